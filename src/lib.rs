@@ -1,4 +1,7 @@
 //! Volley, an MPI library. `docs/architecture.md` describes the layers; imports point down only.
 
 pub mod error;
+pub mod launch;
 pub mod process;
+pub mod settings;
+pub mod sys;

@@ -1,0 +1,136 @@
+//! The link to whatever started the job: this process's rank, the job's size, an exchange of keys, and abort.
+//!
+//! The launcher is detected from the environment, never configured. Nothing is asked of it before it is needed,
+//! because each question is a round trip that start-up waits for.
+
+#![deny(unsafe_code)]
+
+pub mod mapping;
+mod placement;
+mod pmi1;
+mod singleton;
+pub mod wire;
+
+use std::env;
+use std::io::{self, Write};
+use std::time::Duration;
+
+pub use placement::Placement;
+
+use crate::error::Result;
+use crate::process::Process;
+use crate::sys::inherited;
+use crate::{error, settings};
+
+/// How long a fence waits between its calls to `idle`.
+const IDLE_INTERVAL: Duration = Duration::from_millis(1);
+
+/// One way of talking to a launcher. [`Launcher`] documents the methods.
+trait Protocol: Send + Sync {
+    fn me(&self) -> Process;
+    fn size(&self) -> usize;
+    fn job_name(&self) -> Result<&str>;
+    fn appnum(&self) -> Option<i32>;
+    fn universe_size(&self) -> Option<i32>;
+    /// A label for the node of each process, if the launcher tells. It tells all processes or none.
+    fn nodes(&self) -> Result<Option<Vec<u32>>>;
+    fn put(&self, key: &str, value: &[u8]) -> Result<()>;
+    fn fence(&self, idle: &mut dyn FnMut()) -> Result<()>;
+    fn get(&self, from: Process, key: &str) -> Result<Vec<u8>>;
+    fn finalize(&self) -> Result<()>;
+    /// Asks for the job to be ended, and returns if this process outlives that.
+    fn abort(&self, status: u8);
+}
+
+pub struct Launcher(Box<dyn Protocol>);
+
+impl Launcher {
+    /// Finds the launcher and greets it. The job's first process also warns of misspelt settings, for all of them.
+    pub fn connect() -> Result<Launcher> {
+        let protocol: Box<dyn Protocol> = if let Some(client) = pmi1::Client::detect()? {
+            Box::new(client)
+        } else {
+            Box::new(singleton::Singleton::new(&variable)?)
+        };
+        if protocol.me() == Process(0) {
+            for warning in settings::warnings() {
+                let _ = writeln!(io::stderr(), "Volley: warning: {warning}");
+            }
+        }
+        Ok(Launcher(protocol))
+    }
+
+    pub fn me(&self) -> Process {
+        self.0.me()
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    /// The launcher's name for the job, the same in all its processes. It is no secret.
+    pub fn job_name(&self) -> Result<&str> {
+        self.0.job_name()
+    }
+
+    /// Which of the command line's programs this process runs.
+    pub fn appnum(&self) -> Option<i32> {
+        self.0.appnum()
+    }
+
+    pub fn universe_size(&self) -> Option<i32> {
+        self.0.universe_size()
+    }
+
+    /// Which processes share a node. All processes call this, once.
+    pub fn placement(&self) -> Result<Placement> {
+        if let Some(nodes) = self.0.nodes()? {
+            return Ok(Placement::new(self.me(), nodes));
+        }
+        // Machines that were never given a name differ in their boot's identifier.
+        let mut host = std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        host.extend(rustix::system::uname().nodename().to_bytes());
+        self.put("host", &host)?;
+        self.fence(&mut || {})?;
+        let hosts = (0..self.size() as u32).map(|rank| self.get(Process(rank), "host"));
+        Ok(Placement::new(self.me(), hosts.collect::<Result<Vec<_>>>()?))
+    }
+
+    /// Publishes `value`, of any length, from the next fence on. A process puts each key once. A key is up to 32
+    /// letters, digits and dashes.
+    pub fn put(&self, key: &str, value: &[u8]) -> Result<()> {
+        self.0.put(key, value)
+    }
+
+    /// Waits until all processes have called this. Meanwhile it calls `idle`, which may call [`Launcher::get`], about
+    /// every millisecond.
+    pub fn fence(&self, idle: &mut dyn FnMut()) -> Result<()> {
+        self.0.fence(idle)
+    }
+
+    /// What `from` put under `key` before a fence that has ended.
+    pub fn get(&self, from: Process, key: &str) -> Result<Vec<u8>> {
+        self.0.get(from, key)
+    }
+
+    /// Tells the launcher that this process may now exit.
+    pub fn finalize(&self) -> Result<()> {
+        self.0.finalize()
+    }
+
+    /// Ends the job, with `code` as its exit status. A code that would be cut down to success becomes 1.
+    pub fn abort(&self, code: i32) -> ! {
+        let status = if code as u8 == 0 { u8::from(code != 0) } else { code as u8 };
+        inherited::flush_stdout();
+        self.0.abort(status);
+        inherited::exit_now(status)
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn never_put(from: Process, key: &str) -> error::Error {
+    error!(Other, "the launcher has no value {key:?} from rank {}", from.0)
+}

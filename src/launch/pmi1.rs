@@ -1,0 +1,354 @@
+//! A client of the PMI-1 protocol, which Hydra, `srun --mpi=pmi2` and our own `mpiexec` serve.
+//!
+//! A request is one write, and waits for its reply, because Slurm takes each in one read. The exception is a fence:
+//! its reply may take long, so other requests go ahead meanwhile, and whoever reads that reply notes it.
+
+use std::fmt::Display;
+use std::net::TcpStream;
+use std::os::fd::OwnedFd;
+use std::str::FromStr;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{RecvFlags, SendFlags, recv, send};
+
+use super::wire::{LONGEST_LINE, Message};
+use super::{IDLE_INTERVAL, Protocol, mapping, never_put, variable};
+use crate::error;
+use crate::error::{Error, Result};
+use crate::process::Process;
+use crate::sys::inherited;
+
+/// The bytes in one piece of a value. In hexadecimal, with the rest of the request, they fit Slurm's 1024.
+const PIECE: usize = 320;
+/// Ends each piece of a value but the last.
+const MORE: char = '+';
+/// Ends the last piece, which is therefore never empty: Hydra refuses that.
+const END: char = '.';
+/// How long an aborting process waits to be killed. If it exited at once, Hydra would report that in place of the abort.
+const ABORT_PATIENCE: Duration = Duration::from_secs(1);
+
+pub struct Client {
+    link: Link,
+    me: Process,
+    size: usize,
+    job_name: OnceLock<Result<String>>,
+    appnum: OnceLock<Option<i32>>,
+    universe_size: OnceLock<Option<i32>>,
+}
+
+impl Client {
+    /// Connects to the server that the environment names, if it names one.
+    pub fn detect() -> Result<Option<Client>> {
+        let client = if variable("PMI_FD").is_some() {
+            let fd = number("PMI_FD")?;
+            let socket = inherited::socket(fd).map_err(|cause| {
+                error!(
+                    Other,
+                    "PMI_FD is {fd}, but that is not the launcher's socket: {cause}. A script between the launcher \
+                     and this program must leave it open. To run alone, unset PMI_FD and PMI_SIZE"
+                )
+            })?;
+            Client::greet(Link::new(socket), number("PMI_RANK")?, number("PMI_SIZE")?)?
+        } else if let Some(address) = variable("PMI_PORT") {
+            let stream = TcpStream::connect(&address).and_then(|stream| stream.set_nodelay(true).map(|()| stream));
+            let stream = stream.map_err(|cause| error!(Other, "no launcher answers at PMI_PORT={address}: {cause}"))?;
+            Client::introduce(Link::new(stream.into()), number("PMI_ID")?)?
+        } else {
+            return Ok(None);
+        };
+        inherited::unbuffer_stdout();
+        Ok(Some(client))
+    }
+
+    /// Learns the rank and the size from a server that knows this process as `id`.
+    fn introduce(link: Link, id: i64) -> Result<Client> {
+        link.ask(&format!("initack pmiid={id}"), "initack")?;
+        let next = || link.reply(&mut link.inbox.lock(), "set");
+        let (size, rank, _debug) = (next()?, next()?, next()?);
+        let size = size.number("size").ok_or_else(|| unexpected(&size))?;
+        let rank = rank.number("rank").ok_or_else(|| unexpected(&rank))?;
+        Client::greet(link, rank, size)
+    }
+
+    fn greet(link: Link, rank: i32, size: i32) -> Result<Client> {
+        if !(0..size).contains(&rank) {
+            return Err(error!(Other, "the launcher calls this process rank {rank} of {size}"));
+        }
+        link.ask("init pmi_version=1 pmi_subversion=1", "response_to_init").and_then(accepted)?;
+        Ok(Client {
+            link,
+            me: Process(rank as u32),
+            size: size as usize,
+            job_name: OnceLock::new(),
+            appnum: OnceLock::new(),
+            universe_size: OnceLock::new(),
+        })
+    }
+
+    fn look_up(&self, key: &str) -> Result<Option<String>> {
+        let reply = self.link.ask(&format!("get kvsname={} key={key}", self.job_name()?), "get_result")?;
+        Ok(reply.field("value").filter(|_| reply.succeeded()).map(str::to_string))
+    }
+
+    /// Asks for a number that the launcher may not know.
+    fn optional(&self, request: &str, reply: &str, field: &str) -> Option<i32> {
+        self.link.ask(request, reply).ok()?.number(field).filter(|&number| number >= 0)
+    }
+}
+
+impl Protocol for Client {
+    fn me(&self) -> Process {
+        self.me
+    }
+
+    fn size(&self) -> usize {
+        self.size
+    }
+
+    fn job_name(&self) -> Result<&str> {
+        let ask = || {
+            let reply = self.link.ask("get_my_kvsname", "my_kvsname")?;
+            reply.field("kvsname").map(str::to_string).ok_or_else(|| unexpected(&reply))
+        };
+        self.job_name.get_or_init(ask).as_deref().map_err(Clone::clone)
+    }
+
+    fn appnum(&self) -> Option<i32> {
+        *self.appnum.get_or_init(|| self.optional("get_appnum", "appnum", "appnum"))
+    }
+
+    fn universe_size(&self) -> Option<i32> {
+        *self.universe_size.get_or_init(|| self.optional("get_universe_size", "universe_size", "size"))
+    }
+
+    fn nodes(&self) -> Result<Option<Vec<u32>>> {
+        if self.size == 1 || variable("MPI_LOCALNRANKS") == Some(self.size.to_string()) {
+            return Ok(Some(vec![0; self.size]));
+        }
+        Ok(self.look_up("PMI_process_mapping")?.and_then(|text| mapping::parse(&text, self.size)))
+    }
+
+    fn put(&self, key: &str, value: &[u8]) -> Result<()> {
+        let pieces = value.len().div_ceil(PIECE).max(1);
+        for index in 0..pieces {
+            let text = hex::encode(&value[index * PIECE..value.len().min((index + 1) * PIECE)]);
+            let mark = if index + 1 < pieces { MORE } else { END };
+            let key = piece_key(self.me, key, index);
+            let request = format!("put kvsname={} key={key} value={text}{mark}", self.job_name()?);
+            self.link.ask(&request, "put_result").and_then(accepted)?;
+        }
+        Ok(())
+    }
+
+    fn fence(&self, idle: &mut dyn FnMut()) -> Result<()> {
+        self.link.enter_fence()?;
+        loop {
+            self.link.wait(Some(IDLE_INTERVAL));
+            if self.link.fence_has_ended()? {
+                return Ok(());
+            }
+            idle();
+        }
+    }
+
+    fn get(&self, from: Process, key: &str) -> Result<Vec<u8>> {
+        let damaged = || error!(Other, "the launcher has damaged the value {key:?} from rank {}", from.0);
+        let mut value = Vec::new();
+        for index in 0.. {
+            let mut text = self.look_up(&piece_key(from, key, index))?.ok_or_else(|| never_put(from, key))?;
+            let mark = text.pop().filter(|mark| [MORE, END].contains(mark)).ok_or_else(damaged)?;
+            value.extend(hex::decode(text).map_err(|_| damaged())?);
+            if mark == END {
+                break;
+            }
+        }
+        Ok(value)
+    }
+
+    fn finalize(&self) -> Result<()> {
+        self.link.ask("finalize", "finalize_ack").map(drop)
+    }
+
+    fn abort(&self, status: u8) {
+        if self.link.send(&format!("abort exitcode={status}")).is_ok() {
+            self.link.wait(Some(ABORT_PATIENCE));
+        }
+    }
+}
+
+/// The socket to the server. Requests are made with `inbox` locked, except an abort, which waits for nobody.
+struct Link {
+    socket: OwnedFd,
+    inbox: Mutex<Inbox>,
+}
+
+#[derive(Default)]
+struct Inbox {
+    received: Vec<u8>,
+    in_fence: bool,
+}
+
+impl Link {
+    fn new(socket: OwnedFd) -> Link {
+        Link { socket, inbox: Mutex::default() }
+    }
+
+    fn send(&self, request: &str) -> Result<()> {
+        let line = format!("cmd={request}\n");
+        let mut rest = line.as_bytes();
+        while !rest.is_empty() {
+            rest = &rest[retry_on_intr(|| send(&self.socket, rest, SendFlags::NOSIGNAL)).map_err(lost)?..];
+        }
+        Ok(())
+    }
+
+    /// Returns when there is something to read, after `limit`, or for a signal.
+    fn wait(&self, limit: Option<Duration>) {
+        let limit = limit.and_then(|limit| Timespec::try_from(limit).ok());
+        let _ = poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], limit.as_ref());
+    }
+
+    /// The next message that has arrived, without waiting. The end of a fence is noted in its place.
+    fn receive(&self, inbox: &mut Inbox) -> Result<Option<Message>> {
+        loop {
+            match Message::take(&mut inbox.received) {
+                Some(message) if inbox.in_fence && message.command() == "barrier_out" => {
+                    inbox.in_fence = false;
+                    accepted(message)?;
+                    return Ok(Message::take(&mut inbox.received));
+                }
+                Some(message) => return Ok(Some(message)),
+                None => {}
+            }
+            let mut bytes = [0; LONGEST_LINE];
+            match recv(&self.socket, &mut bytes, RecvFlags::DONTWAIT) {
+                Ok((0, _)) => return Err(lost("it closed the connection")),
+                Ok((len, _)) => inbox.received.extend(&bytes[..len]),
+                Err(Errno::AGAIN | Errno::INTR) => return Ok(None),
+                Err(cause) => return Err(lost(cause)),
+            }
+        }
+    }
+
+    fn reply(&self, inbox: &mut Inbox, command: &str) -> Result<Message> {
+        loop {
+            match self.receive(inbox)? {
+                Some(reply) if reply.command() == command => return Ok(reply),
+                Some(other) => return Err(unexpected(&other)),
+                None => self.wait(None),
+            }
+        }
+    }
+
+    fn ask(&self, request: &str, reply: &str) -> Result<Message> {
+        let mut inbox = self.inbox.lock();
+        self.send(request)?;
+        self.reply(&mut inbox, reply)
+    }
+
+    fn enter_fence(&self) -> Result<()> {
+        let mut inbox = self.inbox.lock();
+        inbox.in_fence = true;
+        self.send("barrier_in")
+    }
+
+    fn fence_has_ended(&self) -> Result<bool> {
+        let mut inbox = self.inbox.lock();
+        match self.receive(&mut inbox)? {
+            Some(other) => Err(unexpected(&other)),
+            None => Ok(!inbox.in_fence),
+        }
+    }
+}
+
+/// PMI's keys are job-wide, so ours include their owner.
+fn piece_key(owner: Process, key: &str, index: usize) -> String {
+    format!("{key}-{}-{index}", owner.0)
+}
+
+fn number<T: FromStr>(name: &str) -> Result<T> {
+    let text = variable(name).unwrap_or_default();
+    text.trim().parse().map_err(|_| error!(Other, "{name} is {text:?}, but the launcher must set it to a number"))
+}
+
+fn accepted(reply: Message) -> Result<()> {
+    if reply.succeeded() { Ok(()) } else { Err(unexpected(&reply)) }
+}
+
+fn unexpected(reply: &Message) -> Error {
+    error!(Other, "the launcher gave the unexpected answer {reply}")
+}
+
+fn lost(cause: impl Display) -> Error {
+    error!(Other, "the launcher has gone: {cause}")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+    use std::io::{Read, Write};
+    use std::os::unix::net::UnixStream;
+
+    use super::*;
+
+    /// A client whose server takes requests as Slurm does, and holds back a fence's end until the next request.
+    fn client() -> Client {
+        let (near, mut far) = UnixStream::pair().unwrap();
+        std::thread::spawn(move || {
+            let (mut values, mut held, mut bytes) = (HashMap::new(), "", [0; 1024]);
+            while let Ok(len @ 1..) = far.read(&mut bytes) {
+                let mut received = bytes[..len].to_vec();
+                while let Some(request) = Message::take(&mut received) {
+                    let field = |key| request.field(key).unwrap().to_string();
+                    let reply = match request.command() {
+                        "initack" => "initack\ncmd=set size=4\ncmd=set rank=3\ncmd=set debug=0".to_string(),
+                        "init" => "response_to_init rc=0".to_string(),
+                        "get_my_kvsname" => format!("my_kvsname rc=0 kvsname={}", "k".repeat(255)),
+                        "get_appnum" => "appnum rc=0 appnum=-1".to_string(),
+                        "put" => format!("put_result rc={}", values.insert(field("key"), field("value")).iter().len()),
+                        "get" => values
+                            .get(&field("key"))
+                            .map_or("get_result rc=1".to_string(), |value| format!("get_result rc=0 value={value}")),
+                        "barrier_in" => {
+                            held = "cmd=barrier_out rc=0\n";
+                            continue;
+                        }
+                        _ => return,
+                    };
+                    writeln!(far, "{}cmd={reply}", std::mem::take(&mut held)).unwrap();
+                }
+            }
+        });
+        Client::introduce(Link::new(near.into()), 7).unwrap()
+    }
+
+    #[test]
+    fn values_of_any_length_come_back() {
+        let client = client();
+        assert_eq!((client.me(), client.size(), client.appnum()), (Process(3), 4, None));
+        for len in [0, 1, PIECE - 1, PIECE, PIECE + 1, 10 * PIECE] {
+            let (key, value): (_, Vec<u8>) = (format!("{len:032}"), (0..len).map(|at| at as u8).collect());
+            client.put(&key, &value).unwrap();
+            assert_eq!(client.get(Process(3), &key).unwrap(), value);
+            assert!(client.get(Process(2), &key).is_err());
+        }
+    }
+
+    #[test]
+    fn a_value_can_be_fetched_during_a_fence() {
+        let client = client();
+        client.put("address", b"here").unwrap();
+        let mut fetched = Vec::new();
+        client.fence(&mut || fetched = client.get(Process(3), "address").unwrap()).unwrap();
+        assert_eq!(fetched, b"here");
+    }
+
+    #[test]
+    fn a_launcher_that_goes_is_an_error() {
+        assert!(client().finalize().unwrap_err().message().starts_with("the launcher has gone"));
+    }
+}

@@ -1,0 +1,108 @@
+//! A process that was started with no launcher is a job of one, unless it is evidently one of several tasks.
+
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
+
+use super::{Protocol, never_put};
+use crate::error;
+use crate::error::Result;
+use crate::process::Process;
+
+const USE_ANOTHER: &str =
+    "start it with Volley's mpiexec, Hydra, Open MPI's mpirun, srun --mpi=pmi2 or srun --mpi=pmix";
+
+/// Variables that count the tasks of one launch, and the fix for each. `SLURM_NTASKS` is not one: a batch script has it.
+const TASK_COUNTS: [(&str, &str); 5] = [
+    ("SLURM_STEP_NUM_TASKS", "start it with srun --mpi=pmi2 or srun --mpi=pmix (srun --mpi=list shows what there is)"),
+    ("PMI_SIZE", USE_ANOTHER),
+    ("OMPI_COMM_WORLD_SIZE", USE_ANOTHER),
+    ("PALS_LOCAL_SIZE", USE_ANOTHER),
+    ("FLUX_JOB_SIZE", USE_ANOTHER),
+];
+
+pub struct Singleton {
+    name: String,
+    values: Mutex<HashMap<String, Vec<u8>>>,
+}
+
+impl Singleton {
+    pub fn new(variable: &dyn Fn(&str) -> Option<String>) -> Result<Singleton> {
+        for (name, fix) in TASK_COUNTS {
+            if let Some(tasks @ 2..) = variable(name).and_then(|count| count.trim().parse::<u64>().ok()) {
+                return Err(error!(
+                    Other,
+                    "this process is one of {tasks} tasks ({name}), but the launcher gave it no PMI to find the \
+                     others: {fix}. To run it alone, unset {name}"
+                ));
+            }
+        }
+        Ok(Singleton { name: format!("singleton-{}", std::process::id()), values: Mutex::default() })
+    }
+}
+
+impl Protocol for Singleton {
+    fn me(&self) -> Process {
+        Process(0)
+    }
+
+    fn size(&self) -> usize {
+        1
+    }
+
+    fn job_name(&self) -> Result<&str> {
+        Ok(&self.name)
+    }
+
+    fn appnum(&self) -> Option<i32> {
+        None
+    }
+
+    fn universe_size(&self) -> Option<i32> {
+        Some(1)
+    }
+
+    fn nodes(&self) -> Result<Option<Vec<u32>>> {
+        Ok(Some(vec![0]))
+    }
+
+    fn put(&self, key: &str, value: &[u8]) -> Result<()> {
+        self.values.lock().insert(key.to_string(), value.to_vec());
+        Ok(())
+    }
+
+    fn fence(&self, _: &mut dyn FnMut()) -> Result<()> {
+        Ok(())
+    }
+
+    fn get(&self, from: Process, key: &str) -> Result<Vec<u8>> {
+        self.values.lock().get(key).cloned().ok_or_else(|| never_put(from, key))
+    }
+
+    fn finalize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn abort(&self, _: u8) {}
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(name: &str, value: &str) -> Result<Singleton> {
+        Singleton::new(&|wanted| (wanted == name).then(|| value.to_string()))
+    }
+
+    #[test]
+    fn one_of_several_tasks_is_refused() {
+        assert!(with("SLURM_STEP_NUM_TASKS", "4").is_err_and(|error| error.message().contains("srun --mpi=pmi2")));
+        assert!(with("PMI_SIZE", "2").is_err());
+    }
+
+    #[test]
+    fn a_batch_script_or_a_single_task_runs_alone() {
+        assert!(with("SLURM_NTASKS", "4").is_ok());
+        assert!(with("SLURM_STEP_NUM_TASKS", "1").is_ok());
+    }
+}

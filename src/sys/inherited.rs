@@ -1,0 +1,42 @@
+//! What a process has from its launcher and shares with the C program: an open socket, and the standard streams.
+
+use std::io;
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::ptr;
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+}
+
+/// A private descriptor for the inherited socket `fd`. Programs that this process runs inherit neither of the two.
+pub fn socket(fd: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: duplicating is harmless for any number, open or not.
+    let copy = unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, 3) };
+    if copy < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: `copy` is new, so nothing else owns it.
+    let copy = unsafe { OwnedFd::from_raw_fd(copy) };
+    rustix::net::sockopt::socket_type(&copy)?;
+    // SAFETY: `fd` is open, and this only sets a flag.
+    unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+    Ok(copy)
+}
+
+/// Makes C's `stdout` unbuffered, so that output through a launcher's pipe appears when it is printed.
+pub fn unbuffer_stdout() {
+    // SAFETY: the C library sets `stdout` before any of this runs, and flushes it as the mode changes.
+    unsafe { libc::setvbuf(stdout, ptr::null_mut(), libc::_IONBF, 0) };
+}
+
+/// Writes out what C's `stdout` holds.
+pub fn flush_stdout() {
+    // SAFETY: as above.
+    unsafe { libc::fflush(stdout) };
+}
+
+/// Ends the process without running exit handlers, which might call MPI.
+pub fn exit_now(status: u8) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(status.into()) }
+}

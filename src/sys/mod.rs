@@ -1,0 +1,3 @@
+//! Thin, safe wrappers around the operating system.
+
+pub mod inherited;
