@@ -1,7 +1,9 @@
 //! Volley, an MPI library. `docs/architecture.md` describes the layers; imports point down only.
 
 pub mod error;
+pub mod group;
 pub mod launch;
 pub mod process;
 pub mod settings;
 pub mod sys;
+pub mod topology;

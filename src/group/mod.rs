@@ -1,0 +1,130 @@
+//! Groups: ordered sets of processes, and the standard's operations on them.
+//!
+//! A group never changes, and no process appears in it twice. One whose processes form an arithmetic progression
+//! takes constant space. Every operation takes time linear in the sizes of its arguments.
+#![deny(unsafe_code)]
+
+mod selection;
+#[cfg(test)]
+mod tests;
+
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use crate::error;
+use crate::error::Result;
+use crate::process::{Members, Process};
+pub use selection::Selection;
+
+#[derive(Debug)]
+pub struct Group {
+    members: Members,
+    /// The rank of each process, built on first use and only where the members are no progression.
+    ranks: OnceLock<FxHashMap<Process, u32>>,
+}
+
+/// How alike two groups or communicators are, from most to least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    Identical,
+    /// Two communicators that differ only in their context.
+    Congruent,
+    /// The same processes in another order.
+    Similar,
+    Unequal,
+}
+
+impl Group {
+    /// `members` holds no process twice.
+    pub fn new(members: Members) -> Group {
+        Group { members, ranks: OnceLock::new() }
+    }
+
+    pub fn empty() -> Group {
+        Group::new(Members::range(Process(0), 1, 0))
+    }
+
+    /// A group of other processes that is derived from this one.
+    pub fn derive(&self, processes: impl IntoIterator<Item = Process>) -> Group {
+        Group::new(processes.into_iter().collect())
+    }
+
+    #[inline]
+    pub fn members(&self) -> &Members {
+        &self.members
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.members.len()
+    }
+
+    /// Checks that the argument `name` is one of this group's ranks.
+    pub fn check_rank(&self, name: impl std::fmt::Display, rank: impl Into<i64>) -> Result<usize> {
+        let (rank, size) = (rank.into(), self.size());
+        usize::try_from(rank).ok().filter(|&rank| rank < size).ok_or_else(|| match size {
+            0 => error!(Rank, "{name} is {rank}, but the group is empty"),
+            _ => error!(Rank, "{name} is {rank}, but the group has ranks 0 to {}", size - 1),
+        })
+    }
+
+    pub fn rank_of(&self, process: Process) -> Option<usize> {
+        let Some((first, stride)) = self.members.as_range() else {
+            let ranks = self.ranks.get_or_init(|| self.members.iter().zip(0..).collect());
+            return ranks.get(&process).map(|&rank| rank as usize);
+        };
+        let (distance, stride) = (i64::from(process.0) - i64::from(first.0), i64::from(stride));
+        usize::try_from(distance / stride).ok().filter(|&rank| distance % stride == 0 && rank < self.size())
+    }
+
+    pub fn contains(&self, process: Process) -> bool {
+        self.rank_of(process).is_some()
+    }
+
+    /// The first of this group's processes that `other` lacks.
+    pub fn first_outside(&self, other: &Group) -> Option<Process> {
+        self.members.iter().find(|&process| !other.contains(process))
+    }
+
+    pub fn compare(&self, other: &Group) -> Likeness {
+        if self.size() != other.size() {
+            Likeness::Unequal
+        } else if self.members.iter().eq(other.members.iter()) {
+            Likeness::Identical
+        } else if self.first_outside(other).is_none() {
+            Likeness::Similar
+        } else {
+            Likeness::Unequal
+        }
+    }
+
+    pub fn union(&self, other: &Group) -> Group {
+        self.derive(self.members.iter().chain(other.members.iter().filter(|&process| !self.contains(process))))
+    }
+
+    pub fn intersection(&self, other: &Group) -> Group {
+        self.derive(self.members.iter().filter(|&process| other.contains(process)))
+    }
+
+    pub fn difference(&self, other: &Group) -> Group {
+        self.derive(self.members.iter().filter(|&process| !other.contains(process)))
+    }
+
+    /// The processes of `ranks`, which are valid and distinct, in that order.
+    pub fn subgroup(&self, ranks: impl IntoIterator<Item = usize>) -> Group {
+        self.derive(ranks.into_iter().map(|rank| self.members.process(rank)))
+    }
+
+    /// The selected processes, in the order of their selection.
+    pub fn include(&self, selection: Selection) -> Result<Group> {
+        selection.mark(self)?;
+        Ok(self.subgroup(selection.ranks()))
+    }
+
+    /// The processes that are not selected, in this group's order.
+    pub fn exclude(&self, selection: Selection) -> Result<Group> {
+        let selected = selection.mark(self)?;
+        Ok(self.subgroup((0..self.size()).filter(|&rank| !selected[rank])))
+    }
+}
