@@ -1,8 +1,10 @@
 //! Volley, an MPI library. `docs/architecture.md` describes the layers; imports point down only.
 
+pub mod datatype;
 pub mod error;
 pub mod group;
 pub mod launch;
+pub mod op;
 pub mod process;
 pub mod settings;
 pub mod sys;

@@ -1,0 +1,298 @@
+//! A typed region of memory, seen as a sequence of packed bytes.
+//!
+//! Whoever makes a buffer from an address promises that the memory outlives it and all that is derived from it, so
+//! everything else is safe. The bytes are only ever reached through raw pointers: a peer may share them.
+
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::Arc;
+
+use super::{Datatype, Layout, copy};
+use crate::error;
+use crate::error::Result;
+
+/// What one scattered buffer passes to another at a time.
+const STAGE: usize = 8192;
+
+/// Memory that a buffer owns is aligned for every predefined type.
+type Cell = MaybeUninit<u128>;
+
+/// Cloning one is cheap, and gives another view of the same memory.
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    /// The first byte if they are contiguous, else the origin of the layout.
+    address: *mut u8,
+    len: usize,
+    /// None for contiguous memory that belongs to someone else.
+    detail: Option<Arc<Detail>>,
+}
+
+const _: () = assert!(size_of::<Buffer>() <= 24);
+
+// SAFETY: a buffer is an address whose maker vouches for it on any thread. MPI's rules order the accesses.
+unsafe impl Send for Buffer {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer {}
+
+#[derive(Debug)]
+enum Detail {
+    Cells(#[expect(dead_code, reason = "held to be freed")] Vec<Cell>),
+    Bytes(#[expect(dead_code, reason = "held to be freed")] Vec<u8>),
+    Spread(Spread),
+}
+
+#[derive(Clone, Debug)]
+struct Spread {
+    layout: Layout,
+    /// The packed position in `layout` of the buffer's first byte.
+    start: usize,
+    /// The type of the elements, if the layout is an array of them.
+    datatype: Option<Arc<Datatype>>,
+    #[expect(dead_code, reason = "keeps owned memory alive")]
+    owner: Option<Arc<Detail>>,
+}
+
+impl Buffer {
+    /// `count` elements of a committed datatype.
+    ///
+    /// # Safety
+    /// The elements at `address` stay valid while this buffer, or one derived from it, is used.
+    #[inline]
+    pub unsafe fn new(address: *mut u8, count: usize, datatype: &Arc<Datatype>) -> Result<Buffer> {
+        if datatype.is_committed_and_dense()
+            && let Some(len) = (datatype.size() as isize).checked_mul(count as isize)
+            && len >= 0
+            && let address = address.wrapping_offset(datatype.true_lb())
+            && !address.is_null()
+        {
+            return Ok(Buffer { address, len: len as usize, detail: None });
+        }
+        Buffer::typed(address, count, datatype, None)
+    }
+
+    #[inline(never)]
+    fn typed(origin: *mut u8, count: usize, datatype: &Arc<Datatype>, owner: Option<Arc<Detail>>) -> Result<Buffer> {
+        datatype.check_committed()?;
+        let layout = datatype.layout_of(count)?;
+        if layout.size() > 0 && origin.is_null() && layout.offset == 0 {
+            return Err(error!(Buffer, "the buffer is NULL, but {count} elements of {datatype} are expected there"));
+        }
+        Ok(Buffer::laid_out(origin, layout, Some(datatype), owner))
+    }
+
+    fn laid_out(
+        origin: *mut u8,
+        layout: Layout,
+        datatype: Option<&Arc<Datatype>>,
+        owner: Option<Arc<Detail>>,
+    ) -> Buffer {
+        let len = layout.size();
+        if layout.is_run() {
+            return Buffer { address: origin.wrapping_offset(layout.offset), len, detail: owner };
+        }
+        let spread = Spread { layout, start: 0, datatype: datatype.cloned(), owner };
+        Buffer { address: origin, len, detail: Some(Arc::new(Detail::Spread(spread))) }
+    }
+
+    /// # Safety
+    /// `len` bytes at `address` stay valid while this buffer, or one derived from it, is used.
+    #[inline]
+    pub const unsafe fn bytes(address: *mut u8, len: usize) -> Buffer {
+        Buffer { address, len, detail: None }
+    }
+
+    /// # Safety
+    /// The bytes of `layout` around `origin` stay valid while this buffer, or one derived from it, is used.
+    pub unsafe fn with_layout(origin: *mut u8, layout: Layout) -> Buffer {
+        Buffer::laid_out(origin, layout, None, None)
+    }
+
+    #[inline]
+    pub const fn empty() -> Buffer {
+        Buffer { address: ptr::dangling_mut(), len: 0, detail: None }
+    }
+
+    /// `len` contiguous bytes of unspecified value, freed with the last buffer that views them.
+    pub fn scratch(len: usize) -> Result<Buffer> {
+        let mut cells = Vec::<Cell>::new();
+        cells
+            .try_reserve_exact(len.div_ceil(size_of::<Cell>()))
+            .map_err(|_| error!(NoMem, "could not allocate {len} bytes of working space"))?;
+        Ok(Buffer { address: cells.as_mut_ptr().cast(), len, detail: Some(Arc::new(Detail::Cells(cells))) })
+    }
+
+    /// Working space laid out as the program would lay out `count` elements, padding included, and its address.
+    pub fn scratch_for(count: usize, datatype: &Arc<Datatype>) -> Result<(Buffer, *mut u8)> {
+        let span = datatype.footprint(count)?;
+        let before = span.start.rem_euclid(size_of::<Cell>() as isize);
+        let memory = Buffer::scratch(span.len().saturating_add(before as usize))?;
+        let origin = memory.address.wrapping_offset(before.wrapping_sub(span.start));
+        Ok((Buffer::typed(origin, count, datatype, memory.detail)?, origin))
+    }
+
+    pub fn from_vec(mut bytes: Vec<u8>) -> Buffer {
+        Buffer { address: bytes.as_mut_ptr(), len: bytes.len(), detail: Some(Arc::new(Detail::Bytes(bytes))) }
+    }
+
+    /// The number of packed bytes.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline]
+    fn spread(&self) -> Option<&Spread> {
+        match self.detail.as_deref() {
+            Some(Detail::Spread(spread)) => Some(spread),
+            _ => None,
+        }
+    }
+
+    /// The address of the first byte, if the others follow it.
+    #[inline]
+    pub fn contiguous(&self) -> Option<*mut u8> {
+        self.spread().is_none().then_some(self.address)
+    }
+
+    /// The address that the program would give for these bytes as an array of `datatype`, if they lie like one.
+    pub fn as_array_of(&self, datatype: &Arc<Datatype>) -> Option<*mut u8> {
+        let Some(spread) = self.spread() else {
+            let aligned = |origin: &*mut u8| origin.addr().is_multiple_of(datatype.alignment());
+            return datatype
+                .is_dense()
+                .then(|| self.address.wrapping_offset(datatype.true_lb().wrapping_neg()))
+                .filter(aligned);
+        };
+        let same = spread.datatype.as_ref().is_some_and(|own| Arc::ptr_eq(own, datatype));
+        (same && spread.start.is_multiple_of(datatype.size()))
+            .then(|| self.address.wrapping_offset((spread.start / datatype.size()) as isize * datatype.extent()))
+    }
+
+    #[inline]
+    fn check_range(&self, offset: usize, len: usize) {
+        assert!(offset <= self.len && len <= self.len - offset, "a range of packed bytes lies within its buffer");
+    }
+
+    /// Copies `len` packed bytes, from `offset` on, to `to`.
+    ///
+    /// # Safety
+    /// `len` bytes at `to` are writable, and are not this buffer's.
+    #[inline]
+    pub unsafe fn pack(&self, offset: usize, to: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.transfer::<true>(offset, to, len) }
+    }
+
+    /// Sets `len` packed bytes, from `offset` on, to those at `from`.
+    ///
+    /// # Safety
+    /// `len` bytes at `from` are readable, and are not this buffer's.
+    #[inline]
+    pub unsafe fn unpack(&self, offset: usize, from: *const u8, len: usize) {
+        // SAFETY: the caller's promise. Unpacking only reads `from`.
+        unsafe { self.transfer::<false>(offset, from.cast_mut(), len) }
+    }
+
+    #[inline]
+    unsafe fn transfer<const PACK: bool>(&self, offset: usize, packed: *mut u8, len: usize) {
+        self.check_range(offset, len);
+        // SAFETY: the range lies in this buffer, whose maker vouches for it, and the caller vouches for `packed`.
+        unsafe {
+            match self.spread() {
+                None if PACK => ptr::copy_nonoverlapping(self.address.add(offset), packed, len),
+                None => ptr::copy_nonoverlapping(packed, self.address.add(offset), len),
+                Some(Spread { layout, start, .. }) => {
+                    copy::transfer::<PACK>(layout, self.address, start + offset..start + offset + len, packed)
+                }
+            }
+        }
+    }
+
+    /// The packed bytes from `offset` to `offset + len`, which lie within this buffer.
+    #[inline]
+    pub fn slice(&self, offset: usize, len: usize) -> Buffer {
+        self.check_range(offset, len);
+        match self.spread() {
+            None => Buffer { address: self.address.wrapping_add(offset), len, detail: self.detail.clone() },
+            Some(_) if offset == 0 => Buffer { len, ..self.clone() },
+            Some(spread) => {
+                let spread = Spread { start: spread.start + offset, ..spread.clone() };
+                Buffer { address: self.address, len, detail: Some(Arc::new(Detail::Spread(spread))) }
+            }
+        }
+    }
+
+    /// The bytes that `layout` selects around byte `origin` of a contiguous buffer. None if any lies outside.
+    pub fn select(&self, origin: isize, layout: Layout) -> Option<Buffer> {
+        let layout = layout.shift(origin)?;
+        let (address, span) = (self.contiguous()?, layout.span());
+        (span.start >= 0 && span.end as usize <= self.len)
+            .then(|| Buffer::laid_out(address, layout, None, self.detail.clone()))
+    }
+
+    /// The address and length of each run of bytes, in packing order.
+    pub fn runs(&self) -> impl Iterator<Item = (*mut u8, usize)> + '_ {
+        let spread = self.spread().map(|spread| spread.layout.runs(spread.start..spread.start + self.len));
+        let whole = (spread.is_none() && self.len > 0).then_some((0, self.len));
+        whole.into_iter().chain(spread.into_iter().flatten()).map(|(at, len)| (self.address.wrapping_offset(at), len))
+    }
+
+    /// Copies as many bytes as the shorter of the two holds.
+    #[inline]
+    pub fn copy_from(&self, other: &Buffer) {
+        let len = self.len.min(other.len);
+        // SAFETY: both hold `len` bytes. The standard forbids scattered buffers that overlap.
+        unsafe {
+            match (other.contiguous(), self.contiguous()) {
+                (Some(from), Some(to)) => ptr::copy(from, to, len),
+                (Some(from), None) => self.unpack(0, from, len),
+                (None, Some(to)) => other.pack(0, to, len),
+                (None, None) => self.copy_in_stages(other, len),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn copy_in_stages(&self, other: &Buffer, len: usize) {
+        let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
+        for offset in (0..len).step_by(STAGE) {
+            let len = STAGE.min(len - offset);
+            // SAFETY: the stage is ours, and holds `len` bytes.
+            unsafe {
+                other.pack(offset, stage.as_mut_ptr().cast(), len);
+                self.unpack(offset, stage.as_ptr().cast(), len);
+            }
+        }
+    }
+
+    /// Fills `into` with the packed bytes from `offset` on.
+    #[inline]
+    pub fn read(&self, offset: usize, into: &mut [u8]) {
+        // SAFETY: an exclusive slice is writable and overlaps nothing.
+        unsafe { self.pack(offset, into.as_mut_ptr(), into.len()) }
+    }
+
+    /// Sets the packed bytes from `offset` on.
+    #[inline]
+    pub fn write(&self, offset: usize, bytes: &[u8]) {
+        // SAFETY: a slice is readable, and no buffer hands out references to its own bytes.
+        unsafe { self.unpack(offset, bytes.as_ptr(), bytes.len()) }
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut bytes = vec![0; self.len];
+        self.read(0, &mut bytes);
+        bytes
+    }
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Buffer::empty()
+    }
+}

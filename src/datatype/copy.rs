@@ -1,0 +1,117 @@
+//! The copy kernels: they move a layout's bytes to or from packed memory, with one loop for each class of block size.
+
+use std::ops::Range;
+use std::ptr::copy_nonoverlapping;
+
+use super::layout::Layout;
+use super::walk::Piece;
+
+/// Records are copied field by field, in batches of this many bytes, which stay in the first-level cache.
+const BATCH: usize = 4096;
+
+/// Copies the packed bytes in `range` from the layout at `origin` to `packed` if `PACK`, and back if not.
+///
+/// # Safety
+/// The layout's bytes around `origin`, and `range.len()` bytes at `packed`, are valid and do not overlap.
+pub(super) unsafe fn transfer<const PACK: bool>(
+    layout: &Layout,
+    origin: *mut u8,
+    range: Range<usize>,
+    mut packed: *mut u8,
+) {
+    for piece in layout.pieces(range) {
+        // SAFETY: a piece lies within the layout, and the sizes of the pieces add up to the length of the range.
+        unsafe {
+            match piece {
+                Piece::Strided { offset, block, count, stride } => {
+                    strided::<PACK>(origin.wrapping_offset(offset), stride, packed, block, block, count)
+                }
+                Piece::Scattered { offset, block, offsets } => {
+                    let base = origin.wrapping_offset(offset);
+                    let places = offsets.iter().enumerate().map(|(i, &at)| (base.offset(at), packed.add(i * block)));
+                    blocks::<PACK>(block, places)
+                }
+                Piece::Records { offset, fields, size, count, stride } => {
+                    records::<PACK>(origin.wrapping_offset(offset), stride, packed, fields, size, count)
+                }
+            }
+            packed = packed.add(piece.size());
+        }
+    }
+}
+
+/// # Safety
+/// The fields of `count` records, `stride` apart, are valid at `spread`, and so are `count * size` bytes at `packed`.
+unsafe fn records<const PACK: bool>(
+    spread: *mut u8,
+    stride: isize,
+    packed: *mut u8,
+    fields: &[Layout],
+    size: usize,
+    count: usize,
+) {
+    let batch = (BATCH / size).max(1);
+    for first in (0..count).step_by(batch) {
+        let (record, count) = (spread.wrapping_offset(first as isize * stride), batch.min(count - first));
+        let mut packed = packed.wrapping_add(first * size);
+        for field in fields {
+            let spread = record.wrapping_offset(field.offset);
+            // SAFETY: these are the places of one field in records that the caller vouches for.
+            unsafe {
+                match count {
+                    1 => blocks::<PACK>(field.size, std::iter::once((spread, packed))),
+                    _ => strided::<PACK>(spread, stride, packed, size, field.size, count),
+                }
+            }
+            packed = packed.wrapping_add(field.size);
+        }
+    }
+}
+
+/// # Safety
+/// `count` blocks are valid on each side: `stride` apart at `spread`, and `step` apart at `packed`.
+unsafe fn strided<const PACK: bool>(
+    spread: *mut u8,
+    stride: isize,
+    packed: *mut u8,
+    step: usize,
+    block: usize,
+    count: usize,
+) {
+    // SAFETY: the caller vouches for each place.
+    unsafe { blocks::<PACK>(block, (0..count).map(|i| (spread.offset(i as isize * stride), packed.add(i * step)))) }
+}
+
+/// Copies `size` bytes between each spread place and its packed place. Small sizes take one move of a fixed width, or
+/// two that overlap.
+///
+/// # Safety
+/// `size` bytes are valid at each place.
+#[inline(always)]
+unsafe fn blocks<const PACK: bool>(size: usize, places: impl Iterator<Item = (*mut u8, *mut u8)>) {
+    let moves = places.map(|(spread, packed)| if PACK { (spread, packed) } else { (packed, spread) });
+    macro_rules! each {
+        ($width:expr $(, $second:expr)?) => {
+            for (from, to) in moves {
+                // SAFETY: each move ends at or before `size`.
+                unsafe {
+                    copy_nonoverlapping(from, to, $width);
+                    $(copy_nonoverlapping(from.add($second), to.add($second), $width);)?
+                }
+            }
+        };
+    }
+    match size {
+        1 => each!(1),
+        2..4 => each!(2, size - 2),
+        4 => each!(4),
+        5..8 => each!(4, size - 4),
+        8 => each!(8),
+        9..16 => each!(8, size - 8),
+        16 => each!(16),
+        17..=32 => each!(16, size - 16),
+        33..=64 => each!(32, size - 32),
+        65..=128 => each!(64, size - 64),
+        _ => each!(size),
+    }
+}

@@ -1,0 +1,219 @@
+//! Reduction operators.
+//!
+//! An [`Op`] bound to a datatype is a [`Reduction`], which combines buffers of any layout: the program's own, or packed
+//! copies of them. The bits of a result never depend on the layout, the position, the count or the processor's vectors.
+
+mod kernel;
+mod number;
+
+use std::mem::MaybeUninit;
+use std::sync::{Arc, LazyLock};
+
+use kernel::{Kernel, Vectors};
+
+use crate::datatype::{Buffer, Datatype, Predefined};
+use crate::error;
+use crate::error::Result;
+
+/// The bytes of a scattered buffer that are packed, reduced and unpacked at a time.
+const STAGE: usize = 4096;
+
+macro_rules! builtins {
+    ($($variant:ident $name:literal,)*) => {
+        /// A predefined operator.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(u8)]
+        pub enum Builtin { $($variant,)* }
+
+        impl Builtin {
+            /// In the order of their discriminants.
+            pub const ALL: &[Builtin] = &[$(Builtin::$variant,)*];
+
+            pub const fn name(self) -> &'static str {
+                match self { $(Builtin::$variant => $name,)* }
+            }
+        }
+    };
+}
+
+builtins! {
+    Max "MPI_MAX", Min "MPI_MIN", Sum "MPI_SUM", Prod "MPI_PROD",
+    Land "MPI_LAND", Band "MPI_BAND", Lor "MPI_LOR", Bor "MPI_BOR", Lxor "MPI_LXOR", Bxor "MPI_BXOR",
+    Minloc "MPI_MINLOC", Maxloc "MPI_MAXLOC", Replace "MPI_REPLACE", NoOp "MPI_NO_OP",
+}
+
+impl Builtin {
+    /// The one object that stands for it.
+    #[inline]
+    pub fn op(self) -> &'static Arc<Op> {
+        static ALL: LazyLock<[Arc<Op>; Builtin::ALL.len()]> =
+            LazyLock::new(|| std::array::from_fn(|index| Arc::new(Op::Builtin(Builtin::ALL[index]))));
+        &ALL[self as usize]
+    }
+
+    /// Binds it to a predefined type. `MPI_REPLACE` and `MPI_NO_OP` are allowed here, for accumulates.
+    #[inline]
+    pub fn on(self, element: Predefined) -> Result<Reduction> {
+        let kernel = kernel::select(self, element, Vectors::widest())
+            .ok_or_else(|| error!(Op, "op is {}, which is not defined for {}", self.name(), element.name()))?;
+        Ok(Reduction { unit: element.size().max(1), method: Method::Kernel(kernel) })
+    }
+}
+
+/// Sets `inout[i]` to `input[i] op inout[i]` for `count` elements, laid out as the datatype says.
+pub type UserFunction = dyn Fn(*mut u8, *mut u8, usize, &Arc<Datatype>) + Send + Sync;
+
+pub enum Op {
+    Builtin(Builtin),
+    User { function: Arc<UserFunction>, commutative: bool },
+}
+
+impl Op {
+    #[inline]
+    pub fn as_builtin(&self) -> Option<Builtin> {
+        match *self {
+            Op::Builtin(builtin) => Some(builtin),
+            Op::User { .. } => None,
+        }
+    }
+
+    pub fn is_commutative(&self) -> bool {
+        match *self {
+            Op::Builtin(builtin) => !matches!(builtin, Builtin::Replace | Builtin::NoOp),
+            Op::User { commutative, .. } => commutative,
+        }
+    }
+
+    /// Binds it to the datatype of a reduction. A predefined operator takes any type that is made of one predefined
+    /// type for which it is defined.
+    #[inline]
+    pub fn on(&self, datatype: &Arc<Datatype>) -> Result<Reduction> {
+        match *self {
+            Op::Builtin(op @ (Builtin::Replace | Builtin::NoOp)) => {
+                Err(error!(Op, "op is {}, which is only for one-sided accumulates", op.name()))
+            }
+            Op::Builtin(op) => match datatype.basic() {
+                Some(element) => op.on(element),
+                None => Err(error!(Op, "op is {}, but the datatype mixes several predefined types", op.name())),
+            },
+            Op::User { ref function, commutative } => {
+                let user = User { function: function.clone(), datatype: datatype.clone(), commutative };
+                Ok(Reduction { unit: datatype.size().max(1), method: Method::User(user) })
+            }
+        }
+    }
+}
+
+/// An operator and the type of its operands.
+#[derive(Clone)]
+pub struct Reduction {
+    unit: usize,
+    method: Method,
+}
+
+#[derive(Clone)]
+enum Method {
+    Kernel(Kernel),
+    User(User),
+}
+
+#[derive(Clone)]
+struct User {
+    function: Arc<UserFunction>,
+    datatype: Arc<Datatype>,
+    commutative: bool,
+}
+
+impl Reduction {
+    /// Operands may be cut at any multiple of this many packed bytes. It is never zero.
+    #[inline]
+    pub fn unit(&self) -> usize {
+        self.unit
+    }
+
+    pub fn is_commutative(&self) -> bool {
+        !matches!(self.method, Method::User(User { commutative: false, .. }))
+    }
+
+    /// Whether it runs the program's code, which may call MPI: no lock may be held then.
+    #[inline]
+    pub fn is_user_defined(&self) -> bool {
+        matches!(self.method, Method::User(_))
+    }
+
+    /// `inout = input op inout`. Fails only for lack of memory, and only with a user's operator.
+    #[inline]
+    pub fn apply(&self, input: &Buffer, inout: &Buffer) -> Result<()> {
+        self.combine(input, inout, inout)
+    }
+
+    /// `out = a op b`, for buffers of one length. `out` may be `a` or `b`.
+    #[inline]
+    pub fn combine(&self, a: &Buffer, b: &Buffer, out: &Buffer) -> Result<()> {
+        assert!(a.len() == out.len() && b.len() == out.len(), "operands are equally long");
+        match (&self.method, a.contiguous(), b.contiguous(), out.contiguous()) {
+            // SAFETY: each buffer holds `out.len()` bytes, and the kernel was chosen for this processor.
+            (Method::Kernel(kernel), Some(a), Some(b), Some(to)) => unsafe { kernel(a, b, to, out.len()) },
+            (Method::Kernel(kernel), ..) => in_stages(*kernel, self.unit, [a, b, out]),
+            (Method::User(user), ..) => return user.combine(a, b, out),
+        }
+        Ok(())
+    }
+}
+
+fn in_stages(kernel: Kernel, unit: usize, [a, b, out]: [&Buffer; 3]) {
+    let mut stages = [MaybeUninit::<[u8; STAGE]>::uninit(); 2];
+    let [left, right] = stages.each_mut().map(|stage| stage.as_mut_ptr().cast::<u8>());
+    let step = STAGE - STAGE % unit;
+    for offset in (0..out.len()).step_by(step) {
+        let len = step.min(out.len() - offset);
+        // SAFETY: each buffer holds `offset + len` bytes, and each stage `len`. The kernel suits this processor.
+        unsafe {
+            let packed = |buffer: &Buffer, stage| match buffer.contiguous() {
+                Some(address) => address.add(offset),
+                None => {
+                    buffer.pack(offset, stage, len);
+                    stage
+                }
+            };
+            let to = out.contiguous().map_or(right, |address| address.add(offset));
+            kernel(packed(a, left), packed(b, right), to, len);
+            if to == right {
+                out.unpack(offset, right, len);
+            }
+        }
+    }
+}
+
+impl User {
+    fn combine(&self, a: &Buffer, b: &Buffer, out: &Buffer) -> Result<()> {
+        if out.is_empty() {
+            return Ok(());
+        }
+        let count = out.len() / self.datatype.size();
+        let place = |buffer: &Buffer| buffer.as_array_of(&self.datatype);
+        let copy_of = |buffer: &Buffer| {
+            let (copy, origin) = Buffer::scratch_for(count, &self.datatype)?;
+            copy.copy_from(buffer);
+            Result::Ok((copy, origin))
+        };
+        let (_input, input) = match place(a) {
+            Some(origin) => (Buffer::empty(), origin),
+            None => copy_of(a)?,
+        };
+        match place(out) {
+            Some(inout) if inout != input => {
+                if place(b) != Some(inout) {
+                    out.copy_from(b);
+                }
+                (self.function)(input, inout, count, &self.datatype);
+            }
+            _ => {
+                let (result, inout) = copy_of(b)?;
+                (self.function)(input, inout, count, &self.datatype);
+                out.copy_from(&result);
+            }
+        }
+        Ok(())
+    }
+}
