@@ -1,0 +1,85 @@
+//! All of Volley's commands are this one program, which acts on the name that it is called by.
+//!
+//! It shares three source files with the library and does not link to it, so it builds in seconds.
+
+#![deny(unsafe_code)]
+
+#[path = "../../../src/error.rs"]
+#[allow(dead_code, reason = "the library uses the rest")]
+mod error;
+#[path = "../../../src/settings.rs"]
+#[allow(dead_code, reason = "the library uses the rest")]
+mod settings;
+#[path = "../../../src/launch/wire.rs"]
+#[allow(dead_code, reason = "the library uses the rest")]
+mod wire;
+
+mod mpiexec;
+mod paths;
+mod wrapper;
+
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Why a command stops, and its exit status.
+#[derive(Debug)]
+struct Failure {
+    message: String,
+    status: u8,
+}
+
+type Result<T> = std::result::Result<T, Failure>;
+
+impl Failure {
+    /// Follows the shell: 127 for a program that does not exist, 126 for one that cannot run.
+    fn cannot_run(program: &Path, cause: &io::Error) -> Failure {
+        let status = if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+        Failure { message: format!("cannot run {}: {cause}", program.display()), status }
+    }
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Failure {
+        Failure { message, status: 2 }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(cause: io::Error) -> Failure {
+        Failure { message: cause.to_string(), status: 1 }
+    }
+}
+
+impl From<error::Error> for Failure {
+    fn from(error: error::Error) -> Failure {
+        error.message().to_string().into()
+    }
+}
+
+/// Prints a command's answer. A reader that has seen enough is no failure.
+fn say(text: impl AsRef<[u8]>) -> Result<()> {
+    match io::stdout().write_all(&[text.as_ref(), b"\n"].concat()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(cause.into()),
+        _ => Ok(()),
+    }
+}
+
+fn main() -> ExitCode {
+    let mut arguments = env::args_os();
+    let called = arguments.next().unwrap_or_default();
+    // A distribution may install `mpicc` as `mpicc.volley`.
+    let name = Path::new(&called).file_stem().unwrap_or_default().to_string_lossy();
+    let arguments: Vec<OsString> = arguments.collect();
+    let outcome = match wrapper::Wrapper::called(&name) {
+        Some(wrapper) => wrapper.run(arguments),
+        None => mpiexec::run(arguments),
+    };
+    let Err(failure) = outcome else { return ExitCode::SUCCESS };
+    let _ = writeln!(io::stderr(), "{name}: {}", failure.message);
+    ExitCode::from(failure.status)
+}

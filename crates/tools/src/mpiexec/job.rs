@@ -1,0 +1,218 @@
+//! The life of a job. It ends when all ranks have, and fails with the first thing that went wrong.
+//!
+//! After a failure the other ranks get a moment to finish what they are printing, then SIGTERM, then SIGKILL. Ranks
+//! stay in this process's group, so the terminal's keys and `timeout` reach them as they would reach one program.
+
+use std::collections::HashMap;
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use rustix::buffer::spare_capacity;
+use rustix::event::{Timespec, epoll};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, set_child_subreaper, wait, waitpid};
+
+use super::cause::Cause;
+use super::options::Options;
+use super::output::Output;
+use super::server::{Server, Stage, Trouble};
+use super::spawn::Spawner;
+use super::sys::{Received, Signals};
+use crate::Result;
+
+/// From a failure to SIGTERM.
+const LAST_WORDS: Duration = Duration::from_millis(200);
+/// From SIGTERM to SIGKILL.
+const CLEAN_UP: Duration = Duration::from_secs(2);
+/// The key of the signals among the ranks' sockets.
+const SIGNALS: u64 = u64::MAX;
+
+/// What happens at the deadline.
+#[derive(Clone, Copy)]
+enum Step {
+    TimeOut(Duration),
+    Terminate,
+    Kill,
+}
+
+struct Job {
+    signals: Signals,
+    epoll: OwnedFd,
+    server: Server,
+    running: HashMap<Pid, usize>,
+    /// A rank that has exited, by preference one that never called `MPI_Init`.
+    exited: Option<usize>,
+    cause: Option<Cause>,
+    next: Option<(Instant, Step)>,
+    /// The ranks are being ended.
+    ending: bool,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let mut spawner = Spawner::new(options)?;
+    let strangers = children();
+    // Where this is not allowed, programs that the ranks start are not ended with them.
+    let _ = set_child_subreaper(Some(getpid()));
+    let mut job = Job::new(Server::new(spawner.size, options.universe_size), options.timeout)?;
+    let mut output = Output::new(options.tag_output)?;
+    for rank in 0..spawner.size {
+        match spawner.start(rank, &job.signals) {
+            Ok(started) => {
+                job.listen(&started.socket, rank as u64)?;
+                job.server.add(started.socket, started.appnum);
+                job.running.insert(started.pid, rank);
+                started.pipes.map(|pipes| output.add(rank, pipes)).transpose()?;
+            }
+            Err(failure) => job.fail(Cause::NotStarted(failure)),
+        }
+        job.take_signals();
+        if job.ending {
+            break;
+        }
+    }
+    let forwarding = output.start()?;
+    job.watch()?;
+    if job.ending {
+        kill_orphans(&strangers);
+    }
+    // From here on a signal ends this process, which may yet wait for a slow reader of the output.
+    drop(job.signals);
+    let forwarded = forwarding.finish();
+    job.cause.map_or(forwarded, |cause| Err(cause.into()))
+}
+
+impl Job {
+    fn new(server: Server, timeout: Option<Duration>) -> io::Result<Job> {
+        let job = Job {
+            signals: Signals::watch()?,
+            epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?,
+            server,
+            running: HashMap::new(),
+            exited: None,
+            cause: None,
+            next: timeout.map(|limit| (Instant::now() + limit, Step::TimeOut(limit))),
+            ending: false,
+        };
+        job.listen(&job.signals, SIGNALS)?;
+        Ok(job)
+    }
+
+    fn listen(&self, file: impl AsFd, key: u64) -> io::Result<()> {
+        Ok(epoll::add(&self.epoll, file, epoll::EventData::new_u64(key), epoll::EventFlags::IN)?)
+    }
+
+    fn watch(&mut self) -> io::Result<()> {
+        let mut events = Vec::with_capacity(256);
+        while !self.running.is_empty() {
+            let left = self.next.map(|(deadline, _)| deadline.saturating_duration_since(Instant::now()));
+            let left = left.and_then(|left| Timespec::try_from(left.min(Duration::from_secs(3600))).ok());
+            retry_on_intr(|| epoll::wait(&self.epoll, spare_capacity(&mut events), left.as_ref()))?;
+            for event in events.drain(..) {
+                match event.data.u64() {
+                    SIGNALS => self.take_signals(),
+                    rank => self.serve(rank as usize),
+                }
+            }
+            if let Some((rank, waiter)) = self.exited.and_then(|rank| Some((rank, self.server.stranded_by(rank)?))) {
+                self.fail(Cause::Stranded { rank, stage: self.server.stage(rank), waiter });
+            }
+            if let Some((_, step)) = self.next.take_if(|(deadline, _)| *deadline <= Instant::now()) {
+                match step {
+                    Step::TimeOut(limit) => self.fail(Cause::TimedOut(limit)),
+                    Step::Terminate => self.terminate(Some(Signal::TERM)),
+                    Step::Kill => self.signal_ranks(Signal::KILL),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn serve(&mut self, rank: usize) {
+        match self.server.serve(rank) {
+            Some(Trouble::Aborted(code)) => self.fail(Cause::Aborted { rank, code }),
+            Some(Trouble::HungUp) => self.fail(Cause::HungUp { rank }),
+            None => {}
+        }
+    }
+
+    fn take_signals(&mut self) {
+        while let Some(Received { signal, from_terminal }) = self.signals.next() {
+            match signal {
+                Signal::CHILD => self.reap(),
+                Signal::USR1 | Signal::USR2 => self.signal_ranks(signal),
+                // A second Ctrl-C.
+                _ if from_terminal && self.ending => self.signal_ranks(Signal::KILL),
+                _ if self.ending => {}
+                _ => {
+                    self.fail(Cause::Signalled(signal));
+                    self.terminate(Some(signal).filter(|_| !from_terminal));
+                }
+            }
+        }
+    }
+
+    fn reap(&mut self) {
+        while let Ok(Some((pid, how))) = wait(WaitOptions::NOHANG) {
+            if let Some(rank) = self.running.remove(&pid) {
+                self.serve(rank);
+                self.ended(rank, how);
+            }
+        }
+    }
+
+    fn ended(&mut self, rank: usize, how: WaitStatus) {
+        let stage = self.server.stage(rank);
+        let cause = Cause::Ended { rank, how, stage };
+        if matches!(self.cause, Some(Cause::HungUp { rank: first }) if first == rank) {
+            let by_us = !matches!(self.next, Some((_, Step::Terminate)))
+                && [Signal::TERM, Signal::KILL].iter().any(|ours| how.terminating_signal() == Some(ours.as_raw()));
+            if !by_us {
+                self.cause = Some(cause);
+            }
+        } else if how.exit_status() == Some(0) && stage != Stage::Initialized {
+            self.exited = self.exited.filter(|_| stage != Stage::BeforeInit).or(Some(rank));
+        } else if how.exited() && stage == Stage::Finalized {
+            // Nobody waits for it any more, so the others may finish their work.
+            self.cause.get_or_insert(cause);
+            self.exited.get_or_insert(rank);
+        } else {
+            self.fail(cause);
+        }
+    }
+
+    fn fail(&mut self, cause: Cause) {
+        self.cause.get_or_insert(cause);
+        if !std::mem::replace(&mut self.ending, true) {
+            self.next = Some((Instant::now() + LAST_WORDS, Step::Terminate));
+        }
+    }
+
+    fn terminate(&mut self, signal: Option<Signal>) {
+        if let Some(signal) = signal {
+            self.signal_ranks(signal);
+        }
+        self.next = Some((Instant::now() + CLEAN_UP, Step::Kill));
+    }
+
+    fn signal_ranks(&self, signal: Signal) {
+        for &pid in self.running.keys() {
+            let _ = kill_process(pid, signal);
+        }
+    }
+}
+
+fn children() -> Vec<Pid> {
+    let list = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
+    list.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
+}
+
+/// Kills what the ranks started, which has passed to this process. `strangers` were its children before the job.
+fn kill_orphans(strangers: &[Pid]) {
+    // Waiting succeeds only for a child, so a /proc of another PID namespace cannot mislead this.
+    let kill = |pid| match waitpid(Some(pid), WaitOptions::NOHANG) {
+        Ok(None) => kill_process(pid, Signal::KILL).and_then(|()| waitpid(Some(pid), WaitOptions::empty())).is_ok(),
+        other => other.is_ok(),
+    };
+    while children().into_iter().filter(|&pid| !strangers.contains(&pid) && kill(pid)).count() > 0 {}
+}

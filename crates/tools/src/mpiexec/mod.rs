@@ -1,0 +1,28 @@
+//! `mpiexec`, for one machine: it starts the ranks, serves them PMI-1, forwards their output and sees them all end.
+//!
+//! The main thread watches the ranks and never blocks on them. Output has a thread of its own, so a slow reader holds
+//! up neither PMI nor Ctrl-C.
+
+mod binding;
+mod cause;
+mod hosts;
+mod job;
+mod options;
+mod output;
+mod server;
+mod spawn;
+mod sys;
+
+use std::ffi::OsString;
+
+use options::Request;
+
+use crate::{Result, VERSION, say};
+
+pub fn run(arguments: Vec<OsString>) -> Result<()> {
+    match options::parse(arguments)? {
+        Request::Help => say(options::HELP),
+        Request::Version => say(format!("mpiexec (Volley) {VERSION}")),
+        Request::Launch(options) => job::run(&options),
+    }
+}
