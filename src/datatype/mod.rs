@@ -11,6 +11,8 @@ mod form;
 mod layout;
 mod predefined;
 mod signature;
+#[cfg(test)]
+mod tests;
 mod walk;
 mod wire;
 

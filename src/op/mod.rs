@@ -5,6 +5,8 @@
 
 mod kernel;
 mod number;
+#[cfg(test)]
+mod tests;
 
 use std::mem::MaybeUninit;
 use std::sync::{Arc, LazyLock};
