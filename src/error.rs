@@ -1,6 +1,8 @@
 //! What can go wrong: the standard's error classes, free of any ABI's numbers, and a message for the user.
 
+use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -98,6 +100,7 @@ struct Details {
     class: Class,
     message: String,
     code: Option<i32>,
+    origin: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Error {
@@ -105,14 +108,14 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub fn new(class: Class, message: fmt::Arguments) -> Self {
-        Error(Box::new(Details { class, message: message.to_string(), code: None }))
+        Error(Box::new(Details { class, message: message.to_string(), code: None, origin: None }))
     }
 
     /// An error code that one of the program's callbacks returned, to be handed back unchanged.
     #[cold]
     pub fn from_callback(code: i32, callback: &str) -> Self {
         let message = format!("{callback} returned error code {code}");
-        Error(Box::new(Details { class: Class::Other, message, code: Some(code) }))
+        Error(Box::new(Details { class: Class::Other, message, code: Some(code), origin: None }))
     }
 
     pub fn class(&self) -> Class {
@@ -126,6 +129,16 @@ impl Error {
     /// The program's own code, for an error that came from a callback.
     pub fn callback_code(&self) -> Option<i32> {
         self.0.code
+    }
+
+    /// Notes whose error handler is to see this error. See `Meta::blame`.
+    pub fn with_origin(mut self, origin: Arc<dyn Any + Send + Sync>) -> Self {
+        self.0.origin = Some(origin);
+        self
+    }
+
+    pub fn origin(&self) -> Option<&(dyn Any + Send + Sync)> {
+        self.0.origin.as_deref()
     }
 }
 

@@ -31,6 +31,7 @@ pub use walk::Runs;
 
 use crate::error;
 use crate::error::{Error, Result};
+use crate::object::Meta;
 
 const UNCOMMITTED: u8 = 0;
 const COMMITTED: u8 = 1;
@@ -45,6 +46,7 @@ pub struct Datatype {
     constructor: Constructor,
     olds: Vec<Arc<Datatype>>,
     large_count: bool,
+    pub meta: Meta,
 }
 
 impl Datatype {
@@ -68,7 +70,8 @@ impl Datatype {
         };
         let extent = form.extent().ok_or_else(too_large)?;
         let state = AtomicU8::new(UNCOMMITTED);
-        let datatype = Datatype { state, form, extent, alignment, signature, constructor, olds, large_count };
+        let meta = if let Constructor::Named(named) = constructor { Meta::named(named.name()) } else { Meta::new() };
+        let datatype = Datatype { state, form, extent, alignment, signature, constructor, olds, large_count, meta };
         if datatype.is_predefined()
             || matches!(datatype.constructor, Constructor::Dup) && datatype.olds[0].is_committed()
         {

@@ -1,0 +1,47 @@
+# `make` leaves a usable prefix in build/. PROFILE is one of Cargo.toml's: release, quick or dev.
+PROFILE ?= release
+CARGO ?= cargo
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+OUT := $(TARGET)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+TOOLS := mpiexec mpirun mpicc mpicxx
+
+.PHONY: all mpich tools header lint test unit-test loom c-test script-test clean
+
+all: mpich tools
+
+mpich:
+	$(CARGO) rustc --profile $(PROFILE) --lib --crate-type staticlib
+	@scripts/link $(OUT)/libvolley.a build/lib libmpi.so.12 libmpich.so.12
+	@ln -sf libmpi.so.12 build/lib/libmpi.so
+	@install -C -D -m 644 include/mpi.h build/include/mpi.h
+
+tools:
+	$(CARGO) build --profile $(PROFILE) -p volley-tools
+	@install -C -D $(OUT)/volley build/bin/volley
+	@for tool in $(TOOLS); do ln -sf volley build/bin/$$tool; done
+
+header:
+	$(CARGO) run --quiet -p volley-generator --features header
+
+lint:
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --all-targets --features volley-generator/header -- -D warnings
+
+test:
+	scripts/prerequisites
+	$(MAKE) lint unit-test loom c-test script-test
+
+unit-test:
+	$(CARGO) test --workspace --exclude volley-models
+
+loom:
+	$(CARGO) test --release -p volley-models
+
+c-test: all
+	c-tests/run
+
+script-test: all
+	tests/run
+
+clean:
+	rm -rf build $(TARGET)

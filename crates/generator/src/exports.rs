@@ -1,0 +1,112 @@
+//! Writes the Rust source that the library includes: the `PMPI_` wrappers, and the table of error classes.
+//!
+//! The `MPI_` names are aliases, which the linker adds.
+
+use crate::{Abi, Api, Body, Element, Form, Function, Parameter, Returns, Shape};
+
+const IMPORTS: &str = "use std::ffi::*;
+use crate::abi::*;
+use crate::error::Result;
+use super::{FromC, Load, lifetime, null_pointer, report::report};
+";
+
+/// The source of `capi::skin::exports`.
+pub fn wrappers(api: &Api) -> String {
+    let mut text = String::from(IMPORTS);
+    text.extend(api.functions.iter().map(wrapper));
+    for name in &api.missing {
+        let body = match name.starts_with("MPI_T_") {
+            true => "MPI_T_ERR_NOT_SUPPORTED".into(),
+            false => format!(
+                "report(crate::error!(UnsupportedOperation, \"Volley lacks this function\"), {name:?}, Kind::Comm, 0)"
+            ),
+        };
+        text += &format!("#[unsafe(no_mangle)]\nextern \"C\" fn P{name}() -> c_int {{ {body} }}\n");
+    }
+    let names: Vec<_> = api.functions.iter().filter(|function| !function.unsupported()).map(|f| &f.name).collect();
+    text + &format!("/// The functions that work, sorted.\npub const IMPLEMENTED: &[&str] = &{names:?};\n")
+}
+
+/// The source of `CODES`: the name and the value of each error class.
+pub fn classes(abi: &Abi) -> String {
+    let names = abi.integers.iter().map(|constant| &constant.name).filter(|name| name.contains("_ERR_"));
+    let entries: String = names.map(|name| format!("({name:?}, {name}),")).collect();
+    format!("const CODES: &[(&str, i32)] = &[{entries}];\n")
+}
+
+fn wrapper(function: &Function) -> String {
+    let declare = |Parameter { name, shape }: &Parameter| match shape {
+        Shape::Callback { name: callback, .. } => format!("{name}: Option<{callback}>, "),
+        _ => format!("{name}: {}, ", shape.c_type(function.large)),
+    };
+    let parameters: String = function.parameters.iter().map(declare).collect();
+    let names: Vec<_> = function.parameters.iter().map(|parameter| parameter.name.as_str()).collect();
+    let (name, arguments) = (&function.name, names.join(", "));
+    let body = match (&function.body, &function.returns) {
+        (Body::ToInt(kind), _) => format!("to_int(Kind::{kind}, {arguments} as Word)"),
+        (Body::FromInt(kind), _) => format!("from_int(Kind::{kind}, {arguments}) as _"),
+        (Body::Call { path, .. }, Returns::Value(_)) => format!("crate::capi::{path}({arguments})"),
+        (Body::Call { path, .. }, Returns::ToolCode) => format!(
+            "let run = || -> Result<_> {{ {} Ok(crate::capi::{path}({arguments})) }};
+             run().unwrap_or(Err(MPI_T_ERR_INVALID)).err().unwrap_or(MPI_SUCCESS)",
+            conversions(function)
+        ),
+        (Body::Call { path, hot, form }, Returns::Code) => {
+            let check = if *hot || function.anytime() { "" } else { "lifetime::require_running()?;" };
+            let (conversions, launched) = (conversions(function), launched(&names, *form));
+            let run = match hot {
+                true => format!("let result = run({arguments});"),
+                false => format!(
+                    "let outer = crate::call::enter({name:?}); let result = run({arguments}); crate::call::enter(outer);"
+                ),
+            };
+            let (kind, handle) = culprit(function);
+            format!(
+                "#[inline(always)]
+                 fn run({parameters}) -> Result<()> {{ {check} {conversions} crate::capi::{path}({launched}) }}
+                 {run}
+                 match result {{ Ok(()) => MPI_SUCCESS, Err(error) => report(error, {name:?}, Kind::{kind}, {handle}) }}"
+            )
+        }
+    };
+    let returns = if let Returns::Value(returns) = &function.returns { returns } else { "c_int" };
+    format!("#[unsafe(no_mangle)]\npub unsafe extern \"C\" fn P{name}({parameters}) -> {returns} {{\n{body}\n}}\n")
+}
+
+/// Statements that shadow each argument with its checked value. The culprit comes first.
+fn conversions(function: &Function) -> String {
+    let mut parameters: Vec<_> = function.parameters.iter().collect();
+    parameters.sort_by_key(|&parameter| function.culprit().is_none_or(|(culprit, _)| culprit != parameter));
+    let convert = |Parameter { name, shape }: &Parameter| {
+        let label = name.trim_start_matches("r#");
+        match shape {
+            Shape::Raw(_) | Shape::Callback { nullable: true, .. } => String::new(),
+            Shape::Callback { .. } => format!("let {name} = {name}.ok_or_else(|| null_pointer({label:?}))?;\n"),
+            Shape::Value(_) => format!("let {name} = Load::load({name} as Word, {label:?})?;\n"),
+            _ => format!("let {name} = unsafe {{ FromC::from_c({name}, {label:?}) }}?;\n"),
+        }
+    };
+    parameters.into_iter().map(convert).collect()
+}
+
+/// The entry point's arguments, with a collective's last ones gathered in its `Launch`.
+fn launched(names: &[&str], form: Option<Form>) -> String {
+    let (taken, launch) = match form {
+        None => (0, ""),
+        Some(Form::Blocking) => (0, "super::Launch::Blocking"),
+        Some(Form::Nonblocking) => (1, "super::Launch::Nonblocking(request)"),
+        Some(Form::Persistent) => (2, "super::Launch::Persistent(info, request)"),
+    };
+    [&names[..names.len() - taken], &[launch]].concat().join(", ")
+}
+
+/// The kind of the object that answers for an error, and an expression for its handle.
+fn culprit(function: &Function) -> (&'static str, String) {
+    match function.culprit() {
+        Some((Parameter { name, shape: Shape::Value(Element::Handle(_)) }, kind)) => (kind, format!("{name} as Word")),
+        Some((Parameter { name, .. }, kind)) => {
+            (kind, format!("unsafe {{ {name}.as_ref() }}.map_or(0, |&handle| handle as Word)"))
+        }
+        None => (if function.name.starts_with("MPI_File_") { "File" } else { "Comm" }, "0".into()),
+    }
+}

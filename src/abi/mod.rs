@@ -1,0 +1,116 @@
+//! What a binary interface fixes: C types, constants, the layout of a status, and the handles that name objects.
+//!
+//! A cargo feature picks one ABI module. Each defines the same names, so the layers above are written once. They see a
+//! handle only as a [`Word`], and predefined handles only by their names.
+
+#![allow(non_camel_case_types, non_snake_case)]
+
+mod callbacks;
+mod codes;
+mod status;
+mod table;
+
+/// Declares an ABI's predefined handles, given its `fn word(value) -> Word`.
+macro_rules! handles {
+    ($($kind:ident { $null:ident = $null_value:literal, $($name:ident = $value:literal,)* })*) => {
+        use crate::abi::{Kind, Word};
+
+        /// The null handle of a kind.
+        #[inline]
+        pub fn null(kind: Kind) -> Word {
+            match kind {
+                $(Kind::$kind => word!($null_value),)*
+                Kind::Keyval => super::MPI_KEYVAL_INVALID as Word,
+            }
+        }
+
+        /// The predefined handles of a kind, with their names, the null handle first.
+        pub fn predefined(kind: Kind) -> Vec<(&'static str, Word)> {
+            match kind {
+                $(Kind::$kind => vec![(stringify!($null), null(kind)), $((stringify!($name), word!($value)),)*],)*
+                Kind::Keyval => vec![("MPI_KEYVAL_INVALID", null(kind))],
+            }
+        }
+    };
+}
+
+#[path = "mpich/mod.rs"]
+mod chosen;
+
+pub use callbacks::*;
+pub use chosen::*;
+pub use codes::{class_code, error_code, explain};
+pub use table::{Object, define, find, lookup, lookup_meta, publish, release, undefine};
+
+pub type MPI_Aint = isize;
+pub type MPI_Count = i64;
+pub type MPI_Offset = i64;
+pub type MPI_Fint = i32;
+
+pub type MPI_Comm = CHandle;
+pub type MPI_Datatype = CHandle;
+pub type MPI_Errhandler = CHandle;
+pub type MPI_Group = CHandle;
+pub type MPI_Info = CHandle;
+pub type MPI_Message = CHandle;
+pub type MPI_Op = CHandle;
+pub type MPI_Request = CHandle;
+pub type MPI_Session = CHandle;
+pub type MPI_Win = CHandle;
+pub type MPI_File = Word;
+
+pub type MPI_T_cb_safety = i32;
+pub type MPI_T_source_order = i32;
+pub type MPI_T_cvar_handle = Word;
+pub type MPI_T_enum = Word;
+pub type MPI_T_event_instance = Word;
+pub type MPI_T_event_registration = Word;
+pub type MPI_T_pvar_handle = Word;
+pub type MPI_T_pvar_session = Word;
+
+/// A handle of any kind, sign-extended where the ABI's is an int.
+///
+/// Handles that are not predefined are negative ints in every ABI, so they are never the address of an object:
+/// bits `11` and a request's key, or bits `10`, the kind, a generation and an index into the kind's table.
+pub type Word = isize;
+
+/// The kinds of object that handles name. The numbers are MPICH's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Comm = 1,
+    Group = 2,
+    Datatype = 3,
+    File = 4,
+    Errhandler = 5,
+    Op = 6,
+    Info = 7,
+    Win = 8,
+    Keyval = 9,
+    Message = 10,
+    Request = 11,
+    Session = 14,
+}
+
+const REQUEST_BITS: u32 = 0b11 << 30;
+
+/// The handle of the request with this key, which has 30 bits.
+#[inline]
+pub fn request_handle(key: u32) -> MPI_Request {
+    (key | REQUEST_BITS) as i32 as MPI_Request
+}
+
+/// The key in a request's handle. The null handle and those of other kinds have none.
+#[inline]
+pub fn request_key(handle: MPI_Request) -> Option<u32> {
+    (REQUEST_BITS as i32 as MPI_Request..0).contains(&handle).then_some(handle as u32 & !REQUEST_BITS)
+}
+
+/// The name of a predefined handle.
+pub fn name_of(kind: Kind, handle: Word) -> Option<&'static str> {
+    predefined(kind).into_iter().find(|&(_, word)| word == handle).map(|(name, _)| name)
+}
+
+/// The predefined handle of this name, if the ABI has it.
+pub fn named(kind: Kind, name: &str) -> Option<Word> {
+    predefined(kind).into_iter().find(|&(known, _)| known == name).map(|(_, word)| word)
+}

@@ -1,0 +1,69 @@
+//! The exported functions, a file for each topic of the standard: check, convert, call, report.
+//!
+//! An entry point is a safe `pub fn MPI_Xxx(..) -> Result<()>` with a doc comment and the standard's parameter names.
+//! `crates/generator` finds it and writes the `extern "C"` wrapper, which converts the arguments and hands an error
+//! to the handler of the first communicator, window, file or session among them (or see `Meta::blame`).
+//! `make header` then updates `include/` and `docs/functions.md`.
+//!
+//! Parameters are spelt with these names. Where C has two types, the second is that of the large-count twin, which
+//! is made if the standard has one and no `MPI_Xxx_c` is written out.
+//!
+//! | Element | C | Notes |
+//! | --- | --- | --- |
+//! | `i32` | `int` | |
+//! | `usize` | `int` | not negative |
+//! | `bool` | `int` | a logical in Fortran |
+//! | `Index` | `int` | `None` is `MPI_UNDEFINED`; counts from 1 in Fortran |
+//! | `Count` | `int`, `MPI_Count` | a `usize`; not negative |
+//! | `SignedCount` | `int`, `MPI_Count` | an `isize` |
+//! | `Displacement` | `int`, `MPI_Aint` | an `isize` |
+//! | `Extent` | `MPI_Aint`, `MPI_Count` | an `isize` |
+//! | `Aint`, `Offset`, `LargeCount` | `MPI_Aint`, `MPI_Offset`, `MPI_Count` | |
+//! | `Opaque` | `void *` | the program's own pointer; `Out<Opaque>` is a `void *` too |
+//! | `&Arc<T>`, `Arc<T>` | handle | `T` implements `abi::Object`; storing one makes a handle |
+//! | `Option<&Arc<T>>`, `Option<Arc<T>>` | handle | may be the null handle |
+//! | `Handle<T>` | handle | checked only on `.get()`; `InOut<Handle<T>>` has `.free()` |
+//! | `CommMeta`, `WinMeta`, `FileMeta`, `SessionMeta` | handle | only the object's `Meta` |
+//! | `RequestHandle`, `Request` | `MPI_Request` | |
+//! | `MPI_Xxx` | the same | any other integer or handle of `abi`, unchecked |
+//!
+//! | Parameter | C | Notes |
+//! | --- | --- | --- |
+//! | an element `E` | `E` | |
+//! | `Out<E>`, `InOut<E>` | `E *` | not null; `Option<Out<E>>` may be |
+//! | `Array<E>`, `ArrayOut<E>` | `const E *`, `E *` | may be null if no element is used |
+//! | `Ranges` | `int (*)[3]` | an `ArrayOut<i32>`, three for each range |
+//! | `Weights`, `WeightsOut` | `const int *`, `int *` | `None` is `MPI_UNWEIGHTED` |
+//! | `ConstAddress`, `Address` | `const void *`, `void *` | a choice buffer |
+//! | `String`, `&CStr`, `TextOut` | `const char *`, `char *` | |
+//! | `&MPI_Status`, `&mut MPI_Status` | status | must be there |
+//! | `Option<&mut MPI_Status>`, `Statuses` | status, array of them | may be ignored |
+//! | `MPI_Xxx_function` | callback | not null; `Option<..>` may be |
+//! | `*const T`, `*mut T` | the same | unchecked |
+//! | `Launch`, last | | makes the blocking, nonblocking and persistent forms of a collective |
+//!
+//! A definition marked `#[inline(always)]` is hot: its wrapper neither records the call's name nor checks that MPI is
+//! running, which an invalid communicator shows anyway. One that returns `ToolResult` bypasses the error handlers.
+//! One that returns a number cannot fail, and takes unchecked parameters only.
+
+#![allow(non_snake_case, clippy::too_many_arguments)]
+
+mod skin;
+
+pub mod errhandler;
+pub mod errors;
+pub mod info;
+
+pub use skin::exports::IMPLEMENTED;
+
+/// What every file of entry points needs.
+pub mod prelude {
+    pub use std::ffi::CStr;
+    pub use std::sync::Arc;
+
+    pub use super::skin::*;
+    pub use crate::abi::{self, Kind, MPI_Status, Object};
+    pub use crate::error;
+    pub use crate::error::{Error, Result};
+    pub use crate::object::{Errhandler, Info, Meta};
+}

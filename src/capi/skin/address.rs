@@ -1,0 +1,96 @@
+//! Choice buffers as parameters.
+
+use std::ffi::c_void;
+
+use std::sync::Arc;
+
+use super::FromC;
+use crate::abi;
+use crate::datatype::{Buffer, Datatype};
+use crate::error;
+use crate::error::Result;
+
+/// Null and every ABI's sentinels lie within this distance of zero.
+const SENTINELS: usize = 2;
+
+/// The start of a buffer of the program's, or one of the sentinels.
+#[derive(Clone, Copy)]
+pub struct Address {
+    start: *mut u8,
+    name: &'static str,
+}
+
+/// One that the call only reads.
+pub type ConstAddress = Address;
+
+impl FromC<*mut c_void> for Address {
+    #[inline]
+    unsafe fn from_c(raw: *mut c_void, name: &'static str) -> Result<Self> {
+        Ok(Address { start: raw.cast(), name })
+    }
+}
+
+impl FromC<*const c_void> for Address {
+    #[inline]
+    unsafe fn from_c(raw: *const c_void, name: &'static str) -> Result<Self> {
+        Ok(Address { start: raw.cast_mut().cast(), name })
+    }
+}
+
+impl Address {
+    #[inline]
+    pub fn as_ptr(self) -> *mut u8 {
+        self.start
+    }
+
+    pub fn name(self) -> &'static str {
+        self.name
+    }
+
+    #[inline]
+    pub fn is_in_place(self) -> bool {
+        self.start as isize == abi::MPI_IN_PLACE
+    }
+
+    pub fn is_automatic(self) -> bool {
+        self.start as isize == abi::MPI_BUFFER_AUTOMATIC
+    }
+
+    /// `count` elements that start here. The standard has the program keep them until the operation is complete.
+    #[inline(always)]
+    pub fn buffer(self, count: usize, datatype: &Arc<Datatype>) -> Result<Buffer> {
+        if self.is_special() {
+            self.check(count > 0 && datatype.size() > 0, datatype.true_lb() != 0)?;
+        }
+        // SAFETY: the caller of `from_c` vouched for the memory.
+        unsafe { Buffer::new(self.start, count, datatype) }
+    }
+
+    /// `len` bytes that start here.
+    pub fn bytes(self, len: usize) -> Result<Buffer> {
+        if self.is_special() {
+            self.check(len > 0, false)?;
+        }
+        // SAFETY: as above.
+        Ok(unsafe { Buffer::bytes(self.start, len) })
+    }
+
+    #[inline]
+    fn is_special(self) -> bool {
+        (self.start as usize).wrapping_add(SENTINELS) <= 2 * SENTINELS
+    }
+
+    /// A special address will do for no data, and `MPI_BOTTOM` for a datatype that holds addresses.
+    #[cold]
+    #[inline(never)]
+    fn check(self, has_data: bool, absolute: bool) -> Result<()> {
+        let what = match self.start.is_null() {
+            _ if !has_data => return Ok(()),
+            true if absolute => return Ok(()),
+            true => "a null pointer",
+            false if self.is_in_place() => "MPI_IN_PLACE",
+            false => "no address",
+        };
+        Err(error!(Buffer, "{} is {what}, but must be a buffer", self.name))
+    }
+}

@@ -1,0 +1,56 @@
+//! The types of the entry points' parameters, and the generated wrappers that make them from C's arguments.
+//!
+//! The program's pointers are trusted, once they are not null, to be what the standard says, for the length of the
+//! call. That is what `FromC::from_c` asks of its caller, and what makes these types safe to use afterwards.
+
+mod address;
+mod element;
+mod handle;
+pub mod lifetime;
+mod objects;
+mod pointer;
+mod report;
+mod status;
+mod text;
+
+#[allow(clippy::all, clippy::undocumented_unsafe_blocks)]
+pub(super) mod exports {
+    include!(concat!(env!("OUT_DIR"), "/exports.rs"));
+}
+
+use std::sync::Arc;
+
+pub use address::{Address, ConstAddress};
+pub use element::*;
+pub use handle::{CommMeta, FileMeta, Handle, MetaOf, RequestHandle, SessionMeta, WinMeta};
+pub use pointer::{Array, ArrayOut, InOut, Out, Plain, Ranges, Weights, WeightsOut};
+pub use report::{FILE_DEFAULTS, blame, raise};
+pub use status::Statuses;
+pub use text::TextOut;
+
+use crate::error;
+use crate::error::{Error, Result};
+use crate::object::Info;
+
+/// A parameter that C passes as the pointer `C`.
+pub trait FromC<C>: Sized {
+    /// # Safety
+    /// `raw` is null, a sentinel, or what the standard requires of the argument, until the call returns.
+    unsafe fn from_c(raw: C, name: &'static str) -> Result<Self>;
+}
+
+/// The outcome of a function of the tool interface: `Err` holds an `MPI_T_ERR_` code.
+pub type ToolResult = std::result::Result<(), i32>;
+
+/// Which form of a collective operation the program called.
+pub enum Launch {
+    Blocking,
+    Nonblocking(Out<RequestHandle>),
+    Persistent(Option<&'static Arc<Info>>, Out<RequestHandle>),
+}
+
+#[cold]
+#[inline(never)]
+fn null_pointer(name: &str) -> Error {
+    error!(Arg, "{name} is a null pointer")
+}

@@ -1,0 +1,54 @@
+//! What happens to an error on its way back to the program: it gets a code, and an error handler sees it.
+
+use std::sync::LazyLock;
+
+use super::Handle;
+use crate::abi::{self, Kind, Word};
+use crate::error::Error;
+use crate::object::{Blame, Errhandler, Meta, Reaction};
+
+/// Holds the error handler of `MPI_FILE_NULL`, which new files inherit.
+pub static FILE_DEFAULTS: LazyLock<Meta> = LazyLock::new(|| {
+    let meta = Meta::new();
+    meta.set_handle(abi::null(Kind::File));
+    meta.set_errhandler(
+        Handle::<Errhandler>::named("MPI_ERRORS_RETURN").get("errhandler").expect("it is predefined").clone(),
+    );
+    meta
+});
+
+/// Who answers for errors that belong to no object: `MPI_COMM_SELF`. Programs from before MPI-4 expect
+/// `MPI_COMM_WORLD`, so that stands in until they give `MPI_COMM_SELF` a handler.
+fn fallback() -> Option<&'static Meta> {
+    let predefined = |name| abi::lookup_meta(Kind::Comm, abi::named(Kind::Comm, name)?);
+    predefined("MPI_COMM_SELF").filter(|meta| meta.errhandler().is_some()).or_else(|| predefined("MPI_COMM_WORLD"))
+}
+
+/// Who answers for an error in a call on this handle.
+pub fn blame(kind: Kind, handle: Word) -> Blame {
+    let meta =
+        abi::lookup_meta(kind, handle).or_else(|| if kind == Kind::File { Some(&FILE_DEFAULTS) } else { fallback() });
+    Blame { errhandler: meta.and_then(Meta::errhandler), handle: meta.map_or(handle, Meta::handle) }
+}
+
+/// Runs an error handler. `message` is for the user, if the job ends.
+pub fn raise(blame: &Blame, code: i32, message: &str) {
+    match blame.errhandler.as_ref().map_or(&Reaction::Abort, |errhandler| &errhandler.reaction) {
+        Reaction::Abort => {
+            eprintln!("{message}");
+            std::process::exit(abi::explain(code).map_or(abi::MPI_ERR_OTHER, |(class, _)| class))
+        }
+        Reaction::Return => {}
+        Reaction::Call(_, callback) => callback(blame.handle, code),
+    }
+}
+
+/// Ends a call that failed, and gives its return value.
+#[cold]
+#[inline(never)]
+pub(super) fn report(error: Error, call: &str, kind: Kind, handle: Word) -> i32 {
+    let code = abi::error_code(&error, call);
+    let blame = Blame::of(&error).cloned().unwrap_or_else(|| blame(kind, handle));
+    raise(&blame, code, &format!("{call}: {error}"));
+    code
+}

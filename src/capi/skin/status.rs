@@ -1,0 +1,61 @@
+//! Statuses as parameters: required, optional, and in arrays.
+
+use super::{FromC, null_pointer};
+use crate::abi::{self, MPI_Status};
+use crate::error;
+use crate::error::Result;
+
+impl FromC<*mut MPI_Status> for Option<&mut MPI_Status> {
+    #[inline]
+    unsafe fn from_c(raw: *mut MPI_Status, name: &'static str) -> Result<Self> {
+        if raw as isize == abi::MPI_STATUS_IGNORE {
+            return Ok(None);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { raw.as_mut() }.map(Some).ok_or_else(|| null_pointer(name))
+    }
+}
+
+impl FromC<*mut MPI_Status> for &mut MPI_Status {
+    #[inline]
+    unsafe fn from_c(raw: *mut MPI_Status, name: &'static str) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { <&MPI_Status>::from_c(raw.cast_const(), name).map(|_| &mut *raw) }
+    }
+}
+
+impl FromC<*const MPI_Status> for &MPI_Status {
+    #[inline]
+    unsafe fn from_c(raw: *const MPI_Status, name: &'static str) -> Result<Self> {
+        if raw as isize == abi::MPI_STATUS_IGNORE {
+            return Err(error!(Arg, "{name} is MPI_STATUS_IGNORE, but must be a status"));
+        }
+        // SAFETY: the caller's promise.
+        unsafe { raw.as_ref() }.ok_or_else(|| null_pointer(name))
+    }
+}
+
+/// An array of statuses, or `MPI_STATUSES_IGNORE`.
+pub struct Statuses(*mut MPI_Status, &'static str);
+
+impl FromC<*mut MPI_Status> for Statuses {
+    #[inline]
+    unsafe fn from_c(raw: *mut MPI_Status, name: &'static str) -> Result<Self> {
+        Ok(Statuses(raw, name))
+    }
+}
+
+impl Statuses {
+    /// The first `len` statuses, or none at all if they are ignored: use `get_mut` on the result.
+    #[inline]
+    pub fn slice_mut(&mut self, len: usize) -> Result<&mut [MPI_Status]> {
+        if self.0 as isize == abi::MPI_STATUS_IGNORE || len == 0 {
+            return Ok(&mut []);
+        }
+        if self.0.is_null() {
+            return Err(null_pointer(self.1));
+        }
+        // SAFETY: the caller of `from_c` vouched for as many statuses as the standard has the call use.
+        Ok(unsafe { std::slice::from_raw_parts_mut(self.0, len) })
+    }
+}

@@ -1,0 +1,128 @@
+//! Attributes: values that the program caches on objects, under keys that have copy and delete callbacks.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Meta;
+use crate::error::Result;
+
+/// The kind of object that a key or an error handler was made for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    Communicator,
+    Datatype,
+    File,
+    Session,
+    Window,
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// An attribute's value. C reads an integer that Fortran set through a pointer to it, hence the boxes.
+#[derive(Clone, Debug)]
+pub enum Value {
+    Pointer(usize),
+    Int(Arc<i32>),
+    Address(Arc<isize>),
+}
+
+impl Value {
+    pub fn int(value: i32) -> Self {
+        Value::Int(Arc::new(value))
+    }
+
+    pub fn address(value: isize) -> Self {
+        Value::Address(Arc::new(value))
+    }
+
+    /// What C sees. It stays valid for as long as the attribute is set.
+    pub fn as_pointer(&self) -> usize {
+        match self {
+            Value::Pointer(pointer) => *pointer,
+            Value::Int(value) => Arc::as_ptr(value) as usize,
+            Value::Address(value) => Arc::as_ptr(value) as usize,
+        }
+    }
+
+    /// What Fortran sees.
+    pub fn as_integer(&self) -> isize {
+        match self {
+            Value::Pointer(pointer) => *pointer as isize,
+            Value::Int(value) => **value as isize,
+            Value::Address(value) => **value,
+        }
+    }
+}
+
+type Callback<T> = Box<dyn Fn(isize, i32, &Value) -> Result<T> + Send + Sync>;
+
+/// A key. Its callbacks get the object's handle, the key's number and the value.
+pub struct Keyval {
+    pub owner: Owner,
+    pub copy: Callback<Option<Value>>,
+    pub delete: Callback<()>,
+}
+
+#[derive(Clone)]
+pub(super) struct Attribute {
+    key: i32,
+    /// Outlives the program's handle. Predefined attributes have none.
+    keyval: Option<Arc<Keyval>>,
+    value: Value,
+}
+
+impl Meta {
+    fn find(&self, key: i32) -> Option<Attribute> {
+        self.state.lock().attributes.iter().find(|attribute| attribute.key == key).cloned()
+    }
+
+    pub fn attribute(&self, key: i32) -> Option<Value> {
+        self.find(key).map(|attribute| attribute.value)
+    }
+
+    /// The key of an attribute that the program has set, even if it has freed the key since.
+    pub fn keyval(&self, key: i32) -> Option<Arc<Keyval>> {
+        self.find(key)?.keyval
+    }
+
+    /// Sets an attribute, after deleting its former value. A predefined one has no `keyval`, and is never copied.
+    pub fn set_attribute(&self, key: i32, keyval: Option<Arc<Keyval>>, value: Value) -> Result<()> {
+        self.delete_attribute(key)?;
+        self.state.lock().attributes.push(Attribute { key, keyval, value });
+        Ok(())
+    }
+
+    /// The attribute stays if its callback fails.
+    pub fn delete_attribute(&self, key: i32) -> Result<()> {
+        let Some(attribute) = self.find(key) else { return Ok(()) };
+        if let Some(keyval) = &attribute.keyval {
+            (keyval.delete)(self.handle(), key, &attribute.value)?;
+        }
+        self.state.lock().attributes.retain(|attribute| attribute.key != key);
+        Ok(())
+    }
+
+    /// Deletes all attributes, the latest first, those that the callbacks set included.
+    pub fn delete_attributes(&self) -> Result<()> {
+        loop {
+            let Some(key) = self.state.lock().attributes.last().map(|attribute| attribute.key) else { return Ok(()) };
+            self.delete_attribute(key)?;
+        }
+    }
+
+    /// Gives a duplicate of the object the attributes that their callbacks want it to have.
+    pub fn copy_attributes_to(&self, duplicate: &Meta) -> Result<()> {
+        let attributes = self.state.lock().attributes.clone();
+        for attribute in attributes {
+            let Some(keyval) = &attribute.keyval else { continue };
+            if let Some(value) = (keyval.copy)(self.handle(), attribute.key, &attribute.value)? {
+                duplicate.state.lock().attributes.push(Attribute { value, ..attribute });
+            }
+        }
+        Ok(())
+    }
+}
