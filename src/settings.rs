@@ -64,6 +64,8 @@ settings! {
     /// How much payload a process buffers for messages that arrive before their receive. Beyond it, the data waits
     /// at the sender.
     VOLLEY_UNEXPECTED_LIMIT => unexpected_limit: usize = "32M", Bytes;
+    /// The library to load under a launcher that uses PMIx: a name for the system's loader, or a path.
+    VOLLEY_PMIX_LIBRARY => pmix_library: String = "libpmix.so.2", Text;
     /// The command that `mpicc` runs.
     VOLLEY_CC => cc: String = "cc", Text;
     /// The command that `mpicxx` runs.

@@ -8,6 +8,7 @@
 pub mod mapping;
 mod placement;
 mod pmi1;
+mod pmix;
 mod singleton;
 pub mod wire;
 
@@ -47,10 +48,13 @@ pub struct Launcher(Box<dyn Protocol>);
 impl Launcher {
     /// Finds the launcher and greets it. The job's first process also warns of misspelt settings, for all of them.
     pub fn connect() -> Result<Launcher> {
-        let protocol: Box<dyn Protocol> = if let Some(client) = pmi1::Client::detect()? {
-            Box::new(client)
-        } else {
-            Box::new(singleton::Singleton::new(&variable)?)
+        let protocol: Box<dyn Protocol> = match pmi1::Client::detect() {
+            Ok(Some(client)) => Box::new(client),
+            // A launcher that was itself started by another may pass on that one's PMI_FD, without the socket.
+            pmi1 => match pmix::Client::detect()? {
+                Some(client) => Box::new(client),
+                None => Box::new(pmi1.and_then(|_| singleton::Singleton::new(&variable))?),
+            },
         };
         if protocol.me() == Process(0) {
             for warning in settings::warnings() {
@@ -122,6 +126,8 @@ impl Launcher {
     pub fn abort(&self, code: i32) -> ! {
         let status = if code as u8 == 0 { u8::from(code != 0) } else { code as u8 };
         inherited::flush_stdout();
+        // A launcher that hears of the abort first may drop the message that explains it.
+        inherited::wait_for_reader();
         self.0.abort(status);
         inherited::exit_now(status)
     }

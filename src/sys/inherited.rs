@@ -1,8 +1,11 @@
 //! What a process has from its launcher and shares with the C program: an open socket, and the standard streams.
 
-use std::io;
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
-use std::ptr;
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::time::Duration;
+use std::{io, ptr, thread};
+
+use rustix::fs::{FileType, fstat};
+use rustix::io::ioctl_fionread;
 
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
@@ -33,6 +36,17 @@ pub fn unbuffer_stdout() {
 pub fn flush_stdout() {
     // SAFETY: as above.
     unsafe { libc::fflush(stdout) };
+}
+
+/// Gives the reader of this process's output up to half a second to take what is in the pipes.
+pub fn wait_for_reader() {
+    let unread = |stream: BorrowedFd| {
+        fstat(stream).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_fifo())
+            && ioctl_fionread(stream).is_ok_and(|bytes| bytes > 0)
+    };
+    for _ in (0..500).take_while(|_| unread(io::stdout().as_fd()) || unread(io::stderr().as_fd())) {
+        thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// Ends the process without running exit handlers, which might call MPI.

@@ -1,3 +1,4 @@
 //! Thin, safe wrappers around the operating system.
 
 pub mod inherited;
+pub mod pmix;

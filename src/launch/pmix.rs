@@ -1,0 +1,124 @@
+//! A client of PMIx, which Open MPI's `mpirun` and `srun --mpi=pmix` serve.
+
+use std::ffi::{CStr, CString, OsStr};
+use std::fmt::Display;
+use std::os::unix::process::parent_id;
+use std::sync::mpsc::RecvTimeoutError;
+
+use super::{IDLE_INTERVAL, Protocol, never_put, variable};
+use crate::error::{Error, Result};
+use crate::process::Process;
+use crate::sys::pmix::{Connection, Loaded, Value, WILDCARD};
+use crate::{error, settings};
+
+const SONAME: &str = "libpmix.so.2";
+
+pub struct Client {
+    server: Connection,
+    namespace: String,
+    size: usize,
+}
+
+impl Client {
+    /// Connects to the server that the environment names, if it names one.
+    pub fn detect() -> Result<Option<Client>> {
+        if variable("PMIX_NAMESPACE").is_none() {
+            return Ok(None);
+        }
+        let server = load(&settings::get()?.pmix_library)?.connect().map_err(failed)?;
+        let size = number(&server, WILDCARD, c"pmix.job.size").filter(|&size| server.rank() < size);
+        let size = size.ok_or_else(|| failed("the launcher does not tell the job's size"))?;
+        Ok(Some(Client { namespace: server.namespace(), server, size: size as usize }))
+    }
+}
+
+impl Protocol for Client {
+    fn me(&self) -> Process {
+        Process(self.server.rank())
+    }
+
+    fn size(&self) -> usize {
+        self.size
+    }
+
+    fn job_name(&self) -> Result<&str> {
+        Ok(&self.namespace)
+    }
+
+    fn appnum(&self) -> Option<i32> {
+        number(&self.server, self.server.rank(), c"pmix.appnum")?.try_into().ok()
+    }
+
+    fn universe_size(&self) -> Option<i32> {
+        number(&self.server, WILDCARD, c"pmix.univ.size")?.max(self.size as u32).try_into().ok()
+    }
+
+    fn nodes(&self) -> Result<Option<Vec<u32>>> {
+        if number(&self.server, WILDCARD, c"pmix.local.size") == Some(self.size as u32) {
+            return Ok(Some(vec![0; self.size]));
+        }
+        Ok((0..self.size as u32).map(|rank| number(&self.server, rank, c"pmix.nodeid")).collect())
+    }
+
+    fn put(&self, key: &str, value: &[u8]) -> Result<()> {
+        self.server.put(&our_key(key), value).map_err(failed)
+    }
+
+    fn fence(&self, idle: &mut dyn FnMut()) -> Result<()> {
+        let ended = self.server.start_fence().map_err(failed)?;
+        loop {
+            match ended.recv_timeout(IDLE_INTERVAL) {
+                Err(RecvTimeoutError::Timeout) => idle(),
+                status => return self.server.check("PMIx_Fence", status.map_err(failed)?).map_err(failed),
+            }
+        }
+    }
+
+    fn get(&self, from: Process, key: &str) -> Result<Vec<u8>> {
+        match self.server.get(from.0, &our_key(key), false) {
+            Some(Value::Bytes(bytes)) => Ok(bytes),
+            _ => Err(never_put(from, key)),
+        }
+    }
+
+    fn finalize(&self) -> Result<()> {
+        self.server.finalize().map_err(failed)
+    }
+
+    fn abort(&self, status: u8) {
+        self.server.abort(status);
+    }
+}
+
+/// Where the system has no libpmix, the launcher that started this process may have brought its own.
+fn load(name: &str) -> Result<Loaded> {
+    let launchers_own = || {
+        let maps = std::fs::read_to_string(format!("/proc/{}/maps", parent_id())).ok()?;
+        let line = maps.lines().find(|line| name == SONAME && line.contains(SONAME))?;
+        Loaded::open(OsStr::new(&line[line.find('/')?..])).ok()
+    };
+    Loaded::open(OsStr::new(name)).or_else(|cause| {
+        launchers_own().ok_or_else(|| {
+            failed(format_args!(
+                "the launcher uses PMIx, whose library cannot be loaded: {cause}. Install libpmix 4 or later, set \
+                 VOLLEY_PMIX_LIBRARY to its path, or use srun --mpi=pmi2 or Hydra"
+            ))
+        })
+    })
+}
+
+fn number(server: &Connection, rank: u32, key: &CStr) -> Option<u32> {
+    match server.get(rank, key, true)? {
+        Value::Number(number) => Some(number),
+        Value::Bytes(_) => None,
+    }
+}
+
+fn our_key(key: &str) -> CString {
+    CString::new(format!("volley.{key}")).unwrap_or_default()
+}
+
+fn failed(cause: impl Display) -> Error {
+    let rank = variable("PMIX_RANK").unwrap_or_default();
+    error!(Other, "rank {rank} on {}: {cause}", rustix::system::uname().nodename().to_string_lossy())
+}
