@@ -53,6 +53,11 @@ mod skin;
 pub mod errhandler;
 pub mod errors;
 pub mod info;
+pub mod operators;
+pub mod packing;
+pub mod type_constructors;
+pub mod type_contents;
+pub mod type_queries;
 
 pub use skin::exports::IMPLEMENTED;
 

@@ -4,10 +4,10 @@
 
 use std::ops::RangeInclusive;
 
-use super::Predefined;
 use super::form::Form;
+use super::{Predefined, TypeClass};
 use crate::error;
-use crate::error::{Class, Error, Result};
+use crate::error::Result;
 
 /// What strides and displacements count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,31 +34,23 @@ pub enum Distribution {
 /// One dimension of a subarray.
 #[derive(Clone, Copy, Debug)]
 pub struct Section {
-    pub size: i64,
-    pub subsize: i64,
-    pub start: i64,
+    pub size: usize,
+    pub subsize: usize,
+    pub start: usize,
 }
 
 /// One dimension of a distributed array.
 #[derive(Clone, Copy, Debug)]
 pub struct Spread {
-    pub gsize: i64,
+    pub gsize: usize,
     pub distribution: Distribution,
     /// None for the default.
-    pub darg: Option<i64>,
-    pub psize: i64,
-}
-
-/// The classes of Fortran's numeric types.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum TypeClass {
-    Integer,
-    Real,
-    Complex,
+    pub darg: Option<i32>,
+    pub psize: usize,
 }
 
 /// How a datatype was made. A struct has an old type for each block, `Named` and `Fortran90` have none, and the others
-/// have one. Arrays within a variant are equally long.
+/// have one. Arrays within a variant are equally long, counts fit an `isize`, and a `rank` is below its `size`.
 #[derive(Clone, Debug)]
 pub enum Constructor {
     Named(Predefined),
@@ -71,101 +63,84 @@ pub enum Constructor {
     },
     Dup,
     Contiguous {
-        count: i64,
+        count: usize,
     },
     Vector {
-        count: i64,
-        blocklength: i64,
-        stride: i64,
+        count: usize,
+        blocklength: usize,
+        stride: isize,
         unit: Unit,
     },
     Indexed {
-        blocklengths: Vec<i64>,
-        displacements: Vec<i64>,
+        blocklengths: Vec<usize>,
+        displacements: Vec<isize>,
         unit: Unit,
     },
     IndexedBlock {
-        blocklength: i64,
-        displacements: Vec<i64>,
+        blocklength: usize,
+        displacements: Vec<isize>,
         unit: Unit,
     },
     Struct {
-        blocklengths: Vec<i64>,
-        displacements: Vec<i64>,
+        blocklengths: Vec<usize>,
+        displacements: Vec<isize>,
     },
     Subarray {
         dimensions: Vec<Section>,
         order: Order,
     },
     Darray {
-        size: i64,
-        rank: i64,
+        size: usize,
+        rank: usize,
         dimensions: Vec<Spread>,
         order: Order,
     },
     Resized {
-        lb: i64,
-        extent: i64,
+        lb: isize,
+        extent: isize,
     },
 }
 
-const NATURAL: RangeInclusive<i64> = 0..=i64::MAX;
-const POSITIVE: RangeInclusive<i64> = 1..=i64::MAX;
-
-fn within(class: Class, name: std::fmt::Arguments, value: i64, range: RangeInclusive<i64>) -> Result<()> {
+fn within(name: std::fmt::Arguments, value: usize, range: RangeInclusive<usize>) -> Result<()> {
     match (range.start(), range.end()) {
         _ if range.contains(&value) => Ok(()),
-        (low, &i64::MAX) => Err(Error::new(class, format_args!("{name} is {value}, but must be at least {low}"))),
-        (low, high) => Err(Error::new(class, format_args!("{name} is {value}, but must be from {low} to {high}"))),
+        (low, &usize::MAX) => Err(error!(Arg, "{name} is {value}, but must be at least {low}")),
+        (low, high) => Err(error!(Arg, "{name} is {value}, but must be from {low} to {high}")),
     }
 }
 
 macro_rules! check {
     ($name:literal, $value:expr, $range:expr) => {
-        within(Class::Arg, format_args!($name), $value, $range)
+        within(format_args!($name), $value, $range)
     };
 }
+
+const POSITIVE: RangeInclusive<usize> = 1..=usize::MAX;
 
 impl Constructor {
     pub(super) fn check(&self) -> Result<()> {
         match *self {
-            Constructor::Named(_) | Constructor::Fortran90 { .. } | Constructor::Dup | Constructor::Resized { .. } => {
-                Ok(())
-            }
-            Constructor::Contiguous { count } => within(Class::Count, format_args!("count"), count, NATURAL),
-            Constructor::Vector { count, blocklength, .. } => {
-                within(Class::Count, format_args!("count"), count, NATURAL)?;
-                check!("blocklength", blocklength, NATURAL)
-            }
-            Constructor::IndexedBlock { blocklength, .. } => check!("blocklength", blocklength, NATURAL),
-            Constructor::Indexed { ref blocklengths, .. } | Constructor::Struct { ref blocklengths, .. } => {
-                blocklengths
-                    .iter()
-                    .enumerate()
-                    .try_for_each(|(i, &length)| check!("array_of_blocklengths[{i}]", length, NATURAL))
-            }
             Constructor::Subarray { ref dimensions, .. } => {
-                check!("ndims", dimensions.len() as i64, POSITIVE)?;
+                check!("ndims", dimensions.len(), POSITIVE)?;
                 dimensions.iter().enumerate().try_for_each(|(i, section)| section.check(i))
             }
-            Constructor::Darray { size, rank, ref dimensions, .. } => {
-                check!("size", size, POSITIVE)?;
-                check!("rank", rank, 0..=size - 1)?;
-                check!("ndims", dimensions.len() as i64, POSITIVE)?;
+            Constructor::Darray { size, ref dimensions, .. } => {
+                check!("ndims", dimensions.len(), POSITIVE)?;
                 dimensions.iter().enumerate().try_for_each(|(i, spread)| spread.check(i))?;
-                match dimensions.iter().fold(1i64, |product, spread| product.saturating_mul(spread.psize)) {
+                match dimensions.iter().fold(1usize, |product, spread| product.saturating_mul(spread.psize)) {
                     grid if grid == size => Ok(()),
                     grid => Err(error!(Arg, "array_of_psizes makes a grid of {grid} processes, but size is {size}")),
                 }
             }
+            _ => Ok(()),
         }
     }
 
     /// The form that checked arguments make of the old types' forms, before any padding. None if it overflows.
     pub(super) fn form(&self, olds: &[&Form]) -> Option<Form> {
-        let bytes = |amount: i64, unit: Unit| match unit {
-            Unit::Extents => olds[0].extent()?.checked_mul(amount as isize),
-            Unit::Bytes => Some(amount as isize),
+        let bytes = |amount: isize, unit: Unit| match unit {
+            Unit::Extents => olds[0].extent()?.checked_mul(amount),
+            Unit::Bytes => Some(amount),
         };
         match *self {
             Constructor::Named(named) | Constructor::Fortran90 { like: named, .. } => Form::of(named),
@@ -178,7 +153,7 @@ impl Constructor {
                 // Neighbours of one length share their plan, which lets even distances between them become a stride.
                 let mut displacements = displacements.iter();
                 let blocks = blocklengths
-                    .chunk_by(i64::eq)
+                    .chunk_by(usize::eq)
                     .flat_map(|same| std::iter::repeat_n(olds[0].array(same[0]), same.len()));
                 Form::concatenate(blocks.map(|block| block?.shift(bytes(*displacements.next()?, unit)?)))
             }
@@ -188,7 +163,7 @@ impl Constructor {
             }
             Constructor::Struct { ref blocklengths, ref displacements } => {
                 let blocks = olds.iter().zip(blocklengths).zip(displacements);
-                Form::concatenate(blocks.map(|((old, &length), &at)| old.array(length)?.shift(at as isize)))
+                Form::concatenate(blocks.map(|((old, &length), &at)| old.array(length)?.shift(at)))
             }
             Constructor::Subarray { ref dimensions, order } => {
                 order.nest(dimensions, olds[0], |inner, section| section.form(inner))
@@ -202,7 +177,7 @@ impl Constructor {
                 });
                 order.nest(&placed.collect::<Vec<_>>(), olds[0], |inner, (spread, place)| spread.form(*place, inner))
             }
-            Constructor::Resized { lb, extent } => olds[0].clone().resize(lb as isize, extent as isize),
+            Constructor::Resized { lb, extent } => olds[0].clone().resize(lb, extent),
         }
     }
 }
@@ -219,7 +194,6 @@ impl Order {
 
 impl Section {
     fn check(&self, i: usize) -> Result<()> {
-        check!("array_of_sizes[{i}]", self.size, NATURAL)?;
         check!("array_of_subsizes[{i}]", self.subsize, 0..=self.size)?;
         check!("array_of_starts[{i}]", self.start, 0..=self.size - self.subsize)
     }
@@ -233,30 +207,31 @@ impl Section {
 
 impl Spread {
     /// The shortest block with which one block for each process covers the dimension.
-    fn share(&self) -> i64 {
-        (self.gsize as u64).div_ceil(self.psize as u64).max(1) as i64
+    fn share(&self) -> usize {
+        self.gsize.div_ceil(self.psize).max(1)
     }
 
     fn check(&self, i: usize) -> Result<()> {
-        check!("array_of_gsizes[{i}]", self.gsize, NATURAL)?;
         check!("array_of_psizes[{i}]", self.psize, POSITIVE)?;
-        match (self.distribution, self.darg) {
-            (Distribution::Block, Some(darg)) => check!("array_of_dargs[{i}]", darg, self.share()..=i64::MAX),
-            (Distribution::Cyclic, Some(darg)) => check!("array_of_dargs[{i}]", darg, POSITIVE),
+        let least = if self.distribution == Distribution::Block { self.share() } else { 1 };
+        match self.darg {
+            Some(darg) if self.distribution != Distribution::None && (darg as isize) < least as isize => {
+                Err(error!(Arg, "array_of_dargs[{i}] is {darg}, but must be at least {least}"))
+            }
             _ => Ok(()),
         }
     }
 
     /// The share of the process at `place`. Every distribution is a cyclic one with some block length.
-    fn form(&self, place: i64, inner: Form) -> Option<Form> {
+    fn form(&self, place: usize, inner: Form) -> Option<Form> {
         let block = match self.distribution {
-            Distribution::Block => self.darg.unwrap_or(self.share()),
-            Distribution::Cyclic => self.darg.unwrap_or(1),
+            Distribution::Block => self.darg.map_or(self.share(), |darg| darg as usize),
+            Distribution::Cyclic => self.darg.map_or(1, |darg| darg as usize),
             Distribution::None => self.gsize.max(1),
         };
         let extent = inner.extent()?;
         let whole = extent.checked_mul(self.gsize as isize)?;
-        let bytes = |elements: i64| extent * elements.min(self.gsize) as isize;
+        let bytes = |elements: usize| extent * elements.min(self.gsize) as isize;
         let (first, cycle) = (place.saturating_mul(block).min(self.gsize), block.saturating_mul(self.psize));
         let (cycles, rest) = ((self.gsize - first) / cycle, (self.gsize - first) % cycle);
         let (full, partial) = if rest >= block { (cycles + 1, 0) } else { (cycles, rest) };

@@ -72,19 +72,16 @@ impl Form {
     }
 
     /// `count` copies, `stride` bytes apart.
-    pub fn repeat(&self, count: i64, stride: isize) -> Option<Form> {
+    pub fn repeat(&self, count: usize, stride: isize) -> Option<Form> {
         if count == 0 {
             return Some(Form::default());
         }
         let last = stride.checked_mul(count as isize - 1)?;
-        Some(Form {
-            layout: self.layout.repeat(count as usize, stride)?,
-            bounds: self.moved_bounds(last.min(0), last.max(0))?,
-        })
+        Some(Form { layout: self.layout.repeat(count, stride)?, bounds: self.moved_bounds(last.min(0), last.max(0))? })
     }
 
     /// `count` copies, an extent apart.
-    pub fn array(&self, count: i64) -> Option<Form> {
+    pub fn array(&self, count: usize) -> Option<Form> {
         self.repeat(count, self.extent()?)
     }
 

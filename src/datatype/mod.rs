@@ -8,6 +8,7 @@ mod constructor;
 mod copy;
 mod external;
 mod form;
+mod kinds;
 mod layout;
 mod predefined;
 mod signature;
@@ -22,8 +23,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 pub use buffer::Buffer;
-pub use constructor::{Constructor, Distribution, Order, Section, Spread, TypeClass, Unit};
+pub use constructor::{Constructor, Distribution, Order, Section, Spread, Unit};
 use form::Form;
+pub use kinds::TypeClass;
 pub use layout::Layout;
 pub use predefined::{Float, Kind, Predefined};
 use signature::Signature;
@@ -60,7 +62,7 @@ impl Datatype {
                 (Signature::Uniform(*named), named.alignment())
             }
             Constructor::Struct { blocklengths, .. } => {
-                let fields = olds.iter().zip(blocklengths).map(|(old, &length)| (old.size() * length as usize, old));
+                let fields = olds.iter().zip(blocklengths).map(|(old, &length)| (old.size() * length, old));
                 let alignment =
                     fields.clone().filter(|&(size, _)| size > 0).map(|(_, old)| old.alignment).fold(1, usize::max);
                 form = form.pad(alignment).ok_or_else(too_large)?;

@@ -185,7 +185,7 @@ impl Predefined {
     }
 
     /// The named pair of this value and this index, if there is one.
-    pub fn pair(value: Predefined, index: Predefined) -> Option<Predefined> {
-        Self::ALL.iter().copied().find(|pair| pair.kind() == Kind::Pair(value, index))
+    pub fn paired_with(self, index: Predefined) -> Option<Predefined> {
+        Self::ALL.iter().copied().find(|pair| pair.kind() == Kind::Pair(self, index))
     }
 }

@@ -42,7 +42,11 @@ impl Model {
     }
 
     /// Made of `(old type, length, displacement in bytes)` blocks.
-    fn new(constructor: Constructor, olds: &[&Model], blocks: impl IntoIterator<Item = (usize, i64, isize)>) -> Model {
+    fn new(
+        constructor: Constructor,
+        olds: &[&Model],
+        blocks: impl IntoIterator<Item = (usize, usize, isize)>,
+    ) -> Model {
         let datatype =
             Datatype::new(constructor, olds.iter().map(|old| old.datatype.clone()).collect(), false).unwrap();
         let mut model = Model { datatype, map: Vec::new(), padded_to: None };
@@ -62,17 +66,17 @@ impl Model {
         self
     }
 
-    fn bytes(&self, amount: i64, unit: Unit) -> isize {
-        amount as isize * if unit == Unit::Bytes { 1 } else { self.extent() }
+    fn bytes(&self, amount: isize, unit: Unit) -> isize {
+        amount * if unit == Unit::Bytes { 1 } else { self.extent() }
     }
 
     /// The elements of an array of `sizes` for which `owns(dimension, index)` holds in every dimension.
     fn part_of_array(
         &self,
         made: Constructor,
-        sizes: &[i64],
+        sizes: &[usize],
         order: Order,
-        owns: impl Fn(usize, i64) -> bool,
+        owns: impl Fn(usize, usize) -> bool,
     ) -> Model {
         let total = sizes.iter().product();
         let mut fastest_first: Vec<usize> = (0..sizes.len()).collect();
@@ -87,8 +91,8 @@ impl Model {
                 owns(d, index)
             })
         });
-        Model::new(made, &[self], owned.map(|element| (0, 1, self.bytes(element, Unit::Extents))))
-            .bounded(0, self.bytes(total, Unit::Extents))
+        Model::new(made, &[self], owned.map(|element| (0, 1, self.bytes(element as isize, Unit::Extents))))
+            .bounded(0, self.bytes(total as isize, Unit::Extents))
     }
 
     /// The displacement of each packed byte of an array.
@@ -104,28 +108,32 @@ fn wrap(old: BoxedStrategy<Model>) -> impl Strategy<Value = Model> {
     let order = || select(&[Order::C, Order::Fortran][..]);
     let distribution = select(&[Distribution::Block, Distribution::Cyclic, Distribution::None][..]);
     prop_oneof![
-        (old.clone(), 0..20i64).prop_map(|(old, count)| Model::new(
+        (old.clone(), 0..20usize).prop_map(|(old, count)| Model::new(
             Constructor::Contiguous { count },
             &[&old],
             [(0, count, 0)]
         )),
-        (old.clone(), 0..12i64, 0..4i64, -9..17i64, unit()).prop_map(|(old, count, blocklength, stride, unit)| {
-            let blocks = (0..count).map(|i| (0, blocklength, old.bytes(i * stride, unit)));
-            Model::new(Constructor::Vector { count, blocklength, stride, unit }, &[&old], blocks)
-        }),
-        (old.clone(), vec((0..3i64, -6..12i64), 0..13), unit()).prop_map(|(old, blocks, unit)| {
+        (old.clone(), 0..12usize, 0..4usize, -9..17isize, unit()).prop_map(
+            |(old, count, blocklength, stride, unit)| {
+                let blocks = (0..count).map(|i| (0, blocklength, old.bytes(i as isize * stride, unit)));
+                Model::new(Constructor::Vector { count, blocklength, stride, unit }, &[&old], blocks)
+            }
+        ),
+        (old.clone(), vec((0..3usize, -6..12isize), 0..13), unit()).prop_map(|(old, blocks, unit)| {
             let (blocklengths, displacements) = blocks.iter().copied().unzip();
             let blocks = blocks.iter().map(|&(length, at)| (0, length, old.bytes(at, unit)));
             Model::new(Constructor::Indexed { blocklengths, displacements, unit }, &[&old], blocks)
         }),
-        (old.clone(), 0..3i64, vec(-20..40i64, 0..16), unit()).prop_map(|(old, blocklength, displacements, unit)| {
-            let blocks: Vec<_> = displacements.iter().map(|&at| (0, blocklength, old.bytes(at, unit))).collect();
-            Model::new(Constructor::IndexedBlock { blocklength, displacements, unit }, &[&old], blocks)
-        }),
-        vec((old.clone(), 0..3i64, (-4..12i64).prop_map(|at| 4 * at)), 0..5).prop_map(|fields| {
+        (old.clone(), 0..3usize, vec(-20..40isize, 0..16), unit()).prop_map(
+            |(old, blocklength, displacements, unit)| {
+                let blocks: Vec<_> = displacements.iter().map(|&at| (0, blocklength, old.bytes(at, unit))).collect();
+                Model::new(Constructor::IndexedBlock { blocklength, displacements, unit }, &[&old], blocks)
+            }
+        ),
+        vec((old.clone(), 0..3usize, (-4..12isize).prop_map(|at| 4 * at)), 0..5).prop_map(|fields| {
             let (blocklengths, displacements) = fields.iter().map(|field| (field.1, field.2)).unzip();
             let olds: Vec<_> = fields.iter().map(|field| &field.0).collect();
-            let blocks = fields.iter().enumerate().map(|(i, field)| (i, field.1, field.2 as isize));
+            let blocks = fields.iter().enumerate().map(|(i, field)| (i, field.1, field.2));
             let mut model = Model::new(Constructor::Struct { blocklengths, displacements }, &olds, blocks);
             let alignment = model.map.iter().map(|entry| entry.0.alignment()).max().unwrap_or(1) as isize;
             if !model.map.is_empty() && model.places(Predefined::Ub).next().is_none() {
@@ -133,35 +141,35 @@ fn wrap(old: BoxedStrategy<Model>) -> impl Strategy<Value = Model> {
             }
             model
         }),
-        (old.clone(), -8..8i64, -16..64i64).prop_map(|(old, lb, extent)| {
-            Model::new(Constructor::Resized { lb, extent }, &[&old], [(0, 1, 0)]).bounded(lb as isize, extent as isize)
+        (old.clone(), -8..8isize, -16..64isize).prop_map(|(old, lb, extent)| {
+            Model::new(Constructor::Resized { lb, extent }, &[&old], [(0, 1, 0)]).bounded(lb, extent)
         }),
-        (old.clone(), vec((0..2i64, 1..4i64, 0..2i64), 1..4), order()).prop_map(|(old, parts, order)| {
+        (old.clone(), vec((0..2usize, 1..4usize, 0..2usize), 1..4), order()).prop_map(|(old, parts, order)| {
             let section = |&(start, subsize, after)| Section { size: start + subsize + after, subsize, start };
             let dimensions: Vec<Section> = parts.iter().map(section).collect();
-            let sizes: Vec<i64> = dimensions.iter().map(|section| section.size).collect();
+            let sizes: Vec<usize> = dimensions.iter().map(|section| section.size).collect();
             let owns = |d: usize, index| (parts[d].0..parts[d].0 + parts[d].1).contains(&index);
             old.part_of_array(Constructor::Subarray { dimensions, order }, &sizes, order, owns)
         }),
-        (old, vec((1..9i64, distribution, 0..3i64, 1..4i64, 0..3i64), 1..3), order())
+        (old, vec((1..9usize, distribution, 0..3usize, 1..4usize, 0..3usize), 1..3), order())
             .prop_map(|(old, parts, order)| darray(&old, &parts, order)),
     ]
 }
 
-fn darray(old: &Model, parts: &[(i64, Distribution, i64, i64, i64)], order: Order) -> Model {
+fn darray(old: &Model, parts: &[(usize, Distribution, usize, usize, usize)], order: Order) -> Model {
     let (mut size, mut rank, mut dimensions, mut owners) = (1, 0, Vec::new(), Vec::new());
     for &(gsize, distribution, extra, psize, place) in parts {
         let (psize, default) = match distribution {
-            Distribution::Block => (psize, (gsize + psize - 1) / psize),
+            Distribution::Block => (psize, gsize.div_ceil(psize)),
             Distribution::Cyclic => (psize, 1),
             Distribution::None => (1, gsize),
         };
         (size, rank) = (size * psize, rank * psize + place % psize);
-        dimensions.push(Spread { gsize, distribution, darg: (extra > 0).then_some(default + extra), psize });
+        dimensions.push(Spread { gsize, distribution, darg: (extra > 0).then_some((default + extra) as i32), psize });
         owners.push((default + extra, psize, place % psize));
     }
-    let sizes: Vec<i64> = parts.iter().map(|part| part.0).collect();
-    let owns = |d: usize, index: i64| index / owners[d].0 % owners[d].1 == owners[d].2;
+    let sizes: Vec<usize> = parts.iter().map(|part| part.0).collect();
+    let owns = |d: usize, index: usize| index / owners[d].0 % owners[d].1 == owners[d].2;
     old.part_of_array(Constructor::Darray { size, rank, dimensions, order }, &sizes, order, owns)
 }
 
@@ -271,7 +279,7 @@ fn make(constructor: Constructor, olds: &[&Arc<Datatype>]) -> Result<Arc<Datatyp
 }
 
 fn two_fields(first: &Arc<Datatype>, second: &Arc<Datatype>, at: isize) -> Arc<Datatype> {
-    make(Constructor::Struct { blocklengths: vec![1, 1], displacements: vec![0, at as i64] }, &[first, second]).unwrap()
+    make(Constructor::Struct { blocklengths: vec![1, 1], displacements: vec![0, at] }, &[first, second]).unwrap()
 }
 
 fn encoded_size(datatype: &Datatype) -> usize {
@@ -283,13 +291,14 @@ fn encoded_size(datatype: &Datatype) -> usize {
 #[test]
 fn every_block_size_is_copied_exactly() {
     for blocklength in 1..140 {
-        let vector = Constructor::Vector { count: 37, blocklength, stride: blocklength + 3, unit: Unit::Bytes };
+        let vector =
+            Constructor::Vector { count: 37, blocklength, stride: blocklength as isize + 3, unit: Unit::Bytes };
         let layout = make(vector, &[Predefined::Byte.datatype()]).unwrap().layout().clone();
         let memory = Buffer::from_vec(vec![0; layout.span().len()]);
         let packed: Vec<u8> = (0..layout.size()).map(|i| (i % 255 + 1) as u8).collect();
         let elements = memory.select(0, layout).unwrap();
         elements.write(0, &packed);
-        assert_eq!(memory.to_vec(), packed.chunks(blocklength as usize).collect::<Vec<_>>().join(&[0; 3][..]));
+        assert_eq!(memory.to_vec(), packed.chunks(blocklength).collect::<Vec<_>>().join(&[0; 3][..]));
         assert_eq!(elements.to_vec(), packed);
     }
 }
@@ -328,9 +337,8 @@ fn plans_follow_the_description_not_the_count() {
 fn bad_arguments_are_named() {
     let int = Predefined::Int.datatype();
     let failure = |constructor| make(constructor, &[int]).map(drop).unwrap_err();
-    assert_eq!(failure(Constructor::Contiguous { count: -1 }).class(), Class::Count);
-    assert_eq!(failure(Constructor::Contiguous { count: i64::MAX / 2 }).class(), Class::Arg);
-    assert_eq!(failure(Constructor::Resized { lb: 1, extent: i64::MAX }).class(), Class::Arg);
+    assert_eq!(failure(Constructor::Contiguous { count: 1 << 62 }).class(), Class::Arg);
+    assert_eq!(failure(Constructor::Resized { lb: 1, extent: isize::MAX }).class(), Class::Arg);
     let dimensions = vec![Section { size: 4, subsize: 3, start: 2 }];
     let message = "array_of_starts[0] is 2, but must be from 0 to 1";
     assert_eq!(failure(Constructor::Subarray { dimensions, order: Order::C }).message(), message);

@@ -63,7 +63,7 @@ impl Builtin {
 }
 
 /// Sets `inout[i]` to `input[i] op inout[i]` for `count` elements, laid out as the datatype says.
-pub type UserFunction = dyn Fn(*mut u8, *mut u8, usize, &Arc<Datatype>) + Send + Sync;
+pub type UserFunction = dyn Fn(*mut u8, *mut u8, usize, &Arc<Datatype>) -> Result<()> + Send + Sync;
 
 pub enum Op {
     Builtin(Builtin),
@@ -208,11 +208,11 @@ impl User {
                 if place(b) != Some(inout) {
                     out.copy_from(b);
                 }
-                (self.function)(input, inout, count, &self.datatype);
+                (self.function)(input, inout, count, &self.datatype)?;
             }
             _ => {
                 let (result, inout) = copy_of(b)?;
-                (self.function)(input, inout, count, &self.datatype);
+                (self.function)(input, inout, count, &self.datatype)?;
                 out.copy_from(&result);
             }
         }

@@ -91,6 +91,7 @@ fn operands_may_have_any_layout() {
                 *inout.cast::<i32>().offset(at) = *input.cast::<i32>().offset(at) - *inout.cast::<i32>().offset(at)
             }
         }
+        Ok(())
     };
     let user = Op::User { function: Arc::new(subtract), commutative: false };
     let multiples = |of: i32| (0..2 * COUNT as i32).flat_map(|i| (of * i).to_ne_bytes()).collect::<Vec<u8>>();

@@ -1,0 +1,112 @@
+//! Reduction operators.
+
+use std::ffi::c_void;
+
+use super::prelude::*;
+use crate::abi::{
+    MPI_Count, MPI_Datatype, MPI_User_function, MPI_User_function_c, MPIX_Destructor_function, MPIX_User_function_x,
+};
+use crate::datatype::Datatype;
+use crate::op::Op;
+
+/// Makes an operator of a function that takes at most `limit` elements at a time.
+fn create(
+    function: impl Fn(*mut c_void, *mut c_void, usize, MPI_Datatype) + Send + Sync + 'static,
+    limit: usize,
+    commutative: bool,
+    op: Out<Arc<Op>>,
+) -> Result<()> {
+    let function = move |input: *mut u8, inout: *mut u8, count: usize, datatype: &Arc<Datatype>| {
+        with_handle(datatype, |handle| {
+            for done in (0..count).step_by(limit) {
+                let [input, inout] =
+                    [input, inout].map(|array| array.wrapping_offset(done as isize * datatype.extent()));
+                function(input.cast(), inout.cast(), limit.min(count - done), handle);
+            }
+        })
+    };
+    op.set(Arc::new(Op::User { function: Arc::new(function), commutative }))
+}
+
+/// Lends the handle that the program passed, or a new one if it has freed that since.
+fn with_handle(datatype: &Arc<Datatype>, call: impl FnOnce(MPI_Datatype)) -> Result<()> {
+    let known = datatype.meta.handle();
+    if abi::lookup(known).is_some_and(|named| Arc::ptr_eq(named, datatype)) {
+        call(known as MPI_Datatype);
+        return Ok(());
+    }
+    let lent = abi::publish(datatype.clone())?;
+    call(lent as MPI_Datatype);
+    abi::release::<Datatype>(lent, || datatype.meta.delete_attributes()).map(drop)
+}
+
+/// Creates an operator from a function.
+pub fn MPI_Op_create(user_fn: MPI_User_function, commute: bool, op: Out<Arc<Op>>) -> Result<()> {
+    // SAFETY: the program gave a function of this type, and the arrays hold `count` elements.
+    let function =
+        move |input, inout, count, mut datatype| unsafe { user_fn(input, inout, &mut (count as i32), &mut datatype) };
+    create(function, i32::MAX as usize, commute, op)
+}
+
+/// Creates an operator from a function that takes a large count.
+pub fn MPI_Op_create_c(user_fn: MPI_User_function_c, commute: bool, op: Out<Arc<Op>>) -> Result<()> {
+    // SAFETY: as for `MPI_Op_create`.
+    let function = move |input, inout, count, mut datatype| unsafe {
+        user_fn(input, inout, &mut (count as MPI_Count), &mut datatype)
+    };
+    create(function, usize::MAX, commute, op)
+}
+
+/// Frees the handle of an operator. Reductions that use it are not affected.
+pub fn MPI_Op_free(op: InOut<Handle<Op>>) -> Result<()> {
+    op.free().map(drop)
+}
+
+/// Tells whether an operator is commutative.
+pub fn MPI_Op_commutative(op: &Arc<Op>, commute: Out<bool>) -> Result<()> {
+    commute.set(op.is_commutative())
+}
+
+/// Combines one local buffer into another.
+pub fn MPI_Reduce_local(
+    inbuf: ConstAddress,
+    inoutbuf: Address,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    op: &Arc<Op>,
+) -> Result<()> {
+    let (input, inout) = (inbuf.buffer(count, datatype)?, inoutbuf.buffer(count, datatype)?);
+    if !input.is_empty() && inbuf.as_ptr() == inoutbuf.as_ptr() {
+        return Err(error!(Buffer, "inbuf and inoutbuf are both {:?}, but must not overlap", inbuf.as_ptr()));
+    }
+    op.on(datatype)?.apply(&input, &inout)
+}
+
+/// The program's state for a callback, which is destroyed with the callback.
+struct State(Opaque, Option<MPIX_Destructor_function>);
+
+impl Drop for State {
+    fn drop(&mut self) {
+        if let Some(destructor) = self.1 {
+            // SAFETY: the program gave this function for this state.
+            unsafe { destructor(self.0.as_ptr()) }
+        }
+    }
+}
+
+/// Creates an operator from a function with state. MPICH's Fortran and C++ libraries call this.
+pub fn MPIX_Op_create_x(
+    user_fn_x: MPIX_User_function_x,
+    destructor_fn: Option<MPIX_Destructor_function>,
+    commute: bool,
+    extra_state: Opaque,
+    op: Out<Arc<Op>>,
+) -> Result<()> {
+    let state = State(extra_state, destructor_fn);
+    let function = move |input, inout, count, datatype| {
+        let state = &state;
+        // SAFETY: as for `MPI_Op_create`.
+        unsafe { user_fn_x(input, inout, count as MPI_Count, datatype, state.0.as_ptr()) }
+    };
+    create(function, i32::MAX as usize, commute, op)
+}
