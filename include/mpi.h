@@ -485,6 +485,9 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count, MPI_T_event_registration
 extern "C" {
 #endif
 
+/* Creates an operator from a function with state. MPICH's Fortran and C++ libraries call this. */
+int MPIX_Op_create_x(MPIX_User_function_x *user_fn_x, MPIX_Destructor_function *destructor_fn, int commute, void *extra_state, MPI_Op *op);
+
 /* Adds an error class. */
 int MPI_Add_error_class(int *errorclass);
 
@@ -493,6 +496,15 @@ int MPI_Add_error_code(int errorclass, int *errorcode);
 
 /* Sets the message of an added class or code. */
 int MPI_Add_error_string(int errorcode, const char *string);
+
+/* The former name of MPI_Get_address. */
+int MPI_Address(void *location, MPI_Aint *address);
+
+/* Adds a displacement to an address. */
+MPI_Aint MPI_Aint_add(MPI_Aint base, MPI_Aint disp);
+
+/* Subtracts one address from another. */
+MPI_Aint MPI_Aint_diff(MPI_Aint addr1, MPI_Aint addr2);
 
 /* Gives Fortran's handle for C's. */
 int MPI_Comm_c2f(MPI_Comm comm);
@@ -572,6 +584,24 @@ int MPI_File_set_errhandler(MPI_File file, MPI_Errhandler errhandler);
 /* Turns a handle into an int. */
 int MPI_File_toint(MPI_File file);
 
+/* Gets the address of a location, relative to MPI_BOTTOM. */
+int MPI_Get_address(const void *location, MPI_Aint *address);
+
+/* Gets the number of whole elements that an operation transferred, or MPI_UNDEFINED. */
+int MPI_Get_count(const MPI_Status *status, MPI_Datatype datatype, int *count);
+
+/* Gets the number of whole elements that an operation transferred, or MPI_UNDEFINED. */
+int MPI_Get_count_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
+
+/* Gets the number of basic elements that an operation transferred, or MPI_UNDEFINED. */
+int MPI_Get_elements(const MPI_Status *status, MPI_Datatype datatype, int *count);
+
+/* Gets the number of basic elements that an operation transferred, or MPI_UNDEFINED. */
+int MPI_Get_elements_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
+
+/* The former name of MPI_Get_elements_c. */
+int MPI_Get_elements_x(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
+
 /* Gives Fortran's handle for C's. */
 int MPI_Group_c2f(MPI_Group group);
 
@@ -644,14 +674,56 @@ int MPI_Message_toint(MPI_Message message);
 /* Gives Fortran's handle for C's. */
 int MPI_Op_c2f(MPI_Op op);
 
+/* Tells whether an operator is commutative. */
+int MPI_Op_commutative(MPI_Op op, int *commute);
+
+/* Creates an operator from a function. */
+int MPI_Op_create(MPI_User_function *user_fn, int commute, MPI_Op *op);
+
+/* Creates an operator from a function that takes a large count. */
+int MPI_Op_create_c(MPI_User_function_c *user_fn, int commute, MPI_Op *op);
+
 /* Gives C's handle for Fortran's. */
 MPI_Op MPI_Op_f2c(int op);
+
+/* Frees the handle of an operator. Reductions that use it are not affected. */
+int MPI_Op_free(MPI_Op *op);
 
 /* Turns an int back into a handle. */
 MPI_Op MPI_Op_fromint(int op);
 
 /* Turns a handle into an int. */
 int MPI_Op_toint(MPI_Op op);
+
+/* Appends data to a buffer of packed bytes. */
+int MPI_Pack(const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, int outsize, int *position, MPI_Comm comm);
+
+/* Appends data to a buffer of packed bytes. */
+int MPI_Pack_c(const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf, MPI_Count outsize, MPI_Count *position, MPI_Comm comm);
+
+/* Appends data to a buffer of external32. */
+int MPI_Pack_external(const char *datarep, const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, MPI_Aint outsize, MPI_Aint *position);
+
+/* Appends data to a buffer of external32. */
+int MPI_Pack_external_c(const char *datarep, const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf, MPI_Count outsize, MPI_Count *position);
+
+/* Gets the bytes that some data takes in external32. */
+int MPI_Pack_external_size(const char *datarep, int incount, MPI_Datatype datatype, MPI_Aint *size);
+
+/* Gets the bytes that some data takes in external32. */
+int MPI_Pack_external_size_c(const char *datarep, MPI_Count incount, MPI_Datatype datatype, MPI_Count *size);
+
+/* Gets the bytes that packing some data takes, or MPI_UNDEFINED if they overflow the result. */
+int MPI_Pack_size(int incount, MPI_Datatype datatype, MPI_Comm comm, int *size);
+
+/* Gets the bytes that packing some data takes, or MPI_UNDEFINED if they overflow the result. */
+int MPI_Pack_size_c(MPI_Count incount, MPI_Datatype datatype, MPI_Comm comm, MPI_Count *size);
+
+/* Combines one local buffer into another. */
+int MPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op);
+
+/* Combines one local buffer into another. */
+int MPI_Reduce_local_c(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op);
 
 /* Removes an added class that has no codes and no message. */
 int MPI_Remove_error_class(int errorclass);
@@ -698,17 +770,185 @@ int MPI_Session_set_errhandler(MPI_Session session, MPI_Errhandler errhandler);
 /* Turns a handle into an int. */
 int MPI_Session_toint(MPI_Session session);
 
+/* Sets the number of basic elements in a status. */
+int MPI_Status_set_elements(MPI_Status *status, MPI_Datatype datatype, int count);
+
+/* Sets the number of basic elements in a status. */
+int MPI_Status_set_elements_c(MPI_Status *status, MPI_Datatype datatype, MPI_Count count);
+
+/* The former name of MPI_Status_set_elements_c. */
+int MPI_Status_set_elements_x(MPI_Status *status, MPI_Datatype datatype, MPI_Count count);
+
 /* Gives Fortran's handle for C's. */
 int MPI_Type_c2f(MPI_Datatype datatype);
+
+/* Makes a datatype ready for communication. */
+int MPI_Type_commit(MPI_Datatype *datatype);
+
+/* Creates a datatype of adjacent copies of another. */
+int MPI_Type_contiguous(int count, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype of adjacent copies of another. */
+int MPI_Type_contiguous_c(MPI_Count count, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype for one process's share of a distributed array. */
+int MPI_Type_create_darray(int size, int rank, int ndims, const int *array_of_gsizes, const int *array_of_distribs, const int *array_of_dargs, const int *array_of_psizes, int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype for one process's share of a distributed array. */
+int MPI_Type_create_darray_c(int size, int rank, int ndims, const MPI_Count *array_of_gsizes, const int *array_of_distribs, const int *array_of_dargs, const int *array_of_psizes, int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Gives the datatype of Fortran's COMPLEX(SELECTED_REAL_KIND(p, r)). */
+int MPI_Type_create_f90_complex(int p, int r, MPI_Datatype *newtype);
+
+/* Gives the datatype of Fortran's INTEGER(SELECTED_INT_KIND(r)). */
+int MPI_Type_create_f90_integer(int r, MPI_Datatype *newtype);
+
+/* Gives the datatype of Fortran's REAL(SELECTED_REAL_KIND(p, r)). */
+int MPI_Type_create_f90_real(int p, int r, MPI_Datatype *newtype);
+
+/* Creates a datatype of blocks with their own lengths, and displacements in bytes. */
+int MPI_Type_create_hindexed(int count, const int *array_of_blocklengths, const MPI_Aint *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype of equally long blocks, with displacements in bytes. */
+int MPI_Type_create_hindexed_block(int count, int blocklength, const MPI_Aint *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype of equally long blocks, with displacements in bytes. */
+int MPI_Type_create_hindexed_block_c(MPI_Count count, MPI_Count blocklength, const MPI_Count *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype of blocks with their own lengths, and displacements in bytes. */
+int MPI_Type_create_hindexed_c(MPI_Count count, const MPI_Count *array_of_blocklengths, const MPI_Count *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype of equally spaced blocks, with a stride in bytes. */
+int MPI_Type_create_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype of equally spaced blocks, with a stride in bytes. */
+int MPI_Type_create_hvector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype of equally long blocks, with displacements in elements. */
+int MPI_Type_create_indexed_block(int count, int blocklength, const int *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype of equally long blocks, with displacements in elements. */
+int MPI_Type_create_indexed_block_c(MPI_Count count, MPI_Count blocklength, const MPI_Count *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype with another's data, and a new lower bound and extent. */
+int MPI_Type_create_resized(MPI_Datatype oldtype, MPI_Aint lb, MPI_Aint extent, MPI_Datatype *newtype);
+
+/* Creates a datatype with another's data, and a new lower bound and extent. */
+int MPI_Type_create_resized_c(MPI_Datatype oldtype, MPI_Count lb, MPI_Count extent, MPI_Datatype *newtype);
+
+/* Creates a datatype of blocks with their own lengths, displacements and types. */
+int MPI_Type_create_struct(int count, const int *array_of_blocklengths, const MPI_Aint *array_of_displacements, const MPI_Datatype *array_of_types, MPI_Datatype *newtype);
+
+/* Creates a datatype of blocks with their own lengths, displacements and types. */
+int MPI_Type_create_struct_c(MPI_Count count, const MPI_Count *array_of_blocklengths, const MPI_Count *array_of_displacements, const MPI_Datatype *array_of_types, MPI_Datatype *newtype);
+
+/* Creates a datatype for a section of an array. */
+int MPI_Type_create_subarray(int ndims, const int *array_of_sizes, const int *array_of_subsizes, const int *array_of_starts, int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype for a section of an array. */
+int MPI_Type_create_subarray_c(int ndims, const MPI_Count *array_of_sizes, const MPI_Count *array_of_subsizes, const MPI_Count *array_of_starts, int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Duplicates a datatype with its attributes. */
+int MPI_Type_dup(MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Gets the extent of a datatype. MPI_Type_get_extent replaces it. */
+int MPI_Type_extent(MPI_Datatype datatype, MPI_Aint *extent);
 
 /* Gives C's handle for Fortran's. */
 MPI_Datatype MPI_Type_f2c(int datatype);
 
+/* Frees the handle of a datatype. Operations and types that use it are not affected. */
+int MPI_Type_free(MPI_Datatype *datatype);
+
 /* Turns an int back into a handle. */
 MPI_Datatype MPI_Type_fromint(int datatype);
 
+/* Gets the arguments with which a datatype was made. The derived types among them must be freed. */
+int MPI_Type_get_contents(MPI_Datatype datatype, int max_integers, int max_addresses, int max_datatypes, int *array_of_integers, MPI_Aint *array_of_addresses, MPI_Datatype *array_of_datatypes);
+
+/* Gets the arguments with which a datatype was made, large counts included. */
+int MPI_Type_get_contents_c(MPI_Datatype datatype, MPI_Count max_integers, MPI_Count max_addresses, MPI_Count max_large_counts, MPI_Count max_datatypes, int *array_of_integers, MPI_Aint *array_of_addresses, MPI_Count *array_of_large_counts, MPI_Datatype *array_of_datatypes);
+
+/* Tells which constructor made a datatype, and how many arguments it had. */
+int MPI_Type_get_envelope(MPI_Datatype datatype, int *num_integers, int *num_addresses, int *num_datatypes, int *combiner);
+
+/* Tells which constructor made a datatype, and how many arguments it had, large counts included. */
+int MPI_Type_get_envelope_c(MPI_Datatype datatype, MPI_Count *num_integers, MPI_Count *num_addresses, MPI_Count *num_large_counts, MPI_Count *num_datatypes, int *combiner);
+
+/* Gets the lower bound and the extent of a datatype. */
+int MPI_Type_get_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent);
+
+/* Gets the lower bound and the extent of a datatype. */
+int MPI_Type_get_extent_c(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent);
+
+/* The former name of MPI_Type_get_extent_c. */
+int MPI_Type_get_extent_x(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent);
+
+/* Gets the bounds of a datatype's data, whatever its markers and resizing say. */
+int MPI_Type_get_true_extent(MPI_Datatype datatype, MPI_Aint *true_lb, MPI_Aint *true_extent);
+
+/* Gets the bounds of a datatype's data, whatever its markers and resizing say. */
+int MPI_Type_get_true_extent_c(MPI_Datatype datatype, MPI_Count *true_lb, MPI_Count *true_extent);
+
+/* The former name of MPI_Type_get_true_extent_c. */
+int MPI_Type_get_true_extent_x(MPI_Datatype datatype, MPI_Count *true_lb, MPI_Count *true_extent);
+
+/* Gives the named pair of a value and an index for MPI_MINLOC and MPI_MAXLOC, or MPI_DATATYPE_NULL. */
+int MPI_Type_get_value_index(MPI_Datatype value_type, MPI_Datatype index_type, MPI_Datatype *pair_type);
+
+/* The former name of MPI_Type_create_hindexed. */
+int MPI_Type_hindexed(int count, const int *array_of_blocklengths, const MPI_Aint *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* The former name of MPI_Type_create_hvector. */
+int MPI_Type_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype of blocks with their own lengths, and displacements in elements. */
+int MPI_Type_indexed(int count, const int *array_of_blocklengths, const int *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype of blocks with their own lengths, and displacements in elements. */
+int MPI_Type_indexed_c(MPI_Count count, const MPI_Count *array_of_blocklengths, const MPI_Count *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Gets the lower bound of a datatype. MPI_Type_get_extent replaces it. */
+int MPI_Type_lb(MPI_Datatype datatype, MPI_Aint *displacement);
+
+/* Gives the named datatype of a Fortran number of some size. */
+int MPI_Type_match_size(int typeclass, int size, MPI_Datatype *datatype);
+
+/* Gets the bytes of data in a datatype, or MPI_UNDEFINED if they overflow the result. */
+int MPI_Type_size(MPI_Datatype datatype, int *size);
+
+/* Gets the bytes of data in a datatype, or MPI_UNDEFINED if they overflow the result. */
+int MPI_Type_size_c(MPI_Datatype datatype, MPI_Count *size);
+
+/* The former name of MPI_Type_size_c. */
+int MPI_Type_size_x(MPI_Datatype datatype, MPI_Count *size);
+
+/* The former name of MPI_Type_create_struct. */
+int MPI_Type_struct(int count, const int *array_of_blocklengths, const MPI_Aint *array_of_displacements, const MPI_Datatype *array_of_types, MPI_Datatype *newtype);
+
 /* Turns a handle into an int. */
 int MPI_Type_toint(MPI_Datatype datatype);
+
+/* Gets the upper bound of a datatype. MPI_Type_get_extent replaces it. */
+int MPI_Type_ub(MPI_Datatype datatype, MPI_Aint *displacement);
+
+/* Creates a datatype of equally spaced blocks, with a stride in elements. */
+int MPI_Type_vector(int count, int blocklength, int stride, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Creates a datatype of equally spaced blocks, with a stride in elements. */
+int MPI_Type_vector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype, MPI_Datatype *newtype);
+
+/* Takes the next data from a buffer of packed bytes. */
+int MPI_Unpack(const void *inbuf, int insize, int *position, void *outbuf, int outcount, MPI_Datatype datatype, MPI_Comm comm);
+
+/* Takes the next data from a buffer of packed bytes. */
+int MPI_Unpack_c(const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype, MPI_Comm comm);
+
+/* Takes the next data from a buffer of external32. */
+int MPI_Unpack_external(const char *datarep, const void *inbuf, MPI_Aint insize, MPI_Aint *position, void *outbuf, int outcount, MPI_Datatype datatype);
+
+/* Takes the next data from a buffer of external32. */
+int MPI_Unpack_external_c(const char *datarep, const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype);
 
 /* Gives Fortran's handle for C's. */
 int MPI_Win_c2f(MPI_Win win);
@@ -733,9 +973,15 @@ int MPI_Win_set_errhandler(MPI_Win win, MPI_Errhandler errhandler);
 
 /* Turns a handle into an int. */
 int MPI_Win_toint(MPI_Win win);
+int PMPIX_Op_create_x(MPIX_User_function_x *user_fn_x, MPIX_Destructor_function *destructor_fn, int commute, void *extra_state, MPI_Op *op);
 int PMPI_Add_error_class(int *errorclass);
 int PMPI_Add_error_code(int errorclass, int *errorcode);
 int PMPI_Add_error_string(int errorcode, const char *string);
+int PMPI_Address(void *location, MPI_Aint *address);
+
+MPI_Aint PMPI_Aint_add(MPI_Aint base, MPI_Aint disp);
+
+MPI_Aint PMPI_Aint_diff(MPI_Aint addr1, MPI_Aint addr2);
 int PMPI_Comm_c2f(MPI_Comm comm);
 int PMPI_Comm_call_errhandler(MPI_Comm comm, int errorcode);
 int PMPI_Comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler);
@@ -768,6 +1014,12 @@ MPI_File PMPI_File_fromint(int file);
 int PMPI_File_get_errhandler(MPI_File file, MPI_Errhandler *errhandler);
 int PMPI_File_set_errhandler(MPI_File file, MPI_Errhandler errhandler);
 int PMPI_File_toint(MPI_File file);
+int PMPI_Get_address(const void *location, MPI_Aint *address);
+int PMPI_Get_count(const MPI_Status *status, MPI_Datatype datatype, int *count);
+int PMPI_Get_count_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
+int PMPI_Get_elements(const MPI_Status *status, MPI_Datatype datatype, int *count);
+int PMPI_Get_elements_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
+int PMPI_Get_elements_x(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
 int PMPI_Group_c2f(MPI_Group group);
 
 MPI_Group PMPI_Group_f2c(int group);
@@ -798,11 +1050,25 @@ MPI_Message PMPI_Message_f2c(int message);
 MPI_Message PMPI_Message_fromint(int message);
 int PMPI_Message_toint(MPI_Message message);
 int PMPI_Op_c2f(MPI_Op op);
+int PMPI_Op_commutative(MPI_Op op, int *commute);
+int PMPI_Op_create(MPI_User_function *user_fn, int commute, MPI_Op *op);
+int PMPI_Op_create_c(MPI_User_function_c *user_fn, int commute, MPI_Op *op);
 
 MPI_Op PMPI_Op_f2c(int op);
+int PMPI_Op_free(MPI_Op *op);
 
 MPI_Op PMPI_Op_fromint(int op);
 int PMPI_Op_toint(MPI_Op op);
+int PMPI_Pack(const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, int outsize, int *position, MPI_Comm comm);
+int PMPI_Pack_c(const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf, MPI_Count outsize, MPI_Count *position, MPI_Comm comm);
+int PMPI_Pack_external(const char *datarep, const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, MPI_Aint outsize, MPI_Aint *position);
+int PMPI_Pack_external_c(const char *datarep, const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf, MPI_Count outsize, MPI_Count *position);
+int PMPI_Pack_external_size(const char *datarep, int incount, MPI_Datatype datatype, MPI_Aint *size);
+int PMPI_Pack_external_size_c(const char *datarep, MPI_Count incount, MPI_Datatype datatype, MPI_Count *size);
+int PMPI_Pack_size(int incount, MPI_Datatype datatype, MPI_Comm comm, int *size);
+int PMPI_Pack_size_c(MPI_Count incount, MPI_Datatype datatype, MPI_Comm comm, MPI_Count *size);
+int PMPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op);
+int PMPI_Reduce_local_c(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op);
 int PMPI_Remove_error_class(int errorclass);
 int PMPI_Remove_error_code(int errorcode);
 int PMPI_Remove_error_string(int errorcode);
@@ -822,12 +1088,68 @@ MPI_Session PMPI_Session_fromint(int session);
 int PMPI_Session_get_errhandler(MPI_Session session, MPI_Errhandler *errhandler);
 int PMPI_Session_set_errhandler(MPI_Session session, MPI_Errhandler errhandler);
 int PMPI_Session_toint(MPI_Session session);
+int PMPI_Status_set_elements(MPI_Status *status, MPI_Datatype datatype, int count);
+int PMPI_Status_set_elements_c(MPI_Status *status, MPI_Datatype datatype, MPI_Count count);
+int PMPI_Status_set_elements_x(MPI_Status *status, MPI_Datatype datatype, MPI_Count count);
 int PMPI_Type_c2f(MPI_Datatype datatype);
+int PMPI_Type_commit(MPI_Datatype *datatype);
+int PMPI_Type_contiguous(int count, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_contiguous_c(MPI_Count count, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_create_darray(int size, int rank, int ndims, const int *array_of_gsizes, const int *array_of_distribs, const int *array_of_dargs, const int *array_of_psizes, int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_create_darray_c(int size, int rank, int ndims, const MPI_Count *array_of_gsizes, const int *array_of_distribs, const int *array_of_dargs, const int *array_of_psizes, int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_create_f90_complex(int p, int r, MPI_Datatype *newtype);
+int PMPI_Type_create_f90_integer(int r, MPI_Datatype *newtype);
+int PMPI_Type_create_f90_real(int p, int r, MPI_Datatype *newtype);
+int PMPI_Type_create_hindexed(int count, const int *array_of_blocklengths, const MPI_Aint *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_create_hindexed_block(int count, int blocklength, const MPI_Aint *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_create_hindexed_block_c(MPI_Count count, MPI_Count blocklength, const MPI_Count *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_create_hindexed_c(MPI_Count count, const MPI_Count *array_of_blocklengths, const MPI_Count *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_create_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_create_hvector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_create_indexed_block(int count, int blocklength, const int *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_create_indexed_block_c(MPI_Count count, MPI_Count blocklength, const MPI_Count *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_create_resized(MPI_Datatype oldtype, MPI_Aint lb, MPI_Aint extent, MPI_Datatype *newtype);
+int PMPI_Type_create_resized_c(MPI_Datatype oldtype, MPI_Count lb, MPI_Count extent, MPI_Datatype *newtype);
+int PMPI_Type_create_struct(int count, const int *array_of_blocklengths, const MPI_Aint *array_of_displacements, const MPI_Datatype *array_of_types, MPI_Datatype *newtype);
+int PMPI_Type_create_struct_c(MPI_Count count, const MPI_Count *array_of_blocklengths, const MPI_Count *array_of_displacements, const MPI_Datatype *array_of_types, MPI_Datatype *newtype);
+int PMPI_Type_create_subarray(int ndims, const int *array_of_sizes, const int *array_of_subsizes, const int *array_of_starts, int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_create_subarray_c(int ndims, const MPI_Count *array_of_sizes, const MPI_Count *array_of_subsizes, const MPI_Count *array_of_starts, int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_dup(MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_extent(MPI_Datatype datatype, MPI_Aint *extent);
 
 MPI_Datatype PMPI_Type_f2c(int datatype);
+int PMPI_Type_free(MPI_Datatype *datatype);
 
 MPI_Datatype PMPI_Type_fromint(int datatype);
+int PMPI_Type_get_contents(MPI_Datatype datatype, int max_integers, int max_addresses, int max_datatypes, int *array_of_integers, MPI_Aint *array_of_addresses, MPI_Datatype *array_of_datatypes);
+int PMPI_Type_get_contents_c(MPI_Datatype datatype, MPI_Count max_integers, MPI_Count max_addresses, MPI_Count max_large_counts, MPI_Count max_datatypes, int *array_of_integers, MPI_Aint *array_of_addresses, MPI_Count *array_of_large_counts, MPI_Datatype *array_of_datatypes);
+int PMPI_Type_get_envelope(MPI_Datatype datatype, int *num_integers, int *num_addresses, int *num_datatypes, int *combiner);
+int PMPI_Type_get_envelope_c(MPI_Datatype datatype, MPI_Count *num_integers, MPI_Count *num_addresses, MPI_Count *num_large_counts, MPI_Count *num_datatypes, int *combiner);
+int PMPI_Type_get_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent);
+int PMPI_Type_get_extent_c(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent);
+int PMPI_Type_get_extent_x(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent);
+int PMPI_Type_get_true_extent(MPI_Datatype datatype, MPI_Aint *true_lb, MPI_Aint *true_extent);
+int PMPI_Type_get_true_extent_c(MPI_Datatype datatype, MPI_Count *true_lb, MPI_Count *true_extent);
+int PMPI_Type_get_true_extent_x(MPI_Datatype datatype, MPI_Count *true_lb, MPI_Count *true_extent);
+int PMPI_Type_get_value_index(MPI_Datatype value_type, MPI_Datatype index_type, MPI_Datatype *pair_type);
+int PMPI_Type_hindexed(int count, const int *array_of_blocklengths, const MPI_Aint *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_indexed(int count, const int *array_of_blocklengths, const int *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_indexed_c(MPI_Count count, const MPI_Count *array_of_blocklengths, const MPI_Count *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_lb(MPI_Datatype datatype, MPI_Aint *displacement);
+int PMPI_Type_match_size(int typeclass, int size, MPI_Datatype *datatype);
+int PMPI_Type_size(MPI_Datatype datatype, int *size);
+int PMPI_Type_size_c(MPI_Datatype datatype, MPI_Count *size);
+int PMPI_Type_size_x(MPI_Datatype datatype, MPI_Count *size);
+int PMPI_Type_struct(int count, const int *array_of_blocklengths, const MPI_Aint *array_of_displacements, const MPI_Datatype *array_of_types, MPI_Datatype *newtype);
 int PMPI_Type_toint(MPI_Datatype datatype);
+int PMPI_Type_ub(MPI_Datatype datatype, MPI_Aint *displacement);
+int PMPI_Type_vector(int count, int blocklength, int stride, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_vector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Unpack(const void *inbuf, int insize, int *position, void *outbuf, int outcount, MPI_Datatype datatype, MPI_Comm comm);
+int PMPI_Unpack_c(const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype, MPI_Comm comm);
+int PMPI_Unpack_external(const char *datarep, const void *inbuf, MPI_Aint insize, MPI_Aint *position, void *outbuf, int outcount, MPI_Datatype datatype);
+int PMPI_Unpack_external_c(const char *datarep, const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype);
 int PMPI_Win_c2f(MPI_Win win);
 int PMPI_Win_call_errhandler(MPI_Win win, int errorcode);
 int PMPI_Win_create_errhandler(MPI_Win_errhandler_function *win_errhandler_fn, MPI_Errhandler *errhandler);
