@@ -488,6 +488,24 @@ extern "C" {
 /* Creates an operator from a function with state. MPICH's Fortran and C++ libraries call this. */
 int MPIX_Op_create_x(MPIX_User_function_x *user_fn_x, MPIX_Destructor_function *destructor_fn, int commute, void *extra_state, MPI_Op *op);
 
+/* Gets Fortran's registered true and false. */
+int MPI_Abi_get_fortran_booleans(int logical_size, void *logical_true, void *logical_false, int *is_set);
+
+/* Gets the registered properties of the Fortran compiler. */
+int MPI_Abi_get_fortran_info(MPI_Info *info);
+
+/* Gets the sizes of the standard ABI's integer types. */
+int MPI_Abi_get_info(MPI_Info *info);
+
+/* Gets the version of the standard ABI, or -1 and -1 from a library with another ABI. */
+int MPI_Abi_get_version(int *abi_major, int *abi_minor);
+
+/* Registers Fortran's true and false, once for each size. */
+int MPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *logical_false);
+
+/* Registers the properties of the Fortran compiler, once. */
+int MPI_Abi_set_fortran_info(MPI_Info info);
+
 /* Adds an error class. */
 int MPI_Add_error_class(int *errorclass);
 
@@ -506,26 +524,77 @@ MPI_Aint MPI_Aint_add(MPI_Aint base, MPI_Aint disp);
 /* Subtracts one address from another. */
 MPI_Aint MPI_Aint_diff(MPI_Aint addr1, MPI_Aint addr2);
 
+/* Allocates memory. */
+int MPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr);
+
+/* The former name of MPI_Comm_delete_attr. */
+int MPI_Attr_delete(MPI_Comm comm, int keyval);
+
+/* The former name of MPI_Comm_get_attr. */
+int MPI_Attr_get(MPI_Comm comm, int keyval, void *attribute_val, int *flag);
+
+/* The former name of MPI_Comm_set_attr. */
+int MPI_Attr_put(MPI_Comm comm, int keyval, void *attribute_val);
+
+/* Not implemented. */
+int MPI_Close_port(const char *port_name);
+
+/* Not implemented. */
+int MPI_Comm_accept(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
+
 /* Gives Fortran's handle for C's. */
 int MPI_Comm_c2f(MPI_Comm comm);
 
 /* Calls the error handler of a communicator. */
 int MPI_Comm_call_errhandler(MPI_Comm comm, int errorcode);
 
+/* Not implemented. */
+int MPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
+
 /* Creates an error handler for communicators. */
 int MPI_Comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler);
+
+/* Creates a key for attributes of communicators. */
+int MPI_Comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn, MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval, void *extra_state);
+
+/* Deletes an attribute of a communicator. */
+int MPI_Comm_delete_attr(MPI_Comm comm, int comm_keyval);
 
 /* Gives C's handle for Fortran's. */
 MPI_Comm MPI_Comm_f2c(int comm);
 
+/* Frees a key for attributes of communicators. Attributes that are set keep it. */
+int MPI_Comm_free_keyval(int *comm_keyval);
+
 /* Turns an int back into a handle. */
 MPI_Comm MPI_Comm_fromint(int comm);
+
+/* Gets an attribute of a communicator. */
+int MPI_Comm_get_attr(MPI_Comm comm, int comm_keyval, void *attribute_val, int *flag);
 
 /* Gets the error handler of a communicator. */
 int MPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *errhandler);
 
+/* Gets the name of a communicator. */
+int MPI_Comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen);
+
+/* Not implemented. */
+int MPI_Comm_join(int fd, MPI_Comm *intercomm);
+
+/* Sets an attribute of a communicator. */
+int MPI_Comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val);
+
 /* Sets the error handler of a communicator. */
 int MPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler);
+
+/* Names a communicator. */
+int MPI_Comm_set_name(MPI_Comm comm, const char *comm_name);
+
+/* Not implemented. */
+int MPI_Comm_spawn(const char *command, char **argv, int maxprocs, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
+
+/* Not implemented. */
+int MPI_Comm_spawn_multiple(int count, char **array_of_commands, char ***array_of_argv, const int *array_of_maxprocs, const MPI_Info *array_of_info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
 
 /* Turns a handle into an int. */
 int MPI_Comm_toint(MPI_Comm comm);
@@ -584,6 +653,9 @@ int MPI_File_set_errhandler(MPI_File file, MPI_Errhandler errhandler);
 /* Turns a handle into an int. */
 int MPI_File_toint(MPI_File file);
 
+/* Frees memory that MPI_Alloc_mem gave. */
+int MPI_Free_mem(void *base);
+
 /* Gets the address of a location, relative to MPI_BOTTOM. */
 int MPI_Get_address(const void *location, MPI_Aint *address);
 
@@ -601,6 +673,15 @@ int MPI_Get_elements_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Coun
 
 /* The former name of MPI_Get_elements_c. */
 int MPI_Get_elements_x(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
+
+/* Gets the library's name and version. */
+int MPI_Get_library_version(char *version, int *resultlen);
+
+/* Gets the name of the machine. */
+int MPI_Get_processor_name(char *name, int *resultlen);
+
+/* Gets the version of the standard that the library follows. */
+int MPI_Get_version(int *version, int *subversion);
 
 /* Gives Fortran's handle for C's. */
 int MPI_Group_c2f(MPI_Group group);
@@ -659,6 +740,15 @@ int MPI_Info_set(MPI_Info info, const char *key, const char *value);
 /* Turns a handle into an int. */
 int MPI_Info_toint(MPI_Info info);
 
+/* The former name of MPI_Comm_create_keyval. */
+int MPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval, void *extra_state);
+
+/* The former name of MPI_Comm_free_keyval. */
+int MPI_Keyval_free(int *keyval);
+
+/* Not implemented. */
+int MPI_Lookup_name(const char *service_name, MPI_Info info, char *port_name);
+
 /* Gives Fortran's handle for C's. */
 int MPI_Message_c2f(MPI_Message message);
 
@@ -695,6 +785,9 @@ MPI_Op MPI_Op_fromint(int op);
 /* Turns a handle into an int. */
 int MPI_Op_toint(MPI_Op op);
 
+/* Not implemented. */
+int MPI_Open_port(MPI_Info info, char *port_name);
+
 /* Appends data to a buffer of packed bytes. */
 int MPI_Pack(const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, int outsize, int *position, MPI_Comm comm);
 
@@ -719,11 +812,23 @@ int MPI_Pack_size(int incount, MPI_Datatype datatype, MPI_Comm comm, int *size);
 /* Gets the bytes that packing some data takes, or MPI_UNDEFINED if they overflow the result. */
 int MPI_Pack_size_c(MPI_Count incount, MPI_Datatype datatype, MPI_Comm comm, MPI_Count *size);
 
+/* Does nothing, unless a profiler replaces it. */
+int MPI_Pcontrol(int level, ...);
+
+/* Not implemented. */
+int MPI_Publish_name(const char *service_name, MPI_Info info, const char *port_name);
+
 /* Combines one local buffer into another. */
 int MPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op);
 
 /* Combines one local buffer into another. */
 int MPI_Reduce_local_c(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op);
+
+/* Not implemented. */
+int MPI_Register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn, MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state);
+
+/* Not implemented. */
+int MPI_Register_datarep_c(const char *datarep, MPI_Datarep_conversion_function_c *read_conversion_fn, MPI_Datarep_conversion_function_c *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state);
 
 /* Removes an added class that has no codes and no message. */
 int MPI_Remove_error_class(int errorclass);
@@ -770,6 +875,36 @@ int MPI_Session_set_errhandler(MPI_Session session, MPI_Errhandler errhandler);
 /* Turns a handle into an int. */
 int MPI_Session_toint(MPI_Session session);
 
+/* Converts a status from C to Fortran's array. */
+int MPI_Status_c2f(const MPI_Status *c_status, MPI_Fint *f_status);
+
+/* Converts a status from C to mpi_f08. */
+int MPI_Status_c2f08(const MPI_Status *c_status, MPI_F08_status *f08_status);
+
+/* Converts a status from mpi_f08 to C. */
+int MPI_Status_f082c(const MPI_F08_status *f08_status, MPI_Status *c_status);
+
+/* Converts a status from mpi_f08 to Fortran's array. */
+int MPI_Status_f082f(const MPI_F08_status *f08_status, MPI_Fint *f_status);
+
+/* Converts a status from Fortran's array to C. */
+int MPI_Status_f2c(const MPI_Fint *f_status, MPI_Status *c_status);
+
+/* Converts a status from Fortran's array to mpi_f08. */
+int MPI_Status_f2f08(const MPI_Fint *f_status, MPI_F08_status *f08_status);
+
+/* Gets the error code of a status. */
+int MPI_Status_get_error(const MPI_Status *status, int *error);
+
+/* Gets the source of a status. */
+int MPI_Status_get_source(const MPI_Status *status, int *source);
+
+/* Gets the tag of a status. */
+int MPI_Status_get_tag(const MPI_Status *status, int *tag);
+
+/* Sets what MPI_Test_cancelled tells of a status. */
+int MPI_Status_set_cancelled(MPI_Status *status, int flag);
+
 /* Sets the number of basic elements in a status. */
 int MPI_Status_set_elements(MPI_Status *status, MPI_Datatype datatype, int count);
 
@@ -778,6 +913,18 @@ int MPI_Status_set_elements_c(MPI_Status *status, MPI_Datatype datatype, MPI_Cou
 
 /* The former name of MPI_Status_set_elements_c. */
 int MPI_Status_set_elements_x(MPI_Status *status, MPI_Datatype datatype, MPI_Count count);
+
+/* Sets the error code of a status. */
+int MPI_Status_set_error(MPI_Status *status, int error);
+
+/* Sets the source of a status. */
+int MPI_Status_set_source(MPI_Status *status, int source);
+
+/* Sets the tag of a status. */
+int MPI_Status_set_tag(MPI_Status *status, int tag);
+
+/* Tells whether the operation of a status was cancelled. */
+int MPI_Test_cancelled(const MPI_Status *status, int *flag);
 
 /* Gives Fortran's handle for C's. */
 int MPI_Type_c2f(MPI_Datatype datatype);
@@ -830,6 +977,9 @@ int MPI_Type_create_indexed_block(int count, int blocklength, const int *array_o
 /* Creates a datatype of equally long blocks, with displacements in elements. */
 int MPI_Type_create_indexed_block_c(MPI_Count count, MPI_Count blocklength, const MPI_Count *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
 
+/* Creates a key for attributes of datatypes. */
+int MPI_Type_create_keyval(MPI_Type_copy_attr_function *type_copy_attr_fn, MPI_Type_delete_attr_function *type_delete_attr_fn, int *type_keyval, void *extra_state);
+
 /* Creates a datatype with another's data, and a new lower bound and extent. */
 int MPI_Type_create_resized(MPI_Datatype oldtype, MPI_Aint lb, MPI_Aint extent, MPI_Datatype *newtype);
 
@@ -848,6 +998,9 @@ int MPI_Type_create_subarray(int ndims, const int *array_of_sizes, const int *ar
 /* Creates a datatype for a section of an array. */
 int MPI_Type_create_subarray_c(int ndims, const MPI_Count *array_of_sizes, const MPI_Count *array_of_subsizes, const MPI_Count *array_of_starts, int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
 
+/* Deletes an attribute of a datatype. */
+int MPI_Type_delete_attr(MPI_Datatype datatype, int type_keyval);
+
 /* Duplicates a datatype with its attributes. */
 int MPI_Type_dup(MPI_Datatype oldtype, MPI_Datatype *newtype);
 
@@ -860,8 +1013,14 @@ MPI_Datatype MPI_Type_f2c(int datatype);
 /* Frees the handle of a datatype. Operations and types that use it are not affected. */
 int MPI_Type_free(MPI_Datatype *datatype);
 
+/* Frees a key for attributes of datatypes. Attributes that are set keep it. */
+int MPI_Type_free_keyval(int *type_keyval);
+
 /* Turns an int back into a handle. */
 MPI_Datatype MPI_Type_fromint(int datatype);
+
+/* Gets an attribute of a datatype. */
+int MPI_Type_get_attr(MPI_Datatype datatype, int type_keyval, void *attribute_val, int *flag);
 
 /* Gets the arguments with which a datatype was made. The derived types among them must be freed. */
 int MPI_Type_get_contents(MPI_Datatype datatype, int max_integers, int max_addresses, int max_datatypes, int *array_of_integers, MPI_Aint *array_of_addresses, MPI_Datatype *array_of_datatypes);
@@ -883,6 +1042,9 @@ int MPI_Type_get_extent_c(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *exten
 
 /* The former name of MPI_Type_get_extent_c. */
 int MPI_Type_get_extent_x(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent);
+
+/* Gets the name of a datatype. */
+int MPI_Type_get_name(MPI_Datatype datatype, char *type_name, int *resultlen);
 
 /* Gets the bounds of a datatype's data, whatever its markers and resizing say. */
 int MPI_Type_get_true_extent(MPI_Datatype datatype, MPI_Aint *true_lb, MPI_Aint *true_extent);
@@ -913,6 +1075,12 @@ int MPI_Type_lb(MPI_Datatype datatype, MPI_Aint *displacement);
 
 /* Gives the named datatype of a Fortran number of some size. */
 int MPI_Type_match_size(int typeclass, int size, MPI_Datatype *datatype);
+
+/* Sets an attribute of a datatype. */
+int MPI_Type_set_attr(MPI_Datatype datatype, int type_keyval, void *attribute_val);
+
+/* Names a datatype. */
+int MPI_Type_set_name(MPI_Datatype datatype, const char *type_name);
 
 /* Gets the bytes of data in a datatype, or MPI_UNDEFINED if they overflow the result. */
 int MPI_Type_size(MPI_Datatype datatype, int *size);
@@ -950,6 +1118,9 @@ int MPI_Unpack_external(const char *datarep, const void *inbuf, MPI_Aint insize,
 /* Takes the next data from a buffer of external32. */
 int MPI_Unpack_external_c(const char *datarep, const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype);
 
+/* Not implemented. */
+int MPI_Unpublish_name(const char *service_name, MPI_Info info, const char *port_name);
+
 /* Gives Fortran's handle for C's. */
 int MPI_Win_c2f(MPI_Win win);
 
@@ -959,21 +1130,54 @@ int MPI_Win_call_errhandler(MPI_Win win, int errorcode);
 /* Creates an error handler for windows. */
 int MPI_Win_create_errhandler(MPI_Win_errhandler_function *win_errhandler_fn, MPI_Errhandler *errhandler);
 
+/* Creates a key for attributes of windows. */
+int MPI_Win_create_keyval(MPI_Win_copy_attr_function *win_copy_attr_fn, MPI_Win_delete_attr_function *win_delete_attr_fn, int *win_keyval, void *extra_state);
+
+/* Deletes an attribute of a window. */
+int MPI_Win_delete_attr(MPI_Win win, int win_keyval);
+
 /* Gives C's handle for Fortran's. */
 MPI_Win MPI_Win_f2c(int win);
+
+/* Frees a key for attributes of windows. Attributes that are set keep it. */
+int MPI_Win_free_keyval(int *win_keyval);
 
 /* Turns an int back into a handle. */
 MPI_Win MPI_Win_fromint(int win);
 
+/* Gets an attribute of a window. */
+int MPI_Win_get_attr(MPI_Win win, int win_keyval, void *attribute_val, int *flag);
+
 /* Gets the error handler of a window. */
 int MPI_Win_get_errhandler(MPI_Win win, MPI_Errhandler *errhandler);
+
+/* Gets the name of a window. */
+int MPI_Win_get_name(MPI_Win win, char *win_name, int *resultlen);
+
+/* Sets an attribute of a window. */
+int MPI_Win_set_attr(MPI_Win win, int win_keyval, void *attribute_val);
 
 /* Sets the error handler of a window. */
 int MPI_Win_set_errhandler(MPI_Win win, MPI_Errhandler errhandler);
 
+/* Names a window. */
+int MPI_Win_set_name(MPI_Win win, const char *win_name);
+
 /* Turns a handle into an int. */
 int MPI_Win_toint(MPI_Win win);
+
+/* Gets the resolution of MPI_Wtime in seconds. */
+double MPI_Wtick(void);
+
+/* Gets the time in seconds, from a clock that the processes of one machine share and that never steps back. */
+double MPI_Wtime(void);
 int PMPIX_Op_create_x(MPIX_User_function_x *user_fn_x, MPIX_Destructor_function *destructor_fn, int commute, void *extra_state, MPI_Op *op);
+int PMPI_Abi_get_fortran_booleans(int logical_size, void *logical_true, void *logical_false, int *is_set);
+int PMPI_Abi_get_fortran_info(MPI_Info *info);
+int PMPI_Abi_get_info(MPI_Info *info);
+int PMPI_Abi_get_version(int *abi_major, int *abi_minor);
+int PMPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *logical_false);
+int PMPI_Abi_set_fortran_info(MPI_Info info);
 int PMPI_Add_error_class(int *errorclass);
 int PMPI_Add_error_code(int errorclass, int *errorcode);
 int PMPI_Add_error_string(int errorcode, const char *string);
@@ -982,15 +1186,32 @@ int PMPI_Address(void *location, MPI_Aint *address);
 MPI_Aint PMPI_Aint_add(MPI_Aint base, MPI_Aint disp);
 
 MPI_Aint PMPI_Aint_diff(MPI_Aint addr1, MPI_Aint addr2);
+int PMPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr);
+int PMPI_Attr_delete(MPI_Comm comm, int keyval);
+int PMPI_Attr_get(MPI_Comm comm, int keyval, void *attribute_val, int *flag);
+int PMPI_Attr_put(MPI_Comm comm, int keyval, void *attribute_val);
+int PMPI_Close_port(const char *port_name);
+int PMPI_Comm_accept(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
 int PMPI_Comm_c2f(MPI_Comm comm);
 int PMPI_Comm_call_errhandler(MPI_Comm comm, int errorcode);
+int PMPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
 int PMPI_Comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler);
+int PMPI_Comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn, MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval, void *extra_state);
+int PMPI_Comm_delete_attr(MPI_Comm comm, int comm_keyval);
 
 MPI_Comm PMPI_Comm_f2c(int comm);
+int PMPI_Comm_free_keyval(int *comm_keyval);
 
 MPI_Comm PMPI_Comm_fromint(int comm);
+int PMPI_Comm_get_attr(MPI_Comm comm, int comm_keyval, void *attribute_val, int *flag);
 int PMPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *errhandler);
+int PMPI_Comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen);
+int PMPI_Comm_join(int fd, MPI_Comm *intercomm);
+int PMPI_Comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val);
 int PMPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler);
+int PMPI_Comm_set_name(MPI_Comm comm, const char *comm_name);
+int PMPI_Comm_spawn(const char *command, char **argv, int maxprocs, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
+int PMPI_Comm_spawn_multiple(int count, char **array_of_commands, char ***array_of_argv, const int *array_of_maxprocs, const MPI_Info *array_of_info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
 int PMPI_Comm_toint(MPI_Comm comm);
 int PMPI_Errhandler_c2f(MPI_Errhandler errhandler);
 int PMPI_Errhandler_create(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler);
@@ -1014,12 +1235,16 @@ MPI_File PMPI_File_fromint(int file);
 int PMPI_File_get_errhandler(MPI_File file, MPI_Errhandler *errhandler);
 int PMPI_File_set_errhandler(MPI_File file, MPI_Errhandler errhandler);
 int PMPI_File_toint(MPI_File file);
+int PMPI_Free_mem(void *base);
 int PMPI_Get_address(const void *location, MPI_Aint *address);
 int PMPI_Get_count(const MPI_Status *status, MPI_Datatype datatype, int *count);
 int PMPI_Get_count_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
 int PMPI_Get_elements(const MPI_Status *status, MPI_Datatype datatype, int *count);
 int PMPI_Get_elements_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
 int PMPI_Get_elements_x(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
+int PMPI_Get_library_version(char *version, int *resultlen);
+int PMPI_Get_processor_name(char *name, int *resultlen);
+int PMPI_Get_version(int *version, int *subversion);
 int PMPI_Group_c2f(MPI_Group group);
 
 MPI_Group PMPI_Group_f2c(int group);
@@ -1043,6 +1268,9 @@ int PMPI_Info_get_string(MPI_Info info, const char *key, int *buflen, char *valu
 int PMPI_Info_get_valuelen(MPI_Info info, const char *key, int *valuelen, int *flag);
 int PMPI_Info_set(MPI_Info info, const char *key, const char *value);
 int PMPI_Info_toint(MPI_Info info);
+int PMPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval, void *extra_state);
+int PMPI_Keyval_free(int *keyval);
+int PMPI_Lookup_name(const char *service_name, MPI_Info info, char *port_name);
 int PMPI_Message_c2f(MPI_Message message);
 
 MPI_Message PMPI_Message_f2c(int message);
@@ -1059,6 +1287,7 @@ int PMPI_Op_free(MPI_Op *op);
 
 MPI_Op PMPI_Op_fromint(int op);
 int PMPI_Op_toint(MPI_Op op);
+int PMPI_Open_port(MPI_Info info, char *port_name);
 int PMPI_Pack(const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, int outsize, int *position, MPI_Comm comm);
 int PMPI_Pack_c(const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf, MPI_Count outsize, MPI_Count *position, MPI_Comm comm);
 int PMPI_Pack_external(const char *datarep, const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, MPI_Aint outsize, MPI_Aint *position);
@@ -1067,8 +1296,12 @@ int PMPI_Pack_external_size(const char *datarep, int incount, MPI_Datatype datat
 int PMPI_Pack_external_size_c(const char *datarep, MPI_Count incount, MPI_Datatype datatype, MPI_Count *size);
 int PMPI_Pack_size(int incount, MPI_Datatype datatype, MPI_Comm comm, int *size);
 int PMPI_Pack_size_c(MPI_Count incount, MPI_Datatype datatype, MPI_Comm comm, MPI_Count *size);
+int PMPI_Pcontrol(int level, ...);
+int PMPI_Publish_name(const char *service_name, MPI_Info info, const char *port_name);
 int PMPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op);
 int PMPI_Reduce_local_c(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op);
+int PMPI_Register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn, MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state);
+int PMPI_Register_datarep_c(const char *datarep, MPI_Datarep_conversion_function_c *read_conversion_fn, MPI_Datarep_conversion_function_c *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state);
 int PMPI_Remove_error_class(int errorclass);
 int PMPI_Remove_error_code(int errorcode);
 int PMPI_Remove_error_string(int errorcode);
@@ -1088,9 +1321,23 @@ MPI_Session PMPI_Session_fromint(int session);
 int PMPI_Session_get_errhandler(MPI_Session session, MPI_Errhandler *errhandler);
 int PMPI_Session_set_errhandler(MPI_Session session, MPI_Errhandler errhandler);
 int PMPI_Session_toint(MPI_Session session);
+int PMPI_Status_c2f(const MPI_Status *c_status, MPI_Fint *f_status);
+int PMPI_Status_c2f08(const MPI_Status *c_status, MPI_F08_status *f08_status);
+int PMPI_Status_f082c(const MPI_F08_status *f08_status, MPI_Status *c_status);
+int PMPI_Status_f082f(const MPI_F08_status *f08_status, MPI_Fint *f_status);
+int PMPI_Status_f2c(const MPI_Fint *f_status, MPI_Status *c_status);
+int PMPI_Status_f2f08(const MPI_Fint *f_status, MPI_F08_status *f08_status);
+int PMPI_Status_get_error(const MPI_Status *status, int *error);
+int PMPI_Status_get_source(const MPI_Status *status, int *source);
+int PMPI_Status_get_tag(const MPI_Status *status, int *tag);
+int PMPI_Status_set_cancelled(MPI_Status *status, int flag);
 int PMPI_Status_set_elements(MPI_Status *status, MPI_Datatype datatype, int count);
 int PMPI_Status_set_elements_c(MPI_Status *status, MPI_Datatype datatype, MPI_Count count);
 int PMPI_Status_set_elements_x(MPI_Status *status, MPI_Datatype datatype, MPI_Count count);
+int PMPI_Status_set_error(MPI_Status *status, int error);
+int PMPI_Status_set_source(MPI_Status *status, int source);
+int PMPI_Status_set_tag(MPI_Status *status, int tag);
+int PMPI_Test_cancelled(const MPI_Status *status, int *flag);
 int PMPI_Type_c2f(MPI_Datatype datatype);
 int PMPI_Type_commit(MPI_Datatype *datatype);
 int PMPI_Type_contiguous(int count, MPI_Datatype oldtype, MPI_Datatype *newtype);
@@ -1108,19 +1355,23 @@ int PMPI_Type_create_hvector(int count, int blocklength, MPI_Aint stride, MPI_Da
 int PMPI_Type_create_hvector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype, MPI_Datatype *newtype);
 int PMPI_Type_create_indexed_block(int count, int blocklength, const int *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
 int PMPI_Type_create_indexed_block_c(MPI_Count count, MPI_Count blocklength, const MPI_Count *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_create_keyval(MPI_Type_copy_attr_function *type_copy_attr_fn, MPI_Type_delete_attr_function *type_delete_attr_fn, int *type_keyval, void *extra_state);
 int PMPI_Type_create_resized(MPI_Datatype oldtype, MPI_Aint lb, MPI_Aint extent, MPI_Datatype *newtype);
 int PMPI_Type_create_resized_c(MPI_Datatype oldtype, MPI_Count lb, MPI_Count extent, MPI_Datatype *newtype);
 int PMPI_Type_create_struct(int count, const int *array_of_blocklengths, const MPI_Aint *array_of_displacements, const MPI_Datatype *array_of_types, MPI_Datatype *newtype);
 int PMPI_Type_create_struct_c(MPI_Count count, const MPI_Count *array_of_blocklengths, const MPI_Count *array_of_displacements, const MPI_Datatype *array_of_types, MPI_Datatype *newtype);
 int PMPI_Type_create_subarray(int ndims, const int *array_of_sizes, const int *array_of_subsizes, const int *array_of_starts, int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
 int PMPI_Type_create_subarray_c(int ndims, const MPI_Count *array_of_sizes, const MPI_Count *array_of_subsizes, const MPI_Count *array_of_starts, int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
+int PMPI_Type_delete_attr(MPI_Datatype datatype, int type_keyval);
 int PMPI_Type_dup(MPI_Datatype oldtype, MPI_Datatype *newtype);
 int PMPI_Type_extent(MPI_Datatype datatype, MPI_Aint *extent);
 
 MPI_Datatype PMPI_Type_f2c(int datatype);
 int PMPI_Type_free(MPI_Datatype *datatype);
+int PMPI_Type_free_keyval(int *type_keyval);
 
 MPI_Datatype PMPI_Type_fromint(int datatype);
+int PMPI_Type_get_attr(MPI_Datatype datatype, int type_keyval, void *attribute_val, int *flag);
 int PMPI_Type_get_contents(MPI_Datatype datatype, int max_integers, int max_addresses, int max_datatypes, int *array_of_integers, MPI_Aint *array_of_addresses, MPI_Datatype *array_of_datatypes);
 int PMPI_Type_get_contents_c(MPI_Datatype datatype, MPI_Count max_integers, MPI_Count max_addresses, MPI_Count max_large_counts, MPI_Count max_datatypes, int *array_of_integers, MPI_Aint *array_of_addresses, MPI_Count *array_of_large_counts, MPI_Datatype *array_of_datatypes);
 int PMPI_Type_get_envelope(MPI_Datatype datatype, int *num_integers, int *num_addresses, int *num_datatypes, int *combiner);
@@ -1128,6 +1379,7 @@ int PMPI_Type_get_envelope_c(MPI_Datatype datatype, MPI_Count *num_integers, MPI
 int PMPI_Type_get_extent(MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent);
 int PMPI_Type_get_extent_c(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent);
 int PMPI_Type_get_extent_x(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent);
+int PMPI_Type_get_name(MPI_Datatype datatype, char *type_name, int *resultlen);
 int PMPI_Type_get_true_extent(MPI_Datatype datatype, MPI_Aint *true_lb, MPI_Aint *true_extent);
 int PMPI_Type_get_true_extent_c(MPI_Datatype datatype, MPI_Count *true_lb, MPI_Count *true_extent);
 int PMPI_Type_get_true_extent_x(MPI_Datatype datatype, MPI_Count *true_lb, MPI_Count *true_extent);
@@ -1138,6 +1390,8 @@ int PMPI_Type_indexed(int count, const int *array_of_blocklengths, const int *ar
 int PMPI_Type_indexed_c(MPI_Count count, const MPI_Count *array_of_blocklengths, const MPI_Count *array_of_displacements, MPI_Datatype oldtype, MPI_Datatype *newtype);
 int PMPI_Type_lb(MPI_Datatype datatype, MPI_Aint *displacement);
 int PMPI_Type_match_size(int typeclass, int size, MPI_Datatype *datatype);
+int PMPI_Type_set_attr(MPI_Datatype datatype, int type_keyval, void *attribute_val);
+int PMPI_Type_set_name(MPI_Datatype datatype, const char *type_name);
 int PMPI_Type_size(MPI_Datatype datatype, int *size);
 int PMPI_Type_size_c(MPI_Datatype datatype, MPI_Count *size);
 int PMPI_Type_size_x(MPI_Datatype datatype, MPI_Count *size);
@@ -1150,16 +1404,28 @@ int PMPI_Unpack(const void *inbuf, int insize, int *position, void *outbuf, int 
 int PMPI_Unpack_c(const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype, MPI_Comm comm);
 int PMPI_Unpack_external(const char *datarep, const void *inbuf, MPI_Aint insize, MPI_Aint *position, void *outbuf, int outcount, MPI_Datatype datatype);
 int PMPI_Unpack_external_c(const char *datarep, const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype);
+int PMPI_Unpublish_name(const char *service_name, MPI_Info info, const char *port_name);
 int PMPI_Win_c2f(MPI_Win win);
 int PMPI_Win_call_errhandler(MPI_Win win, int errorcode);
 int PMPI_Win_create_errhandler(MPI_Win_errhandler_function *win_errhandler_fn, MPI_Errhandler *errhandler);
+int PMPI_Win_create_keyval(MPI_Win_copy_attr_function *win_copy_attr_fn, MPI_Win_delete_attr_function *win_delete_attr_fn, int *win_keyval, void *extra_state);
+int PMPI_Win_delete_attr(MPI_Win win, int win_keyval);
 
 MPI_Win PMPI_Win_f2c(int win);
+int PMPI_Win_free_keyval(int *win_keyval);
 
 MPI_Win PMPI_Win_fromint(int win);
+int PMPI_Win_get_attr(MPI_Win win, int win_keyval, void *attribute_val, int *flag);
 int PMPI_Win_get_errhandler(MPI_Win win, MPI_Errhandler *errhandler);
+int PMPI_Win_get_name(MPI_Win win, char *win_name, int *resultlen);
+int PMPI_Win_set_attr(MPI_Win win, int win_keyval, void *attribute_val);
 int PMPI_Win_set_errhandler(MPI_Win win, MPI_Errhandler errhandler);
+int PMPI_Win_set_name(MPI_Win win, const char *win_name);
 int PMPI_Win_toint(MPI_Win win);
+
+double PMPI_Wtick(void);
+
+double PMPI_Wtime(void);
 
 #ifdef __cplusplus
 }

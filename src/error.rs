@@ -28,6 +28,7 @@ macro_rules! classes {
 }
 
 classes! {
+    Abi "MPI_ERR_ABI" "invalid use of the ABI",
     Access "MPI_ERR_ACCESS" "permission denied",
     Amode "MPI_ERR_AMODE" "invalid file access mode",
     Arg "MPI_ERR_ARG" "invalid argument",

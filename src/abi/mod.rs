@@ -40,12 +40,14 @@ mod chosen;
 pub use callbacks::*;
 pub use chosen::*;
 pub use codes::{class_code, error_code, explain};
+pub use status::*;
 pub use table::{Object, define, find, lookup, lookup_meta, publish, release, undefine};
 
 pub type MPI_Aint = isize;
 pub type MPI_Count = i64;
 pub type MPI_Offset = i64;
 pub type MPI_Fint = i32;
+pub type MPI_F08_status = MPI_Status;
 
 pub type MPI_Comm = CHandle;
 pub type MPI_Datatype = CHandle;

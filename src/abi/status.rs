@@ -2,9 +2,33 @@
 //!
 //! Each ABI gives it two ints. They are filled as MPICH fills them, since MPICH's Fortran library copies statuses.
 
-use super::MPI_Status;
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicPtr;
+
+use super::{MPI_F_STATUS_SIZE, MPI_F08_status, MPI_Fint, MPI_Status};
+
+// What C sees of Fortran's ignored statuses. The Fortran library in use sets them.
+#[unsafe(no_mangle)]
+pub static MPI_F_STATUS_IGNORE: AtomicPtr<MPI_Fint> = AtomicPtr::new(null_mut());
+#[unsafe(no_mangle)]
+pub static MPI_F_STATUSES_IGNORE: AtomicPtr<MPI_Fint> = AtomicPtr::new(null_mut());
+#[unsafe(no_mangle)]
+pub static MPI_F08_STATUS_IGNORE: AtomicPtr<MPI_F08_status> = AtomicPtr::new(null_mut());
+#[unsafe(no_mangle)]
+pub static MPI_F08_STATUSES_IGNORE: AtomicPtr<MPI_F08_status> = AtomicPtr::new(null_mut());
 
 impl MPI_Status {
+    /// Fortran's array, which has the same layout.
+    pub fn to_integers(self) -> [MPI_Fint; MPI_F_STATUS_SIZE] {
+        // SAFETY: a status is ints with no padding.
+        unsafe { std::mem::transmute(self) }
+    }
+
+    pub fn from_integers(integers: [MPI_Fint; MPI_F_STATUS_SIZE]) -> Self {
+        // SAFETY: any ints make a status.
+        unsafe { std::mem::transmute(integers) }
+    }
+
     /// Fills in all but `MPI_ERROR`, which only calls that complete several requests may change.
     #[inline]
     pub fn fill(&mut self, source: i32, tag: i32, bytes: usize, cancelled: bool) {

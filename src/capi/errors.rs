@@ -1,6 +1,7 @@
 //! Error classes, codes and strings, the program's own among them.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use parking_lot::Mutex;
@@ -16,7 +17,7 @@ struct Added {
 static ADDED: Mutex<BTreeMap<i32, Added>> = Mutex::new(BTreeMap::new());
 
 /// The largest error class. The attribute `MPI_LASTUSEDCODE` points here.
-pub static LAST_USED_CODE: AtomicI32 = AtomicI32::new(abi::MPI_ERR_LASTCODE);
+pub static LAST_USED_CODE: LazyLock<Arc<AtomicI32>> = LazyLock::new(|| Arc::new(abi::MPI_ERR_LASTCODE.into()));
 
 /// The class and the text of any code.
 pub fn explain(code: i32) -> Result<(i32, String)> {

@@ -17,7 +17,7 @@ fn environment() -> Info {
     let entries = [
         ("command", arguments.next()),
         ("argv", Some(arguments.collect::<Vec<_>>().join(" "))),
-        ("host", Some(rustix::system::uname().nodename().to_string_lossy().into_owned())),
+        ("host", Some(super::environment::host_name())),
         ("arch", Some(std::env::consts::ARCH.into())),
         ("wdir", std::env::current_dir().ok().map(|folder| folder.to_string_lossy().into_owned())),
     ];

@@ -50,14 +50,21 @@
 
 mod skin;
 
+pub mod attribute;
+pub mod environment;
 pub mod errhandler;
 pub mod errors;
 pub mod info;
+pub mod memory;
+pub mod name;
 pub mod operators;
 pub mod packing;
+pub mod standard_abi;
+pub mod status;
 pub mod type_constructors;
 pub mod type_contents;
 pub mod type_queries;
+pub mod unsupported;
 
 pub use skin::exports::IMPLEMENTED;
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use super::Meta;
 use crate::error::Result;
@@ -26,13 +27,13 @@ impl fmt::Display for Owner {
 #[derive(Clone, Debug)]
 pub enum Value {
     Pointer(usize),
-    Int(Arc<i32>),
+    Int(Arc<AtomicI32>),
     Address(Arc<isize>),
 }
 
 impl Value {
     pub fn int(value: i32) -> Self {
-        Value::Int(Arc::new(value))
+        Value::Int(Arc::new(value.into()))
     }
 
     pub fn address(value: isize) -> Self {
@@ -52,7 +53,7 @@ impl Value {
     pub fn as_integer(&self) -> isize {
         match self {
             Value::Pointer(pointer) => *pointer as isize,
-            Value::Int(value) => **value as isize,
+            Value::Int(value) => value.load(Relaxed) as isize,
             Value::Address(value) => **value,
         }
     }
@@ -89,10 +90,15 @@ impl Meta {
         self.find(key)?.keyval
     }
 
-    /// Sets an attribute, after deleting its former value. A predefined one has no `keyval`, and is never copied.
-    pub fn set_attribute(&self, key: i32, keyval: Option<Arc<Keyval>>, value: Value) -> Result<()> {
+    /// Adds an attribute that has no callbacks, and is never copied.
+    pub fn predefine(&self, key: i32, value: Value) {
+        self.state.lock().attributes.push(Attribute { key, keyval: None, value });
+    }
+
+    /// Sets an attribute, after deleting its former value.
+    pub fn set_attribute(&self, key: i32, keyval: Arc<Keyval>, value: Value) -> Result<()> {
         self.delete_attribute(key)?;
-        self.state.lock().attributes.push(Attribute { key, keyval, value });
+        self.state.lock().attributes.push(Attribute { key, keyval: Some(keyval), value });
         Ok(())
     }
 

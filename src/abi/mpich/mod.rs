@@ -8,11 +8,14 @@ macro_rules! word {
 
 mod constants;
 mod handles;
+mod symbols;
 
 pub use constants::*;
 pub use handles::{null, predefined};
 
 use super::{Kind, Word};
+
+pub const NAME: &str = "MPICH";
 
 /// The C type of handles other than files.
 pub type CHandle = i32;
@@ -25,6 +28,8 @@ pub const WEIGHTS_EMPTY: isize = 3;
 pub const PVAR_ALL_HANDLES: isize = 1;
 /// What stands for `MPI_COMM_DUP_FN` and its kin where they are no functions.
 pub const DUP_FN: Option<isize> = None;
+/// The version of the standard ABI, if this is it.
+pub const STANDARD_VERSION: Option<(i32, i32)> = None;
 
 /// Where a predefined handle lies in its kind's table.
 #[inline]
@@ -39,21 +44,6 @@ pub struct MPI_Status {
     pub MPI_SOURCE: i32,
     pub MPI_TAG: i32,
     pub MPI_ERROR: i32,
-}
-
-#[unsafe(no_mangle)]
-static MPI_UNWEIGHTED: isize = UNWEIGHTED;
-#[unsafe(no_mangle)]
-static MPI_WEIGHTS_EMPTY: isize = WEIGHTS_EMPTY;
-#[unsafe(no_mangle)]
-static MPI_T_PVAR_ALL_HANDLES: isize = PVAR_ALL_HANDLES;
-
-/// `MPI_COMM_DUP_FN` and its kin.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn MPIR_Dup_fn(_: CHandle, _: i32, _: Word, value: Word, copy: *mut Word, flag: *mut i32) -> i32 {
-    // SAFETY: the caller of a copy callback passes places for both results.
-    unsafe { (*copy, *flag) = (value, 1) };
-    MPI_SUCCESS
 }
 
 /// The int that stands for a handle in Fortran.

@@ -195,6 +195,8 @@ pub unsafe trait Plain: Copy {}
 unsafe impl Plain for i32 {}
 // SAFETY: it is a transparent `MPI_Request`.
 unsafe impl Plain for RequestHandle {}
+// SAFETY: it is a C struct of integers.
+unsafe impl Plain for abi::MPI_Status {}
 
 /// An array that the call writes, and may read.
 pub struct ArrayOut<T>(Array<T>);
