@@ -3,9 +3,11 @@ PROFILE ?= release
 CARGO ?= cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 OUT := $(TARGET)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
-TOOLS := mpiexec mpirun mpicc mpicxx
+TOOLS := mpiexec mpirun mpicc mpicxx mpic++
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+export PREFIX ?= /usr/local
 
-.PHONY: all mpich tools header lint test unit-test loom c-test script-test clean
+.PHONY: all mpich tools demo bench install uninstall dist header lint test unit-test loom c-test script-test clean
 
 all: mpich tools
 
@@ -19,9 +21,29 @@ tools:
 	$(CARGO) build --profile $(PROFILE) -p volley-tools
 	@install -C -D $(OUT)/volley build/bin/volley
 	@for tool in $(TOOLS); do ln -sf volley build/bin/$$tool; done
+	@packaging/describe build $(VERSION)
+	@echo $(PROFILE) > build/profile
+
+demo: all
+	build/bin/mpicc -O2 examples/pingpong.c -o build/pingpong
+	build/bin/mpiexec -n 2 --bind-to core build/pingpong
+
+bench: all
+	bench/run $(BENCH)
+
+# Under sudo, where there is usually no cargo, this installs what `make` has built.
+install: $(if $(shell command -v $(CARGO)),all)
+	packaging/install build
+
+uninstall:
+	packaging/install --remove
+
+dist: all
+	packaging/dist build volley-$(VERSION)-linux-$$(uname -m)
 
 header:
 	$(CARGO) run --quiet -p volley-generator --features header
+	$(CARGO) run --quiet -p volley-tools -- info --markdown > docs/settings.md
 
 lint:
 	$(CARGO) fmt --all --check

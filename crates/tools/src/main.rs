@@ -14,6 +14,7 @@ mod settings;
 #[allow(dead_code, reason = "the library uses the rest")]
 mod wire;
 
+mod command;
 mod mpiexec;
 mod paths;
 mod wrapper;
@@ -77,7 +78,8 @@ fn main() -> ExitCode {
     let arguments: Vec<OsString> = arguments.collect();
     let outcome = match wrapper::Wrapper::called(&name) {
         Some(wrapper) => wrapper.run(arguments),
-        None => mpiexec::run(arguments),
+        None if name == "mpiexec" || name == "mpirun" => mpiexec::run(arguments, |_| Ok(())),
+        None => command::run(arguments),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     let _ = writeln!(io::stderr(), "{name}: {}", failure.message);

@@ -15,14 +15,19 @@ mod sys;
 
 use std::ffi::OsString;
 
+pub use options::Program;
 use options::Request;
 
 use crate::{Result, VERSION, say};
 
-pub fn run(arguments: Vec<OsString>) -> Result<()> {
+/// `prepare` sees each program before any starts.
+pub fn run(arguments: Vec<OsString>, prepare: impl FnMut(&mut Program) -> Result<()>) -> Result<()> {
     match options::parse(arguments)? {
         Request::Help => say(options::HELP),
         Request::Version => say(format!("mpiexec (Volley) {VERSION}")),
-        Request::Launch(options) => job::run(&options),
+        Request::Launch(mut options) => {
+            options.programs.iter_mut().try_for_each(prepare)?;
+            job::run(&options)
+        }
     }
 }

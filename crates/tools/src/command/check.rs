@@ -1,0 +1,47 @@
+//! `volley check`: the MPI functions that a program imports and Volley does not implement. It fails if there are any.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path};
+
+use super::program::{Needs, Symbols, our_library};
+use crate::{Failure, Result, paths, say};
+
+/// Below the prefix: the functions that the libraries export only to raise an error, one a line.
+const UNIMPLEMENTED: &str = "share/volley/unimplemented";
+
+pub fn run(name: &OsStr) -> Result<()> {
+    let is_bare = !name.as_bytes().contains(&b'/') && !Path::new(name).is_file();
+    let needs = Needs::of(&path::absolute(paths::find_on_path(name).filter(|_| is_bare).unwrap_or(name.into()))?)?;
+    let name = name.display();
+    let Some(&(library, abi)) = needs.libraries.first() else {
+        return Err(format!("{name} names no MPI library; if it loads one later, check the module that does").into());
+    };
+    let exported = Symbols::read(&our_library(library)?)?.unwrap_or_default().defined;
+    let list = paths::prefix()?.join(UNIMPLEMENTED);
+    let list = fs::read_to_string(&list).map_err(|cause| format!("cannot read {}: {cause}", list.display()))?;
+
+    let is_c = |symbol: &str| ["MPI_", "MPIX_", "PMPI_", "PMPIX_"].iter().any(|start| symbol.starts_with(start));
+    let is_fortran = |symbol: &str| symbol.trim_start_matches('p').starts_with("mpi_") && symbol.ends_with('_');
+    let calls: Vec<_> = needs.imported.iter().filter(|symbol| is_c(symbol) || is_fortran(symbol)).collect();
+    let lacking = calls.iter().filter(|symbol| {
+        let function = standard_name(symbol);
+        (is_c(symbol) && !exported.contains(**symbol)) || list.lines().any(|line| line.eq_ignore_ascii_case(function))
+    });
+    let lacking: Vec<&str> = lacking.map(|symbol| symbol.as_str()).collect();
+
+    let imports = format!("{name} imports {} MPI functions from {library} ({abi} ABI)", calls.len());
+    if lacking.is_empty() {
+        return say(format!("{imports}, and Volley implements them all."));
+    }
+    say(lacking.join("\n"))?;
+    let message = format!("{imports}, and Volley lacks these {}. It runs unless it calls one.", lacking.len());
+    Err(Failure { message, status: 1 })
+}
+
+/// `MPI_Send` for `PMPI_Send`, and `mpi_send` for `mpi_send_f08ts_`.
+fn standard_name(symbol: &str) -> &str {
+    let name = symbol.trim_start_matches(['p', 'P']).trim_end_matches('_');
+    name.split("_f08").next().unwrap_or(name)
+}

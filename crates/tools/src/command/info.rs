@@ -1,0 +1,75 @@
+//! `volley info`: what this installation has, what it finds on this machine, and the settings in force.
+
+use std::process::Command;
+
+use super::program::{LIBRARIES, our_library};
+use super::warn;
+use crate::settings::{self, DECLARED, Declaration};
+use crate::{Result, VERSION, paths, say};
+
+/// Programs by which other launchers are recognized.
+const LAUNCHERS: [(&str, &[&str]); 3] =
+    [("Hydra", &["mpiexec.hydra"]), ("Open MPI", &["prterun", "orterun"]), ("Slurm", &["srun"])];
+
+const SETTINGS_PAGE: &str = "\
+# Settings
+
+Volley is meant to need no tuning. These environment variables are all that it has, and `volley info` prints the
+values in force. Give every rank the same values.
+
+Spaces around a value and the case of a word do not matter, and an empty value means the default. A bad value is an
+error that lists the good ones. A `VOLLEY_` name that is no setting gets a warning.
+
+`make header` generates this page from `src/settings.rs`.
+
+| Name | Default | Values | Meaning |
+| --- | --- | --- | --- |";
+
+pub fn run() -> Result<()> {
+    settings::warnings().for_each(|warning| warn(&warning));
+    let values = settings::get()?;
+    let row = |name: &str, text: &str| format!("  {name:<18}{text}");
+    let mut lines = vec![format!("Volley {VERSION} in {}", paths::prefix()?.display()), "\nLibraries".into()];
+    let present = LIBRARIES.into_iter().filter(|(name, _)| our_library(name).is_ok());
+    lines.extend(present.map(|(name, abi)| row(name, &format!("{abi} ABI"))));
+
+    lines.extend(["\nTransports".into(), row("shm", "built in"), row("ucx", &library("libucp.so.0"))]);
+
+    lines.extend(["\nLaunchers".into(), row("PMI-1", "built in"), row("PMIx", &library(&values.pmix_library))]);
+    for (name, programs) in LAUNCHERS {
+        let path = programs.iter().find_map(paths::find_on_path);
+        lines.push(row(name, &path.map_or("not found".into(), |path| path.display().to_string())));
+    }
+
+    lines.push("\nSettings".into());
+    for setting in DECLARED {
+        let (name, value, default) = (setting.name, (setting.value)(values), setting.default);
+        lines.push(format!("  {name}={value}  ({}; default {default})", (setting.values)()));
+        lines.push(format!("      {}", setting.meaning()));
+    }
+    say(lines.join("\n"))
+}
+
+/// Where the system's loader finds a library. It is asked in a process of its own, and runs none of the library's code.
+fn library(name: &str) -> String {
+    let mut command = Command::new("/proc/self/exe");
+    let listed = command.env("LD_TRACE_LOADED_OBJECTS", "1").env("LD_PRELOAD", name).output();
+    let listed = listed.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
+    let line = listed.lines().find(|line| line.trim_start().starts_with(name));
+    let path = line.and_then(|line| line.rsplit(" => ").next()?.rsplit_once(" (0x"));
+    path.map_or(format!("not found ({name})"), |(path, _)| path.trim_start().to_string())
+}
+
+/// The manual's page of settings.
+pub fn markdown() -> String {
+    let row = |setting: &Declaration| {
+        format!("\n| `{}` | `{}` | {} | {} |", setting.name, setting.default, (setting.values)(), setting.meaning())
+    };
+    SETTINGS_PAGE.to_string() + &DECLARED.iter().map(row).collect::<String>()
+}
+
+#[test]
+fn the_page_of_settings_is_current() {
+    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md")).unwrap();
+    assert!(page.trim_end() == markdown(), "docs/settings.md is stale: run `make header`");
+}

@@ -1,0 +1,41 @@
+//! The `volley` command, and its subcommands.
+
+mod check;
+mod info;
+mod program;
+mod run;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use crate::{Result, VERSION, say};
+
+const HELP: &str = "\
+Usage: volley COMMAND
+  run [--library NAME] [OPTION...] PROGRAM [ARGUMENT...]
+                  Runs a program that was built for another MPI library on Volley. The options are mpiexec's.
+                  --library names the library to preload, for a program that hides which it needs.
+  check PROGRAM   Lists the MPI functions that a program imports and Volley does not implement.
+  info            Prints the version, the transports and launchers found, and every setting.
+                  With --markdown, it prints the manual's page of settings.";
+
+pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
+    if arguments.is_empty() {
+        return Err(format!("no command.\n{HELP}").into());
+    }
+    let command = arguments.remove(0);
+    match (&*command.to_string_lossy(), &arguments[..]) {
+        ("help" | "-h" | "--help", _) => say(HELP),
+        (_, [flag]) if flag == "-h" || flag == "--help" => say(HELP),
+        ("version" | "-V" | "--version", []) => say(format!("Volley {VERSION}")),
+        ("run", _) => run::run(arguments),
+        ("check", [program]) => check::run(program),
+        ("info", []) => info::run(),
+        ("info", [flag]) if flag == "--markdown" => say(info::markdown()),
+        (command, _) => Err(format!("{command} with these arguments is no command.\n{HELP}").into()),
+    }
+}
+
+fn warn(message: &str) {
+    let _ = writeln!(io::stderr(), "volley: warning: {message}");
+}

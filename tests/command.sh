@@ -1,0 +1,55 @@
+# `volley run`, `check` and `info`, from a prefix whose path the loader could not take in LD_PRELOAD.
+source "$(dirname "$0")/common.bash"
+PREFIX="$scratch/a prefix" DESTDIR='' "$root/packaging/install" "$build" > /dev/null
+volley="$scratch/a prefix/bin/volley"
+hello=$root/tests/project/hello.c
+greeting="^3 of 3 ranks on Volley$"
+
+# needing SONAME PROGRAM SYMBOL...: builds a program that imports the symbols from a library that is then removed.
+needing() {
+  printf 'void %s(void) {}\n' "${@:3}" > stub.c
+  cc -shared -fPIC stub.c -Wl,-soname,"$1" -o stub.so
+  { printf 'void %s(void);\n' "${@:3}"; echo 'int main(void) {'; printf '%s();\n' "${@:3}"; echo '}'; } > caller.c
+  cc caller.c stub.so -o "$2"
+  rm stub.so
+}
+
+for family in mpich openmpi; do
+  has "a program built for Debian's $family" "mpicc.$family" || continue
+  "mpicc.$family" "$hello" -o $family
+  expect "run a program built for Debian's $family" 0 "$greeting" "$volley" run -n 3 ./$family
+  expect "check it" 0 "imports [0-9]+ MPI functions from libmpi.*implements them all" "$volley" check $family
+done
+
+if has "a program with its library's path built in" "$peers/mpich/bin/mpicc"; then
+  export MPICH_CC=cc
+  "$peers/mpich/bin/mpicc" -shared -fPIC -Dmain=greet "$hello" -o libgreet.so
+  echo 'int greet(int, char **); int main(int count, char **words) { return greet(count, words); }' > indirect.c
+  cc indirect.c "$scratch/libgreet.so" -Wl,--allow-shlib-undefined -o indirect
+  expect "run a program that needs MPI through a library" 0 "$greeting" "$volley" run -n 3 ./indirect
+  expect "check it" 0 "imports 7 MPI functions from libmpi.so.12" "$volley" check ./indirect
+  expect "run it from a script" 0 "$greeting" "$volley" run --library libmpi.so.12 -n 3 sh -c ./indirect
+  "$peers/mpich/bin/mpicc_abi" "$hello" -o standard
+  expect "run a program built for the standard ABI" 0 "$greeting" "$volley" run -n 3 ./standard
+fi
+
+needing libmpi.so.12 lacking MPI_Init MPI_Comm_spawn MPIX_Teleport mpi_open_port_
+expect "check lists what is lacking" 1 "^MPIX_Teleport.MPI_Comm_spawn.mpi_open_port_.volley: .*lacks these 3" "$volley" check ./lacking
+needing libmpi.so.20 old MPI_Init
+expect "an ABI that Volley lacks" 2 "needs libmpi.so.20, an ABI that Volley lacks" "$volley" run ./old
+needing libmpi_mpifh.so.40 fortran mpi_init_
+expect "Open MPI's Fortran library" 2 "uses Open MPI's Fortran library" "$volley" run ./fortran
+echo 'int PMPI_Init(void) { return 0; } int main(void) { return PMPI_Init(); }' > static.c
+cc static.c -o static-mpi
+expect "a static MPI library" 2 "statically linked" "$volley" run ./static-mpi
+if cc -static -s static.c -o static 2> /dev/null; then
+  expect "a static program" 2 "statically linked" "$volley" check ./static
+else
+  skip "a static program: there is no static C library"
+fi
+expect "a program without MPI" 0 "names no MPI library.*plain" "$volley" run echo plain
+expect "no such program" 2 "cannot read .*/nothing" "$volley" check ./nothing
+
+expect info 0 "libmpi.so.12 .*Transports.*Launchers.*VOLLEY_WORKERS=3 " env VOLLEY_WORKERS=" 3" "$volley" info
+expect "info with a bad value" 2 "one of auto, shm, ucx" env VOLLEY_TRANSPORT=tcp "$volley" info
+expect "info with a misspelt name" 0 "did you mean VOLLEY_TRANSPORT" env VOLLEY_TRANSPOT=shm "$volley" info

@@ -1,0 +1,54 @@
+# What the test scripts share. A script runs in an empty folder, and fails at its end if any check has failed.
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$root/build
+# Where scripts/install-peers puts them. Another user's programs are not run.
+peers=${PEERS:-${TMPDIR:-/tmp}/peers}
+[[ -O $peers || -n ${PEERS:-} ]] || peers=/nonexistent
+scratch=$(mktemp -d)
+failures=0
+trap 'status=$?; rm -rf "$scratch"; exit $((status || failures))' EXIT
+cd "$scratch"
+
+export UCX_NET_DEVICES=lo FI_TCP_IFACE=lo PRTE_MCA_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+
+skip() { echo "skip $*"; }
+
+# has LABEL THING...: whether each is a file or a command. If not, LABEL is skipped.
+has() {
+  local thing
+  for thing in "${@:2}"; do
+    [[ -e $thing ]] || command -v "$thing" > /dev/null || { skip "$1: $thing is not installed"; return 1; }
+  done
+}
+
+# expect LABEL STATUS PATTERN COMMAND...: the command, or shell function, exits with STATUS (`failure` is any but 0),
+# and its output matches the extended regular expression, in which `.` also matches the end of a line.
+expect() {
+  local label=$1 wanted=$2 pattern=$3 output status
+  shift 3
+  [[ $(type -t "$1") == function ]] || set -- timeout -k 5 120 "$@"
+  set +e
+  output=$(set -e; "$@" 2>&1)
+  status=$?
+  set -e
+  if [[ ($status == "$wanted" || ($wanted == failure && $status != 0)) && $output =~ $pattern ]]; then
+    echo "ok   $label"
+  else
+    printf 'FAIL %s: wanted status %s and /%s/, got status %s and:\n%s\n' "$label" "$wanted" "$pattern" "$status" \
+      "$(tail -n 40 <<< "$output")"
+    failures=$((failures + 1))
+  fi
+}
+
+# with_cmake PREFIX: builds tests/project with only PATH to find Volley by, and runs its tests.
+with_cmake() {
+  local folder fortran=OFF
+  folder=$(mktemp -d -p "$scratch")
+  [[ ! -e $1/bin/mpifort ]] || fortran=ON
+  export PATH=$1/bin:$PATH
+  cmake -S "${project:-$root/tests/project}" -B "$folder" -DWITH_FORTRAN=$fortran
+  cmake --build "$folder"
+  ctest --test-dir "$folder" --output-on-failure --timeout 60
+}

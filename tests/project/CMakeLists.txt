@@ -1,0 +1,22 @@
+# A project that knows nothing of Volley.
+cmake_minimum_required(VERSION 3.20)
+project(hello C CXX)
+option(WITH_FORTRAN "Also build the Fortran program" ON)
+if(WITH_FORTRAN)
+  enable_language(Fortran)
+endif()
+find_package(MPI 4.0 REQUIRED)
+enable_testing()
+
+function(hello language source)
+  add_executable(hello_${language} ${source})
+  target_link_libraries(hello_${language} MPI::MPI_${language})
+  add_test(NAME ${language} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:hello_${language}>)
+  set_tests_properties(${language} PROPERTIES PASS_REGULAR_EXPRESSION "^3 of 3 ranks on Volley\n$")
+endfunction()
+
+hello(C hello.c)
+hello(CXX hello.cpp)
+if(WITH_FORTRAN)
+  hello(Fortran hello.f90)
+endif()

@@ -1,0 +1,54 @@
+# srun starts jobs through both of its PMI plugins. Slurm's daemons run in private namespaces, and end with them.
+source "$(dirname "$0")/common.bash"
+PATH=$PATH:/usr/sbin
+has Slurm slurmctld slurmd srun munged ip || exit 0
+if [[ ${1:-} != inside ]]; then
+  isolate=(unshare --net --uts --pid --mount-proc --kill-child)
+  [[ $EUID == 0 ]] && "${isolate[@]}" true 2> /dev/null || { skip "Slurm: this user may not make namespaces"; exit 0; }
+  "${isolate[@]}" bash "$root/tests/slurm.sh" inside
+  exit
+fi
+
+# Slurm's look-up of addresses fails where loopback is the only interface.
+hostname localhost
+ip link set lo up
+ip link add near type veth peer name far
+ip address add 192.0.2.1/24 dev near
+ip link set near up
+
+export SLURM_CONF=$scratch/slurm.conf TMPDIR=$scratch
+cat > "$SLURM_CONF" << END
+ClusterName=test
+SlurmctldHost=localhost(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket=$scratch/munge
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SlurmdParameters=config_overrides
+StateSaveLocation=$scratch
+SlurmdSpoolDir=$scratch
+TmpFS=$scratch
+SlurmctldPidFile=$scratch/slurmctld.pid
+SlurmdPidFile=$scratch/slurmd.pid
+SlurmctldLogFile=$scratch/slurmctld.log
+SlurmdLogFile=$scratch/slurmd.log
+KillWait=2
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=4
+PartitionName=all Nodes=ALL Default=YES
+END
+(umask 077 && head -c 128 /dev/urandom > key)
+munged --force --socket "$scratch/munge" --key-file "$scratch/key" --pid-file "$scratch/munged.pid" \
+  --log-file "$scratch/munged.log" --seed-file "$scratch/seed" 2> /dev/null
+slurmctld
+slurmd
+for _ in {1..100}; do [[ $(sinfo -h -o %t) != idle ]] || break; sleep 0.2; done
+
+"$build/bin/mpicc" "$root/tests/project/hello.c" -o hello
+for plugin in pmi2 pmix; do
+  srun --mpi=list 2>&1 | grep "$plugin" > /dev/null || { skip "srun --mpi=$plugin: this Slurm lacks it"; continue; }
+  expect "srun --mpi=$plugin" 0 "^3 of 3 ranks on Volley$" srun --mpi=$plugin -n 3 ./hello
+  expect "srun --mpi=$plugin, abort" failure "MPI_Abort" srun --mpi=$plugin -n 3 ./hello 7
+done
+expect "srun without PMI" failure "one of 3 tasks.*srun --mpi=pmi2" srun --mpi=none -n 3 ./hello
+expect "srun without PMI, one task" 0 "^1 of 1 ranks" srun --mpi=none -n 1 ./hello
+expect "mpiexec inside a step" 0 "^2 of 2 ranks" srun --mpi=pmi2 -n 1 "$build/bin/mpiexec" -n 2 ./hello
