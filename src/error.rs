@@ -101,6 +101,7 @@ struct Details {
     class: Class,
     message: String,
     code: Option<i32>,
+    sent_size: Option<usize>,
     origin: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -109,14 +110,24 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub fn new(class: Class, message: fmt::Arguments) -> Self {
-        Error(Box::new(Details { class, message: message.to_string(), code: None, origin: None }))
+        Error(Box::new(Details { class, message: message.to_string(), code: None, sent_size: None, origin: None }))
     }
 
     /// An error code that one of the program's callbacks returned, to be handed back unchanged.
     #[cold]
     pub fn from_callback(code: i32, callback: &str) -> Self {
         let message = format!("{callback} returned error code {code}");
-        Error(Box::new(Details { class: Class::Other, message, code: Some(code), origin: None }))
+        Error(Box::new(Details { class: Class::Other, message, code: Some(code), sent_size: None, origin: None }))
+    }
+
+    /// Notes the size of a message that did not fit its buffer.
+    pub fn with_sent_size(mut self, bytes: usize) -> Self {
+        self.0.sent_size = Some(bytes);
+        self
+    }
+
+    pub fn sent_size(&self) -> Option<usize> {
+        self.0.sent_size
     }
 
     pub fn class(&self) -> Class {

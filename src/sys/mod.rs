@@ -1,4 +1,12 @@
 //! Thin, safe wrappers around the operating system.
 
+pub mod bell;
+pub mod cores;
+pub mod cross_memory;
+pub mod handover;
 pub mod inherited;
+pub mod membarrier;
 pub mod pmix;
+pub mod segment;
+pub mod signals;
+pub mod sync;

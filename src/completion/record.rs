@@ -1,0 +1,267 @@
+//! One request's cache line, and the handles of its two sides.
+
+use std::any::Any;
+use std::cell::UnsafeCell;
+use std::ops::Deref;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
+
+use super::status::{Outcome, Status};
+use super::table::Key;
+use super::threaded;
+use super::word::{COMPLETE, Last, Word};
+use crate::error::Error;
+use crate::sys::bell::Bell;
+
+/// What a pending request stands for. A peer or tag of [`Status::ANY`] is a wildcard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    Send { dest: i32, tag: i32 },
+    Receive { source: i32, tag: i32 },
+    Other,
+}
+
+type Extension = Box<dyn Any + Send + Sync>;
+
+const CANCELLED: u64 = 1 << 63;
+const SEND: u64 = 1;
+const RECEIVE: u64 = 2;
+
+#[inline(always)]
+const fn pair(peer: i32, tag: i32) -> u64 {
+    (peer as u32 as u64) << 32 | tag as u32 as u64
+}
+
+#[repr(C, align(64))]
+pub struct Record {
+    word: Word,
+    key: AtomicU32,
+    worker: Option<u8>,
+    context: AtomicU64,
+    /// The peer and the tag: those asked for, then those of the status.
+    envelope: AtomicU64,
+    /// While pending, the kind of operation. Then the count of bytes, and the flag `CANCELLED`.
+    detail: AtomicU64,
+    /// The completing side's until the word is complete, then the waiting side's.
+    error: UnsafeCell<Option<Error>>,
+    /// The waiting side's.
+    extension: UnsafeCell<Option<Extension>>,
+}
+
+// SAFETY: each cell belongs to one side at a time, and passes between them through the word.
+unsafe impl Sync for Record {}
+
+impl Record {
+    pub(super) fn new(index: usize, worker: Option<u8>) -> Self {
+        Record {
+            word: Word::free(),
+            key: AtomicU32::new(Key::retired(index as u32)),
+            worker,
+            context: AtomicU64::new(0),
+            envelope: AtomicU64::new(0),
+            detail: AtomicU64::new(0),
+            error: UnsafeCell::new(None),
+            extension: UnsafeCell::new(None),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_free(&self) -> bool {
+        self.word.is_free()
+    }
+
+    /// Takes a free record into use. Only its pool calls this.
+    #[inline(always)]
+    pub(super) fn begin(&'static self, context: u64, awaited: Awaited) -> (Watched, Pending) {
+        let (kind, envelope) = match awaited {
+            Awaited::Send { dest, tag } => (SEND, pair(dest, tag)),
+            Awaited::Receive { source, tag } => (RECEIVE, pair(source, tag)),
+            Awaited::Other => (0, 0),
+        };
+        self.word.begin();
+        self.key.store(Key::renewed(self.key.load(Relaxed)), Relaxed);
+        self.context.store(context, Relaxed);
+        self.envelope.store(envelope, Relaxed);
+        self.detail.store(kind, Relaxed);
+        (Watched(self), Pending(self))
+    }
+
+    #[inline(always)]
+    pub fn key(&self) -> Key {
+        Key(self.key.load(Relaxed))
+    }
+
+    /// The worker whose progress completes this request, if one does.
+    #[inline(always)]
+    pub fn worker(&self) -> Option<usize> {
+        self.worker.map(usize::from)
+    }
+
+    /// The bits of the context in which the request communicates, or 0.
+    #[inline(always)]
+    pub fn context(&self) -> u64 {
+        self.context.load(Relaxed)
+    }
+
+    pub fn set_context(&self, context: u64) {
+        self.context.store(context, Relaxed);
+    }
+
+    /// Meaningful only while the request is pending.
+    pub fn awaited(&self) -> Awaited {
+        let envelope = self.envelope.load(Relaxed);
+        let (peer, tag) = ((envelope >> 32) as i32, envelope as i32);
+        match self.detail.load(Relaxed) {
+            SEND => Awaited::Send { dest: peer, tag },
+            RECEIVE => Awaited::Receive { source: peer, tag },
+            _ => Awaited::Other,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_complete(&self) -> bool {
+        self.word.is_complete()
+    }
+
+    /// Has completion ring `bell`, if another thread could be the one to complete it. Returns whether it is pending.
+    pub fn watch(&self, bell: &'static Bell) -> bool {
+        if self.worker.is_some() && !threaded() { !self.is_complete() } else { self.word.watch(bell) }
+    }
+
+    /// Meaningful only once the request is complete.
+    #[inline(always)]
+    fn status(&self) -> Status {
+        let (envelope, detail) = (self.envelope.load(Relaxed), self.detail.load(Relaxed));
+        let (bytes, cancelled) = ((detail & !CANCELLED) as usize, detail & CANCELLED != 0);
+        Status { source: (envelope >> 32) as i32, tag: envelope as i32, bytes, cancelled }
+    }
+
+    /// # Safety
+    /// Nobody else holds the record.
+    #[inline(always)]
+    unsafe fn release(&self) {
+        // SAFETY: the caller has the only access.
+        let error = unsafe { &mut *self.error.get() };
+        if error.is_some() {
+            std::hint::cold_path();
+            *error = None;
+        }
+        self.word.release();
+    }
+}
+
+/// The record of every operation that is complete when it returns. It is never released, and its cells stay empty.
+pub(super) static DONE: Record = Record {
+    word: Word::of(AtomicPtr::new(COMPLETE)),
+    key: AtomicU32::new(Key::DONE.0),
+    worker: None,
+    context: AtomicU64::new(0),
+    envelope: AtomicU64::new(pair(Status::ANY, Status::ANY)),
+    detail: AtomicU64::new(0),
+    error: UnsafeCell::new(None),
+    extension: UnsafeCell::new(None),
+};
+
+/// The waiting side's hold on a record. Dropping it lets go, whether or not the request is complete.
+pub struct Watched(&'static Record);
+
+impl Watched {
+    #[inline(always)]
+    pub fn done() -> Self {
+        Watched(&DONE)
+    }
+
+    /// # Safety
+    /// The record's `Watched` was forgotten, and this is the only one to be dropped in its place.
+    #[inline(always)]
+    pub unsafe fn resume(record: &'static Record) -> Self {
+        Watched(record)
+    }
+
+    #[inline(always)]
+    pub fn is_done(&self) -> bool {
+        std::ptr::eq(self.0, &DONE)
+    }
+
+    #[inline(always)]
+    pub fn record(&self) -> &'static Record {
+        self.0
+    }
+
+    /// What the waiting side keeps with the request.
+    #[inline(always)]
+    pub fn extension(&self) -> Option<&(dyn Any + Send + Sync)> {
+        // SAFETY: the cell is the waiting side's, and changes only through `&mut self`.
+        unsafe { (*self.0.extension.get()).as_deref() }
+    }
+
+    pub fn replace_extension(&mut self, extension: Option<Extension>) -> Option<Extension> {
+        assert!(!self.is_done());
+        // SAFETY: the cell is the waiting side's, and this record is not the shared one.
+        unsafe { self.0.extension.get().replace(extension) }
+    }
+
+    #[inline(always)]
+    fn error(&self) -> Option<&Error> {
+        // SAFETY: the cell is the waiting side's once the word is complete.
+        self.is_complete().then(|| unsafe { (*self.0.error.get()).as_ref() })?
+    }
+
+    /// Meaningful only once the request is complete.
+    #[inline(always)]
+    pub fn outcome(&self) -> Outcome {
+        Outcome { status: self.status(), error: self.error().cloned() }
+    }
+}
+
+impl Deref for Watched {
+    type Target = Record;
+
+    #[inline(always)]
+    fn deref(&self) -> &Record {
+        self.0
+    }
+}
+
+impl Drop for Watched {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.is_done() {
+            return;
+        }
+        if self.extension().is_some() {
+            std::hint::cold_path();
+            self.replace_extension(None);
+        }
+        self.key.store(Key::retired(self.key.load(Relaxed)), Relaxed);
+        if self.word.abandon() == Last::Me {
+            // SAFETY: both sides are done.
+            unsafe { self.release() };
+        }
+    }
+}
+
+/// The right and the duty to complete a request.
+#[must_use]
+pub struct Pending(&'static Record);
+
+impl Pending {
+    pub fn is_for(&self, record: &Record) -> bool {
+        std::ptr::eq(self.0, record)
+    }
+
+    #[inline(always)]
+    pub fn complete(self, outcome: impl Into<Outcome>) {
+        let (record, Outcome { status, error }) = (self.0, outcome.into());
+        record.envelope.store(pair(status.source, status.tag), Relaxed);
+        record.detail.store(status.bytes as u64 | if status.cancelled { CANCELLED } else { 0 }, Relaxed);
+        if error.is_some() {
+            // SAFETY: the cell is ours until the word is complete.
+            unsafe { *record.error.get() = error };
+        }
+        if record.word.complete(threaded() || record.worker.is_none()) == Last::Me {
+            // SAFETY: the waiting side has let go.
+            unsafe { record.release() };
+        }
+    }
+}

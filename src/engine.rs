@@ -1,0 +1,112 @@
+//! Starting and finishing. An [`Engine`] exists only once all of its parts do, for one process as for many.
+
+#![deny(unsafe_code)]
+
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+
+use crate::error::Result;
+use crate::launch::{Launcher, Placement};
+use crate::process::Process;
+use crate::protocol::{Limits, Statistics};
+use crate::settings::{self, SingleCopy};
+use crate::transport::Activity;
+use crate::transport::shm::{Gathering, Node};
+use crate::worker::{Home, Pool};
+use crate::{call, completion, error, fatal, p2p};
+
+static ENGINE: OnceLock<Engine> = OnceLock::new();
+
+/// The launcher's key for the way into a node's shared memory.
+const INVITATION: &str = "shm";
+/// Up to this size, copying twice through shared memory is faster than a rendezvous and a system call.
+const DOUBLE_COPY_LIMIT: usize = 16 << 10;
+
+pub struct Engine {
+    launcher: &'static Launcher,
+    placement: Placement,
+    pool: &'static Pool,
+}
+
+/// Starts the engine, unless it runs. With `multiple`, threads may call the library at the same time from now on.
+pub fn start(multiple: bool) -> Result<&'static Engine> {
+    static STARTING: Mutex<()> = Mutex::new(());
+    let _one_at_a_time = STARTING.lock();
+    if multiple {
+        completion::allow_threads();
+    }
+    match ENGINE.get() {
+        Some(engine) => Ok(engine),
+        None => Engine::build().map(|engine| ENGINE.get_or_init(|| engine)),
+    }
+}
+
+pub fn get() -> Result<&'static Engine> {
+    ENGINE.get().ok_or_else(|| error!(Other, "MPI is not initialized: call MPI_Init first"))
+}
+
+impl Engine {
+    fn build() -> Result<Engine> {
+        let launcher = fatal::keep(Launcher::connect()?);
+        let settings = settings::get()?;
+        if launcher.me() == Process(0) {
+            settings::warnings().for_each(|warning| fatal::report(format_args!("warning: {warning}")));
+        }
+        let placement = launcher.placement()?;
+
+        let gathering = Gathering::begin(launcher.me(), placement.neighbours())?;
+        if let Some(invitation) = gathering.invitation() {
+            launcher.put(INVITATION, invitation)?;
+        }
+        launcher.fence(&mut || ())?;
+        let node = gathering.join(|host| launcher.get(host, INVITATION), settings.single_copy != SingleCopy::Never)?;
+
+        let double_copy = if settings.single_copy == SingleCopy::Always { 0 } else { DOUBLE_COPY_LIMIT };
+        let pool =
+            Pool::start(Box::leak(Box::new(node)), Limits { unexpected: settings.unexpected_limit, double_copy });
+        p2p::Context::configure(launcher.me(), launcher.size(), settings.workers);
+        Ok(Engine { launcher, placement, pool })
+    }
+
+    pub fn me(&self) -> Process {
+        self.launcher.me()
+    }
+
+    /// The number of processes that the launcher started.
+    pub fn size(&self) -> usize {
+        self.launcher.size()
+    }
+
+    pub fn launcher(&self) -> &'static Launcher {
+        self.launcher
+    }
+
+    pub fn placement(&self) -> &Placement {
+        &self.placement
+    }
+
+    pub fn pool(&self) -> &'static Pool {
+        self.pool
+    }
+
+    pub fn node(&self) -> &'static Node {
+        self.pool.node()
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        self.pool.statistics()
+    }
+
+    /// Goes on serving the others until they have finished too, then takes leave of the launcher.
+    pub fn finish(&self) -> Result<()> {
+        call::enter("MPI_Finalize");
+        self.node().announce_finish();
+        self.pool.wait(Home::EVERYWHERE, &mut || self.node().all_finished());
+        if self.placement.nodes() > 1 {
+            self.launcher.fence(&mut || while self.pool.sweep() == Activity::Moved {})?;
+        }
+        self.pool.default_worker().stop_helper();
+        self.launcher.finalize()
+    }
+}

@@ -1,0 +1,40 @@
+//! Ending the job, for faults that no caller can be told about.
+
+use std::fmt;
+use std::io::Write;
+use std::sync::OnceLock;
+
+use crate::launch::Launcher;
+use crate::sys::inherited::{exit_now, flush_stdout};
+
+static LAUNCHER: OnceLock<Launcher> = OnceLock::new();
+
+/// Keeps the link to the launcher for the life of the process, so that a fault can end the other ranks too.
+pub fn keep(launcher: Launcher) -> &'static Launcher {
+    LAUNCHER.get_or_init(|| launcher)
+}
+
+/// Prints a line on behalf of this rank, in one write so that the lines of several ranks do not mix.
+pub fn report(message: fmt::Arguments) {
+    let line = match LAUNCHER.get() {
+        Some(launcher) => format!("volley: rank {}: {message}\n", launcher.me().0),
+        None => format!("volley: {message}\n"),
+    };
+    let _nowhere_else_to_say_it = std::io::stderr().write_all(line.as_bytes());
+}
+
+/// Prints `message` and ends every rank, with `code` as the job's exit status.
+#[cold]
+pub fn abort(code: i32, message: fmt::Arguments) -> ! {
+    flush_stdout();
+    report(message);
+    match LAUNCHER.get() {
+        Some(launcher) => launcher.abort(code),
+        None => exit_now(code as u8),
+    }
+}
+
+#[cold]
+pub fn fatal(message: fmt::Arguments) -> ! {
+    abort(1, message)
+}

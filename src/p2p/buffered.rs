@@ -1,0 +1,114 @@
+//! Buffered sends.
+//!
+//! The attached buffer sets how much may be under way, but its memory stays untouched: a message that cannot leave at
+//! once is copied to the heap. So the space cannot fragment, and an automatic buffer is just one without a limit.
+
+use std::collections::VecDeque;
+
+use parking_lot::Mutex;
+
+use super::{Channel, Mode};
+use crate::completion::Status;
+use crate::datatype::Buffer;
+use crate::error;
+use crate::error::Result;
+use crate::request::{self, Request};
+use crate::worker::{Home, pool};
+
+/// What each message takes of the buffer beyond its bytes. No ABI's `MPI_BSEND_OVERHEAD` is smaller.
+pub const BSEND_OVERHEAD: usize = 64;
+
+/// The place where a process, a session or a communicator can have a buffer attached.
+#[derive(Default)]
+pub struct SendBuffer(Mutex<Option<Attached>>);
+
+struct Attached {
+    address: usize,
+    /// `None` for an automatic buffer.
+    size: Option<usize>,
+    used: usize,
+    /// Each send that is under way, with the space that it takes.
+    sends: VecDeque<(Request, usize)>,
+}
+
+impl Attached {
+    fn has_room(&self, space: usize) -> bool {
+        self.size.is_none_or(|size| space <= size - self.used)
+    }
+
+    /// Forgets the sends that are complete: the oldest ones, or with `all` every one.
+    fn reclaim(&mut self, all: bool) {
+        while let Some((_, space)) = self.sends.pop_front_if(|(send, _)| send.is_complete()) {
+            self.used -= space;
+        }
+        if all {
+            self.sends.retain(|(send, _)| !send.is_complete());
+            self.used = self.sends.iter().map(|(_, space)| space).sum();
+        }
+    }
+}
+
+impl SendBuffer {
+    pub const fn new() -> Self {
+        SendBuffer(Mutex::new(None))
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.0.lock().is_some()
+    }
+
+    pub fn attach(&self, address: usize, size: Option<usize>) -> Result<()> {
+        match &mut *self.0.lock() {
+            Some(_) => Err(error!(Buffer, "a buffer is attached already: detach it first")),
+            none => Ok(*none = Some(Attached { address, size, used: 0, sends: VecDeque::new() })),
+        }
+    }
+
+    /// Waits for the buffer's messages, and returns its address and size if one was attached.
+    pub fn detach(&self) -> Option<(usize, Option<usize>)> {
+        let attached = self.0.lock().take()?;
+        attached.sends.into_iter().for_each(|(send, _)| _ = send.wait());
+        Some((attached.address, attached.size))
+    }
+
+    /// A request that completes when the messages now in the buffer have left it.
+    pub fn flush(&self) -> Request {
+        let mut guard = self.0.lock();
+        let Some(attached) = &mut *guard else { return Request::done() };
+        let (stand_in, promise) = Request::promise();
+        let sends = std::mem::replace(&mut attached.sends, [(stand_in, attached.used)].into());
+        drop(guard);
+        request::spawn(async move {
+            for (send, _) in sends {
+                let _sends_cannot_fail = send.await;
+            }
+            promise.complete(Status::EMPTY);
+            Ok(Status::EMPTY)
+        })
+    }
+
+    pub fn send(&self, channel: &Channel, buffer: &Buffer, dest: usize, tag: i32) -> Result<()> {
+        let space = buffer.len() + BSEND_OVERHEAD;
+        if self.0.lock().as_ref().is_some_and(|attached| !attached.has_room(space)) {
+            pool().test(Home::EVERYWHERE);
+        }
+        let mut guard = self.0.lock();
+        let attached =
+            guard.as_mut().ok_or_else(|| error!(Buffer, "no buffer is attached: call MPI_Buffer_attach first"))?;
+        attached.reclaim(!attached.has_room(space));
+        if !attached.has_room(space) {
+            let (len, size, used) = (buffer.len(), attached.size.unwrap_or(0), attached.used);
+            return Err(error!(
+                Buffer,
+                "a message of {len} bytes and MPI_BSEND_OVERHEAD does not fit in the attached buffer of {size} bytes, of which {used} are in use"
+            ));
+        }
+        if !channel.send_express(buffer, dest, tag) {
+            let copy = Buffer::scratch(buffer.len())?;
+            copy.copy_from(buffer);
+            attached.used += space;
+            attached.sends.push_back((channel.isend(&copy, dest, tag, Mode::Standard), space));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,395 @@
+//! Sends, receives and arriving frames: what happens to a message until it is matched.
+
+use smallvec::SmallVec;
+
+use super::flow::FlowControl;
+use super::frames::{EAGER, Frame, Offer};
+use super::matching::{Posted, Unexpected};
+use super::rendezvous::{Receive, Sent, Transfers, outcome, reply};
+use super::{Envelope, Pattern};
+use crate::completion::{Awaited, Record, Records, Status, Watched};
+use crate::datatype::Buffer;
+use crate::fatal::fatal;
+use crate::process::Process;
+use crate::transport::shm::{Door, Node};
+use crate::transport::{Activity, Backlog, Body, Flow, Header, INLINE, Payload, Wire};
+
+/// A sender that never has to wait still looks at what has come after this many sends off the express path.
+const SENDS_PER_POLL: u64 = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Standard,
+    /// Completes only once a receive has matched.
+    Synchronous,
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// The cap of flow control, in bytes.
+    pub unexpected: usize,
+    /// The largest message that is not worth a single copy.
+    pub double_copy: usize,
+}
+
+/// Counts since the start, and the present depths of the queues.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Statistics {
+    pub sent: u64,
+    pub received: u64,
+    pub posted: usize,
+    pub unexpected: usize,
+    pub unexpected_bytes: usize,
+}
+
+/// A message that came before its receive.
+pub struct Arrival {
+    from: Process,
+    envelope: Envelope,
+    content: Content,
+}
+
+enum Content {
+    /// With the sender's number for it, if the sender waits for the match.
+    Here(SmallVec<[u8; INLINE]>, Option<u32>),
+    Announced(Offer, u32),
+}
+
+impl Arrival {
+    pub fn status(&self) -> Status {
+        self.envelope.status(match &self.content {
+            Content::Here(bytes, _) => bytes.len(),
+            Content::Announced(offer, _) => offer.len,
+        })
+    }
+
+    pub fn context(&self) -> u64 {
+        self.envelope.context
+    }
+
+    fn send(&self) -> Option<u32> {
+        match self.content {
+            Content::Here(_, send) => send,
+            Content::Announced(_, send) => Some(send),
+        }
+    }
+}
+
+pub struct Endpoint {
+    wire: Wire<Sent>,
+    records: Records,
+    state: State,
+    sent: u64,
+    slow_sends: u64,
+}
+
+/// All that a frame's handler may touch.
+struct State {
+    posted: Posted<Receive>,
+    unexpected: Unexpected<Arrival>,
+    received: u64,
+    transfers: Transfers,
+    flow: FlowControl,
+}
+
+impl Endpoint {
+    pub fn new(node: &'static Node, worker: usize, limits: Limits) -> Self {
+        let state = State {
+            posted: Posted::default(),
+            unexpected: Unexpected::default(),
+            received: 0,
+            transfers: Transfers::new(node, limits.double_copy),
+            flow: FlowControl::new(limits.unexpected),
+        };
+        Endpoint { wire: Wire::new(node, worker), records: Records::new(Some(worker)), state, sent: 0, slow_sends: 0 }
+    }
+
+    /// Sends a small standard message if that takes no more than writing one cache line.
+    #[inline(always)]
+    pub fn send_express(&mut self, to: Process, envelope: Envelope, buffer: &Buffer) -> bool {
+        let sent = self.wire.shm.send_express(to, EAGER, [envelope.context, envelope.label], buffer);
+        self.sent += u64::from(sent);
+        sent
+    }
+
+    /// Starts a send to the process `to`, whose rank is `dest`. Returns its request unless it is already complete.
+    pub fn send(&mut self, to: Process, dest: i32, envelope: Envelope, buffer: &Buffer, mode: Mode) -> Option<Watched> {
+        self.sent += 1;
+        self.slow_sends += 1;
+        if self.slow_sends.is_multiple_of(SENDS_PER_POLL) {
+            self.progress();
+        }
+        let throttled = self.state.flow.is_throttled_by(to);
+        let address = self.state.transfers.address_to_offer(to, buffer);
+        let eager =
+            !throttled && buffer.len() <= self.wire.max_payload(to) && !self.state.transfers.prefers_copy(address);
+        if eager
+            && mode == Mode::Standard
+            && self.wire.try_send(to, &Frame::Eager(envelope).into(), Body::whole(buffer))
+        {
+            self.wire.shm.set_express(to, true);
+            return None;
+        }
+
+        let (watched, pending) = self.records.begin(envelope.context, Awaited::Send { dest, tag: envelope.tag() });
+        if eager && mode == Mode::Standard {
+            self.wire.backlog.push(to, Frame::Eager(envelope).into(), buffer.clone(), Sent::Message(pending));
+            return Some(watched);
+        }
+        let send = self.state.transfers.keep_send(to, envelope, buffer.clone(), pending);
+        let offer = Offer { len: buffer.len(), address }.encode();
+        let (frame, body) = match eager {
+            true => (Frame::Synchronous { envelope, send }, Body::whole(buffer)),
+            false => (Frame::Announce { envelope, send }, Body::Bytes(&offer)),
+        };
+        if !self.wire.try_send(to, &frame.into(), body) {
+            let body = if eager { buffer.clone() } else { Buffer::from_vec(offer.into()) };
+            self.wire.backlog.push(to, frame.into(), body, Sent::Nothing);
+        }
+        Some(watched)
+    }
+
+    /// Where the next frame from `from` will appear, if a receive may take it from there: nothing else waits here.
+    #[inline(always)]
+    pub fn door(&self, from: Process) -> Option<Door<'static>> {
+        if self.state.posted.len() | self.state.unexpected.len() != 0 {
+            return None;
+        }
+        self.wire.shm.door(from)
+    }
+
+    /// Receives with no request, if the frame behind [`door`](Self::door) is a whole message that matches and fits.
+    #[inline(always)]
+    pub fn receive_express(&mut self, from: Process, pattern: Pattern, buffer: &Buffer) -> Option<Status> {
+        if self.state.posted.len() | self.state.unexpected.len() != 0 {
+            return None;
+        }
+        let envelope = |[context, label]: [u64; 2]| Envelope { context, label };
+        self.wire.shm.take(
+            from,
+            |kind, words, len| kind == EAGER && pattern.matches(envelope(words)) && len <= buffer.len(),
+            |words, payload| {
+                self.state.received += 1;
+                payload.unpack(buffer, 0);
+                envelope(words).status(payload.size())
+            },
+        )
+    }
+
+    #[inline(always)]
+    pub fn receive(&mut self, pattern: Pattern, buffer: Buffer) -> Watched {
+        let (watched, pending) = self.records.begin(pattern.context(), pattern.awaited());
+        if self.state.unexpected.len() == 0 {
+            self.state.posted.push(pattern, Receive { buffer, pending });
+        } else {
+            self.match_or_post(pattern, Receive { buffer, pending });
+        }
+        watched
+    }
+
+    #[inline(never)]
+    fn match_or_post(&mut self, pattern: Pattern, receive: Receive) {
+        match self.state.unexpected.take(pattern) {
+            Some(arrival) => {
+                self.state.count_out(&arrival, &mut self.wire.backlog);
+                self.deliver(arrival, receive);
+            }
+            None => self.state.posted.push(pattern, receive),
+        }
+    }
+
+    /// The status of the message that a receive with `pattern` would get now.
+    pub fn probe(&mut self, pattern: Pattern) -> Option<Status> {
+        self.state.unexpected.peek(pattern).map(Arrival::status)
+    }
+
+    /// Takes that message out of matching, for [`receive_arrival`](Self::receive_arrival).
+    pub fn take(&mut self, pattern: Pattern) -> Option<Arrival> {
+        let arrival = self.state.unexpected.take(pattern)?;
+        self.state.count_out(&arrival, &mut self.wire.backlog);
+        self.work();
+        Some(arrival)
+    }
+
+    pub fn receive_arrival(&mut self, arrival: Arrival, buffer: Buffer) -> Watched {
+        let (watched, pending) = self.records.begin(arrival.context(), arrival.envelope.pattern(0).awaited());
+        self.deliver(arrival, Receive { buffer, pending });
+        watched
+    }
+
+    #[inline]
+    fn deliver(&mut self, Arrival { from, envelope, content }: Arrival, receive: Receive) {
+        let backlog = &mut self.wire.backlog;
+        match content {
+            Content::Here(bytes, send) => complete(receive, from, envelope, bytes[..].into(), send, backlog),
+            Content::Announced(offer, send) => {
+                self.state.transfers.accept(from, envelope, offer, send, receive, backlog)
+            }
+        }
+        self.work();
+    }
+
+    /// Cancels a receive that is not matched yet, or asks for an unmatched message back.
+    pub fn cancel(&mut self, record: &Record) {
+        if record.is_complete() {
+            return;
+        }
+        if let Awaited::Receive { source, tag } = record.awaited() {
+            let pattern = Pattern::new(record.context(), source, tag);
+            if let Some(receive) = self.state.posted.remove(pattern, |receive| receive.pending.is_for(record)) {
+                receive.pending.complete(Status::CANCELLED);
+            }
+        } else {
+            self.state.transfers.recall(record, &mut self.wire.backlog);
+            self.work();
+        }
+    }
+
+    /// Handles the frames that have come, and does a bounded share of the work that waits.
+    #[inline]
+    pub fn progress(&mut self) -> Activity {
+        let state = &mut self.state;
+        let mut activity =
+            self.wire.poll(|from, header, payload, backlog| state.handle(from, header, payload, backlog));
+        activity |= self.work();
+        activity
+    }
+
+    /// Whether there is work that no arriving frame will prompt.
+    #[inline(always)]
+    pub fn has_work(&self) -> bool {
+        !self.wire.backlog.is_empty() || self.state.transfers.has_copies()
+    }
+
+    #[inline(always)]
+    fn work(&mut self) -> Activity {
+        if self.has_work() { self.state.transfers.work(&mut self.wire) } else { Activity::Idle }
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        Statistics {
+            sent: self.sent,
+            received: self.state.received,
+            posted: self.state.posted.len(),
+            unexpected: self.state.unexpected.len(),
+            unexpected_bytes: self.state.flow.held(),
+        }
+    }
+}
+
+/// Ends a receive whose whole message is at hand.
+#[inline(always)]
+fn complete(
+    receive: Receive,
+    from: Process,
+    envelope: Envelope,
+    payload: Payload,
+    send: Option<u32>,
+    backlog: &mut Backlog<Sent>,
+) {
+    payload.unpack(&receive.buffer, 0);
+    receive.pending.complete(outcome(envelope, payload.size(), receive.buffer.len()));
+    if let Some(send) = send {
+        reply(backlog, from, Frame::Release { send, bytes: payload.size() as u64 });
+    }
+}
+
+impl State {
+    #[inline(always)]
+    fn handle(&mut self, from: Process, header: Header, payload: Payload, backlog: &mut Backlog<Sent>) -> Flow {
+        if header.kind == EAGER {
+            let envelope = Envelope { context: header.words[0], label: header.words[1] };
+            return self.arrive(from, envelope, payload, None, backlog);
+        }
+        self.handle_other(from, header, payload, backlog)
+            .unwrap_or_else(|| fatal(format_args!("rank {} sent a frame that breaks the protocol: {header:?}", from.0)))
+    }
+
+    /// `None` for a frame that no correct peer sends.
+    #[inline(never)]
+    fn handle_other(
+        &mut self,
+        from: Process,
+        header: Header,
+        payload: Payload,
+        backlog: &mut Backlog<Sent>,
+    ) -> Option<Flow> {
+        match Frame::decode(header)? {
+            Frame::Synchronous { envelope, send } => {
+                return Some(self.arrive(from, envelope, payload, Some(send), backlog));
+            }
+            Frame::Announce { envelope, send } => {
+                let mut bytes = [0; 16];
+                payload.read(&mut bytes);
+                let offer = Offer::decode(bytes);
+                self.received += 1;
+                let Some(receive) = self.posted.take(envelope) else {
+                    self.unexpected
+                        .push(envelope, Arrival { from, envelope, content: Content::Announced(offer, send) });
+                    return Some(Flow::Continue);
+                };
+                self.transfers.accept(from, envelope, offer, send, receive, backlog);
+            }
+            Frame::Recall { envelope, send } => {
+                let recalled = |arrival: &Arrival| arrival.from == from && arrival.send() == Some(send);
+                if let Some(arrival) = self.unexpected.remove(envelope, recalled) {
+                    self.count_out(&arrival, backlog);
+                    reply(backlog, from, Frame::Recalled { send });
+                }
+            }
+            Frame::Throttle(on) => self.flow.set_throttled_by(from, on),
+            frame => self.transfers.handle(from, frame, payload, backlog)?,
+        }
+        // What follows may be the next message, for which the program is about to post a receive.
+        Some(if self.posted.len() == 0 { Flow::Pause } else { Flow::Continue })
+    }
+
+    #[inline(always)]
+    fn arrive(
+        &mut self,
+        from: Process,
+        envelope: Envelope,
+        payload: Payload,
+        send: Option<u32>,
+        backlog: &mut Backlog<Sent>,
+    ) -> Flow {
+        self.received += 1;
+        let Some(receive) = self.posted.take(envelope) else {
+            self.keep(from, envelope, payload, send, backlog);
+            return Flow::Continue;
+        };
+        complete(receive, from, envelope, payload, send, backlog);
+        if self.posted.len() == 0 { Flow::Pause } else { Flow::Continue }
+    }
+
+    /// Copies an unexpected message out of the transport.
+    #[inline(never)]
+    fn keep(
+        &mut self,
+        from: Process,
+        envelope: Envelope,
+        payload: Payload,
+        send: Option<u32>,
+        backlog: &mut Backlog<Sent>,
+    ) {
+        let bytes = if payload.size() <= INLINE {
+            let mut bytes = [0; INLINE];
+            payload.read(&mut bytes);
+            SmallVec::from_buf_and_len(bytes, payload.size())
+        } else {
+            SmallVec::from_vec(payload.to_vec())
+        };
+        if self.flow.hold(from, bytes.len()) {
+            reply(backlog, from, Frame::Throttle(true));
+        }
+        self.unexpected.push(envelope, Arrival { from, envelope, content: Content::Here(bytes, send) });
+    }
+
+    /// Tells flow control that `arrival` has left the queue.
+    #[inline]
+    fn count_out(&mut self, arrival: &Arrival, backlog: &mut Backlog<Sent>) {
+        if let Content::Here(bytes, _) = &arrival.content {
+            self.flow.release(bytes.len(), |sender| reply(backlog, sender, Frame::Throttle(false)));
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! A first-in, first-out list for each pattern, from which any entry can be removed in constant time.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use crate::protocol::Pattern;
+
+/// Each list is a circle, so its first node knows the last.
+struct Node<T> {
+    previous: u32,
+    next: u32,
+    value: T,
+}
+
+pub struct Buckets<T> {
+    first: FxHashMap<Pattern, u32>,
+    nodes: Slab<Node<T>>,
+}
+
+impl<T> Default for Buckets<T> {
+    fn default() -> Self {
+        Buckets { first: FxHashMap::default(), nodes: Slab::new() }
+    }
+}
+
+impl<T> Buckets<T> {
+    /// Appends `value` to the list of `pattern`, and returns the entry's id.
+    pub fn push(&mut self, pattern: Pattern, value: T) -> u32 {
+        let id = self.nodes.vacant_key() as u32;
+        let next = *self.first.entry(pattern).or_insert(id);
+        let mut previous = id;
+        if next != id {
+            previous = std::mem::replace(&mut self.nodes[next as usize].previous, id);
+            self.nodes[previous as usize].next = id;
+        }
+        self.nodes.insert(Node { previous, next, value });
+        id
+    }
+
+    /// The entries of the list of `pattern`, oldest first.
+    pub fn list(&self, pattern: Pattern) -> impl Iterator<Item = (u32, &T)> {
+        let first = self.first.get(&pattern).copied();
+        std::iter::successors(first, move |&id| Some(self.nodes[id as usize].next).filter(|&next| Some(next) != first))
+            .map(|id| (id, &self.nodes[id as usize].value))
+    }
+
+    /// Removes the entry `id` from the list of `pattern`.
+    pub fn remove(&mut self, pattern: Pattern, id: u32) -> T {
+        let Node { previous, next, value } = self.nodes.remove(id as usize);
+        if next == id {
+            self.first.remove(&pattern);
+            return value;
+        }
+        self.nodes[previous as usize].next = next;
+        self.nodes[next as usize].previous = previous;
+        if let Entry::Occupied(mut first) = self.first.entry(pattern)
+            && *first.get() == id
+        {
+            first.insert(next);
+        }
+        value
+    }
+}

@@ -1,0 +1,17 @@
+//! Tagged messages as a state machine: matching, the eager and rendezvous protocols, and flow control.
+//!
+//! An [`Endpoint`] is all the state of one worker. It never waits and runs no user code; the caller holds its lock.
+
+#![deny(unsafe_code)]
+
+mod endpoint;
+mod envelope;
+mod flow;
+mod frames;
+mod matching;
+mod rendezvous;
+#[cfg(test)]
+mod tests;
+
+pub use endpoint::{Arrival, Endpoint, Limits, Mode, Statistics};
+pub use envelope::{Envelope, Pattern};

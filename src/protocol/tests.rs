@@ -1,0 +1,1 @@
+//! Endpoints of several simulated processes, stepped in one thread.

@@ -1,0 +1,72 @@
+//! Waiting for the first of several requests.
+
+use smallvec::SmallVec;
+
+use super::Request;
+use crate::completion::Record;
+use crate::sys::bell::Bell;
+use crate::worker::{Goal, Home, pool};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Readiness {
+    Inactive,
+    Pending,
+    Complete,
+}
+
+/// The pending requests that one pass over an array has met, each with its index.
+#[derive(Default)]
+pub struct AnyOf {
+    pending: SmallVec<[(usize, &'static Record); 16]>,
+    home: Home,
+}
+
+impl AnyOf {
+    /// Notes `request` if it is pending.
+    #[inline]
+    pub fn consider(&mut self, index: usize, request: &Request) -> Readiness {
+        match request.awaited() {
+            None => Readiness::Inactive,
+            Some(record) if record.is_complete() => Readiness::Complete,
+            Some(record) => {
+                self.pending.push((index, record));
+                self.home = self.home.and(Home::of(record.worker()));
+                Readiness::Pending
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    /// With `block`, waits until one of the noted requests is complete. Without, progresses once.
+    pub fn advance(&mut self, block: bool) {
+        match block {
+            _ if self.is_empty() => {}
+            true => pool().wait(self.home, self),
+            false => pool().test(self.home),
+        }
+    }
+
+    /// The indices of the noted requests that are complete now.
+    pub fn completed(&self) -> impl Iterator<Item = usize> {
+        self.pending.iter().filter(|(_, record)| record.is_complete()).map(|&(index, _)| index)
+    }
+
+    pub fn all_completed(&self) -> bool {
+        self.pending.iter().all(|(_, record)| record.is_complete())
+    }
+}
+
+impl Goal for AnyOf {
+    const BY_REQUESTS: bool = true;
+
+    fn reached(&mut self) -> bool {
+        self.completed().next().is_some()
+    }
+
+    fn watch(&mut self, bell: &'static Bell) -> bool {
+        self.pending.iter().all(|(_, record)| record.watch(bell))
+    }
+}

@@ -1,0 +1,211 @@
+//! A frame is a header and a payload. These types carry bytes into and out of a transport's own memory.
+
+use std::marker::PhantomData;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Acquire;
+
+use crate::datatype::Buffer;
+
+/// The largest payload that shares a cache line with its header.
+pub const INLINE: usize = 32;
+
+/// What a frame means is the business of the layer above.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header {
+    pub kind: u8,
+    pub words: [u64; 3],
+}
+
+/// A handler's answer to whether more frames should follow at once.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    Continue,
+    Pause,
+}
+
+/// The payload of an outgoing frame.
+#[derive(Clone, Copy)]
+pub enum Body<'a> {
+    Bytes(&'a [u8]),
+    /// `len` packed bytes of `buffer`, from `offset` on.
+    Part {
+        buffer: &'a Buffer,
+        offset: usize,
+        len: usize,
+    },
+}
+
+impl<'a> Body<'a> {
+    #[inline(always)]
+    pub fn whole(buffer: &'a Buffer) -> Self {
+        Body::Part { buffer, offset: 0, len: buffer.len() }
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        match *self {
+            Body::Bytes(bytes) => bytes.len(),
+            Body::Part { len, .. } => len,
+        }
+    }
+
+    pub fn to_vec(self) -> Vec<u8> {
+        match self {
+            Body::Bytes(bytes) => bytes.to_vec(),
+            Body::Part { buffer, offset, len } => buffer.slice(offset, len).to_vec(),
+        }
+    }
+
+    /// Writes `count` bytes of the body, from `start` on, to `to`.
+    ///
+    /// # Safety
+    /// `to` is valid for `count` bytes, and `start + count` is at most the body's size.
+    #[inline(always)]
+    pub unsafe fn write(&self, start: usize, to: *mut u8, count: usize) {
+        // SAFETY: the caller vouches for `to`, and the source range lies within the slice or the buffer.
+        unsafe {
+            match *self {
+                Body::Bytes(bytes) => copy(bytes.as_ptr().add(start), to, count),
+                Body::Part { buffer, offset, len } => {
+                    assert!(offset + len <= buffer.len());
+                    match buffer.contiguous() {
+                        Some(base) => copy(base.wrapping_add(offset + start), to, count),
+                        None => buffer.pack(offset + start, to, count),
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The payload of an incoming frame. It lies in the transport's memory, where its sender may still be writing it.
+#[derive(Clone, Copy)]
+pub struct Payload<'a> {
+    base: *const u8,
+    len: usize,
+    /// How many bytes have arrived, unless all have.
+    written: Option<&'a AtomicU32>,
+    frame: PhantomData<&'a [u8]>,
+}
+
+impl<'a> Payload<'a> {
+    /// # Safety
+    /// `base` is readable for `len` bytes during `'a`. If there is a count of bytes `written`, it will reach `len`.
+    #[inline(always)]
+    pub unsafe fn new(base: *const u8, len: usize, written: Option<&'a AtomicU32>) -> Self {
+        Payload { base, len, written, frame: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.len
+    }
+
+    /// Unpacks the payload into `buffer` from `offset` on, as far as it fits.
+    #[inline(always)]
+    pub fn unpack(&self, buffer: &Buffer, offset: usize) {
+        let len = self.len.min(buffer.len().saturating_sub(offset));
+        let unpack = |start: usize, count: usize| {
+            // SAFETY: these bytes of the payload have arrived, and `len` keeps them inside the buffer.
+            unsafe {
+                match buffer.contiguous() {
+                    Some(base) => copy(self.base.add(start), base.wrapping_add(offset + start), count),
+                    None => buffer.unpack(offset + start, self.base.add(start), count),
+                }
+            }
+        };
+        match self.written {
+            None if len > 0 => unpack(0, len),
+            _ => self.follow(len, unpack),
+        }
+    }
+
+    /// Copies the start of the payload to `bytes`, as far as it fits.
+    pub fn read(&self, bytes: &mut [u8]) {
+        let to = bytes.as_mut_ptr();
+        // SAFETY: these bytes of the payload have arrived, and they end within `bytes`.
+        self.follow(self.len.min(bytes.len()), |start, count| unsafe {
+            copy(self.base.add(start), to.add(start), count)
+        });
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut bytes = Vec::<u8>::with_capacity(self.len);
+        let to = bytes.as_mut_ptr();
+        // SAFETY: these bytes of the payload have arrived, and the vector has room for the whole payload.
+        self.follow(self.len, |start, count| unsafe { copy(self.base.add(start), to.add(start), count) });
+        // SAFETY: every byte was just written.
+        unsafe { bytes.set_len(self.len) };
+        bytes
+    }
+
+    /// Waits until the sender has written the last byte.
+    #[inline(always)]
+    pub(super) fn settle(&self) {
+        if self.written.is_some() {
+            self.follow(self.len, |_, _| ());
+        }
+    }
+
+    /// Calls `take(start, count)` on the first `len` bytes, piece by piece as they arrive. The sender is in a copy loop
+    /// that waits for nothing, so the wait is short unless it loses its core.
+    #[inline]
+    fn follow(&self, len: usize, mut take: impl FnMut(usize, usize)) {
+        const SPINS_PER_YIELD: u32 = 256;
+        let (mut taken, mut spins) = (0, 0u32);
+        while taken < len {
+            let arrived = self.written.map_or(len, |written| len.min(written.load(Acquire) as usize));
+            if arrived > taken {
+                take(taken, arrived - taken);
+                (taken, spins) = (arrived, 0);
+            } else if spins < SPINS_PER_YIELD {
+                spins += 1;
+                std::hint::spin_loop();
+            } else {
+                std::thread::yield_now();
+            }
+        }
+    }
+}
+
+impl<'a> From<&'a [u8]> for Payload<'a> {
+    #[inline(always)]
+    fn from(bytes: &'a [u8]) -> Self {
+        Payload { base: bytes.as_ptr(), len: bytes.len(), written: None, frame: PhantomData }
+    }
+}
+
+/// `memcpy`, without the call for an inline payload: two moves that may overlap cover each range of sizes.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`], except that the pointers may be null when `len` is 0.
+#[inline(always)]
+unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    #[inline(always)]
+    unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
+        let last = len - size_of::<T>();
+        // SAFETY: `len` is at least the size of `T`, so both moves stay within the caller's ranges.
+        unsafe {
+            let (head, tail) = (from.cast::<T>().read_unaligned(), from.add(last).cast::<T>().read_unaligned());
+            to.cast::<T>().write_unaligned(head);
+            to.add(last).cast::<T>().write_unaligned(tail);
+        }
+    }
+    use std::mem::MaybeUninit as Raw;
+    // SAFETY: each arm moves exactly the caller's `len` bytes.
+    unsafe {
+        if (8..=16).contains(&len) {
+            ends::<Raw<u64>>(from, to, len);
+        } else if len > INLINE {
+            std::ptr::copy_nonoverlapping(from, to, len);
+        } else if len > 16 {
+            ends::<Raw<u128>>(from, to, len);
+        } else if len >= 4 {
+            ends::<Raw<u32>>(from, to, len);
+        } else if len >= 2 {
+            ends::<Raw<u16>>(from, to, len);
+        } else if len == 1 {
+            ends::<Raw<u8>>(from, to, len);
+        }
+    }
+}

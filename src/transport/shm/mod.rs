@@ -1,0 +1,17 @@
+//! The transport within a node.
+//!
+//! The processes of a node share one anonymous file ([`Node`]). Each has a desk in it, with its bell, and each worker
+//! that is in use has a station: an inbox that any sender may write, and a few lanes that busy senders claim for
+//! themselves. A [`Port`] is a worker's end of all that. Memory is allocated on first use and does not grow with the
+//! number of peers, nor does the cost of an idle poll.
+
+mod node;
+mod port;
+mod ring;
+mod single_copy;
+mod station;
+
+pub use node::{Gathering, Node, Region};
+pub use port::Port;
+pub use ring::Door;
+pub use single_copy::{Claim, Remote};

@@ -1,0 +1,342 @@
+//! What the processes of one node share: how they meet, each one's desk, and an allocator for further memory.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
+
+use crossbeam_utils::CachePadded;
+
+use super::station::{Geometry, Station};
+use crate::error;
+use crate::error::{Error, Result};
+use crate::process::Process;
+use crate::sys::bell::{Bell, Ticket};
+use crate::sys::handover::{self, Host, Invitation};
+use crate::sys::segment::{Mapping, Segment, Shared, page_size};
+use crate::sys::{cores, cross_memory, membarrier};
+use crate::transport::WORKERS;
+
+/// The start of the segment. The desks follow it.
+#[repr(C, align(128))]
+struct Hall {
+    /// The bytes allocated after the desks. Offsets are never used twice.
+    allocated: AtomicU64,
+    joined: AtomicU32,
+    finished: AtomicU32,
+    bell: Bell,
+    without_membarrier: AtomicU32,
+    cores: [AtomicU64; cores::MASK_WORDS],
+    /// The smallest quota of cores that any process has, inverted so that 0 means none.
+    quota: AtomicU32,
+}
+
+/// What one process shows to the others.
+#[repr(C, align(128))]
+pub(super) struct Desk {
+    pub bell: CachePadded<Bell>,
+    helper_bell: CachePadded<Bell>,
+    /// A bit for each worker that may have work.
+    active: AtomicU32,
+    pub pid: AtomicI32,
+    /// The namespace of `pid`, or 0 once the process takes no part in single copies.
+    pub pid_namespace: AtomicU64,
+    /// The offset of each worker's station, or 0 before its first use.
+    stations: [AtomicU64; WORKERS],
+}
+
+// SAFETY: only atomics.
+unsafe impl Shared for Hall {}
+// SAFETY: only atomics.
+unsafe impl Shared for Desk {}
+
+fn failure(doing: &str) -> impl Fn(io::Error) -> Error {
+    move |cause| match cause.kind() {
+        io::ErrorKind::OutOfMemory | io::ErrorKind::StorageFull => error!(NoMem, "cannot {doing}: {cause}"),
+        _ => error!(Other, "cannot {doing}: {cause}"),
+    }
+}
+
+/// The first half of joining a node. The first process creates the segment, and the job's launcher carries its
+/// invitation to the others.
+pub struct Gathering {
+    me: Process,
+    neighbours: Box<[Process]>,
+    host: Option<Host>,
+}
+
+impl Gathering {
+    /// `neighbours` are the node's processes in ascending order, `me` among them.
+    pub fn begin(me: Process, neighbours: &[Process]) -> Result<Self> {
+        if neighbours.len() > u16::MAX as usize {
+            return Err(error!(Other, "a node holds at most {} ranks, not {}", u16::MAX, neighbours.len()));
+        }
+        let hosts = neighbours.len() > 1 && neighbours[0] == me;
+        let host = hosts.then(Host::listen).transpose().map_err(failure("open a socket for the node's other ranks"))?;
+        Ok(Gathering { me, neighbours: neighbours.into(), host })
+    }
+
+    /// What the other processes need from this one, if anything.
+    pub fn invitation(&self) -> Option<&[u8]> {
+        self.host.as_ref().map(|host| &host.invitation()[..])
+    }
+
+    /// Returns once every process of the node has joined. `invitation_of` fetches another's invitation.
+    pub fn join(self, invitation_of: impl FnOnce(Process) -> Result<Vec<u8>>, single_copy: bool) -> Result<Node> {
+        let first = self.neighbours[0];
+        let segment = if first == self.me {
+            let segment = Segment::create().map_err(failure("create shared memory"))?;
+            segment.extend(Node::front_size(self.neighbours.len())).map_err(failure("create shared memory"))?;
+            if let Some(host) = self.host {
+                host.serve(segment.as_fd(), self.neighbours.len() - 1).map_err(failure("share memory"))?;
+            }
+            segment
+        } else {
+            let invitation = Invitation::try_from(invitation_of(first)?)
+                .map_err(|_| error!(Other, "the launcher damaged the address of rank {}", first.0))?;
+            handover::fetch(&invitation).map_err(failure(&format!("get shared memory from rank {}", first.0)))?.into()
+        };
+        let mut node = Node::new(segment, self.me, self.neighbours)?;
+        node.introduce(single_copy);
+        Ok(node)
+    }
+}
+
+pub struct Node {
+    segment: Segment,
+    hall: &'static Hall,
+    desks: &'static [Desk],
+    neighbours: Box<[Process]>,
+    /// Our index in `neighbours`.
+    place: usize,
+    desk: &'static Desk,
+    geometry: Geometry,
+    crowded: bool,
+    uses_membarrier: bool,
+}
+
+impl Node {
+    fn front_size(processes: usize) -> u64 {
+        (size_of::<Hall>() + processes * size_of::<Desk>()).next_multiple_of(page_size()) as u64
+    }
+
+    fn new(segment: Segment, me: Process, neighbours: Box<[Process]>) -> Result<Self> {
+        let front =
+            segment.map(0, Self::front_size(neighbours.len()) as usize).map_err(failure("map shared memory"))?;
+        let front: &'static Mapping = Box::leak(Box::new(front));
+        let desks: &[Desk] = front.view(size_of::<Hall>(), neighbours.len());
+        let place = neighbours.partition_point(|&other| other < me);
+        Ok(Node {
+            segment,
+            hall: &front.view(0, 1)[0],
+            desks,
+            place,
+            desk: &desks[place],
+            geometry: Geometry::for_processes(neighbours.len()),
+            neighbours,
+            crowded: false,
+            uses_membarrier: false,
+        })
+    }
+
+    /// Tells the others what this process has and may do, and draws the conclusions that all must share.
+    fn introduce(&mut self, single_copy: bool) {
+        let (hall, processes) = (self.hall, self.neighbours.len());
+        self.desk.pid.store(std::process::id() as i32, Relaxed);
+        if single_copy && processes > 1 {
+            cross_memory::admit_siblings();
+            self.desk.pid_namespace.store(cross_memory::pid_namespace().unwrap_or(0), Relaxed);
+        }
+        for (shared, own) in hall.cores.iter().zip(cores::allowed()) {
+            shared.fetch_or(own, Relaxed);
+        }
+        hall.quota.fetch_max(!cores::quota().map_or(u32::MAX, |quota| quota as u32), Relaxed);
+        hall.without_membarrier.fetch_add(u32::from(!membarrier::register()), Relaxed);
+
+        if hall.joined.fetch_add(1, AcqRel) as usize + 1 == processes {
+            hall.bell.ring();
+        }
+        loop {
+            let ticket = hall.bell.arm();
+            if hall.joined.load(Acquire) as usize == processes {
+                break;
+            }
+            hall.bell.sleep(ticket, None);
+        }
+
+        let cores: u32 = hall.cores.iter().map(|word| word.load(Relaxed).count_ones()).sum();
+        self.crowded = processes > cores.min(!hall.quota.load(Relaxed)) as usize;
+        // Where ranks share cores they sleep often, and a fence for each message is the cheaper side to pay on.
+        self.uses_membarrier = !self.crowded && hall.without_membarrier.load(Relaxed) == 0;
+        if !self.uses_membarrier {
+            self.desk.bell.require_fence();
+        }
+    }
+
+    /// The nodes of `processes` simulated processes, which one thread can drive.
+    #[cfg(test)]
+    pub fn simulate(processes: u32, single_copy: bool) -> Vec<&'static Node> {
+        let segment = Segment::create().unwrap();
+        segment.extend(Self::front_size(processes as usize)).unwrap();
+        let simulate = |me| {
+            let file = segment.as_fd().try_clone_to_owned().unwrap();
+            let node = Node::new(file.into(), Process(me), (0..processes).map(Process).collect()).unwrap();
+            node.desk.pid.store(std::process::id() as i32, Relaxed);
+            node.desk.pid_namespace.store(single_copy.into(), Relaxed);
+            &*Box::leak(Box::new(node))
+        };
+        (0..processes).map(simulate).collect()
+    }
+
+    pub fn me(&self) -> Process {
+        self.neighbours[self.place]
+    }
+
+    /// The processes of this node in ascending order, this one included.
+    pub fn neighbours(&self) -> &[Process] {
+        &self.neighbours
+    }
+
+    /// The index of `process` among the neighbours, if it is one.
+    pub fn place_of(&self, process: Process) -> Option<usize> {
+        self.neighbours.binary_search(&process).ok()
+    }
+
+    /// Whether the node has more processes than cores for them, so that a peer may well not be running.
+    #[inline]
+    pub fn crowded(&self) -> bool {
+        self.crowded
+    }
+
+    pub(super) fn place(&self) -> usize {
+        self.place
+    }
+
+    pub(super) fn desk(&self, place: usize) -> &'static Desk {
+        &self.desks[place]
+    }
+
+    #[inline]
+    pub(super) fn geometry(&self) -> Geometry {
+        self.geometry
+    }
+
+    /// The bell on which this process's waits sleep.
+    pub fn bell(&self) -> &'static Bell {
+        &self.desk.bell
+    }
+
+    /// Arms [`bell`](Self::bell), and says whether every sender is sure to notice.
+    pub fn arm(&self) -> (Ticket, bool) {
+        let ticket = self.desk.bell.arm();
+        (ticket, !self.uses_membarrier || membarrier::fence_everyone())
+    }
+
+    /// Wakes the waits of the neighbour `process`, after a store to memory that they may be watching.
+    #[inline]
+    pub fn ring(&self, process: Process) {
+        self.bell_of(process).inspect(|bell| bell.tap());
+    }
+
+    /// The bell on which the waits of the neighbour `process` sleep.
+    pub fn bell_of(&self, process: Process) -> Option<&'static Bell> {
+        self.place_of(process).map(|place| &*self.desks[place].bell)
+    }
+
+    /// The bell on which the helper thread of the neighbour `process` sleeps.
+    pub fn helper_bell(&self, process: Process) -> Option<&'static Bell> {
+        self.place_of(process).map(|place| &*self.desks[place].helper_bell)
+    }
+
+    /// A bit for each of our workers that has ever had work.
+    #[inline]
+    pub fn active_workers(&self) -> u32 {
+        self.desk.active.load(Acquire)
+    }
+
+    /// Makes our waits sweep `worker` from now on.
+    pub fn activate(&self, worker: usize) {
+        self.desk.active.fetch_or(1 << worker, Release);
+    }
+
+    /// Maps the station of a worker of the process at `place`, creating it on first use, and has its owner poll it.
+    pub(super) fn station(&self, place: usize, worker: usize) -> Result<Station> {
+        let desk = &self.desks[place];
+        let mut offset = desk.stations[worker].load(Acquire);
+        if offset == 0 {
+            let len = self.geometry.station_size();
+            let fresh = self.reserve(len);
+            self.segment.extend(fresh + len as u64).map_err(failure("extend shared memory"))?;
+            offset = desk.stations[worker].compare_exchange(0, fresh, AcqRel, Acquire).err().unwrap_or(fresh);
+        }
+        desk.active.fetch_or(1 << worker, Release);
+        Station::map(&self.segment, offset, self.geometry).map_err(failure("map shared memory"))
+    }
+
+    fn reserve(&self, len: usize) -> u64 {
+        let padded = len.next_multiple_of(page_size()) as u64;
+        Self::front_size(self.neighbours.len()) + self.hall.allocated.fetch_add(padded, Relaxed)
+    }
+
+    /// Allocates `len` bytes of zeroes, more than none, that every neighbour can [`map`](Self::map). A page takes
+    /// memory when it is first touched, or on [`Region::commit`].
+    pub fn allocate(&'static self, len: usize) -> Result<Region> {
+        let machine = rustix::system::sysinfo();
+        let memory = (machine.totalram + machine.totalswap) as usize * machine.mem_unit as usize;
+        if len > memory {
+            return Err(error!(NoMem, "cannot allocate {len} bytes of shared memory: the machine has {memory}"));
+        }
+        let region = self.adopt(self.reserve(len), len);
+        self.segment.extend(region.offset + region.len as u64).map_err(failure("extend shared memory"))?;
+        Ok(region)
+    }
+
+    /// Takes over the duty to free a [`Region`] that its allocator has forgotten.
+    pub fn adopt(&'static self, offset: u64, len: usize) -> Region {
+        Region { node: self, offset, len: len.next_multiple_of(page_size()) }
+    }
+
+    /// Maps a [`Region`] of any neighbour.
+    pub fn map(&self, offset: u64, len: usize) -> Result<Mapping> {
+        self.segment.map(offset, len).map_err(failure("map shared memory"))
+    }
+
+    /// Tells the neighbours that this process will start no more communication.
+    pub fn announce_finish(&self) {
+        if self.hall.finished.fetch_add(1, AcqRel) as usize + 1 == self.neighbours.len() {
+            self.desks.iter().for_each(|desk| desk.bell.ring());
+        }
+    }
+
+    pub fn all_finished(&self) -> bool {
+        self.hall.finished.load(Acquire) as usize == self.neighbours.len()
+    }
+}
+
+/// A range of the node's shared memory. On drop its memory returns to the system, and mappings of it read zeroes.
+pub struct Region {
+    node: &'static Node,
+    offset: u64,
+    len: usize,
+}
+
+impl Region {
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    pub fn size(&self) -> usize {
+        self.len
+    }
+
+    /// Takes the memory now, so that a shortage is an error here and not a signal later.
+    pub fn commit(&self) -> Result<()> {
+        self.node.segment.commit(self.offset, self.len).map_err(failure("allocate shared memory"))
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        let _kept_until_exit = self.node.segment.release(self.offset, self.len);
+    }
+}

@@ -1,0 +1,308 @@
+//! One worker's end of the shared-memory transport.
+//!
+//! A sender starts on the receiver's inbox. Once it has proved busy it takes a lane, and says so in its last frame on
+//! the inbox; the receiver reads the lane only after that frame, so the move keeps the order.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use super::node::Node;
+use super::ring::{Consumer, Door, Producer, SLOT_PAYLOAD, Slot, Stamp};
+use super::station::{Arena, INBOX, SLOTS, Station};
+use crate::datatype::Buffer;
+use crate::fatal::fatal;
+use crate::process::Process;
+use crate::sys::bell::Bell;
+use crate::transport::{Body, Flow, Header, INLINE, Payload};
+
+const _: () = assert!(INLINE == SLOT_PAYLOAD);
+
+/// The kind of the frame that moves a sender to the lane in its first word. Higher layers do not use it.
+const MOVED_TO_LANE: u8 = u8::MAX;
+/// How many frames show that a sender is busy, where there are not enough lanes for all.
+const BUSY: u32 = 32;
+/// A larger payload is announced first and then written in pieces of this size, while the receiver reads it.
+const PIECE: usize = 4096;
+
+/// Our side of the traffic to one neighbour.
+struct Link {
+    /// How many inline frames may be written with no further check. The layer above can hold it at 0.
+    room: u32,
+    /// Ours, by which the receiver knows us.
+    place: u16,
+    producer: Producer<'static, SLOTS>,
+    arena: Arena,
+    bell: &'static Bell,
+    station: Station,
+    route: Route,
+}
+
+enum Route {
+    /// On the inbox, for this many more frames.
+    Inbox(u32),
+    /// A lane is taken, and the frame that says so has yet to fit in the inbox.
+    Moving(usize),
+    Settled,
+}
+
+/// A ring that we read.
+struct Incoming {
+    consumer: Consumer<'static, SLOTS>,
+    arena: Arena,
+}
+
+impl Incoming {
+    fn new(station: Station, index: usize) -> Self {
+        let (ring, arena) = station.ring(index);
+        Incoming { consumer: Consumer::new(ring, arena.len), arena }
+    }
+
+    /// Shows the payload of the frame in `slot` to `read`, then frees the frame.
+    #[inline(always)]
+    fn consume<T>(&mut self, slot: &Slot, len: usize, read: impl FnOnce(Payload) -> T) -> T {
+        let payload = if len <= INLINE {
+            // SAFETY: the slot is ours until it is released, and holds `len` bytes.
+            unsafe { Payload::new(slot.payload(), len, None) }
+        } else {
+            if len > self.arena.len / 2 {
+                fatal(format_args!("shared memory is corrupt: a frame claims {len} bytes"));
+            }
+            // SAFETY: a payload of this size lies wholly inside the arena, and its sender counts its bytes in the slot.
+            unsafe { Payload::new(self.arena.base.add(self.consumer.offset(len)), len, Some(written(slot))) }
+        };
+        let result = read(payload);
+        payload.settle();
+        self.consumer.release(len);
+        result
+    }
+}
+
+/// For a payload in the arena, the count of its bytes written so far. It takes the place of an inline payload.
+#[inline(always)]
+fn written(slot: &Slot) -> &AtomicU32 {
+    // SAFETY: the slot's payload is aligned and large enough, and both sides access it atomically for such a frame.
+    unsafe { AtomicU32::from_ptr(slot.payload().cast()) }
+}
+
+pub struct Port {
+    node: &'static Node,
+    worker: usize,
+    /// By process.
+    links: Vec<Option<Box<Link>>>,
+    /// Empty until the station is mapped, then the inbox and the lanes in use.
+    incoming: Vec<Incoming>,
+    /// By process, the index in `incoming` of its lane, or [`INBOX`].
+    lane_of: Vec<u8>,
+    /// The ring at which the next poll starts, so that a busy one cannot starve the others.
+    turn: usize,
+    station: Option<Station>,
+}
+
+impl Port {
+    pub fn new(node: &'static Node, worker: usize) -> Self {
+        Port { node, worker, links: Vec::new(), incoming: Vec::new(), lane_of: Vec::new(), turn: 0, station: None }
+    }
+
+    pub fn node(&self) -> &'static Node {
+        self.node
+    }
+
+    /// The largest payload of one frame.
+    #[inline]
+    pub fn max_payload(&self) -> usize {
+        self.node.geometry().max_payload()
+    }
+
+    /// The express path: sends a frame of two words and an inline body, if the way to `to` is known to be open.
+    #[inline(always)]
+    pub fn send_express(&mut self, to: Process, kind: u8, words: [u64; 2], buffer: &Buffer) -> bool {
+        let Some(Some(link)) = self.links.get_mut(to.index()) else { return false };
+        let body = Body::whole(buffer);
+        if link.room == 0 || body.size() > INLINE {
+            return false;
+        }
+        link.room -= 1;
+        let reservation = link.producer.reserve_known();
+        // SAFETY: the slot is ours until it is published, and the body fits in it.
+        unsafe { body.write(0, reservation.slot.payload(), body.size()) };
+        reservation.publish(Stamp::new(kind, link.place, body.size()), &words);
+        link.bell.tap();
+        true
+    }
+
+    /// Opens or closes the express path to `to`. Every [`send`](Self::send) closes it.
+    #[inline]
+    pub fn set_express(&mut self, to: Process, open: bool) {
+        if let Some(Some(link)) = self.links.get_mut(to.index()) {
+            link.room = if open { link.producer.known_room() } else { 0 };
+        }
+    }
+
+    /// Sends a frame to the neighbour `to`, unless there is no room for it now.
+    pub fn send(&mut self, to: Process, header: &Header, body: Body) -> bool {
+        assert!(body.size() <= self.max_payload());
+        let node = self.node;
+        let link = self.link(to);
+        link.room = 0;
+        if !matches!(link.route, Route::Settled) {
+            link.seek_lane(node);
+        }
+        link.send(node, header, body)
+    }
+
+    #[inline]
+    fn link(&mut self, to: Process) -> &mut Link {
+        if self.links.len() <= to.index() {
+            self.links.resize_with(to.index() + 1, || None);
+        }
+        self.links[to.index()].get_or_insert_with(|| Link::connect(self.node, self.worker, to))
+    }
+
+    /// The station of the neighbour `process`.
+    pub(super) fn station_of(&mut self, process: Process) -> Station {
+        self.link(process).station
+    }
+
+    pub(super) fn own_station(&mut self) -> Station {
+        *self.station.get_or_insert_with(|| {
+            let station = self.node.station(self.node.place(), self.worker);
+            let station = station.unwrap_or_else(|error| fatal(format_args!("{error}")));
+            self.incoming.push(Incoming::new(station, INBOX));
+            station
+        })
+    }
+
+    /// Where the next frame from `from` will appear, if it has a lane.
+    #[inline(always)]
+    pub fn door(&self, from: Process) -> Option<Door<'static>> {
+        let lane = *self.lane_of.get(from.index()).filter(|&&lane| lane as usize != INBOX)?;
+        self.incoming.get(lane as usize).map(|incoming| incoming.consumer.door())
+    }
+
+    /// Offers the next frame on the lane of `from`, if it has come, to `wanted(kind, words, size)`. If that agrees, the
+    /// frame goes to `read`.
+    #[inline(always)]
+    pub fn take<T>(
+        &mut self,
+        from: Process,
+        wanted: impl FnOnce(u8, [u64; 2], usize) -> bool,
+        read: impl FnOnce([u64; 2], Payload) -> T,
+    ) -> Option<T> {
+        let lane = *self.lane_of.get(from.index()).filter(|&&lane| lane as usize != INBOX)?;
+        let incoming = self.incoming.get_mut(lane as usize)?;
+        let door = incoming.consumer.door();
+        let stamp = door.open()?;
+        let words = [door.slot.word(0), door.slot.word(1)];
+        wanted(stamp.kind(), words, stamp.size())
+            .then(|| incoming.consume(door.slot, stamp.size(), |payload| read(words, payload)))
+    }
+
+    /// Hands the frames that have come to `handle`, at most a ring's worth from each. Returns whether there were any.
+    #[inline(always)]
+    pub fn poll(&mut self, mut handle: impl FnMut(Process, Header, Payload) -> Flow) -> bool {
+        if self.incoming.is_empty() {
+            if self.node.active_workers() & 1 << self.worker == 0 {
+                return false;
+            }
+            self.own_station();
+        }
+        let mut any = false;
+        for _ in 0..self.incoming.len() {
+            let index = self.turn;
+            self.turn = if index + 1 < self.incoming.len() { index + 1 } else { 0 };
+            for _ in 0..SLOTS {
+                let incoming = &mut self.incoming[index];
+                let door = incoming.consumer.door();
+                let Some(stamp) = door.open() else { break };
+                any = true;
+                let Some(&from) = self.node.neighbours().get(stamp.sender() as usize) else {
+                    fatal(format_args!("shared memory is corrupt: a frame claims sender {}", stamp.sender()))
+                };
+                let header = Header { kind: stamp.kind(), words: std::array::from_fn(|word| door.slot.word(word)) };
+                if header.kind == MOVED_TO_LANE {
+                    incoming.consumer.release(0);
+                    self.open_lane(from, header.words[0] as usize);
+                } else if incoming.consume(door.slot, stamp.size(), |payload| handle(from, header, payload))
+                    == Flow::Pause
+                {
+                    return true;
+                }
+            }
+        }
+        any
+    }
+
+    #[cold]
+    fn open_lane(&mut self, from: Process, ring: usize) {
+        if !(1..=self.node.geometry().lanes).contains(&ring) {
+            fatal(format_args!("shared memory is corrupt: a frame claims lane {ring}"));
+        }
+        if self.lane_of.len() <= from.index() {
+            self.lane_of.resize(from.index() + 1, INBOX as u8);
+        }
+        self.lane_of[from.index()] = self.incoming.len() as u8;
+        let station = self.own_station();
+        self.incoming.push(Incoming::new(station, ring));
+    }
+}
+
+impl Link {
+    #[cold]
+    fn connect(node: &'static Node, worker: usize, to: Process) -> Box<Link> {
+        let Some(place) = node.place_of(to) else { fatal(format_args!("rank {} is not on this node", to.0)) };
+        let station = node.station(place, worker).unwrap_or_else(|error| fatal(format_args!("{error}")));
+        node.activate(worker);
+        let (ring, arena) = station.ring(INBOX);
+        let lanes_for_all = node.neighbours().len() <= node.geometry().lanes;
+        Box::new(Link {
+            room: 0,
+            place: node.place() as u16,
+            producer: Producer::new(ring, arena.len, false),
+            arena,
+            bell: &node.desk(place).bell,
+            station,
+            route: Route::Inbox(if lanes_for_all { 0 } else { BUSY }),
+        })
+    }
+
+    #[cold]
+    fn seek_lane(&mut self, node: &Node) {
+        match &mut self.route {
+            Route::Inbox(0) => self.route = self.station.take_lane().map_or(Route::Settled, Route::Moving),
+            Route::Inbox(left) => *left -= 1,
+            Route::Moving(_) | Route::Settled => {}
+        }
+        if let Route::Moving(lane) = self.route
+            && self.send(node, &Header { kind: MOVED_TO_LANE, words: [lane as u64, 0, 0] }, Body::Bytes(&[]))
+        {
+            let (ring, arena) = self.station.ring(lane);
+            (self.producer, self.arena, self.route) = (Producer::new(ring, arena.len, true), arena, Route::Settled);
+        }
+    }
+
+    #[inline]
+    fn send(&mut self, node: &Node, header: &Header, body: Body) -> bool {
+        let len = body.size();
+        let Some(reservation) = self.producer.reserve(len) else { return false };
+        let (slot, stamp) = (reservation.slot, Stamp::new(header.kind, self.place, len));
+        let to = if len <= INLINE { slot.payload() } else { self.arena.base.wrapping_add(reservation.offset) };
+        // A receiver must not wait on a sender that has no core.
+        let mut done = if node.crowded() { len } else { len.min(PIECE) };
+        // SAFETY: the reservation gives us `len` bytes at `to`.
+        unsafe { body.write(0, to, done) };
+        if len > INLINE {
+            written(slot).store(done as u32, Relaxed);
+        }
+        reservation.publish(stamp, &header.words);
+        while done < len {
+            let count = PIECE.min(len - done);
+            // SAFETY: as above; the receiver reads no further than the count in the slot, and waits for its end.
+            unsafe { body.write(done, to.add(done), count) };
+            done += count;
+            // Pairs with the acquire in `Payload::follow`.
+            written(slot).store(done as u32, Release);
+        }
+        self.bell.tap();
+        true
+    }
+}

@@ -1,0 +1,256 @@
+//! A queue of frames in shared memory: a ring of cache lines, and beside it a ring of bytes for larger payloads.
+//!
+//! A frame's slot holds its header and, if it is small, its payload. Payloads never lie where stamps do, so old data
+//! cannot pass for a new frame. Both ends derive a payload's place from the sizes that came before it. Positions only
+//! grow, modulo 2^32.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::sys::sync::AtomicU64;
+
+const LINE: u32 = 64;
+/// The room in a slot for a payload.
+pub const SLOT_PAYLOAD: usize = 32;
+
+#[derive(Default)]
+#[repr(C, align(64))]
+pub struct Slot {
+    stamp: AtomicU64,
+    words: [AtomicU64; 3],
+    payload: UnsafeCell<[u8; SLOT_PAYLOAD]>,
+}
+
+impl Slot {
+    #[inline(always)]
+    pub fn payload(&self) -> *mut u8 {
+        self.payload.get().cast()
+    }
+
+    #[inline(always)]
+    pub fn word(&self, index: usize) -> u64 {
+        self.words[index].load(Relaxed)
+    }
+}
+
+/// The word that announces a frame: 16 bits of its number, 8 of its kind, 16 of its sender and 24 of its size.
+#[derive(Clone, Copy)]
+pub struct Stamp(u64);
+
+impl Stamp {
+    #[inline(always)]
+    pub fn new(kind: u8, sender: u16, len: usize) -> Self {
+        Stamp((kind as u64) << 16 | (sender as u64) << 24 | (len as u64) << 40)
+    }
+
+    #[inline(always)]
+    pub fn kind(self) -> u8 {
+        (self.0 >> 16) as u8
+    }
+
+    #[inline(always)]
+    pub fn sender(self) -> u16 {
+        (self.0 >> 24) as u16
+    }
+
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        (self.0 >> 40) as usize
+    }
+}
+
+/// How many slots and payload bytes have gone through a ring.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    slots: u32,
+    bytes: u32,
+}
+
+impl Position {
+    fn from_bits(bits: u64) -> Self {
+        Position { slots: bits as u32, bytes: (bits >> 32) as u32 }
+    }
+
+    #[inline(always)]
+    fn to_bits(self) -> u64 {
+        self.slots as u64 | (self.bytes as u64) << 32
+    }
+
+    /// Where a payload of `len` bytes lies in an arena of `arena` bytes, and the position after its frame.
+    #[inline(always)]
+    fn advance(self, len: usize, arena: u32) -> (usize, Position) {
+        let slots = self.slots.wrapping_add(1);
+        if len <= SLOT_PAYLOAD {
+            return (0, Position { slots, ..self });
+        }
+        let (padded, offset) = ((len as u32).next_multiple_of(LINE), self.bytes & (arena - 1));
+        let (offset, skipped) = if offset + padded > arena { (0, arena - offset) } else { (offset, 0) };
+        (offset as usize, Position { slots, bytes: self.bytes.wrapping_add(skipped + padded) })
+    }
+}
+
+/// A [`Position`], far enough from other data that no prefetcher pairs them.
+#[derive(Default)]
+#[repr(C, align(128))]
+struct Cursor(AtomicU64);
+
+/// The shared part of a ring, less its arena. All zeroes is an empty ring.
+#[repr(C)]
+pub struct Ring<const SLOTS: usize> {
+    /// Used only where several producers share the ring.
+    reserved: Cursor,
+    consumed: Cursor,
+    slots: [Slot; SLOTS],
+}
+
+// SAFETY: a slot's payload belongs to its producer until the stamp is stored, then to the consumer until it moves on.
+unsafe impl<const SLOTS: usize> Sync for Ring<SLOTS> {}
+
+impl<const SLOTS: usize> Default for Ring<SLOTS> {
+    fn default() -> Self {
+        Ring {
+            reserved: Cursor::default(),
+            consumed: Cursor::default(),
+            slots: std::array::from_fn(|_| Slot::default()),
+        }
+    }
+}
+
+impl<const SLOTS: usize> Ring<SLOTS> {
+    #[inline(always)]
+    fn slot(&self, number: u32) -> &Slot {
+        &self.slots[number as usize % SLOTS]
+    }
+}
+
+/// A slot that is reserved and not yet published. The consumer cannot pass it, so it must be published soon.
+pub struct Reservation<'a> {
+    pub slot: &'a Slot,
+    /// Where the payload goes in the arena, if it is too large for the slot.
+    pub offset: usize,
+    number: u32,
+}
+
+impl Reservation<'_> {
+    #[inline(always)]
+    pub fn publish(&self, stamp: Stamp, words: &[u64]) {
+        for (cell, &word) in self.slot.words.iter().zip(words) {
+            cell.store(word, Relaxed);
+        }
+        // Pairs with the acquire in `Door::open`.
+        self.slot.stamp.store(stamp.0 | self.number.wrapping_add(1) as u16 as u64, Release);
+    }
+}
+
+pub struct Producer<'a, const SLOTS: usize> {
+    ring: &'a Ring<SLOTS>,
+    /// Meaningful only for the sole producer.
+    tail: Position,
+    /// The consumer's position when last read.
+    consumed: Position,
+    arena: u32,
+    sole: bool,
+}
+
+impl<'a, const SLOTS: usize> Producer<'a, SLOTS> {
+    /// `arena` is a power of two. A `sole` producer starts on an unused ring, and needs no atomic update.
+    pub fn new(ring: &'a Ring<SLOTS>, arena: usize, sole: bool) -> Self {
+        let consumed = Position::from_bits(ring.consumed.0.load(Acquire));
+        Producer { ring, tail: Position::default(), consumed, arena: arena as u32, sole }
+    }
+
+    /// How many times [`reserve_known`](Self::reserve_known) may be called from now on.
+    pub fn known_room(&self) -> u32 {
+        if self.sole { self.consumed.slots.wrapping_add(SLOTS as u32).wrapping_sub(self.tail.slots) } else { 0 }
+    }
+
+    /// Reserves a slot, out of the [`known_room`](Self::known_room), for a payload that fits in it.
+    #[inline(always)]
+    pub fn reserve_known(&mut self) -> Reservation<'a> {
+        let number = self.tail.slots;
+        self.tail.slots = number.wrapping_add(1);
+        Reservation { slot: self.ring.slot(number), offset: 0, number }
+    }
+
+    /// Reserves a slot and `len` bytes, at most half the arena, unless the ring is full.
+    #[inline]
+    pub fn reserve(&mut self, len: usize) -> Option<Reservation<'a>> {
+        loop {
+            let tail = if self.sole { self.tail } else { Position::from_bits(self.ring.reserved.0.load(Relaxed)) };
+            let (offset, end) = tail.advance(len, self.arena);
+            // Among several producers our last reading may be so old that the counts have wrapped.
+            if !(self.sole && self.fits(end)) {
+                // Pairs with the release in `Consumer::release`.
+                self.consumed = Position::from_bits(self.ring.consumed.0.load(Acquire));
+                if !self.fits(end) {
+                    return None;
+                }
+            }
+            self.tail = end;
+            if self.sole
+                || self.ring.reserved.0.compare_exchange(tail.to_bits(), end.to_bits(), Relaxed, Relaxed).is_ok()
+            {
+                return Some(Reservation { slot: self.ring.slot(tail.slots), offset, number: tail.slots });
+            }
+        }
+    }
+
+    /// The differences are signed because a shared tail may be stale, and behind the consumer.
+    fn fits(&self, end: Position) -> bool {
+        end.slots.wrapping_sub(self.consumed.slots) as i32 <= SLOTS as i32
+            && end.bytes.wrapping_sub(self.consumed.bytes) as i32 <= self.arena as i32
+    }
+}
+
+/// The place where a ring's next frame will appear.
+#[derive(Clone, Copy)]
+pub struct Door<'a> {
+    pub slot: &'a Slot,
+    expected: u16,
+}
+
+impl Door<'_> {
+    /// The frame's stamp, if it has come.
+    #[inline(always)]
+    pub fn open(&self) -> Option<Stamp> {
+        // Pairs with the release in `Reservation::publish`.
+        let stamp = self.slot.stamp.load(Acquire);
+        (stamp as u16 == self.expected).then_some(Stamp(stamp))
+    }
+}
+
+pub struct Consumer<'a, const SLOTS: usize> {
+    ring: &'a Ring<SLOTS>,
+    head: Position,
+    arena: u32,
+}
+
+impl<'a, const SLOTS: usize> Consumer<'a, SLOTS> {
+    /// Slots return to the producer this many at a time, so that it does not pull our cursor's line for each.
+    const BATCH: u32 = SLOTS.div_ceil(4) as u32;
+
+    pub fn new(ring: &'a Ring<SLOTS>, arena: usize) -> Self {
+        Consumer { ring, head: Position::default(), arena: arena as u32 }
+    }
+
+    #[inline(always)]
+    pub fn door(&self) -> Door<'a> {
+        Door { slot: self.ring.slot(self.head.slots), expected: self.head.slots.wrapping_add(1) as u16 }
+    }
+
+    /// Where the next frame's payload of `len` bytes lies in the arena.
+    #[inline(always)]
+    pub fn offset(&self, len: usize) -> usize {
+        self.head.advance(len, self.arena).0
+    }
+
+    /// Moves past the next frame, whose payload has `len` bytes.
+    #[inline(always)]
+    pub fn release(&mut self, len: usize) {
+        self.head = self.head.advance(len, self.arena).1;
+        if len > SLOT_PAYLOAD || self.head.slots.is_multiple_of(Self::BATCH) {
+            // Pairs with the acquire in `Producer::reserve`.
+            self.ring.consumed.0.store(self.head.to_bits(), Release);
+        }
+    }
+}

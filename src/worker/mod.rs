@@ -1,0 +1,156 @@
+//! The pool of workers, and progress.
+//!
+//! Worker 0 is the default worker, which serves one-sided and control traffic. Each of the others is an endpoint for
+//! the communicators assigned to it, so threads on different communicators share nothing. Any thread may progress any
+//! worker, and only ever try-locks to do so.
+
+mod default;
+mod lock;
+mod patience;
+mod sleepers;
+mod tasks;
+mod wait;
+
+use std::sync::OnceLock;
+
+pub use default::{DefaultWorker, Replies, Service};
+pub use lock::Guard;
+use lock::Lock;
+pub use patience::await_door;
+use sleepers::Sleepers;
+use tasks::Tasks;
+pub use wait::{Goal, block_on};
+
+use crate::completion::{Pending, Status, threaded};
+use crate::error::Result;
+use crate::protocol::{Endpoint, Limits, Statistics};
+use crate::transport::shm::Node;
+use crate::transport::{Activity, WORKERS};
+
+static POOL: OnceLock<Pool> = OnceLock::new();
+
+/// The process's pool. Whoever holds a channel or a request has seen the engine start.
+#[inline(always)]
+pub fn pool() -> &'static Pool {
+    POOL.get().expect("the engine starts before any communication")
+}
+
+/// The workers that a wait depends on: a bit for each, where the default worker's stands for everything.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Home(u32);
+
+impl Home {
+    pub const EVERYWHERE: Home = Home(1);
+
+    #[inline(always)]
+    pub fn of(worker: Option<usize>) -> Self {
+        Home(1 << worker.unwrap_or(0))
+    }
+
+    #[inline(always)]
+    pub fn and(self, other: Home) -> Self {
+        Home(self.0 | other.0)
+    }
+}
+
+pub struct Pool {
+    /// The first is unused, so that a worker's number is its index.
+    endpoints: [Lock<Endpoint>; WORKERS],
+    default: DefaultWorker,
+    node: &'static Node,
+    tasks: Tasks,
+    sleepers: Sleepers,
+}
+
+impl Pool {
+    /// Builds the process's one pool.
+    pub fn start(node: &'static Node, limits: Limits) -> &'static Pool {
+        POOL.get_or_init(|| Pool {
+            endpoints: std::array::from_fn(|worker| Lock::new(Endpoint::new(node, worker, limits))),
+            default: DefaultWorker::new(node),
+            node,
+            tasks: Tasks::default(),
+            sleepers: Sleepers::default(),
+        })
+    }
+
+    #[inline(always)]
+    pub fn node(&self) -> &'static Node {
+        self.node
+    }
+
+    pub fn default_worker(&self) -> &DefaultWorker {
+        &self.default
+    }
+
+    /// Locks a worker, for a short while and with no user code. See also [`unlock`](Self::unlock).
+    #[inline(always)]
+    pub fn lock(&self, worker: usize) -> Guard<'_, Endpoint> {
+        self.endpoints[worker % WORKERS].lock(threaded())
+    }
+
+    /// Unlocks a worker that may have been left with work, about which a sleeping thread has to know.
+    #[inline(always)]
+    pub fn unlock(&self, endpoint: Guard<'_, Endpoint>) {
+        let wake = threaded() && endpoint.has_work();
+        drop(endpoint);
+        if wake {
+            self.node.bell().ring();
+        }
+    }
+
+    /// Progresses one worker, unless another thread is at it.
+    #[inline(never)]
+    pub fn progress(&self, worker: usize) -> Activity {
+        self.endpoints[worker % WORKERS]
+            .try_lock(threaded())
+            .map_or(Activity::Stalled, |mut endpoint| endpoint.progress())
+    }
+
+    /// Progresses the workers of `home`, and the default worker.
+    #[inline]
+    fn progress_at(&self, home: Home) -> Activity {
+        if home.0 & Home::EVERYWHERE.0 != 0 {
+            return self.sweep();
+        }
+        self.progress_each(home.0 | (self.node.active_workers() & 1))
+    }
+
+    #[inline]
+    fn progress_each(&self, mut workers: u32) -> Activity {
+        let mut activity = Activity::Idle;
+        while workers != 0 {
+            activity |= match workers.trailing_zeros() {
+                0 => self.default.progress(),
+                worker => self.progress(worker as usize),
+            };
+            workers &= workers - 1;
+        }
+        activity
+    }
+
+    /// Progresses everything: each worker that has ever had work, and each task. It may run user code.
+    pub fn sweep(&self) -> Activity {
+        let mut activity = self.progress_each(self.node.active_workers());
+        activity |= self.tasks.poll();
+        activity
+    }
+
+    /// Has every sweep poll `future`, and completes `pending` with its result.
+    pub fn spawn(&self, future: impl Future<Output = Result<Status>> + Send + 'static, pending: Pending) {
+        if self.tasks.start(Box::pin(future), pending) && threaded() {
+            self.node.bell().ring();
+        }
+    }
+
+    /// The sums over all workers.
+    pub fn statistics(&self) -> Statistics {
+        (1..WORKERS).map(|worker| self.lock(worker).statistics()).fold(Statistics::default(), |sum, one| Statistics {
+            sent: sum.sent + one.sent,
+            received: sum.received + one.received,
+            posted: sum.posted + one.posted,
+            unexpected: sum.unexpected + one.unexpected,
+            unexpected_bytes: sum.unexpected_bytes + one.unexpected_bytes,
+        })
+    }
+}
