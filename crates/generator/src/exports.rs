@@ -7,7 +7,7 @@ use crate::{Abi, Api, Body, Element, Form, Function, Parameter, Returns, Shape};
 const IMPORTS: &str = "use std::ffi::*;
 use crate::abi::*;
 use crate::error::Result;
-use super::{FromC, Load, lifetime, null_pointer, report::report};
+use super::{FromC, Load, lifetime, null_pointer, report};
 ";
 
 /// The source of `capi::skin::exports`.

@@ -1,7 +1,10 @@
 typedef long MPI_Aint;
 typedef int MPI_Fint;
-__extension__ typedef long long MPI_Count;
-__extension__ typedef long long MPI_Offset;
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wlong-long"
+typedef long long MPI_Count;
+typedef long long MPI_Offset;
+#pragma GCC diagnostic pop
 
 typedef int MPI_Comm;
 typedef int MPI_Datatype;

@@ -24,7 +24,7 @@ pub use address::{Address, ConstAddress};
 pub use element::*;
 pub use handle::{CommMeta, FileMeta, Handle, MetaOf, RequestHandle, SessionMeta, WinMeta};
 pub use pointer::{Array, ArrayOut, InOut, Out, Plain, Ranges, Weights, WeightsOut};
-pub use report::{FILE_DEFAULTS, blame, raise};
+pub use report::{FILE_DEFAULTS, blame, raise, report};
 pub use status::Statuses;
 pub use text::TextOut;
 

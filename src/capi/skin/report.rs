@@ -46,7 +46,7 @@ pub fn raise(blame: &Blame, code: i32, message: &str) {
 /// Ends a call that failed, and gives its return value.
 #[cold]
 #[inline(never)]
-pub(super) fn report(error: Error, call: &str, kind: Kind, handle: Word) -> i32 {
+pub fn report(error: Error, call: &str, kind: Kind, handle: Word) -> i32 {
     let code = abi::error_code(&error, call);
     let blame = Blame::of(&error).cloned().unwrap_or_else(|| blame(kind, handle));
     raise(&blame, code, &format!("{call}: {error}"));

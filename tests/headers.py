@@ -1,0 +1,84 @@
+#!/usr/bin/env python3
+"""Volley's headers compile in every dialect, and agree with the headers of the libraries whose ABIs they have.
+
+With arguments, compares only these two: `headers.py OURS THEIRS`.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+DEBIAN = Path("/usr/include") / sysconfig.get_config_var("MULTIARCH")
+PAIRS = [(Path("include/mpi.h"), DEBIAN / "mpich/mpi.h")]
+DIALECTS = ["c89", "c99", "c11", "c17", "c++98", "c++11", "c++20"]
+# What each library says of itself, and what only its own tools use.
+OWN = re.compile(r"MPI_(VERSION|SUBVERSION|INCLUDED|H_ABI|FILE_DEFINED|PROTO_H_INCLUDED|T_\w+_INVALID|\w+_FMT_\w+)$")
+TYPES = "Aint Count Offset Comm Datatype Errhandler File Group Info Message Op Request Status Win T_enum"
+LAYOUTS = [f"sizeof(MPI_{name})" for name in TYPES.split()]
+LAYOUTS += [f"offsetof(MPI_Status, MPI_{field})" for field in ("SOURCE", "TAG", "ERROR")]
+
+
+def compile_with(header: Path, source: str, *flags: str) -> subprocess.CompletedProcess[str]:
+    command = ["cc", f"-I{header.parent}", "-include", str(header), "-x", "c", *flags, "-"]
+    return subprocess.run(command, input=source, capture_output=True, text=True, check=False)
+
+
+def names(header: Path) -> set[str]:
+    """The constants: macros with no parameters, and enumerators."""
+    macros = re.findall(r"#define (MPI_[A-Z0-9_]+) ", compile_with(header, "", "-E", "-dM").stdout)
+    enums = " ".join(re.findall(r"\benum\b[^{;(]*\{([^}]*)\}", compile_with(header, "", "-E", "-P").stdout))
+    enums = re.sub(r"\w+_T\b", "", enums)  # MPICH numbers its functions, for its own tool interface.
+    return {name for name in macros + re.findall(r"\bMPI_[A-Z0-9_]+\b", enums) if not OWN.match(name)}
+
+
+def values(header: Path, expressions: list[str]) -> list[str]:
+    """Each value as the assembler sees it: a number, or the name of a symbol."""
+    source = "".join(f"long value{n} = (long)({text});\n" for n, text in enumerate(expressions))
+    done = compile_with(header, f"#include <stddef.h>\n{source}", "-S", "-o", "-", "-w", "-fno-zero-initialized-in-bss")
+    assert done.returncode == 0, done.stderr
+    return re.findall(r"^value\d+:\n\s*(.*)", done.stdout, re.MULTILINE)
+
+
+def compare(ours: Path, theirs: Path) -> list[str]:
+    our_names, their_names = names(ours), names(theirs)
+    assert len(their_names) > 200, f"{theirs} is missing"
+    faults = [f"{name} is missing" for name in sorted(their_names - our_names)]
+    shared = sorted(our_names & their_names) + LAYOUTS
+    pairs = zip(shared, values(ours, shared), values(theirs, shared), strict=True)
+    faults += [f"{name} is {mine}, not {other}" for name, mine, other in pairs if mine != other]
+
+    # A second declaration of a function or a type compiles only if it agrees with the first.
+    declared = set(re.findall(r"\bMPI_\w+", compile_with(theirs, "", "-E", "-P").stdout))
+    lines = re.findall(r"^((?:typedef )?\w+ (MPI_\w+)\(.*)", ours.read_text(), re.MULTILINE)
+    source = "".join(f"{line.replace(name, f'({name})', 1)}\n" for line, name in lines if name in declared)
+    done = compile_with(theirs, source, "-fsyntax-only", "-w")
+    print(f"{ours} and {theirs}: {len(shared)} values, {source.count(';')} declarations")
+    return faults + [line for line in done.stderr.splitlines() if "error" in line]
+
+
+def check_dialects(header: Path) -> None:
+    source = f'#include "{header.resolve()}"\nint main(void) {{ return MPI_Attr_delete(MPI_COMM_WORLD, MPI_TAG_UB); }}\n'
+    with tempfile.NamedTemporaryFile("w") as program:
+        program.write(source)
+        program.flush()
+        for dialect in DIALECTS:
+            strict = [f"-std={dialect}", "-pedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
+            subprocess.run(["cc", *strict, "-x", "c++" if "++" in dialect else "c", program.name], check=True)
+
+
+def main() -> int:
+    faults = []
+    for ours, theirs in [(Path(sys.argv[1]), Path(sys.argv[2]))] if sys.argv[1:] else PAIRS:
+        check_dialects(ours)
+        faults += [f"{ours}: {fault}" for fault in compare(ours, theirs)]
+    print(*faults, sep="\n")
+    return int(bool(faults))
+
+
+if __name__ == "__main__":
+    os.chdir(Path(__file__).resolve().parents[1])
+    sys.exit(main())
