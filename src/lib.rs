@@ -3,6 +3,7 @@
 pub mod abi;
 pub mod call;
 pub mod capi;
+pub mod coll;
 pub mod completion;
 pub mod datatype;
 pub mod engine;

@@ -1,0 +1,223 @@
+//! A board: memory on which the ranks of one node run collectives without messages.
+//!
+//! A collective is a series of *steps* that all ranks take in the same order. In a step, each rank may write data to
+//! its own area, posts a stamped cache line, and then reads the areas of those whose stamps it has seen. To post a step
+//! is also to promise to have finished reading all earlier ones, which tells the others when they may reuse an area.
+//!
+//! A stamp holds the step's number and a hash of the signatures of all calls so far. The one comparison that a waiter
+//! makes anyway thus also finds a mismatch, even in an earlier call in which neither rank looked at the other.
+
+mod algorithms;
+mod memory;
+
+use std::future::poll_fn;
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::task::Poll;
+
+use memory::{CHUNK, CHUNKS, INLINE, LINES, Memory};
+
+use super::collective::{Blocks, Collective};
+use super::messages;
+use super::net::Net;
+use super::party::Party;
+use super::signature::{Signature, mix};
+use super::tree::temporaries;
+use crate::datatype::Buffer;
+use crate::error::Result;
+use crate::sys::bell::Bell;
+
+/// The bits of a stamp that number the step.
+const STEP_MASK: u64 = u16::MAX as u64;
+
+/// One rank's view of a board. Calls use it one at a time, so its counters need no atomic updates.
+pub struct Board {
+    memory: Memory,
+    rank: usize,
+    size: usize,
+    /// The communicator's number for each rank of the board.
+    ranks: Box<[usize]>,
+    others: Box<[&'static Bell]>,
+    /// Private room for the intermediate results of a reduction.
+    scratch: Buffer,
+    /// The last step opened.
+    step: AtomicU64,
+    /// A step that every rank is known to have posted.
+    cleared: AtomicU64,
+    history: AtomicU64,
+    /// The last step that used each chunk.
+    chunk_steps: [AtomicU64; CHUNKS],
+}
+
+/// A step in which each rank has `len` bytes.
+#[derive(Clone, Copy)]
+struct Step {
+    number: u64,
+    stamp: u64,
+    chunk: Option<usize>,
+    len: usize,
+}
+
+impl Board {
+    /// Sets up a board for a party on one node. All its ranks get one, or none does.
+    pub async fn negotiate<N: Net>(party: &Party<'_, N>, net: &N) -> Result<Option<Board>> {
+        if party.size == 1 || party.size > CHUNK / 64 {
+            return Ok(None);
+        }
+        let node = net.node();
+        let created =
+            node.filter(|_| party.rank == 0).and_then(|node| Memory::create(node, party.size, N::MOST_BOARDS));
+        let data = Buffer::from_vec(created.as_ref().map_or(0, Memory::offset).to_ne_bytes().into());
+        messages::perform(party, &Collective::Bcast { data: data.clone(), root: 0 }).await?;
+        let mut offset = [0; 8];
+        data.read(0, &mut offset);
+        let offset = u64::from_ne_bytes(offset);
+        if offset == 0 {
+            return Ok(None);
+        }
+
+        let board = node.and_then(|node| {
+            let ranks: Box<[usize]> = (0..party.size).map(|rank| party.outer(rank)).collect();
+            let others = ranks.iter().filter(|&&rank| rank != net.rank()).map(|&rank| node.bell_of(net.process(rank)));
+            Some(Board {
+                memory: created.or_else(|| Memory::attach(node, offset, party.size, N::MOST_BOARDS))?,
+                rank: party.rank,
+                size: party.size,
+                others: others.collect::<Option<_>>()?,
+                ranks,
+                scratch: Buffer::scratch(temporaries(party.size) * CHUNK).ok()?,
+                step: AtomicU64::new(0),
+                cleared: AtomicU64::new(0),
+                history: AtomicU64::new(0),
+                chunk_steps: Default::default(),
+            })
+        });
+        let votes = Buffer::scratch(party.size)?;
+        let (send, receive) =
+            (Buffer::from_vec(vec![board.is_some().into()]), Blocks::Even { whole: votes.clone(), each: 1 });
+        messages::perform(party, &Collective::Allgather { send, receive }).await?;
+        Ok(board.filter(|_| !votes.to_vec().contains(&0)))
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Begins a call, or one phase of it.
+    #[inline]
+    pub fn begin(&self, signature: Signature) -> Pen<'_> {
+        let history = mix(mix(self.history.load(Relaxed), signature.word), signature.size);
+        self.history.store(history, Relaxed);
+        Pen { board: self, signature, history: history & !STEP_MASK }
+    }
+
+    /// Explains why the stamp of `rank` for `step` is not this rank's. Once a mismatch has been reported the histories
+    /// differ for good, and only the step whose data is `needed` has to agree.
+    #[cold]
+    fn compare(&self, rank: usize, step: u64, needed: bool) -> Result<()> {
+        let reported = self.memory.mismatch_reported();
+        let first = match reported.load(Acquire) {
+            0 => step.saturating_sub(LINES as u64 - 1).max(1),
+            _ => step + u64::from(!needed),
+        };
+        let signature = |rank, step| {
+            let line = self.memory.line(rank, step);
+            let signature = Signature { word: line.word.load(Relaxed), size: line.size.load(Relaxed) };
+            (line.stamp.load(Acquire) & STEP_MASK == step & STEP_MASK).then_some(signature)
+        };
+        let both = (first..=step).filter_map(|step| signature(self.rank, step).zip(signature(rank, step)));
+        let Some((mine, theirs)) = both.into_iter().find(|(mine, theirs)| mine != theirs) else { return Ok(()) };
+        reported.store(1, Release);
+        Err(mine.mismatch(self.ranks[rank], theirs))
+    }
+
+    /// Waits until `ranks` have posted `step`, which this rank has posted with `stamp`.
+    #[inline]
+    fn watch(&self, step: u64, stamp: u64, mut ranks: Range<usize>, needed: bool) -> impl Future<Output = Result<()>> {
+        poll_fn(move |_| {
+            while !ranks.is_empty() {
+                let seen = self.memory.line(ranks.start, step).stamp.load(Acquire);
+                if seen != stamp {
+                    match (seen.wrapping_sub(stamp) as i16).signum() {
+                        -1 => return Poll::Pending,
+                        0 => self.compare(ranks.start, step, needed)?,
+                        _ => {}
+                    }
+                }
+                ranks.start += 1;
+            }
+            Poll::Ready(Ok(()))
+        })
+    }
+}
+
+/// One call's use of a board.
+pub struct Pen<'a> {
+    board: &'a Board,
+    signature: Signature,
+    history: u64,
+}
+
+impl Pen<'_> {
+    /// Starts the next step, once nobody still reads what it will overwrite. The previous one must have been posted.
+    #[inline]
+    async fn open(&self, len: usize) -> Result<Step> {
+        let board = self.board;
+        let number = board.step.load(Relaxed) + 1;
+        let chunk = (len > INLINE).then_some(number as usize % CHUNKS);
+        let line_free = (number + 1).saturating_sub(LINES as u64);
+        let chunk_free = chunk.map(|chunk| board.chunk_steps[chunk].load(Relaxed)).map_or(0, |last| last + last.min(1));
+        if board.cleared.load(Relaxed) < line_free.max(chunk_free) {
+            // Asking for half of the lines at once spares the next steps a look at everyone.
+            let wanted = chunk_free.max(number.saturating_sub(LINES as u64 / 2));
+            let stamp = board.memory.line(board.rank, wanted).stamp.load(Relaxed);
+            board.watch(wanted, stamp, 0..board.size, false).await?;
+            board.cleared.store(wanted, Relaxed);
+        }
+        if let Some(chunk) = chunk {
+            board.chunk_steps[chunk].store(number, Relaxed);
+        }
+        board.step.store(number, Relaxed);
+        Ok(Step { number, stamp: self.history | number & STEP_MASK, chunk, len })
+    }
+
+    #[inline]
+    fn area(&self, step: Step, rank: usize) -> Buffer {
+        self.board.memory.data(rank, step.number, step.chunk, step.len)
+    }
+
+    #[inline]
+    fn own_area(&self, step: Step) -> Buffer {
+        self.area(step, self.board.rank)
+    }
+
+    #[inline]
+    fn post(&self, step: Step) {
+        let line = self.board.memory.line(self.board.rank, step.number);
+        line.word.store(self.signature.word, Relaxed);
+        line.size.store(self.signature.size, Relaxed);
+        line.stamp.store(step.stamp, Release);
+        self.board.others.iter().for_each(|bell| bell.tap());
+    }
+
+    /// Waits until the areas of `ranks` may be read, for a step that this rank has posted.
+    #[inline]
+    fn wait(&self, step: Step, ranks: Range<usize>) -> impl Future<Output = Result<()>> {
+        self.board.watch(step.number, step.stamp, ranks, true)
+    }
+
+    /// Notes that this rank has waited for all the others.
+    #[inline]
+    fn heard_all(&self, step: Step) {
+        self.board.cleared.store(step.number, Relaxed);
+    }
+
+    /// Takes a step without data. For a call that goes by messages, this lets ranks in another call notice.
+    #[inline]
+    pub async fn announce(&self) -> Result<()> {
+        self.post(self.open(0).await?);
+        Ok(())
+    }
+}

@@ -1,0 +1,149 @@
+//! Collectives on plain bytes, with which the library makes communicators, windows and files.
+//!
+//! On an intercommunicator they involve only the local group, unless they say otherwise.
+
+use std::sync::Arc;
+
+use super::collective::{Blocks, Collective, ROOT_ELSEWHERE, ROOT_HERE, Shares};
+use super::net::Net;
+use super::sequence::Scope;
+use super::signature::Kind;
+use super::team::Team;
+use crate::datatype::Buffer;
+use crate::error::Result;
+use crate::p2p::Context;
+
+fn owned(bytes: &[u8]) -> Buffer {
+    Buffer::from_vec(bytes.to_vec())
+}
+
+fn to_bytes(words: impl IntoIterator<Item = u64>) -> Vec<u8> {
+    words.into_iter().flat_map(u64::to_ne_bytes).collect()
+}
+
+fn to_words(bytes: &[u8]) -> impl Iterator<Item = u64> + '_ {
+    bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word))
+}
+
+fn read_context(data: &Buffer) -> Context {
+    let mut bits = [0; 8];
+    data.read(0, &mut bits);
+    Context::from_bits(u64::from_ne_bytes(bits))
+}
+
+impl Team {
+    fn run_locally(&self, collective: Collective) -> Result<()> {
+        self.run_in(Scope::LocalGroup, Kind::Internal, &collective)
+    }
+
+    pub fn barrier(&self) -> Result<()> {
+        self.run_locally(Collective::Barrier)
+    }
+
+    pub fn bcast(&self, bytes: &mut [u8], root: usize) -> Result<()> {
+        let data = owned(bytes);
+        self.run_locally(Collective::Bcast { data: data.clone(), root })?;
+        data.read(0, bytes);
+        Ok(())
+    }
+
+    /// Runs a collective that fills a block of `each` bytes for every rank.
+    fn receive_even(&self, each: usize, collective: impl FnOnce(Blocks) -> Collective) -> Result<Vec<u8>> {
+        let whole = Buffer::scratch(each.saturating_mul(self.local().size()))?;
+        self.run_locally(collective(Blocks::Even { whole: whole.clone(), each }))?;
+        Ok(whole.to_vec())
+    }
+
+    /// Runs a collective that fills a block for every rank, whose `lengths` are words.
+    fn receive_listed(&self, lengths: &[u8], collective: impl FnOnce(Blocks) -> Collective) -> Result<Vec<Vec<u8>>> {
+        let (shares, size) = (Shares::from_lengths(to_words(lengths).map(|len| len as usize)), self.local().size());
+        let blocks = Blocks::cut(&Buffer::scratch(shares.span(0..size).len())?, &shares, size);
+        self.run_locally(collective(blocks.clone()))?;
+        Ok((0..size).map(|rank| blocks.of(rank).to_vec()).collect())
+    }
+
+    /// The `bytes` of all ranks, which give equally many.
+    pub fn allgather(&self, bytes: &[u8]) -> Result<Vec<u8>> {
+        self.receive_even(bytes.len(), |receive| Collective::Allgather { send: owned(bytes), receive })
+    }
+
+    pub fn allgatherv(&self, bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let lengths = self.allgather(&to_bytes([bytes.len() as u64]))?;
+        self.receive_listed(&lengths, |receive| Collective::Allgather { send: owned(bytes), receive })
+    }
+
+    /// `bytes` holds an equally long block for each rank.
+    pub fn alltoall(&self, bytes: &[u8]) -> Result<Vec<u8>> {
+        let each = bytes.len() / self.local().size();
+        let send = Some(Blocks::Even { whole: owned(bytes), each });
+        self.receive_even(each, |receive| Collective::Alltoall { send, receive })
+    }
+
+    pub fn alltoallv(&self, blocks: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
+        let lengths = self.alltoall(&to_bytes(blocks.iter().map(|block| block.len() as u64)))?;
+        let send = Some(Blocks::Listed(blocks.iter().map(|block| owned(block)).collect()));
+        self.receive_listed(&lengths, |receive| Collective::Alltoall { send, receive })
+    }
+
+    /// Folds each of a few words over the ranks, in their order.
+    pub fn allreduce(&self, words: &mut [u64], operator: fn(u64, u64) -> u64) -> Result<()> {
+        let (all, count) = (self.allgather(&to_bytes(words.iter().copied()))?, words.len());
+        for (index, word) in to_words(&all).enumerate() {
+            words[index % count] = if index < count { word } else { operator(words[index % count], word) };
+        }
+        Ok(())
+    }
+
+    /// On an intercommunicator, the `bytes` that rank 0 of the remote group gave.
+    pub fn swap(&self, bytes: &[u8]) -> Result<Vec<u8>> {
+        let exchange = |ours: &[u8], len: usize| {
+            let theirs = Buffer::scratch(len)?;
+            let leader = |data: Buffer| Vec::from_iter((self.local().rank() == 0).then_some((0, data)));
+            self.run(
+                Kind::Internal,
+                &Collective::Exchange { sends: leader(owned(ours)), receives: leader(theirs.clone()) },
+            )?;
+            self.run_locally(Collective::Bcast { data: theirs.clone(), root: 0 })?;
+            Result::Ok(theirs.to_vec())
+        };
+        let len = to_words(&exchange(&to_bytes([bytes.len() as u64]), 8)?).sum::<u64>();
+        exchange(bytes, len as usize)
+    }
+
+    /// The broadcasts by which one process tells all others, of both groups, a new context, which ends up in the buffer.
+    fn context_steps(&self) -> (Buffer, impl Iterator<Item = (Scope, Collective)> + use<>) {
+        let (local, remote) = (self.local(), self.remote());
+        let ours = remote.is_none_or(|remote| local.process(0) < remote.process(0));
+        let mine = ours && local.rank() == 0;
+        let data = owned(&if mine { Context::allocate().to_bits() } else { 0 }.to_ne_bytes());
+        let bcast = |root| Collective::Bcast { data: data.clone(), root };
+        let across = if mine {
+            ROOT_HERE
+        } else if ours {
+            ROOT_ELSEWHERE
+        } else {
+            0
+        };
+        let steps = [remote.map(|_| (Scope::BothGroups, bcast(across))), ours.then(|| (Scope::LocalGroup, bcast(0)))];
+        (data, steps.into_iter().flatten())
+    }
+
+    /// A new context, the same for all ranks of both groups.
+    pub fn new_context(&self) -> Result<Context> {
+        let (data, mut steps) = self.context_steps();
+        steps.try_for_each(|(scope, step)| self.run_in(scope, Kind::Internal, &step))?;
+        Ok(read_context(&data))
+    }
+
+    /// [`new_context`](Self::new_context) as a nonblocking collective.
+    pub fn start_new_context(&self) -> impl Future<Output = Result<Context>> + Send + use<> {
+        let (data, steps) = self.context_steps();
+        let steps: Vec<_> = steps.map(|(scope, step)| self.start_in(scope, Kind::Internal, Arc::new(step))).collect();
+        async move {
+            for step in steps {
+                step.await?;
+            }
+            Ok(read_context(&data))
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! What a collective call is to do, as data. All lengths and offsets are in packed bytes.
+//!
+//! `MPI_IN_PLACE` is a send buffer that is the same memory as its destination, unless a variant says otherwise.
+
+use std::ops::Range;
+
+use crate::datatype::Buffer;
+use crate::op::{Builtin, Reduction};
+
+/// The root's own `root` on an intercommunicator: `MPI_ROOT`.
+pub const ROOT_HERE: usize = usize::MAX;
+/// The `root` of the others in the root's group: `MPI_PROC_NULL`.
+pub const ROOT_ELSEWHERE: usize = usize::MAX - 1;
+
+#[derive(Clone)]
+pub enum Collective {
+    Barrier,
+    Bcast {
+        data: Buffer,
+        root: usize,
+    },
+    /// Away from the root, `receive` only tells whether the blocks are even: see [`Blocks::unused`]. In place, the
+    /// root's `send` is empty.
+    Gather {
+        send: Buffer,
+        receive: Blocks,
+        root: usize,
+    },
+    /// The reverse of a gather.
+    Scatter {
+        send: Blocks,
+        receive: Buffer,
+        root: usize,
+    },
+    Allgather {
+        send: Buffer,
+        receive: Blocks,
+    },
+    /// No `send` means in place.
+    Alltoall {
+        send: Option<Blocks>,
+        receive: Blocks,
+    },
+    /// No `root` means that every rank gets the result.
+    Reduce {
+        data: Operands,
+        root: Option<usize>,
+    },
+    /// In place, `data.receive` is the start of `data.send`.
+    ReduceScatter {
+        data: Operands,
+        shares: Shares,
+        in_place: bool,
+    },
+    Scan {
+        data: Operands,
+        inclusive: bool,
+    },
+    /// Transfers with the listed ranks. Those between one pair of ranks match in the order of the lists.
+    Exchange {
+        sends: Vec<(usize, Buffer)>,
+        receives: Vec<(usize, Buffer)>,
+    },
+}
+
+#[derive(Clone)]
+pub struct Operands {
+    pub send: Buffer,
+    /// Empty at a rank that gets no result.
+    pub receive: Buffer,
+    pub reducer: Reduction,
+    /// The operator, unless it is the program's own.
+    pub builtin: Option<Builtin>,
+}
+
+impl Operands {
+    pub(super) fn with(&self, send: &Buffer, receive: &Buffer) -> Operands {
+        Operands { send: send.clone(), receive: receive.clone(), reducer: self.reducer.clone(), builtin: self.builtin }
+    }
+
+    /// The bytes of one element, at which the data may be cut.
+    pub(super) fn unit(&self) -> usize {
+        self.reducer.unit()
+    }
+}
+
+/// A block of data for each rank.
+#[derive(Clone)]
+pub enum Blocks {
+    /// Every rank knows that all blocks are `each` bytes long.
+    Even {
+        whole: Buffer,
+        each: usize,
+    },
+    Listed(Vec<Buffer>),
+}
+
+impl Blocks {
+    /// Stands for the root's blocks at another rank, which knows their length if they are even.
+    pub fn unused(each: Option<usize>) -> Blocks {
+        each.map_or(Blocks::Listed(Vec::new()), |each| Blocks::Even { whole: Buffer::empty(), each })
+    }
+
+    /// Cuts `whole` into `count` blocks.
+    pub(super) fn cut(whole: &Buffer, shares: &Shares, count: usize) -> Blocks {
+        Blocks::Listed((0..count).map(|rank| part(whole, shares.of(rank))).collect())
+    }
+
+    #[inline]
+    pub fn of(&self, rank: usize) -> Buffer {
+        match self {
+            Blocks::Even { whole, each } => whole.slice(rank * each, *each),
+            Blocks::Listed(blocks) => blocks[rank].clone(),
+        }
+    }
+
+    #[inline]
+    pub fn len_of(&self, rank: usize) -> usize {
+        match self {
+            Blocks::Even { each, .. } => *each,
+            Blocks::Listed(blocks) => blocks[rank].len(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn each(&self) -> Option<usize> {
+        match self {
+            Blocks::Even { each, .. } => Some(*each),
+            Blocks::Listed(_) => None,
+        }
+    }
+
+    pub(super) fn longest(&self) -> usize {
+        match self {
+            Blocks::Even { each, .. } => *each,
+            Blocks::Listed(blocks) => blocks.iter().map(Buffer::len).max().unwrap_or(0),
+        }
+    }
+}
+
+/// A division of one buffer into consecutive shares, one for each rank.
+#[derive(Clone)]
+pub enum Shares {
+    /// Shares of `each` bytes, until `total` runs out.
+    Even { each: usize, total: usize },
+    /// Where each share ends.
+    Listed(Vec<usize>),
+}
+
+impl Shares {
+    /// Divides `total` bytes among `count` ranks as evenly as cuts at multiples of `unit` allow.
+    pub(super) fn split(total: usize, count: usize, unit: usize) -> Shares {
+        Shares::Even { each: total.div_ceil(unit).div_ceil(count) * unit, total }
+    }
+
+    /// The lengths must have a sum that does not overflow.
+    pub fn from_lengths(lengths: impl Iterator<Item = usize>) -> Shares {
+        let ends = lengths.scan(0, |end, len| {
+            *end += len;
+            Some(*end)
+        });
+        Shares::Listed(ends.collect())
+    }
+
+    /// The shares of consecutive `ranks`, taken together.
+    pub(super) fn span(&self, ranks: Range<usize>) -> Range<usize> {
+        let start = |rank: usize| match self {
+            Shares::Even { each, total } => (rank * each).min(*total),
+            Shares::Listed(ends) => rank.checked_sub(1).map_or(0, |before| ends[before]),
+        };
+        start(ranks.start)..start(ranks.end)
+    }
+
+    pub fn of(&self, rank: usize) -> Range<usize> {
+        self.span(rank..rank + 1)
+    }
+
+    pub(super) fn longest(&self) -> usize {
+        match self {
+            Shares::Even { each, .. } => *each,
+            Shares::Listed(ends) => (0..ends.len()).map(|rank| self.of(rank).len()).max().unwrap_or(0),
+        }
+    }
+}
+
+#[inline]
+pub(super) fn part(buffer: &Buffer, range: Range<usize>) -> Buffer {
+    buffer.slice(range.start, range.len())
+}
+
+/// Up to `len` bytes from `offset` on: fewer, or none, near the end of the buffer.
+#[inline]
+pub(super) fn piece(buffer: &Buffer, offset: usize, len: usize) -> Buffer {
+    part(buffer, offset.min(buffer.len())..(offset + len).min(buffer.len()))
+}
+
+/// The offsets of the pieces of `len` bytes that cover `total`. Even nothing has one piece.
+#[inline]
+pub(super) fn pieces(total: usize, len: usize) -> impl Iterator<Item = usize> {
+    std::iter::successors(Some(0), move |offset| Some(offset + len).filter(|&next| next < total))
+}
+
+/// Copies between buffers of one length, which may be the same memory.
+#[inline]
+pub(super) fn copy(to: &Buffer, from: &Buffer) {
+    if to.contiguous().is_none() || to.contiguous() != from.contiguous() {
+        to.copy_from(from);
+    }
+}

@@ -1,0 +1,68 @@
+//! Which of a team's ranks share a node.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::net::Net;
+
+#[derive(Clone)]
+pub enum Layout {
+    OneNode,
+    /// No two ranks share a node.
+    Apart,
+    Nodes(Arc<Nodes>),
+}
+
+/// Nodes are numbered in the order of their lowest ranks, which lead them.
+pub struct Nodes {
+    node_of: Vec<u32>,
+    /// All ranks, node by node, ascending within each.
+    pub order: Vec<u32>,
+    /// Where each node starts in `order`, and then its end.
+    starts: Vec<usize>,
+    pub leaders: Vec<u32>,
+    /// Whether each node holds consecutive ranks.
+    pub in_rank_order: bool,
+}
+
+impl Layout {
+    pub fn of(net: &impl Net) -> Layout {
+        let Some(places) = net.nodes() else { return Layout::OneNode };
+        let (mut numbers, mut leaders) = (FxHashMap::default(), Vec::new());
+        let number = |(rank, place)| {
+            *numbers.entry(place).or_insert_with(|| {
+                leaders.push(rank as u32);
+                leaders.len() as u32 - 1
+            })
+        };
+        let node_of: Vec<u32> = places.into_iter().enumerate().map(number).collect();
+        match leaders.len() {
+            1 => return Layout::OneNode,
+            nodes if nodes == node_of.len() => return Layout::Apart,
+            _ => {}
+        }
+        let mut order: Vec<u32> = (0..node_of.len() as u32).collect();
+        order.sort_by_key(|&rank| node_of[rank as usize]);
+        let start = |node| order.partition_point(|&rank| node_of[rank as usize] < node);
+        let starts = (0..=leaders.len() as u32).map(start).collect();
+        Layout::Nodes(Arc::new(Nodes { in_rank_order: order.is_sorted(), node_of, order, starts, leaders }))
+    }
+}
+
+impl Nodes {
+    pub fn node_of(&self, rank: usize) -> usize {
+        self.node_of[rank] as usize
+    }
+
+    /// Where a node's ranks are in `order`.
+    pub fn span(&self, node: usize) -> std::ops::Range<usize> {
+        self.starts[node]..self.starts[node + 1]
+    }
+
+    /// The ranks on the node of `rank`, and its place among them.
+    pub fn around(&self, rank: usize) -> (&[u32], usize) {
+        let ranks = &self.order[self.span(self.node_of(rank))];
+        (ranks, ranks.partition_point(|&other| (other as usize) < rank))
+    }
+}

@@ -1,0 +1,37 @@
+//! Collectives made of messages: logarithmic in rounds for small data, and moving each byte least often for large.
+//!
+//! The choice of an algorithm depends only on what every rank knows.
+
+mod all;
+mod reduce;
+mod rooted;
+
+use super::collective::Collective;
+use super::net::Net;
+use super::party::Party;
+use crate::error::Result;
+
+/// The length at which a message takes about as long to stream as to start.
+const LONG: usize = 8 << 10;
+
+pub async fn perform<N: Net>(party: &Party<'_, N>, collective: &Collective) -> Result<()> {
+    match collective {
+        Collective::Barrier => all::barrier(party).await,
+        Collective::Bcast { data, root } => rooted::bcast(party, data, *root).await,
+        Collective::Gather { send, receive, root } => rooted::gather(party, send, receive, *root).await,
+        Collective::Scatter { send, receive, root } => rooted::scatter(party, send, receive, *root).await,
+        Collective::Allgather { send, receive } => all::allgather(party, send, receive).await,
+        Collective::Alltoall { send, receive } => all::alltoall(party, send.as_ref(), receive).await,
+        Collective::Reduce { data, root } => reduce::reduce(party, data, *root).await,
+        Collective::ReduceScatter { data, shares, in_place } => {
+            reduce::reduce_scatter(party, data, shares, *in_place).await
+        }
+        Collective::Scan { data, inclusive } => reduce::scan(party, data, *inclusive).await,
+        Collective::Exchange { sends, receives } => party.exchange(sends.clone(), receives.clone()).await,
+    }
+}
+
+/// 1, 2, 4 and so on, below `size`.
+fn doublings(size: usize) -> impl DoubleEndedIterator<Item = usize> {
+    (0..size.next_power_of_two().ilog2()).map(|round| 1 << round)
+}

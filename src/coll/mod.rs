@@ -1,0 +1,36 @@
+//! Collective operations.
+//!
+//! A [`Collective`] describes one call, and a [`Team`] runs it, blocking, nonblocking or persistent, through the same
+//! futures. Four interpreters share the work, each handing smaller collectives to those below it:
+//!
+//! - `inter` joins the two groups of an intercommunicator;
+//! - `nodes` splits a call into parts within nodes and a part between their leaders;
+//! - `board` works directly on the memory that the ranks of one node share;
+//! - `messages` needs nothing but sends and receives.
+//!
+//! All of them evaluate a reduction along the one `tree`, so its bits do not depend on which of them ran.
+
+#![deny(unsafe_code)]
+
+mod board;
+mod bytes;
+mod call;
+mod collective;
+mod inter;
+mod layout;
+mod messages;
+mod net;
+mod nodes;
+mod party;
+mod sequence;
+mod signature;
+#[cfg(test)]
+mod simulator;
+mod team;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+pub use collective::{Blocks, Collective, Operands, ROOT_ELSEWHERE, ROOT_HERE, Shares};
+pub use signature::Kind;
+pub use team::Team;

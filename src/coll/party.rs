@@ -1,0 +1,130 @@
+//! The ranks that take part in one phase of a call, and checked transfers among them.
+
+use std::pin::Pin;
+
+use super::net::Net;
+use super::signature::Signature;
+use crate::datatype::Buffer;
+use crate::error::Result;
+
+/// How a call's messages find their receives.
+#[derive(Clone, Copy)]
+pub enum Tagging {
+    /// The team's calls take turns, so a peer's next message is for this call, unless the ranks disagree. Receives
+    /// take any tag, and the tag is the signature's digest.
+    InTurn,
+    /// Other calls may be under way, with other tags.
+    Exact(i32),
+}
+
+/// Some of a net's ranks, renumbered from zero.
+pub struct Party<'a, N> {
+    pub rank: usize,
+    pub size: usize,
+    net: &'a N,
+    /// The net's rank for each of the party's, unless they are the same.
+    ranks: Option<&'a [u32]>,
+    signature: Signature,
+    tag: i32,
+    any_tag: bool,
+}
+
+/// A receive under way. Dropping it, as an error does, cancels it.
+pub struct Receive<'a, N: Net> {
+    party: &'a Party<'a, N>,
+    transfer: Option<N::Transfer>,
+    peer: usize,
+    len: usize,
+}
+
+impl<'a, N: Net> Party<'a, N> {
+    pub fn whole(net: &'a N, signature: Signature, tagging: Tagging) -> Self {
+        let (tag, any_tag) = match tagging {
+            Tagging::InTurn => (signature.digest(), true),
+            Tagging::Exact(tag) => (tag, false),
+        };
+        Party { rank: net.rank(), size: net.size(), net, ranks: None, signature, tag, any_tag }
+    }
+
+    /// The party of the net's `ranks`, in which this process is number `rank`.
+    pub fn of<'b>(&self, ranks: &'b [u32], rank: usize) -> Party<'b, N>
+    where
+        'a: 'b,
+    {
+        Party { rank, size: ranks.len(), ranks: Some(ranks), ..*self }
+    }
+
+    /// The net's number for one of the party's ranks.
+    pub fn outer(&self, rank: usize) -> usize {
+        self.ranks.map_or(rank, |ranks| ranks[rank] as usize)
+    }
+
+    /// The rank `distance` after this one, around the ring.
+    pub fn ahead(&self, distance: usize) -> usize {
+        (self.rank + distance) % self.size
+    }
+
+    pub fn behind(&self, distance: usize) -> usize {
+        (self.rank + self.size - distance) % self.size
+    }
+
+    /// Starts a send.
+    pub fn send(&self, data: &Buffer, to: usize) -> N::Transfer {
+        self.net.send(data, self.outer(to), self.tag)
+    }
+
+    /// Starts a receive of exactly as many bytes as `into` holds.
+    pub fn receive(&self, into: &Buffer, from: usize) -> Receive<'_, N> {
+        let peer = self.outer(from);
+        let transfer = self.net.receive(into.clone(), peer, (!self.any_tag).then_some(self.tag));
+        Receive { party: self, transfer: Some(transfer), peer, len: into.len() }
+    }
+
+    pub async fn shift(&self, data: &Buffer, to: usize, into: &Buffer, from: usize) -> Result<()> {
+        let (receive, send) = (self.receive(into, from), self.send(data, to));
+        receive.checked().await?;
+        send.await.map(drop)
+    }
+
+    /// Runs all these transfers at once.
+    pub async fn exchange(
+        &self,
+        sends: impl IntoIterator<Item = (usize, Buffer)>,
+        receives: impl IntoIterator<Item = (usize, Buffer)>,
+    ) -> Result<()> {
+        let receives: Vec<_> = receives.into_iter().map(|(from, into)| self.receive(&into, from)).collect();
+        let sends: Vec<_> = sends.into_iter().map(|(to, data)| self.send(&data, to)).collect();
+        for receive in receives {
+            receive.checked().await?;
+        }
+        for send in sends {
+            send.await?;
+        }
+        Ok(())
+    }
+}
+
+impl<N: Net> Receive<'_, N> {
+    /// Waits for the message, and fails if its sender is in a different call.
+    pub async fn checked(mut self) -> Result<()> {
+        let Party { net, signature, tag, .. } = *self.party;
+        let Some(transfer) = &mut self.transfer else { return Ok(()) };
+        let arrival = Pin::new(transfer).await;
+        self.transfer = None;
+        match arrival? {
+            arrival if arrival.tag != tag => {
+                Err(signature.digest_mismatch(self.peer, net.size(), arrival.tag, arrival.bytes > self.len))
+            }
+            arrival if arrival.bytes != self.len => Err(signature.length_mismatch(self.peer, arrival.bytes, self.len)),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<N: Net> Drop for Receive<'_, N> {
+    fn drop(&mut self) {
+        if let Some(transfer) = self.transfer.take() {
+            N::cancel(transfer);
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The sequence of collective calls on one communicator, or of the starts of one persistent collective.
+//!
+//! All ranks make the same calls in the same order, so counting them gives each a [`Ticket`] that all agree on. Calls
+//! *take turns*, one finishing before the next begins, which lets them use the board and check every message's tag.
+//! The exception is a nonblocking call that crosses nodes: there, calls gain from overlapping, so each has its own tag.
+
+use std::future::poll_fn;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::task::Poll;
+
+use super::board::Board;
+use super::call::Call;
+use super::collective::Collective;
+use super::inter::Groups;
+use super::layout::Layout;
+use super::net::Net;
+use super::party::{Party, Tagging};
+use super::signature::{Kind, Signature};
+use crate::error::Result;
+
+/// A board costs tens of microseconds to set up, so it waits until a communicator has made this many calls. If there
+/// is no room for it then, it is tried again each time that the number has doubled.
+const CALLS_BEFORE_BOARD: u32 = 32;
+
+/// Set in the tags of persistent collectives.
+const PERSISTENT: i32 = 1 << 30;
+
+/// Which ranks of an intercommunicator take part in a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    LocalGroup,
+    BothGroups,
+}
+
+/// The program orders its calls on a communicator, so the counters that they advance need no atomic updates.
+pub struct Sequence<N> {
+    pub local: N,
+    pub remote: Option<Box<N>>,
+    layout: OnceLock<Layout>,
+    board: OnceLock<Box<Board>>,
+    /// The tag of all messages, for a persistent collective.
+    fixed_tag: Option<i32>,
+    calls: AtomicU32,
+    /// Those calls that involve a remote group.
+    crossings: AtomicU32,
+    persistent: AtomicU32,
+    turns_given: AtomicU32,
+    turns_over: AtomicU32,
+}
+
+/// A call's place in its sequence. Every ticket must be performed, or the later turns never come.
+#[derive(Clone, Copy)]
+pub struct Ticket {
+    signature: Signature,
+    number: u32,
+    turn: Option<u32>,
+    crossing: Option<u32>,
+    nonblocking: bool,
+}
+
+#[inline]
+fn advance(counter: &AtomicU32) -> u32 {
+    let count = counter.load(Relaxed);
+    counter.store(count.wrapping_add(1), Relaxed);
+    count
+}
+
+impl<N: Net> Sequence<N> {
+    pub fn new(local: N, remote: Option<N>) -> Self {
+        Sequence {
+            local,
+            remote: remote.map(Box::new),
+            layout: OnceLock::new(),
+            board: OnceLock::new(),
+            fixed_tag: None,
+            calls: AtomicU32::new(0),
+            crossings: AtomicU32::new(0),
+            persistent: AtomicU32::new(0),
+            turns_given: AtomicU32::new(0),
+            turns_over: AtomicU32::new(0),
+        }
+    }
+
+    /// A new sequence for the same ranks, on the nets that `change` makes of this one's.
+    pub fn derive(&self, change: impl Fn(&N) -> N) -> Self {
+        Sequence {
+            layout: self.layout.clone(),
+            ..Sequence::new(change(&self.local), self.remote.as_deref().map(change))
+        }
+    }
+
+    /// A sequence for the starts of a new persistent collective, which ranks may start in any order among other calls.
+    pub fn for_persistent(&self) -> Self {
+        self.layout();
+        let tag = PERSISTENT | (advance(&self.persistent) % PERSISTENT as u32) as i32;
+        Sequence { fixed_tag: Some(tag), ..self.derive(N::clone) }
+    }
+
+    fn layout(&self) -> &Layout {
+        self.layout.get_or_init(|| Layout::of(&self.local))
+    }
+
+    #[inline]
+    pub fn ticket(&self, kind: Kind, nonblocking: bool, scope: Scope, collective: &Collective) -> Ticket {
+        let number = advance(&self.calls);
+        let in_turn = !nonblocking || self.fixed_tag.is_some() || matches!(self.layout(), Layout::OneNode);
+        Ticket {
+            signature: Signature::new(kind, nonblocking, number, collective),
+            number,
+            turn: in_turn.then(|| advance(&self.turns_given)),
+            crossing: (self.remote.is_some() && scope == Scope::BothGroups).then(|| advance(&self.crossings)),
+            nonblocking,
+        }
+    }
+
+    /// Whether an earlier call has yet to finish before this one can begin.
+    #[inline]
+    pub fn is_early(&self, ticket: Ticket) -> bool {
+        ticket.turn.is_some_and(|turn| self.turns_over.load(Acquire) != turn)
+    }
+
+    #[inline]
+    pub async fn perform(&self, ticket: Ticket, collective: &Collective) -> Result<()> {
+        let Some(turn) = ticket.turn else { return Box::pin(self.in_general(ticket, collective)).await };
+        poll_fn(|_| if self.is_early(ticket) { Poll::Pending } else { Poll::Ready(()) }).await;
+        let outcome = match self.board.get() {
+            Some(board)
+                if board.size() == self.local.size() && ticket.crossing.is_none() && board.suits(collective) =>
+            {
+                board.begin(ticket.signature).perform(collective).await
+            }
+            _ => Box::pin(self.in_general(ticket, collective)).await,
+        };
+        self.turns_over.store(turn.wrapping_add(1), Release);
+        if ticket.nonblocking
+            && let Some(node) = self.local.node()
+        {
+            // Another thread may be asleep in the next call.
+            node.bell().ring();
+        }
+        outcome
+    }
+
+    /// The net and the tags of a call. Those in turn have a plane to themselves, since their receives take any tag.
+    fn route(&self, net: &N, planes: [u8; 2], in_turn: bool, signature: Signature, number: u32) -> (N, Tagging) {
+        match self.fixed_tag {
+            None if in_turn => (net.plane(planes[0]), Tagging::InTurn),
+            tag => (net.plane(planes[1]), Tagging::Exact(tag.unwrap_or_else(|| signature.numbered(number)))),
+        }
+    }
+
+    fn board_is_due(&self, turn: u32) -> bool {
+        let at_once = turn == 0 && self.local.is_world() && self.fixed_tag.is_none();
+        self.board.get().is_none() && (at_once || (turn >= CALLS_BEFORE_BOARD && turn.is_power_of_two()))
+    }
+
+    async fn in_general(&self, ticket: Ticket, collective: &Collective) -> Result<()> {
+        let Ticket { signature, number, turn, .. } = ticket;
+        let (net, tagging) = self.route(&self.local, [1, 2], turn.is_some(), signature, number);
+        let mut call = Call { net: &net, layout: self.layout(), board: None, signature, tagging };
+        if turn.is_some_and(|turn| self.board_is_due(turn)) {
+            // Ranks that disagree about this call set the board up all the same, and find out there.
+            let setup = Call { signature: Signature::new(Kind::Internal, false, number, &Collective::Barrier), ..call };
+            if let Some(board) = Box::pin(Board::negotiate(&setup.neighbours(), &net)).await? {
+                self.board.get_or_init(|| Box::new(board));
+            }
+        }
+        call.board = turn.and(self.board.get().map(Box::as_ref));
+
+        let Some((remote, crossing)) = self.remote.as_deref().zip(ticket.crossing) else {
+            return call.perform(collective).await;
+        };
+        let signature = signature.between_groups(crossing);
+        let (remote, tagging) = self.route(remote, [3, 4], !ticket.nonblocking, signature, crossing);
+        let groups = Groups { local: call, remote: Party::whole(&remote, signature, tagging) };
+        Box::pin(groups.perform(collective)).await
+    }
+}

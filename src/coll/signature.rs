@@ -1,0 +1,237 @@
+//! What all ranks must agree on in a call, how that travels with the data, and the error when they differ.
+//!
+//! A board carries the whole signature. A message has only its tag, which holds a digest.
+
+use std::fmt;
+
+use super::collective::{Blocks, Collective, Operands, Shares};
+use crate::error::{Class, Error};
+use crate::op::Builtin;
+
+macro_rules! kinds {
+    ($($kind:ident $name:literal,)*) => {
+        /// The call that a collective came from.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Kind { $($kind,)* }
+
+        const NAMES: &[&str] = &[$($name,)*];
+    };
+}
+
+kinds! {
+    Internal "a collective function on a communicator, window or file",
+    Finalize "MPI_Finalize",
+    Barrier "MPI_Barrier",
+    Bcast "MPI_Bcast",
+    Gather "MPI_Gather",
+    Gatherv "MPI_Gatherv",
+    Scatter "MPI_Scatter",
+    Scatterv "MPI_Scatterv",
+    Allgather "MPI_Allgather",
+    Allgatherv "MPI_Allgatherv",
+    Alltoall "MPI_Alltoall",
+    Alltoallv "MPI_Alltoallv",
+    Alltoallw "MPI_Alltoallw",
+    Reduce "MPI_Reduce",
+    Allreduce "MPI_Allreduce",
+    ReduceScatter "MPI_Reduce_scatter",
+    ReduceScatterBlock "MPI_Reduce_scatter_block",
+    Scan "MPI_Scan",
+    Exscan "MPI_Exscan",
+    NeighborAllgather "MPI_Neighbor_allgather",
+    NeighborAllgatherv "MPI_Neighbor_allgatherv",
+    NeighborAlltoall "MPI_Neighbor_alltoall",
+    NeighborAlltoallv "MPI_Neighbor_alltoallv",
+    NeighborAlltoallw "MPI_Neighbor_alltoallw",
+}
+
+/// Some bits of a signature's word.
+#[derive(Clone, Copy)]
+struct Field {
+    shift: u32,
+    bits: u32,
+}
+
+impl Field {
+    const fn next(self, bits: u32) -> Field {
+        Field { shift: self.shift + self.bits, bits }
+    }
+
+    const fn put(self, value: u64) -> u64 {
+        (value & ((1 << self.bits) - 1)) << self.shift
+    }
+
+    const fn get(self, word: u64) -> u64 {
+        (word >> self.shift) & ((1 << self.bits) - 1)
+    }
+}
+
+const KIND: Field = Field { shift: 0, bits: 5 };
+const NONBLOCKING: Field = KIND.next(1);
+const OPERATOR: Field = NONBLOCKING.next(4);
+/// Counts the team's calls.
+const NUMBER: Field = OPERATOR.next(4);
+const ROOT: Field = NUMBER.next(31);
+/// A hash of the blocks' lengths, where they are listed and every rank knows them.
+const SHAPE: Field = ROOT.next(19);
+
+/// A digest shares its low bits with the word, up to and including these of the root.
+const SHORT_ROOT: Field = NUMBER.next(7);
+/// The lower half of its values are sizes, and the upper half hashes of sizes.
+const SHORT_SIZE: Field = SHORT_ROOT.next(10);
+const EXACT_SIZES: u64 = 1 << (SHORT_SIZE.bits - 1);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Signature {
+    pub word: u64,
+    /// The bytes that each rank gives or gets. Zero where only pairs of ranks know them.
+    pub size: u64,
+}
+
+/// Folds `value` into `hash`. The high bits of the result are the good ones.
+#[inline]
+pub fn mix(hash: u64, value: u64) -> u64 {
+    (hash.rotate_left(29) ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+impl Signature {
+    #[inline]
+    pub fn new(kind: Kind, nonblocking: bool, number: u32, collective: &Collective) -> Signature {
+        let code = |data: &Operands| data.builtin.map_or(Builtin::ALL.len() as u8, |builtin| builtin as u8);
+        let (root, operator) = match collective {
+            Collective::Bcast { root, .. } | Collective::Gather { root, .. } | Collective::Scatter { root, .. } => {
+                (*root, 0)
+            }
+            Collective::Reduce { data, root } => (root.unwrap_or(0), code(data)),
+            Collective::ReduceScatter { data, .. } | Collective::Scan { data, .. } => (0, code(data)),
+            _ => (0, 0),
+        };
+        let call = KIND.put(kind as u64) | NONBLOCKING.put(nonblocking.into()) | NUMBER.put(number.into());
+        Signature { word: call | ROOT.put(root as u64) | OPERATOR.put(operator.into()), size: 0 }.sized(collective)
+    }
+
+    /// The same call, with the sizes of `collective`.
+    #[inline]
+    pub fn sized(self, collective: &Collective) -> Signature {
+        fn listed(lengths: impl Iterator<Item = usize>) -> (usize, u64) {
+            lengths.fold((0, 0), |(sum, hash), len| (sum.wrapping_add(len), mix(hash, len as u64 + 1)))
+        }
+        let (size, shape) = match collective {
+            Collective::Barrier | Collective::Exchange { .. } => (0, 0),
+            Collective::Bcast { data, .. } => (data.len(), 0),
+            Collective::Allgather { receive: Blocks::Listed(blocks), .. } => listed(blocks.iter().map(|b| b.len())),
+            Collective::Gather { receive: blocks, .. }
+            | Collective::Scatter { send: blocks, .. }
+            | Collective::Allgather { receive: blocks, .. }
+            | Collective::Alltoall { receive: blocks, .. } => (blocks.each().unwrap_or(0), 0),
+            Collective::ReduceScatter { shares: shares @ Shares::Listed(ends), .. } => {
+                listed((0..ends.len()).map(|rank| shares.of(rank).len()))
+            }
+            Collective::Reduce { data, .. }
+            | Collective::ReduceScatter { data, .. }
+            | Collective::Scan { data, .. } => (data.send.len(), 0),
+        };
+        let word = self.word & !SHAPE.put(u64::MAX) | SHAPE.put(shape >> (64 - SHAPE.bits));
+        Signature { word, size: size as u64 }
+    }
+
+    /// What the two groups of an intercommunicator agree on: neither the root nor the size, and another `number`.
+    pub fn between_groups(self, number: u32) -> Signature {
+        Signature { word: self.word & (KIND.put(u64::MAX) | NONBLOCKING.put(1)) | NUMBER.put(number.into()), size: 0 }
+    }
+
+    /// As much of the signature as fits in a tag.
+    pub fn digest(self) -> i32 {
+        let size = match SHAPE.get(self.word) {
+            0 if self.size < EXACT_SIZES => self.size,
+            shape => EXACT_SIZES | mix(shape, self.size) >> (65 - SHORT_SIZE.bits),
+        };
+        (self.word & ((1 << SHORT_SIZE.shift) - 1) | SHORT_SIZE.put(size)) as i32
+    }
+
+    /// A tag below 2^30 that tells call `number` from a million others that may be under way.
+    pub fn numbered(self, number: u32) -> i32 {
+        const LOW_ROOT: Field = KIND.next(5);
+        (KIND.put(self.word) | LOW_ROOT.put(ROOT.get(self.word)) | LOW_ROOT.next(20).put(number.into())) as i32
+    }
+
+    /// The error for a board on which rank `peer` has posted `theirs`.
+    #[cold]
+    pub fn mismatch(self, peer: usize, theirs: Signature) -> Error {
+        let side = |word, size| Side { word, root: Some(ROOT.get(word)), size: Some(size) };
+        report(side(self.word, self.size), peer, side(theirs.word, theirs.size), theirs.size > self.size)
+    }
+
+    /// The error for a message from `peer`, one of `ranks`, whose tag is not this signature's digest.
+    #[cold]
+    pub fn digest_mismatch(self, peer: usize, ranks: usize, tag: i32, longer: bool) -> Error {
+        let (digest, tag) = (self.digest() as u64, tag as u64);
+        let known = |field: Field, mine: u64, exact: bool| match field.get(tag) {
+            theirs if theirs == field.get(digest) => Some(mine),
+            theirs => exact.then_some(theirs),
+        };
+        let root = ROOT.get(self.word);
+        let theirs = Side {
+            word: tag & ((1 << ROOT.shift) - 1) | SHAPE.put(SHAPE.get(self.word)),
+            root: known(SHORT_ROOT, root, ranks <= 1 << SHORT_ROOT.bits),
+            size: known(SHORT_SIZE, self.size, SHORT_SIZE.get(tag) < EXACT_SIZES),
+        };
+        report(Side { word: self.word, root: Some(root), size: Some(self.size) }, peer, theirs, longer)
+    }
+
+    /// The error for a message from `peer` that has `sent` bytes, where `expected` were to come.
+    #[cold]
+    pub fn length_mismatch(self, peer: usize, sent: usize, expected: usize) -> Error {
+        let (class, call) = (if sent > expected { Class::Truncate } else { Class::NotSame }, Name(self.word));
+        let sides = format_args!("in {call}, rank {peer} sent {sent} bytes, but this rank expected {expected}");
+        Error::new(class, format_args!("mismatched collectives: {sides}"))
+    }
+}
+
+/// One rank's call, as far as it is known.
+#[derive(Clone, Copy)]
+struct Side {
+    word: u64,
+    root: Option<u64>,
+    size: Option<u64>,
+}
+
+fn report(mine: Side, peer: usize, theirs: Side, longer: bool) -> Error {
+    let differs = |field: Field| field.get(mine.word) != field.get(theirs.word);
+    let sides = |detail: &dyn Fn(Side) -> String| {
+        let (their_call, my_call) = (Name(theirs.word), Name(mine.word));
+        format!("rank {peer} called {their_call}{}, but this rank called {my_call}{}", detail(theirs), detail(mine))
+    };
+    let mut class = Class::NotSame;
+    let message = if differs(NUMBER) {
+        let call = Name(theirs.word);
+        format!("the ranks disagreed before this {}, and what rank {peer} sent for {call} went unused", Name(mine.word))
+    } else if differs(KIND) || differs(NONBLOCKING) {
+        sides(&|_| String::new())
+    } else if mine.root != theirs.root {
+        sides(&|side| side.root.map_or(" with another root".into(), |root| format!(" with root {root}")))
+    } else if differs(OPERATOR) {
+        let name =
+            |word| Builtin::ALL.get(OPERATOR.get(word) as usize).map_or("the program's operator", |op| op.name());
+        sides(&|side| format!(" with {}", name(side.word)))
+    } else if mine.size != theirs.size {
+        class = if longer { Class::Truncate } else { class };
+        sides(&|side| side.size.map_or(" with another size".into(), |size| format!(" with {size} bytes")))
+    } else {
+        format!("rank {peer} and this rank called {} with different counts", Name(mine.word))
+    };
+    Error::new(class, format_args!("mismatched collectives: {message}"))
+}
+
+/// Shows the function that a signature's word names.
+struct Name(u64);
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let name = NAMES.get(KIND.get(self.0) as usize).unwrap_or(&NAMES[0]);
+        match name.strip_prefix("MPI_") {
+            Some(rest) if NONBLOCKING.get(self.0) == 1 => write!(f, "MPI_I{}", rest.to_lowercase()),
+            _ => f.write_str(name),
+        }
+    }
+}

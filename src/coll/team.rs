@@ -1,0 +1,126 @@
+//! A communicator's collectives in their three forms: blocking, nonblocking and persistent.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::collective::Collective;
+use super::sequence::{Scope, Sequence, Ticket};
+use super::signature::Kind;
+use crate::error::Result;
+use crate::p2p::{Channel, Context};
+use crate::request::{self, Promise, Request, Status};
+use crate::worker;
+
+/// The ranks of a communicator, ready for collectives. Making one costs an allocation and no communication.
+///
+/// It takes planes 1 to 4 of its channel.
+#[derive(Clone)]
+pub struct Team(Arc<State>);
+
+struct State {
+    sequence: Sequence<Channel>,
+    /// Nonblocking calls that await their turn, if a task is working through them. They are not tasks themselves, so
+    /// that the cost of progress does not grow with their number.
+    queue: Mutex<Option<VecDeque<Queued>>>,
+}
+
+type Queued = (Ticket, Arc<Collective>, Promise);
+
+impl Team {
+    fn of(sequence: Sequence<Channel>) -> Team {
+        Team(Arc::new(State { sequence, queue: Mutex::new(None) }))
+    }
+
+    pub fn new(channel: &Channel) -> Team {
+        Team::of(Sequence::new(channel.clone(), None))
+    }
+
+    /// The team of an intercommunicator. Both channels have its context and this process's local rank.
+    pub fn inter(local: &Channel, remote: &Channel) -> Team {
+        Team::of(Sequence::new(local.clone(), Some(remote.clone())))
+    }
+
+    /// The same ranks in another context.
+    pub fn duplicate(&self, context: Context) -> Team {
+        Team::of(self.0.sequence.derive(|channel| channel.with_context(context)))
+    }
+
+    pub(super) fn local(&self) -> &Channel {
+        &self.0.sequence.local
+    }
+
+    pub(super) fn remote(&self) -> Option<&Channel> {
+        self.0.sequence.remote.as_deref()
+    }
+
+    #[inline]
+    pub fn run(&self, kind: Kind, collective: &Collective) -> Result<()> {
+        self.run_in(Scope::BothGroups, kind, collective)
+    }
+
+    pub(super) fn run_in(&self, scope: Scope, kind: Kind, collective: &Collective) -> Result<()> {
+        let sequence = &self.0.sequence;
+        worker::block_on(sequence.perform(sequence.ticket(kind, false, scope, collective), collective))
+    }
+
+    pub fn start(&self, kind: Kind, collective: Collective) -> Request {
+        self.start_in(Scope::BothGroups, kind, Arc::new(collective))
+    }
+
+    pub(super) fn start_in(&self, scope: Scope, kind: Kind, collective: Arc<Collective>) -> Request {
+        let ticket = self.0.sequence.ticket(kind, true, scope, &collective);
+        let request = if self.0.sequence.is_early(ticket) {
+            self.enqueue(ticket, collective)
+        } else {
+            let state = self.0.clone();
+            request::spawn(async move { state.perform(ticket, &collective).await })
+        };
+        request.in_context(self.local().context().to_bits())
+    }
+
+    fn enqueue(&self, ticket: Ticket, collective: Arc<Collective>) -> Request {
+        let (request, promise) = Request::promise();
+        let mut queue = self.0.queue.lock();
+        let unattended = queue.is_none();
+        queue.get_or_insert_default().push_back((ticket, collective, promise));
+        drop(queue);
+        if unattended {
+            drop(request::spawn(self.0.clone().work_through_queue()));
+        }
+        request
+    }
+
+    pub fn persistent(&self, kind: Kind, collective: Collective) -> Request {
+        let (team, collective) = (Team::of(self.0.sequence.for_persistent()), Arc::new(collective));
+        Request::persistent(move || Ok(team.start_in(Scope::BothGroups, kind, collective.clone())))
+            .in_context(self.local().context().to_bits())
+    }
+
+    /// The barrier of `MPI_Finalize`. It fails if another rank is in some other collective, or if the ranks disagreed
+    /// about an earlier one in which neither had to wait for the other.
+    pub fn finish(&self) -> Result<()> {
+        self.run(Kind::Finalize, &Collective::Barrier)
+    }
+}
+
+impl State {
+    async fn perform(&self, ticket: Ticket, collective: &Collective) -> Result<Status> {
+        self.sequence.perform(ticket, collective).await.map(|()| Status::EMPTY)
+    }
+
+    fn dequeue(&self) -> Option<Queued> {
+        let mut queue = self.queue.lock();
+        let next = queue.as_mut()?.pop_front();
+        queue.take_if(|_| next.is_none());
+        next
+    }
+
+    async fn work_through_queue(self: Arc<Self>) -> Result<Status> {
+        while let Some((ticket, collective, promise)) = self.dequeue() {
+            promise.complete(self.perform(ticket, &collective).await);
+        }
+        Ok(Status::EMPTY)
+    }
+}

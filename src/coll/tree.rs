@@ -1,0 +1,128 @@
+//! The binary tree over a group's ranks that fixes the order of every reduction, and that rooted messages follow.
+//!
+//! Its leaves are the ranks in order, so operators need not commute. The first ranks form pairs, until a power of two
+//! of *seats* remains, each a pair or a single rank; above the seats the tree is perfect. That is the one shape that
+//! recursive doubling, recursive halving and a reduction to any root can all follow.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::collective::{copy, part};
+use crate::datatype::Buffer;
+use crate::error::Result;
+use crate::op::Reduction;
+
+#[derive(Clone, Copy)]
+pub struct Tree {
+    size: usize,
+    pairs: usize,
+}
+
+/// One rank's edges when the tree hangs from some root. Each subtree is held by the root if it has it, or else by its
+/// first rank.
+pub struct Edges {
+    pub parent: Option<usize>,
+    /// The ranks whose data passes through this one.
+    pub subtree: Range<usize>,
+    /// Each child with its subtree, the largest first.
+    pub children: SmallVec<[(usize, Range<usize>); 4]>,
+}
+
+impl Tree {
+    #[inline]
+    pub fn new(size: usize) -> Tree {
+        Tree { size, pairs: size - (1 << size.ilog2()) }
+    }
+
+    pub fn seats(self) -> usize {
+        self.size - self.pairs
+    }
+
+    pub fn seat_of(self, rank: usize) -> usize {
+        rank - self.pairs.min(rank.div_ceil(2))
+    }
+
+    pub fn ranks_of(self, seat: usize) -> Range<usize> {
+        seat + seat.min(self.pairs)..seat + 1 + (seat + 1).min(self.pairs)
+    }
+
+    /// Where the subtree over `ranks`, two or more, divides.
+    pub fn middle(self, ranks: &Range<usize>) -> usize {
+        match ranks.len() {
+            2 => ranks.start + 1,
+            _ => self.ranks_of((self.seat_of(ranks.start) + self.seat_of(ranks.end)) / 2).start,
+        }
+    }
+
+    pub fn edges(self, rank: usize, root: usize) -> Edges {
+        let mut edges = Edges { parent: None, subtree: 0..self.size, children: SmallVec::new() };
+        let mut ranks = 0..self.size;
+        while ranks.len() > 1 {
+            let middle = self.middle(&ranks);
+            let (low, high) = (ranks.start..middle, middle..ranks.end);
+            let (mine, other) = if rank < middle { (low, high) } else { (high, low) };
+            if holder(&ranks, Some(root)) == rank {
+                edges.children.push((holder(&other, Some(root)), other));
+            } else if holder(&mine, Some(root)) == rank {
+                edges.parent = Some(holder(&ranks, Some(root)));
+                edges.subtree = mine.clone();
+            }
+            ranks = mine;
+        }
+        edges
+    }
+}
+
+/// The rank that acts for `ranks`.
+pub fn holder(ranks: &Range<usize>, root: Option<usize>) -> usize {
+    root.filter(|root| ranks.contains(root)).unwrap_or(ranks.start)
+}
+
+/// Where a prefix of ranks divides in a scan, whose rounds double the length of the part that ends at each rank.
+pub fn scan_middle(ranks: &Range<usize>) -> usize {
+    ranks.end - ranks.len().next_power_of_two() / 2
+}
+
+/// The evaluation of a whole tree by one rank that can read every operand.
+pub struct Evaluation<'a, Middle, Operand> {
+    pub reducer: &'a Reduction,
+    pub middle: Middle,
+    pub operand: Operand,
+    /// Room for [`temporaries`] results.
+    pub scratch: &'a Buffer,
+}
+
+/// How many intermediate results an evaluation over `size` ranks may hold at once.
+pub fn temporaries(size: usize) -> usize {
+    size.next_power_of_two().ilog2() as usize
+}
+
+impl<Middle: Fn(&Range<usize>) -> usize, Operand: Fn(usize) -> Buffer> Evaluation<'_, Middle, Operand> {
+    /// Only the last step writes `result`, which may therefore be one of the operands.
+    #[inline]
+    pub fn run(&self, ranks: Range<usize>, result: &Buffer) -> Result<()> {
+        match ranks.len() {
+            1 => {
+                copy(result, &(self.operand)(ranks.start));
+                Ok(())
+            }
+            2 => self.reducer.combine(&(self.operand)(ranks.start), &(self.operand)(ranks.start + 1), result),
+            _ => self.join(ranks, result, 0),
+        }
+    }
+
+    /// The temporaries from `free` on are unused.
+    fn join(&self, ranks: Range<usize>, result: &Buffer, free: usize) -> Result<()> {
+        let value = |ranks: Range<usize>, free: usize| {
+            if ranks.len() == 1 {
+                return Ok((self.operand)(ranks.start));
+            }
+            let temporary = part(self.scratch, free * result.len()..(free + 1) * result.len());
+            self.join(ranks, &temporary, free).map(|()| temporary)
+        };
+        let middle = (self.middle)(&ranks);
+        let left = value(ranks.start..middle, free)?;
+        self.reducer.combine(&left, &value(middle..ranks.end, free + 1)?, result)
+    }
+}
