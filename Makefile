@@ -5,17 +5,34 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 OUT := $(TARGET)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 TOOLS := mpiexec mpirun mpicc mpicxx mpic++
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+# The libraries besides MPICH's. Each compiles the whole crate again, so only a release has them unless asked.
+ABIS ?= $(if $(filter release,$(PROFILE)),standard open-mpi)
+LIBRARY := $(CARGO) rustc --profile $(PROFILE) --lib --crate-type staticlib
 export PREFIX ?= /usr/local
 
-.PHONY: all mpich tools demo bench install uninstall dist header lint test unit-test loom c-test script-test clean
+.PHONY: all mpich standard open-mpi tools demo bench install uninstall dist header lint test unit-test loom c-test script-test clean
 
-all: mpich tools
+# Cargo leaves each library at the same path.
+.NOTPARALLEL:
+
+all: mpich $(ABIS) tools
 
 mpich:
-	$(CARGO) rustc --profile $(PROFILE) --lib --crate-type staticlib
+	$(LIBRARY)
 	@scripts/link $(OUT)/libvolley.a build/lib libmpi.so.12 libmpich.so.12
 	@ln -sf libmpi.so.12 build/lib/libmpi.so
 	@install -C -D -m 644 include/mpi.h build/include/mpi.h
+
+standard:
+	$(LIBRARY) --features standard-abi
+	@scripts/link $(OUT)/libvolley.a build/lib libmpi_abi.so.1
+	@ln -sf libmpi_abi.so.1 build/lib/libmpi_abi.so
+	@install -C -D -m 644 include/mpi_abi/mpi.h build/include/mpi_abi/mpi.h
+	@mkdir -p build/bin && ln -sf volley build/bin/mpicc_abi && ln -sf volley build/bin/mpicxx_abi
+
+open-mpi:
+	$(LIBRARY) --features open-mpi-abi
+	@scripts/link $(OUT)/libvolley.a build/lib libmpi.so.40
 
 tools:
 	$(CARGO) build --profile $(PROFILE) -p volley-tools
@@ -24,11 +41,11 @@ tools:
 	@packaging/describe build $(VERSION)
 	@echo $(PROFILE) > build/profile
 
-demo: all
+demo: mpich tools
 	build/bin/mpicc -O2 examples/pingpong.c -o build/pingpong
 	build/bin/mpiexec -n 2 --bind-to core build/pingpong
 
-bench: all
+bench: mpich tools
 	bench/run $(BENCH)
 
 # Under sudo, where there is usually no cargo, this installs what `make` has built.

@@ -48,12 +48,14 @@ def compare(ours: Path, theirs: Path) -> list[str]:
     assert len(their_names) > 200, f"{theirs} is missing"
     faults = [f"{name} is missing" for name in sorted(their_names - our_names)]
     shared = sorted(our_names & their_names) + LAYOUTS
+    (absent,) = values(theirs, ["MPI_DATATYPE_NULL"])
     pairs = zip(shared, values(ours, shared), values(theirs, shared), strict=True)
-    faults += [f"{name} is {mine}, not {other}" for name, mine, other in pairs if mine != other]
+    faults += [f"{name} is {mine}, not {other}" for name, mine, other in pairs if mine != other and other != absent]
 
     # A second declaration of a function or a type compiles only if it agrees with the first.
     declared = set(re.findall(r"\bMPI_\w+", compile_with(theirs, "", "-E", "-P").stdout))
     lines = re.findall(r"^((?:typedef )?\w+ (MPI_\w+)\(.*)", ours.read_text(), re.MULTILINE)
+    declared -= {"MPI_Type_hindexed", "MPI_Type_struct"}  # They left the standard before it had const.
     source = "".join(f"{line.replace(name, f'({name})', 1)}\n" for line, name in lines if name in declared)
     done = compile_with(theirs, source, "-fsyntax-only", "-w")
     print(f"{ours} and {theirs}: {len(shared)} values, {source.count(';')} declarations")

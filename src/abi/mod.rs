@@ -1,25 +1,28 @@
 //! What a binary interface fixes: C types, constants, the layout of a status, and the handles that name objects.
 //!
-//! A cargo feature picks one ABI module. Each defines the same names, so the layers above are written once. They see a
+//! MPICH's is built unless a cargo feature picks another ABI module.
+//! Each defines the same names, so the layers above are written once. They see a
 //! handle only as a [`Word`], and predefined handles only by their names.
 
 #![allow(non_camel_case_types, non_snake_case)]
 
 mod callbacks;
 mod codes;
+#[cfg(not(feature = "open-mpi-abi"))]
+mod plain;
 mod status;
 mod table;
 
-/// Declares an ABI's predefined handles, given its `fn word(value) -> Word`.
+/// Declares an ABI's predefined handles. The ABI's `word!(kind, value)` turns each value into a [`Word`].
 macro_rules! handles {
-    ($($kind:ident { $null:ident = $null_value:literal, $($name:ident = $value:literal,)* })*) => {
+    ($($kind:ident { $null:ident = $null_value:tt, $($name:ident = $value:tt,)* })*) => {
         use crate::abi::{Kind, Word};
 
         /// The null handle of a kind.
         #[inline]
         pub fn null(kind: Kind) -> Word {
             match kind {
-                $(Kind::$kind => word!($null_value),)*
+                $(Kind::$kind => word!($kind, $null_value),)*
                 Kind::Keyval => super::MPI_KEYVAL_INVALID as Word,
             }
         }
@@ -27,14 +30,16 @@ macro_rules! handles {
         /// The predefined handles of a kind, with their names, the null handle first.
         pub fn predefined(kind: Kind) -> Vec<(&'static str, Word)> {
             match kind {
-                $(Kind::$kind => vec![(stringify!($null), null(kind)), $((stringify!($name), word!($value)),)*],)*
+                $(Kind::$kind => vec![(stringify!($null), null(kind)), $((stringify!($name), word!($kind, $value)),)*],)*
                 Kind::Keyval => vec![("MPI_KEYVAL_INVALID", null(kind))],
             }
         }
     };
 }
 
-#[path = "mpich/mod.rs"]
+#[cfg_attr(feature = "standard-abi", path = "standard/mod.rs")]
+#[cfg_attr(feature = "open-mpi-abi", path = "open_mpi/mod.rs")]
+#[cfg_attr(not(any(feature = "standard-abi", feature = "open-mpi-abi")), path = "mpich/mod.rs")]
 mod chosen;
 
 pub use callbacks::*;
@@ -91,6 +96,14 @@ pub enum Kind {
     Message = 10,
     Request = 11,
     Session = 14,
+}
+
+/// `MPI_COMM_DUP_FN` and its kin, where the ABI makes them functions.
+#[cfg(not(feature = "standard-abi"))]
+unsafe fn duplicate(value: Word, copy: *mut Word, flag: *mut i32) -> i32 {
+    // SAFETY: the caller of a copy callback passes places for both results.
+    unsafe { (*copy, *flag) = (value, 1) };
+    MPI_SUCCESS
 }
 
 const REQUEST_BITS: u32 = 0b11 << 30;

@@ -39,6 +39,7 @@ pub unsafe trait Object: Any + Send + Sync {
 
 const INDEX_BITS: u32 = 21;
 const GENERATIONS: u32 = 1 << 5;
+const PLACES: usize = 1024;
 const CHUNK: usize = 512;
 const CHUNKS: usize = (1 << INDEX_BITS) / CHUNK;
 /// So many freed slots rest before one is used again, which keeps their stale handles stale for long.
@@ -100,11 +101,13 @@ impl Slot {
 
 struct Table {
     /// Each lies at its handle's `place`, or in the next slot that was empty.
-    predefined: [Slot; 256],
+    predefined: [Slot; PLACES],
     chunks: [AtomicPtr<Slot>; CHUNKS],
 }
 
 struct Spare {
+    /// The predefined slots that have been filled.
+    defined: Vec<&'static Slot>,
     used: u32,
     /// The last handle of each freed slot, the oldest first.
     freed: VecDeque<u32>,
@@ -112,9 +115,10 @@ struct Spare {
 
 const KINDS: usize = Kind::Session as usize + 1;
 static TABLES: [Table; KINDS] = [const {
-    Table { predefined: [const { Slot::empty() }; 256], chunks: [const { AtomicPtr::new(null_mut()) }; CHUNKS] }
+    Table { predefined: [const { Slot::empty() }; PLACES], chunks: [const { AtomicPtr::new(null_mut()) }; CHUNKS] }
 }; KINDS];
-static SPARE: [Mutex<Spare>; KINDS] = [const { Mutex::new(Spare { used: 0, freed: VecDeque::new() }) }; KINDS];
+static SPARE: [Mutex<Spare>; KINDS] =
+    [const { Mutex::new(Spare { defined: Vec::new(), used: 0, freed: VecDeque::new() }) }; KINDS];
 static FILLED: [Once; KINDS] = [const { Once::new() }; KINDS];
 
 impl Table {
@@ -128,12 +132,12 @@ impl Table {
 
     #[inline(always)]
     fn quickly(&self, handle: Word) -> Option<&Slot> {
-        let slot = &self.predefined[usize::from(place(handle))];
+        let slot = &self.predefined[place(handle) % PLACES];
         if slot.answers_to(handle) { Some(slot) } else { self.numbered(handle).filter(|slot| slot.answers_to(handle)) }
     }
 
     fn probe(&self, handle: Word) -> impl Iterator<Item = &Slot> {
-        (0..=u8::MAX).map(move |step| &self.predefined[usize::from(place(handle).wrapping_add(step))])
+        (0..PLACES).map(move |step| &self.predefined[(place(handle) + step) % PLACES])
     }
 
     fn slot(&self, handle: Word) -> Option<&Slot> {
@@ -169,16 +173,18 @@ pub fn lookup_meta(kind: Kind, handle: Word) -> Option<&'static Meta> {
 pub fn find<T: Object>(mut wanted: impl FnMut(&T) -> bool) -> Option<Arc<T>> {
     let table = table::<T>();
     let spare = SPARE[T::KIND as usize].lock();
-    let slots = table.predefined.iter().chain((0..spare.used).filter_map(|index| table.numbered(index as Word)));
+    let slots = spare.defined.iter().copied().chain((0..spare.used).filter_map(|index| table.numbered(index as Word)));
     slots.filter(|slot| slot.handle.load(Acquire) != 0).map(Slot::object::<T>).find(|object| wanted(object)).cloned()
 }
 
 /// Puts an object behind the constant of this name, if the ABI has that constant.
 pub fn define<T: Object>(name: &str, object: Arc<T>) {
     let Some(handle) = named(T::KIND, name) else { return };
-    let _spare = SPARE[T::KIND as usize].lock();
+    let mut spare = SPARE[T::KIND as usize].lock();
     let slot = TABLES[T::KIND as usize].probe(handle).find(|slot| slot.handle.load(Relaxed) == 0);
-    slot.expect("a kind has fewer predefined handles than slots").fill(handle, object);
+    let slot = slot.expect("a kind has fewer predefined handles than slots");
+    slot.fill(handle, object);
+    spare.defined.push(slot);
 }
 
 /// Makes the constant of this name invalid again.
@@ -195,7 +201,7 @@ pub fn publish<T: Object>(object: Arc<T>) -> Result<Word> {
     let known = match object.meta().map(Meta::handle) {
         Some(0) => None,
         Some(handle) => table.slot(handle).filter(holds_it),
-        None => table.predefined.iter().find(holds_it),
+        None => spare.defined.iter().copied().find(holds_it),
     };
     if let Some(slot) = known {
         slot.holds.store(slot.holds.load(Relaxed).saturating_add(1), Relaxed);

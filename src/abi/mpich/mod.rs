@@ -1,7 +1,7 @@
 //! MPICH's ABI, which Intel MPI, MVAPICH and Cray MPICH share. Handles are ints. `types.h` is its part of `mpi.h`.
 
 macro_rules! word {
-    ($value:literal) => {
+    ($kind:ident, $value:literal) => {
         $value as u32 as i32 as Word
     };
 }
@@ -13,7 +13,8 @@ mod symbols;
 pub use constants::*;
 pub use handles::{null, predefined};
 
-use super::{Kind, Word};
+use super::Word;
+pub use super::plain::*;
 
 pub const NAME: &str = "MPICH";
 
@@ -31,10 +32,10 @@ pub const DUP_FN: Option<isize> = None;
 /// The version of the standard ABI, if this is it.
 pub const STANDARD_VERSION: Option<(i32, i32)> = None;
 
-/// Where a predefined handle lies in its kind's table.
+/// Spreads the predefined handles of a kind over its table.
 #[inline]
-pub(super) fn place(handle: Word) -> u8 {
-    (handle ^ (handle >> 24)) as u8
+pub(super) fn place(handle: Word) -> usize {
+    (handle ^ (handle >> 24)) as usize % 256
 }
 
 #[repr(C)]
@@ -44,13 +45,4 @@ pub struct MPI_Status {
     pub MPI_SOURCE: i32,
     pub MPI_TAG: i32,
     pub MPI_ERROR: i32,
-}
-
-/// The int that stands for a handle in Fortran.
-pub fn to_int(_: Kind, handle: Word) -> i32 {
-    handle as i32
-}
-
-pub fn from_int(_: Kind, handle: i32) -> Word {
-    handle as Word
 }

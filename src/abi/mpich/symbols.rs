@@ -12,7 +12,6 @@ static MPI_T_PVAR_ALL_HANDLES: isize = PVAR_ALL_HANDLES;
 /// `MPI_COMM_DUP_FN` and its kin.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn MPIR_Dup_fn(_: CHandle, _: i32, _: Word, value: Word, copy: *mut Word, flag: *mut i32) -> i32 {
-    // SAFETY: the caller of a copy callback passes places for both results.
-    unsafe { (*copy, *flag) = (value, 1) };
-    MPI_SUCCESS
+    // SAFETY: the caller's promise.
+    unsafe { crate::abi::duplicate(value, copy, flag) }
 }

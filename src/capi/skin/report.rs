@@ -35,8 +35,8 @@ pub fn blame(kind: Kind, handle: Word) -> Blame {
 pub fn raise(blame: &Blame, code: i32, message: &str) {
     match blame.errhandler.as_ref().map_or(&Reaction::Abort, |errhandler| &errhandler.reaction) {
         Reaction::Abort => {
-            eprintln!("{message}");
-            std::process::exit(abi::explain(code).map_or(abi::MPI_ERR_OTHER, |(class, _)| class))
+            let class = abi::explain(code).map(|(class, _)| class).filter(|&class| class != abi::MPI_SUCCESS);
+            crate::fatal::abort(class.unwrap_or(abi::MPI_ERR_OTHER), format_args!("{message}"))
         }
         Reaction::Return => {}
         Reaction::Call(_, callback) => callback(blame.handle, code),

@@ -1,4 +1,4 @@
-//! Regenerates the committed header and the list of functions. Run in the repository's root.
+//! Regenerates the committed headers and the list of functions. Run in the repository's root.
 
 use std::path::Path;
 use std::{env, fs, process};
@@ -8,7 +8,8 @@ use volley_generator::{Abi, Api, Result, header, list};
 fn main() -> Result<()> {
     let api = Api::read(Path::new("src/capi"))?;
     fs::write("docs/functions.md", list::markdown(&api))?;
-    write_header(&api, "mpich", "include/mpi.h")
+    write_header(&api, "mpich", "include/mpi.h")?;
+    write_header(&api, "standard", "include/mpi_abi/mpi.h")
 }
 
 fn write_header(api: &Api, module: &str, path: &str) -> Result<()> {

@@ -1,0 +1,81 @@
+//! What Open MPI's header refers to by symbol, and what its Fortran and C++ libraries need in order to load.
+//!
+//! Those libraries reach into Open MPI's private structures. A program that has the Fortran one is refused. The C++ one
+//! is linked into many programs that never use it, and works but for its callbacks, which end the job with a message.
+
+use super::*;
+use crate::error::Result;
+use crate::{error, fatal};
+
+macro_rules! attribute_callbacks {
+    ($($duplicate:ident $copy_nothing:ident $delete_nothing:ident,)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $duplicate(_: Word, _: i32, _: Word, value: Word, copy: *mut Word, flag: *mut i32) -> i32 {
+            // SAFETY: the caller's promise.
+            unsafe { crate::abi::duplicate(value, copy, flag) }
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $copy_nothing(_: Word, _: i32, _: Word, _: Word, _: Word, flag: &mut i32) -> i32 {
+            *flag = 0;
+            MPI_SUCCESS
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $delete_nothing(_: Word, _: i32, _: Word, _: Word) -> i32 {
+            MPI_SUCCESS
+        }
+    )*};
+}
+
+attribute_callbacks! {
+    OMPI_C_MPI_DUP_FN OMPI_C_MPI_NULL_COPY_FN OMPI_C_MPI_NULL_DELETE_FN,
+    OMPI_C_MPI_COMM_DUP_FN OMPI_C_MPI_COMM_NULL_COPY_FN OMPI_C_MPI_COMM_NULL_DELETE_FN,
+    OMPI_C_MPI_TYPE_DUP_FN OMPI_C_MPI_TYPE_NULL_COPY_FN OMPI_C_MPI_TYPE_NULL_DELETE_FN,
+    OMPI_C_MPI_WIN_DUP_FN OMPI_C_MPI_WIN_NULL_COPY_FN OMPI_C_MPI_WIN_NULL_DELETE_FN,
+}
+
+macro_rules! private_data {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        static mut $name: [u64; 128] = [0; 128];
+    )*};
+}
+
+private_data! {
+    ompi_mpi_errors_throw_exceptions ompi_errcode_intern_lastused ompi_errcodes_intern ompi_instance_count
+    ompi_mpi_param_check ompi_mpi_state ompi_registered_datareps ompi_status_empty mpi_fortran_argv_null_
+    mpi_fortran_argvs_null_ mpi_fortran_bottom_ mpi_fortran_errcodes_ignore_ mpi_fortran_in_place_
+    mpi_fortran_status_ignore_ mpi_fortran_statuses_ignore_ mpi_fortran_unweighted_ mpi_fortran_weights_empty_
+}
+
+macro_rules! private_functions {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() {
+            fatal::fatal(format_args!("the program needs {}, which only Open MPI itself has", stringify!($name)))
+        }
+    )*};
+}
+
+private_functions! {
+    mpi_conversion_fn_null_ ompi_attr_create_keyval ompi_attr_create_keyval_aint ompi_attr_create_keyval_fint
+    ompi_attr_get_aint ompi_attr_get_fint ompi_attr_set_aint ompi_attr_set_fint ompi_datatype_match_size
+    ompi_errhandler_create ompi_errhandler_invoke ompi_fortran_argv_blank_f2c ompi_fortran_argv_count_f2c
+    ompi_fortran_multiple_argvs_f2c ompi_fortran_neighbor_count ompi_fortran_string_c2f ompi_fortran_string_f2c
+    ompi_info_get ompi_info_get_nthkey ompi_info_get_valuelen ompi_mpi_errors_are_fatal_comm_handler
+    ompi_op_set_cxx_callback PMPIX_Comm_ack_failed PMPIX_Comm_agree PMPIX_Comm_failure_ack
+    PMPIX_Comm_failure_get_acked PMPIX_Comm_get_failed PMPIX_Comm_iagree PMPIX_Comm_is_revoked PMPIX_Comm_revoke
+    PMPIX_Comm_shrink PMPI_Session_set_info
+}
+
+pub fn admit_program() -> Result<()> {
+    // SAFETY: with RTLD_NOLOAD this only asks whether the library is there.
+    if unsafe { libc::dlopen(c"libmpi_mpifh.so.40".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_null() {
+        return Ok(());
+    }
+    Err(error!(
+        UnsupportedOperation,
+        "the program uses Open MPI's own Fortran library, which Volley cannot serve: rebuild it with Volley's mpifort"
+    ))
+}
