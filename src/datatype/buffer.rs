@@ -4,6 +4,7 @@
 //! everything else is safe. The bytes are only ever reached through raw pointers: a peer may share them.
 
 use std::mem::MaybeUninit;
+use std::os::fd::BorrowedFd;
 use std::ptr;
 use std::sync::Arc;
 
@@ -282,6 +283,21 @@ impl Buffer {
     pub fn write(&self, offset: usize, bytes: &[u8]) {
         // SAFETY: a slice is readable, and no buffer hands out references to its own bytes.
         unsafe { self.unpack(offset, bytes.as_ptr(), bytes.len()) }
+    }
+
+    /// One `pread` into the first run of bytes.
+    pub fn read_file(&self, file: BorrowedFd, offset: u64) -> rustix::io::Result<usize> {
+        let Some((address, len)) = self.runs().next() else { return Ok(0) };
+        // SAFETY: the run is ours, and only the kernel sees the slice.
+        let run = unsafe { std::slice::from_raw_parts_mut(address.cast::<MaybeUninit<u8>>(), len) };
+        rustix::io::pread(file, run, offset).map(|(filled, _)| filled.len())
+    }
+
+    /// One `pwrite` of the first run of bytes.
+    pub fn write_file(&self, file: BorrowedFd, offset: u64) -> rustix::io::Result<usize> {
+        let Some((address, len)) = self.runs().next() else { return Ok(0) };
+        // SAFETY: as above.
+        rustix::io::pwrite(file, unsafe { std::slice::from_raw_parts(address, len) }, offset)
     }
 
     pub fn to_vec(&self) -> Vec<u8> {

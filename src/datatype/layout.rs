@@ -8,6 +8,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Course;
+
 /// Nodes of at most this many children are dissolved into their parents, where that makes copying simpler.
 const FEW: usize = 8;
 
@@ -27,6 +29,9 @@ pub(super) struct Node {
     /// From the lowest byte to just past the highest.
     pub reach: usize,
     pub shape: Shape,
+    pub course: Course,
+    /// The offset of the last run.
+    pub last: isize,
 }
 
 #[derive(Debug)]
@@ -93,7 +98,7 @@ impl Layout {
             }
             if first.is_run() && *inner <= FEW {
                 // Copying records field by field beats starting a short loop for each.
-                item = Layout::list(self.dissolve()?)?;
+                item = Layout::list((0..*inner).map(|index| self.child(index)).collect())?;
             }
         }
         let last = stride.checked_mul(count as isize - 1)?;
@@ -119,7 +124,7 @@ impl Layout {
         for layout in layouts.into_iter().filter(|layout| layout.size > 0) {
             match layout.shape() {
                 Some(Shape::List { parts, .. }) if parts.len() <= FEW => {
-                    layout.dissolve()?.into_iter().try_for_each(&mut append)?
+                    (0..parts.len()).try_for_each(|index| append(layout.child(index)))?
                 }
                 _ => append(layout)?,
             }
@@ -133,15 +138,10 @@ impl Layout {
         }
     }
 
-    /// Its children, placed relative to its own origin.
-    fn dissolve(&self) -> Option<Vec<Layout>> {
-        let shape = self.shape()?;
-        let children = (0..shape.len()).map(|index| shape.child(index));
-        Some(
-            children
-                .map(|(offset, size, node)| Layout { offset: self.offset + offset, size, node: node.cloned() })
-                .collect(),
-        )
+    /// A child of its node, placed relative to its own origin. A run is its own child.
+    pub(super) fn child(&self, index: usize) -> Layout {
+        let (offset, size, node) = self.shape().map_or((0, self.size, None), |shape| shape.child(index));
+        Layout { offset: self.offset + offset, size, node: node.cloned() }
     }
 
     /// A node of two or more parts, none of them empty.
@@ -165,7 +165,8 @@ impl Layout {
     }
 
     fn of(size: usize, reach: usize, shape: Shape) -> Self {
-        Layout { offset: 0, size, node: Some(Arc::new(Node { reach, shape })) }
+        let (course, last) = shape.course();
+        Layout { offset: 0, size, node: Some(Arc::new(Node { reach, shape, course, last })) }
     }
 }
 

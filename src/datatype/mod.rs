@@ -4,6 +4,7 @@
 //! its ancestry. Apart from being committed once, it never changes.
 
 mod buffer;
+mod clip;
 mod constructor;
 mod copy;
 mod external;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 pub use buffer::Buffer;
+pub use clip::Course;
 pub use constructor::{Constructor, Distribution, Order, Section, Spread, Unit};
 use form::Form;
 pub use kinds::TypeClass;

@@ -241,6 +241,18 @@ proptest! {
     }
 
     #[test]
+    fn clips_and_courses_follow_the_type_map(model in models(), ends: [usize; 2], offset in -50..400isize) {
+        let (layout, addresses) = (model.datatype.layout_of(2).unwrap(), model.addresses(2));
+        let [a, b] = ends.map(|end| end % (addresses.len() + 1));
+        let (range, forwards) = (a.min(b)..a.max(b), addresses.is_sorted_by(|a, b| a < b));
+        prop_assert!(layout.clip(range.clone()).runs(0..range.len()).eq(layout.runs(range)));
+        prop_assert_eq!(layout.course() == Course::Forwards, forwards);
+        if forwards {
+            prop_assert_eq!(layout.position_of(offset), addresses.partition_point(|&at| at < offset));
+        }
+    }
+
+    #[test]
     fn layouts_survive_encoding_and_damage_is_harmless(model in models(), place: usize, damage: u8) {
         let (layout, mut bytes) = (model.datatype.layout_of(2).unwrap(), Vec::new());
         layout.encode(&mut bytes);
