@@ -509,6 +509,9 @@ int MPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *log
 /* Registers the properties of the Fortran compiler, once. */
 int MPI_Abi_set_fortran_info(MPI_Info info);
 
+/* Ends every process of the job, with errorcode as its exit status. */
+int MPI_Abort(MPI_Comm comm, int errorcode);
+
 /* Adds an error class. */
 int MPI_Add_error_class(int *errorclass);
 
@@ -551,6 +554,9 @@ int MPI_Comm_c2f(MPI_Comm comm);
 /* Calls the error handler of a communicator. */
 int MPI_Comm_call_errhandler(MPI_Comm comm, int errorcode);
 
+/* Tells whether two communicators are the same, or have the same processes. */
+int MPI_Comm_compare(MPI_Comm comm1, MPI_Comm comm2, int *result);
+
 /* Not implemented. */
 int MPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
 
@@ -581,8 +587,20 @@ int MPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *errhandler);
 /* Gets the name of a communicator. */
 int MPI_Comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen);
 
+/* Gives a communicator's local group. */
+int MPI_Comm_group(MPI_Comm comm, MPI_Group *group);
+
 /* Not implemented. */
 int MPI_Comm_join(int fd, MPI_Comm *intercomm);
+
+/* Gives the rank of this process in a communicator. */
+int MPI_Comm_rank(MPI_Comm comm, int *rank);
+
+/* Gives an intercommunicator's remote group. */
+int MPI_Comm_remote_group(MPI_Comm comm, MPI_Group *group);
+
+/* Gives the number of processes in an intercommunicator's remote group. */
+int MPI_Comm_remote_size(MPI_Comm comm, int *size);
 
 /* Sets an attribute of a communicator. */
 int MPI_Comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val);
@@ -593,11 +611,17 @@ int MPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler);
 /* Names a communicator. */
 int MPI_Comm_set_name(MPI_Comm comm, const char *comm_name);
 
+/* Gives the number of processes in a communicator's local group. */
+int MPI_Comm_size(MPI_Comm comm, int *size);
+
 /* Not implemented. */
 int MPI_Comm_spawn(const char *command, char **argv, int maxprocs, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
 
 /* Not implemented. */
 int MPI_Comm_spawn_multiple(int count, char **array_of_commands, char ***array_of_argv, const int *array_of_maxprocs, const MPI_Info *array_of_info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
+
+/* Tells whether a communicator is an intercommunicator. */
+int MPI_Comm_test_inter(MPI_Comm comm, int *flag);
 
 /* Turns a handle into an int. */
 int MPI_Comm_toint(MPI_Comm comm);
@@ -656,6 +680,12 @@ int MPI_File_set_errhandler(MPI_File file, MPI_Errhandler errhandler);
 /* Turns a handle into an int. */
 int MPI_File_toint(MPI_File file);
 
+/* Ends the use of MPI, together with all other processes. */
+int MPI_Finalize(void);
+
+/* Tells whether MPI_Finalize has completed. */
+int MPI_Finalized(int *flag);
+
 /* Frees memory that MPI_Alloc_mem gave. */
 int MPI_Free_mem(void *base);
 
@@ -689,14 +719,50 @@ int MPI_Get_version(int *version, int *subversion);
 /* Gives Fortran's handle for C's. */
 int MPI_Group_c2f(MPI_Group group);
 
+/* Tells whether two groups have the same processes, and in the same order. */
+int MPI_Group_compare(MPI_Group group1, MPI_Group group2, int *result);
+
+/* Makes a group of the processes that are in one group and not in another. */
+int MPI_Group_difference(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup);
+
+/* Makes a group of all but the listed ranks. */
+int MPI_Group_excl(MPI_Group group, int n, const int *ranks, MPI_Group *newgroup);
+
 /* Gives C's handle for Fortran's. */
 MPI_Group MPI_Group_f2c(int group);
+
+/* Frees a group. */
+int MPI_Group_free(MPI_Group *group);
 
 /* Turns an int back into a handle. */
 MPI_Group MPI_Group_fromint(int group);
 
+/* Makes a group of the listed ranks. */
+int MPI_Group_incl(MPI_Group group, int n, const int *ranks, MPI_Group *newgroup);
+
+/* Makes a group of the processes that are in both of two. */
+int MPI_Group_intersection(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup);
+
+/* Makes a group of all but some ranges of ranks. */
+int MPI_Group_range_excl(MPI_Group group, int n, int (*ranges)[3], MPI_Group *newgroup);
+
+/* Makes a group of some ranges of ranks. */
+int MPI_Group_range_incl(MPI_Group group, int n, int (*ranges)[3], MPI_Group *newgroup);
+
+/* Gives the rank of this process in a group. */
+int MPI_Group_rank(MPI_Group group, int *rank);
+
+/* Gives the number of processes in a group. */
+int MPI_Group_size(MPI_Group group, int *size);
+
 /* Turns a handle into an int. */
 int MPI_Group_toint(MPI_Group group);
+
+/* Finds the ranks in one group of processes of another. */
+int MPI_Group_translate_ranks(MPI_Group group1, int n, const int *ranks1, MPI_Group group2, int *ranks2);
+
+/* Makes a group of the processes that are in either of two. */
+int MPI_Group_union(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup);
 
 /* Gives Fortran's handle for C's. */
 int MPI_Info_c2f(MPI_Info info);
@@ -742,6 +808,18 @@ int MPI_Info_set(MPI_Info info, const char *key, const char *value);
 
 /* Turns a handle into an int. */
 int MPI_Info_toint(MPI_Info info);
+
+/* Initializes MPI, for a program with one thread. */
+int MPI_Init(int *argc, char ***argv);
+
+/* Initializes MPI, with the level of thread support that the program asks for. */
+int MPI_Init_thread(int *argc, char ***argv, int required, int *provided);
+
+/* Tells whether MPI_Init has been called. */
+int MPI_Initialized(int *flag);
+
+/* Tells whether this is the thread that initialized MPI. */
+int MPI_Is_thread_main(int *flag);
 
 /* The former name of MPI_Comm_create_keyval. */
 int MPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval, void *extra_state);
@@ -820,6 +898,9 @@ int MPI_Pcontrol(int level, ...);
 
 /* Not implemented. */
 int MPI_Publish_name(const char *service_name, MPI_Info info, const char *port_name);
+
+/* Gets the level of thread support. */
+int MPI_Query_thread(int *provided);
 
 /* Combines one local buffer into another. */
 int MPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op);
@@ -1181,6 +1262,7 @@ int PMPI_Abi_get_info(MPI_Info *info);
 int PMPI_Abi_get_version(int *abi_major, int *abi_minor);
 int PMPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *logical_false);
 int PMPI_Abi_set_fortran_info(MPI_Info info);
+int PMPI_Abort(MPI_Comm comm, int errorcode);
 int PMPI_Add_error_class(int *errorclass);
 int PMPI_Add_error_code(int errorclass, int *errorcode);
 int PMPI_Add_error_string(int errorcode, const char *string);
@@ -1197,6 +1279,7 @@ int PMPI_Close_port(const char *port_name);
 int PMPI_Comm_accept(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
 int PMPI_Comm_c2f(MPI_Comm comm);
 int PMPI_Comm_call_errhandler(MPI_Comm comm, int errorcode);
+int PMPI_Comm_compare(MPI_Comm comm1, MPI_Comm comm2, int *result);
 int PMPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
 int PMPI_Comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler);
 int PMPI_Comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn, MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval, void *extra_state);
@@ -1209,12 +1292,18 @@ MPI_Comm PMPI_Comm_fromint(int comm);
 int PMPI_Comm_get_attr(MPI_Comm comm, int comm_keyval, void *attribute_val, int *flag);
 int PMPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *errhandler);
 int PMPI_Comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen);
+int PMPI_Comm_group(MPI_Comm comm, MPI_Group *group);
 int PMPI_Comm_join(int fd, MPI_Comm *intercomm);
+int PMPI_Comm_rank(MPI_Comm comm, int *rank);
+int PMPI_Comm_remote_group(MPI_Comm comm, MPI_Group *group);
+int PMPI_Comm_remote_size(MPI_Comm comm, int *size);
 int PMPI_Comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val);
 int PMPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler);
 int PMPI_Comm_set_name(MPI_Comm comm, const char *comm_name);
+int PMPI_Comm_size(MPI_Comm comm, int *size);
 int PMPI_Comm_spawn(const char *command, char **argv, int maxprocs, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
 int PMPI_Comm_spawn_multiple(int count, char **array_of_commands, char ***array_of_argv, const int *array_of_maxprocs, const MPI_Info *array_of_info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
+int PMPI_Comm_test_inter(MPI_Comm comm, int *flag);
 int PMPI_Comm_toint(MPI_Comm comm);
 int PMPI_Errhandler_c2f(MPI_Errhandler errhandler);
 int PMPI_Errhandler_create(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler);
@@ -1238,6 +1327,8 @@ MPI_File PMPI_File_fromint(int file);
 int PMPI_File_get_errhandler(MPI_File file, MPI_Errhandler *errhandler);
 int PMPI_File_set_errhandler(MPI_File file, MPI_Errhandler errhandler);
 int PMPI_File_toint(MPI_File file);
+int PMPI_Finalize(void);
+int PMPI_Finalized(int *flag);
 int PMPI_Free_mem(void *base);
 int PMPI_Get_address(const void *location, MPI_Aint *address);
 int PMPI_Get_count(const MPI_Status *status, MPI_Datatype datatype, int *count);
@@ -1249,11 +1340,23 @@ int PMPI_Get_library_version(char *version, int *resultlen);
 int PMPI_Get_processor_name(char *name, int *resultlen);
 int PMPI_Get_version(int *version, int *subversion);
 int PMPI_Group_c2f(MPI_Group group);
+int PMPI_Group_compare(MPI_Group group1, MPI_Group group2, int *result);
+int PMPI_Group_difference(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup);
+int PMPI_Group_excl(MPI_Group group, int n, const int *ranks, MPI_Group *newgroup);
 
 MPI_Group PMPI_Group_f2c(int group);
+int PMPI_Group_free(MPI_Group *group);
 
 MPI_Group PMPI_Group_fromint(int group);
+int PMPI_Group_incl(MPI_Group group, int n, const int *ranks, MPI_Group *newgroup);
+int PMPI_Group_intersection(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup);
+int PMPI_Group_range_excl(MPI_Group group, int n, int (*ranges)[3], MPI_Group *newgroup);
+int PMPI_Group_range_incl(MPI_Group group, int n, int (*ranges)[3], MPI_Group *newgroup);
+int PMPI_Group_rank(MPI_Group group, int *rank);
+int PMPI_Group_size(MPI_Group group, int *size);
 int PMPI_Group_toint(MPI_Group group);
+int PMPI_Group_translate_ranks(MPI_Group group1, int n, const int *ranks1, MPI_Group group2, int *ranks2);
+int PMPI_Group_union(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup);
 int PMPI_Info_c2f(MPI_Info info);
 int PMPI_Info_create(MPI_Info *info);
 int PMPI_Info_create_env(int argc, char **argv, MPI_Info *info);
@@ -1271,6 +1374,10 @@ int PMPI_Info_get_string(MPI_Info info, const char *key, int *buflen, char *valu
 int PMPI_Info_get_valuelen(MPI_Info info, const char *key, int *valuelen, int *flag);
 int PMPI_Info_set(MPI_Info info, const char *key, const char *value);
 int PMPI_Info_toint(MPI_Info info);
+int PMPI_Init(int *argc, char ***argv);
+int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided);
+int PMPI_Initialized(int *flag);
+int PMPI_Is_thread_main(int *flag);
 int PMPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval, void *extra_state);
 int PMPI_Keyval_free(int *keyval);
 int PMPI_Lookup_name(const char *service_name, MPI_Info info, char *port_name);
@@ -1301,6 +1408,7 @@ int PMPI_Pack_size(int incount, MPI_Datatype datatype, MPI_Comm comm, int *size)
 int PMPI_Pack_size_c(MPI_Count incount, MPI_Datatype datatype, MPI_Comm comm, MPI_Count *size);
 int PMPI_Pcontrol(int level, ...);
 int PMPI_Publish_name(const char *service_name, MPI_Info info, const char *port_name);
+int PMPI_Query_thread(int *provided);
 int PMPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op);
 int PMPI_Reduce_local_c(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op);
 int PMPI_Register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn, MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state);

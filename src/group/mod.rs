@@ -8,18 +8,20 @@ mod selection;
 #[cfg(test)]
 mod tests;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
 use crate::error;
 use crate::error::Result;
 use crate::process::{Members, Process};
+use crate::session::Session;
 pub use selection::Selection;
 
-#[derive(Debug)]
 pub struct Group {
     members: Members,
+    /// `None` in the world model.
+    session: Option<Arc<Session>>,
     /// The rank of each process, built on first use and only where the members are no progression.
     ranks: OnceLock<FxHashMap<Process, u32>>,
 }
@@ -38,16 +40,25 @@ pub enum Likeness {
 impl Group {
     /// `members` holds no process twice.
     pub fn new(members: Members) -> Group {
-        Group { members, ranks: OnceLock::new() }
+        Group { members, session: None, ranks: OnceLock::new() }
+    }
+
+    /// A process set of `session`.
+    pub fn of_session(members: Members, session: &Arc<Session>) -> Group {
+        Group { session: Some(session.clone()), ..Group::new(members) }
     }
 
     pub fn empty() -> Group {
         Group::new(Members::range(Process(0), 1, 0))
     }
 
-    /// A group of other processes that is derived from this one.
+    /// A group of other processes in the same session.
     pub fn derive(&self, processes: impl IntoIterator<Item = Process>) -> Group {
-        Group::new(processes.into_iter().collect())
+        Group { session: self.session.clone(), ..Group::new(processes.into_iter().collect()) }
+    }
+
+    pub fn session(&self) -> Option<&Arc<Session>> {
+        self.session.as_ref()
     }
 
     #[inline]
@@ -100,7 +111,9 @@ impl Group {
     }
 
     pub fn union(&self, other: &Group) -> Group {
-        self.derive(self.members.iter().chain(other.members.iter().filter(|&process| !self.contains(process))))
+        let added = other.members.iter().filter(|&process| !self.contains(process));
+        // The empty group belongs to no session.
+        if self.size() == 0 { other } else { self }.derive(self.members.iter().chain(added))
     }
 
     pub fn intersection(&self, other: &Group) -> Group {

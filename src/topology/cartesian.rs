@@ -91,17 +91,11 @@ impl Cartesian {
         self.dimensions.iter().flat_map(move |dimension| [dimension.step(rank, -1), dimension.step(rank, 1)])
     }
 
-    /// The grid of the dimensions that `remain`, through `rank`, and the rank here of each of its ranks.
-    pub fn slice(&self, rank: usize, remain: &[bool]) -> (Cartesian, impl Iterator<Item = usize> + use<>) {
-        let kept: Vec<Dimension> =
-            self.dimensions.iter().zip(remain).filter(|(_, keep)| **keep).map(|d| *d.0).collect();
-        let axes = || kept.iter().map(|dimension| (dimension.extent, dimension.periodic));
-        let (slice, numbering) = (Cartesian::of(axes()), Cartesian::of(axes()));
-        let origin = rank - kept.iter().map(|dimension| dimension.coordinate(rank) * dimension.stride).sum::<usize>();
-        let ranks = (0..slice.size()).map(move |rank| {
-            origin + numbering.coordinates(rank).zip(&kept).map(|(at, dimension)| at * dimension.stride).sum::<usize>()
-        });
-        (slice, ranks)
+    /// The grid of the dimensions that `remain`, through `rank`, and the rank here of its first process.
+    pub fn slice(&self, rank: usize, remain: &[bool]) -> (Cartesian, usize) {
+        let kept = || self.dimensions.iter().zip(remain).filter_map(|(dimension, &keep)| keep.then_some(dimension));
+        let offset: usize = kept().map(|dimension| dimension.coordinate(rank) * dimension.stride).sum();
+        (Cartesian::of(kept().map(|dimension| (dimension.extent, dimension.periodic))), rank - offset)
     }
 }
 
@@ -132,8 +126,8 @@ mod tests {
 
     #[test]
     fn a_slice_passes_through_the_rank() {
-        let (slice, ranks) = grid().slice(17, &[true, false, true]);
-        assert_eq!((slice.size(), ranks.collect::<Vec<_>>()), (8, vec![4, 5, 6, 7, 16, 17, 18, 19]));
-        assert_eq!(grid().slice(17, &[false; 3]).1.collect::<Vec<_>>(), [17]);
+        let (slice, origin) = grid().slice(17, &[true, false, true]);
+        assert_eq!((slice.size(), origin), (8, 4));
+        assert_eq!(grid().slice(17, &[false; 3]).1, 17);
     }
 }

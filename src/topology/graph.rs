@@ -11,11 +11,8 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// Checks `index` for a graph of at most `available` nodes, and gives its number of edges.
-    pub fn count_edges(index: &[i32], available: usize) -> Result<usize> {
-        if index.len() > available {
-            return Err(error!(Arg, "nnodes is {}, but the communicator has {available} processes", index.len()));
-        }
+    /// Checks `index`, and gives the number of edges.
+    pub fn count_edges(index: &[i32]) -> Result<usize> {
         index.iter().enumerate().try_fold(0, |edges, (i, &end)| {
             let end_of_edges = usize::try_from(end).ok().filter(|&end| end >= edges);
             end_of_edges.ok_or_else(|| error!(Arg, "index[{i}] is {end}, but must be at least {edges}"))

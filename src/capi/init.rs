@@ -1,0 +1,125 @@
+//! Starting and ending the world model.
+
+use std::ffi::{c_char, c_int};
+use std::sync::{Once, OnceLock};
+use std::thread::{self, ThreadId};
+
+use super::attribute::ENVIRONMENT;
+use super::prelude::lifetime::World;
+use super::prelude::*;
+use crate::comm::Comm;
+use crate::engine::{self, Engine};
+use crate::object::Value;
+use crate::{call, fatal};
+
+/// The levels of thread support, ascending.
+pub const LEVELS: [(i32, &str); 4] = [
+    (abi::MPI_THREAD_SINGLE, "MPI_THREAD_SINGLE"),
+    (abi::MPI_THREAD_FUNNELED, "MPI_THREAD_FUNNELED"),
+    (abi::MPI_THREAD_SERIALIZED, "MPI_THREAD_SERIALIZED"),
+    (abi::MPI_THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE"),
+];
+
+/// The thread that initialized MPI, and the level that it was given.
+static MAIN: OnceLock<(ThreadId, i32)> = OnceLock::new();
+
+/// Starts the engine, for the world model or a session. From then on a panic ends the whole job.
+pub fn start(multiple: bool) -> Result<&'static Engine> {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        std::panic::set_hook(Box::new(|panic| {
+            let trace = std::backtrace::Backtrace::capture();
+            fatal::fatal(format_args!("{}: a fault in Volley itself: {panic}\n{trace}", call::current()))
+        }));
+    });
+    engine::start(multiple)
+}
+
+fn init(required: i32) -> Result<i32> {
+    if !World::Starting.advance() {
+        return Err(error!(Other, "MPI has been initialized before, and can be only once"));
+    }
+    let (level, name) = LEVELS.into_iter().find(|&(level, _)| level >= required).unwrap_or(LEVELS[3]);
+    let engine = start(level == abi::MPI_THREAD_MULTIPLE)?;
+    MAIN.get_or_init(|| (thread::current().id(), level));
+
+    let launcher = engine.launcher();
+    for (key, value) in [(abi::MPI_APPNUM, launcher.appnum()), (abi::MPI_UNIVERSE_SIZE, launcher.universe_size())] {
+        value.into_iter().for_each(|value| ENVIRONMENT.predefine(key, Value::int(value)));
+    }
+    let environment = Handle::<Info>::named("MPI_INFO_ENV").get("info")?;
+    environment.set("maxprocs", &engine.size().to_string());
+    environment.set("thread_level", name);
+
+    abi::define("MPI_COMM_WORLD", Arc::new(Comm::world(engine)));
+    abi::define("MPI_COMM_SELF", Arc::new(Comm::alone(engine)));
+    lifetime::open();
+    World::Running.advance();
+    Ok(level)
+}
+
+fn main_thread() -> Result<(ThreadId, i32)> {
+    MAIN.get().copied().ok_or_else(|| lifetime::no_world("this call"))
+}
+
+/// Initializes MPI, for a program with one thread.
+pub fn MPI_Init(_argc: *mut c_int, _argv: *mut *mut *mut c_char) -> Result<()> {
+    init(abi::MPI_THREAD_SINGLE).map(drop)
+}
+
+/// Initializes MPI, with the level of thread support that the program asks for.
+pub fn MPI_Init_thread(
+    _argc: *mut c_int,
+    _argv: *mut *mut *mut c_char,
+    required: i32,
+    provided: Out<i32>,
+) -> Result<()> {
+    provided.set(init(required)?)
+}
+
+/// Ends the use of MPI, together with all other processes.
+pub fn MPI_Finalize() -> Result<()> {
+    let [world, alone] = ["MPI_COMM_WORLD", "MPI_COMM_SELF"].map(Handle::<Comm>::named);
+    let (world, alone) = (world.get("comm")?.clone(), alone.get("comm")?.clone());
+    if !World::Finishing.advance() {
+        return Err(error!(Other, "MPI is being finalized already"));
+    }
+    // In this order. The others wait for this process, so it goes on after an error that the handler lets pass.
+    let steps: &[(&Comm, &dyn Fn() -> Result<()>)] =
+        &[(&alone, &|| alone.meta.delete_attributes()), (&world, &|| world.meta.delete_attributes())];
+    for (comm, step) in steps {
+        if let Err(error) = step() {
+            report(error, "MPI_Finalize", Kind::Comm, comm.meta.handle());
+        }
+    }
+    let finished = if lifetime::close() { engine::get()?.finish() } else { Ok(()) };
+    abi::undefine::<Comm>("MPI_COMM_SELF");
+    abi::undefine::<Comm>("MPI_COMM_WORLD");
+    World::Finalized.advance();
+    finished
+}
+
+/// Ends every process of the job, with `errorcode` as its exit status.
+pub fn MPI_Abort(_comm: abi::MPI_Comm, errorcode: i32) -> Result<()> {
+    fatal::abort(errorcode, format_args!("MPI_Abort: the program ends the job with error code {errorcode}"))
+}
+
+/// Tells whether `MPI_Init` has been called.
+pub fn MPI_Initialized(flag: Out<bool>) -> Result<()> {
+    flag.set(World::Running.has_reached())
+}
+
+/// Tells whether `MPI_Finalize` has completed.
+pub fn MPI_Finalized(flag: Out<bool>) -> Result<()> {
+    flag.set(World::Finalized.has_reached())
+}
+
+/// Gets the level of thread support.
+pub fn MPI_Query_thread(provided: Out<i32>) -> Result<()> {
+    provided.set(main_thread()?.1)
+}
+
+/// Tells whether this is the thread that initialized MPI.
+pub fn MPI_Is_thread_main(flag: Out<bool>) -> Result<()> {
+    flag.set(main_thread()?.0 == thread::current().id())
+}

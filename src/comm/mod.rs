@@ -1,0 +1,108 @@
+//! Communicators: a group, or two, and a context that keeps their messages apart from all others.
+//!
+//! One member allocates the context and tells the rest, so no constructor retries, and threads never contend for
+//! one. A duplicate shares its parent's groups and topology, and takes constant space.
+//!
+//! A constructor returns a plain `Comm`, to which topologies and hints can be added before it is shared.
+#![deny(unsafe_code)]
+
+use std::sync::Arc;
+
+use crate::engine::Engine;
+use crate::error;
+use crate::error::Result;
+use crate::group::{Group, Likeness};
+use crate::object::Meta;
+use crate::p2p::{Channel, Context, SendBuffer};
+use crate::process::Members;
+use crate::session::{ProcessSet, Session};
+
+pub struct Comm {
+    /// All that a send or a receive needs. In an intercommunicator its peers are the remote group.
+    pub channel: Channel,
+    pub meta: Meta,
+    pub send_buffer: SendBuffer,
+    group: Arc<Group>,
+    remote: Option<Arc<Group>>,
+}
+
+impl Comm {
+    /// `MPI_COMM_WORLD`.
+    pub fn world(engine: &Engine) -> Comm {
+        let group = Arc::new(Group::new(ProcessSet::World.members(engine)));
+        Comm::new(Context::WORLD, engine.me().index(), group, None, Meta::named("MPI_COMM_WORLD"))
+    }
+
+    /// `MPI_COMM_SELF`.
+    pub fn alone(engine: &Engine) -> Comm {
+        let group = Arc::new(Group::new(ProcessSet::Alone.members(engine)));
+        Comm::new(Context::SELF, 0, group, None, Meta::named("MPI_COMM_SELF"))
+    }
+
+    fn new(context: Context, rank: usize, group: Arc<Group>, remote: Option<Arc<Group>>, meta: Meta) -> Comm {
+        let channel = Channel::new(context, rank, remote.as_ref().unwrap_or(&group).members().clone());
+        Comm { channel, meta, send_buffer: SendBuffer::new(), group, remote }
+    }
+
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.channel.rank()
+    }
+
+    /// The size of the local group.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.group.size()
+    }
+
+    /// The processes that the ranks in a send or a receive name.
+    #[inline]
+    pub fn peers(&self) -> &Members {
+        self.channel.peers()
+    }
+
+    pub fn group(&self) -> &Arc<Group> {
+        &self.group
+    }
+
+    /// `None` in the world model.
+    pub fn session(&self) -> Option<&Arc<Session>> {
+        self.group.session()
+    }
+
+    pub fn remote_group(&self) -> Result<&Arc<Group>> {
+        self.remote
+            .as_ref()
+            .ok_or_else(|| error!(Comm, "{self} is an intracommunicator, but must be an intercommunicator"))
+    }
+
+    #[inline]
+    pub fn is_inter(&self) -> bool {
+        self.remote.is_some()
+    }
+
+    pub fn require_intra(&self) -> Result<()> {
+        match self.remote {
+            Some(_) => Err(error!(Comm, "{self} is an intercommunicator, but must be an intracommunicator")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn compare(&self, other: &Comm) -> Likeness {
+        let remote = match (&self.remote, &other.remote) {
+            _ if std::ptr::eq(self, other) => return Likeness::Identical,
+            (Some(mine), Some(theirs)) => mine.compare(theirs),
+            (None, None) => Likeness::Identical,
+            _ => Likeness::Unequal,
+        };
+        self.group.compare(&other.group).max(remote).max(Likeness::Congruent)
+    }
+}
+
+impl std::fmt::Display for Comm {
+    /// Its name, for messages.
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let name = self.meta.name();
+        f.write_str(if name.is_empty() { "the communicator" } else { &name })
+    }
+}
