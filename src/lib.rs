@@ -11,6 +11,7 @@ pub mod engine;
 pub mod error;
 pub mod fatal;
 pub mod group;
+pub mod hardware;
 pub mod launch;
 pub mod object;
 pub mod op;

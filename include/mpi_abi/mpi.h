@@ -491,6 +491,9 @@ int MPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *log
 /* Registers the properties of the Fortran compiler, once. */
 int MPI_Abi_set_fortran_info(MPI_Info info);
 
+/* Ends every process of the job, with errorcode as its exit status. */
+int MPI_Abort(MPI_Comm comm, int errorcode);
+
 /* Adds an error class. */
 int MPI_Add_error_class(int *errorclass);
 
@@ -521,6 +524,30 @@ int MPI_Attr_get(MPI_Comm comm, int keyval, void *attribute_val, int *flag);
 /* The former name of MPI_Comm_set_attr. */
 int MPI_Attr_put(MPI_Comm comm, int keyval, void *attribute_val);
 
+/* Gives the coordinates of a rank. */
+int MPI_Cart_coords(MPI_Comm comm, int rank, int maxdims, int *coords);
+
+/* Makes a communicator whose processes form a grid. */
+int MPI_Cart_create(MPI_Comm comm_old, int ndims, const int *dims, const int *periods, int reorder, MPI_Comm *comm_cart);
+
+/* Describes a grid, and gives the place of this process in it. */
+int MPI_Cart_get(MPI_Comm comm, int maxdims, int *dims, int *periods, int *coords);
+
+/* Gives the rank that this process would have in a grid. */
+int MPI_Cart_map(MPI_Comm comm, int ndims, const int *dims, const int *periods, int *newrank);
+
+/* Gives the rank at some coordinates. */
+int MPI_Cart_rank(MPI_Comm comm, const int *coords, int *rank);
+
+/* Gives the source and the destination for a shift along one dimension. */
+int MPI_Cart_shift(MPI_Comm comm, int direction, int disp, int *rank_source, int *rank_dest);
+
+/* Cuts a grid into grids of fewer dimensions. */
+int MPI_Cart_sub(MPI_Comm comm, const int *remain_dims, MPI_Comm *newcomm);
+
+/* Gives a grid's number of dimensions. */
+int MPI_Cartdim_get(MPI_Comm comm, int *ndims);
+
 /* Not implemented. */
 int MPI_Close_port(const char *port_name);
 
@@ -533,11 +560,23 @@ int MPI_Comm_c2f(MPI_Comm comm);
 /* Calls the error handler of a communicator. */
 int MPI_Comm_call_errhandler(MPI_Comm comm, int errorcode);
 
+/* Tells whether two communicators are the same, or have the same processes. */
+int MPI_Comm_compare(MPI_Comm comm1, MPI_Comm comm2, int *result);
+
 /* Not implemented. */
 int MPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
 
+/* Makes a communicator of a subgroup, in a call of all processes. */
+int MPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm);
+
 /* Creates an error handler for communicators. */
 int MPI_Comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler);
+
+/* Makes a communicator of a group, with no parent. */
+int MPI_Comm_create_from_group(MPI_Group group, const char *stringtag, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newcomm);
+
+/* Makes a communicator of a subgroup, in a call of its processes alone. */
+int MPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm);
 
 /* Creates a key for attributes of communicators. */
 int MPI_Comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn, MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval, void *extra_state);
@@ -545,8 +584,20 @@ int MPI_Comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn, MPI_C
 /* Deletes an attribute of a communicator. */
 int MPI_Comm_delete_attr(MPI_Comm comm, int comm_keyval);
 
+/* Frees a communicator once all of its processes have finished with it. */
+int MPI_Comm_disconnect(MPI_Comm *comm);
+
+/* Duplicates a communicator. */
+int MPI_Comm_dup(MPI_Comm comm, MPI_Comm *newcomm);
+
+/* Duplicates a communicator, with hints. */
+int MPI_Comm_dup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm);
+
 /* Gives C's handle for Fortran's. */
 MPI_Comm MPI_Comm_f2c(int comm);
+
+/* Frees a communicator. Operations that are under way on it go on. */
+int MPI_Comm_free(MPI_Comm *comm);
 
 /* Frees a key for attributes of communicators. Attributes that are set keep it. */
 int MPI_Comm_free_keyval(int *comm_keyval);
@@ -560,11 +611,35 @@ int MPI_Comm_get_attr(MPI_Comm comm, int comm_keyval, void *attribute_val, int *
 /* Gets the error handler of a communicator. */
 int MPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *errhandler);
 
+/* Gives the hints that are in force on a communicator. */
+int MPI_Comm_get_info(MPI_Comm comm, MPI_Info *info_used);
+
 /* Gets the name of a communicator. */
 int MPI_Comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen);
 
+/* Gives MPI_COMM_NULL, since no process is spawned by another. */
+int MPI_Comm_get_parent(MPI_Comm *parent);
+
+/* Gives a communicator's local group. */
+int MPI_Comm_group(MPI_Comm comm, MPI_Group *group);
+
+/* Starts to duplicate a communicator. */
+int MPI_Comm_idup(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request);
+
+/* Starts to duplicate a communicator, with hints. */
+int MPI_Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request);
+
 /* Not implemented. */
 int MPI_Comm_join(int fd, MPI_Comm *intercomm);
+
+/* Gives the rank of this process in a communicator. */
+int MPI_Comm_rank(MPI_Comm comm, int *rank);
+
+/* Gives an intercommunicator's remote group. */
+int MPI_Comm_remote_group(MPI_Comm comm, MPI_Group *group);
+
+/* Gives the number of processes in an intercommunicator's remote group. */
+int MPI_Comm_remote_size(MPI_Comm comm, int *size);
 
 /* Sets an attribute of a communicator. */
 int MPI_Comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val);
@@ -572,8 +647,14 @@ int MPI_Comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val);
 /* Sets the error handler of a communicator. */
 int MPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler);
 
+/* Changes a communicator's hints. */
+int MPI_Comm_set_info(MPI_Comm comm, MPI_Info info);
+
 /* Names a communicator. */
 int MPI_Comm_set_name(MPI_Comm comm, const char *comm_name);
+
+/* Gives the number of processes in a communicator's local group. */
+int MPI_Comm_size(MPI_Comm comm, int *size);
 
 /* Not implemented. */
 int MPI_Comm_spawn(const char *command, char **argv, int maxprocs, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
@@ -581,8 +662,32 @@ int MPI_Comm_spawn(const char *command, char **argv, int maxprocs, MPI_Info info
 /* Not implemented. */
 int MPI_Comm_spawn_multiple(int count, char **array_of_commands, char ***array_of_argv, const int *array_of_maxprocs, const MPI_Info *array_of_info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
 
+/* Splits a communicator into one for each color. */
+int MPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm *newcomm);
+
+/* Splits a communicator by shared memory, hardware resource or process set. */
+int MPI_Comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm);
+
+/* Tells whether a communicator is an intercommunicator. */
+int MPI_Comm_test_inter(MPI_Comm comm, int *flag);
+
 /* Turns a handle into an int. */
 int MPI_Comm_toint(MPI_Comm comm);
+
+/* Chooses the extents of a grid to be as close to each other as possible. */
+int MPI_Dims_create(int nnodes, int ndims, int *dims);
+
+/* Makes a communicator whose processes form a graph, each naming any edges. */
+int MPI_Dist_graph_create(MPI_Comm comm_old, int n, const int *sources, const int *degrees, const int *destinations, const int *weights, MPI_Info info, int reorder, MPI_Comm *comm_dist_graph);
+
+/* Makes a communicator whose processes form a graph, each naming its own edges. */
+int MPI_Dist_graph_create_adjacent(MPI_Comm comm_old, int indegree, const int *sources, const int *sourceweights, int outdegree, const int *destinations, const int *destweights, MPI_Info info, int reorder, MPI_Comm *comm_dist_graph);
+
+/* Gives the edges to and from this process in a distributed graph. */
+int MPI_Dist_graph_neighbors(MPI_Comm comm, int maxindegree, int *sources, int *sourceweights, int maxoutdegree, int *destinations, int *destweights);
+
+/* Gives the numbers of edges to and from this process in a distributed graph. */
+int MPI_Dist_graph_neighbors_count(MPI_Comm comm, int *indegree, int *outdegree, int *weighted);
 
 /* Gives Fortran's handle for C's. */
 int MPI_Errhandler_c2f(MPI_Errhandler errhandler);
@@ -638,6 +743,12 @@ int MPI_File_set_errhandler(MPI_File file, MPI_Errhandler errhandler);
 /* Turns a handle into an int. */
 int MPI_File_toint(MPI_File file);
 
+/* Ends the use of MPI, together with all other processes. */
+int MPI_Finalize(void);
+
+/* Tells whether MPI_Finalize has completed. */
+int MPI_Finalized(int *flag);
+
 /* Frees memory that MPI_Alloc_mem gave. */
 int MPI_Free_mem(void *base);
 
@@ -659,6 +770,9 @@ int MPI_Get_elements_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Coun
 /* The former name of MPI_Get_elements_c. */
 int MPI_Get_elements_x(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
 
+/* Tells for each type of hardware resource whether this process is confined to one instance of it. */
+int MPI_Get_hw_resource_info(MPI_Info *hw_info);
+
 /* Gets the library's name and version. */
 int MPI_Get_library_version(char *version, int *resultlen);
 
@@ -668,17 +782,71 @@ int MPI_Get_processor_name(char *name, int *resultlen);
 /* Gets the version of the standard that the library follows. */
 int MPI_Get_version(int *version, int *subversion);
 
+/* Makes a communicator whose processes form a graph that all of them know. */
+int MPI_Graph_create(MPI_Comm comm_old, int nnodes, const int *index, const int *edges, int reorder, MPI_Comm *comm_graph);
+
+/* Describes a graph. */
+int MPI_Graph_get(MPI_Comm comm, int maxindex, int maxedges, int *index, int *edges);
+
+/* Gives the rank that this process would have in a graph. */
+int MPI_Graph_map(MPI_Comm comm, int nnodes, const int *index, const int *edges, int *newrank);
+
+/* Gives a rank's neighbours in a graph. */
+int MPI_Graph_neighbors(MPI_Comm comm, int rank, int maxneighbors, int *neighbors);
+
+/* Gives the number of a rank's neighbours in a graph. */
+int MPI_Graph_neighbors_count(MPI_Comm comm, int rank, int *nneighbors);
+
+/* Gives a graph's numbers of nodes and edges. */
+int MPI_Graphdims_get(MPI_Comm comm, int *nnodes, int *nedges);
+
 /* Gives Fortran's handle for C's. */
 int MPI_Group_c2f(MPI_Group group);
+
+/* Tells whether two groups have the same processes, and in the same order. */
+int MPI_Group_compare(MPI_Group group1, MPI_Group group2, int *result);
+
+/* Makes a group of the processes that are in one group and not in another. */
+int MPI_Group_difference(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup);
+
+/* Makes a group of all but the listed ranks. */
+int MPI_Group_excl(MPI_Group group, int n, const int *ranks, MPI_Group *newgroup);
 
 /* Gives C's handle for Fortran's. */
 MPI_Group MPI_Group_f2c(int group);
 
+/* Frees a group. */
+int MPI_Group_free(MPI_Group *group);
+
 /* Turns an int back into a handle. */
 MPI_Group MPI_Group_fromint(int group);
 
+/* Makes a group of the listed ranks. */
+int MPI_Group_incl(MPI_Group group, int n, const int *ranks, MPI_Group *newgroup);
+
+/* Makes a group of the processes that are in both of two. */
+int MPI_Group_intersection(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup);
+
+/* Makes a group of all but some ranges of ranks. */
+int MPI_Group_range_excl(MPI_Group group, int n, int (*ranges)[3], MPI_Group *newgroup);
+
+/* Makes a group of some ranges of ranks. */
+int MPI_Group_range_incl(MPI_Group group, int n, int (*ranges)[3], MPI_Group *newgroup);
+
+/* Gives the rank of this process in a group. */
+int MPI_Group_rank(MPI_Group group, int *rank);
+
+/* Gives the number of processes in a group. */
+int MPI_Group_size(MPI_Group group, int *size);
+
 /* Turns a handle into an int. */
 int MPI_Group_toint(MPI_Group group);
+
+/* Finds the ranks in one group of processes of another. */
+int MPI_Group_translate_ranks(MPI_Group group1, int n, const int *ranks1, MPI_Group group2, int *ranks2);
+
+/* Makes a group of the processes that are in either of two. */
+int MPI_Group_union(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup);
 
 /* Gives Fortran's handle for C's. */
 int MPI_Info_c2f(MPI_Info info);
@@ -724,6 +892,27 @@ int MPI_Info_set(MPI_Info info, const char *key, const char *value);
 
 /* Turns a handle into an int. */
 int MPI_Info_toint(MPI_Info info);
+
+/* Initializes MPI, for a program with one thread. */
+int MPI_Init(int *argc, char ***argv);
+
+/* Initializes MPI, with the level of thread support that the program asks for. */
+int MPI_Init_thread(int *argc, char ***argv, int required, int *provided);
+
+/* Tells whether MPI_Init has been called. */
+int MPI_Initialized(int *flag);
+
+/* Joins two intracommunicators, whose leaders share a third, into an intercommunicator. */
+int MPI_Intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_comm, int remote_leader, int tag, MPI_Comm *newintercomm);
+
+/* Makes an intercommunicator of two groups, with no parent. */
+int MPI_Intercomm_create_from_groups(MPI_Group local_group, int local_leader, MPI_Group remote_group, int remote_leader, const char *stringtag, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newintercomm);
+
+/* Makes an intracommunicator of both sides of an intercommunicator. */
+int MPI_Intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm);
+
+/* Tells whether this is the thread that initialized MPI. */
+int MPI_Is_thread_main(int *flag);
 
 /* The former name of MPI_Comm_create_keyval. */
 int MPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval, void *extra_state);
@@ -802,6 +991,9 @@ int MPI_Pcontrol(int level, ...);
 
 /* Not implemented. */
 int MPI_Publish_name(const char *service_name, MPI_Info info, const char *port_name);
+
+/* Gets the level of thread support. */
+int MPI_Query_thread(int *provided);
 
 /* Combines one local buffer into another. */
 int MPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op);
@@ -910,6 +1102,9 @@ int MPI_Status_set_tag(MPI_Status *status, int tag);
 
 /* Tells whether the operation of a status was cancelled. */
 int MPI_Test_cancelled(const MPI_Status *status, int *flag);
+
+/* Tells which kind of topology a communicator has. */
+int MPI_Topo_test(MPI_Comm comm, int *status);
 
 /* Gives Fortran's handle for C's. */
 int MPI_Type_c2f(MPI_Datatype datatype);
@@ -1163,6 +1358,7 @@ int PMPI_Abi_get_info(MPI_Info *info);
 int PMPI_Abi_get_version(int *abi_major, int *abi_minor);
 int PMPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *logical_false);
 int PMPI_Abi_set_fortran_info(MPI_Info info);
+int PMPI_Abort(MPI_Comm comm, int errorcode);
 int PMPI_Add_error_class(int *errorclass);
 int PMPI_Add_error_code(int errorclass, int *errorcode);
 int PMPI_Add_error_string(int errorcode, const char *string);
@@ -1175,29 +1371,63 @@ int PMPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr);
 int PMPI_Attr_delete(MPI_Comm comm, int keyval);
 int PMPI_Attr_get(MPI_Comm comm, int keyval, void *attribute_val, int *flag);
 int PMPI_Attr_put(MPI_Comm comm, int keyval, void *attribute_val);
+int PMPI_Cart_coords(MPI_Comm comm, int rank, int maxdims, int *coords);
+int PMPI_Cart_create(MPI_Comm comm_old, int ndims, const int *dims, const int *periods, int reorder, MPI_Comm *comm_cart);
+int PMPI_Cart_get(MPI_Comm comm, int maxdims, int *dims, int *periods, int *coords);
+int PMPI_Cart_map(MPI_Comm comm, int ndims, const int *dims, const int *periods, int *newrank);
+int PMPI_Cart_rank(MPI_Comm comm, const int *coords, int *rank);
+int PMPI_Cart_shift(MPI_Comm comm, int direction, int disp, int *rank_source, int *rank_dest);
+int PMPI_Cart_sub(MPI_Comm comm, const int *remain_dims, MPI_Comm *newcomm);
+int PMPI_Cartdim_get(MPI_Comm comm, int *ndims);
 int PMPI_Close_port(const char *port_name);
 int PMPI_Comm_accept(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
 int PMPI_Comm_c2f(MPI_Comm comm);
 int PMPI_Comm_call_errhandler(MPI_Comm comm, int errorcode);
+int PMPI_Comm_compare(MPI_Comm comm1, MPI_Comm comm2, int *result);
 int PMPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
+int PMPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm);
 int PMPI_Comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler);
+int PMPI_Comm_create_from_group(MPI_Group group, const char *stringtag, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newcomm);
+int PMPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm);
 int PMPI_Comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn, MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval, void *extra_state);
 int PMPI_Comm_delete_attr(MPI_Comm comm, int comm_keyval);
+int PMPI_Comm_disconnect(MPI_Comm *comm);
+int PMPI_Comm_dup(MPI_Comm comm, MPI_Comm *newcomm);
+int PMPI_Comm_dup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm);
 
 MPI_Comm PMPI_Comm_f2c(int comm);
+int PMPI_Comm_free(MPI_Comm *comm);
 int PMPI_Comm_free_keyval(int *comm_keyval);
 
 MPI_Comm PMPI_Comm_fromint(int comm);
 int PMPI_Comm_get_attr(MPI_Comm comm, int comm_keyval, void *attribute_val, int *flag);
 int PMPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *errhandler);
+int PMPI_Comm_get_info(MPI_Comm comm, MPI_Info *info_used);
 int PMPI_Comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen);
+int PMPI_Comm_get_parent(MPI_Comm *parent);
+int PMPI_Comm_group(MPI_Comm comm, MPI_Group *group);
+int PMPI_Comm_idup(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request);
+int PMPI_Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request);
 int PMPI_Comm_join(int fd, MPI_Comm *intercomm);
+int PMPI_Comm_rank(MPI_Comm comm, int *rank);
+int PMPI_Comm_remote_group(MPI_Comm comm, MPI_Group *group);
+int PMPI_Comm_remote_size(MPI_Comm comm, int *size);
 int PMPI_Comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val);
 int PMPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler);
+int PMPI_Comm_set_info(MPI_Comm comm, MPI_Info info);
 int PMPI_Comm_set_name(MPI_Comm comm, const char *comm_name);
+int PMPI_Comm_size(MPI_Comm comm, int *size);
 int PMPI_Comm_spawn(const char *command, char **argv, int maxprocs, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
 int PMPI_Comm_spawn_multiple(int count, char **array_of_commands, char ***array_of_argv, const int *array_of_maxprocs, const MPI_Info *array_of_info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
+int PMPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm *newcomm);
+int PMPI_Comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm);
+int PMPI_Comm_test_inter(MPI_Comm comm, int *flag);
 int PMPI_Comm_toint(MPI_Comm comm);
+int PMPI_Dims_create(int nnodes, int ndims, int *dims);
+int PMPI_Dist_graph_create(MPI_Comm comm_old, int n, const int *sources, const int *degrees, const int *destinations, const int *weights, MPI_Info info, int reorder, MPI_Comm *comm_dist_graph);
+int PMPI_Dist_graph_create_adjacent(MPI_Comm comm_old, int indegree, const int *sources, const int *sourceweights, int outdegree, const int *destinations, const int *destweights, MPI_Info info, int reorder, MPI_Comm *comm_dist_graph);
+int PMPI_Dist_graph_neighbors(MPI_Comm comm, int maxindegree, int *sources, int *sourceweights, int maxoutdegree, int *destinations, int *destweights);
+int PMPI_Dist_graph_neighbors_count(MPI_Comm comm, int *indegree, int *outdegree, int *weighted);
 int PMPI_Errhandler_c2f(MPI_Errhandler errhandler);
 int PMPI_Errhandler_create(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler);
 
@@ -1220,6 +1450,8 @@ MPI_File PMPI_File_fromint(int file);
 int PMPI_File_get_errhandler(MPI_File file, MPI_Errhandler *errhandler);
 int PMPI_File_set_errhandler(MPI_File file, MPI_Errhandler errhandler);
 int PMPI_File_toint(MPI_File file);
+int PMPI_Finalize(void);
+int PMPI_Finalized(int *flag);
 int PMPI_Free_mem(void *base);
 int PMPI_Get_address(const void *location, MPI_Aint *address);
 int PMPI_Get_count(const MPI_Status *status, MPI_Datatype datatype, int *count);
@@ -1227,15 +1459,34 @@ int PMPI_Get_count_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Count 
 int PMPI_Get_elements(const MPI_Status *status, MPI_Datatype datatype, int *count);
 int PMPI_Get_elements_c(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
 int PMPI_Get_elements_x(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
+int PMPI_Get_hw_resource_info(MPI_Info *hw_info);
 int PMPI_Get_library_version(char *version, int *resultlen);
 int PMPI_Get_processor_name(char *name, int *resultlen);
 int PMPI_Get_version(int *version, int *subversion);
+int PMPI_Graph_create(MPI_Comm comm_old, int nnodes, const int *index, const int *edges, int reorder, MPI_Comm *comm_graph);
+int PMPI_Graph_get(MPI_Comm comm, int maxindex, int maxedges, int *index, int *edges);
+int PMPI_Graph_map(MPI_Comm comm, int nnodes, const int *index, const int *edges, int *newrank);
+int PMPI_Graph_neighbors(MPI_Comm comm, int rank, int maxneighbors, int *neighbors);
+int PMPI_Graph_neighbors_count(MPI_Comm comm, int rank, int *nneighbors);
+int PMPI_Graphdims_get(MPI_Comm comm, int *nnodes, int *nedges);
 int PMPI_Group_c2f(MPI_Group group);
+int PMPI_Group_compare(MPI_Group group1, MPI_Group group2, int *result);
+int PMPI_Group_difference(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup);
+int PMPI_Group_excl(MPI_Group group, int n, const int *ranks, MPI_Group *newgroup);
 
 MPI_Group PMPI_Group_f2c(int group);
+int PMPI_Group_free(MPI_Group *group);
 
 MPI_Group PMPI_Group_fromint(int group);
+int PMPI_Group_incl(MPI_Group group, int n, const int *ranks, MPI_Group *newgroup);
+int PMPI_Group_intersection(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup);
+int PMPI_Group_range_excl(MPI_Group group, int n, int (*ranges)[3], MPI_Group *newgroup);
+int PMPI_Group_range_incl(MPI_Group group, int n, int (*ranges)[3], MPI_Group *newgroup);
+int PMPI_Group_rank(MPI_Group group, int *rank);
+int PMPI_Group_size(MPI_Group group, int *size);
 int PMPI_Group_toint(MPI_Group group);
+int PMPI_Group_translate_ranks(MPI_Group group1, int n, const int *ranks1, MPI_Group group2, int *ranks2);
+int PMPI_Group_union(MPI_Group group1, MPI_Group group2, MPI_Group *newgroup);
 int PMPI_Info_c2f(MPI_Info info);
 int PMPI_Info_create(MPI_Info *info);
 int PMPI_Info_create_env(int argc, char **argv, MPI_Info *info);
@@ -1253,6 +1504,13 @@ int PMPI_Info_get_string(MPI_Info info, const char *key, int *buflen, char *valu
 int PMPI_Info_get_valuelen(MPI_Info info, const char *key, int *valuelen, int *flag);
 int PMPI_Info_set(MPI_Info info, const char *key, const char *value);
 int PMPI_Info_toint(MPI_Info info);
+int PMPI_Init(int *argc, char ***argv);
+int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided);
+int PMPI_Initialized(int *flag);
+int PMPI_Intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_comm, int remote_leader, int tag, MPI_Comm *newintercomm);
+int PMPI_Intercomm_create_from_groups(MPI_Group local_group, int local_leader, MPI_Group remote_group, int remote_leader, const char *stringtag, MPI_Info info, MPI_Errhandler errhandler, MPI_Comm *newintercomm);
+int PMPI_Intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm);
+int PMPI_Is_thread_main(int *flag);
 int PMPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval, void *extra_state);
 int PMPI_Keyval_free(int *keyval);
 int PMPI_Lookup_name(const char *service_name, MPI_Info info, char *port_name);
@@ -1283,6 +1541,7 @@ int PMPI_Pack_size(int incount, MPI_Datatype datatype, MPI_Comm comm, int *size)
 int PMPI_Pack_size_c(MPI_Count incount, MPI_Datatype datatype, MPI_Comm comm, MPI_Count *size);
 int PMPI_Pcontrol(int level, ...);
 int PMPI_Publish_name(const char *service_name, MPI_Info info, const char *port_name);
+int PMPI_Query_thread(int *provided);
 int PMPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op);
 int PMPI_Reduce_local_c(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op);
 int PMPI_Register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn, MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state);
@@ -1323,6 +1582,7 @@ int PMPI_Status_set_error(MPI_Status *status, int error);
 int PMPI_Status_set_source(MPI_Status *status, int source);
 int PMPI_Status_set_tag(MPI_Status *status, int tag);
 int PMPI_Test_cancelled(const MPI_Status *status, int *flag);
+int PMPI_Topo_test(MPI_Comm comm, int *status);
 int PMPI_Type_c2f(MPI_Datatype datatype);
 int PMPI_Type_commit(MPI_Datatype *datatype);
 int PMPI_Type_contiguous(int count, MPI_Datatype oldtype, MPI_Datatype *newtype);

@@ -85,8 +85,11 @@ pub fn MPI_Finalize() -> Result<()> {
         return Err(error!(Other, "MPI is being finalized already"));
     }
     // In this order. The others wait for this process, so it goes on after an error that the handler lets pass.
-    let steps: &[(&Comm, &dyn Fn() -> Result<()>)] =
-        &[(&alone, &|| alone.meta.delete_attributes()), (&world, &|| world.meta.delete_attributes())];
+    let steps: &[(&Comm, &dyn Fn() -> Result<()>)] = &[
+        (&alone, &|| alone.meta.delete_attributes()),
+        (&world, &|| world.meta.delete_attributes()),
+        (&world, &|| world.team().finish()),
+    ];
     for (comm, step) in steps {
         if let Err(error) = step() {
             report(error, "MPI_Finalize", Kind::Comm, comm.meta.handle());

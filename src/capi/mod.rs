@@ -51,10 +51,10 @@
 mod skin;
 
 pub mod attribute;
+pub mod comm;
 pub mod environment;
 pub mod errhandler;
 pub mod errors;
-pub mod comm;
 pub mod group;
 pub mod info;
 pub mod init;
@@ -64,6 +64,7 @@ pub mod operators;
 pub mod packing;
 pub mod standard_abi;
 pub mod status;
+pub mod topology;
 pub mod type_constructors;
 pub mod type_contents;
 pub mod type_queries;

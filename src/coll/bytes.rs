@@ -17,11 +17,11 @@ fn owned(bytes: &[u8]) -> Buffer {
     Buffer::from_vec(bytes.to_vec())
 }
 
-fn to_bytes(words: impl IntoIterator<Item = u64>) -> Vec<u8> {
+pub fn to_bytes(words: impl IntoIterator<Item = u64>) -> Vec<u8> {
     words.into_iter().flat_map(u64::to_ne_bytes).collect()
 }
 
-fn to_words(bytes: &[u8]) -> impl Iterator<Item = u64> + '_ {
+pub fn to_words(bytes: &[u8]) -> impl Iterator<Item = u64> + '_ {
     bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word))
 }
 

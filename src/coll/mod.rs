@@ -31,6 +31,7 @@ mod team;
 mod tests;
 mod tree;
 
+pub use bytes::{to_bytes, to_words};
 pub use collective::{Blocks, Collective, Operands, ROOT_ELSEWHERE, ROOT_HERE, Shares};
 pub use signature::Kind;
 pub use team::Team;

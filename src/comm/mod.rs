@@ -6,24 +6,50 @@
 //! A constructor returns a plain `Comm`, to which topologies and hints can be added before it is shared.
 #![deny(unsafe_code)]
 
-use std::sync::Arc;
+mod duplicate;
+mod hints;
+mod inter;
+mod line;
+mod split;
+mod subgroup;
+mod topologies;
 
+use std::sync::{Arc, OnceLock};
+
+use crate::coll::Team;
 use crate::engine::Engine;
 use crate::error;
 use crate::error::Result;
 use crate::group::{Group, Likeness};
 use crate::object::Meta;
 use crate::p2p::{Channel, Context, SendBuffer};
-use crate::process::Members;
+use crate::process::{Members, Process};
 use crate::session::{ProcessSet, Session};
+use crate::topology::Topology;
+use hints::Hints;
+pub use inter::Bridge;
+pub use split::Criterion;
+
+/// The planes of a channel that follow those of the collectives.
+pub mod plane {
+    /// Among the members of a communicator that is being made.
+    pub(super) const MEMBERS: u8 = 5;
+    /// Between the leaders of the two sides of an intercommunicator that is being made.
+    pub(super) const LEADERS: u8 = 6;
+    pub const PARTITIONED: u8 = 7;
+}
 
 pub struct Comm {
     /// All that a send or a receive needs. In an intercommunicator its peers are the remote group.
     pub channel: Channel,
     pub meta: Meta,
     pub send_buffer: SendBuffer,
+    /// Made by the first collective operation.
+    team: OnceLock<Team>,
     group: Arc<Group>,
     remote: Option<Arc<Group>>,
+    topology: Option<Arc<Topology>>,
+    hints: Hints,
 }
 
 impl Comm {
@@ -41,7 +67,17 @@ impl Comm {
 
     fn new(context: Context, rank: usize, group: Arc<Group>, remote: Option<Arc<Group>>, meta: Meta) -> Comm {
         let channel = Channel::new(context, rank, remote.as_ref().unwrap_or(&group).members().clone());
-        Comm { channel, meta, send_buffer: SendBuffer::new(), group, remote }
+        let (send_buffer, team, hints) = Default::default();
+        Comm { channel, meta, send_buffer, team, group, remote, topology: None, hints }
+    }
+
+    /// A communicator that inherits this one's error handler. `None` if this process is not in `group`.
+    fn child(&self, context: Context, group: Arc<Group>, remote: Option<Arc<Group>>) -> Option<Comm> {
+        Some(Comm::new(context, group.rank_of(self.me())?, group, remote, self.meta.inherit()))
+    }
+
+    fn me(&self) -> Process {
+        self.group.members().process(self.rank())
     }
 
     #[inline]
@@ -88,6 +124,18 @@ impl Comm {
         }
     }
 
+    /// What runs this communicator's collective operations.
+    #[inline]
+    pub fn team(&self) -> &Team {
+        self.team.get_or_init(|| {
+            let channel = |group: &Group| Channel::new(self.channel.context(), self.rank(), group.members().clone());
+            match &self.remote {
+                Some(remote) => Team::inter(&channel(&self.group), &channel(remote)),
+                None => Team::new(&channel(&self.group)),
+            }
+        })
+    }
+
     pub fn compare(&self, other: &Comm) -> Likeness {
         let remote = match (&self.remote, &other.remote) {
             _ if std::ptr::eq(self, other) => return Likeness::Identical,
@@ -104,5 +152,19 @@ impl std::fmt::Display for Comm {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let name = self.meta.name();
         f.write_str(if name.is_empty() { "the communicator" } else { &name })
+    }
+}
+
+/// Whether `local` goes before `remote` where two disjoint groups need an order. Both sides see it alike.
+fn goes_first(local: &Group, remote: &Group) -> bool {
+    local.members().process(0) < remote.members().process(0)
+}
+
+/// The processes of one group, or of two in the order of [`goes_first`].
+fn everyone(local: &Arc<Group>, remote: Option<&Arc<Group>>) -> Arc<Group> {
+    match remote {
+        Some(remote) if goes_first(local, remote) => Arc::new(local.union(remote)),
+        Some(remote) => Arc::new(remote.union(local)),
+        None => local.clone(),
     }
 }

@@ -1,0 +1,38 @@
+//! Duplicates, blocking or not. They get the groups and the topology, but not the hints; `capi` copies attributes.
+
+use std::sync::Arc;
+
+use super::Comm;
+use crate::error::Result;
+use crate::object::Info;
+use crate::p2p::Context;
+use crate::request::{self, Request, Status};
+
+impl Comm {
+    /// Costs one small broadcast.
+    pub fn dup(&self) -> Result<Comm> {
+        Ok(self.copy(self.team().new_context()?))
+    }
+
+    /// The duplicate exists at once, and has its final context when the request is complete.
+    ///
+    /// `info` is `Some` in a call that takes hints, even if this process gives none.
+    pub fn idup(&self, info: Option<&Info>) -> (Arc<Comm>, Request) {
+        let agreed = self.team().start_new_context();
+        let copy = Arc::new(self.copy(Context::allocate()));
+        let (pending, wishes) = (copy.clone(), info.map(|info| copy.hints.wishes(info)));
+        let request = request::spawn(async move {
+            pending.channel.rebind(&pending.channel.with_context(agreed.await?));
+            if let Some(wishes) = wishes {
+                pending.agree_on(wishes).await?;
+            }
+            Ok(Status::EMPTY)
+        });
+        (copy, request)
+    }
+
+    pub(super) fn copy(&self, context: Context) -> Comm {
+        let copy = Comm::new(context, self.rank(), self.group.clone(), self.remote.clone(), self.meta.inherit());
+        Comm { topology: self.topology.clone(), ..copy }
+    }
+}

@@ -1,0 +1,73 @@
+//! The `mpi_assert_` hints of a communicator.
+//!
+//! Two of them let its messages spread over several workers. That changes where both ends look for a message, so it
+//! happens only if all members give the hint when the communicator is made, and then it is for good.
+
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::line::Line;
+use super::{Comm, everyone, plane};
+use crate::error::Result;
+use crate::object::Info;
+use crate::session::MEMORY_KINDS;
+use crate::worker::block_on;
+
+const NO_ANY_TAG: u8 = 1;
+const NO_ANY_SOURCE: u8 = 2;
+const SPREADING: u8 = NO_ANY_TAG | NO_ANY_SOURCE;
+
+const KEYS: [(&str, u8); 5] = [
+    ("mpi_assert_no_any_tag", NO_ANY_TAG),
+    ("mpi_assert_no_any_source", NO_ANY_SOURCE),
+    ("mpi_assert_exact_length", 4),
+    ("mpi_assert_allow_overtaking", 8),
+    ("mpi_assert_strict_persistent_collective_ordering", 16),
+];
+
+/// Sets of the bits in `KEYS`.
+#[derive(Default)]
+pub(super) struct Hints {
+    /// What this process asserts, and may withdraw.
+    own: AtomicU8,
+    agreed: AtomicU8,
+}
+
+impl Hints {
+    /// What this process asserts once `info` is applied.
+    pub(super) fn wishes(&self, info: &Info) -> u8 {
+        KEYS.iter().fold(self.own.load(Relaxed), |hints, &(key, bit)| match info.flag(key) {
+            Some(true) => hints | bit,
+            Some(false) => hints & !bit,
+            None => hints,
+        })
+    }
+}
+
+impl Comm {
+    /// Gives a new communicator its hints. Every member calls this, with an `info` or without.
+    pub fn with_hints(self, info: Option<&Info>) -> Result<Comm> {
+        block_on(self.agree_on(info.map_or(0, |info| self.hints.wishes(info))))?;
+        Ok(self)
+    }
+
+    pub(super) async fn agree_on(&self, wishes: u8) -> Result<()> {
+        let line = Line::new(self.channel.context(), plane::MEMBERS, 0)?;
+        let agreed = line.common_bits(&everyone(&self.group, self.remote.as_ref()), wishes & SPREADING).await?;
+        self.hints.own.store(wishes & !SPREADING, Relaxed);
+        self.hints.agreed.store(agreed, Relaxed);
+        self.channel.rebind(&self.channel.spread(agreed & NO_ANY_TAG != 0, agreed & NO_ANY_SOURCE != 0));
+        Ok(())
+    }
+
+    pub fn set_info(&self, info: &Info) {
+        self.hints.own.store(self.hints.wishes(info), Relaxed);
+    }
+
+    /// The hints in force.
+    pub fn info(&self) -> Info {
+        let hints = self.hints.own.load(Relaxed) | self.hints.agreed.load(Relaxed);
+        let assertions = KEYS.iter().map(|&(key, bit)| (key, if hints & bit == 0 { "false" } else { "true" }));
+        assertions.chain([MEMORY_KINDS]).collect()
+    }
+}

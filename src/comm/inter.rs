@@ -1,0 +1,92 @@
+//! Making intercommunicators, and merging them. Both sides of one have the same context.
+
+use std::sync::Arc;
+
+use super::line::Line;
+use super::{Comm, everyone, goes_first, plane};
+use crate::coll::{to_bytes, to_words};
+use crate::error;
+use crate::error::{Class, Error, Result};
+use crate::group::Group;
+use crate::object::Meta;
+use crate::p2p::Context;
+use crate::process::Process;
+use crate::worker::block_on;
+
+/// How the leader of one side reaches the leader of the other.
+pub struct Bridge<'a> {
+    pub comm: &'a Comm,
+    pub remote_leader: Process,
+    pub tag: i32,
+}
+
+impl Comm {
+    /// Joins this group to another. Only `leader` calls `bridge`; if that fails, so do all of its side.
+    pub fn connect<'a>(&self, leader: usize, bridge: impl FnOnce() -> Result<Bridge<'a>>) -> Result<Comm> {
+        let news = (self.rank() == leader).then(|| self.meet(bridge()?));
+        let news: Vec<_> = to_words(&self.announce(news, leader)?).collect();
+        let remote = self.group.derive(news[1..].iter().map(|&process| Process(process as u32)));
+        require_disjoint(&self.group, &remote)?;
+        let (context, remote) = (Context::from_bits(news[0]), Some(Arc::new(remote)));
+        Ok(Comm::new(context, self.rank(), self.group.clone(), remote, self.meta.inherit()))
+    }
+
+    /// The leaders' exchange. Gives the context, and then the remote processes.
+    fn meet(&self, Bridge { comm, remote_leader, tag }: Bridge) -> Result<Vec<u8>> {
+        if let Some(rank) = self.group.rank_of(remote_leader) {
+            return Err(error!(Rank, "remote_leader is rank {rank} of the local group, but must be in the other"));
+        }
+        let offer = Context::allocate().to_bits();
+        let mine = to_bytes([offer].into_iter().chain(self.group.members().iter().map(|process| process.0.into())));
+        let mut theirs = block_on(Line::new(comm.channel.context(), plane::LEADERS, tag)?.swap(&mine, remote_leader))?;
+        if self.me() < remote_leader {
+            theirs[..size_of::<u64>()].copy_from_slice(&offer.to_ne_bytes());
+        }
+        Ok(theirs)
+    }
+
+    /// Gives everyone the `news` of `leader`, good or bad.
+    fn announce(&self, news: Option<Result<Vec<u8>>>, leader: usize) -> Result<Vec<u8>> {
+        let (failure, mut bytes) = match news.unwrap_or(Ok(Vec::new())) {
+            Ok(bytes) => (u64::MAX, bytes),
+            Err(error) => (error.class() as u64, error.message().into()),
+        };
+        let mut header = to_bytes([failure, bytes.len() as u64]);
+        self.team().bcast(&mut header, leader)?;
+        let header: Vec<_> = to_words(&header).collect();
+        bytes.resize(header[1] as usize, 0);
+        self.team().bcast(&mut bytes, leader)?;
+        match Class::ALL.get(header[0] as usize) {
+            Some(&class) => Err(Error::new(class, format_args!("{}", String::from_utf8_lossy(&bytes)))),
+            None => Ok(bytes),
+        }
+    }
+
+    /// Collective over both groups, neither of them empty, and needs no parent.
+    pub fn from_groups(local: &Arc<Group>, remote: &Arc<Group>, stringtag: &[u8]) -> Result<Comm> {
+        require_disjoint(local, remote)?;
+        let line = Line::named(stringtag, plane::MEMBERS)?;
+        let rank =
+            local.rank_of(line.me()).ok_or_else(|| error!(Group, "local_group must hold the calling process"))?;
+        let context = block_on(line.new_context(&everyone(local, Some(remote))))?;
+        Ok(Comm::new(context, rank, local.clone(), Some(remote.clone()), Meta::new()))
+    }
+
+    /// One intracommunicator of both sides, in which the side that asks for it has the `high` ranks.
+    pub fn merge(&self, high: bool) -> Result<Comm> {
+        let (local, remote) = (&self.group, self.remote_group()?);
+        let tie = self.team().swap(&[high.into()])? == [high.into()];
+        let (group, offset) = match if tie { goes_first(local, remote) } else { !high } {
+            true => (local.union(remote), 0),
+            false => (remote.union(local), remote.size()),
+        };
+        Ok(Comm::new(self.team().new_context()?, offset + self.rank(), Arc::new(group), None, self.meta.inherit()))
+    }
+}
+
+fn require_disjoint(local: &Group, remote: &Group) -> Result<()> {
+    match local.members().iter().find(|&process| remote.contains(process)) {
+        Some(process) => Err(error!(Group, "world rank {} is in both groups, but they must be disjoint", process.0)),
+        None => Ok(()),
+    }
+}

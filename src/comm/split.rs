@@ -1,0 +1,90 @@
+//! Splitting a communicator by color, and the colors that stand for hardware resources and process sets.
+
+use std::sync::Arc;
+
+use super::{Comm, goes_first};
+use crate::coll::{to_bytes, to_words};
+use crate::engine;
+use crate::error::Result;
+use crate::group::Group;
+use crate::hardware::{self, LEVELS, Resource};
+use crate::object::Info;
+use crate::p2p::Context;
+use crate::session::ProcessSet;
+
+const NO_COLOR: u64 = u64::MAX;
+const RESOURCE_KEY: &str = "mpi_hw_resource_type";
+
+/// What the processes of a part are to have in common.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Criterion {
+    SharedMemory,
+    /// The hardware resource that the info names.
+    Hardware,
+    /// The hardware resource or the process set that the info names.
+    Resource,
+    /// The largest hardware resource that not all processes share. Its name is put into the info.
+    NextLevel,
+}
+
+impl Comm {
+    /// Costs one allgather, in which every process offers a context. Each part takes that of its first process.
+    pub fn split(&self, color: Option<u64>, key: i32) -> Result<Option<Comm>> {
+        let team = self.team();
+        let offers =
+            team.allgather(&to_bytes([color.unwrap_or(NO_COLOR), key as u64, Context::allocate().to_bits()]))?;
+        let remote =
+            self.remote.as_ref().map(|remote| team.swap(&offers).map(|offers| (remote, offers))).transpose()?;
+        let Some(color) = color else { return Ok(None) };
+        let made = || {
+            let (group, context) = part(&self.group, &offers, color)?;
+            let Some((remote, offers)) = remote else { return self.child(context, group, None) };
+            let (remote, theirs) = part(remote, &offers, color)?;
+            self.child(if goes_first(&group, &remote) { context } else { theirs }, group, Some(remote))
+        };
+        Ok(made())
+    }
+
+    pub fn split_by(&self, criterion: Option<Criterion>, key: i32, info: Option<&Info>) -> Result<Option<Comm>> {
+        let engine = engine::get()?;
+        let node = u64::from(engine.placement().node_of(engine.me())) << u32::BITS;
+        let color_of = |resource: &Resource| Some(node | u64::from(resource.instance?));
+        let hint = |key| info.and_then(|info| info.get(key));
+        let level = self.first_level_apart(criterion == Some(Criterion::NextLevel), color_of)?;
+        let color = match (criterion, hint(RESOURCE_KEY)) {
+            (Some(Criterion::SharedMemory), _) => Some(node),
+            (Some(Criterion::Hardware | Criterion::Resource), Some(name)) => match name.trim() {
+                "mpi_shared_memory" => Some(node),
+                name => hardware::resources().iter().flatten().find(|known| known.is_called(name)).and_then(color_of),
+            },
+            (Some(Criterion::Resource), None) => {
+                let set = hint("mpi_pset_name").and_then(|name| ProcessSet::named(&name));
+                set.map(|set| set.members(engine).process(0).0.into())
+            }
+            _ => level.as_ref().and_then(color_of),
+        };
+        if let (Some(info), Some(resource)) = (info, level) {
+            info.set(RESOURCE_KEY, &resource.name);
+        }
+        self.split(color, key)?.map(|part| part.with_hints(info)).transpose()
+    }
+
+    /// The largest resource whose instance this process does not share with all others. Collective, `wanted` or not.
+    fn first_level_apart(&self, wanted: bool, color_of: impl Fn(&Resource) -> Option<u64>) -> Result<Option<Resource>> {
+        let resources = if wanted { hardware::resources() } else { Default::default() };
+        let mine = resources.each_ref().map(|resource| resource.as_ref().and_then(&color_of).unwrap_or(NO_COLOR));
+        let all: Vec<_> = to_words(&self.team().allgather(&to_bytes(mine))?).collect();
+        let apart = |level: usize| mine[level] != NO_COLOR && all.chunks(LEVELS).any(|of| of[level] != mine[level]);
+        Ok(resources.into_iter().enumerate().find_map(|(level, resource)| resource.filter(|_| apart(level))))
+    }
+}
+
+/// The processes of `whole` that have `color`, by key, and the first one's context. `None` if there are none.
+fn part(whole: &Group, offers: &[u8], color: u64) -> Option<(Arc<Group>, Context)> {
+    let offers: Vec<_> = to_words(offers).collect();
+    let alike = offers.as_chunks::<3>().0.iter().enumerate().filter(|(_, [theirs, ..])| *theirs == color);
+    let mut members: Vec<_> = alike.map(|(rank, &[_, key, context])| (key as i32, rank, context)).collect();
+    members.sort_unstable();
+    let context = Context::from_bits(members.first()?.2);
+    Some((Arc::new(whole.subgroup(members.iter().map(|&(_, rank, _)| rank))), context))
+}
