@@ -8,9 +8,12 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 # The libraries besides MPICH's. Each compiles the whole crate again, so only a release has them unless asked.
 ABIS ?= $(if $(filter release,$(PROFILE)),standard open-mpi)
 LIBRARY := $(CARGO) rustc --profile $(PROFILE) --lib --crate-type staticlib
+GENERATED := include/mpi.h include/mpi_abi/mpi.h docs/functions.md docs/settings.md
+LINTERS := $(TARGET)/linters/bin
+PYTHON_FILES = $(sort $(shell git ls-files '*.py'; git grep -l '^\#!/usr/bin/env python3$$'))
 export PREFIX ?= /usr/local
 
-.PHONY: all mpich standard open-mpi tools demo bench install uninstall dist header lint test unit-test loom c-test script-test clean
+.PHONY: all mpich standard open-mpi tools demo bench install uninstall dist header lint fresh test unit-test loom c-test script-test clean
 
 # Cargo leaves each library at the same path.
 .NOTPARALLEL:
@@ -65,10 +68,21 @@ header:
 lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets --features volley-generator/header -- -D warnings
+	$(CARGO) clippy --features standard-abi -- -D warnings
+	$(CARGO) clippy --features open-mpi-abi -- -D warnings
+	$(LINTERS)/ruff format --quiet --no-cache --diff $(PYTHON_FILES)
+	$(LINTERS)/ruff check --quiet --no-cache $(PYTHON_FILES)
+	$(LINTERS)/mypy --strict --cache-dir $(TARGET)/mypy $(filter %.py,$(PYTHON_FILES))
+	for script in $(filter-out %.py,$(PYTHON_FILES)); do $(LINTERS)/mypy --strict --cache-dir $(TARGET)/mypy $$script || exit; done
+
+# Fails if `make header` had something to do.
+fresh:
+	@before=$$(cat $(GENERATED) | cksum) && $(MAKE) header && [ "$$before" = "$$(cat $(GENERATED) | cksum)" ] \
+	  || { echo "Generated files were stale: commit what 'make header' has written." >&2; exit 1; }
 
 test:
 	scripts/prerequisites
-	$(MAKE) lint unit-test loom c-test script-test
+	$(MAKE) lint fresh unit-test loom c-test script-test
 
 unit-test:
 	$(CARGO) test --workspace --exclude volley-models

@@ -100,7 +100,9 @@ def cases(header: str) -> list[tuple[str, bool]]:
         parameters = re.findall(r"(?:^|, )([^,]*[ *])(\w+)", re.sub(r"\(\*(\w+)\)\[3\]", r"*\1", listed))
         choices = [arguments(position, kind.strip(), name) for position, (kind, name) in enumerate(parameters)]
         good = [plausible for plausible, _ in choices]
-        must_fail = [not HARMLESS.match(f"{function} {name}") and bool(bad) for (_, name), (_, bad) in zip(parameters, choices)]
+        must_fail = [
+            not HARMLESS.match(f"{function} {name}") and bool(bad) for (_, name), (_, bad) in zip(parameters, choices)
+        ]
         for position, (_, wrong) in enumerate(choices):
             for bad in wrong:
                 listed = ", ".join([*good[:position], bad, *good[position + 1 :]])

@@ -1,8 +1,5 @@
 #!/usr/bin/env python3
-"""Volley's headers compile in every dialect, and agree with the headers of the libraries whose ABIs they have.
-
-With arguments, compares only these two: `headers.py OURS THEIRS`.
-"""
+"""Volley's headers compile in every dialect, and agree with the headers of the libraries whose ABIs they have."""
 
 import os
 import re
@@ -13,7 +10,8 @@ import tempfile
 from pathlib import Path
 
 DEBIAN = Path("/usr/include") / sysconfig.get_config_var("MULTIARCH")
-PAIRS = [(Path("include/mpi.h"), DEBIAN / "mpich/mpi.h")]
+ROOT = Path(__file__).resolve().parents[1]
+PEERS = Path(os.environ.get("PEERS", Path(tempfile.gettempdir()) / "peers"))
 DIALECTS = ["c89", "c99", "c11", "c17", "c++98", "c++11", "c++20"]
 # What each library says of itself, and what only its own tools use.
 OWN = re.compile(r"MPI_(VERSION|SUBVERSION|INCLUDED|H_ABI|FILE_DEFINED|PROTO_H_INCLUDED|T_\w+_INVALID|\w+_FMT_\w+)$")
@@ -29,7 +27,7 @@ def compile_with(header: Path, source: str, *flags: str) -> subprocess.Completed
 
 def names(header: Path) -> set[str]:
     """The constants: macros with no parameters, and enumerators."""
-    macros = re.findall(r"#define (MPI_[A-Z0-9_]+) ", compile_with(header, "", "-E", "-dM").stdout)
+    macros = re.findall(r"#define (MPI_[A-Z0-9_]+) (?!.*REMOVED)", compile_with(header, "", "-E", "-dM").stdout)
     enums = " ".join(re.findall(r"\benum\b[^{;(]*\{([^}]*)\}", compile_with(header, "", "-E", "-P").stdout))
     enums = re.sub(r"\w+_T\b", "", enums)  # MPICH numbers its functions, for its own tool interface.
     return {name for name in macros + re.findall(r"\bMPI_[A-Z0-9_]+\b", enums) if not OWN.match(name)}
@@ -43,10 +41,10 @@ def values(header: Path, expressions: list[str]) -> list[str]:
     return re.findall(r"^value\d+:\n\s*(.*)", done.stdout, re.MULTILINE)
 
 
-def compare(ours: Path, theirs: Path) -> list[str]:
+def compare(ours: Path, theirs: Path, *, whole: bool) -> list[str]:
     our_names, their_names = names(ours), names(theirs)
-    assert len(their_names) > 200, f"{theirs} is missing"
-    faults = [f"{name} is missing" for name in sorted(their_names - our_names)]
+    assert len(our_names & their_names) > 250, f"the constants of {theirs} were not found"
+    faults = [f"{name} is missing" for name in sorted(their_names - our_names) if whole]
     shared = sorted(our_names & their_names) + LAYOUTS
     (absent,) = values(theirs, ["MPI_DATATYPE_NULL"])
     pairs = zip(shared, values(ours, shared), values(theirs, shared), strict=True)
@@ -58,12 +56,14 @@ def compare(ours: Path, theirs: Path) -> list[str]:
     declared -= {"MPI_Type_hindexed", "MPI_Type_struct"}  # They left the standard before it had const.
     source = "".join(f"{line.replace(name, f'({name})', 1)}\n" for line, name in lines if name in declared)
     done = compile_with(theirs, source, "-fsyntax-only", "-w")
-    print(f"{ours} and {theirs}: {len(shared)} values, {source.count(';')} declarations")
+    print(f"compared with {theirs}: {len(shared)} values, {source.count(';')} declarations")
     return faults + [line for line in done.stderr.splitlines() if "error" in line]
 
 
 def check_dialects(header: Path) -> None:
-    source = f'#include "{header.resolve()}"\nint main(void) {{ return MPI_Attr_delete(MPI_COMM_WORLD, MPI_TAG_UB); }}\n'
+    source = (
+        f'#include "{header.resolve()}"\nint main(void) {{ return MPI_Attr_delete(MPI_COMM_WORLD, MPI_TAG_UB); }}\n'
+    )
     with tempfile.NamedTemporaryFile("w") as program:
         program.write(source)
         program.flush()
@@ -72,15 +72,42 @@ def check_dialects(header: Path) -> None:
             subprocess.run(["cc", *strict, "-x", "c++" if "++" in dialect else "c", program.name], check=True)
 
 
+def open_mpi_header(folder: Path) -> Path:
+    """Volley has no header for Open MPI's ABI, so this makes one of the module's constants, handles and status."""
+    module = ROOT / "src/abi/open_mpi"
+    source = "".join((module / name).read_text() for name in ("constants.rs", "mod.rs"))
+    constants = re.findall(r"pub const (MPI_\w+|UNWEIGHTED|WEIGHTS_EMPTY): \w+ = (.*);", source)
+    lines = [f"#define MPI_{name.removeprefix('MPI_')} ({value})" for name, value in constants]
+    for name, symbol in re.findall(r"(MPI_\w+) = (\w+),", (module / "handles.rs").read_text()):
+        lines += [f"extern char {symbol};", f"#define {name} (&{symbol})"]
+    fields = re.findall(r"(\w+): \[?[iu]32(?:; (\d))?", source[source.index("struct MPI_Status") :].split("}")[0])
+    lines += ["typedef struct {", *(f"int {name}[{size or 1}];" for name, size in fields), "} MPI_Status;"]
+    lines += [f"typedef void *MPI_{name};" for name in TYPES.split() if name != "Status"]
+    (folder / "mpi.h").write_text("\n".join(lines))
+    return folder / "mpi.h"
+
+
 def main() -> int:
+    mpich, standard = ROOT / "include/mpi.h", ROOT / "include/mpi_abi/mpi.h"
+    check_dialects(mpich)
+    check_dialects(standard)
     faults = []
-    for ours, theirs in [(Path(sys.argv[1]), Path(sys.argv[2]))] if sys.argv[1:] else PAIRS:
-        check_dialects(ours)
-        faults += [f"{ours}: {fault}" for fault in compare(ours, theirs)]
+    with tempfile.TemporaryDirectory() as folder:
+        open_mpi = open_mpi_header(Path(folder))
+        for ours, theirs in [
+            (mpich, DEBIAN / "mpich/mpi.h"),
+            (mpich, PEERS / "mpich/include/mpi.h"),
+            (standard, PEERS / "mpich/include/mpi_abi.h"),
+            (open_mpi, DEBIAN / "openmpi/mpi.h"),
+            (open_mpi, PEERS / "openmpi/include/mpi.h"),
+        ]:
+            if theirs.exists():
+                faults += [f"FAIL {theirs}: {fault}" for fault in compare(ours, theirs, whole=ours != open_mpi)]
+            else:
+                print(f"skip {theirs}: not installed")
     print(*faults, sep="\n")
     return int(bool(faults))
 
 
 if __name__ == "__main__":
-    os.chdir(Path(__file__).resolve().parents[1])
     sys.exit(main())

@@ -251,3 +251,47 @@ pub fn release<T: Object>(handle: Word, last: impl FnOnce() -> Result<()>) -> Re
     drop(object);
     Ok(true)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::object::{Errhandler, Info, Reaction};
+
+    fn free<T: Object>(handle: Word) -> bool {
+        release::<T>(handle, || Ok(())).unwrap()
+    }
+
+    #[test]
+    fn a_handle_names_its_own_object_and_only_until_it_is_freed() {
+        let objects: Vec<_> = (0..3 * CHUNK).map(|_| Arc::new(Info::new())).collect();
+        let handles: Vec<_> = objects.iter().map(|object| publish(object.clone()).unwrap()).collect();
+        for (object, &handle) in objects.iter().zip(&handles) {
+            assert!(Arc::ptr_eq(lookup(handle).unwrap(), object));
+            assert!(lookup::<Errhandler>(handle).is_none());
+            assert!(free::<Info>(handle));
+            assert_eq!(Arc::strong_count(object), 1);
+        }
+        for object in objects {
+            assert!(!handles.contains(&publish(object).unwrap()));
+        }
+        assert!(handles.iter().chain(&[0, -1, Word::MAX]).all(|&handle| lookup::<Info>(handle).is_none()));
+    }
+
+    #[test]
+    fn an_object_with_a_meta_keeps_its_handle_until_the_last_hold_goes() {
+        let errhandler = Errhandler::new(Reaction::Return);
+        let handle = publish(errhandler.clone()).unwrap();
+        assert_eq!(publish(errhandler).unwrap(), handle);
+        assert!(release::<Errhandler>(handle, || panic!("a hold is left")).unwrap());
+        assert!(release::<Errhandler>(handle, || Err(error!(Other, "refused"))).is_err());
+        assert!(free::<Errhandler>(handle));
+        assert!(lookup::<Errhandler>(handle).is_none());
+    }
+
+    #[test]
+    fn predefined_handles_stay() {
+        let handle = named(Kind::Errhandler, "MPI_ERRORS_RETURN").unwrap();
+        assert!(!free::<Errhandler>(handle));
+        assert_eq!(publish(lookup::<Errhandler>(handle).unwrap().clone()).unwrap(), handle);
+    }
+}
