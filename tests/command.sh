@@ -23,7 +23,7 @@ done
 
 if has "a program with its library's path built in" "$peers/mpich/bin/mpicc"; then
   export MPICH_CC=cc
-  "$peers/mpich/bin/mpicc" -shared -fPIC -Dmain=greet "$hello" -o libgreet.so
+  "$peers/mpich/bin/mpicc" -shared -fPIC -Dmain=greet "$hello" -Wl,--disable-new-dtags,-rpath,"$peers/mpich/lib" -o libgreet.so
   echo 'int greet(int, char **); int main(int count, char **words) { return greet(count, words); }' > indirect.c
   cc indirect.c "$scratch/libgreet.so" -Wl,--allow-shlib-undefined -o indirect
   expect "run a program that needs MPI through a library" 0 "$greeting" "$volley" run -n 3 ./indirect

@@ -10,8 +10,9 @@ cp -r "$root/tests/project" "$project"
 clone() {
   git clone -q "file://$root" clone
   mkdir clone/target
-  tar -C "${CARGO_TARGET_DIR:-$root/target}" -c --exclude=incremental --exclude=./tmp \
-    $([[ $profile == dev ]] || echo --exclude=debug) . | tar -C clone/target -x
+  local unneeded=(--exclude=incremental --exclude=./tmp)
+  [[ $profile == dev ]] || unneeded+=(--exclude=debug)
+  (cd "$root" && tar -C "${CARGO_TARGET_DIR:-target}" -c "${unneeded[@]}" .) | tar -C clone/target -x
   (cd clone && git ls-tree -r -t -z --name-only HEAD) | while IFS= read -r -d '' path; do
     if [[ -d $root/$path ]] || cmp -s "$root/$path" "clone/$path"; then touch -r "$root/$path" "clone/$path"; fi
   done

@@ -1,0 +1,105 @@
+"""The MPI libraries that are installed, and how to build for and launch on each. All traffic stays on loopback."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+BUILD = Path(__file__).resolve().parent.parent / "build"
+Settings = dict[str, str]
+
+ENVIRONMENT = {
+    "MPICH_CC": "cc",
+    "OMPI_CC": "cc",
+    "UCX_NET_DEVICES": "lo",
+    "FI_TCP_IFACE": "lo",
+    "FI_PROVIDER": "tcp",
+    "I_MPI_FABRICS": "shm",
+    "OMPI_MCA_btl": "^tcp,openib,ofi,uct,usnic",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "PRTE_MCA_if_include": "lo",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+}
+OPEN_MPI_ON_UCX = {
+    "OMPI_MCA_pml": "ucx",
+    "OMPI_MCA_osc": "ucx",
+    "OMPI_MCA_opal_common_ucx_tls": "any",
+    "OMPI_MCA_opal_common_ucx_devices": "any",
+}
+# What an expert would try on each family, by the trait of the case that calls for it.
+TUNING: dict[str, dict[str, list[Settings]]] = {
+    "volley": {},
+    "openmpi": {
+        "any": [OPEN_MPI_ON_UCX],
+        "large": [{"OMPI_MCA_smsc": "^cma"}],
+        "shares_cores": [{"OMPI_MCA_mpi_yield_when_idle": "1"}],
+    },
+    "mpich": {
+        "large": [{"MPIR_CVAR_CH4_CMA_ENABLE": "0"}, {"MPIR_CVAR_CH4_CMA_ENABLE": "1"}],
+        "shares_cores": [{"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}],
+        "threads": [{"MPIR_CVAR_CH4_NUM_VCIS": "17"}],
+    },
+    "intel": {"shares_cores": [{"I_MPI_SPIN_COUNT": "1", "I_MPI_THREAD_YIELD": "2"}, {"I_MPI_WAIT_MODE": "1"}]},
+}
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str
+    family: str
+    compiler: Path
+    launcher: Path
+
+    @property
+    def program(self) -> Path:
+        return BUILD / "bench" / f"workloads-{self.name}"
+
+    def environment(self) -> Settings:
+        folder = self.launcher.parent
+        own = {"PATH": f"{folder}:{os.environ['PATH']}", "I_MPI_ROOT": str(folder.parent)}
+        return {**os.environ, **ENVIRONMENT, **own}
+
+    def compile(self, source: Path) -> None:
+        self.program.parent.mkdir(exist_ok=True)
+        lib = self.launcher.parent.parent / "lib"
+        flags = ["-O2", "-pthread", "-Wno-stringop-overflow", f"-Wl,-rpath,{lib}", "-Wl,--allow-shlib-undefined"]
+        subprocess.run([self.compiler, *flags, source, "-o", self.program], env=self.environment(), check=True)
+
+    def tunings(self, traits: set[str]) -> list[Settings]:
+        """Its defaults, then the other settings that are worth trying."""
+        worthwhile = (tried for trait, tried in TUNING[self.family].items() if trait in traits or trait == "any")
+        return [{}, *(settings for tried in worthwhile for settings in tried)]
+
+    def command(self, ranks: int, bound: bool, settings: Settings) -> list[str]:
+        binding = ["--bind-to", "core" if bound else "none"]
+        flags = {
+            "volley": binding,
+            "openmpi": ["--oversubscribe", *binding],
+            "mpich": ["-launcher", "fork", "-iface", "lo", *binding],
+            "intel": ["-launcher", "fork", "-genv", "I_MPI_PIN", str(int(bound))],
+        }[self.family]
+        assignments = [f"{name}={value}" for name, value in settings.items()]
+        return [str(self.launcher), *flags, "-n", str(ranks), "env", *assignments, str(self.program)]
+
+
+VOLLEY = Library("volley", "volley", BUILD / "bin/mpicc", BUILD / "bin/mpiexec")
+
+
+def peers() -> Iterator[Library]:
+    """Those in $PEERS, where scripts/install-peers puts them, and Debian's of any family that is not there."""
+    folder = Path(os.environ.get("PEERS") or Path(tempfile.gettempdir()) / "peers")
+    trusted = "PEERS" in os.environ or (folder.exists() and folder.stat().st_uid == os.getuid())
+    missing = {"mpich", "openmpi"}
+    for launcher in sorted(folder.glob("*/bin/mpiexec")) if trusted else []:
+        tools = launcher.parent
+        family = "openmpi" if (tools / "ompi_info").exists() else "intel" if (tools / "impi_info").exists() else "mpich"
+        missing.discard(family)
+        yield Library(tools.parent.name, family, tools / "mpicc", launcher)
+    for family in sorted(missing):
+        compiler, debian = shutil.which(f"mpicc.{family}"), shutil.which(f"mpiexec.{family}")
+        if compiler and debian:
+            yield Library(family, family, Path(compiler), Path(debian))
