@@ -16,3 +16,12 @@ pub fn enter(name: &'static str) -> &'static str {
 pub fn current() -> &'static str {
     CURRENT.get()
 }
+
+/// Runs `body` as the call `name`, for a hot entry point that records its name only when it has to wait.
+#[inline]
+pub fn within<T>(name: &'static str, body: impl FnOnce() -> T) -> T {
+    let outer = enter(name);
+    let result = body();
+    enter(outer);
+    result
+}

@@ -149,6 +149,11 @@ impl Error {
         self
     }
 
+    pub fn with_origin_of(mut self, cause: &Error) -> Self {
+        self.0.origin.clone_from(&cause.0.origin);
+        self
+    }
+
     pub fn origin(&self) -> Option<&(dyn Any + Send + Sync)> {
         self.0.origin.as_deref()
     }

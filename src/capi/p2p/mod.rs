@@ -1,0 +1,120 @@
+//! Point-to-point communication. This file has the checked forms of a send's and a receive's arguments.
+
+pub mod buffered;
+pub mod probe;
+pub mod receive;
+pub mod send;
+pub mod sendrecv;
+
+use crate::capi::prelude::*;
+use crate::comm::Comm;
+use crate::datatype::{Buffer, Datatype};
+use crate::p2p::{Channel, Mode};
+use crate::request::{Request, Status};
+
+/// A rank among the communicator's peers, or `None` for `MPI_PROC_NULL`.
+#[inline(always)]
+fn peer(comm: &Comm, rank: i32, name: &str) -> Result<Option<usize>> {
+    match rank {
+        _ if (rank as u32 as usize) < comm.peers().len() => Ok(Some(rank as u32 as usize)),
+        abi::MPI_PROC_NULL => Ok(None),
+        _ => Err(bad_rank(comm, rank, name)),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn bad_rank(comm: &Comm, rank: i32, name: &str) -> Error {
+    let side = if comm.is_inter() { "remote " } else { "" };
+    error!(Rank, "{name} is {rank}, but {comm} has {side}ranks 0 to {}", comm.peers().len() - 1)
+}
+
+#[cold]
+#[inline(never)]
+fn bad_tag(tag: i32, name: &str) -> Error {
+    error!(Tag, "{name} is {tag}, but tags are from 0 to {}", i32::MAX)
+}
+
+/// What a send is given.
+#[derive(Clone)]
+struct Outgoing {
+    buffer: Buffer,
+    /// `None` for `MPI_PROC_NULL`.
+    dest: Option<usize>,
+    tag: i32,
+}
+
+impl Outgoing {
+    #[inline(always)]
+    fn new(buf: Address, count: usize, datatype: &Arc<Datatype>, dest: i32, tag: i32, comm: &Comm) -> Result<Self> {
+        let dest = peer(comm, dest, "dest")?;
+        if tag < 0 {
+            return Err(bad_tag(tag, if buf.name() == "sendbuf" { "sendtag" } else { "tag" }));
+        }
+        Ok(Outgoing { buffer: buf.buffer(count, datatype)?, dest, tag })
+    }
+
+    #[inline(always)]
+    fn express(&self, channel: &Channel) -> bool {
+        self.dest.is_some_and(|dest| channel.send_express(&self.buffer, dest, self.tag))
+    }
+
+    #[inline(never)]
+    fn start(&self, channel: &Channel, mode: Mode) -> Request {
+        self.dest.map_or_else(Request::done, |dest| channel.isend(&self.buffer, dest, self.tag, mode))
+    }
+}
+
+/// Which messages a receive or a probe accepts. `None` is a wildcard.
+#[derive(Clone, Copy)]
+struct Selector {
+    source: Option<usize>,
+    tag: Option<i32>,
+}
+
+impl Selector {
+    /// `None` for `MPI_PROC_NULL`.
+    #[inline(always)]
+    fn new(source: i32, tag: i32, tag_name: &str, comm: &Comm) -> Result<Option<Self>> {
+        let tag = match tag {
+            0.. => Some(tag),
+            abi::MPI_ANY_TAG if !comm.channel.context().spreads_by_tag() => None,
+            abi::MPI_ANY_TAG => return Err(error!(Tag, "{tag_name} is MPI_ANY_TAG, but {comm} has mpi_assert_no_any_tag")),
+            _ => return Err(bad_tag(tag, tag_name)),
+        };
+        match source {
+            abi::MPI_ANY_SOURCE if !comm.channel.context().spreads_by_source() => Ok(Some(Selector { source: None, tag })),
+            abi::MPI_ANY_SOURCE => Err(error!(Rank, "source is MPI_ANY_SOURCE, but {comm} has mpi_assert_no_any_source")),
+            _ => Ok(peer(comm, source, "source")?.map(|source| Selector { source: Some(source), tag })),
+        }
+    }
+}
+
+/// What a receive is given.
+#[derive(Clone)]
+struct Incoming {
+    buffer: Buffer,
+    selector: Option<Selector>,
+}
+
+impl Incoming {
+    #[inline(always)]
+    fn new(buf: Address, count: usize, datatype: &Arc<Datatype>, source: i32, tag: i32, comm: &Comm) -> Result<Self> {
+        let selector = Selector::new(source, tag, if buf.name() == "recvbuf" { "recvtag" } else { "tag" }, comm)?;
+        Ok(Incoming { buffer: buf.buffer(count, datatype)?, selector })
+    }
+
+    #[inline(always)]
+    fn express(&self, channel: &Channel) -> Option<Status> {
+        let Selector { source, tag } = self.selector?;
+        channel.receive_express(&self.buffer, source?, tag)
+    }
+
+    #[inline(always)]
+    fn start(self, channel: &Channel) -> Request {
+        match self.selector {
+            Some(Selector { source, tag }) => channel.irecv(self.buffer, source, tag),
+            None => Request::finished(Status::FROM_NOBODY),
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Waiting for and testing arrays of requests. A call that finds what it wants passes over the array once.
+
+use super::{Held, conclude, fill_empty, inspect};
+use crate::call;
+use crate::capi::prelude::*;
+use crate::request::{AnyOf, Readiness};
+
+pub(super) const ELEMENT: &str = "an element of array_of_requests";
+
+/// An array of requests, and what is to become of those that are complete.
+enum Requests<'a> {
+    ToConclude(&'a mut [RequestHandle]),
+    ToInspect(&'a [RequestHandle]),
+}
+
+impl Requests<'_> {
+    #[inline(always)]
+    fn handles(&self) -> &[RequestHandle] {
+        match self {
+            Requests::ToConclude(handles) => handles,
+            Requests::ToInspect(handles) => handles,
+        }
+    }
+
+    #[inline(always)]
+    fn get(&self, index: usize) -> Result<Option<Held>> {
+        self.handles()[index].held_or_null(ELEMENT)
+    }
+
+    #[inline(always)]
+    fn readiness(&self, index: usize, pending: &mut AnyOf) -> Result<Readiness> {
+        Ok(self.get(index)?.map_or(Readiness::Inactive, |request| pending.consider(index, &request)))
+    }
+
+    /// Reports on the request at `index`, waiting for it if need be.
+    #[inline(always)]
+    fn report(&mut self, index: usize, status: Option<&mut MPI_Status>) -> Result<()> {
+        let Some(request) = self.get(index)? else { return Ok(fill_empty(status)) };
+        request.settle();
+        match self {
+            Requests::ToConclude(handles) => conclude(request, &mut handles[index], status),
+            Requests::ToInspect(_) => inspect(&request, status),
+        }
+    }
+
+    /// Reports on each of `indices` in the next status. The error fields are written only if some request failed.
+    #[inline(always)]
+    fn report_each(&mut self, indices: impl Iterator<Item = usize>, statuses: &mut [MPI_Status]) -> Result<()> {
+        let mut first_failure = None;
+        for (place, index) in indices.enumerate() {
+            let result = self.report(index, statuses.get_mut(place));
+            if result.is_err() || first_failure.is_some() {
+                note(result, self.handles()[index], index, place, statuses, &mut first_failure)?;
+            }
+        }
+        first_failure.map_or(Ok(()), Err)
+    }
+
+    fn test_all(&mut self, flag: Out<bool>, statuses: &mut [MPI_Status]) -> Result<()> {
+        let (count, mut pending) = (self.handles().len(), AnyOf::default());
+        (0..count).try_for_each(|index| self.readiness(index, &mut pending).map(drop))?;
+        pending.advance(false);
+        let complete = pending.all_completed();
+        flag.set(complete)?;
+        if complete { self.report_each(0..count, statuses) } else { Ok(()) }
+    }
+
+    /// Reports on the first request that is complete. `flag` tells whether there was one, or none is active.
+    fn any(&mut self, index: Out<Index>, flag: Option<Out<bool>>, status: Option<&mut MPI_Status>) -> Result<()> {
+        let (mut pending, mut found) = (AnyOf::default(), None);
+        for candidate in 0..self.handles().len() {
+            if self.readiness(candidate, &mut pending)? == Readiness::Complete {
+                found = Some(candidate);
+                break;
+            }
+        }
+        if found.is_none() {
+            pending.advance(flag.is_none());
+            found = pending.completed().next();
+        }
+        index.set(found)?;
+        flag.map_or(Ok(()), |flag| flag.set(found.is_some() || pending.is_empty()))?;
+        match found {
+            Some(found) => self.report(found, status),
+            None if pending.is_empty() => Ok(fill_empty(status)),
+            None => Ok(()),
+        }
+    }
+
+    /// Reports on all requests that are complete. With `block`, on one at least.
+    fn some(&mut self, block: bool, outcount: Out<i32>, indices: ArrayOut<Index>, statuses: &mut [MPI_Status]) -> Result<()> {
+        let (mut pending, mut found) = (AnyOf::default(), Vec::new());
+        for index in 0..self.handles().len() {
+            if self.readiness(index, &mut pending)? == Readiness::Complete {
+                found.push(index);
+            }
+        }
+        if found.is_empty() && pending.is_empty() {
+            return outcount.set(abi::MPI_UNDEFINED);
+        }
+        pending.advance(block && found.is_empty());
+        found.extend(pending.completed());
+        found.sort();
+        indices.write(found.iter().copied().map(Some))?;
+        outcount.set(found.len() as i32)?;
+        self.report_each(found.into_iter(), statuses)
+    }
+}
+
+/// Keeps the error fields of the statuses, from the first failure on. A handle that names no request ends the call.
+#[cold]
+fn note(result: Result<()>, handle: RequestHandle, index: usize, place: usize, statuses: &mut [MPI_Status], first_failure: &mut Option<Error>) -> Result<()> {
+    handle.held_or_null(&format!("array_of_requests[{index}]"))?;
+    if let Some(status) = statuses.get_mut(place) {
+        status.MPI_ERROR = result.as_ref().map_or_else(|error| abi::error_code(error, call::current()), |()| abi::MPI_SUCCESS);
+    }
+    if let (Err(error), None) = (result, &first_failure) {
+        statuses.iter_mut().take(place).for_each(|status| status.MPI_ERROR = abi::MPI_SUCCESS);
+        *first_failure = Some(error!(InStatus, "array_of_requests[{index}] failed: {error}").with_origin_of(&error));
+    }
+    Ok(())
+}
+
+/// Waits until all requests are complete.
+pub fn MPI_Waitall(count: usize, mut array_of_requests: ArrayOut<RequestHandle>, mut array_of_statuses: Statuses) -> Result<()> {
+    Requests::ToConclude(array_of_requests.slice_mut(count)?).report_each(0..count, array_of_statuses.slice_mut(count)?)
+}
+
+/// Waits until one of the requests is complete.
+pub fn MPI_Waitany(count: usize, mut array_of_requests: ArrayOut<RequestHandle>, index: Out<Index>, status: Option<&mut MPI_Status>) -> Result<()> {
+    Requests::ToConclude(array_of_requests.slice_mut(count)?).any(index, None, status)
+}
+
+/// Waits until some of the requests are complete, and ends all that are.
+pub fn MPI_Waitsome(incount: usize, mut array_of_requests: ArrayOut<RequestHandle>, outcount: Out<i32>, array_of_indices: ArrayOut<Index>, mut array_of_statuses: Statuses) -> Result<()> {
+    let statuses = array_of_statuses.slice_mut(incount)?;
+    Requests::ToConclude(array_of_requests.slice_mut(incount)?).some(true, outcount, array_of_indices, statuses)
+}
+
+/// Tells whether all requests are complete, and ends them if so.
+pub fn MPI_Testall(count: usize, mut array_of_requests: ArrayOut<RequestHandle>, flag: Out<bool>, mut array_of_statuses: Statuses) -> Result<()> {
+    Requests::ToConclude(array_of_requests.slice_mut(count)?).test_all(flag, array_of_statuses.slice_mut(count)?)
+}
+
+/// Ends one of the requests, if one is complete.
+pub fn MPI_Testany(count: usize, mut array_of_requests: ArrayOut<RequestHandle>, index: Out<Index>, flag: Out<bool>, status: Option<&mut MPI_Status>) -> Result<()> {
+    Requests::ToConclude(array_of_requests.slice_mut(count)?).any(index, Some(flag), status)
+}
+
+/// Ends those of the requests that are complete.
+pub fn MPI_Testsome(incount: usize, mut array_of_requests: ArrayOut<RequestHandle>, outcount: Out<i32>, array_of_indices: ArrayOut<Index>, mut array_of_statuses: Statuses) -> Result<()> {
+    let statuses = array_of_statuses.slice_mut(incount)?;
+    Requests::ToConclude(array_of_requests.slice_mut(incount)?).some(false, outcount, array_of_indices, statuses)
+}
+
+/// Tells whether all requests are complete, and leaves them as they are.
+pub fn MPI_Request_get_status_all(count: usize, array_of_requests: Array<RequestHandle>, flag: Out<bool>, mut array_of_statuses: Statuses) -> Result<()> {
+    Requests::ToInspect(array_of_requests.slice(count)?).test_all(flag, array_of_statuses.slice_mut(count)?)
+}
+
+/// Finds a request that is complete, and leaves it as it is.
+pub fn MPI_Request_get_status_any(count: usize, array_of_requests: Array<RequestHandle>, index: Out<Index>, flag: Out<bool>, status: Option<&mut MPI_Status>) -> Result<()> {
+    Requests::ToInspect(array_of_requests.slice(count)?).any(index, Some(flag), status)
+}
+
+/// Finds the requests that are complete, and leaves them as they are.
+pub fn MPI_Request_get_status_some(incount: usize, array_of_requests: Array<RequestHandle>, outcount: Out<i32>, array_of_indices: ArrayOut<Index>, mut array_of_statuses: Statuses) -> Result<()> {
+    let statuses = array_of_statuses.slice_mut(incount)?;
+    Requests::ToInspect(array_of_requests.slice(incount)?).some(false, outcount, array_of_indices, statuses)
+}
