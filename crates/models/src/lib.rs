@@ -1,0 +1,35 @@
+//! The library's own lock-free files, compiled over loom's atomics and run in every order and with every stale read
+//! that the memory model allows. A lost wake-up shows as a deadlock.
+
+#![cfg(test)]
+#![allow(dead_code, reason = "the models use only a part of each file")]
+
+#[path = "../../../src/sys/bell.rs"]
+mod bell;
+#[path = "../../../src/transport/shm/ring.rs"]
+mod ring;
+#[path = "../../../src/worker/sleepers.rs"]
+mod sleepers;
+#[path = "../../../src/completion/word.rs"]
+mod word;
+
+mod completion;
+mod handshake;
+mod queues;
+mod sync;
+
+/// The paths by which those files know each other.
+mod sys {
+    pub(crate) use crate::{bell, sync};
+}
+
+fn leak<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
+
+/// Explores the schedules of `model` with up to `preemptions` forced switches.
+fn explore(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(preemptions);
+    builder.check(model);
+}
