@@ -1,4 +1,4 @@
-/* ranks: 1 */
+/* ranks: 1; only: volley */
 /* Every form of wait and test, on null, inactive, pending and complete requests; persistence; cancelling. */
 #include "common.h"
 
@@ -85,12 +85,10 @@ static void cancelling(void) {
   MPI_Waitall(3, requests, statuses);
   CHECK(!was_cancelled(&statuses[0]) && was_cancelled(&statuses[1]) && !was_cancelled(&statuses[2]));
 
-#ifdef VOLLEY_VERSION
   MPI_Issend(&flag, 1, MPI_INT, 0, 5, WORLD, &requests[0]);
   MPI_Cancel(&requests[0]);
   MPI_Wait(&requests[0], statuses);
   CHECK(was_cancelled(statuses));
-#endif
   MPI_Iprobe(0, MPI_ANY_TAG, WORLD, &flag, MPI_STATUS_IGNORE);
   CHECK(!flag);
 }

@@ -20,7 +20,8 @@ impl Shape {
     pub(super) fn course(&self) -> (Course, isize) {
         let child = |index| {
             let (offset, size, node) = self.child(index);
-            let (reach, course, last) = node.map_or((size, Course::Forwards, 0), |node| (node.reach, node.course, node.last));
+            let (reach, course, last) =
+                node.map_or((size, Course::Forwards, 0), |node| (node.reach, node.course, node.last));
             (offset, offset + reach as isize, course, offset + last)
         };
         let step = |index| match (child(index - 1), child(index)) {

@@ -47,7 +47,12 @@ fn exchange(endpoints: &mut [Endpoint], messages: &[(usize, usize, usize, bool)]
     settle(endpoints);
     assert!(requests.iter().all(|request| request.is_complete() && request.outcome().error.is_none()));
     assert!(received.iter().all(|(buffer, expected)| buffer.to_vec() == *expected));
-    assert!(endpoints.iter().map(Endpoint::statistics).all(|left| left.posted + left.unexpected + left.unexpected_bytes == 0));
+    assert!(
+        endpoints
+            .iter()
+            .map(Endpoint::statistics)
+            .all(|left| left.posted + left.unexpected + left.unexpected_bytes == 0)
+    );
 }
 
 proptest! {

@@ -101,7 +101,9 @@ fn a_poller_that_leaves_is_replaced() {
                 }
                 let ticket = bell.arm();
                 request.word.watch(bell);
-                mail.iter().filter(|(frame, _)| frame.swap(false, AcqRel)).for_each(|(_, request)| _ = request.complete());
+                mail.iter()
+                    .filter(|(frame, _)| frame.swap(false, AcqRel))
+                    .for_each(|(_, request)| _ = request.complete());
                 if !request.word.is_complete() {
                     bell.sleep(ticket, None);
                 }

@@ -33,17 +33,40 @@ fn detach(from: &SendBuffer, buffer_addr: Out<Opaque>, size: Out<Count>) -> Resu
 }
 
 /// Sends a message through the attached buffer, without waiting for its receiver.
-pub fn MPI_Bsend(buf: ConstAddress, count: Count, datatype: &Arc<Datatype>, dest: i32, tag: i32, comm: &Arc<Comm>) -> Result<()> {
+pub fn MPI_Bsend(
+    buf: ConstAddress,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+) -> Result<()> {
     send(&Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm).map(drop)
 }
 
 /// Starts a send in buffered mode.
-pub fn MPI_Ibsend(buf: ConstAddress, count: Count, datatype: &Arc<Datatype>, dest: i32, tag: i32, comm: &Arc<Comm>, request: Out<Request>) -> Result<()> {
+pub fn MPI_Ibsend(
+    buf: ConstAddress,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+    request: Out<Request>,
+) -> Result<()> {
     request.set(send(&Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm)?)
 }
 
 /// Makes a persistent request for a send in buffered mode.
-pub fn MPI_Bsend_init(buf: ConstAddress, count: Count, datatype: &Arc<Datatype>, dest: i32, tag: i32, comm: &Arc<Comm>, request: Out<Request>) -> Result<()> {
+pub fn MPI_Bsend_init(
+    buf: ConstAddress,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+    request: Out<Request>,
+) -> Result<()> {
     let (outgoing, kept) = (Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm.clone());
     request.set(Request::persistent(move || send(&outgoing, &kept)).in_context(comm.channel.context().to_bits()))
 }

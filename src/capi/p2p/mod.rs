@@ -79,12 +79,18 @@ impl Selector {
         let tag = match tag {
             0.. => Some(tag),
             abi::MPI_ANY_TAG if !comm.channel.context().spreads_by_tag() => None,
-            abi::MPI_ANY_TAG => return Err(error!(Tag, "{tag_name} is MPI_ANY_TAG, but {comm} has mpi_assert_no_any_tag")),
+            abi::MPI_ANY_TAG => {
+                return Err(error!(Tag, "{tag_name} is MPI_ANY_TAG, but {comm} has mpi_assert_no_any_tag"));
+            }
             _ => return Err(bad_tag(tag, tag_name)),
         };
         match source {
-            abi::MPI_ANY_SOURCE if !comm.channel.context().spreads_by_source() => Ok(Some(Selector { source: None, tag })),
-            abi::MPI_ANY_SOURCE => Err(error!(Rank, "source is MPI_ANY_SOURCE, but {comm} has mpi_assert_no_any_source")),
+            abi::MPI_ANY_SOURCE if !comm.channel.context().spreads_by_source() => {
+                Ok(Some(Selector { source: None, tag }))
+            }
+            abi::MPI_ANY_SOURCE => {
+                Err(error!(Rank, "source is MPI_ANY_SOURCE, but {comm} has mpi_assert_no_any_source"))
+            }
             _ => Ok(peer(comm, source, "source")?.map(|source| Selector { source: Some(source), tag })),
         }
     }

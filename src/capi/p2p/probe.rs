@@ -33,7 +33,14 @@ fn probe(source: i32, tag: i32, comm: &Comm, block: bool, status: Option<&mut MP
     Ok(found.map(|found| fill(status, found)).is_some())
 }
 
-fn matched_probe(source: i32, tag: i32, comm: &Comm, block: bool, message: Out<Option<Arc<Message>>>, status: Option<&mut MPI_Status>) -> Result<bool> {
+fn matched_probe(
+    source: i32,
+    tag: i32,
+    comm: &Comm,
+    block: bool,
+    message: Out<Option<Arc<Message>>>,
+    status: Option<&mut MPI_Status>,
+) -> Result<bool> {
     let Some(Selector { source, tag }) = Selector::new(source, tag, "tag", comm)? else {
         fill(status, Status::FROM_NOBODY);
         return message.cast().set(Handle::<Message>::named(NO_PROC)).map(|()| true);
@@ -56,22 +63,47 @@ pub fn MPI_Probe(source: i32, tag: i32, comm: &Arc<Comm>, status: Option<&mut MP
 }
 
 /// Tells whether a message could be received.
-pub fn MPI_Iprobe(source: i32, tag: i32, comm: &Arc<Comm>, flag: Out<bool>, status: Option<&mut MPI_Status>) -> Result<()> {
+pub fn MPI_Iprobe(
+    source: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+    flag: Out<bool>,
+    status: Option<&mut MPI_Status>,
+) -> Result<()> {
     flag.set(probe(source, tag, comm, false, status)?)
 }
 
 /// Waits for a message, and sets it aside for `MPI_Mrecv`.
-pub fn MPI_Mprobe(source: i32, tag: i32, comm: &Arc<Comm>, message: Out<Option<Arc<Message>>>, status: Option<&mut MPI_Status>) -> Result<()> {
+pub fn MPI_Mprobe(
+    source: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+    message: Out<Option<Arc<Message>>>,
+    status: Option<&mut MPI_Status>,
+) -> Result<()> {
     matched_probe(source, tag, comm, true, message, status).map(drop)
 }
 
 /// Sets a message aside for `MPI_Mrecv`, if there is one.
-pub fn MPI_Improbe(source: i32, tag: i32, comm: &Arc<Comm>, flag: Out<bool>, message: Out<Option<Arc<Message>>>, status: Option<&mut MPI_Status>) -> Result<()> {
+pub fn MPI_Improbe(
+    source: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+    flag: Out<bool>,
+    message: Out<Option<Arc<Message>>>,
+    status: Option<&mut MPI_Status>,
+) -> Result<()> {
     flag.set(matched_probe(source, tag, comm, false, message, status)?)
 }
 
 /// Receives a message that a matched probe has set aside.
-pub fn MPI_Mrecv(buf: Address, count: Count, datatype: &Arc<Datatype>, message: InOut<Handle<Message>>, status: Option<&mut MPI_Status>) -> Result<()> {
+pub fn MPI_Mrecv(
+    buf: Address,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    message: InOut<Handle<Message>>,
+    status: Option<&mut MPI_Status>,
+) -> Result<()> {
     let request = receive(buf, count, datatype, message)?;
     let context = request.context();
     request.settle();
@@ -79,6 +111,12 @@ pub fn MPI_Mrecv(buf: Address, count: Count, datatype: &Arc<Datatype>, message: 
 }
 
 /// Starts to receive a message that a matched probe has set aside.
-pub fn MPI_Imrecv(buf: Address, count: Count, datatype: &Arc<Datatype>, message: InOut<Handle<Message>>, request: Out<Request>) -> Result<()> {
+pub fn MPI_Imrecv(
+    buf: Address,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    message: InOut<Handle<Message>>,
+    request: Out<Request>,
+) -> Result<()> {
     request.set(receive(buf, count, datatype, message)?)
 }

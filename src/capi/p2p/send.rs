@@ -24,49 +24,118 @@ fn persistent(send: Outgoing, comm: &Comm, mode: Mode) -> Request {
 
 /// Sends a message, and returns once its buffer may be reused.
 #[inline(always)]
-pub fn MPI_Send(buf: ConstAddress, count: Count, datatype: &Arc<Datatype>, dest: i32, tag: i32, comm: &Arc<Comm>) -> Result<()> {
-let send = Outgoing::new(buf, count, datatype, dest, tag, comm)?;
-if send.express(&comm.channel) { Ok(()) } else { complete(send, comm, Mode::Standard, "MPI_Send") }
+pub fn MPI_Send(
+    buf: ConstAddress,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+) -> Result<()> {
+    let send = Outgoing::new(buf, count, datatype, dest, tag, comm)?;
+    if send.express(&comm.channel) { Ok(()) } else { complete(send, comm, Mode::Standard, "MPI_Send") }
 }
 
 /// Sends a message, and returns once a receive has matched it.
-pub fn MPI_Ssend(buf: ConstAddress, count: Count, datatype: &Arc<Datatype>, dest: i32, tag: i32, comm: &Arc<Comm>) -> Result<()> {
-complete(Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm, Mode::Synchronous, "MPI_Ssend")
+pub fn MPI_Ssend(
+    buf: ConstAddress,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+) -> Result<()> {
+    complete(Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm, Mode::Synchronous, "MPI_Ssend")
 }
 
 /// Sends a message whose receive is already posted.
-pub fn MPI_Rsend(buf: ConstAddress, count: Count, datatype: &Arc<Datatype>, dest: i32, tag: i32, comm: &Arc<Comm>) -> Result<()> {
-complete(Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm, Mode::Standard, "MPI_Rsend")
+pub fn MPI_Rsend(
+    buf: ConstAddress,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+) -> Result<()> {
+    complete(Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm, Mode::Standard, "MPI_Rsend")
 }
 
 /// Starts a send.
 #[inline(always)]
-pub fn MPI_Isend(buf: ConstAddress, count: Count, datatype: &Arc<Datatype>, dest: i32, tag: i32, comm: &Arc<Comm>, request: Out<Request>) -> Result<()> {
-let send = Outgoing::new(buf, count, datatype, dest, tag, comm)?;
-request.set(if send.express(&comm.channel) { Request::done() } else { send.start(&comm.channel, Mode::Standard) })
+pub fn MPI_Isend(
+    buf: ConstAddress,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+    request: Out<Request>,
+) -> Result<()> {
+    let send = Outgoing::new(buf, count, datatype, dest, tag, comm)?;
+    request.set(if send.express(&comm.channel) { Request::done() } else { send.start(&comm.channel, Mode::Standard) })
 }
 
 /// Starts a send that completes once a receive has matched it.
-pub fn MPI_Issend(buf: ConstAddress, count: Count, datatype: &Arc<Datatype>, dest: i32, tag: i32, comm: &Arc<Comm>, request: Out<Request>) -> Result<()> {
-request.set(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Synchronous))
+pub fn MPI_Issend(
+    buf: ConstAddress,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+    request: Out<Request>,
+) -> Result<()> {
+    request.set(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Synchronous))
 }
 
 /// Starts a send whose receive is already posted.
-pub fn MPI_Irsend(buf: ConstAddress, count: Count, datatype: &Arc<Datatype>, dest: i32, tag: i32, comm: &Arc<Comm>, request: Out<Request>) -> Result<()> {
-request.set(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Standard))
+pub fn MPI_Irsend(
+    buf: ConstAddress,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+    request: Out<Request>,
+) -> Result<()> {
+    request.set(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Standard))
 }
 
 /// Makes a persistent request for a send in standard mode.
-pub fn MPI_Send_init(buf: ConstAddress, count: Count, datatype: &Arc<Datatype>, dest: i32, tag: i32, comm: &Arc<Comm>, request: Out<Request>) -> Result<()> {
-request.set(persistent(Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm, Mode::Standard))
+pub fn MPI_Send_init(
+    buf: ConstAddress,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+    request: Out<Request>,
+) -> Result<()> {
+    request.set(persistent(Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm, Mode::Standard))
 }
 
 /// Makes a persistent request for a send in synchronous mode.
-pub fn MPI_Ssend_init(buf: ConstAddress, count: Count, datatype: &Arc<Datatype>, dest: i32, tag: i32, comm: &Arc<Comm>, request: Out<Request>) -> Result<()> {
-request.set(persistent(Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm, Mode::Synchronous))
+pub fn MPI_Ssend_init(
+    buf: ConstAddress,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+    request: Out<Request>,
+) -> Result<()> {
+    request.set(persistent(Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm, Mode::Synchronous))
 }
 
 /// Makes a persistent request for a send in ready mode.
-pub fn MPI_Rsend_init(buf: ConstAddress, count: Count, datatype: &Arc<Datatype>, dest: i32, tag: i32, comm: &Arc<Comm>, request: Out<Request>) -> Result<()> {
-request.set(persistent(Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm, Mode::Standard))
+pub fn MPI_Rsend_init(
+    buf: ConstAddress,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    tag: i32,
+    comm: &Arc<Comm>,
+    request: Out<Request>,
+) -> Result<()> {
+    request.set(persistent(Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm, Mode::Standard))
 }

@@ -34,25 +34,71 @@ fn set_aside(send: Outgoing) -> Result<Outgoing> {
 }
 
 /// Sends one message and receives another.
-pub fn MPI_Sendrecv(sendbuf: ConstAddress, sendcount: Count, sendtype: &Arc<Datatype>, dest: i32, sendtag: i32, recvbuf: Address, recvcount: Count, recvtype: &Arc<Datatype>, source: i32, recvtag: i32, comm: &Arc<Comm>, status: Option<&mut MPI_Status>) -> Result<()> {
+pub fn MPI_Sendrecv(
+    sendbuf: ConstAddress,
+    sendcount: Count,
+    sendtype: &Arc<Datatype>,
+    dest: i32,
+    sendtag: i32,
+    recvbuf: Address,
+    recvcount: Count,
+    recvtype: &Arc<Datatype>,
+    source: i32,
+    recvtag: i32,
+    comm: &Arc<Comm>,
+    status: Option<&mut MPI_Status>,
+) -> Result<()> {
     let send = Outgoing::new(sendbuf, sendcount, sendtype, dest, sendtag, comm)?;
     exchange(send, Incoming::new(recvbuf, recvcount, recvtype, source, recvtag, comm)?, comm, status)
 }
 
 /// Sends a buffer and receives into it.
-pub fn MPI_Sendrecv_replace(buf: Address, count: Count, datatype: &Arc<Datatype>, dest: i32, sendtag: i32, source: i32, recvtag: i32, comm: &Arc<Comm>, status: Option<&mut MPI_Status>) -> Result<()> {
+pub fn MPI_Sendrecv_replace(
+    buf: Address,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    sendtag: i32,
+    source: i32,
+    recvtag: i32,
+    comm: &Arc<Comm>,
+    status: Option<&mut MPI_Status>,
+) -> Result<()> {
     let send = set_aside(Outgoing::new(buf, count, datatype, dest, sendtag, comm)?)?;
     exchange(send, Incoming::new(buf, count, datatype, source, recvtag, comm)?, comm, status)
 }
 
 /// Starts a send and a receive under one request.
-pub fn MPI_Isendrecv(sendbuf: ConstAddress, sendcount: Count, sendtype: &Arc<Datatype>, dest: i32, sendtag: i32, recvbuf: Address, recvcount: Count, recvtype: &Arc<Datatype>, source: i32, recvtag: i32, comm: &Arc<Comm>, request: Out<Request>) -> Result<()> {
+pub fn MPI_Isendrecv(
+    sendbuf: ConstAddress,
+    sendcount: Count,
+    sendtype: &Arc<Datatype>,
+    dest: i32,
+    sendtag: i32,
+    recvbuf: Address,
+    recvcount: Count,
+    recvtype: &Arc<Datatype>,
+    source: i32,
+    recvtag: i32,
+    comm: &Arc<Comm>,
+    request: Out<Request>,
+) -> Result<()> {
     let send = Outgoing::new(sendbuf, sendcount, sendtype, dest, sendtag, comm)?;
     request.set(start(send, Incoming::new(recvbuf, recvcount, recvtype, source, recvtag, comm)?, comm))
 }
 
 /// Starts to send a buffer and to receive into it.
-pub fn MPI_Isendrecv_replace(buf: Address, count: Count, datatype: &Arc<Datatype>, dest: i32, sendtag: i32, source: i32, recvtag: i32, comm: &Arc<Comm>, request: Out<Request>) -> Result<()> {
+pub fn MPI_Isendrecv_replace(
+    buf: Address,
+    count: Count,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    sendtag: i32,
+    source: i32,
+    recvtag: i32,
+    comm: &Arc<Comm>,
+    request: Out<Request>,
+) -> Result<()> {
     let send = set_aside(Outgoing::new(buf, count, datatype, dest, sendtag, comm)?)?;
     request.set(start(send, Incoming::new(buf, count, datatype, source, recvtag, comm)?, comm))
 }

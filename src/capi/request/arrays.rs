@@ -88,7 +88,13 @@ impl Requests<'_> {
     }
 
     /// Reports on all requests that are complete. With `block`, on one at least.
-    fn some(&mut self, block: bool, outcount: Out<i32>, indices: ArrayOut<Index>, statuses: &mut [MPI_Status]) -> Result<()> {
+    fn some(
+        &mut self,
+        block: bool,
+        outcount: Out<i32>,
+        indices: ArrayOut<Index>,
+        statuses: &mut [MPI_Status],
+    ) -> Result<()> {
         let (mut pending, mut found) = (AnyOf::default(), Vec::new());
         for index in 0..self.handles().len() {
             if self.readiness(index, &mut pending)? == Readiness::Complete {
@@ -109,10 +115,18 @@ impl Requests<'_> {
 
 /// Keeps the error fields of the statuses, from the first failure on. A handle that names no request ends the call.
 #[cold]
-fn note(result: Result<()>, handle: RequestHandle, index: usize, place: usize, statuses: &mut [MPI_Status], first_failure: &mut Option<Error>) -> Result<()> {
+fn note(
+    result: Result<()>,
+    handle: RequestHandle,
+    index: usize,
+    place: usize,
+    statuses: &mut [MPI_Status],
+    first_failure: &mut Option<Error>,
+) -> Result<()> {
     handle.held_or_null(&format!("array_of_requests[{index}]"))?;
     if let Some(status) = statuses.get_mut(place) {
-        status.MPI_ERROR = result.as_ref().map_or_else(|error| abi::error_code(error, call::current()), |()| abi::MPI_SUCCESS);
+        status.MPI_ERROR =
+            result.as_ref().map_or_else(|error| abi::error_code(error, call::current()), |()| abi::MPI_SUCCESS);
     }
     if let (Err(error), None) = (result, &first_failure) {
         statuses.iter_mut().take(place).for_each(|status| status.MPI_ERROR = abi::MPI_SUCCESS);
@@ -122,49 +136,98 @@ fn note(result: Result<()>, handle: RequestHandle, index: usize, place: usize, s
 }
 
 /// Waits until all requests are complete.
-pub fn MPI_Waitall(count: usize, mut array_of_requests: ArrayOut<RequestHandle>, mut array_of_statuses: Statuses) -> Result<()> {
+pub fn MPI_Waitall(
+    count: usize,
+    mut array_of_requests: ArrayOut<RequestHandle>,
+    mut array_of_statuses: Statuses,
+) -> Result<()> {
     Requests::ToConclude(array_of_requests.slice_mut(count)?).report_each(0..count, array_of_statuses.slice_mut(count)?)
 }
 
 /// Waits until one of the requests is complete.
-pub fn MPI_Waitany(count: usize, mut array_of_requests: ArrayOut<RequestHandle>, index: Out<Index>, status: Option<&mut MPI_Status>) -> Result<()> {
+pub fn MPI_Waitany(
+    count: usize,
+    mut array_of_requests: ArrayOut<RequestHandle>,
+    index: Out<Index>,
+    status: Option<&mut MPI_Status>,
+) -> Result<()> {
     Requests::ToConclude(array_of_requests.slice_mut(count)?).any(index, None, status)
 }
 
 /// Waits until some of the requests are complete, and ends all that are.
-pub fn MPI_Waitsome(incount: usize, mut array_of_requests: ArrayOut<RequestHandle>, outcount: Out<i32>, array_of_indices: ArrayOut<Index>, mut array_of_statuses: Statuses) -> Result<()> {
+pub fn MPI_Waitsome(
+    incount: usize,
+    mut array_of_requests: ArrayOut<RequestHandle>,
+    outcount: Out<i32>,
+    array_of_indices: ArrayOut<Index>,
+    mut array_of_statuses: Statuses,
+) -> Result<()> {
     let statuses = array_of_statuses.slice_mut(incount)?;
     Requests::ToConclude(array_of_requests.slice_mut(incount)?).some(true, outcount, array_of_indices, statuses)
 }
 
 /// Tells whether all requests are complete, and ends them if so.
-pub fn MPI_Testall(count: usize, mut array_of_requests: ArrayOut<RequestHandle>, flag: Out<bool>, mut array_of_statuses: Statuses) -> Result<()> {
+pub fn MPI_Testall(
+    count: usize,
+    mut array_of_requests: ArrayOut<RequestHandle>,
+    flag: Out<bool>,
+    mut array_of_statuses: Statuses,
+) -> Result<()> {
     Requests::ToConclude(array_of_requests.slice_mut(count)?).test_all(flag, array_of_statuses.slice_mut(count)?)
 }
 
 /// Ends one of the requests, if one is complete.
-pub fn MPI_Testany(count: usize, mut array_of_requests: ArrayOut<RequestHandle>, index: Out<Index>, flag: Out<bool>, status: Option<&mut MPI_Status>) -> Result<()> {
+pub fn MPI_Testany(
+    count: usize,
+    mut array_of_requests: ArrayOut<RequestHandle>,
+    index: Out<Index>,
+    flag: Out<bool>,
+    status: Option<&mut MPI_Status>,
+) -> Result<()> {
     Requests::ToConclude(array_of_requests.slice_mut(count)?).any(index, Some(flag), status)
 }
 
 /// Ends those of the requests that are complete.
-pub fn MPI_Testsome(incount: usize, mut array_of_requests: ArrayOut<RequestHandle>, outcount: Out<i32>, array_of_indices: ArrayOut<Index>, mut array_of_statuses: Statuses) -> Result<()> {
+pub fn MPI_Testsome(
+    incount: usize,
+    mut array_of_requests: ArrayOut<RequestHandle>,
+    outcount: Out<i32>,
+    array_of_indices: ArrayOut<Index>,
+    mut array_of_statuses: Statuses,
+) -> Result<()> {
     let statuses = array_of_statuses.slice_mut(incount)?;
     Requests::ToConclude(array_of_requests.slice_mut(incount)?).some(false, outcount, array_of_indices, statuses)
 }
 
 /// Tells whether all requests are complete, and leaves them as they are.
-pub fn MPI_Request_get_status_all(count: usize, array_of_requests: Array<RequestHandle>, flag: Out<bool>, mut array_of_statuses: Statuses) -> Result<()> {
+pub fn MPI_Request_get_status_all(
+    count: usize,
+    array_of_requests: Array<RequestHandle>,
+    flag: Out<bool>,
+    mut array_of_statuses: Statuses,
+) -> Result<()> {
     Requests::ToInspect(array_of_requests.slice(count)?).test_all(flag, array_of_statuses.slice_mut(count)?)
 }
 
 /// Finds a request that is complete, and leaves it as it is.
-pub fn MPI_Request_get_status_any(count: usize, array_of_requests: Array<RequestHandle>, index: Out<Index>, flag: Out<bool>, status: Option<&mut MPI_Status>) -> Result<()> {
+pub fn MPI_Request_get_status_any(
+    count: usize,
+    array_of_requests: Array<RequestHandle>,
+    index: Out<Index>,
+    flag: Out<bool>,
+    status: Option<&mut MPI_Status>,
+) -> Result<()> {
     Requests::ToInspect(array_of_requests.slice(count)?).any(index, Some(flag), status)
 }
 
 /// Finds the requests that are complete, and leaves them as they are.
-pub fn MPI_Request_get_status_some(incount: usize, array_of_requests: Array<RequestHandle>, outcount: Out<i32>, array_of_indices: ArrayOut<Index>, mut array_of_statuses: Statuses) -> Result<()> {
+pub fn MPI_Request_get_status_some(
+    incount: usize,
+    array_of_requests: Array<RequestHandle>,
+    outcount: Out<i32>,
+    array_of_indices: ArrayOut<Index>,
+    mut array_of_statuses: Statuses,
+) -> Result<()> {
     let statuses = array_of_statuses.slice_mut(incount)?;
     Requests::ToInspect(array_of_requests.slice(incount)?).some(false, outcount, array_of_indices, statuses)
 }

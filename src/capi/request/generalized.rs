@@ -43,7 +43,13 @@ impl Callbacks for Program {
 }
 
 /// Makes a request that the program itself will declare complete.
-pub fn MPI_Grequest_start(query_fn: MPI_Grequest_query_function, free_fn: MPI_Grequest_free_function, cancel_fn: MPI_Grequest_cancel_function, extra_state: Opaque, request: Out<Request>) -> Result<()> {
+pub fn MPI_Grequest_start(
+    query_fn: MPI_Grequest_query_function,
+    free_fn: MPI_Grequest_free_function,
+    cancel_fn: MPI_Grequest_cancel_function,
+    extra_state: Opaque,
+    request: Out<Request>,
+) -> Result<()> {
     request.set(Request::generalized(Program { query: query_fn, free: free_fn, cancel: cancel_fn, state: extra_state }))
 }
 

@@ -57,7 +57,12 @@ pub fn fill(to: Option<&mut MPI_Status>, status: Status) {
         Status::NOBODY => abi::MPI_PROC_NULL,
         rank => rank,
     };
-    to.fill(source, if status.tag == Status::ANY { abi::MPI_ANY_TAG } else { status.tag }, status.bytes, status.cancelled);
+    to.fill(
+        source,
+        if status.tag == Status::ANY { abi::MPI_ANY_TAG } else { status.tag },
+        status.bytes,
+        status.cancelled,
+    );
 }
 
 /// Writes the status of a request that is null or inactive.
