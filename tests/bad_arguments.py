@@ -100,13 +100,12 @@ def cases(header: str) -> list[tuple[str, bool]]:
         parameters = re.findall(r"(?:^|, )([^,]*[ *])(\w+)", re.sub(r"\(\*(\w+)\)\[3\]", r"*\1", listed))
         choices = [arguments(position, kind.strip(), name) for position, (kind, name) in enumerate(parameters)]
         good = [plausible for plausible, _ in choices]
-        must_fail = [
-            not HARMLESS.match(f"{function} {name}") and bool(bad) for (_, name), (_, bad) in zip(parameters, choices)
-        ]
+        names = [name for _, name in parameters]
+        must_fail = [bool(bad) and not HARMLESS.match(f"{function} {names[n]}") for n, (_, bad) in enumerate(choices)]
         for position, (_, wrong) in enumerate(choices):
             for bad in wrong:
                 listed = ", ".join([*good[:position], bad, *good[position + 1 :]])
-                found.append((f"{function}({listed}) /* {parameters[position][1]} */", must_fail[position]))
+                found.append((f"{function}({listed}) /* {names[position]} */", must_fail[position]))
         if any(must_fail):
             found.append((f"{function}({', '.join((bad or [plausible])[0] for plausible, bad in choices)})", True))
     return found
@@ -114,7 +113,8 @@ def cases(header: str) -> list[tuple[str, bool]]:
 
 def main() -> int:
     calls = cases(Path("build/include/mpi.h").read_text())
-    faults, done = [], 0
+    faults: list[str] = []
+    done = 0
     with tempfile.TemporaryDirectory() as folder:
         source = PROGRAM % "\n".join(f"  case {number}: return {text};" for number, (text, _) in enumerate(calls))
         build = ["build/bin/mpicc", "-Ic-tests", "-o", f"{folder}/calls", "-x", "c", "-"]

@@ -32,6 +32,7 @@ pub fn start(multiple: bool) -> Result<&'static Engine> {
             fatal::fatal(format_args!("{}: a fault in Volley itself: {panic}\n{trace}", call::current()))
         }));
     });
+    abi::admit_program()?;
     engine::start(multiple)
 }
 
