@@ -1,8 +1,9 @@
 //! Error codes. A code is its class plus a serial number, under which the detailed message is kept for a while.
 //!
-//! An ABI whose `MPI_ERR_LASTCODE` leaves no room for serial numbers gets bare classes.
+//! An ABI whose `MPI_ERR_LASTCODE` leaves no room for serial numbers gets bare classes, with their latest messages.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
@@ -30,13 +31,12 @@ pub fn error_code(error: &Error, call: &str) -> i32 {
     if let Some(code) = error.callback_code() {
         return code;
     }
-    // The standard has programs compare these two with the codes themselves.
-    if SERIALS <= 0 || matches!(error.class(), Class::InStatus | Class::Pending) {
-        return class_code(error.class());
-    }
+    static SERIAL: AtomicU32 = AtomicU32::new(0);
+    // The standard has programs compare these two classes with the codes themselves.
+    let bare = matches!(error.class(), Class::InStatus | Class::Pending);
+    let serial = SERIAL.fetch_add(1, Relaxed).checked_rem(SERIALS.max(0) as u32).filter(|_| !bare);
+    let code = class_code(error.class()) + serial.map_or(0, |serial| FIRST_DETAILED + serial as i32 * CLASSES);
     let mut recent = RECENT.lock();
-    let serial = recent.front().map_or(0, |&(code, _)| (code - FIRST_DETAILED) / CLASSES + 1);
-    let code = FIRST_DETAILED + serial % SERIALS * CLASSES + class_code(error.class());
     recent.truncate(KEPT - 1);
     recent.push_front((code, format!("{call}: {error}")));
     code
