@@ -893,6 +893,9 @@ MPI_Group MPI_Group_f2c(int group);
 /* Frees a group. */
 int MPI_Group_free(MPI_Group *group);
 
+/* Makes a group of a process set. */
+int MPI_Group_from_session_pset(MPI_Session session, const char *pset_name, MPI_Group *newgroup);
+
 /* Turns an int back into a handle. */
 MPI_Group MPI_Group_fromint(int group);
 
@@ -1244,11 +1247,29 @@ int MPI_Session_create_errhandler(MPI_Session_errhandler_function *session_errha
 /* Gives C's handle for Fortran's. */
 MPI_Session MPI_Session_f2c(int session);
 
+/* Closes a session. */
+int MPI_Session_finalize(MPI_Session *session);
+
 /* Turns an int back into a handle. */
 MPI_Session MPI_Session_fromint(int session);
 
 /* Gets the error handler of a session. */
 int MPI_Session_get_errhandler(MPI_Session session, MPI_Errhandler *errhandler);
+
+/* Gives the hints that are in force in a session. */
+int MPI_Session_get_info(MPI_Session session, MPI_Info *info_used);
+
+/* Gives the name of a process set. */
+int MPI_Session_get_nth_pset(MPI_Session session, MPI_Info info, int n, int *pset_len, char *pset_name);
+
+/* Gives the number of process sets. */
+int MPI_Session_get_num_psets(MPI_Session session, MPI_Info info, int *npset_names);
+
+/* Describes a process set. */
+int MPI_Session_get_pset_info(MPI_Session session, const char *pset_name, MPI_Info *info);
+
+/* Opens a session. It supports MPI_THREAD_MULTIPLE, whatever info asks for. */
+int MPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session);
 
 /* Sets the error handler of a session. */
 int MPI_Session_set_errhandler(MPI_Session session, MPI_Errhandler errhandler);
@@ -1324,6 +1345,158 @@ int MPI_Status_set_tag(MPI_Status *status, int tag);
 
 /* Tells whether a request is complete, and ends it if so. */
 int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status);
+/* Gives a number that would grow if the categories changed, which they never do. */
+int MPI_T_category_changed(int *update_number);
+
+/* Lists the categories in a category. */
+int MPI_T_category_get_categories(int cat_index, int len, int *indices);
+
+/* Lists the control variables in a category. */
+int MPI_T_category_get_cvars(int cat_index, int len, int *indices);
+
+/* Lists the events in a category. */
+int MPI_T_category_get_events(int cat_index, int len, int *indices);
+
+/* Finds a category by its name. */
+int MPI_T_category_get_index(const char *name, int *cat_index);
+
+/* Describes a category. */
+int MPI_T_category_get_info(int cat_index, char *name, int *name_len, char *desc, int *desc_len, int *num_cvars, int *num_pvars, int *num_categories);
+
+/* Gives the number of categories. */
+int MPI_T_category_get_num(int *num_cat);
+
+/* Gives the number of events in a category. */
+int MPI_T_category_get_num_events(int cat_index, int *num_events);
+
+/* Lists the performance variables in a category. */
+int MPI_T_category_get_pvars(int cat_index, int len, int *indices);
+
+/* Finds a control variable by its name. */
+int MPI_T_cvar_get_index(const char *name, int *cvar_index);
+
+/* Describes a control variable. */
+int MPI_T_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *scope);
+
+/* Gives the number of control variables. */
+int MPI_T_cvar_get_num(int *num_cvar);
+
+/* Makes a handle for a control variable. */
+int MPI_T_cvar_handle_alloc(int cvar_index, void *obj_handle, MPI_T_cvar_handle *handle, int *count);
+
+/* Frees the handle of a control variable. */
+int MPI_T_cvar_handle_free(MPI_T_cvar_handle *handle);
+
+/* Reads a control variable. */
+int MPI_T_cvar_read(MPI_T_cvar_handle handle, void *buf);
+
+/* Writes a control variable, before MPI starts. */
+int MPI_T_cvar_write(MPI_T_cvar_handle handle, const void *buf);
+
+/* Gives the name of an enumeration and its number of items. */
+int MPI_T_enum_get_info(MPI_T_enum enumtype, int *num, char *name, int *name_len);
+
+/* Gives the name and the value of an item of an enumeration. */
+int MPI_T_enum_get_item(MPI_T_enum enumtype, int index, int *value, char *name, int *name_len);
+
+/* Gives the hints of a callback. */
+int MPI_T_event_callback_get_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info *info_used);
+
+/* Changes the hints of a callback. */
+int MPI_T_event_callback_set_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info);
+
+/* Reads all of an event. */
+int MPI_T_event_copy(MPI_T_event_instance event_instance, void *buffer);
+
+/* Finds a type of event by its name. */
+int MPI_T_event_get_index(const char *name, int *event_index);
+
+/* Describes a type of event. */
+int MPI_T_event_get_info(int event_index, char *name, int *name_len, int *verbosity, MPI_Datatype *array_of_datatypes, MPI_Aint *array_of_displacements, int *num_elements, MPI_T_enum *enumtype, MPI_Info *info, char *desc, int *desc_len, int *bind);
+
+/* Gives the number of types of event. */
+int MPI_T_event_get_num(int *num_events);
+
+/* Gives the source of an event. */
+int MPI_T_event_get_source(MPI_T_event_instance event_instance, int *source_index);
+
+/* Gives the time of an event. */
+int MPI_T_event_get_timestamp(MPI_T_event_instance event_instance, MPI_Count *event_timestamp);
+
+/* Registers for a type of event. */
+int MPI_T_event_handle_alloc(int event_index, void *obj_handle, MPI_Info info, MPI_T_event_registration *event_registration);
+
+/* Ends a registration. */
+int MPI_T_event_handle_free(MPI_T_event_registration event_registration, void *user_data, MPI_T_event_free_cb_function *free_cb_function);
+
+/* Gives the hints of a registration. */
+int MPI_T_event_handle_get_info(MPI_T_event_registration event_registration, MPI_Info *info_used);
+
+/* Changes the hints of a registration. */
+int MPI_T_event_handle_set_info(MPI_T_event_registration event_registration, MPI_Info info);
+
+/* Reads one element of an event. */
+int MPI_T_event_read(MPI_T_event_instance event_instance, int element_index, void *buffer);
+
+/* Gives a registration a callback. */
+int MPI_T_event_register_callback(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info, void *user_data, MPI_T_event_cb_function *event_cb_function);
+
+/* Gives a registration a callback for lost events. */
+int MPI_T_event_set_dropped_handler(MPI_T_event_registration event_registration, MPI_T_event_dropped_cb_function *dropped_cb_function);
+
+/* Ends one use of the tool interface. The last one frees all of its handles. */
+int MPI_T_finalize(void);
+
+/* Starts the tool interface. */
+int MPI_T_init_thread(int required, int *provided);
+
+/* Finds a performance variable by its name and class. */
+int MPI_T_pvar_get_index(const char *name, int var_class, int *pvar_index);
+
+/* Describes a performance variable. */
+int MPI_T_pvar_get_info(int pvar_index, char *name, int *name_len, int *verbosity, int *var_class, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *readonly, int *continuous, int *atomic);
+
+/* Gives the number of performance variables. */
+int MPI_T_pvar_get_num(int *num_pvar);
+
+/* Makes a handle for a performance variable. A counter begins stopped, at zero. */
+int MPI_T_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *obj_handle, MPI_T_pvar_handle *handle, int *count);
+
+/* Frees the handle of a performance variable. */
+int MPI_T_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handle);
+
+/* Reads a performance variable. */
+int MPI_T_pvar_read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf);
+
+/* Reads a counter and sets it to zero, in one step. */
+int MPI_T_pvar_readreset(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf);
+
+/* Sets a counter to zero. */
+int MPI_T_pvar_reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle);
+
+/* Starts a session of measurements. */
+int MPI_T_pvar_session_create(MPI_T_pvar_session *session);
+
+/* Ends a session of measurements, and frees its handles. */
+int MPI_T_pvar_session_free(MPI_T_pvar_session *session);
+
+/* Starts a counter. */
+int MPI_T_pvar_start(MPI_T_pvar_session session, MPI_T_pvar_handle handle);
+
+/* Stops a counter. */
+int MPI_T_pvar_stop(MPI_T_pvar_session session, MPI_T_pvar_handle handle);
+
+/* Sets a counter. */
+int MPI_T_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf);
+
+/* Describes a source of events. */
+int MPI_T_source_get_info(int source_index, char *name, int *name_len, char *desc, int *desc_len, MPI_T_source_order *ordering, MPI_Count *ticks_per_second, MPI_Count *max_ticks, MPI_Info *info);
+
+/* Gives the number of sources of events. */
+int MPI_T_source_get_num(int *num_sources);
+
+/* Gives the time at a source of events. */
+int MPI_T_source_get_timestamp(int source_index, MPI_Count *timestamp);
 
 /* Tells whether the operation of a status was cancelled. */
 int MPI_Test_cancelled(const MPI_Status *status, int *flag);
@@ -1741,6 +1914,7 @@ int PMPI_Group_excl(MPI_Group group, int n, const int *ranks, MPI_Group *newgrou
 
 MPI_Group PMPI_Group_f2c(int group);
 int PMPI_Group_free(MPI_Group *group);
+int PMPI_Group_from_session_pset(MPI_Session session, const char *pset_name, MPI_Group *newgroup);
 
 MPI_Group PMPI_Group_fromint(int group);
 int PMPI_Group_incl(MPI_Group group, int n, const int *ranks, MPI_Group *newgroup);
@@ -1868,9 +2042,15 @@ int PMPI_Session_call_errhandler(MPI_Session session, int errorcode);
 int PMPI_Session_create_errhandler(MPI_Session_errhandler_function *session_errhandler_fn, MPI_Errhandler *errhandler);
 
 MPI_Session PMPI_Session_f2c(int session);
+int PMPI_Session_finalize(MPI_Session *session);
 
 MPI_Session PMPI_Session_fromint(int session);
 int PMPI_Session_get_errhandler(MPI_Session session, MPI_Errhandler *errhandler);
+int PMPI_Session_get_info(MPI_Session session, MPI_Info *info_used);
+int PMPI_Session_get_nth_pset(MPI_Session session, MPI_Info info, int n, int *pset_len, char *pset_name);
+int PMPI_Session_get_num_psets(MPI_Session session, MPI_Info info, int *npset_names);
+int PMPI_Session_get_pset_info(MPI_Session session, const char *pset_name, MPI_Info *info);
+int PMPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session);
 int PMPI_Session_set_errhandler(MPI_Session session, MPI_Errhandler errhandler);
 int PMPI_Session_toint(MPI_Session session);
 int PMPI_Ssend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
@@ -1896,6 +2076,57 @@ int PMPI_Status_set_error(MPI_Status *status, int error);
 int PMPI_Status_set_source(MPI_Status *status, int source);
 int PMPI_Status_set_tag(MPI_Status *status, int tag);
 int PMPI_Test(MPI_Request *request, int *flag, MPI_Status *status);
+int PMPI_T_category_changed(int *update_number);
+int PMPI_T_category_get_categories(int cat_index, int len, int *indices);
+int PMPI_T_category_get_cvars(int cat_index, int len, int *indices);
+int PMPI_T_category_get_events(int cat_index, int len, int *indices);
+int PMPI_T_category_get_index(const char *name, int *cat_index);
+int PMPI_T_category_get_info(int cat_index, char *name, int *name_len, char *desc, int *desc_len, int *num_cvars, int *num_pvars, int *num_categories);
+int PMPI_T_category_get_num(int *num_cat);
+int PMPI_T_category_get_num_events(int cat_index, int *num_events);
+int PMPI_T_category_get_pvars(int cat_index, int len, int *indices);
+int PMPI_T_cvar_get_index(const char *name, int *cvar_index);
+int PMPI_T_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *scope);
+int PMPI_T_cvar_get_num(int *num_cvar);
+int PMPI_T_cvar_handle_alloc(int cvar_index, void *obj_handle, MPI_T_cvar_handle *handle, int *count);
+int PMPI_T_cvar_handle_free(MPI_T_cvar_handle *handle);
+int PMPI_T_cvar_read(MPI_T_cvar_handle handle, void *buf);
+int PMPI_T_cvar_write(MPI_T_cvar_handle handle, const void *buf);
+int PMPI_T_enum_get_info(MPI_T_enum enumtype, int *num, char *name, int *name_len);
+int PMPI_T_enum_get_item(MPI_T_enum enumtype, int index, int *value, char *name, int *name_len);
+int PMPI_T_event_callback_get_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info *info_used);
+int PMPI_T_event_callback_set_info(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info);
+int PMPI_T_event_copy(MPI_T_event_instance event_instance, void *buffer);
+int PMPI_T_event_get_index(const char *name, int *event_index);
+int PMPI_T_event_get_info(int event_index, char *name, int *name_len, int *verbosity, MPI_Datatype *array_of_datatypes, MPI_Aint *array_of_displacements, int *num_elements, MPI_T_enum *enumtype, MPI_Info *info, char *desc, int *desc_len, int *bind);
+int PMPI_T_event_get_num(int *num_events);
+int PMPI_T_event_get_source(MPI_T_event_instance event_instance, int *source_index);
+int PMPI_T_event_get_timestamp(MPI_T_event_instance event_instance, MPI_Count *event_timestamp);
+int PMPI_T_event_handle_alloc(int event_index, void *obj_handle, MPI_Info info, MPI_T_event_registration *event_registration);
+int PMPI_T_event_handle_free(MPI_T_event_registration event_registration, void *user_data, MPI_T_event_free_cb_function *free_cb_function);
+int PMPI_T_event_handle_get_info(MPI_T_event_registration event_registration, MPI_Info *info_used);
+int PMPI_T_event_handle_set_info(MPI_T_event_registration event_registration, MPI_Info info);
+int PMPI_T_event_read(MPI_T_event_instance event_instance, int element_index, void *buffer);
+int PMPI_T_event_register_callback(MPI_T_event_registration event_registration, MPI_T_cb_safety cb_safety, MPI_Info info, void *user_data, MPI_T_event_cb_function *event_cb_function);
+int PMPI_T_event_set_dropped_handler(MPI_T_event_registration event_registration, MPI_T_event_dropped_cb_function *dropped_cb_function);
+int PMPI_T_finalize(void);
+int PMPI_T_init_thread(int required, int *provided);
+int PMPI_T_pvar_get_index(const char *name, int var_class, int *pvar_index);
+int PMPI_T_pvar_get_info(int pvar_index, char *name, int *name_len, int *verbosity, int *var_class, MPI_Datatype *datatype, MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *readonly, int *continuous, int *atomic);
+int PMPI_T_pvar_get_num(int *num_pvar);
+int PMPI_T_pvar_handle_alloc(MPI_T_pvar_session session, int pvar_index, void *obj_handle, MPI_T_pvar_handle *handle, int *count);
+int PMPI_T_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handle);
+int PMPI_T_pvar_read(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf);
+int PMPI_T_pvar_readreset(MPI_T_pvar_session session, MPI_T_pvar_handle handle, void *buf);
+int PMPI_T_pvar_reset(MPI_T_pvar_session session, MPI_T_pvar_handle handle);
+int PMPI_T_pvar_session_create(MPI_T_pvar_session *session);
+int PMPI_T_pvar_session_free(MPI_T_pvar_session *session);
+int PMPI_T_pvar_start(MPI_T_pvar_session session, MPI_T_pvar_handle handle);
+int PMPI_T_pvar_stop(MPI_T_pvar_session session, MPI_T_pvar_handle handle);
+int PMPI_T_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, const void *buf);
+int PMPI_T_source_get_info(int source_index, char *name, int *name_len, char *desc, int *desc_len, MPI_T_source_order *ordering, MPI_Count *ticks_per_second, MPI_Count *max_ticks, MPI_Info *info);
+int PMPI_T_source_get_num(int *num_sources);
+int PMPI_T_source_get_timestamp(int source_index, MPI_Count *timestamp);
 int PMPI_Test_cancelled(const MPI_Status *status, int *flag);
 int PMPI_Testall(int count, MPI_Request *array_of_requests, int *flag, MPI_Status *array_of_statuses);
 int PMPI_Testany(int count, MPI_Request *array_of_requests, int *index, int *flag, MPI_Status *status);

@@ -5,10 +5,11 @@
 
 #![deny(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::env;
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
-use std::sync::LazyLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use crate::error;
 use crate::error::Result;
@@ -23,11 +24,42 @@ pub struct Declaration {
     pub values: fn() -> String,
     /// Its value in force, as a user would write it.
     pub value: fn(&Settings) -> String,
+    pub form: fn() -> Form,
 }
+
+/// The kind of value that a setting has, for tools.
+pub enum Form {
+    Words(Vec<String>),
+    Number,
+    Text,
+}
+
+static SETTINGS: OnceLock<Result<Settings>> = OnceLock::new();
+/// Values that a tool has chosen in place of the environment's.
+static CHOSEN: Mutex<BTreeMap<&str, String>> = Mutex::new(BTreeMap::new());
 
 impl Declaration {
     pub fn meaning(&self) -> &'static str {
         self.meaning.trim_start()
+    }
+
+    /// Its value in force, or the one that it would get if the settings were read now.
+    pub fn current(&self) -> Result<String> {
+        match SETTINGS.get() {
+            Some(_) => get().map(self.value),
+            None => self.parsed(given(self.name)),
+        }
+    }
+
+    /// Overrides the environment. Returns false if the settings have been read already.
+    pub fn choose(&self, value: String) -> Result<bool> {
+        let value = self.parsed(Some(value))?;
+        CHOSEN.lock().unwrap_or_else(PoisonError::into_inner).insert(self.name, value);
+        Ok(SETTINGS.get().is_none())
+    }
+
+    fn parsed(&self, text: Option<String>) -> Result<String> {
+        Settings::read(&|name| text.clone().filter(|_| name == self.name)).map(|settings| (self.value)(&settings))
     }
 }
 
@@ -43,6 +75,7 @@ macro_rules! settings {
             meaning: concat!($($meaning),+),
             values: || $syntax.describe(),
             value: |settings| settings.$field.to_string(),
+            form: || $syntax.form(),
         },)*];
 
         impl Settings {
@@ -97,9 +130,12 @@ words!(SingleCopy { Auto "auto", Always "always", Never "never" });
 
 /// The settings of this process, read from the environment at the first call.
 pub fn get() -> Result<&'static Settings> {
-    static SETTINGS: LazyLock<Result<Settings>> =
-        LazyLock::new(|| Settings::read(&|name| Some(env::var_os(name)?.to_string_lossy().into_owned())));
-    SETTINGS.as_ref().map_err(Clone::clone)
+    SETTINGS.get_or_init(|| Settings::read(&given)).as_ref().map_err(Clone::clone)
+}
+
+fn given(name: &str) -> Option<String> {
+    let chosen = CHOSEN.lock().unwrap_or_else(PoisonError::into_inner).get(name).cloned();
+    chosen.or_else(|| Some(env::var_os(name)?.to_string_lossy().into_owned()))
 }
 
 /// A warning for each variable of the environment that looks like a setting and is none.
@@ -132,6 +168,9 @@ trait Syntax {
     fn parse(&self, text: &str) -> Option<Self::Value>;
     /// Completes the sentence "it must be ...".
     fn describe(&self) -> String;
+    fn form(&self) -> Form {
+        Form::Number
+    }
 }
 
 struct OneOf<T: 'static>(&'static [T]);
@@ -145,6 +184,10 @@ impl<T: Copy + Display> Syntax for OneOf<T> {
 
     fn describe(&self) -> String {
         format!("one of {}", self.0.iter().map(T::to_string).collect::<Vec<_>>().join(", "))
+    }
+
+    fn form(&self) -> Form {
+        Form::Words(self.0.iter().map(T::to_string).collect())
     }
 }
 
@@ -195,6 +238,10 @@ impl Syntax for Text {
 
     fn describe(&self) -> String {
         "any text".to_string()
+    }
+
+    fn form(&self) -> Form {
+        Form::Text
     }
 }
 

@@ -7,6 +7,7 @@ use std::thread::{self, ThreadId};
 use super::attribute::ENVIRONMENT;
 use super::prelude::lifetime::World;
 use super::prelude::*;
+use super::session;
 use crate::comm::Comm;
 use crate::engine::{self, Engine};
 use crate::object::Value;
@@ -96,7 +97,8 @@ pub fn MPI_Finalize() -> Result<()> {
             report(error, "MPI_Finalize", Kind::Comm, comm.meta.handle());
         }
     }
-    let finished = if lifetime::close() { engine::get()?.finish() } else { Ok(()) };
+    lifetime::close();
+    let finished = if session::keeps_engine() { world.team().barrier() } else { engine::get()?.finish() };
     abi::undefine::<Comm>("MPI_COMM_SELF");
     abi::undefine::<Comm>("MPI_COMM_WORLD");
     World::Finalized.advance();

@@ -36,9 +36,9 @@ pub fn open() {
     USERS.fetch_add(1, AcqRel);
 }
 
-/// Counts `MPI_Finalize` or `MPI_Session_finalize`, and tells whether it was the last.
-pub fn close() -> bool {
-    USERS.fetch_sub(1, AcqRel) == 1
+/// Counts `MPI_Finalize` or `MPI_Session_finalize`.
+pub fn close() {
+    USERS.fetch_sub(1, AcqRel);
 }
 
 #[inline]
