@@ -16,6 +16,7 @@ pub mod launch;
 pub mod object;
 pub mod op;
 pub mod p2p;
+pub mod partitioned;
 pub mod process;
 pub mod protocol;
 pub mod request;

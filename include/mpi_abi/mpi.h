@@ -1109,11 +1109,29 @@ int MPI_Pack_size(int incount, MPI_Datatype datatype, MPI_Comm comm, int *size);
 /* Gets the bytes that packing some data takes, or MPI_UNDEFINED if they overflow the result. */
 int MPI_Pack_size_c(MPI_Count incount, MPI_Datatype datatype, MPI_Comm comm, MPI_Count *size);
 
+/* Tells whether a partition has arrived. */
+int MPI_Parrived(MPI_Request request, int partition, int *flag);
+
 /* Does nothing, unless a profiler replaces it. */
 int MPI_Pcontrol(int level, ...);
 
+/* Marks a partition as ready to be sent. */
+int MPI_Pready(int partition, MPI_Request request);
+
+/* Marks some partitions as ready to be sent. */
+int MPI_Pready_list(int length, const int *array_of_partitions, MPI_Request request);
+
+/* Marks a range of partitions as ready to be sent. */
+int MPI_Pready_range(int partition_low, int partition_high, MPI_Request request);
+
+/* Prepares a receive whose partitions arrive one by one. */
+int MPI_Precv_init(void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request);
+
 /* Waits for a message, without receiving it. */
 int MPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status);
+
+/* Prepares a send whose partitions become ready one by one. */
+int MPI_Psend_init(const void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request);
 
 /* Not implemented. */
 int MPI_Publish_name(const char *service_name, MPI_Info info, const char *port_name);
@@ -1325,8 +1343,6 @@ int MPI_Status_set_source(MPI_Status *status, int source);
 /* Sets the tag of a status. */
 int MPI_Status_set_tag(MPI_Status *status, int tag);
 
-/* Tells whether a request is complete, and ends it if so. */
-int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status);
 /* Gives a number that would grow if the categories changed, which they never do. */
 int MPI_T_category_changed(int *update_number);
 
@@ -1479,6 +1495,9 @@ int MPI_T_source_get_num(int *num_sources);
 
 /* Gives the time at a source of events. */
 int MPI_T_source_get_timestamp(int source_index, MPI_Count *timestamp);
+
+/* Tells whether a request is complete, and ends it if so. */
+int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status);
 
 /* Tells whether the operation of a status was cancelled. */
 int MPI_Test_cancelled(const MPI_Status *status, int *flag);
@@ -1981,8 +2000,14 @@ int PMPI_Pack_external_size(const char *datarep, int incount, MPI_Datatype datat
 int PMPI_Pack_external_size_c(const char *datarep, MPI_Count incount, MPI_Datatype datatype, MPI_Count *size);
 int PMPI_Pack_size(int incount, MPI_Datatype datatype, MPI_Comm comm, int *size);
 int PMPI_Pack_size_c(MPI_Count incount, MPI_Datatype datatype, MPI_Comm comm, MPI_Count *size);
+int PMPI_Parrived(MPI_Request request, int partition, int *flag);
 int PMPI_Pcontrol(int level, ...);
+int PMPI_Pready(int partition, MPI_Request request);
+int PMPI_Pready_list(int length, const int *array_of_partitions, MPI_Request request);
+int PMPI_Pready_range(int partition_low, int partition_high, MPI_Request request);
+int PMPI_Precv_init(void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request);
 int PMPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status);
+int PMPI_Psend_init(const void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request);
 int PMPI_Publish_name(const char *service_name, MPI_Info info, const char *port_name);
 int PMPI_Query_thread(int *provided);
 int PMPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status);
@@ -2057,7 +2082,6 @@ int PMPI_Status_set_elements_x(MPI_Status *status, MPI_Datatype datatype, MPI_Co
 int PMPI_Status_set_error(MPI_Status *status, int error);
 int PMPI_Status_set_source(MPI_Status *status, int source);
 int PMPI_Status_set_tag(MPI_Status *status, int tag);
-int PMPI_Test(MPI_Request *request, int *flag, MPI_Status *status);
 int PMPI_T_category_changed(int *update_number);
 int PMPI_T_category_get_categories(int cat_index, int len, int *indices);
 int PMPI_T_category_get_cvars(int cat_index, int len, int *indices);
@@ -2109,6 +2133,7 @@ int PMPI_T_pvar_write(MPI_T_pvar_session session, MPI_T_pvar_handle handle, cons
 int PMPI_T_source_get_info(int source_index, char *name, int *name_len, char *desc, int *desc_len, MPI_T_source_order *ordering, MPI_Count *ticks_per_second, MPI_Count *max_ticks, MPI_Info *info);
 int PMPI_T_source_get_num(int *num_sources);
 int PMPI_T_source_get_timestamp(int source_index, MPI_Count *timestamp);
+int PMPI_Test(MPI_Request *request, int *flag, MPI_Status *status);
 int PMPI_Test_cancelled(const MPI_Status *status, int *flag);
 int PMPI_Testall(int count, MPI_Request *array_of_requests, int *flag, MPI_Status *array_of_statuses);
 int PMPI_Testany(int count, MPI_Request *array_of_requests, int *index, int *flag, MPI_Status *status);

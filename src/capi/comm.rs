@@ -118,7 +118,7 @@ pub fn MPI_Comm_dup_with_info(comm: &Arc<Comm>, info: Option<&Arc<Info>>, newcom
 fn start_duplicate(comm: &Comm, info: Option<&Info>, newcomm: Out<Arc<Comm>>, request: Out<Request>) -> Result<()> {
     let (copy, pending) = comm.idup(info);
     give_duplicate(comm, copy, newcomm)?;
-    request.cast().set(RequestHandle::new(pending.in_context(comm.channel.context().to_bits()).into_key().0))
+    request.set(pending.in_context(comm.channel.context().to_bits()))
 }
 
 /// Starts to duplicate a communicator.

@@ -1,6 +1,7 @@
 //! Point-to-point communication. This file has the checked forms of a send's and a receive's arguments.
 
 pub mod buffered;
+pub mod partitioned;
 pub mod probe;
 pub mod receive;
 pub mod send;
