@@ -438,7 +438,7 @@ fn direct_exchanges_reach_more_ranks_than_one_window() {
 fn mismatches_name_both_sides() {
     let (bcast, allreduce) = (Case::new(Kind::Bcast, 8), Case::new(Kind::Allreduce, 8));
     let reduce = Case::new(Kind::Reduce, 8);
-    for (size, memory) in [(2, false), (2, true), (5, false), (5, true)] {
+    for (size, memory) in [(2, false), (2, true), (4, false), (5, true)] {
         let mut cases = vec![
             (allreduce, Case::new(Kind::Barrier, 0), ["MPI_Allreduce", "MPI_Barrier"]),
             (allreduce, Case::new(Kind::Allreduce, 16), ["8 bytes", "16 bytes"]),
