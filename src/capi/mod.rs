@@ -51,6 +51,7 @@
 mod skin;
 
 pub mod attribute;
+pub mod collective;
 pub mod comm;
 pub mod environment;
 pub mod errhandler;

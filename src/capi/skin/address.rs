@@ -12,6 +12,8 @@ use crate::error::Result;
 
 /// Null and every ABI's sentinels lie within this distance of zero.
 const SENTINELS: usize = 2;
+/// No variable has a lower address.
+const FIRST_PAGE: isize = 4096;
 
 /// The start of a buffer of the program's, or one of the sentinels.
 #[derive(Clone, Copy)]
@@ -64,6 +66,15 @@ impl Address {
         }
         // SAFETY: the caller of `from_c` vouched for the memory.
         unsafe { Buffer::new(self.start, count, datatype) }
+    }
+
+    /// `count` elements that start `offset` bytes from here. From `MPI_BOTTOM`, the offset may be an address.
+    pub fn buffer_at(self, offset: isize, count: usize, datatype: &Arc<Datatype>) -> Result<Buffer> {
+        if self.is_special() {
+            self.check(count > 0 && datatype.size() > 0, datatype.true_lb() != 0 || offset >= FIRST_PAGE)?;
+        }
+        // SAFETY: as above.
+        unsafe { Buffer::new(self.start.wrapping_offset(offset), count, datatype) }
     }
 
     /// `len` bytes that start here.

@@ -1,0 +1,184 @@
+//! The arguments that collectives share. Many count only at some ranks, so each is checked when it is used.
+
+use crate::capi::prelude::*;
+use crate::coll::{self, Blocks, Collective, ROOT_ELSEWHERE, ROOT_HERE};
+use crate::comm::Comm;
+use crate::datatype::{Buffer, Datatype};
+
+impl Launch {
+    #[inline(always)]
+    pub(super) fn collective(self, comm: &Comm, kind: coll::Kind, collective: Collective) -> Result<()> {
+        match self {
+            Launch::Blocking => comm.team().run(kind, &collective),
+            Launch::Nonblocking(request) => request.cast().set(comm.team().start(kind, collective)),
+            Launch::Persistent(_, request) => request.cast().set(comm.team().persistent(kind, collective)),
+        }
+    }
+}
+
+/// A rank's part in a rooted collective.
+#[derive(Clone, Copy)]
+pub struct Role {
+    pub root: usize,
+    pub is_root: bool,
+    /// Whether it has a block of its own, which the root's group of an intercommunicator lacks.
+    pub has_block: bool,
+}
+
+impl Role {
+    #[inline]
+    pub fn new(root: i32, comm: &Comm) -> Result<Role> {
+        let (inter, peers) = (comm.is_inter(), comm.peers().len());
+        match root {
+            abi::MPI_ROOT if inter => Ok(Role { root: ROOT_HERE, is_root: true, has_block: false }),
+            abi::MPI_PROC_NULL if inter => Ok(Role { root: ROOT_ELSEWHERE, is_root: false, has_block: false }),
+            0.. if (root as usize) < peers => {
+                Ok(Role { root: root as usize, is_root: !inter && root as usize == comm.rank(), has_block: true })
+            }
+            _ if inter => Err(error!(
+                Root,
+                "root is {root}, but must be MPI_ROOT, MPI_PROC_NULL or a remote rank from 0 to {}",
+                peers - 1
+            )),
+            _ => Err(error!(Root, "root is {root}, but the communicator has ranks 0 to {}", peers - 1)),
+        }
+    }
+}
+
+/// Whether `buffer` is `MPI_IN_PLACE`, and may be.
+#[inline]
+pub fn in_place(buffer: Address, comm: &Comm) -> bool {
+    buffer.is_in_place() && !comm.is_inter()
+}
+
+/// The send or the receive arguments of a collective.
+#[derive(Clone, Copy)]
+pub struct Side {
+    pub address: Address,
+    /// The names of the count and the datatype.
+    names: [&'static str; 2],
+}
+
+impl Side {
+    #[inline]
+    pub fn send(address: Address) -> Side {
+        Side { address, names: ["sendcount", "sendtype"] }
+    }
+
+    #[inline]
+    pub fn receive(address: Address) -> Side {
+        Side { address, names: ["recvcount", "recvtype"] }
+    }
+
+    /// The data of a collective that has one count and one datatype.
+    #[inline]
+    pub fn only(address: Address) -> Side {
+        Side { address, names: ["count", "datatype"] }
+    }
+
+    #[inline]
+    pub fn count(self, count: SignedCount) -> Result<usize> {
+        Load::load(count, self.names[0])
+    }
+
+    #[inline]
+    pub fn datatype(self, datatype: Handle<Datatype>) -> Result<&'static Arc<Datatype>> {
+        committed(datatype.get(self.names[1])?, self.names[1])
+    }
+
+    #[inline]
+    pub fn block(self, count: SignedCount, datatype: Handle<Datatype>) -> Result<Buffer> {
+        self.address.buffer(self.count(count)?, self.datatype(datatype)?)
+    }
+
+    /// A block of `count` elements for each of `ranks`, back to back.
+    #[inline]
+    pub fn even(self, count: SignedCount, datatype: Handle<Datatype>, ranks: usize) -> Result<Blocks> {
+        let (count, datatype) = (self.count(count)?, self.datatype(datatype)?);
+        let total = count.checked_mul(ranks).filter(|&total| total <= isize::MAX as usize).ok_or_else(|| {
+            error!(Count, "{} is {count}, which overflows when multiplied by {ranks} ranks", self.names[0])
+        })?;
+        let whole = self.address.buffer(total, datatype)?;
+        Ok(Blocks::Even { each: if ranks == 0 { 0 } else { count * datatype.size() }, whole })
+    }
+
+    /// The blocks of a function whose name ends in v.
+    pub fn varying(
+        self,
+        counts: Array<Count>,
+        displacements: Array<Displacement>,
+        datatype: Handle<Datatype>,
+        ranks: usize,
+    ) -> Result<Blocks> {
+        let datatype = self.datatype(datatype)?;
+        listed(ranks, &counts, |rank, count| {
+            let (name, displacement) = (displacements.name(), displacements.get(rank)?);
+            let offset = displacement.checked_mul(datatype.extent()).ok_or_else(|| {
+                error!(
+                    Arg,
+                    "{name}[{rank}] is {displacement}, which overflows when multiplied by the datatype's extent"
+                )
+            })?;
+            self.address.buffer_at(offset, count, datatype)
+        })
+    }
+
+    /// The blocks of a function whose name ends in w.
+    pub fn mixed(
+        self,
+        counts: Array<Count>,
+        offsets: Array<isize>,
+        datatypes: Array<Arc<Datatype>>,
+        ranks: usize,
+    ) -> Result<Blocks> {
+        listed(ranks, &counts, |rank, count| {
+            self.address.buffer_at(offsets.get(rank)?, count, committed(&datatypes.get(rank)?, datatypes.name())?)
+        })
+    }
+}
+
+/// Nothing but its count matters about a block of no elements.
+fn listed(ranks: usize, counts: &Array<Count>, block: impl Fn(usize, usize) -> Result<Buffer>) -> Result<Blocks> {
+    let (mut blocks, mut total) = (Vec::with_capacity(ranks), 0isize);
+    for rank in 0..ranks {
+        let count = counts.get(rank)?;
+        blocks.push(if count == 0 { Buffer::empty() } else { block(rank, count)? });
+        total = total.checked_add_unsigned(blocks[rank].len()).ok_or_else(|| overflowing_sum(counts))?;
+    }
+    Ok(Blocks::Listed(blocks))
+}
+
+pub fn overflowing_sum(counts: &Array<Count>) -> Error {
+    error!(Count, "the sum of {} overflows", counts.name())
+}
+
+#[inline]
+pub fn committed<'a>(datatype: &'a Arc<Datatype>, name: &str) -> Result<&'a Arc<Datatype>> {
+    match datatype.check_committed() {
+        Ok(()) => Ok(datatype),
+        Err(_) => Err(error!(Type, "{name} is a datatype that has not been committed: call MPI_Type_commit first")),
+    }
+}
+
+#[inline]
+pub fn check_distinct(send: &Buffer, receive: &Buffer) -> Result<()> {
+    match (send.contiguous(), receive.contiguous()) {
+        (Some(from), Some(to)) if from == to && !send.is_empty() && !receive.is_empty() => {
+            Err(error!(Buffer, "sendbuf and recvbuf both hold this rank's data at {from:p}: use MPI_IN_PLACE"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Checks the block that a rank of an intracommunicator passes to itself.
+#[inline]
+pub fn check_own_block(send: &Buffer, receive: &Buffer) -> Result<()> {
+    let (sent, expected) = (send.len(), receive.len());
+    if sent != expected {
+        let class = if sent > expected { error::Class::Truncate } else { error::Class::NotSame };
+        let sides =
+            format_args!("sendcount and sendtype make {sent} bytes, but recvcount and recvtype make {expected}");
+        return Err(Error::new(class, format_args!("for this rank's own block, {sides}")));
+    }
+    check_distinct(send, receive)
+}

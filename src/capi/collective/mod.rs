@@ -1,0 +1,6 @@
+//! Collective communication. Each definition gives the blocking, nonblocking and persistent forms of its function.
+
+mod arguments;
+pub mod movement;
+pub mod neighbourhood;
+pub mod reduction;
