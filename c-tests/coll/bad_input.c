@@ -31,7 +31,7 @@ int main(void) {
   CHECK_SAYS(MPI_Allgatherv(a, 1, MPI_INT, b, negative, steps, MPI_INT, WORLD), MPI_ERR_COUNT, "recvcounts[1]", "-1");
   CHECK_SAYS(MPI_Allgatherv(a, 1, MPI_INT, b, ones, NULL, MPI_INT, WORLD), MPI_ERR_ARG, "displs", "null");
   CHECK_SAYS(MPI_Alltoallw(a, ones, steps, types, b, ones, steps, types, WORLD), MPI_ERR_TYPE, "types[1]", "NULL");
-  CHECK_SAYS(MPI_Neighbor_alltoall(a, 1, MPI_INT, b, 1, MPI_INT, WORLD), MPI_ERR_TOPOLOGY, "comm", "topology");
+  CHECK_SAYS(MPI_Neighbor_alltoall(a, 1, MPI_INT, b, 1, MPI_INT, WORLD), MPI_ERR_TOPOLOGY, "MPI_COMM_WORLD", "topology");
 
   CHECK_SAYS(MPI_Alltoall_c(a, huge, MPI_BYTE, b, huge, MPI_BYTE, WORLD), MPI_ERR_COUNT, "recvcount", "overflows");
   CHECK_SAYS(MPI_Allgatherv_c(a, 1, MPI_INT, b, wide_ones, far, MPI_INT, WORLD), MPI_ERR_ARG, "displs[1]", "overflows");

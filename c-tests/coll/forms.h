@@ -4,7 +4,7 @@
 #define WORLD MPI_COMM_WORLD
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
-static enum { BLOCKING, NONBLOCKING, PERSISTENT, FORMS } form;
+enum { BLOCKING, NONBLOCKING, PERSISTENT, FORMS } form;
 static int rank, size;
 
 #define CALL(Name, name, ...) \

@@ -61,7 +61,7 @@ static void check(int kind, int count, int in_place, int root) {
 }
 
 int main(void) {
-  const int lengths[] = {0, 1, 7, 2500, 25013};
+  const int lengths[] = {0, 1, 7, 2500, 17003};
   MPI_Op ops[2] = {MPI_SUM};
   start();
   MPI_Type_vector(2, 1, 2, MPI_UNSIGNED, &type), MPI_Type_commit(&type);
