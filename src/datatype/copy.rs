@@ -23,8 +23,11 @@ pub(super) unsafe fn transfer<const PACK: bool>(
         // SAFETY: a piece lies within the layout, and the sizes of the pieces add up to the length of the range.
         unsafe {
             match piece {
-                Piece::Strided { offset, block, count, stride } => {
-                    strided::<PACK>(origin.wrapping_offset(offset), stride, packed, block, block, count)
+                Piece::Strided { offset, block, count, stride, rows, pitch } => {
+                    for row in 0..rows {
+                        let spread = origin.wrapping_offset(offset + row as isize * pitch);
+                        strided::<PACK>(spread, stride, packed.add(row * count * block), block, block, count)
+                    }
                 }
                 Piece::Scattered { offset, block, offsets } => {
                     let base = origin.wrapping_offset(offset);

@@ -12,50 +12,40 @@ use super::layout::{Layout, Node, Shape};
 /// Some runs that follow each other when packed. `offset` counts from the layout's origin.
 #[derive(Clone, Copy)]
 pub(super) enum Piece<'a> {
-    Strided {
-        offset: isize,
-        block: usize,
-        count: usize,
-        stride: isize,
-    },
-    Scattered {
-        offset: isize,
-        block: usize,
-        offsets: &'a [isize],
-    },
+    /// `rows` rows, `pitch` bytes apart, of `count` blocks each.
+    Strided { offset: isize, block: usize, count: usize, stride: isize, rows: usize, pitch: isize },
+    /// Blocks at their own offsets.
+    Scattered { offset: isize, block: usize, offsets: &'a [isize] },
     /// `count` records of `size` packed bytes, whose fields are runs.
-    Records {
-        offset: isize,
-        fields: &'a [Layout],
-        size: usize,
-        count: usize,
-        stride: isize,
-    },
+    Records { offset: isize, fields: &'a [Layout], size: usize, count: usize, stride: isize },
 }
 
 impl Piece<'_> {
     const fn single(offset: isize, block: usize) -> Self {
-        Piece::Strided { offset, block, count: 1, stride: 0 }
+        Piece::Strided { offset, block, count: 1, stride: 0, rows: 1, pitch: 0 }
     }
 
     #[inline]
     pub fn size(&self) -> usize {
         match *self {
-            Piece::Strided { block: size, count, .. } | Piece::Records { size, count, .. } => size * count,
+            Piece::Strided { block, count, rows, .. } => block * count * rows,
+            Piece::Records { size, count, .. } => size * count,
             Piece::Scattered { block, offsets, .. } => block * offsets.len(),
         }
     }
 
     #[inline]
-    fn run(&self, index: usize) -> Option<(isize, usize)> {
+    fn run(&self, row: usize, index: usize) -> Option<(isize, usize)> {
         match *self {
-            Piece::Strided { offset, block, count, stride } => {
-                (index < count).then(|| (offset + index as isize * stride, block))
+            Piece::Strided { offset, block, count, stride, rows, pitch } => {
+                (row < rows && index < count).then(|| (offset + row as isize * pitch + index as isize * stride, block))
             }
-            Piece::Scattered { offset, block, offsets } => offsets.get(index).map(|at| (offset + at, block)),
+            Piece::Scattered { offset, block, offsets } => {
+                offsets.get(index).filter(|_| row == 0).map(|at| (offset + at, block))
+            }
             Piece::Records { offset, fields, count, stride, .. } => {
-                let (record, field) = (index / fields.len(), &fields[index % fields.len()]);
-                (record < count).then(|| (offset + record as isize * stride + field.offset, field.size))
+                let field = fields.get(index).filter(|_| row < count)?;
+                Some((offset + row as isize * stride + field.offset, field.size))
             }
         }
     }
@@ -89,7 +79,7 @@ impl Layout {
 
     /// The offset and length of each run of the packed bytes in `range`, in packing order. Adjacent runs are merged.
     pub fn runs(&self, range: Range<usize>) -> Runs<'_> {
-        Runs { pieces: self.pieces(range), piece: Piece::single(0, 0), index: 0 }
+        Runs { pieces: self.pieces(range), piece: Piece::single(0, 0), row: 0, index: 0 }
     }
 }
 
@@ -141,7 +131,14 @@ impl<'a> Level<'a> {
             Shape::Strided { ref first, stride, .. } => {
                 let (offset, size, count) = (self.offset + shape.child(next).0, first.size, fitting(first.size));
                 match first.shape() {
-                    None => (count, Piece::Strided { offset, block: size, count, stride }),
+                    None => (count, Piece::Strided { offset, block: size, count, stride, rows: 1, pitch: 0 }),
+                    Some(&Shape::Strided { first: ref run, count: blocks, stride: step }) if run.is_run() => {
+                        let (offset, block) = (offset + run.offset, run.size);
+                        (
+                            count,
+                            Piece::Strided { offset, block, count: blocks, stride: step, rows: count, pitch: stride },
+                        )
+                    }
                     Some(Shape::List { parts, flat: true, .. }) => {
                         (count, Piece::Records { offset, fields: parts, size, count, stride })
                     }
@@ -183,6 +180,7 @@ impl<'a> Iterator for Pieces<'a> {
 pub struct Runs<'a> {
     pieces: Pieces<'a>,
     piece: Piece<'a>,
+    row: usize,
     index: usize,
 }
 
@@ -193,13 +191,17 @@ impl Iterator for Runs<'_> {
     fn next(&mut self) -> Option<(isize, usize)> {
         let (mut start, mut len) = (0, 0);
         loop {
-            match self.piece.run(self.index) {
+            match self.piece.run(self.row, self.index) {
                 Some(run) if len == 0 => (start, len) = run,
                 Some((offset, more)) if offset == start + len as isize => len += more,
                 Some(_) => break,
+                None if self.index > 0 => {
+                    (self.row, self.index) = (self.row + 1, 0);
+                    continue;
+                }
                 None => {
                     let Some(piece) = self.pieces.next() else { break };
-                    (self.piece, self.index) = (piece, 0);
+                    (self.piece, self.row) = (piece, 0);
                     continue;
                 }
             }
