@@ -3,7 +3,7 @@ PROFILE ?= release
 CARGO ?= cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 OUT := $(TARGET)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
-TOOLS := mpiexec mpirun mpicc mpicxx mpic++
+TOOLS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 # The libraries besides MPICH's. Each compiles the whole crate again, so only a release has them unless asked.
 ABIS ?= $(if $(filter release,$(PROFILE)),standard open-mpi)

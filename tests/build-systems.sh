@@ -8,12 +8,12 @@ launch() { "$prefix/bin/mpiexec" --timeout 60 -n 3 "$@"; }
 
 # with_meson FOLDER: without Volley's pkg-config files, Meson asks the wrappers.
 with_meson() {
-  PATH=$prefix/bin:$PATH PKG_CONFIG_LIBDIR=$1 meson setup meson "$root/tests/project" > /dev/null
+  rm -rf meson
+  PATH=$prefix/bin:$PATH PKG_CONFIG_LIBDIR=$1 meson setup meson "$root/tests/project"
   for language in c cpp $([[ ! -e $prefix/bin/mpifort ]] || echo fortran); do
-    ninja -C meson "hello_$language" > /dev/null
+    ninja -C meson "hello_$language"
     launch "meson/hello_$language" | grep "$greeting"
   done
-  rm -r meson
 }
 
 with_autoconf() {

@@ -4,6 +4,7 @@ PREFIX="$scratch/a prefix" DESTDIR='' "$root/packaging/install" "$build" > /dev/
 volley="$scratch/a prefix/bin/volley"
 hello=$root/tests/project/hello.c
 greeting="^3 of 3 ranks on Volley$"
+export MPICH_CC=cc
 
 # needing SONAME PROGRAM SYMBOL...: builds a program that imports the symbols from a library that is then removed.
 needing() {
@@ -14,21 +15,24 @@ needing() {
   rm stub.so
 }
 
-for family in mpich openmpi; do
-  has "a program built for Debian's $family" "mpicc.$family" || continue
+for pair in mpich:libmpich.so.12 openmpi:libmpi.so.40; do
+  family=${pair%:*} library=${pair#*:}
+  has "a program built for Debian's $family" "mpicc.$family" "$build/lib/$library" || continue
   "mpicc.$family" "$hello" -o $family
   expect "run a program built for Debian's $family" 0 "$greeting" "$volley" run -n 3 ./$family
-  expect "check it" 0 "imports [0-9]+ MPI functions from libmpi.*implements them all" "$volley" check $family
+  expect "check it" 0 "imports [0-9]+ MPI functions from $library.*implements them all" "$volley" check $family
 done
 
 if has "a program with its library's path built in" "$peers/mpich/bin/mpicc"; then
-  export MPICH_CC=cc
   "$peers/mpich/bin/mpicc" -shared -fPIC -Dmain=greet "$hello" -Wl,--disable-new-dtags,-rpath,"$peers/mpich/lib" -o libgreet.so
   echo 'int greet(int, char **); int main(int count, char **words) { return greet(count, words); }' > indirect.c
   cc indirect.c "$scratch/libgreet.so" -Wl,--allow-shlib-undefined -o indirect
   expect "run a program that needs MPI through a library" 0 "$greeting" "$volley" run -n 3 ./indirect
   expect "check it" 0 "imports 7 MPI functions from libmpi.so.12" "$volley" check ./indirect
   expect "run it from a script" 0 "$greeting" "$volley" run --library libmpi.so.12 -n 3 sh -c ./indirect
+fi
+
+if has "the standard ABI" "$peers/mpich/bin/mpicc_abi" "$build/lib/libmpi_abi.so.1"; then
   "$peers/mpich/bin/mpicc_abi" "$hello" -o standard
   expect "run a program built for the standard ABI" 0 "$greeting" "$volley" run -n 3 ./standard
 fi

@@ -13,15 +13,14 @@ mod singleton;
 pub mod wire;
 
 use std::env;
-use std::io::{self, Write};
 use std::time::Duration;
 
 pub use placement::Placement;
 
+use crate::error;
 use crate::error::Result;
 use crate::process::Process;
 use crate::sys::inherited;
-use crate::{error, settings};
 
 /// How long a fence waits between its calls to `idle`.
 const IDLE_INTERVAL: Duration = Duration::from_millis(1);
@@ -46,7 +45,7 @@ trait Protocol: Send + Sync {
 pub struct Launcher(Box<dyn Protocol>);
 
 impl Launcher {
-    /// Finds the launcher and greets it. The job's first process also warns of misspelt settings, for all of them.
+    /// Finds the launcher and greets it.
     pub fn connect() -> Result<Launcher> {
         let protocol: Box<dyn Protocol> = match pmi1::Client::detect() {
             Ok(Some(client)) => Box::new(client),
@@ -56,11 +55,6 @@ impl Launcher {
                 None => Box::new(pmi1.and_then(|_| singleton::Singleton::new(&variable))?),
             },
         };
-        if protocol.me() == Process(0) {
-            for warning in settings::warnings() {
-                let _ = writeln!(io::stderr(), "Volley: warning: {warning}");
-            }
-        }
         Ok(Launcher(protocol))
     }
 
