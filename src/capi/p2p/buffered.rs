@@ -6,13 +6,15 @@ use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::p2p::SendBuffer;
 use crate::request::Request;
+use crate::session::Session;
 
 /// The buffer of communicators that have none of their own and none from their session.
-pub static PROCESS_BUFFER: SendBuffer = SendBuffer::new();
+static PROCESS_BUFFER: SendBuffer = SendBuffer::new();
 
 fn send(send: &Outgoing, comm: &Comm) -> Result<Request> {
     if let Some(dest) = send.dest {
-        let buffer = if comm.send_buffer.is_attached() { &comm.send_buffer } else { &PROCESS_BUFFER };
+        let mut nearer = [&comm.send_buffer].into_iter().chain(comm.session().map(|session| &session.send_buffer));
+        let buffer = nearer.find(|buffer| buffer.is_attached()).unwrap_or(&PROCESS_BUFFER);
         buffer.send(&comm.channel, &send.buffer, dest, send.tag)?;
     }
     Ok(Request::done())
@@ -109,4 +111,24 @@ pub fn MPI_Comm_flush_buffer(comm: &Arc<Comm>) -> Result<()> {
 /// Starts to wait until the messages in a communicator's buffer have left.
 pub fn MPI_Comm_iflush_buffer(comm: &Arc<Comm>, request: Out<Request>) -> Result<()> {
     request.set(comm.send_buffer.flush())
+}
+
+/// Gives a session a buffer of its own for sends in buffered mode.
+pub fn MPI_Session_attach_buffer(session: &Arc<Session>, buffer: Address, size: SignedCount) -> Result<()> {
+    attach(&session.send_buffer, buffer, size)
+}
+
+/// Takes a session's buffer back, once its messages have left.
+pub fn MPI_Session_detach_buffer(session: &Arc<Session>, buffer_addr: Out<Opaque>, size: Out<Count>) -> Result<()> {
+    detach(&session.send_buffer, buffer_addr, size)
+}
+
+/// Waits until the messages in a session's buffer have left.
+pub fn MPI_Session_flush_buffer(session: &Arc<Session>) -> Result<()> {
+    session.send_buffer.flush().wait().map(drop)
+}
+
+/// Starts to wait until the messages in a session's buffer have left.
+pub fn MPI_Session_iflush_buffer(session: &Arc<Session>, request: Out<Request>) -> Result<()> {
+    request.set(session.send_buffer.flush())
 }
