@@ -29,7 +29,8 @@ static int delete_from_comm(MPI_Comm comm, int key, void *value, void *state) {
 
 static int delete_from_type(MPI_Datatype type, int key, void *value, void *state) {
   int size;
-  (void)key, (void)state;
+  (void)state;
+  CHECK_EQ(MPI_Type_free_keyval(&key), MPI_SUCCESS);
   MPI_Type_size(type, &size);
   CHECK_EQ(size, sizeof(int));
   return note(value);
@@ -77,7 +78,6 @@ static void datatypes(void) {
   CHECK(flag && value == &values[1]);
   MPI_Type_free(&second);
   MPI_Type_free(&first);
-  MPI_Type_free_keyval(&key);
   CHECK_EQ(deletions, 2);
 }
 

@@ -1,7 +1,10 @@
 //! Attributes and their keys, for communicators, datatypes and windows.
 
+use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Weak};
+
+use parking_lot::Mutex;
 
 use super::errors::LAST_USED_CODE;
 use super::prelude::*;
@@ -65,9 +68,23 @@ fn delete(object: &Meta, owner: Owner, key: i32) -> Result<()> {
     object.delete_attribute(key)
 }
 
+/// A key may be freed again for as long as attributes have it: programs free theirs in the delete callback.
 fn free(owner: Owner, key: InOut<Handle<Keyval>>) -> Result<()> {
-    live_keyval(owner, key.get()?.0 as i32)?;
-    key.free().map(drop)
+    static FREED: LazyLock<Mutex<HashMap<Word, Weak<Keyval>>>> = LazyLock::new(Mutex::default);
+    let number = key.get()?.0;
+    if let Err(error) = live_keyval(owner, number as i32) {
+        let in_use = FREED.lock().get(&number).is_some_and(|keyval| keyval.strong_count() > 0);
+        return if in_use { key.set(Handle::null()) } else { Err(error) };
+    }
+    let keyval = key.free()?;
+    let mut freed = FREED.lock();
+    if freed.len() == freed.capacity() {
+        freed.retain(|_, keyval| keyval.strong_count() > 0);
+        let kept = freed.len();
+        freed.reserve(kept);
+    }
+    freed.insert(number, Arc::downgrade(&keyval));
+    Ok(())
 }
 
 /// Turns what a callback returned into a result.

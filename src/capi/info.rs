@@ -47,7 +47,7 @@ pub fn MPI_Info_create(info: Out<Arc<Info>>) -> Result<()> {
 
 /// Creates an info object that describes how the process was started.
 pub fn MPI_Info_create_env(_argc: i32, _argv: *mut *mut std::ffi::c_char, info: Out<Arc<Info>>) -> Result<()> {
-    MPI_Info_dup(Handle::named("MPI_INFO_ENV").get("info")?, info)
+    info.set(Arc::new(environment()))
 }
 
 /// Copies an info object.
