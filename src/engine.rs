@@ -10,9 +10,10 @@ use crate::error::Result;
 use crate::launch::{Launcher, Placement};
 use crate::process::Process;
 use crate::protocol::{Limits, Statistics};
-use crate::settings::{self, SingleCopy};
-use crate::transport::Activity;
+use crate::settings::{self, SingleCopy, Transport};
 use crate::transport::shm::{Gathering, Node};
+use crate::transport::ucx::{Library, Network, Rules};
+use crate::transport::{Activity, WORKERS};
 use crate::worker::{Home, Pool};
 use crate::{call, completion, error, fatal, p2p};
 
@@ -27,6 +28,8 @@ pub struct Engine {
     launcher: &'static Launcher,
     placement: Placement,
     pool: &'static Pool,
+    /// Only where the job spans nodes.
+    network: Option<&'static Network>,
 }
 
 /// Starts the engine, unless it runs. With `multiple`, threads may call the library at the same time from now on.
@@ -46,6 +49,20 @@ pub fn get() -> Result<&'static Engine> {
     ENGINE.get().ok_or_else(|| error!(Other, "MPI is not initialized: call MPI_Init first"))
 }
 
+/// Which processes share memory. Where UCX is forced, none do.
+fn place(launcher: &Launcher, transport: Transport) -> Result<Placement> {
+    if transport == Transport::Ucx {
+        return Ok(Placement::new(launcher.me(), 0..launcher.size()));
+    }
+    let placement = launcher.placement()?;
+    match (transport, placement.nodes()) {
+        (Transport::Shm, nodes @ 2..) => {
+            Err(error!(Other, "VOLLEY_TRANSPORT is shm, but the job spans {nodes} nodes: set it to auto"))
+        }
+        _ => Ok(placement),
+    }
+}
+
 impl Engine {
     fn build() -> Result<Engine> {
         let launcher = fatal::keep(Launcher::connect()?);
@@ -53,7 +70,13 @@ impl Engine {
         if launcher.me() == Process(0) {
             settings::warnings().for_each(|warning| fatal::report(format_args!("warning: {warning}")));
         }
-        let placement = launcher.placement()?;
+        let placement = place(launcher, settings.transport)?;
+        let ucx = (placement.nodes() > 1).then(|| Library::load(&settings.ucx_library)).transpose()?;
+        if ucx.is_some() {
+            let workers = if completion::threaded() { settings.ucx_workers.min(settings.workers) } else { 1 };
+            Rules { workers, timeout: settings.peer_timeout, eager_limit: settings.ucx_eager_limit }
+                .propose(launcher)?;
+        }
 
         let gathering = Gathering::begin(launcher.me(), placement.neighbours())?;
         if let Some(invitation) = gathering.invitation() {
@@ -65,8 +88,14 @@ impl Engine {
         let double_copy = if settings.single_copy == SingleCopy::Always { 0 } else { DOUBLE_COPY_LIMIT };
         let pool =
             Pool::start(Box::leak(Box::new(node)), Limits { unexpected: settings.unexpected_limit, double_copy });
-        p2p::Context::configure(launcher.me(), launcher.size(), settings.workers);
-        Ok(Engine { launcher, placement, pool })
+        let network = ucx.map(|ucx| Network::new(ucx, launcher, pool.node())).transpose()?;
+        if let Some(network) = network {
+            pool.set_ports(Some(network))?;
+            network.start(&placement)?;
+        }
+        let usable = network.map_or(WORKERS - 1, Network::workers);
+        p2p::Context::configure(launcher.me(), launcher.size(), settings.workers, usable);
+        Ok(Engine { launcher, placement, pool, network })
     }
 
     pub fn me(&self) -> Process {
@@ -103,10 +132,14 @@ impl Engine {
         call::enter("MPI_Finalize");
         self.node().announce_finish();
         self.pool.wait(Home::EVERYWHERE, &mut || self.node().all_finished());
-        if self.placement.nodes() > 1 {
+        if self.network.is_some() {
             self.launcher.fence(&mut || while self.pool.sweep() == Activity::Moved {})?;
         }
         self.pool.default_worker().stop_helper();
+        if let Some(network) = self.network {
+            self.pool.set_ports(None)?;
+            network.finish()?;
+        }
         self.launcher.finalize()
     }
 }

@@ -97,6 +97,15 @@ settings! {
     /// How much payload a process buffers for messages that arrive before their receive. Beyond it, the data waits
     /// at the sender.
     VOLLEY_UNEXPECTED_LIMIT => unexpected_limit: usize = "32M", Bytes;
+    /// The library to load for a job that spans nodes: a name for the system's loader, or a path.
+    VOLLEY_UCX_LIBRARY => ucx_library: String = "libucp.so.0", Text;
+    /// How many of the workers a job with `MPI_THREAD_MULTIPLE` uses when it spans nodes. Each has its own connections.
+    VOLLEY_UCX_WORKERS => ucx_workers: usize = "4", Between(1..=31);
+    /// The largest message, in bytes, that goes to another node before its receive is posted.
+    VOLLEY_UCX_EAGER_LIMIT => ucx_eager_limit: usize = "65536", Between(4096..=1 << 24);
+    /// The seconds of silence from another node that end the job, or 0 for no limit. A rank that computes is not
+    /// silent, but one that a debugger has stopped may be.
+    VOLLEY_PEER_TIMEOUT => peer_timeout: usize = "60", Between(0..=86400);
     /// The library to load under a launcher that uses PMIx: a name for the system's loader, or a path.
     VOLLEY_PMIX_LIBRARY => pmix_library: String = "libpmix.so.2", Text;
     /// The command that `mpicc` runs.

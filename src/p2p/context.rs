@@ -19,13 +19,14 @@ const PLANE_SHIFT: u32 = 7;
 const PLANE: u64 = 7 << PLANE_SHIFT;
 const IDENTITY_SHIFT: u32 = 10;
 const NAMED: u64 = 1 << 63;
-/// How many workers one communicator spreads over. Every process must use the same number.
+/// The most workers that one communicator spreads over. Every process must use the same number.
 const SPREAD: u64 = 16;
 
 struct Allocator {
     me: u64,
     processes: u64,
     workers: u64,
+    spread: u64,
     made: AtomicU64,
 }
 
@@ -38,9 +39,11 @@ impl Context {
     pub const WORLD: Context = Context(1);
     pub const SELF: Context = Context(2);
 
-    pub fn configure(me: Process, processes: usize, workers: usize) {
-        let (me, processes, workers) = (me.0.into(), processes as u64, workers as u64);
-        ALLOCATOR.get_or_init(|| Allocator { me, processes, workers, made: AtomicU64::new(0) });
+    /// Only the first `usable` workers reach every process. All processes give the same number.
+    pub fn configure(me: Process, processes: usize, workers: usize, usable: usize) {
+        let (me, processes, workers) = (me.0.into(), processes as u64, workers.min(usable) as u64);
+        let spread = SPREAD.min(usable as u64);
+        ALLOCATOR.get_or_init(|| Allocator { me, processes, workers, spread, made: AtomicU64::new(0) });
     }
 
     /// A context that no process has used. Where there are threads, successive ones get different workers; where there
@@ -102,6 +105,9 @@ impl Context {
         let pair = if self.spreads_by_source() { rank.wrapping_add(peer) as u32 } else { 0 };
         // The shifted terms separate tags that differ by a power of two.
         let key = tag.wrapping_add(tag >> 4).wrapping_add(tag >> 8).wrapping_add(tag >> 16).wrapping_add(pair);
-        (1 + ((self.0 & WORKER) + u64::from(key)) % SPREAD) as usize
+        let spread = ALLOCATOR.get().map_or(SPREAD, |allocator| allocator.spread);
+        // The usual case needs no division.
+        let slot = (self.0 & WORKER) + u64::from(key);
+        (1 + if spread == SPREAD { slot % SPREAD } else { slot % spread }) as usize
     }
 }

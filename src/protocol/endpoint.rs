@@ -9,10 +9,11 @@ use super::rendezvous::{Receive, Sent, Transfers, outcome, reply};
 use super::{Envelope, Pattern};
 use crate::completion::{Awaited, Record, Records, Status, Watched};
 use crate::datatype::Buffer;
+use crate::error::Result;
 use crate::fatal::fatal;
 use crate::process::Process;
 use crate::transport::shm::{Door, Node};
-use crate::transport::{Activity, Backlog, Body, Flow, Header, INLINE, Payload, Wire};
+use crate::transport::{Activity, Backlog, Body, Flow, Header, INLINE, Payload, Wire, ucx};
 
 /// A sender that never has to wait still looks at what has come after this many sends off the express path.
 const SENDS_PER_POLL: u64 = 32;
@@ -134,9 +135,15 @@ impl Endpoint {
         let (watched, pending) = self.records.begin(envelope.context, Awaited::Send { dest, tag: envelope.tag() });
         if eager && mode == Mode::Standard {
             self.wire.backlog.push(to, Frame::Eager(envelope).into(), buffer.clone(), Sent::Message(pending));
-            return Some(watched);
+            return self.leave_to_backlog(to, watched);
         }
         let send = self.state.transfers.keep_send(to, envelope, buffer.clone(), pending);
+        if self.wire.is_remote(to) && buffer.len() > self.wire.max_payload(to) {
+            let (header, token) =
+                (Frame::Announce { envelope, send }.into(), Sent::Stream { send, bytes: buffer.len() });
+            self.wire.backlog.push_parcel(to, header, buffer.clone(), token);
+            return self.leave_to_backlog(to, watched);
+        }
         let offer = Offer { len: buffer.len(), address }.encode();
         let (frame, body) = match eager {
             true => (Frame::Synchronous { envelope, send }, Body::whole(buffer)),
@@ -145,8 +152,28 @@ impl Endpoint {
         if !self.wire.try_send(to, &frame.into(), body) {
             let body = if eager { buffer.clone() } else { Buffer::from_vec(offer.into()) };
             self.wire.backlog.push(to, frame.into(), body, Sent::Nothing);
+            return self.leave_to_backlog(to, watched);
         }
         Some(watched)
+    }
+
+    /// To a neighbour, a send is in the backlog for lack of room. To another node, that is its way out.
+    #[inline]
+    fn leave_to_backlog(&mut self, to: Process, watched: Watched) -> Option<Watched> {
+        if self.wire.is_remote(to) {
+            self.work();
+        }
+        Some(watched)
+    }
+
+    /// Gives this worker a port to other nodes, or takes it away.
+    pub fn set_port(&mut self, network: Option<&'static ucx::Network>, worker: usize) -> Result<()> {
+        self.wire.set_port(network, worker)
+    }
+
+    /// See [`Wire::watch`].
+    pub fn watch(&mut self) -> Activity {
+        self.wire.watch()
     }
 
     /// Where the next frame from `from` will appear, if a receive may take it from there: nothing else waits here.
@@ -249,8 +276,10 @@ impl Endpoint {
     #[inline]
     pub fn progress(&mut self) -> Activity {
         let state = &mut self.state;
-        let mut activity =
-            self.wire.poll(|from, header, payload, backlog| state.handle(from, header, payload, backlog));
+        let mut activity = self.wire.poll(
+            #[inline(always)]
+            |from, header, payload, backlog| state.handle(from, header, payload, backlog),
+        );
         activity |= self.work();
         activity
     }
@@ -334,7 +363,11 @@ impl State {
                 let recalled = |arrival: &Arrival| arrival.from == from && arrival.send() == Some(send);
                 if let Some(arrival) = self.unexpected.remove(envelope, recalled) {
                     self.count_out(&arrival, backlog);
-                    reply(backlog, from, Frame::Recalled { send });
+                    let parcel = match arrival.content {
+                        Content::Announced(offer, _) => self.transfers.parcel(from, offer),
+                        Content::Here(..) => None,
+                    };
+                    reply(backlog, from, Frame::Recalled { send, parcel: parcel.unwrap_or(0) });
                 }
             }
             Frame::Throttle(on) => self.flow.set_throttled_by(from, on),

@@ -55,8 +55,14 @@ pub enum Frame {
         envelope: Envelope,
         send: u32,
     },
+    /// It is out of matching. If it is a parcel, with a number other than 0, the sender answers with `Refuse`.
     Recalled {
         send: u32,
+        parcel: u64,
+    },
+    /// The sender now knows that the end of this parcel will mean its cancellation.
+    Refuse {
+        parcel: u64,
     },
     /// Whether the sender is to announce every message, because the receiver holds too many.
     Throttle(bool),
@@ -77,8 +83,9 @@ impl From<Frame> for Header {
             Frame::Share { send, receive, address, claim } => (6, [both(send, receive), address, claim.into()]),
             Frame::Written { receive, bytes } => (7, [both(0, receive), bytes, 0]),
             Frame::Recall { envelope, send } => (8, addressed(envelope, send)),
-            Frame::Recalled { send } => (9, [both(send, 0), 0, 0]),
+            Frame::Recalled { send, parcel } => (9, [both(send, 0), parcel, 0]),
             Frame::Throttle(on) => (10, [on.into(), 0, 0]),
+            Frame::Refuse { parcel } => (11, [parcel, 0, 0]),
         };
         Header { kind, words }
     }
@@ -99,14 +106,16 @@ impl Frame {
             6 => Frame::Share { send, receive, address: words[1], claim: words[2] as u32 },
             7 => Frame::Written { receive, bytes: words[1] },
             8 => Frame::Recall { envelope, send: words[2] as u32 },
-            9 => Frame::Recalled { send },
+            9 => Frame::Recalled { send, parcel: words[1] },
             10 => Frame::Throttle(words[0] != 0),
+            11 => Frame::Refuse { parcel: words[0] },
             _ => return None,
         })
     }
 }
 
-/// The size of an announced message, and its address if the receiver may copy it from there.
+/// The size of an announced message, and its address if the receiver may copy it from there. From another node, that
+/// is the number of a parcel.
 #[derive(Clone, Copy, Debug)]
 pub struct Offer {
     pub len: usize,

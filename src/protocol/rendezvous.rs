@@ -2,7 +2,8 @@
 //!
 //! Each side counts down the bytes not yet accounted for, and completes at zero. A byte moves in one of three ways: the
 //! receiver reads it from the sender's memory, the sender writes it to the receiver's, or it goes through the transport
-//! as a stream. Where the kernel refuses a copy, just that chunk becomes a stream.
+//! as a stream. Where the kernel refuses a copy, just that chunk becomes a stream. Between nodes a large message is a
+//! parcel, which the transport moves whole.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -36,6 +37,7 @@ pub enum Sent {
     Nothing,
     Message(Pending),
     Stream { send: u32, bytes: usize },
+    Fetched { receive: u32, bytes: usize },
 }
 
 pub fn reply(backlog: &mut Backlog<Sent>, to: Process, frame: Frame) {
@@ -61,6 +63,8 @@ struct Outgoing {
     buffer: Buffer,
     pending: Pending,
     left: usize,
+    /// What the request ends with.
+    status: Status,
 }
 
 struct Incoming {
@@ -141,13 +145,18 @@ impl Transfers {
 
     /// Keeps a send until its receiver has answered, and returns its number.
     pub fn keep_send(&mut self, to: Process, envelope: Envelope, buffer: Buffer, pending: Pending) -> u32 {
-        self.sends.insert(Outgoing { to, envelope, left: buffer.len(), buffer, pending }) as u32
+        self.sends.insert(Outgoing { to, envelope, left: buffer.len(), buffer, pending, status: Status::EMPTY }) as u32
     }
 
     pub fn recall(&self, record: &Record, backlog: &mut Backlog<Sent>) {
         if let Some((send, outgoing)) = self.sends.iter().find(|(_, outgoing)| outgoing.pending.is_for(record)) {
             reply(backlog, outgoing.to, Frame::Recall { envelope: outgoing.envelope, send: send as u32 });
         }
+    }
+
+    /// The number of the parcel that `offer` stands for, if it does.
+    pub fn parcel(&self, from: Process, offer: Offer) -> Option<u64> {
+        offer.address.filter(|_| self.node.place_of(from).is_none())
     }
 
     /// Starts the transfer of an announced message that has met its receive.
@@ -160,6 +169,11 @@ impl Transfers {
         into: Receive,
         backlog: &mut Backlog<Sent>,
     ) {
+        if let Some(parcel) = self.parcel(from, offer) {
+            let (buffer, len) = (into.buffer.clone(), offer.len);
+            let receive = self.receives.insert(Incoming { envelope, receive: into, len, left: len }) as u32;
+            return backlog.fetch(parcel, buffer, Sent::Fetched { receive, bytes: len });
+        }
         let wanted = offer.len.min(into.buffer.len());
         if wanted < offer.len || wanted == 0 {
             reply(backlog, from, Frame::Release { send, bytes: (offer.len - wanted) as u64 });
@@ -211,9 +225,14 @@ impl Transfers {
                 }
                 Some(())
             }
-            Frame::Recalled { send } => {
+            Frame::Recalled { send, parcel: 0 } => {
                 self.sends.try_remove(send as usize).map(|send| send.pending.complete(Status::CANCELLED))
             }
+            Frame::Recalled { send, parcel } => {
+                reply(backlog, from, Frame::Refuse { parcel });
+                self.sends.get_mut(send as usize).map(|send| send.status = Status::CANCELLED)
+            }
+            Frame::Refuse { parcel } => self.node.place_of(from).is_none().then(|| backlog.refuse(parcel)),
             _ => None,
         }
     }
@@ -222,7 +241,8 @@ impl Transfers {
         let left = &mut self.sends.get_mut(send as usize)?.left;
         *left = left.checked_sub(bytes)?;
         if *left == 0 {
-            self.sends.remove(send as usize).pending.complete(Status::EMPTY);
+            let Outgoing { pending, status, .. } = self.sends.remove(send as usize);
+            pending.complete(status);
         }
         Some(())
     }
@@ -260,6 +280,7 @@ impl Transfers {
             Sent::Nothing => {}
             Sent::Message(pending) => pending.complete(Status::EMPTY),
             Sent::Stream { send, bytes } => _ = self.count_sent(send, bytes),
+            Sent::Fetched { receive, bytes } => _ = self.count_received(receive, bytes),
         })
     }
 

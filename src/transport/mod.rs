@@ -4,6 +4,7 @@
 
 mod frame;
 pub mod shm;
+pub mod ucx;
 mod wire;
 
 pub use frame::{Body, Flow, Header, INLINE, Payload};

@@ -1,7 +1,8 @@
 //! All of one worker's transports behind one interface, and the frames that wait for room in them.
 //!
 //! Frames to one process leave in the order in which they were given. A stream, which is a buffer cut into as many
-//! frames as it needs, yields to them, so a large transfer does not hold up small messages.
+//! frames as it needs, yields to them, so a large transfer does not hold up small messages. Shared memory carries all
+//! that is for this node, and UCX the rest.
 
 use std::collections::VecDeque;
 use std::ops::{BitOrAssign, Range};
@@ -9,8 +10,9 @@ use std::ops::{BitOrAssign, Range};
 use rustc_hash::FxHashMap;
 
 use super::shm::{Node, Port};
-use super::{Body, Flow, Header, Payload};
+use super::{Body, Flow, Header, Payload, ucx};
 use crate::datatype::Buffer;
+use crate::error::Result;
 use crate::process::Process;
 
 /// What came of an attempt to make progress, from least to most.
@@ -35,7 +37,30 @@ struct Waiting<T> {
     header: Header,
     buffer: Buffer,
     range: Range<usize>,
+    is_parcel: bool,
     token: T,
+}
+
+impl<T> Waiting<T> {
+    fn whole(header: Header, buffer: Buffer, is_parcel: bool, token: T) -> Self {
+        Waiting { header, range: 0..buffer.len(), buffer, is_parcel, token }
+    }
+
+    fn hand_to(self, port: &mut ucx::Port<T>, to: Process) {
+        let Waiting { header, buffer, range, is_parcel, token } = self;
+        match is_parcel {
+            true => port.send_parcel(to, &header, buffer, token),
+            false => port.send(to, &header, buffer.slice(range.start, range.len()), Some(token)),
+        }
+    }
+}
+
+enum Chore<T> {
+    Send(Process, Waiting<T>),
+    Fetch(u64, Buffer, T),
+    Refuse(u64),
+    /// UCX has finished with what this token stood for.
+    HandBack(T),
 }
 
 struct Queue<T> {
@@ -46,7 +71,7 @@ struct Queue<T> {
 /// What is to be sent later. This is all that a frame's handler can do about sending.
 pub struct Backlog<T> {
     /// Frames in the order given, not yet sorted by process: most leave on the first try.
-    recent: VecDeque<(Process, Waiting<T>)>,
+    recent: VecDeque<Chore<T>>,
     queues: FxHashMap<Process, Queue<T>>,
 }
 
@@ -57,12 +82,26 @@ impl<T> Backlog<T> {
     }
 
     pub fn push(&mut self, to: Process, header: Header, buffer: Buffer, token: T) {
-        self.recent.push_back((to, Waiting { header, range: 0..buffer.len(), buffer, token }));
+        self.recent.push_back(Chore::Send(to, Waiting::whole(header, buffer, false, token)));
+    }
+
+    /// Sends a [parcel](ucx::Port::send_parcel) to a process of another node.
+    pub fn push_parcel(&mut self, to: Process, header: Header, buffer: Buffer, token: T) {
+        self.recent.push_back(Chore::Send(to, Waiting::whole(header, buffer, true, token)));
+    }
+
+    /// Brings the payload of a parcel that has come into `buffer`, as far as it fits.
+    pub fn fetch(&mut self, parcel: u64, buffer: Buffer, token: T) {
+        self.recent.push_back(Chore::Fetch(parcel, buffer, token));
+    }
+
+    pub fn refuse(&mut self, parcel: u64) {
+        self.recent.push_back(Chore::Refuse(parcel));
     }
 
     /// Sends `range` of `buffer` in frames that each have `header`, with the payload's offset as its last word.
     pub fn stream(&mut self, to: Process, header: Header, buffer: Buffer, range: Range<usize>, token: T) {
-        self.queue(to).streams.push_back(Waiting { header, buffer, range, token });
+        self.queue(to).streams.push_back(Waiting { header, buffer, range, is_parcel: false, token });
     }
 
     fn queue(&mut self, to: Process) -> &mut Queue<T> {
@@ -78,6 +117,8 @@ impl<T> Backlog<T> {
 pub struct Wire<T> {
     pub shm: Port,
     pub backlog: Backlog<T>,
+    /// Only while a job that spans nodes runs.
+    pub ucx: Option<Box<ucx::Port<T>>>,
 }
 
 impl<T> Wire<T> {
@@ -85,13 +126,29 @@ impl<T> Wire<T> {
         Wire {
             shm: Port::new(node, worker),
             backlog: Backlog { recent: VecDeque::new(), queues: FxHashMap::default() },
+            ucx: None,
         }
+    }
+
+    /// Gives the wire of `worker` a port to other nodes, or takes it away.
+    pub fn set_port(&mut self, network: Option<&'static ucx::Network>, worker: usize) -> Result<()> {
+        self.ucx = network.map(|network| ucx::Port::new(network, worker)).transpose()?.map(Box::new);
+        Ok(())
+    }
+
+    /// Whether `process` is on another node.
+    #[inline]
+    pub fn is_remote(&self, process: Process) -> bool {
+        self.ucx.as_ref().is_some_and(|port| port.reaches(process))
     }
 
     /// The largest payload of one frame to `to`.
     #[inline]
-    pub fn max_payload(&self, _to: Process) -> usize {
-        self.shm.max_payload()
+    pub fn max_payload(&self, to: Process) -> usize {
+        match &self.ucx {
+            Some(port) if port.reaches(to) => port.max_payload(),
+            _ => self.shm.max_payload(),
+        }
     }
 
     /// Sends a frame now, unless there is no room or others wait before it. On failure the express path is closed.
@@ -101,32 +158,72 @@ impl<T> Wire<T> {
             self.shm.set_express(to, false);
             return false;
         }
-        self.shm.send(to, header, body)
+        match &mut self.ucx {
+            Some(port) if port.reaches(to) => port.try_send(to, header, body),
+            _ => self.shm.send(to, header, body),
+        }
     }
 
     /// Hands the frames that have come to `handle`.
     #[inline(always)]
     pub fn poll(&mut self, mut handle: impl FnMut(Process, Header, Payload, &mut Backlog<T>) -> Flow) -> Activity {
-        let any = self.shm.poll(|from, header, payload| handle(from, header, payload, &mut self.backlog));
+        let mut any = self.shm.poll(|from, header, payload| handle(from, header, payload, &mut self.backlog));
+        if self.ucx.is_some() {
+            any |= self.poll_other_nodes(handle);
+        }
         if any { Activity::Moved } else { Activity::Idle }
+    }
+
+    #[inline(never)]
+    fn poll_other_nodes(&mut self, mut handle: impl FnMut(Process, Header, Payload, &mut Backlog<T>) -> Flow) -> bool {
+        let Wire { ucx: Some(port), backlog, .. } = self else { return false };
+        let any = port.poll(|from, header, payload| handle(from, header, payload, backlog));
+        any | port.collect(|token| backlog.recent.push_back(Chore::HandBack(token)))
+    }
+
+    /// Comes before a sleep on one of the process's bells: has other nodes ring them, as neighbours always do.
+    pub fn watch(&mut self) -> Activity {
+        self.ucx.as_mut().map_or(Activity::Idle, |port| port.watch())
     }
 
     /// Sends what now fits of the backlog, and gives `sent` the token of each frame or stream that has left.
     pub fn flush(&mut self, mut sent: impl FnMut(T)) -> Activity {
         let mut activity = Activity::Idle;
-        while let Some((to, frame)) = self.backlog.recent.pop_front() {
-            if !self.backlog.has_frames_for(to) && self.shm.send(to, &frame.header, Body::whole(&frame.buffer)) {
-                activity = Activity::Moved;
-                sent(frame.token);
-            } else {
-                self.backlog.queue(to).frames.push_back(frame);
+        while let Some(chore) = self.backlog.recent.pop_front() {
+            let first = |to| !self.backlog.has_frames_for(to);
+            match (chore, &mut self.ucx) {
+                (Chore::Send(to, frame), Some(port)) if port.reaches(to) => {
+                    if !(first(to) && port.has_room(to)) {
+                        self.backlog.queue(to).frames.push_back(frame);
+                        continue;
+                    }
+                    frame.hand_to(port, to);
+                }
+                (Chore::Send(to, frame), _) => {
+                    if !(first(to) && self.shm.send(to, &frame.header, Body::whole(&frame.buffer))) {
+                        self.backlog.queue(to).frames.push_back(frame);
+                        continue;
+                    }
+                    sent(frame.token);
+                }
+                (Chore::Fetch(parcel, buffer, token), Some(port)) => port.fetch(parcel, buffer, token),
+                (Chore::Refuse(parcel), Some(port)) => port.refuse(parcel),
+                (Chore::HandBack(token), _) => sent(token),
+                (Chore::Fetch(..) | Chore::Refuse(_), None) => unreachable!("parcels come only from other nodes"),
             }
+            activity = Activity::Moved;
         }
         if !self.backlog.queues.is_empty() {
             self.backlog.queues.retain(|&to, queue| {
-                activity |= queue.flush(&mut self.shm, to, &mut sent);
+                activity |= match &mut self.ucx {
+                    Some(port) if port.reaches(to) => queue.hand_to(port, to),
+                    _ => queue.flush(&mut self.shm, to, &mut sent),
+                };
                 !(queue.frames.is_empty() && queue.streams.is_empty())
             });
+        }
+        if self.ucx.as_mut().is_some_and(|port| port.collect(sent)) {
+            activity = Activity::Moved;
         }
         activity
     }
@@ -155,6 +252,28 @@ impl<T> Queue<T> {
             range.start += len;
             if let Some(stream) = self.streams.pop_front_if(|stream| stream.range.is_empty()) {
                 sent(stream.token);
+            }
+        }
+        activity
+    }
+
+    /// As [`flush`](Self::flush), for another node. The port hands the tokens back.
+    fn hand_to(&mut self, port: &mut ucx::Port<T>, to: Process) -> Activity {
+        let mut activity = Activity::Stalled;
+        while let Some(frame) = self.frames.pop_front_if(|_| port.has_room(to)) {
+            activity = Activity::Moved;
+            frame.hand_to(port, to);
+        }
+        for _ in 0..Self::STREAM_TURN {
+            let Some(mut stream) = self.streams.pop_front_if(|_| port.has_room(to)) else { break };
+            activity = Activity::Moved;
+            stream.header.words[2] = stream.range.start as u64;
+            if stream.range.len() <= port.max_payload() {
+                stream.hand_to(port, to);
+            } else {
+                port.send(to, &stream.header, stream.buffer.slice(stream.range.start, port.max_payload()), None);
+                stream.range.start += port.max_payload();
+                self.streams.push_front(stream);
             }
         }
         activity

@@ -5,8 +5,9 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -14,12 +15,16 @@ use super::lock::Lock;
 use super::patience::{Pace, Patience};
 use crate::completion::{Pending, Status};
 use crate::datatype::Buffer;
-use crate::error;
 use crate::error::Result;
 use crate::process::Process;
 use crate::sys::signals;
 use crate::transport::shm::Node;
+use crate::transport::ucx::Network;
 use crate::transport::{Activity, Backlog, Body, Flow, Header, Payload, Wire};
+
+/// Every frame from another node would wake the helper, so it stops listening for this long when the program is in the
+/// library anyway.
+const STAND_BACK: Duration = Duration::from_millis(1);
 
 /// What a service has to send, each with the request, if any, that completes once it has left.
 pub type Replies = Backlog<Option<Pending>>;
@@ -36,12 +41,15 @@ pub struct DefaultWorker {
     service: OnceLock<&'static dyn Service>,
     helper: Mutex<Option<JoinHandle<()>>>,
     dismissed: AtomicBool,
+    spans_nodes: AtomicBool,
+    /// Whether a thread of the program has progressed this worker since the helper last looked.
+    attended: AtomicBool,
 }
 
 impl DefaultWorker {
     pub(super) fn new(node: &'static Node) -> Self {
-        let (service, helper, dismissed) = Default::default();
-        DefaultWorker { wire: Lock::new(Wire::new(node, 0)), node, service, helper, dismissed }
+        let (service, helper, dismissed, spans_nodes, attended) = Default::default();
+        DefaultWorker { wire: Lock::new(Wire::new(node, 0)), node, service, helper, dismissed, spans_nodes, attended }
     }
 
     /// Frames stay in their queues until the service is there.
@@ -75,7 +83,23 @@ impl DefaultWorker {
         }
     }
 
+    pub(super) fn set_port(&self, network: Option<&'static Network>) -> Result<()> {
+        self.spans_nodes.store(network.is_some(), Relaxed);
+        self.wire.lock(true).set_port(network, 0)
+    }
+
+    pub(super) fn watch(&self) -> Activity {
+        self.wire.try_lock(true).map_or(Activity::Stalled, |mut wire| wire.watch())
+    }
+
     pub fn progress(&self) -> Activity {
+        if self.spans_nodes.load(Relaxed) {
+            self.attended.store(true, Relaxed);
+        }
+        self.serve()
+    }
+
+    fn serve(&self) -> Activity {
         let Some(service) = self.service.get() else { return Activity::Idle };
         let Some(mut wire) = self.wire.try_lock(true) else { return Activity::Stalled };
         let mut activity = wire.poll(|from, header, payload, replies| {
@@ -98,9 +122,10 @@ impl DefaultWorker {
         let mut helper = self.helper.lock();
         if helper.is_none() {
             self.dismissed.store(false, Release);
-            let spawn = || std::thread::Builder::new().name("volley-helper".into()).spawn(|| self.help());
-            *helper =
-                Some(signals::while_blocked(spawn).map_err(|cause| error!(Other, "cannot start a thread: {cause}"))?);
+            if self.spans_nodes.load(Relaxed) {
+                self.node.activate(0);
+            }
+            *helper = Some(signals::spawn("volley-helper", || self.help())?);
         }
         Ok(())
     }
@@ -121,7 +146,12 @@ impl DefaultWorker {
             if self.dismissed.load(Acquire) {
                 return;
             }
-            match self.progress() {
+            if self.attended.swap(false, Relaxed) {
+                bell.sleep(ticket, Some(STAND_BACK));
+                continue;
+            }
+            let served = self.serve();
+            match if served == Activity::Moved { served } else { served.max(self.watch()) } {
                 Activity::Moved => {
                     // What we served may be what a sleeping wait of the program is waiting for.
                     self.node.bell().ring();

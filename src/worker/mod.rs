@@ -25,6 +25,7 @@ use crate::completion::{Pending, Status, threaded};
 use crate::error::Result;
 use crate::protocol::{Endpoint, Limits, Statistics};
 use crate::transport::shm::Node;
+use crate::transport::ucx::Network;
 use crate::transport::{Activity, WORKERS};
 
 static POOL: OnceLock<Pool> = OnceLock::new();
@@ -72,6 +73,27 @@ impl Pool {
             tasks: Tasks::default(),
             sleepers: Sleepers::default(),
         })
+    }
+
+    /// Gives the workers that reach other nodes their ports, or takes all ports away.
+    pub fn set_ports(&self, network: Option<&'static Network>) -> Result<()> {
+        self.default.set_port(network)?;
+        for worker in 1..=network.map_or(WORKERS - 1, Network::workers) {
+            self.lock(worker).set_port(network, worker)?;
+            // A neighbour does this when it first sends, but another node cannot.
+            network.inspect(|_| self.node.activate(worker));
+        }
+        Ok(())
+    }
+
+    /// Has traffic from other nodes ring the process's bell, unless there is something to do now.
+    fn watch_other_nodes(&self) -> Activity {
+        let watch = |worker: usize| match worker {
+            0 => self.default.watch(),
+            _ => self.endpoints[worker].try_lock(threaded()).map_or(Activity::Stalled, |mut endpoint| endpoint.watch()),
+        };
+        let active = self.node.active_workers();
+        (0..WORKERS).filter(|worker| active & 1 << worker != 0).map(watch).max().unwrap_or(Activity::Idle)
     }
 
     #[inline(always)]

@@ -100,10 +100,11 @@ impl Pool {
         let bell = self.node.bell();
         let (ticket, certain) = self.node.arm();
         goal.watch(bell);
-        let activity = self.sweep();
+        let mut activity = self.sweep();
         if goal.reached() {
             return None;
         }
+        activity |= self.watch_other_nodes();
         if activity != Activity::Moved {
             bell.sleep(ticket, (activity == Activity::Stalled || !certain).then(|| patience.nap()));
         }

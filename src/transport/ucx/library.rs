@@ -1,0 +1,78 @@
+//! Loading UCX, and the one UCP context of the process. Both stay until the process ends.
+
+use std::ffi::CStr;
+use std::{env, ptr};
+
+use ucx_sys::*;
+
+use super::scatter;
+use crate::error;
+use crate::error::Result;
+use crate::sys::signals;
+
+/// Settings by which a user asks for UCX's signal handlers.
+const SIGNAL_SETTINGS: [&str; 3] = ["UCX_HANDLE_ERRORS", "UCX_ERROR_SIGNALS", "UCX_DEBUG_SIGNO"];
+
+pub struct Library {
+    pub(super) call: Ucp,
+    pub(super) context: ucp_context_h,
+    /// The datatype whose one element is a [`scatter::Span`].
+    pub(super) scattered: ucp_datatype_t,
+}
+
+// SAFETY: the context is made for use by several threads.
+unsafe impl Send for Library {}
+// SAFETY: as above.
+unsafe impl Sync for Library {}
+
+/// The name of this machine, for messages.
+pub(super) fn host() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+impl Library {
+    /// Loads the UCP library `name`. It reads the user's `UCX_*` settings itself.
+    pub fn load(name: &str) -> Result<&'static Library> {
+        // SAFETY: the bindings are those of UCP, whose constructors have no preconditions.
+        let load = || unsafe { Ucp::new(name) };
+        let wanted = SIGNAL_SETTINGS.iter().any(|setting| env::var_os(setting).is_some());
+        let call = if wanted { load() } else { signals::keeping_handlers(load) }.map_err(|cause| {
+            let advice = "install UCX 1.13 or later, or set VOLLEY_UCX_LIBRARY to the path of its libucp.so.0";
+            error!(Other, "this job needs UCX, which cannot be loaded on host {}: {cause}; {advice}", host())
+        })?;
+        let library = Box::leak(Box::new(Library { call, context: ptr::null_mut(), scattered: 0 }));
+
+        let parameters = ucp_params_t {
+            field_mask: (UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED).into(),
+            // Only with tags does UCX insist that the lane of active messages can wake a sleeper.
+            features: (UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP | UCP_FEATURE_TAG).into(),
+            mt_workers_shared: 1,
+            ..Default::default()
+        };
+        // SAFETY: the parameters are as their mask says, and without a configuration UCX reads the environment's.
+        let status = signals::while_blocked(|| unsafe {
+            library.call.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters, ptr::null(), &mut library.context)
+        });
+        library.check(status, "start (check UCX_NET_DEVICES and UCX_TLS)")?;
+        // SAFETY: the operations need no context, and UCX copies them.
+        let status = unsafe {
+            library.call.ucp_dt_create_generic(&scatter::OPERATIONS, ptr::null_mut(), &mut library.scattered)
+        };
+        library.check(status, "create a datatype")?;
+        Ok(library)
+    }
+
+    /// UCX's words for `status`.
+    pub(super) fn explain(&self, status: ucs_status_t) -> String {
+        // SAFETY: every status has a string that ends in a zero.
+        unsafe { CStr::from_ptr(self.call.ucs_status_string(status)) }.to_string_lossy().into_owned()
+    }
+
+    pub(super) fn check(&self, status: ucs_status_t, doing: &str) -> Result<()> {
+        match status {
+            UCS_OK => Ok(()),
+            UCS_ERR_NO_MEMORY => Err(error!(NoMem, "UCX has no memory to {doing} on host {}", host())),
+            _ => Err(error!(Other, "UCX cannot {doing} on host {}: {}", host(), self.explain(status))),
+        }
+    }
+}

@@ -1,0 +1,408 @@
+//! One UCP worker behind a safe interface: active messages out and in, and operations that finish later.
+//!
+//! The callbacks write to a journal and do nothing else. An operation owns all that UCX may read or write until its
+//! end is in the journal; only then is its request freed, once, and its token handed back. One that fails ends the job.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::ffi::c_void;
+use std::os::fd::BorrowedFd;
+use std::{ptr, slice};
+
+use rustc_hash::FxHashMap;
+use slab::Slab;
+use ucx_sys::*;
+
+use super::closing::Retired;
+use super::scatter::Span;
+use super::{Library, Network};
+use crate::datatype::Buffer;
+use crate::error::Result;
+use crate::process::Process;
+use crate::sys::signals;
+
+/// The header of an active message. It has one size, and its meaning is the user's business.
+pub type Label = [u64; 4];
+
+const MESSAGE_ID: u32 = 0;
+
+/// An active message that has arrived. UCX keeps its data until the worker is told to release or to fetch it.
+pub struct Message {
+    pub label: Label,
+    data: *mut c_void,
+    len: usize,
+    /// Whether the data is still with the sender.
+    is_parcel: bool,
+}
+
+// SAFETY: the data is used only together with the worker that received it.
+unsafe impl Send for Message {}
+
+impl Message {
+    pub fn size(&self) -> usize {
+        self.len
+    }
+
+    /// The data, unless it is still with the sender.
+    pub fn bytes(&self) -> Option<&[u8]> {
+        // SAFETY: UCX keeps `len` bytes here until the message is given back, which consumes it.
+        (!self.is_parcel)
+            .then(|| if self.len == 0 { &[] } else { unsafe { slice::from_raw_parts(self.data.cast(), self.len) } })
+    }
+}
+
+#[derive(Default)]
+struct Journal {
+    arrived: VecDeque<Message>,
+    /// By their keys among the operations.
+    ended: Vec<(usize, ucs_status_t)>,
+    broken: Vec<(ucp_ep_h, ucs_status_t)>,
+    /// Whether nobody reads it any more.
+    is_closed: bool,
+}
+
+impl Journal {
+    fn is_empty(&self) -> bool {
+        self.arrived.is_empty() && self.ended.is_empty() && self.broken.is_empty()
+    }
+}
+
+/// What UCX may reach while an operation is under way. It does not move.
+struct Pinned {
+    journal: &'static RefCell<Journal>,
+    key: usize,
+    label: Label,
+    span: Span,
+}
+
+struct Operation<T> {
+    peer: Process,
+    request: ucs_status_ptr_t,
+    pinned: *mut Pinned,
+    token: T,
+}
+
+/// The arguments that UCX's calls for sending and receiving have in common.
+pub(super) struct Arguments {
+    label: *const c_void,
+    pub data: *mut c_void,
+    pub count: usize,
+    pub parameters: ucp_request_param_t,
+}
+
+pub struct Worker<T> {
+    network: &'static Network,
+    pub(super) call: &'static Ucp,
+    number: usize,
+    handle: ucp_worker_h,
+    journal: &'static RefCell<Journal>,
+    endpoints: FxHashMap<Process, ucp_ep_h>,
+    operations: Slab<Operation<T>>,
+    finished: VecDeque<T>,
+}
+
+// SAFETY: the UCP worker is made for use by one thread at a time, and only calls on it reach the journal.
+unsafe impl<T: Send> Send for Worker<T> {}
+
+impl<T> Worker<T> {
+    /// Creates the worker that talks to those of the same `number`, and publishes its address.
+    pub fn new(network: &'static Network, number: usize) -> Result<Self> {
+        let library = network.library();
+        let parameters = ucp_worker_params_t {
+            field_mask: UCP_WORKER_PARAM_FIELD_THREAD_MODE.into(),
+            thread_mode: UCS_THREAD_MODE_SERIALIZED,
+            ..Default::default()
+        };
+        let mut handle = ptr::null_mut();
+        // SAFETY: the parameters are as their mask says. UCX may start a thread here.
+        let create = || unsafe { library.call.ucp_worker_create(library.context, &parameters, &mut handle) };
+        library.check(signals::while_blocked(create), "create a worker")?;
+        let (endpoints, operations, finished) = Default::default();
+        let journal = Box::leak(Box::default());
+        let worker = Worker { network, call: &library.call, number, handle, journal, endpoints, operations, finished };
+        worker.listen(library)?;
+        network.publish(number, &worker.address(library)?)?;
+        Ok(worker)
+    }
+
+    fn listen(&self, library: &Library) -> Result<()> {
+        let fields = UCP_AM_HANDLER_PARAM_FIELD_ID
+            | UCP_AM_HANDLER_PARAM_FIELD_FLAGS
+            | UCP_AM_HANDLER_PARAM_FIELD_CB
+            | UCP_AM_HANDLER_PARAM_FIELD_ARG;
+        let handler = ucp_am_handler_param_t {
+            field_mask: fields.into(),
+            id: MESSAGE_ID,
+            flags: UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA,
+            cb: Some(record_arrival),
+            arg: ptr::from_ref(self.journal).cast_mut().cast(),
+        };
+        // SAFETY: the argument is the journal that the callback expects.
+        library.check(unsafe { self.call.ucp_worker_set_am_recv_handler(self.handle, &handler) }, "receive messages")
+    }
+
+    fn address(&self, library: &Library) -> Result<Vec<u8>> {
+        let mut attributes = ucp_worker_attr_t {
+            field_mask: (UCP_WORKER_ATTR_FIELD_ADDRESS | UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS).into(),
+            address_flags: UCP_WORKER_ADDRESS_FLAG_NET_ONLY,
+            ..Default::default()
+        };
+        // SAFETY: on success UCX lends us an address of the stated length, which is given back after the copy.
+        unsafe {
+            library.check(self.call.ucp_worker_query(self.handle, &mut attributes), "find its address")?;
+            let address = slice::from_raw_parts(attributes.address.cast(), attributes.address_length).to_vec();
+            self.call.ucp_worker_release_address(self.handle, attributes.address);
+            Ok(address)
+        }
+    }
+
+    /// What becomes readable when an [armed](Self::arm) worker has something to do.
+    pub fn descriptor(&self) -> Result<BorrowedFd<'_>> {
+        let mut descriptor = -1;
+        // SAFETY: on success the descriptor is open for as long as the worker exists.
+        unsafe {
+            self.network.library().check(self.call.ucp_worker_get_efd(self.handle, &mut descriptor), "wait")?;
+            Ok(BorrowedFd::borrow_raw(descriptor))
+        }
+    }
+
+    /// Prepares for a sleep. Returns false if there is something to do first.
+    pub fn arm(&mut self) -> bool {
+        let settled = self.finished.is_empty() && self.journal.borrow().is_empty();
+        // SAFETY: the worker is ours.
+        settled && unsafe { self.call.ucp_worker_arm(self.handle) } == UCS_OK
+    }
+
+    /// The endpoint to `peer`, which the first call creates.
+    #[inline]
+    pub(super) fn endpoint(&mut self, peer: Process) -> ucp_ep_h {
+        match self.endpoints.get(&peer) {
+            Some(&endpoint) => endpoint,
+            None => self.connect(peer),
+        }
+    }
+
+    #[cold]
+    fn connect(&mut self, peer: Process) -> ucp_ep_h {
+        let address = self.network.address(peer, self.number);
+        let fields =
+            UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
+        let parameters = ucp_ep_params_t {
+            field_mask: fields.into(),
+            address: address.as_ptr().cast(),
+            err_mode: UCP_ERR_HANDLING_MODE_PEER,
+            err_handler: ucp_err_handler { cb: Some(record_break), arg: ptr::from_ref(self.journal).cast_mut().cast() },
+            ..Default::default()
+        };
+        let mut endpoint = ptr::null_mut();
+        // SAFETY: the address is a worker's, and the argument is the journal that the callback expects.
+        let status = unsafe { self.call.ucp_ep_create(self.handle, &parameters, &mut endpoint) };
+        if status != UCS_OK {
+            self.fail(peer, status);
+        }
+        self.endpoints.insert(peer, endpoint);
+        endpoint
+    }
+
+    /// Sends a message if UCX can take it at once.
+    #[inline]
+    pub fn send_now(&mut self, to: Process, label: &Label, data: &Buffer) -> bool {
+        let Some(base) = data.contiguous() else { return false };
+        let parameters = ucp_request_param_t { op_attr_mask: UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, ..Default::default() };
+        let (endpoint, label) = (self.endpoint(to), label.as_ptr().cast());
+        // SAFETY: the label and the data are valid during the call, and with this flag UCX keeps neither.
+        let outcome = unsafe {
+            self.call.ucp_am_send_nbx(
+                endpoint,
+                MESSAGE_ID,
+                label,
+                size_of::<Label>(),
+                base.cast(),
+                data.len(),
+                &parameters,
+            )
+        };
+        outcome.is_null()
+    }
+
+    /// Starts to send a message. The data of a parcel stays here until the receiver fetches or releases it.
+    pub fn send(&mut self, to: Process, label: Label, data: Buffer, is_parcel: bool, token: T) {
+        let (call, endpoint) = (self.call, self.endpoint(to));
+        self.start(to, label, Span { len: data.len(), buffer: data }, token, |mut arguments| {
+            arguments.parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
+            arguments.parameters.flags = if is_parcel { UCP_AM_SEND_FLAG_RNDV } else { UCP_AM_SEND_FLAG_EAGER };
+            let Arguments { label, data, count, parameters } = arguments;
+            // SAFETY: the operation keeps the label and the data.
+            unsafe { call.ucp_am_send_nbx(endpoint, MESSAGE_ID, label, size_of::<Label>(), data, count, &parameters) }
+        });
+    }
+
+    /// Starts to bring the data of a parcel from `from` into `buffer`, as far as it fits.
+    pub fn fetch(&mut self, from: Process, parcel: Message, buffer: Buffer, token: T) {
+        let (call, handle) = (self.call, self.handle);
+        self.start(from, parcel.label, Span { len: parcel.len, buffer }, token, |mut arguments| {
+            arguments.parameters.cb.recv_am = Some(record_fetch);
+            let Arguments { data, count, parameters, .. } = arguments;
+            // SAFETY: the operation keeps the buffer, and the parcel is consumed.
+            unsafe { call.ucp_am_recv_data_nbx(handle, parcel.data, data, count, &parameters) }
+        });
+    }
+
+    /// Gives a message back to UCX. For a parcel that ends its sender's operation, with nothing moved.
+    #[inline]
+    pub fn release(&mut self, message: Message) {
+        // SAFETY: the callback asked UCX to keep this data, and the message is consumed.
+        unsafe { self.call.ucp_am_data_release(self.handle, message.data) };
+    }
+
+    /// Has `issue` make one call of UCX, and keeps what the call needs until the operation has ended.
+    pub(super) fn start(
+        &mut self,
+        peer: Process,
+        label: Label,
+        span: Span,
+        token: T,
+        issue: impl FnOnce(Arguments) -> ucs_status_ptr_t,
+    ) {
+        let (key, contiguous, len) = (self.operations.vacant_key(), span.contiguous(), span.len);
+        let pinned = Box::into_raw(Box::new(Pinned { journal: self.journal, key, label, span }));
+        let mut parameters = ucp_request_param_t {
+            op_attr_mask: UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+            cb: ucp_request_param_t__bindgen_ty_1 { send: Some(record_end) },
+            user_data: pinned.cast(),
+            ..Default::default()
+        };
+        // SAFETY: the box was just made.
+        let (label, span) = unsafe { ((&raw const (*pinned).label).cast(), (&raw mut (*pinned).span).cast()) };
+        let (data, count) = contiguous.map(|base| (base.cast(), len)).unwrap_or_else(|| {
+            parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+            parameters.datatype = self.network.library().scattered;
+            (span, 1)
+        });
+        let request = issue(Arguments { label, data, count, parameters });
+        self.operations.insert(Operation { peer, request, pinned, token });
+        if let Some(status) = status_of(request) {
+            self.end(key, status);
+        }
+    }
+
+    fn end(&mut self, key: usize, status: ucs_status_t) {
+        let Operation { peer, request, pinned, token } = self.operations.remove(key);
+        // SAFETY: the operation has ended and is now forgotten, so neither UCX nor we will use these again.
+        unsafe {
+            if status_of(request).is_none() {
+                self.call.ucp_request_free(request);
+            }
+            drop(Box::from_raw(pinned));
+        }
+        match status {
+            UCS_OK => self.finished.push_back(token),
+            _ => self.fail(peer, status),
+        }
+    }
+
+    #[cold]
+    fn fail(&self, peer: Process, status: ucs_status_t) -> ! {
+        self.network.give_up_on(peer, &self.network.library().explain(status))
+    }
+
+    /// Lets UCX work, then draws the conclusions from the journal. Returns whether anything happened.
+    #[inline]
+    pub fn progress(&mut self) -> bool {
+        // SAFETY: the worker is ours, and this is not a callback.
+        let mut any = unsafe { self.call.ucp_worker_progress(self.handle) } != 0;
+        let journal = self.journal;
+        while let Some((endpoint, status)) = take(journal, |journal| journal.broken.pop()) {
+            let peer = self.endpoints.iter().find(|&(_, &known)| known == endpoint);
+            peer.inspect(|&(&peer, _)| self.fail(peer, status));
+        }
+        while let Some((key, status)) = take(journal, |journal| journal.ended.pop()) {
+            self.end(key, status);
+            any = true;
+        }
+        any
+    }
+
+    #[inline]
+    pub fn next_arrival(&mut self) -> Option<Message> {
+        self.journal.borrow_mut().arrived.pop_front()
+    }
+
+    /// The token of an operation that has ended.
+    #[inline]
+    pub fn next_finished(&mut self) -> Option<T> {
+        self.finished.pop_front()
+    }
+
+    pub fn unfinished(&self) -> usize {
+        self.operations.len()
+    }
+}
+
+/// Borrows the journal for no longer than `part` runs.
+#[inline]
+fn take<R>(journal: &RefCell<Journal>, part: impl FnOnce(&mut Journal) -> R) -> R {
+    part(&mut journal.borrow_mut())
+}
+
+impl<T> Drop for Worker<T> {
+    fn drop(&mut self) {
+        while let Some(message) = self.next_arrival() {
+            self.release(message);
+        }
+        self.journal.borrow_mut().is_closed = true;
+        // SAFETY: the requests are not used again. What their operations have pinned stays, for UCX may yet use it.
+        self.operations.iter().for_each(|(_, operation)| unsafe { self.call.ucp_request_free(operation.request) });
+        self.network.retire(Retired(self.handle));
+    }
+}
+
+/// The outcome of a call that has ended at once, or `None` for a request.
+pub(super) fn status_of(request: ucs_status_ptr_t) -> Option<ucs_status_t> {
+    ucs_status_t::try_from(request as isize).ok()
+}
+
+/// # Safety
+/// `journal` is the argument that a worker gave with its callback.
+unsafe fn journal_at(journal: *mut c_void) -> std::cell::RefMut<'static, Journal> {
+    // SAFETY: journals are never freed.
+    unsafe { &*journal.cast::<RefCell<Journal>>() }.borrow_mut()
+}
+
+unsafe extern "C" fn record_arrival(
+    journal: *mut c_void,
+    label: *const c_void,
+    label_len: usize,
+    data: *mut c_void,
+    len: usize,
+    parameters: *const ucp_am_recv_param_t,
+) -> ucs_status_t {
+    // SAFETY: UCX passes our argument.
+    let mut journal = unsafe { journal_at(journal) };
+    if label_len != size_of::<Label>() || journal.is_closed {
+        return UCS_OK;
+    }
+    // SAFETY: UCX passes a label of the length just checked, and its parameters.
+    unsafe {
+        let is_parcel = (*parameters).recv_attr & u64::from(UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
+        let label = label.cast::<Label>().read_unaligned();
+        journal.arrived.push_back(Message { label, data, len, is_parcel });
+    }
+    UCS_INPROGRESS
+}
+
+unsafe extern "C" fn record_break(journal: *mut c_void, endpoint: ucp_ep_h, status: ucs_status_t) {
+    // SAFETY: UCX passes our argument.
+    unsafe { journal_at(journal) }.broken.push((endpoint, status));
+}
+
+unsafe extern "C" fn record_end(_request: *mut c_void, status: ucs_status_t, pinned: *mut c_void) {
+    // SAFETY: an operation is kept until the entry made here has been read.
+    let pinned = unsafe { &*pinned.cast::<Pinned>() };
+    pinned.journal.borrow_mut().ended.push((pinned.key, status));
+}
+
+unsafe extern "C" fn record_fetch(request: *mut c_void, status: ucs_status_t, _len: usize, pinned: *mut c_void) {
+    // SAFETY: the same arguments, as UCX gave them.
+    unsafe { record_end(request, status, pinned) };
+}
