@@ -25,7 +25,7 @@ def completed(header: Path, module: str) -> str:
     known = set(re.findall(r"\bP?MPIX?_\w+", compile_with(header, "", "-E", "-P", "-dD").stdout))
     lines = [f'#include "{header}"']
     for line in (ROOT / "include/mpi_abi/mpi.h").read_text().splitlines():
-        declared = re.match(r"(?:typedef [\w ]+? |\w+ )(P?MPIX?_\w+)[(;]", line)
+        declared = re.match(r"(?:typedef [\w ]+? \*?|\w+ )(P?MPIX?_\w+)[(;]", line)
         if declared and declared[1] not in known:
             lines.append(line)
     source = "".join((ROOT / "src/abi" / module / name).read_text() for name in ("constants.rs", "mod.rs"))

@@ -31,7 +31,8 @@ HARMLESS = re.compile(
     r"|MPI_(\w+_set_attr|Attr_put) attribute_val$"
     r"|MPI_(Get_address|Address) location$"
     r"|MPI_Free_mem base$|MPI_Info_create_env argv$|MPI_Info_get(_string)? value$"
-    r"|MPI_T_\w+_get_info "
+    r"|MPI_(Exscan|Iexscan)\w* recvbuf$"
+    r"|MPI_T_\w+_get_info |MPI_T_\w+ (indices|obj_handle)$"
 )
 
 PROGRAM = """
@@ -82,13 +83,17 @@ def arguments(position: int, kind: str, name: str) -> tuple[str, list[str]]:
         return f"({kind})(void *)callback", ["NULL"]
     if kind == "const char *":
         return '"native"', ["NULL"]
+    if kind == "const MPI_Datatype *":
+        return "(MPI_Datatype[]){MPI_INT}", ["NULL", "(MPI_Datatype[]){(MPI_Datatype)0x7bad0bad}"]
+    if kind.endswith(("int *", "MPI_Count *")) and re.search("counts|lengths|dims|degrees|index$|len$", name):
+        return f"({kind[:-1]}[16]){{1}}", ["NULL"]
     if "*" in kind:
         return f"(void *)memory[{position}]", ["NULL"]
     if kind in GOOD or re.match(r"MPI_T_(enum|\w+_(handle|session|instance|registration))$", kind):
         # Garbage, and a handle of another kind.
         other = "info" if kind == "MPI_Group" else "group"
         return GOOD.get(kind, "0"), [f"({kind})0x7bad0bad", f"({kind})(long){other}"]
-    return "1" if re.search("count|size|len|unit|partitions", name) else "0", []
+    return "1" if re.search("count|size|len|unit|partitions|degree|^n(dims|nodes)?$", name) else "0", []
 
 
 def cases(header: str) -> list[tuple[str, bool]]:

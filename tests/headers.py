@@ -54,6 +54,7 @@ def compare(ours: Path, theirs: Path, *, whole: bool) -> list[str]:
     declared = set(re.findall(r"\bMPI_\w+", compile_with(theirs, "", "-E", "-P").stdout))
     lines = re.findall(r"^((?:typedef )?\w+ (MPI_\w+)\(.*)", ours.read_text(), re.MULTILINE)
     declared -= {"MPI_Type_hindexed", "MPI_Type_struct"}  # They left the standard before it had const.
+    declared -= {"MPI_Pready_list"} if theirs.is_relative_to(DEBIAN) else set()  # MPICH 4.0 forgot its const.
     source = "".join(f"{line.replace(name, f'({name})', 1)}\n" for line, name in lines if name in declared)
     done = compile_with(theirs, source, "-fsyntax-only", "-w")
     print(f"compared with {theirs}: {len(shared)} values, {source.count(';')} declarations")

@@ -1622,6 +1622,12 @@ int MPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, 
 /* Sends a buffer and receives into it. */
 int MPI_Sendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status);
 
+/* Gives a session a buffer of its own for sends in buffered mode. */
+int MPI_Session_attach_buffer(MPI_Session session, void *buffer, int size);
+
+/* Gives a session a buffer of its own for sends in buffered mode. */
+int MPI_Session_attach_buffer_c(MPI_Session session, void *buffer, MPI_Count size);
+
 /* Gives Fortran's handle for C's. */
 int MPI_Session_c2f(MPI_Session session);
 
@@ -1631,11 +1637,20 @@ int MPI_Session_call_errhandler(MPI_Session session, int errorcode);
 /* Creates an error handler for sessions. */
 int MPI_Session_create_errhandler(MPI_Session_errhandler_function *session_errhandler_fn, MPI_Errhandler *errhandler);
 
+/* Takes a session's buffer back, once its messages have left. */
+int MPI_Session_detach_buffer(MPI_Session session, void *buffer_addr, int *size);
+
+/* Takes a session's buffer back, once its messages have left. */
+int MPI_Session_detach_buffer_c(MPI_Session session, void *buffer_addr, MPI_Count *size);
+
 /* Gives C's handle for Fortran's. */
 MPI_Session MPI_Session_f2c(int session);
 
 /* Closes a session. */
 int MPI_Session_finalize(MPI_Session *session);
+
+/* Waits until the messages in a session's buffer have left. */
+int MPI_Session_flush_buffer(MPI_Session session);
 
 /* Turns an int back into a handle. */
 MPI_Session MPI_Session_fromint(int session);
@@ -1654,6 +1669,9 @@ int MPI_Session_get_num_psets(MPI_Session session, MPI_Info info, int *npset_nam
 
 /* Describes a process set. */
 int MPI_Session_get_pset_info(MPI_Session session, const char *pset_name, MPI_Info *info);
+
+/* Starts to wait until the messages in a session's buffer have left. */
+int MPI_Session_iflush_buffer(MPI_Session session, MPI_Request *request);
 
 /* Opens a session. It supports MPI_THREAD_MULTIPLE, whatever info asks for. */
 int MPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session);
@@ -2560,12 +2578,17 @@ int PMPI_Sendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int
 int PMPI_Sendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status);
 int PMPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status);
 int PMPI_Sendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status);
+int PMPI_Session_attach_buffer(MPI_Session session, void *buffer, int size);
+int PMPI_Session_attach_buffer_c(MPI_Session session, void *buffer, MPI_Count size);
 int PMPI_Session_c2f(MPI_Session session);
 int PMPI_Session_call_errhandler(MPI_Session session, int errorcode);
 int PMPI_Session_create_errhandler(MPI_Session_errhandler_function *session_errhandler_fn, MPI_Errhandler *errhandler);
+int PMPI_Session_detach_buffer(MPI_Session session, void *buffer_addr, int *size);
+int PMPI_Session_detach_buffer_c(MPI_Session session, void *buffer_addr, MPI_Count *size);
 
 MPI_Session PMPI_Session_f2c(int session);
 int PMPI_Session_finalize(MPI_Session *session);
+int PMPI_Session_flush_buffer(MPI_Session session);
 
 MPI_Session PMPI_Session_fromint(int session);
 int PMPI_Session_get_errhandler(MPI_Session session, MPI_Errhandler *errhandler);
@@ -2573,6 +2596,7 @@ int PMPI_Session_get_info(MPI_Session session, MPI_Info *info_used);
 int PMPI_Session_get_nth_pset(MPI_Session session, MPI_Info info, int n, int *pset_len, char *pset_name);
 int PMPI_Session_get_num_psets(MPI_Session session, MPI_Info info, int *npset_names);
 int PMPI_Session_get_pset_info(MPI_Session session, const char *pset_name, MPI_Info *info);
+int PMPI_Session_iflush_buffer(MPI_Session session, MPI_Request *request);
 int PMPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session);
 int PMPI_Session_set_errhandler(MPI_Session session, MPI_Errhandler errhandler);
 int PMPI_Session_toint(MPI_Session session);

@@ -62,8 +62,9 @@ pub fn MPI_Abi_get_fortran_booleans(
     is_set: Out<bool>,
 ) -> Result<()> {
     let (size, booleans) = (checked(logical_size)?, BOOLEANS.lock());
+    let (logical_true, logical_false) = (logical_true.bytes(size)?, logical_false.bytes(size)?);
     let Some([yes, no]) = booleans.iter().find(|[yes, _]| yes.len() == size) else { return is_set.set(false) };
-    logical_true.bytes(size)?.write(0, yes);
-    logical_false.bytes(size)?.write(0, no);
+    logical_true.write(0, yes);
+    logical_false.write(0, no);
     is_set.set(true)
 }
