@@ -7,7 +7,7 @@ use std::sync::Arc;
 pub struct Process(pub u32);
 
 impl Process {
-    #[inline]
+    #[inline(always)]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -29,7 +29,7 @@ impl Members {
         Members { len: len as u32, first: first.0, stride: if len > 1 { stride } else { 1 }, listed: None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.len as usize
     }
@@ -44,7 +44,7 @@ impl Members {
     }
 
     /// The process of `rank`, which is below `len`.
-    #[inline]
+    #[inline(always)]
     pub fn process(&self, rank: usize) -> Process {
         match &self.listed {
             None => Process(self.first.wrapping_add((self.stride as u32).wrapping_mul(rank as u32))),

@@ -71,7 +71,7 @@ impl Slot {
 
     #[inline(always)]
     fn answers_to(&self, handle: Word) -> bool {
-        self.handle.load(Acquire) == handle && handle != 0
+        self.handle.load(Acquire) == handle
     }
 
     /// The slot is a full one of `T`'s table.
@@ -132,6 +132,9 @@ impl Table {
 
     #[inline(always)]
     fn quickly(&self, handle: Word) -> Option<&Slot> {
+        if handle == 0 {
+            return None;
+        }
         let slot = &self.predefined[place(handle) % PLACES];
         if slot.answers_to(handle) { Some(slot) } else { self.numbered(handle).filter(|slot| slot.answers_to(handle)) }
     }
@@ -141,7 +144,7 @@ impl Table {
     }
 
     fn slot(&self, handle: Word) -> Option<&Slot> {
-        self.quickly(handle).or_else(|| self.probe(handle).find(|slot| slot.answers_to(handle)))
+        self.quickly(handle).or_else(|| self.probe(handle).find(|slot| handle != 0 && slot.answers_to(handle)))
     }
 }
 

@@ -97,7 +97,7 @@ impl Buffer {
 
     /// # Safety
     /// `len` bytes at `address` stay valid while this buffer, or one derived from it, is used.
-    #[inline]
+    #[inline(always)]
     pub const unsafe fn bytes(address: *mut u8, len: usize) -> Buffer {
         Buffer { address, len, detail: None }
     }
@@ -136,7 +136,7 @@ impl Buffer {
     }
 
     /// The number of packed bytes.
-    #[inline]
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.len
     }
@@ -146,7 +146,7 @@ impl Buffer {
         self.len == 0
     }
 
-    #[inline]
+    #[inline(always)]
     fn spread(&self) -> Option<&Spread> {
         match self.detail.as_deref() {
             Some(Detail::Spread(spread)) => Some(spread),
@@ -155,7 +155,7 @@ impl Buffer {
     }
 
     /// The address of the first byte, if the others follow it.
-    #[inline]
+    #[inline(always)]
     pub fn contiguous(&self) -> Option<*mut u8> {
         self.spread().is_none().then_some(self.address)
     }

@@ -43,6 +43,8 @@ const COMMITTED_AND_DENSE: u8 = 2;
 
 pub struct Datatype {
     state: AtomicU8,
+    /// The size of a committed, dense type that starts at its origin, if that fits. Otherwise 0.
+    plain_size: AtomicU32,
     form: Form,
     extent: isize,
     alignment: usize,
@@ -73,9 +75,10 @@ impl Datatype {
             _ => (olds[0].signature.clone(), olds[0].alignment),
         };
         let extent = form.extent().ok_or_else(too_large)?;
-        let state = AtomicU8::new(UNCOMMITTED);
+        let (state, plain_size) = (AtomicU8::new(UNCOMMITTED), AtomicU32::new(0));
         let meta = if let Constructor::Named(named) = constructor { Meta::named(named.name()) } else { Meta::new() };
-        let datatype = Datatype { state, form, extent, alignment, signature, constructor, olds, large_count, meta };
+        let datatype =
+            Datatype { state, plain_size, form, extent, alignment, signature, constructor, olds, large_count, meta };
         if datatype.is_predefined()
             || matches!(datatype.constructor, Constructor::Dup) && datatype.olds[0].is_committed()
         {
@@ -90,6 +93,16 @@ impl Datatype {
 
     pub fn commit(&self) {
         self.state.store(if self.is_dense() { COMMITTED_AND_DENSE } else { COMMITTED }, Relaxed);
+        if self.is_dense() && self.true_lb() == 0 {
+            self.plain_size.store(i32::try_from(self.size()).unwrap_or(0) as u32, Relaxed);
+        }
+    }
+
+    /// The bytes of `count` elements, in the usual case that they simply follow each other from the buffer's start.
+    #[inline(always)]
+    pub fn plain_size_of(&self, count: usize) -> Option<usize> {
+        let size = self.plain_size.load(Relaxed) as usize;
+        (size != 0 && count <= u32::MAX as usize).then_some(size.wrapping_mul(count))
     }
 
     #[inline]

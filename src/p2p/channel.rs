@@ -113,14 +113,14 @@ impl Channel {
     #[inline(always)]
     pub fn receive_express(&self, buffer: &Buffer, source: usize, tag: Option<i32>) -> Option<Status> {
         let ((worker, pattern), from) = (self.pattern(Some(source), tag), self.peers.process(source));
-        let mut endpoint = self.pool.lock(worker);
-        let door = endpoint.door(from)?;
-        if door.open().is_none() {
-            drop(endpoint);
-            await_door(door, self.pool.node()).then_some(())?;
-            endpoint = self.pool.lock(worker);
+        loop {
+            let taken = self.pool.lock(worker).receive_express(from, pattern, buffer);
+            match taken {
+                Ok(status) => return Some(status),
+                Err(Some(door)) if await_door(door, self.pool.node()) => {}
+                Err(_) => return None,
+            }
         }
-        endpoint.receive_express(from, pattern, buffer)
     }
 
     #[inline(always)]

@@ -176,25 +176,24 @@ impl Endpoint {
         self.wire.watch()
     }
 
-    /// Where the next frame from `from` will appear, if a receive may take it from there: nothing else waits here.
+    /// Receives with no request, if nothing else waits here and the next frame from `from` is a whole message that
+    /// matches and fits. If that frame has yet to come, the error says where it will.
     #[inline(always)]
-    pub fn door(&self, from: Process) -> Option<Door<'static>> {
+    pub fn receive_express(
+        &mut self,
+        from: Process,
+        pattern: Pattern,
+        buffer: &Buffer,
+    ) -> Result<Status, Option<Door<'static>>> {
         if self.state.posted.len() | self.state.unexpected.len() != 0 {
-            return None;
-        }
-        self.wire.shm.door(from)
-    }
-
-    /// Receives with no request, if the frame behind [`door`](Self::door) is a whole message that matches and fits.
-    #[inline(always)]
-    pub fn receive_express(&mut self, from: Process, pattern: Pattern, buffer: &Buffer) -> Option<Status> {
-        if self.state.posted.len() | self.state.unexpected.len() != 0 {
-            return None;
+            return Err(None);
         }
         let envelope = |[context, label]: [u64; 2]| Envelope { context, label };
         self.wire.shm.take(
             from,
+            #[inline(always)]
             |kind, words, len| kind == EAGER && pattern.matches(envelope(words)) && len <= buffer.len(),
+            #[inline(always)]
             |words, payload| {
                 self.state.received += 1;
                 payload.unpack(buffer, 0);

@@ -105,65 +105,87 @@ impl<'a> Payload<'a> {
     #[inline(always)]
     pub fn unpack(&self, buffer: &Buffer, offset: usize) {
         let len = self.len.min(buffer.len().saturating_sub(offset));
-        let unpack = |start: usize, count: usize| {
-            // SAFETY: these bytes of the payload have arrived, and `len` keeps them inside the buffer.
-            unsafe {
-                match buffer.contiguous() {
-                    Some(base) => copy(self.base.add(start), base.wrapping_add(offset + start), count),
-                    None => buffer.unpack(offset + start, self.base.add(start), count),
-                }
+        match buffer.contiguous() {
+            // SAFETY: `len` keeps the bytes inside the buffer.
+            Some(base) => unsafe { self.copy_to(base.wrapping_add(offset), len) },
+            None => self.scatter(buffer, offset, len),
+        }
+    }
+
+    #[inline(never)]
+    fn scatter(self, buffer: &Buffer, offset: usize, len: usize) {
+        // SAFETY: these bytes of the payload have arrived, and the buffer checks the range.
+        follow(self.written, len, |start, count| unsafe { buffer.unpack(offset + start, self.base.add(start), count) });
+    }
+
+    /// # Safety
+    /// `to` is valid for `len` bytes, and the payload has as many.
+    #[inline(always)]
+    unsafe fn copy_to(&self, to: *mut u8, len: usize) {
+        #[inline(never)]
+        unsafe fn as_it_arrives(from: *const u8, to: *mut u8, len: usize, written: &AtomicU32) {
+            // SAFETY: these bytes have arrived, and lie within the caller's ranges.
+            follow(Some(written), len, |start, count| unsafe {
+                from.add(start).copy_to_nonoverlapping(to.add(start), count)
+            });
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.written {
+                None => copy(self.base, to, len),
+                Some(written) => as_it_arrives(self.base, to, len, written),
             }
-        };
-        match self.written {
-            None if len > 0 => unpack(0, len),
-            _ => self.follow(len, unpack),
         }
     }
 
     /// Copies the start of the payload to `bytes`, as far as it fits.
+    #[inline(always)]
     pub fn read(&self, bytes: &mut [u8]) {
-        let to = bytes.as_mut_ptr();
-        // SAFETY: these bytes of the payload have arrived, and they end within `bytes`.
-        self.follow(self.len.min(bytes.len()), |start, count| unsafe {
-            copy(self.base.add(start), to.add(start), count)
-        });
+        // SAFETY: both have that many bytes.
+        unsafe { self.copy_to(bytes.as_mut_ptr(), self.len.min(bytes.len())) };
     }
 
     pub fn to_vec(&self) -> Vec<u8> {
         let mut bytes = Vec::<u8>::with_capacity(self.len);
-        let to = bytes.as_mut_ptr();
-        // SAFETY: these bytes of the payload have arrived, and the vector has room for the whole payload.
-        self.follow(self.len, |start, count| unsafe { copy(self.base.add(start), to.add(start), count) });
-        // SAFETY: every byte was just written.
-        unsafe { bytes.set_len(self.len) };
+        // SAFETY: the vector has room for the whole payload, which then fills it.
+        unsafe {
+            self.copy_to(bytes.as_mut_ptr(), self.len);
+            bytes.set_len(self.len);
+        }
         bytes
     }
 
     /// Waits until the sender has written the last byte.
     #[inline(always)]
     pub(super) fn settle(&self) {
-        if self.written.is_some() {
-            self.follow(self.len, |_, _| ());
+        #[cold]
+        fn skip(written: &AtomicU32, len: usize) {
+            follow(Some(written), len, |_, _| ());
+        }
+        if let Some(written) = self.written
+            && (written.load(Acquire) as usize) < self.len
+        {
+            skip(written, self.len);
         }
     }
+}
 
-    /// Calls `take(start, count)` on the first `len` bytes, piece by piece as they arrive. The sender is in a copy loop
-    /// that waits for nothing, so the wait is short unless it loses its core.
-    #[inline]
-    fn follow(&self, len: usize, mut take: impl FnMut(usize, usize)) {
-        const SPINS_PER_YIELD: u32 = 256;
-        let (mut taken, mut spins) = (0, 0u32);
-        while taken < len {
-            let arrived = self.written.map_or(len, |written| len.min(written.load(Acquire) as usize));
-            if arrived > taken {
-                take(taken, arrived - taken);
-                (taken, spins) = (arrived, 0);
-            } else if spins < SPINS_PER_YIELD {
-                spins += 1;
-                std::hint::spin_loop();
-            } else {
-                std::thread::yield_now();
-            }
+/// Calls `take(start, count)` on the first `len` bytes of a payload, piece by piece as they are `written`. The sender is
+/// in a copy loop that waits for nothing, so the wait is short unless it loses its core.
+#[inline(always)]
+fn follow(written: Option<&AtomicU32>, len: usize, mut take: impl FnMut(usize, usize)) {
+    const SPINS_PER_YIELD: u32 = 256;
+    let (mut taken, mut spins) = (0, 0u32);
+    while taken < len {
+        let arrived = written.map_or(len, |written| len.min(written.load(Acquire) as usize));
+        if arrived > taken {
+            take(taken, arrived - taken);
+            (taken, spins) = (arrived, 0);
+        } else if spins < SPINS_PER_YIELD {
+            spins += 1;
+            std::hint::spin_loop();
+        } else {
+            std::thread::yield_now();
         }
     }
 }

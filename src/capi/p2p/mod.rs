@@ -36,6 +36,17 @@ fn bad_tag(tag: i32, name: &str) -> Error {
     error!(Tag, "{name} is {tag}, but tags are from 0 to {}", i32::MAX)
 }
 
+/// The usual arguments: plain bytes, a rank and a tag, none of them wrong or special. Only these try the express paths,
+/// and anything else goes the general way, which says what is wrong.
+#[inline(always)]
+fn usual(buf: Address, count: usize, datatype: &Datatype, rank: i32, tag: i32, comm: &Comm) -> Option<(Buffer, usize)> {
+    let rank = rank as u32 as usize;
+    if rank >= comm.peers().len() || tag < 0 {
+        return None;
+    }
+    Some((buf.plain(count, datatype)?, rank))
+}
+
 /// What a send is given.
 #[derive(Clone)]
 struct Outgoing {
@@ -55,12 +66,7 @@ impl Outgoing {
         Ok(Outgoing { buffer: buf.buffer(count, datatype)?, dest, tag })
     }
 
-    #[inline(always)]
-    fn express(&self, channel: &Channel) -> bool {
-        self.dest.is_some_and(|dest| channel.send_express(&self.buffer, dest, self.tag))
-    }
-
-    #[inline(never)]
+    #[inline]
     fn start(&self, channel: &Channel, mode: Mode) -> Request {
         self.dest.map_or_else(Request::done, |dest| channel.isend(&self.buffer, dest, self.tag, mode))
     }
@@ -111,13 +117,11 @@ impl Incoming {
         Ok(Incoming { buffer: buf.buffer(count, datatype)?, selector })
     }
 
-    #[inline(always)]
     fn express(&self, channel: &Channel) -> Option<Status> {
         let Selector { source, tag } = self.selector?;
         channel.receive_express(&self.buffer, source?, tag)
     }
 
-    #[inline(always)]
     fn start(self, channel: &Channel) -> Request {
         match self.selector {
             Some(Selector { source, tag }) => channel.irecv(self.buffer, source, tag),

@@ -1,6 +1,6 @@
 //! Receives.
 
-use super::Incoming;
+use super::{Incoming, usual};
 use crate::call;
 use crate::capi::prelude::*;
 use crate::capi::request::{deliver, fill};
@@ -9,13 +9,12 @@ use crate::datatype::Datatype;
 use crate::request::Request;
 
 #[inline(never)]
-pub(super) fn complete(
-    receive: Incoming,
-    comm: &Comm,
-    status: Option<&mut MPI_Status>,
-    name: &'static str,
-) -> Result<()> {
-    let request = receive.start(&comm.channel);
+fn start(buf: Address, count: usize, datatype: &Arc<Datatype>, source: i32, tag: i32, comm: &Comm) -> Result<Request> {
+    Ok(Incoming::new(buf, count, datatype, source, tag, comm)?.start(&comm.channel))
+}
+
+#[inline(never)]
+pub(super) fn complete(request: Request, status: Option<&mut MPI_Status>, name: &'static str) -> Result<()> {
     if !request.is_complete() {
         call::within(name, || request.settle());
     }
@@ -33,10 +32,13 @@ pub fn MPI_Recv(
     comm: &Arc<Comm>,
     status: Option<&mut MPI_Status>,
 ) -> Result<()> {
-    let receive = Incoming::new(buf, count, datatype, source, tag, comm)?;
-    let Some(received) = receive.express(&comm.channel) else { return complete(receive, comm, status, "MPI_Recv") };
-    fill(status, received);
-    Ok(())
+    if let Some((buffer, source)) = usual(buf, count, datatype, source, tag, comm)
+        && let Some(received) = comm.channel.receive_express(&buffer, source, Some(tag))
+    {
+        fill(status, received);
+        return Ok(());
+    }
+    complete(start(buf, count, datatype, source, tag, comm)?, status, "MPI_Recv")
 }
 
 /// Starts a receive.
@@ -50,7 +52,10 @@ pub fn MPI_Irecv(
     comm: &Arc<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(Incoming::new(buf, count, datatype, source, tag, comm)?.start(&comm.channel))
+    request.set(match usual(buf, count, datatype, source, tag, comm) {
+        Some((buffer, source)) => comm.channel.irecv(buffer, Some(source), Some(tag)),
+        None => start(buf, count, datatype, source, tag, comm)?,
+    })
 }
 
 /// Makes a persistent request for a receive.

@@ -1,6 +1,6 @@
 //! Sends in standard, synchronous and ready mode. A ready send is a standard one.
 
-use super::Outgoing;
+use super::{Outgoing, usual};
 use crate::call;
 use crate::capi::prelude::*;
 use crate::comm::Comm;
@@ -8,9 +8,27 @@ use crate::datatype::Datatype;
 use crate::p2p::Mode;
 use crate::request::Request;
 
+#[inline(always)]
+fn express(buf: Address, count: usize, datatype: &Datatype, dest: i32, tag: i32, comm: &Comm) -> bool {
+    let Some((buffer, dest)) = usual(buf, count, datatype, dest, tag, comm) else { return false };
+    comm.channel.send_express(&buffer, dest, tag)
+}
+
 #[inline(never)]
-fn complete(send: Outgoing, comm: &Comm, mode: Mode, name: &'static str) -> Result<()> {
-    let request = send.start(&comm.channel, mode);
+fn start(
+    buf: Address,
+    count: usize,
+    datatype: &Arc<Datatype>,
+    dest: i32,
+    tag: i32,
+    comm: &Comm,
+    mode: Mode,
+) -> Result<Request> {
+    Ok(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, mode))
+}
+
+#[inline(never)]
+fn complete(request: Request, name: &'static str) -> Result<()> {
     if !request.is_complete() {
         call::within(name, || request.settle());
     }
@@ -32,8 +50,10 @@ pub fn MPI_Send(
     tag: i32,
     comm: &Arc<Comm>,
 ) -> Result<()> {
-    let send = Outgoing::new(buf, count, datatype, dest, tag, comm)?;
-    if send.express(&comm.channel) { Ok(()) } else { complete(send, comm, Mode::Standard, "MPI_Send") }
+    if express(buf, count, datatype, dest, tag, comm) {
+        return Ok(());
+    }
+    complete(start(buf, count, datatype, dest, tag, comm, Mode::Standard)?, "MPI_Send")
 }
 
 /// Sends a message, and returns once a receive has matched it.
@@ -45,7 +65,7 @@ pub fn MPI_Ssend(
     tag: i32,
     comm: &Arc<Comm>,
 ) -> Result<()> {
-    complete(Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm, Mode::Synchronous, "MPI_Ssend")
+    complete(start(buf, count, datatype, dest, tag, comm, Mode::Synchronous)?, "MPI_Ssend")
 }
 
 /// Sends a message whose receive is already posted.
@@ -57,7 +77,7 @@ pub fn MPI_Rsend(
     tag: i32,
     comm: &Arc<Comm>,
 ) -> Result<()> {
-    complete(Outgoing::new(buf, count, datatype, dest, tag, comm)?, comm, Mode::Standard, "MPI_Rsend")
+    complete(start(buf, count, datatype, dest, tag, comm, Mode::Standard)?, "MPI_Rsend")
 }
 
 /// Starts a send.
@@ -71,8 +91,10 @@ pub fn MPI_Isend(
     comm: &Arc<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    let send = Outgoing::new(buf, count, datatype, dest, tag, comm)?;
-    request.set(if send.express(&comm.channel) { Request::done() } else { send.start(&comm.channel, Mode::Standard) })
+    if express(buf, count, datatype, dest, tag, comm) {
+        return request.set(Request::done());
+    }
+    request.set(start(buf, count, datatype, dest, tag, comm, Mode::Standard)?)
 }
 
 /// Starts a send that completes once a receive has matched it.
@@ -85,7 +107,7 @@ pub fn MPI_Issend(
     comm: &Arc<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Synchronous))
+    request.set(start(buf, count, datatype, dest, tag, comm, Mode::Synchronous)?)
 }
 
 /// Starts a send whose receive is already posted.
@@ -98,7 +120,7 @@ pub fn MPI_Irsend(
     comm: &Arc<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Standard))
+    request.set(start(buf, count, datatype, dest, tag, comm, Mode::Standard)?)
 }
 
 /// Makes a persistent request for a send in standard mode.

@@ -13,7 +13,7 @@ fn exchange(send: Outgoing, receive: Incoming, comm: &Comm, status: Option<&mut 
     let sent = send.start(&comm.channel, Mode::Standard);
     let received = match sent.is_complete().then(|| receive.express(&comm.channel)).flatten() {
         Some(received) => Ok(fill(status, received)),
-        None => receive::complete(receive, comm, status, call::current()),
+        None => receive::complete(receive.start(&comm.channel), status, call::current()),
     };
     sent.wait().and(received)
 }

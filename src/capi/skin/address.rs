@@ -45,6 +45,7 @@ impl Address {
         self.start
     }
 
+    #[inline(always)]
     pub fn name(self) -> &'static str {
         self.name
     }
@@ -77,6 +78,14 @@ impl Address {
         unsafe { Buffer::new(self.start.wrapping_offset(offset), count, datatype) }
     }
 
+    /// [`buffer`](Self::buffer) in the usual case, where nothing can be wrong and the result is just bytes.
+    #[inline(always)]
+    pub fn plain(self, count: usize, datatype: &Datatype) -> Option<Buffer> {
+        let len = datatype.plain_size_of(count)?;
+        // SAFETY: as above.
+        if self.is_special() && len > 0 { None } else { Some(unsafe { Buffer::bytes(self.start, len) }) }
+    }
+
     /// `len` bytes that start here.
     pub fn bytes(self, len: usize) -> Result<Buffer> {
         if self.is_special() {
@@ -92,9 +101,9 @@ impl Address {
     }
 
     /// A special address will do for no data, and `MPI_BOTTOM` for a datatype that holds addresses.
-    #[cold]
-    #[inline(never)]
+    #[inline(always)]
     fn check(self, has_data: bool, absolute: bool) -> Result<()> {
+        std::hint::cold_path();
         let what = match self.start.is_null() {
             _ if !has_data => return Ok(()),
             true if absolute => return Ok(()),
@@ -102,6 +111,7 @@ impl Address {
             false if self.is_in_place() => "MPI_IN_PLACE",
             false => "no address",
         };
-        Err(error!(Buffer, "{} is {what}, but must be a buffer", self.name))
+        let name = self.name;
+        Err(error!(Buffer, "{name} is {what}, but must be a buffer"))
     }
 }

@@ -65,7 +65,7 @@ impl Incoming {
             unsafe { Payload::new(slot.payload(), len, None) }
         } else {
             if len > self.arena.len / 2 {
-                fatal(format_args!("shared memory is corrupt: a frame claims {len} bytes"));
+                corrupt("size", len);
             }
             // SAFETY: a payload of this size lies wholly inside the arena, and its sender counts its bytes in the slot.
             unsafe { Payload::new(self.arena.base.add(self.consumer.offset(len)), len, Some(written(slot))) }
@@ -75,6 +75,11 @@ impl Incoming {
         self.consumer.release(len);
         result
     }
+}
+
+#[cold]
+fn corrupt(what: &str, value: usize) -> ! {
+    fatal(format_args!("shared memory is corrupt: a frame gives its {what} as {value}"))
 }
 
 /// For a payload in the arena, the count of its bytes written so far. It takes the place of an inline payload.
@@ -91,7 +96,7 @@ pub struct Port {
     links: Vec<Option<Box<Link>>>,
     /// Empty until the station is mapped, then the inbox and the lanes in use.
     incoming: Vec<Incoming>,
-    /// By process, the index in `incoming` of its lane, or [`INBOX`].
+    /// By process, the index in `incoming` of its lane, or one past any.
     lane_of: Vec<u8>,
     /// The ring at which the next poll starts, so that a busy one cannot starve the others.
     turn: usize,
@@ -172,29 +177,29 @@ impl Port {
         })
     }
 
-    /// Where the next frame from `from` will appear, if it has a lane.
-    #[inline(always)]
-    pub fn door(&self, from: Process) -> Option<Door<'static>> {
-        let lane = *self.lane_of.get(from.index()).filter(|&&lane| lane as usize != INBOX)?;
-        self.incoming.get(lane as usize).map(|incoming| incoming.consumer.door())
-    }
-
-    /// Offers the next frame on the lane of `from`, if it has come, to `wanted(kind, words, size)`. If that agrees, the
-    /// frame goes to `read`.
+    /// Offers the next frame on the lane of `from` to `wanted(kind, words, size)`, and if that agrees gives it to
+    /// `read`. If there is a lane and the frame has yet to come, the error says where it will.
     #[inline(always)]
     pub fn take<T>(
         &mut self,
         from: Process,
         wanted: impl FnOnce(u8, [u64; 2], usize) -> bool,
         read: impl FnOnce([u64; 2], Payload) -> T,
-    ) -> Option<T> {
-        let lane = *self.lane_of.get(from.index()).filter(|&&lane| lane as usize != INBOX)?;
-        let incoming = self.incoming.get_mut(lane as usize)?;
+    ) -> Result<T, Option<Door<'static>>> {
+        let Some(&lane) = self.lane_of.get(from.index()) else { return Err(None) };
+        let Some(incoming) = self.incoming.get_mut(lane as usize) else { return Err(None) };
         let door = incoming.consumer.door();
-        let stamp = door.open()?;
+        let Some(stamp) = door.open() else { return Err(Some(door)) };
         let words = [door.slot.word(0), door.slot.word(1)];
-        wanted(stamp.kind(), words, stamp.size())
-            .then(|| incoming.consume(door.slot, stamp.size(), |payload| read(words, payload)))
+        if !wanted(stamp.kind(), words, stamp.size()) {
+            return Err(None);
+        }
+        Ok(incoming.consume(
+            door.slot,
+            stamp.size(),
+            #[inline(always)]
+            |payload| read(words, payload),
+        ))
     }
 
     /// Hands the frames that have come to `handle`, at most a ring's worth from each. Returns whether there were any.
@@ -216,14 +221,18 @@ impl Port {
                 let Some(stamp) = door.open() else { break };
                 any = true;
                 let Some(&from) = self.node.neighbours().get(stamp.sender() as usize) else {
-                    fatal(format_args!("shared memory is corrupt: a frame claims sender {}", stamp.sender()))
+                    corrupt("sender", stamp.sender().into())
                 };
                 let header = Header { kind: stamp.kind(), words: std::array::from_fn(|word| door.slot.word(word)) };
                 if header.kind == MOVED_TO_LANE {
                     incoming.consumer.release(0);
                     self.open_lane(from, header.words[0] as usize);
-                } else if incoming.consume(door.slot, stamp.size(), |payload| handle(from, header, payload))
-                    == Flow::Pause
+                } else if incoming.consume(
+                    door.slot,
+                    stamp.size(),
+                    #[inline(always)]
+                    |payload| handle(from, header, payload),
+                ) == Flow::Pause
                 {
                     return true;
                 }
@@ -235,10 +244,10 @@ impl Port {
     #[cold]
     fn open_lane(&mut self, from: Process, ring: usize) {
         if !(1..=self.node.geometry().lanes).contains(&ring) {
-            fatal(format_args!("shared memory is corrupt: a frame claims lane {ring}"));
+            corrupt("lane", ring);
         }
         if self.lane_of.len() <= from.index() {
-            self.lane_of.resize(from.index() + 1, INBOX as u8);
+            self.lane_of.resize(from.index() + 1, u8::MAX);
         }
         self.lane_of[from.index()] = self.incoming.len() as u8;
         let station = self.own_station();
