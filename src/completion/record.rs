@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::UnsafeCell;
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
@@ -136,6 +137,12 @@ impl Record {
         Status { source: (envelope >> 32) as i32, tag: envelope as i32, bytes, cancelled }
     }
 
+    /// Makes the program's handle stale.
+    #[inline(always)]
+    fn retire(&self) {
+        self.key.store(Key::retired(self.key.load(Relaxed)), Relaxed);
+    }
+
     /// # Safety
     /// Nobody else holds the record.
     #[inline(always)]
@@ -207,6 +214,23 @@ impl Watched {
         self.is_complete().then(|| unsafe { (*self.0.error.get()).as_ref() })?
     }
 
+    /// The usual end, in a few instructions: lets go of a request that is complete and has neither an error nor an
+    /// extension. Any other comes back.
+    #[inline(always)]
+    pub fn finish_simply(self) -> Result<Status, Self> {
+        // SAFETY: the cell is the waiting side's once the word is complete.
+        if !self.is_complete() || self.extension().is_some() || unsafe { (*self.0.error.get()).is_some() } {
+            return Err(self);
+        }
+        let this = ManuallyDrop::new(self);
+        let status = this.status();
+        if !this.is_done() {
+            this.retire();
+            this.word.release();
+        }
+        Ok(status)
+    }
+
     /// Meaningful only once the request is complete.
     #[inline(always)]
     pub fn outcome(&self) -> Outcome {
@@ -233,7 +257,7 @@ impl Drop for Watched {
             std::hint::cold_path();
             self.replace_extension(None);
         }
-        self.key.store(Key::retired(self.key.load(Relaxed)), Relaxed);
+        self.retire();
         if self.word.abandon() == Last::Me {
             // SAFETY: both sides are done.
             unsafe { self.release() };

@@ -53,7 +53,46 @@ struct Spread {
     owner: Option<Arc<Detail>>,
 }
 
+/// A contiguous buffer in memory that belongs to someone else. It lives in two registers, and needs no drop.
+#[derive(Clone, Copy)]
+pub struct Span {
+    address: *mut u8,
+    len: usize,
+}
+
+impl Span {
+    /// # Safety
+    /// As for [`Buffer::bytes`].
+    #[inline(always)]
+    pub unsafe fn new(address: *mut u8, len: usize) -> Span {
+        Span { address, len }
+    }
+
+    #[inline(always)]
+    pub fn address(self) -> *mut u8 {
+        self.address
+    }
+
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        self.len
+    }
+}
+
+impl From<Span> for Buffer {
+    #[inline(always)]
+    fn from(Span { address, len }: Span) -> Buffer {
+        Buffer { address, len, detail: None }
+    }
+}
+
 impl Buffer {
+    /// The same bytes as a span, unless they are scattered or this buffer owns them.
+    #[inline(always)]
+    pub fn span(&self) -> Option<Span> {
+        self.detail.is_none().then_some(Span { address: self.address, len: self.len })
+    }
+
     /// `count` elements of a committed datatype.
     ///
     /// # Safety

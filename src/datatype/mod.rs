@@ -23,7 +23,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
-pub use buffer::Buffer;
+pub use buffer::{Buffer, Span};
 pub use clip::Course;
 pub use constructor::{Constructor, Distribution, Order, Section, Spread, Unit};
 use form::Form;

@@ -103,7 +103,7 @@ impl SendBuffer {
                 "a message of {len} bytes and MPI_BSEND_OVERHEAD does not fit in the attached buffer of {size} bytes, of which {used} are in use"
             ));
         }
-        if !channel.send_express(buffer, dest, tag) {
+        if !buffer.span().is_some_and(|span| channel.send_express(span, dest, tag)) {
             let copy = Buffer::scratch(buffer.len())?;
             copy.copy_from(buffer);
             attached.used += space;

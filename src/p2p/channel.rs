@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Context, Mode};
 use crate::completion::Status;
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Span};
 use crate::process::{Members, Process};
 use crate::protocol::{Envelope, Pattern};
 use crate::request::Request;
@@ -92,7 +92,7 @@ impl Channel {
 
     /// Sends a small message in standard mode, if that can be done by writing one cache line.
     #[inline(always)]
-    pub fn send_express(&self, buffer: &Buffer, dest: usize, tag: i32) -> bool {
+    pub fn send_express(&self, buffer: Span, dest: usize, tag: i32) -> bool {
         let (worker, to, envelope) = self.address(dest, tag);
         self.pool.lock(worker).send_express(to, envelope, buffer)
     }
@@ -101,7 +101,10 @@ impl Channel {
     pub fn isend(&self, buffer: &Buffer, dest: usize, tag: i32, mode: Mode) -> Request {
         let (worker, to, envelope) = self.address(dest, tag);
         let mut endpoint = self.pool.lock(worker);
-        if mode == Mode::Standard && endpoint.send_express(to, envelope, buffer) {
+        if mode == Mode::Standard
+            && let Some(span) = buffer.span()
+            && endpoint.send_express(to, envelope, span)
+        {
             return Request::done();
         }
         let watched = endpoint.send(to, dest as i32, envelope, buffer, mode);
@@ -111,7 +114,7 @@ impl Channel {
 
     /// Receives straight from the transport, if the message is the next from `source` and comes within a short spin.
     #[inline(always)]
-    pub fn receive_express(&self, buffer: &Buffer, source: usize, tag: Option<i32>) -> Option<Status> {
+    pub fn receive_express(&self, buffer: Span, source: usize, tag: Option<i32>) -> Option<Status> {
         let ((worker, pattern), from) = (self.pattern(Some(source), tag), self.peers.process(source));
         loop {
             let taken = self.pool.lock(worker).receive_express(from, pattern, buffer);

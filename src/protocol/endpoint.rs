@@ -8,7 +8,7 @@ use super::matching::{Posted, Unexpected};
 use super::rendezvous::{Receive, Sent, Transfers, outcome, reply};
 use super::{Envelope, Pattern};
 use crate::completion::{Awaited, Record, Records, Status, Watched};
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Span};
 use crate::error::Result;
 use crate::fatal::fatal;
 use crate::process::Process;
@@ -107,7 +107,7 @@ impl Endpoint {
 
     /// Sends a small standard message if that takes no more than writing one cache line.
     #[inline(always)]
-    pub fn send_express(&mut self, to: Process, envelope: Envelope, buffer: &Buffer) -> bool {
+    pub fn send_express(&mut self, to: Process, envelope: Envelope, buffer: Span) -> bool {
         let sent = self.wire.shm.send_express(to, EAGER, [envelope.context, envelope.label], buffer);
         self.sent += u64::from(sent);
         sent
@@ -183,8 +183,8 @@ impl Endpoint {
         &mut self,
         from: Process,
         pattern: Pattern,
-        buffer: &Buffer,
-    ) -> Result<Status, Option<Door<'static>>> {
+        buffer: Span,
+    ) -> std::result::Result<Status, Option<Door<'static>>> {
         if self.state.posted.len() | self.state.unexpected.len() != 0 {
             return Err(None);
         }
@@ -192,11 +192,11 @@ impl Endpoint {
         self.wire.shm.take(
             from,
             #[inline(always)]
-            |kind, words, len| kind == EAGER && pattern.matches(envelope(words)) && len <= buffer.len(),
+            |kind, words, len| kind == EAGER && pattern.matches(envelope(words)) && len <= buffer.size(),
             #[inline(always)]
             |words, payload| {
                 self.state.received += 1;
-                payload.unpack(buffer, 0);
+                payload.copy_into(buffer);
                 envelope(words).status(payload.size())
             },
         )

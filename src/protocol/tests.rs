@@ -34,9 +34,7 @@ fn exchange(endpoints: &mut [Endpoint], messages: &[(usize, usize, usize, bool)]
     for (id, &(from, to, len, synchronous)) in messages.iter().enumerate() {
         let (envelope, buffer) = (Envelope::new(0, from as i32, id as i32), Buffer::from_vec(payload(id, len)));
         let mode = if synchronous { Mode::Synchronous } else { Mode::Standard };
-        if synchronous || !endpoints[from].send_express(Process(to as u32), envelope, &buffer) {
-            requests.extend(endpoints[from].send(Process(to as u32), to as i32, envelope, &buffer, mode));
-        }
+        requests.extend(endpoints[from].send(Process(to as u32), to as i32, envelope, &buffer, mode));
         let step = *steps.next().unwrap();
         endpoints[step % endpoints.len()].progress();
         for _ in 0..step % 5 / 2 {

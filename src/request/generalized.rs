@@ -66,12 +66,6 @@ impl Request {
         if freed { ManuallyDrop::into_inner(request).free() } else { Ok(()) }
     }
 
-    #[cold]
-    pub(super) fn finish_generalized(self) -> Outcome {
-        let Outcome { status, error } = self.peek();
-        Outcome { status, error: self.free().err().or(error) }
-    }
-
     /// Gives up a request of any kind, in any state.
     pub fn free(self) -> Result<()> {
         let Some(generalized) = self.as_generalized() else { return Ok(()) };

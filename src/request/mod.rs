@@ -105,7 +105,7 @@ impl Request {
 
     /// Whether the request is neither persistent nor generalized.
     #[inline(always)]
-    pub fn is_plain(&self) -> bool {
+    fn is_plain(&self) -> bool {
         self.0.extension().is_none()
     }
 
@@ -148,7 +148,22 @@ impl Request {
     /// Frees a request that is complete and not persistent, and returns its outcome. It may run user code.
     #[inline(always)]
     pub fn finish(self) -> Outcome {
-        if self.is_plain() { self.0.outcome() } else { self.finish_generalized() }
+        match self.finish_simply() {
+            Ok(status) => status.into(),
+            Err(request) => request.finish_fully(),
+        }
+    }
+
+    /// [`finish`](Self::finish) for a plain request that has succeeded. Any other comes back.
+    #[inline(always)]
+    pub fn finish_simply(self) -> std::result::Result<Status, Request> {
+        self.0.finish_simply().map_err(Request)
+    }
+
+    #[cold]
+    fn finish_fully(self) -> Outcome {
+        let Outcome { status, error } = self.peek();
+        Outcome { status, error: self.free().err().or(error) }
     }
 
     /// The outcome of a complete request, which stays as it is.

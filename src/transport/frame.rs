@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Acquire;
 
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Span};
 
 /// The largest payload that shares a cache line with its header.
 pub const INLINE: usize = 32;
@@ -112,6 +112,13 @@ impl<'a> Payload<'a> {
         }
     }
 
+    /// Copies the payload into `span`, as far as it fits.
+    #[inline(always)]
+    pub fn copy_into(&self, span: Span) {
+        // SAFETY: both have that many bytes.
+        unsafe { self.copy_to(span.address(), self.len.min(span.size())) };
+    }
+
     #[inline(never)]
     fn scatter(self, buffer: &Buffer, offset: usize, len: usize) {
         // SAFETY: these bytes of the payload have arrived, and the buffer checks the range.
@@ -202,7 +209,7 @@ impl<'a> From<&'a [u8]> for Payload<'a> {
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`], except that the pointers may be null when `len` is 0.
 #[inline(always)]
-unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+pub(super) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     #[inline(always)]
     unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
         let last = len - size_of::<T>();

@@ -167,7 +167,10 @@ impl<T> Wire<T> {
     /// Hands the frames that have come to `handle`.
     #[inline(always)]
     pub fn poll(&mut self, mut handle: impl FnMut(Process, Header, Payload, &mut Backlog<T>) -> Flow) -> Activity {
-        let mut any = self.shm.poll(#[inline(always)] |from, header, payload| handle(from, header, payload, &mut self.backlog));
+        let mut any = self.shm.poll(
+            #[inline(always)]
+            |from, header, payload| handle(from, header, payload, &mut self.backlog),
+        );
         if self.ucx.is_some() {
             any |= self.poll_other_nodes(handle);
         }

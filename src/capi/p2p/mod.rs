@@ -9,7 +9,7 @@ pub mod sendrecv;
 
 use crate::capi::prelude::*;
 use crate::comm::Comm;
-use crate::datatype::{Buffer, Datatype};
+use crate::datatype::{Buffer, Datatype, Span};
 use crate::p2p::{Channel, Mode};
 use crate::request::{Request, Status};
 
@@ -39,7 +39,7 @@ fn bad_tag(tag: i32, name: &str) -> Error {
 /// The usual arguments: plain bytes, a rank and a tag, none of them wrong or special. Only these try the express paths,
 /// and anything else goes the general way, which says what is wrong.
 #[inline(always)]
-fn usual(buf: Address, count: usize, datatype: &Datatype, rank: i32, tag: i32, comm: &Comm) -> Option<(Buffer, usize)> {
+fn usual(buf: Address, count: usize, datatype: &Datatype, rank: i32, tag: i32, comm: &Comm) -> Option<(Span, usize)> {
     let rank = rank as u32 as usize;
     if rank >= comm.peers().len() || tag < 0 {
         return None;
@@ -119,7 +119,7 @@ impl Incoming {
 
     fn express(&self, channel: &Channel) -> Option<Status> {
         let Selector { source, tag } = self.selector?;
-        channel.receive_express(&self.buffer, source?, tag)
+        channel.receive_express(self.buffer.span()?, source?, tag)
     }
 
     fn start(self, channel: &Channel) -> Request {

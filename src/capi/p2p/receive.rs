@@ -33,7 +33,7 @@ pub fn MPI_Recv(
     status: Option<&mut MPI_Status>,
 ) -> Result<()> {
     if let Some((buffer, source)) = usual(buf, count, datatype, source, tag, comm)
-        && let Some(received) = comm.channel.receive_express(&buffer, source, Some(tag))
+        && let Some(received) = comm.channel.receive_express(buffer, source, Some(tag))
     {
         fill(status, received);
         return Ok(());
@@ -53,7 +53,7 @@ pub fn MPI_Irecv(
     request: Out<Request>,
 ) -> Result<()> {
     request.set(match usual(buf, count, datatype, source, tag, comm) {
-        Some((buffer, source)) => comm.channel.irecv(buffer, Some(source), Some(tag)),
+        Some((buffer, source)) => comm.channel.irecv(buffer.into(), Some(source), Some(tag)),
         None => start(buf, count, datatype, source, tag, comm)?,
     })
 }

@@ -11,7 +11,7 @@ use crate::request::Request;
 #[inline(always)]
 fn express(buf: Address, count: usize, datatype: &Datatype, dest: i32, tag: i32, comm: &Comm) -> bool {
     let Some((buffer, dest)) = usual(buf, count, datatype, dest, tag, comm) else { return false };
-    comm.channel.send_express(&buffer, dest, tag)
+    comm.channel.send_express(buffer, dest, tag)
 }
 
 #[inline(never)]

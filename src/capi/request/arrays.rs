@@ -32,11 +32,10 @@ impl Requests<'_> {
         Ok(self.get(index)?.map_or(Readiness::Inactive, |request| pending.consider(index, &request)))
     }
 
-    /// Reports on the request at `index`, waiting for it if need be.
+    /// Reports on the request at `index`. One that is to be concluded need not be complete yet.
     #[inline(always)]
     fn report(&mut self, index: usize, status: Option<&mut MPI_Status>) -> Result<()> {
         let Some(request) = self.get(index)? else { return Ok(fill_empty(status)) };
-        request.settle();
         match self {
             Requests::ToConclude(handles) => conclude(request, &mut handles[index], status),
             Requests::ToInspect(_) => inspect(&request, status),

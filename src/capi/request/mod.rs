@@ -77,29 +77,30 @@ pub fn deliver(outcome: Outcome, status: Option<&mut MPI_Status>) -> Result<()> 
     outcome.error.map_or(Ok(()), Err)
 }
 
-/// Ends a complete request: frees it and makes `handle` null, or if it is persistent makes it inactive.
+/// Waits for a request and ends it: frees it and makes `handle` null, or if it is persistent makes it inactive.
 #[inline(always)]
 fn conclude(request: Held, handle: &mut RequestHandle, status: Option<&mut MPI_Status>) -> Result<()> {
-    let context = request.context();
-    let result = if request.is_plain() {
-        *handle = RequestHandle::null();
-        deliver(ManuallyDrop::into_inner(request).finish(), status)
-    } else {
-        conclude_extended(request, handle, status)
-    };
-    result.map_err(|error| blame_context(error, context))
+    match ManuallyDrop::into_inner(request).finish_simply() {
+        Ok(finished) => {
+            *handle = RequestHandle::null();
+            Ok(fill(status, finished))
+        }
+        Err(request) => conclude_fully(ManuallyDrop::new(request), handle, status),
+    }
 }
 
 #[inline(never)]
-fn conclude_extended(request: Held, handle: &mut RequestHandle, status: Option<&mut MPI_Status>) -> Result<()> {
+fn conclude_fully(request: Held, handle: &mut RequestHandle, status: Option<&mut MPI_Status>) -> Result<()> {
     if !request.is_active() {
         return Ok(fill_empty(status));
     }
+    request.settle();
+    let context = request.context();
     let outcome = request.deactivate().unwrap_or_else(|| {
         *handle = RequestHandle::null();
         ManuallyDrop::into_inner(request).finish()
     });
-    deliver(outcome, status)
+    deliver(outcome, status).map_err(|error| blame_context(error, context))
 }
 
 #[inline(always)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::FromC;
 use crate::abi;
-use crate::datatype::{Buffer, Datatype};
+use crate::datatype::{Buffer, Datatype, Span};
 use crate::error;
 use crate::error::Result;
 
@@ -80,10 +80,10 @@ impl Address {
 
     /// [`buffer`](Self::buffer) in the usual case, where nothing can be wrong and the result is just bytes.
     #[inline(always)]
-    pub fn plain(self, count: usize, datatype: &Datatype) -> Option<Buffer> {
+    pub fn plain(self, count: usize, datatype: &Datatype) -> Option<Span> {
         let len = datatype.plain_size_of(count)?;
         // SAFETY: as above.
-        if self.is_special() && len > 0 { None } else { Some(unsafe { Buffer::bytes(self.start, len) }) }
+        if self.is_special() && count > 0 { None } else { Some(unsafe { Span::new(self.start, len) }) }
     }
 
     /// `len` bytes that start here.

@@ -9,10 +9,11 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use super::node::Node;
 use super::ring::{Consumer, Door, Producer, SLOT_PAYLOAD, Slot, Stamp};
 use super::station::{Arena, INBOX, SLOTS, Station};
-use crate::datatype::Buffer;
+use crate::datatype::Span;
 use crate::fatal::fatal;
 use crate::process::Process;
 use crate::sys::bell::Bell;
+use crate::transport::frame::copy;
 use crate::transport::{Body, Flow, Header, INLINE, Payload};
 
 const _: () = assert!(INLINE == SLOT_PAYLOAD);
@@ -60,16 +61,17 @@ impl Incoming {
     /// Shows the payload of the frame in `slot` to `read`, then frees the frame.
     #[inline(always)]
     fn consume<T>(&mut self, slot: &Slot, len: usize, read: impl FnOnce(Payload) -> T) -> T {
-        let payload = if len <= INLINE {
+        if len <= INLINE {
             // SAFETY: the slot is ours until it is released, and holds `len` bytes.
-            unsafe { Payload::new(slot.payload(), len, None) }
-        } else {
-            if len > self.arena.len / 2 {
-                corrupt("size", len);
-            }
-            // SAFETY: a payload of this size lies wholly inside the arena, and its sender counts its bytes in the slot.
-            unsafe { Payload::new(self.arena.base.add(self.consumer.offset(len)), len, Some(written(slot))) }
-        };
+            let result = read(unsafe { Payload::new(slot.payload(), len, None) });
+            self.consumer.release(len);
+            return result;
+        }
+        if len > self.arena.len / 2 {
+            corrupt("size", len);
+        }
+        // SAFETY: a payload of this size lies wholly inside the arena, and its sender counts its bytes in the slot.
+        let payload = unsafe { Payload::new(self.arena.base.add(self.consumer.offset(len)), len, Some(written(slot))) };
         let result = read(payload);
         payload.settle();
         self.consumer.release(len);
@@ -120,17 +122,16 @@ impl Port {
 
     /// The express path: sends a frame of two words and an inline body, if the way to `to` is known to be open.
     #[inline(always)]
-    pub fn send_express(&mut self, to: Process, kind: u8, words: [u64; 2], buffer: &Buffer) -> bool {
-        let Some(Some(link)) = self.links.get_mut(to.index()) else { return false };
-        let body = Body::whole(buffer);
-        if link.room == 0 || body.size() > INLINE {
+    pub fn send_express(&mut self, to: Process, kind: u8, words: [u64; 2], payload: Span) -> bool {
+        let Some(link) = self.links.get_mut(to.index()).and_then(Option::as_deref_mut) else { return false };
+        if link.room == 0 || payload.size() > INLINE {
             return false;
         }
         link.room -= 1;
         let reservation = link.producer.reserve_known();
-        // SAFETY: the slot is ours until it is published, and the body fits in it.
-        unsafe { body.write(0, reservation.slot.payload(), body.size()) };
-        reservation.publish(Stamp::new(kind, link.place, body.size()), &words);
+        // SAFETY: the slot is ours until it is published, and the payload fits in it.
+        unsafe { copy(payload.address(), reservation.slot.payload(), payload.size()) };
+        reservation.publish(Stamp::new(kind, link.place, payload.size()), &words);
         link.bell.tap();
         true
     }
