@@ -1,6 +1,6 @@
 //! The link to whatever started the job: this process's rank, the job's size, an exchange of keys, and abort.
 //!
-//! The launcher is detected from the environment, never configured. Nothing is asked of it before it is needed,
+//! The launcher is detected from the environment, never configured. As little as possible is asked of it,
 //! because each question is a round trip that start-up waits for.
 
 #![deny(unsafe_code)]
@@ -13,7 +13,7 @@ mod singleton;
 pub mod wire;
 
 use std::env;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use placement::Placement;
 
@@ -22,20 +22,17 @@ use crate::error::Result;
 use crate::process::Process;
 use crate::sys::inherited;
 
-/// How long a fence waits between its calls to `idle`.
-const IDLE_INTERVAL: Duration = Duration::from_millis(1);
-
 /// One way of talking to a launcher. [`Launcher`] documents the methods.
 trait Protocol: Send + Sync {
     fn me(&self) -> Process;
     fn size(&self) -> usize;
-    fn job_name(&self) -> Result<&str>;
     fn appnum(&self) -> Option<i32>;
     fn universe_size(&self) -> Option<i32>;
     /// A label for the node of each process, if the launcher tells. It tells all processes or none.
     fn nodes(&self) -> Result<Option<Vec<u32>>>;
     fn put(&self, key: &str, value: &[u8]) -> Result<()>;
-    fn fence(&self, idle: &mut dyn FnMut()) -> Result<()>;
+    /// `idle` returns how long to wait before calling it again.
+    fn fence(&self, idle: &mut dyn FnMut() -> Duration) -> Result<()>;
     fn get(&self, from: Process, key: &str) -> Result<Vec<u8>>;
     fn finalize(&self) -> Result<()>;
     /// Asks for the job to be ended, and returns if this process outlives that.
@@ -64,11 +61,6 @@ impl Launcher {
 
     pub fn size(&self) -> usize {
         self.0.size()
-    }
-
-    /// The launcher's name for the job, the same in all its processes. It is no secret.
-    pub fn job_name(&self) -> Result<&str> {
-        self.0.job_name()
     }
 
     /// Which of the command line's programs this process runs.
@@ -101,9 +93,14 @@ impl Launcher {
     }
 
     /// Waits until all processes have called this. Meanwhile it calls `idle`, which may call [`Launcher::get`], about
-    /// every millisecond.
+    /// every millisecond. A large job slows down as it waits, or its early ranks would starve the late ones of CPU.
     pub fn fence(&self, idle: &mut dyn FnMut()) -> Result<()> {
-        self.0.fence(idle)
+        let (start, shortest) = (Instant::now(), Duration::from_millis(1));
+        let longest = shortest * (self.size() as u32 / 8).clamp(1, 250);
+        self.0.fence(&mut || {
+            idle();
+            (start.elapsed() / 2).clamp(shortest, longest)
+        })
     }
 
     /// What `from` put under `key` before a fence that has ended.

@@ -7,7 +7,6 @@ use std::fmt::Display;
 use std::net::TcpStream;
 use std::os::fd::OwnedFd;
 use std::str::FromStr;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -16,7 +15,7 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 
 use super::wire::{LONGEST_LINE, Message};
-use super::{IDLE_INTERVAL, Protocol, mapping, never_put, variable};
+use super::{Protocol, mapping, never_put, variable};
 use crate::error;
 use crate::error::{Error, Result};
 use crate::process::Process;
@@ -28,6 +27,8 @@ const PIECE: usize = 320;
 const MORE: char = '+';
 /// Ends the last piece, which is therefore never empty: Hydra refuses that.
 const END: char = '.';
+/// Lets the server read a fence's request before `idle` can send another.
+const HEAD_START: Duration = Duration::from_millis(1);
 /// How long an aborting process waits to be killed. If it exited at once, Hydra would report that in place of the abort.
 const ABORT_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -35,9 +36,9 @@ pub struct Client {
     link: Link,
     me: Process,
     size: usize,
-    job_name: OnceLock<Result<String>>,
-    appnum: OnceLock<Option<i32>>,
-    universe_size: OnceLock<Option<i32>>,
+    job_name: String,
+    appnum: Option<i32>,
+    universe_size: Option<i32>,
 }
 
 impl Client {
@@ -79,24 +80,18 @@ impl Client {
             return Err(error!(Other, "the launcher calls this process rank {rank} of {size}"));
         }
         link.ask("init pmi_version=1 pmi_subversion=1", "response_to_init").and_then(accepted)?;
-        Ok(Client {
-            link,
-            me: Process(rank as u32),
-            size: size as usize,
-            job_name: OnceLock::new(),
-            appnum: OnceLock::new(),
-            universe_size: OnceLock::new(),
-        })
+        // Asked now, while the other ranks are still starting. Later they would compete with the server for CPU.
+        let known = |reply: Message, field| reply.number(field).filter(|&number| number >= 0);
+        let appnum = known(link.ask("get_appnum", "appnum")?, "appnum");
+        let universe_size = known(link.ask("get_universe_size", "universe_size")?, "size");
+        let reply = link.ask("get_my_kvsname", "my_kvsname")?;
+        let job_name = reply.field("kvsname").ok_or_else(|| unexpected(&reply))?.to_string();
+        Ok(Client { link, me: Process(rank as u32), size: size as usize, job_name, appnum, universe_size })
     }
 
     fn look_up(&self, key: &str) -> Result<Option<String>> {
-        let reply = self.link.ask(&format!("get kvsname={} key={key}", self.job_name()?), "get_result")?;
+        let reply = self.link.ask(&format!("get kvsname={} key={key}", self.job_name), "get_result")?;
         Ok(reply.field("value").filter(|_| reply.succeeded()).map(str::to_string))
-    }
-
-    /// Asks for a number that the launcher may not know.
-    fn optional(&self, request: &str, reply: &str, field: &str) -> Option<i32> {
-        self.link.ask(request, reply).ok()?.number(field).filter(|&number| number >= 0)
     }
 }
 
@@ -109,20 +104,12 @@ impl Protocol for Client {
         self.size
     }
 
-    fn job_name(&self) -> Result<&str> {
-        let ask = || {
-            let reply = self.link.ask("get_my_kvsname", "my_kvsname")?;
-            reply.field("kvsname").map(str::to_string).ok_or_else(|| unexpected(&reply))
-        };
-        self.job_name.get_or_init(ask).as_deref().map_err(Clone::clone)
-    }
-
     fn appnum(&self) -> Option<i32> {
-        *self.appnum.get_or_init(|| self.optional("get_appnum", "appnum", "appnum"))
+        self.appnum
     }
 
     fn universe_size(&self) -> Option<i32> {
-        *self.universe_size.get_or_init(|| self.optional("get_universe_size", "universe_size", "size"))
+        self.universe_size
     }
 
     fn nodes(&self) -> Result<Option<Vec<u32>>> {
@@ -138,21 +125,22 @@ impl Protocol for Client {
             let text = hex::encode(&value[index * PIECE..value.len().min((index + 1) * PIECE)]);
             let mark = if index + 1 < pieces { MORE } else { END };
             let key = piece_key(self.me, key, index);
-            let request = format!("put kvsname={} key={key} value={text}{mark}", self.job_name()?);
+            let request = format!("put kvsname={} key={key} value={text}{mark}", self.job_name);
             self.link.ask(&request, "put_result").and_then(accepted)?;
         }
         Ok(())
     }
 
-    fn fence(&self, idle: &mut dyn FnMut()) -> Result<()> {
+    fn fence(&self, idle: &mut dyn FnMut() -> Duration) -> Result<()> {
         self.link.enter_fence()?;
-        loop {
-            self.link.wait(Some(IDLE_INTERVAL));
-            if self.link.fence_has_ended()? {
-                return Ok(());
+        self.link.wait(Some(HEAD_START));
+        while !self.link.fence_has_ended()? {
+            let interval = idle();
+            if self.link.inbox.lock().in_fence {
+                self.link.wait(Some(interval));
             }
-            idle();
         }
+        Ok(())
     }
 
     fn get(&self, from: Process, key: &str) -> Result<Vec<u8>> {
@@ -309,6 +297,7 @@ mod tests {
                         "init" => "response_to_init rc=0".to_string(),
                         "get_my_kvsname" => format!("my_kvsname rc=0 kvsname={}", "k".repeat(255)),
                         "get_appnum" => "appnum rc=0 appnum=-1".to_string(),
+                        "get_universe_size" => "universe_size rc=0 size=8".to_string(),
                         "put" => format!("put_result rc={}", values.insert(field("key"), field("value")).iter().len()),
                         "get" => values
                             .get(&field("key"))
@@ -343,7 +332,11 @@ mod tests {
         let client = client();
         client.put("address", b"here").unwrap();
         let mut fetched = Vec::new();
-        client.fence(&mut || fetched = client.get(Process(3), "address").unwrap()).unwrap();
+        let mut fetch = || {
+            fetched = client.get(Process(3), "address").unwrap();
+            Duration::from_secs(3600)
+        };
+        client.fence(&mut fetch).unwrap();
         assert_eq!(fetched, b"here");
     }
 

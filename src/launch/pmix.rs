@@ -4,8 +4,9 @@ use std::ffi::{CStr, CString, OsStr};
 use std::fmt::Display;
 use std::os::unix::process::parent_id;
 use std::sync::mpsc::RecvTimeoutError;
+use std::time::Duration;
 
-use super::{IDLE_INTERVAL, Protocol, never_put, variable};
+use super::{Protocol, never_put, variable};
 use crate::error::{Error, Result};
 use crate::process::Process;
 use crate::sys::pmix::{Connection, Loaded, Value, WILDCARD};
@@ -15,7 +16,6 @@ const SONAME: &str = "libpmix.so.2";
 
 pub struct Client {
     server: Connection,
-    namespace: String,
     size: usize,
 }
 
@@ -28,7 +28,7 @@ impl Client {
         let server = load(&settings::get()?.pmix_library)?.connect().map_err(failed)?;
         let size = number(&server, WILDCARD, c"pmix.job.size").filter(|&size| server.rank() < size);
         let size = size.ok_or_else(|| failed("the launcher does not tell the job's size"))?;
-        Ok(Some(Client { namespace: server.namespace(), server, size: size as usize }))
+        Ok(Some(Client { server, size: size as usize }))
     }
 }
 
@@ -39,10 +39,6 @@ impl Protocol for Client {
 
     fn size(&self) -> usize {
         self.size
-    }
-
-    fn job_name(&self) -> Result<&str> {
-        Ok(&self.namespace)
     }
 
     fn appnum(&self) -> Option<i32> {
@@ -64,11 +60,11 @@ impl Protocol for Client {
         self.server.put(&our_key(key), value).map_err(failed)
     }
 
-    fn fence(&self, idle: &mut dyn FnMut()) -> Result<()> {
+    fn fence(&self, idle: &mut dyn FnMut() -> Duration) -> Result<()> {
         let ended = self.server.start_fence().map_err(failed)?;
         loop {
-            match ended.recv_timeout(IDLE_INTERVAL) {
-                Err(RecvTimeoutError::Timeout) => idle(),
+            match ended.recv_timeout(idle()) {
+                Err(RecvTimeoutError::Timeout) => {}
                 status => return self.server.check("PMIx_Fence", status.map_err(failed)?).map_err(failed),
             }
         }

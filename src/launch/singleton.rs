@@ -1,6 +1,7 @@
 //! A process that was started with no launcher is a job of one, unless it is evidently one of several tasks.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -22,7 +23,6 @@ const TASK_COUNTS: [(&str, &str); 5] = [
 ];
 
 pub struct Singleton {
-    name: String,
     values: Mutex<HashMap<String, Vec<u8>>>,
 }
 
@@ -37,7 +37,7 @@ impl Singleton {
                 ));
             }
         }
-        Ok(Singleton { name: format!("singleton-{}", std::process::id()), values: Mutex::default() })
+        Ok(Singleton { values: Mutex::default() })
     }
 }
 
@@ -48,10 +48,6 @@ impl Protocol for Singleton {
 
     fn size(&self) -> usize {
         1
-    }
-
-    fn job_name(&self) -> Result<&str> {
-        Ok(&self.name)
     }
 
     fn appnum(&self) -> Option<i32> {
@@ -71,7 +67,7 @@ impl Protocol for Singleton {
         Ok(())
     }
 
-    fn fence(&self, _: &mut dyn FnMut()) -> Result<()> {
+    fn fence(&self, _: &mut dyn FnMut() -> Duration) -> Result<()> {
         Ok(())
     }
 

@@ -130,10 +130,6 @@ impl Connection {
         self.me.rank
     }
 
-    pub fn namespace(&self) -> String {
-        CStr::from_bytes_until_nul(&self.me.namespace).unwrap_or_default().to_string_lossy().into_owned()
-    }
-
     pub fn put(&self, key: &CStr, bytes: &[u8]) -> Result<(), String> {
         let mut value = RawValue { kind: BYTE_OBJECT, data: Data { largest: [0; 3] } };
         value.data.bytes = ByteObject { start: bytes.as_ptr(), len: bytes.len() };
