@@ -47,7 +47,7 @@ def main() -> int:
         folder = ROOT / "build/tests" / name
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "mpi.h").write_text(completed(header, module))
-        flags = ["-isystem", str(folder), "-Wno-deprecated-declarations"]
+        flags = ["-isystem", str(folder), "-w"]
         compiler = [os.environ.get("CC", "cc"), *flags, str(library), f"-Wl,-rpath,{library.parent}"]
         others = [argument for argument in sys.argv[1:] if argument not in ABIS]
         command = [str(ROOT / "c-tests/run"), "--other-abi", "--once", "--cc", shlex.join(compiler), *others]
