@@ -7,18 +7,24 @@ TOOLS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 # The libraries besides MPICH's. Each compiles the whole crate again, so only a release has them unless asked.
 ABIS ?= $(if $(filter release,$(PROFILE)),standard open-mpi)
+# `make FORTRAN=` leaves the Fortran bindings out, as the dev profile does unless given FORTRAN=fortran.
+FORTRAN ?= $(if $(filter dev,$(PROFILE)),,fortran)
+ifeq ($(origin FC),default)
+FC := gfortran
+endif
+MODULES := $(TARGET)/fortran
 LIBRARY := $(CARGO) rustc --profile $(PROFILE) --lib --crate-type staticlib
 GENERATED := include/mpi.h include/mpi_abi/mpi.h docs/functions.md docs/settings.md
 LINTERS := $(TARGET)/linters/bin
 PYTHON_FILES = $(sort $(shell git ls-files '*.py'; git grep -l '^\#!/usr/bin/env python3$$'))
 export PREFIX ?= /usr/local
 
-.PHONY: all mpich standard open-mpi tools demo bench install uninstall dist header lint fresh test unit-test loom c-test script-test clean
+.PHONY: all mpich standard open-mpi fortran tools demo bench install uninstall dist header lint fresh test unit-test loom c-test script-test clean
 
 # Cargo leaves each library at the same path.
 .NOTPARALLEL:
 
-all: mpich $(ABIS) tools
+all: mpich $(ABIS) $(FORTRAN) tools
 
 mpich:
 	$(LIBRARY)
@@ -36,6 +42,27 @@ standard:
 open-mpi:
 	$(LIBRARY) --features open-mpi-abi
 	@scripts/link $(OUT)/libvolley.a build/lib libmpi.so.40
+
+# The soname is not MPICH's, since a program built on MPICH's modules must keep MPICH's library.
+ifeq ($(shell $(FC) -fallow-argument-mismatch -E -cpp -dM -x f95 /dev/null 2> /dev/null | grep -c __GFORTRAN__),0)
+fortran:
+	@echo "Leaving out the Fortran bindings: they need gfortran 10 or later, and FC is '$(FC)'."
+else
+fortran: mpich $(MODULES)/modules.a
+	$(CARGO) build --profile $(PROFILE) -p volley-fortran
+	@LIBRARIES='-Lbuild/lib -lmpi -Wl,-rpath,$$ORIGIN' \
+	  scripts/link '$(OUT)/libvolley_fortran.a $(MODULES)/modules.a' build/lib libvolleyfort.so.1
+	@ln -sf libvolleyfort.so.1 build/lib/libmpifort.so
+	@install -C -m 644 $(MODULES)/mpif.h $(MODULES)/mpi.mod $(MODULES)/mpi_f08.mod build/include
+	@mkdir -p build/bin && for tool in mpifort mpif90 mpif77; do ln -sf volley build/bin/$$tool; done
+endif
+
+$(MODULES)/modules.f90: mpich
+	$(CARGO) run --quiet -p volley-generator --bin fortran $(MODULES)
+
+$(MODULES)/modules.a: $(MODULES)/modules.f90
+	$(FC) -O2 -fPIC -ffree-line-length-none -J $(MODULES) -c $< -o $(MODULES)/modules.o
+	@ar rcs $@ $(MODULES)/modules.o
 
 tools:
 	$(CARGO) build --profile $(PROFILE) -p volley-tools

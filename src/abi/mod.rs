@@ -10,6 +10,7 @@ mod callbacks;
 mod codes;
 #[cfg(not(feature = "open-mpi-abi"))]
 mod plain;
+pub mod section;
 mod status;
 mod table;
 

@@ -10,8 +10,3 @@ pub fn to_int(_: Kind, handle: Word) -> i32 {
 pub fn from_int(_: Kind, handle: i32) -> Word {
     handle as Word
 }
-
-/// Refuses a program that this ABI cannot serve.
-pub fn admit_program() -> crate::error::Result<()> {
-    Ok(())
-}

@@ -7,6 +7,7 @@ use std::sync::{LazyLock, Weak};
 use parking_lot::Mutex;
 
 use super::errors::LAST_USED_CODE;
+use super::languages::{AttributeCall, Convention, KeyProxy};
 use super::prelude::*;
 use crate::abi::*;
 use crate::datatype::Datatype;
@@ -92,15 +93,20 @@ pub fn outcome(code: c_int, callback: &str) -> Result<()> {
     if code == MPI_SUCCESS { Ok(()) } else { Err(Error::from_callback(code, callback)) }
 }
 
-/// A key with C callbacks, which have the same types for all owners.
+/// A key with the program's callbacks, which have the same types for all owners.
 fn create(
     owner: Owner,
     copy: Option<MPI_Copy_function>,
     delete: Option<MPI_Delete_function>,
     extra_state: Opaque,
 ) -> Arc<Keyval> {
+    let (convention, state) = (Convention::<Box<dyn KeyProxy>>::open(), extra_state.0 as isize);
+    let copying = convention.clone();
     let copy = move |handle: Word, key: i32, value: &Value| {
         let Some(copy) = copy else { return Ok(None) };
+        if let Some(proxy) = copying.declared() {
+            return proxy.copy(AttributeCall { callback: copy as _, handle, key, value, extra_state: state });
+        }
         if Some(copy as usize as isize) == DUP_FN {
             return Ok(Some(value.clone()));
         }
@@ -114,6 +120,9 @@ fn create(
     };
     let delete = move |handle: Word, key: i32, value: &Value| {
         let Some(delete) = delete else { return Ok(()) };
+        if let Some(proxy) = convention.declared() {
+            return proxy.delete(AttributeCall { callback: delete as _, handle, key, value, extra_state: state });
+        }
         // SAFETY: as above.
         let code = unsafe { delete(handle as CHandle, key, value.as_pointer() as *mut c_void, extra_state.as_ptr()) };
         outcome(code, "the attribute's delete callback")

@@ -1,8 +1,10 @@
 //! Error handlers of communicators, windows, files and sessions.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 
 use super::errors::explain;
+use super::languages::{Convention, HandlerProxy};
+use super::operators::State;
 use super::prelude::*;
 use crate::abi::*;
 use crate::object::{Blame, Owner, Reaction};
@@ -16,6 +18,8 @@ unsafe impl Object for Errhandler {
             ("MPI_ERRORS_ARE_FATAL", Errhandler::new(Reaction::Abort)),
             ("MPI_ERRORS_ABORT", Errhandler::new(Reaction::Abort)),
             ("MPI_ERRORS_RETURN", Errhandler::new(Reaction::Return)),
+            // MPICH's C++ library throws when a call returns an error and the object has this handler.
+            ("MPIR_ERRORS_THROW_EXCEPTIONS", Errhandler::new(Reaction::Return)),
         ]
     }
 
@@ -30,11 +34,31 @@ fn create<H: TryFrom<Word> + 'static>(
     function: unsafe extern "C" fn(*mut H, *mut c_int, ...),
     errhandler: Out<Arc<Errhandler>>,
 ) -> Result<()> {
+    let convention = Convention::<HandlerProxy>::open();
+    let kind = [Owner::Communicator, Owner::File].iter().position(|&other| other == owner).unwrap_or(2) as i32;
     let call = move |handle: Word, mut code: i32| {
-        if let Ok(mut handle) = H::try_from(handle) {
+        let Ok(mut handle) = H::try_from(handle) else { return };
+        match convention.declared() {
+            // SAFETY: the library that registered the function gave this proxy for it.
+            Some(proxy) => unsafe { proxy(kind, (&raw mut handle).cast(), &mut code, function as _) },
             // SAFETY: the program gave a function of this type. Some read a further argument, a null message.
-            unsafe { function(&mut handle, &mut code, std::ptr::null::<u8>()) }
+            None => unsafe { function(&mut handle, &mut code, std::ptr::null::<u8>()) },
         }
+    };
+    errhandler.set(Errhandler::new(Reaction::Call(owner, Box::new(call))))
+}
+
+/// Makes a handler of a C function that takes a handle of type `H`, and has a state.
+fn create_with_state<H: TryFrom<Word> + 'static>(
+    owner: Owner,
+    function: unsafe extern "C" fn(H, c_int, *mut c_void),
+    state: State,
+    errhandler: Out<Arc<Errhandler>>,
+) -> Result<()> {
+    let call = move |handle: Word, code: i32| {
+        let Ok(handle) = H::try_from(handle) else { return };
+        // SAFETY: the program gave a function of this type for this state.
+        unsafe { function(handle, code, state.as_ptr()) }
     };
     errhandler.set(Errhandler::new(Reaction::Call(owner, Box::new(call))))
 }
@@ -184,4 +208,44 @@ pub fn MPI_Errhandler_set(comm: CommMeta, errhandler: &Arc<Errhandler>) -> Resul
 /// The former name of `MPI_Comm_get_errhandler`.
 pub fn MPI_Errhandler_get(comm: CommMeta, errhandler: Out<Arc<Errhandler>>) -> Result<()> {
     MPI_Comm_get_errhandler(comm, errhandler)
+}
+
+/// Creates an error handler with state for communicators. MPICH's Fortran and C++ libraries call this.
+pub fn MPIX_Comm_create_errhandler_x(
+    comm_errhandler_fn_x: MPIX_Comm_errhandler_function_x,
+    destructor_fn: Option<MPIX_Destructor_function>,
+    extra_state: Opaque,
+    errhandler: Out<Arc<Errhandler>>,
+) -> Result<()> {
+    create_with_state(Owner::Communicator, comm_errhandler_fn_x, State(extra_state, destructor_fn), errhandler)
+}
+
+/// Creates an error handler with state for files. MPICH's Fortran and C++ libraries call this.
+pub fn MPIX_File_create_errhandler_x(
+    file_errhandler_fn_x: MPIX_File_errhandler_function_x,
+    destructor_fn: Option<MPIX_Destructor_function>,
+    extra_state: Opaque,
+    errhandler: Out<Arc<Errhandler>>,
+) -> Result<()> {
+    create_with_state(Owner::File, file_errhandler_fn_x, State(extra_state, destructor_fn), errhandler)
+}
+
+/// Creates an error handler with state for sessions. MPICH's Fortran and C++ libraries call this.
+pub fn MPIX_Session_create_errhandler_x(
+    session_errhandler_fn_x: MPIX_Session_errhandler_function_x,
+    destructor_fn: Option<MPIX_Destructor_function>,
+    extra_state: Opaque,
+    errhandler: Out<Arc<Errhandler>>,
+) -> Result<()> {
+    create_with_state(Owner::Session, session_errhandler_fn_x, State(extra_state, destructor_fn), errhandler)
+}
+
+/// Creates an error handler with state for windows. MPICH's Fortran and C++ libraries call this.
+pub fn MPIX_Win_create_errhandler_x(
+    win_errhandler_fn_x: MPIX_Win_errhandler_function_x,
+    destructor_fn: Option<MPIX_Destructor_function>,
+    extra_state: Opaque,
+    errhandler: Out<Arc<Errhandler>>,
+) -> Result<()> {
+    create_with_state(Owner::Window, win_errhandler_fn_x, State(extra_state, destructor_fn), errhandler)
 }

@@ -59,6 +59,7 @@ pub mod errors;
 pub mod group;
 pub mod info;
 pub mod init;
+pub mod languages;
 pub mod memory;
 pub mod name;
 pub mod operators;

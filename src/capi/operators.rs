@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use super::languages::{Convention, OpProxy};
 use super::prelude::*;
 use crate::abi::{
     MPI_Count, MPI_Datatype, MPI_User_function, MPI_User_function_c, MPIX_Destructor_function, MPIX_User_function_x,
@@ -42,9 +43,13 @@ fn with_handle(datatype: &Arc<Datatype>, call: impl FnOnce(MPI_Datatype)) -> Res
 
 /// Creates an operator from a function.
 pub fn MPI_Op_create(user_fn: MPI_User_function, commute: bool, op: Out<Arc<Op>>) -> Result<()> {
-    // SAFETY: the program gave a function of this type, and the arrays hold `count` elements.
-    let function =
-        move |input, inout, count, mut datatype| unsafe { user_fn(input, inout, &mut (count as i32), &mut datatype) };
+    let convention = Convention::<OpProxy>::open();
+    let function = move |input, inout, count, mut datatype| match convention.declared() {
+        // SAFETY: the library that registered the function gave this proxy for it.
+        Some(proxy) => unsafe { proxy(input, inout, count as i32, datatype, user_fn as _) },
+        // SAFETY: the program gave a function of this type, and the arrays hold `count` elements.
+        None => unsafe { user_fn(input, inout, &mut (count as i32), &mut datatype) },
+    };
     create(function, i32::MAX as usize, commute, op)
 }
 
@@ -83,13 +88,19 @@ pub fn MPI_Reduce_local(
 }
 
 /// The program's state for a callback, which is destroyed with the callback.
-struct State(Opaque, Option<MPIX_Destructor_function>);
+pub(super) struct State(pub Opaque, pub Option<MPIX_Destructor_function>);
+
+impl State {
+    pub fn as_ptr(&self) -> *mut c_void {
+        self.0.as_ptr()
+    }
+}
 
 impl Drop for State {
     fn drop(&mut self) {
         if let Some(destructor) = self.1 {
             // SAFETY: the program gave this function for this state.
-            unsafe { destructor(self.0.as_ptr()) }
+            unsafe { destructor(self.as_ptr()) }
         }
     }
 }
@@ -104,9 +115,8 @@ pub fn MPIX_Op_create_x(
 ) -> Result<()> {
     let state = State(extra_state, destructor_fn);
     let function = move |input, inout, count, datatype| {
-        let state = &state;
         // SAFETY: as for `MPI_Op_create`.
-        unsafe { user_fn_x(input, inout, count as MPI_Count, datatype, state.0.as_ptr()) }
+        unsafe { user_fn_x(input, inout, count as MPI_Count, datatype, state.as_ptr()) }
     };
     create(function, i32::MAX as usize, commute, op)
 }

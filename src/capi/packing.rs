@@ -1,7 +1,7 @@
 //! Packing data into the program's own buffers, natively or as external32. Packed data carries no header.
 
 use super::prelude::*;
-use crate::datatype::{Buffer, Datatype};
+use crate::datatype::{Buffer, Datatype, Predefined};
 
 /// The `len` bytes at `position` in a buffer of `size`, and the position after them.
 fn stretch(buffer: Address, size: usize, position: usize, len: usize) -> Result<(Buffer, usize)> {
@@ -12,7 +12,7 @@ fn stretch(buffer: Address, size: usize, position: usize, len: usize) -> Result<
             Err(error!(Truncate, "the data takes {len} bytes, but {name} has only {left} after position {position}"))
         }
         Some(_) if len == 0 => Ok((Buffer::empty(), position)),
-        Some(_) => Ok((buffer.bytes(size)?.slice(position, len), position + len)),
+        Some(_) => Ok((buffer.buffer(size, Predefined::Byte.datatype())?.slice(position, len), position + len)),
     }
 }
 

@@ -5,6 +5,7 @@
 mod abi;
 mod api;
 pub mod exports;
+pub mod fortran;
 pub mod header;
 pub mod list;
 mod parameter;

@@ -88,7 +88,11 @@ impl Wrapper {
         let compiler = self.compiler(chosen)?;
         let prefix = paths::prefix()?;
         let (include, lib) = (prefix.join(self.include), prefix.join("lib"));
-        let compile = [joined("-I", &include)];
+        let mut compile = vec![joined("-I", &include)];
+        // With mpif.h a program passes buffers of several types to one procedure, which gfortran refuses by default.
+        if compiler.iter().any(|word| word.to_string_lossy().contains("gfortran")) {
+            compile.push("-fallow-argument-mismatch".into());
+        }
         let link = self.link_flags(&lib);
         let whole = |links: bool| [&compiler[..], &passed, &compile, if links { &link } else { &[] }].concat();
         let may_link = !passed.iter().any(|argument| NO_LINK.iter().any(|flag| argument == flag));
@@ -102,7 +106,7 @@ impl Wrapper {
             "show" | "showme" => whole(may_link),
             "compile-info" => whole(false),
             "link-info" => whole(true),
-            "showme:compile" | "show-compile-info" => compile.to_vec(),
+            "showme:compile" | "show-compile-info" => compile.clone(),
             "showme:link" | "show-link-info" => link.clone(),
             "showme:command" => compiler.clone(),
             "showme:incdirs" => vec![include.into()],

@@ -7,11 +7,14 @@ macro_rules! word {
 }
 
 mod constants;
+pub mod fortran;
 mod handles;
+mod sentinels;
 mod symbols;
 
 pub use constants::*;
 pub use handles::{null, predefined};
+pub use sentinels::admit_program;
 
 use super::Word;
 pub use super::plain::*;

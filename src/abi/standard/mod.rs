@@ -42,3 +42,8 @@ pub struct MPI_Status {
     pub(super) length: [u32; 2],
     unused: [i32; 3],
 }
+
+/// Refuses a program that this ABI cannot serve.
+pub fn admit_program() -> crate::error::Result<()> {
+    Ok(())
+}

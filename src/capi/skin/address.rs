@@ -4,14 +4,15 @@ use std::ffi::c_void;
 
 use std::sync::Arc;
 
-use super::FromC;
+use super::{FromC, section};
 use crate::abi;
+use crate::abi::section::Section;
 use crate::datatype::{Buffer, Datatype, Span};
 use crate::error;
 use crate::error::Result;
 
-/// Null and every ABI's sentinels lie within this distance of zero.
-const SENTINELS: usize = 2;
+/// Null, every ABI's sentinels and what stands for a [`Section`] are at most this, as signed numbers.
+const SENTINELS: isize = 2;
 /// No variable has a lower address.
 const FIRST_PAGE: isize = 4096;
 
@@ -63,16 +64,22 @@ impl Address {
     #[inline(always)]
     pub fn buffer(self, count: usize, datatype: &Arc<Datatype>) -> Result<Buffer> {
         if self.is_special() {
-            self.check(count > 0 && datatype.size() > 0, datatype.true_lb() != 0)?;
+            return self.buffer_at(0, count, datatype);
         }
         // SAFETY: the caller of `from_c` vouched for the memory.
         unsafe { Buffer::new(self.start, count, datatype) }
     }
 
     /// `count` elements that start `offset` bytes from here. From `MPI_BOTTOM`, the offset may be an address.
+    #[inline(never)]
     pub fn buffer_at(self, offset: isize, count: usize, datatype: &Arc<Datatype>) -> Result<Buffer> {
         if self.is_special() {
-            self.check(count > 0 && datatype.size() > 0, datatype.true_lb() != 0 || offset >= FIRST_PAGE)?;
+            let has_data = count > 0 && datatype.size() > 0;
+            if let Some(section) = Section::behind(self.start).filter(|_| has_data) {
+                // SAFETY: the Fortran library keeps the section during the call, and the program keeps the array.
+                return unsafe { section::buffer(&*section, self.name, offset, count, datatype) };
+            }
+            self.check(has_data, datatype.true_lb() != 0 || offset >= FIRST_PAGE)?;
         }
         // SAFETY: as above.
         unsafe { Buffer::new(self.start.wrapping_offset(offset), count, datatype) }
@@ -86,7 +93,7 @@ impl Address {
         if self.is_special() && count > 0 { None } else { Some(unsafe { Span::new(self.start, len) }) }
     }
 
-    /// `len` bytes that start here.
+    /// `len` adjacent bytes that start here.
     pub fn bytes(self, len: usize) -> Result<Buffer> {
         if self.is_special() {
             self.check(len > 0, false)?;
@@ -97,7 +104,7 @@ impl Address {
 
     #[inline]
     fn is_special(self) -> bool {
-        (self.start as usize).wrapping_add(SENTINELS) <= 2 * SENTINELS
+        self.start as isize <= SENTINELS
     }
 
     /// A special address will do for no data, and `MPI_BOTTOM` for a datatype that holds addresses.
@@ -109,6 +116,7 @@ impl Address {
             true if absolute => return Ok(()),
             true => "a null pointer",
             false if self.is_in_place() => "MPI_IN_PLACE",
+            false if Section::behind(self.start).is_some() => "an array section with gaps",
             false => "no address",
         };
         let name = self.name;

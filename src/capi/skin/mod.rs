@@ -10,6 +10,7 @@ pub mod lifetime;
 mod objects;
 mod pointer;
 mod report;
+mod section;
 mod status;
 mod text;
 

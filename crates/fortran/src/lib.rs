@@ -1,0 +1,78 @@
+//! Volley's Fortran library: a thin layer over the C library of MPICH's ABI, which keeps all state.
+//!
+//! Its procedures are called as gfortran calls them: arguments by address, an absent one as null, a logical as 1 or 0,
+//! the lengths of strings at the end, and an assumed-rank array by its descriptor. Handles and statuses are the same as
+//! in C, but for files. `crates/generator/src/fortran` writes the procedures; the modules here convert for them.
+//!
+//! Every `unsafe fn` asks one thing of its caller: a `Pointer` is an argument of the type that the standard gives it,
+//! and stays valid for as long as the result is used.
+
+mod callback;
+mod convert;
+mod descriptor;
+mod text;
+
+#[allow(dead_code, reason = "the C library uses the rest")]
+#[path = "../../../src/abi/mpich/constants.rs"]
+mod constants;
+#[allow(dead_code, reason = "the C library uses the rest")]
+#[path = "../../../src/abi/mpich/fortran.rs"]
+mod linkage;
+#[allow(dead_code, reason = "the C library uses the rest")]
+#[path = "../../../src/abi/section.rs"]
+mod section;
+
+#[allow(clippy::all, unsafe_op_in_unsafe_fn, unused_variables)]
+mod procedures {
+    use std::mem::MaybeUninit;
+
+    use crate::constants::MPI_SUCCESS;
+    use crate::linkage::{AS_ADDRESS, AS_INT};
+    use crate::*;
+
+    include!(concat!(env!("OUT_DIR"), "/procedures.rs"));
+}
+
+type Pointer = *mut std::ffi::c_void;
+
+#[inline]
+unsafe fn read<T>(argument: Pointer) -> T {
+    // SAFETY: the caller's promise.
+    unsafe { argument.cast::<T>().read() }
+}
+
+#[inline]
+unsafe fn write<T>(argument: Pointer, value: T) {
+    // SAFETY: the caller's promise.
+    unsafe { argument.cast::<T>().write(value) }
+}
+
+/// Sets `ierror`, if the program passed it.
+#[inline]
+unsafe fn finish(ierror: Pointer, code: i32) {
+    if !ierror.is_null() {
+        // SAFETY: the caller's promise.
+        unsafe { write(ierror, code) }
+    }
+}
+
+/// A value that C gets in place of Fortran's, and what hands the result back when it is dropped.
+struct Lent<T, F: FnMut(&T)>(T, F);
+
+impl<T, F: FnMut(&T)> Lent<T, F> {
+    fn pass(&mut self) -> Pointer {
+        (&raw mut self.0).cast()
+    }
+}
+
+impl<T, F: FnMut(&T)> Drop for Lent<T, F> {
+    fn drop(&mut self) {
+        (self.1)(&self.0)
+    }
+}
+
+// `MPI_F_sync_reg` works by being a call that the program's compiler cannot see into.
+#[unsafe(no_mangle)]
+extern "C" fn pmpi_f_sync_reg_(_: Pointer) {}
+#[unsafe(no_mangle)]
+extern "C" fn pmpi_f_sync_reg_f08ts_(_: Pointer) {}

@@ -1,0 +1,176 @@
+//! How Fortran declares each kind of parameter, and the Rust expression that turns it into C's argument.
+//!
+//! The expressions call `crates/fortran`, and every dummy argument is a `Pointer` there.
+
+use super::Binding;
+use crate::{Element, Function, Parameter, Result, Shape};
+
+/// A C function, as one procedure calls it.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub function: &'a Function,
+    pub binding: Binding,
+    /// Whether addresses and attributes are default integers.
+    pub old: bool,
+    /// Whether the address of memory comes back as a `TYPE(C_PTR)`.
+    pub c_pointers: bool,
+}
+
+pub struct Argument {
+    pub name: String,
+    /// Fortran's statements. None if only C has the parameter.
+    pub declaration: Option<String>,
+    /// Whether a string's length follows the other arguments.
+    pub has_length: bool,
+    pub passed: String,
+    pub c_type: &'static str,
+}
+
+impl Call<'_> {
+    pub fn arguments(&self) -> Result<Vec<Argument>> {
+        let parameters = &self.function.parameters;
+        let argument = |(at, Parameter { name, shape }): (usize, &Parameter)| {
+            let name = name.trim_start_matches("r#");
+            let before_text = parameters.get(at + 1).is_some_and(|next| next.shape == Shape::TextOut);
+            let command_line = matches!(name, "argc" | "argv") && !self.function.name.contains("spawn");
+            let c_type = if let Shape::Value(element) = shape { self.rust_type(element) } else { "Pointer" };
+            let (declaration, passed) = match shape {
+                _ if command_line => (None, "0 as _".into()),
+                Shape::Raw(_) if !self.function.unsupported() => {
+                    return Err(format!("{}: Fortran needs a rule for {name}", self.function.name).into());
+                }
+                _ => (Some(self.declaration(name, shape)), self.passed(name, shape, before_text)),
+            };
+            let has_length = declaration.as_ref().is_some_and(|text| text.starts_with("character"));
+            Ok(Argument { name: name.into(), declaration, has_length, passed, c_type })
+        };
+        parameters.iter().enumerate().map(argument).collect()
+    }
+
+    /// The Rust type of Fortran's attributes and extra states.
+    pub fn opaque(&self) -> &'static str {
+        if self.old { "i32" } else { "isize" }
+    }
+
+    fn rust_type(&self, element: &Element) -> &'static str {
+        match element.c_type(self.function.large).as_str() {
+            "MPI_Count" | "MPI_Offset" => "i64",
+            "MPI_Aint" | "MPI_File" | "*mut c_void" => "isize",
+            _ => "i32",
+        }
+    }
+
+    fn fortran_type(&self, element: &Element) -> String {
+        match (element, element.c_type(self.function.large).as_str()) {
+            (Element::Logical, _) => "logical".into(),
+            (Element::Handle(kind), _) if self.binding == Binding::F08 => format!("type(MPI_{kind})"),
+            (_, "MPI_Count") => "integer(kind=MPI_COUNT_KIND)".into(),
+            (_, "MPI_Offset") => "integer(kind=MPI_OFFSET_KIND)".into(),
+            (_, "MPI_Aint" | "*mut c_void") if !self.old => "integer(kind=MPI_ADDRESS_KIND)".into(),
+            _ => "integer".into(),
+        }
+    }
+
+    /// Whether MPI may use a buffer, or its address, after the call has returned.
+    fn keeps_buffers(&self) -> bool {
+        let lasting = |parameter: &Parameter| match &parameter.shape {
+            Shape::Value(element) => *element == Element::Handle("Win"),
+            Shape::Out(element) => matches!(element, Element::Handle("Request" | "Win")),
+            _ => false,
+        };
+        let words = ["_begin", "_end", "attach", "_address", "Free_mem"];
+        self.function.parameters.iter().any(lasting) || words.iter().any(|word| self.function.name.contains(word))
+    }
+
+    fn declaration(&self, name: &str, shape: &Shape) -> String {
+        let f08 = self.binding == Binding::F08;
+        // The standard gives the older module no intents, and programs pass what a result's intent would forbid.
+        let (input, output, both) =
+            (", intent(in)", if f08 { ", intent(out)" } else { "" }, if f08 { ", intent(inout)" } else { "" });
+        let (status, one, many) = if f08 {
+            ("type(MPI_Status)", "", "(*)")
+        } else {
+            ("integer", "(MPI_STATUS_SIZE)", "(MPI_STATUS_SIZE, *)")
+        };
+        let text = "character(len=*)";
+        let (of_type, attributes, bounds): (&str, _, _) = match shape {
+            Shape::Out(Element::Opaque) if name != "attribute_val" && self.c_pointers => ("type(c_ptr)", output, ""),
+            Shape::Out(Element::Opaque) if name == "buffer_addr" => return self.choice(name, ""),
+            Shape::Address => return self.choice(name, ""),
+            Shape::ConstAddress => return self.choice(name, if name == "location" { "" } else { input }),
+            Shape::Value(Element::Opaque) if self.shares_state() => {
+                (&self.fortran_type(&Element::Opaque), ", target", "")
+            }
+            Shape::Array(Element::Named(named)) if named == "MPI_F08_status" => ("type(MPI_Status)", input, ""),
+            Shape::ArrayOut(Element::Named(named)) if named == "MPI_F08_status" => ("type(MPI_Status)", output, ""),
+            Shape::Value(element) => (&self.fortran_type(element), input, ""),
+            Shape::Out(element) => (&self.fortran_type(element), output, ""),
+            Shape::InOut(element) => (&self.fortran_type(element), both, ""),
+            Shape::Array(element) => (&self.fortran_type(element), input, "(*)"),
+            Shape::ArrayOut(element) => (&self.fortran_type(element), both, "(*)"),
+            Shape::Ranges => ("integer", input, "(3, *)"),
+            Shape::Weights => ("integer", input, "(*)"),
+            Shape::WeightsOut => ("integer", "", "(*)"),
+            Shape::Text => (text, input, ""),
+            Shape::TextOut => (text, output, ""),
+            Shape::StatusIn => (status, input, one),
+            Shape::StatusInOut => (status, both, one),
+            Shape::StatusOut => (status, "", one),
+            Shape::Statuses => (status, "", many),
+            Shape::Callback { name: interface, .. } if f08 => (&format!("procedure({interface})"), "", ""),
+            Shape::Callback { .. } => ("external", "", ""),
+            Shape::Raw(_) => (text, input, if name == "array_of_argv" { "(count, *)" } else { "(*)" }),
+        };
+        format!("{of_type}{attributes} :: {name}{bounds}\n")
+    }
+
+    /// A buffer of any type and rank. As a target, it is one that the optimizer expects later calls to change.
+    fn choice(&self, name: &str, intent: &str) -> String {
+        let kept = |attributes| if self.keeps_buffers() { attributes } else { "" };
+        match self.binding {
+            Binding::Classic => {
+                format!("!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\ntype(*){intent}{} :: {name}(*)\n", kept(", target"))
+            }
+            Binding::F08 => format!("type(*){intent}{} :: {name}(..)\n", kept(", asynchronous, target")),
+        }
+    }
+
+    /// The callbacks of a generalized request work on the program's own variable. Those of a key get a copy, since a
+    /// key often outlives the procedure that made it.
+    fn shares_state(&self) -> bool {
+        self.function.name == "MPI_Grequest_start"
+    }
+
+    fn passed(&self, name: &str, shape: &Shape, before_text: bool) -> String {
+        let (dummy, f08) = (format!("r#{name}"), self.binding == Binding::F08);
+        match shape {
+            Shape::Value(Element::Handle("File")) => format!("convert::file({dummy})"),
+            Shape::Value(Element::Opaque) if self.shares_state() => format!("{dummy} as isize"),
+            Shape::Value(Element::Aint | Element::Opaque) if self.old => format!("read::<i32>({dummy}) as isize"),
+            Shape::Value(_) => format!("read({dummy})"),
+            Shape::Out(Element::Handle("File")) | Shape::InOut(Element::Handle("File")) => {
+                format!("convert::file_result({dummy}).pass()")
+            }
+            Shape::Out(Element::Opaque) if name == "buffer_addr" => format!("convert::detached({dummy}, {f08}).pass()"),
+            Shape::Out(Element::Aint | Element::Opaque) if self.old => format!("convert::narrowed({dummy}).pass()"),
+            Shape::Array(Element::Aint) if self.old => format!("convert::widened({dummy}, read(count)).as_ptr() as _"),
+            Shape::Out(Element::Index) => format!("convert::index({dummy}).pass()"),
+            Shape::ArrayOut(Element::Index) => format!("convert::indices({dummy}, outcount).pass()"),
+            Shape::InOut(Element::Int) if before_text => format!("text::capacity({dummy}).pass()"),
+            Shape::Weights | Shape::WeightsOut => format!("convert::weights({dummy})"),
+            Shape::StatusIn | Shape::StatusInOut | Shape::StatusOut | Shape::Statuses => {
+                format!("convert::status({dummy})")
+            }
+            Shape::Address | Shape::ConstAddress if !f08 => format!("convert::buffer({dummy})"),
+            Shape::Address | Shape::ConstAddress if name == "location" => format!("descriptor::first({dummy})"),
+            Shape::Address | Shape::ConstAddress => format!("descriptor::buffer({dummy}, &mut MaybeUninit::uninit())"),
+            Shape::Text => {
+                let indented = self.function.name.ends_with("_set_name") || name == "string";
+                format!("text::input({dummy}, {name}_chars, {indented}).as_ptr() as _")
+            }
+            Shape::TextOut => format!("text::result({dummy}, {name}_chars).pass()"),
+            Shape::Raw(_) => "0 as _".into(),
+            _ => dummy,
+        }
+    }
+}

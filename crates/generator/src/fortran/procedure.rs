@@ -1,0 +1,182 @@
+//! Which procedures a binding has for a C function, under which names, and the text of each in Fortran and in Rust.
+
+use super::Binding;
+use super::argument::{Argument, Call};
+use crate::{Api, Element, Function, Result, Returns, Shape};
+
+/// The functions that only C has, besides the conversions of handles, by the starts of their names.
+const ONLY_C: [&str; 5] = ["MPIX_", "MPI_T_", "MPI_Status_c2f", "MPI_Status_f2c", "MPI_Status_f082c"];
+
+/// MPI-1's functions that have successors. `mpi_f08` lacks them, and their addresses are default integers.
+const SUPERSEDED: [&str; 5] = ["Attr_delete", "Attr_get", "Attr_put", "Keyval_create", "Keyval_free"];
+/// Those of them that have left the standard too. They get no interface, and are there for old programs to link.
+const REMOVED: [&str; 10] = [
+    "Address",
+    "Errhandler_create",
+    "Errhandler_get",
+    "Errhandler_set",
+    "Type_extent",
+    "Type_hindexed",
+    "Type_hvector",
+    "Type_lb",
+    "Type_struct",
+    "Type_ub",
+];
+
+/// One external procedure, which also has a profiling twin.
+pub struct Procedure<'a> {
+    /// The name that programs call.
+    pub generic: String,
+    pub removed: bool,
+    /// The name that profilers replace.
+    specific: String,
+    call: Call<'a>,
+    arguments: Vec<Argument>,
+}
+
+impl<'a> Procedure<'a> {
+    pub fn all(api: &'a Api, binding: Binding) -> Result<Vec<Self>> {
+        let mut procedures = Vec::new();
+        for function in &api.functions {
+            let (name, short) = (&function.name, &function.name["MPI_".len()..]);
+            let removed = REMOVED.contains(&short);
+            let old = removed || SUPERSEDED.contains(&short);
+            let has = |wanted: &[Shape]| function.parameters.iter().any(|parameter| wanted.contains(&parameter.shape));
+            let in_fortran = function.topic != "handles" && !ONLY_C.iter().any(|start| name.starts_with(start));
+            let mut add = |generic: &str, suffix: &str, c_pointers| {
+                let call = Call { function, binding, old, c_pointers };
+                let (generic, specific) = (generic.into(), format!("{name}{suffix}"));
+                call.arguments().map(|arguments| procedures.push(Self { generic, removed, specific, call, arguments }))
+            };
+            match binding {
+                Binding::Classic if in_fortran && !function.large => {
+                    add(name, "", false)?;
+                    if function.parameters.iter().any(|parameter| parameter.name == "baseptr") {
+                        add(name, "_cptr", true)?;
+                    }
+                }
+                Binding::F08 if in_fortran && !old => {
+                    let suffix = if has(&[Shape::Address, Shape::ConstAddress]) { "_f08ts" } else { "_f08" };
+                    generic_name(api, function).map_or(Ok(()), |generic| add(generic, suffix, true))?;
+                }
+                _ => {}
+            }
+        }
+        Ok(procedures)
+    }
+
+    fn function(&self) -> &Function {
+        self.call.function
+    }
+
+    /// The types of a Fortran function's result, in Fortran and in Rust. A subroutine has none.
+    fn result(&self) -> Option<(&'static str, &'static str)> {
+        match &self.function().returns {
+            Returns::Value(c_type) if c_type == "f64" => Some(("REAL(KIND=8)", "f64")),
+            Returns::Value(_) => Some(("INTEGER(KIND=MPI_ADDRESS_KIND)", "isize")),
+            _ => None,
+        }
+    }
+
+    fn has_ierror(&self) -> bool {
+        self.result().is_none() && self.function().name != "MPI_Pcontrol"
+    }
+
+    fn dummies(&self) -> Vec<&str> {
+        let declared = self.arguments.iter().filter(|argument| argument.declaration.is_some());
+        declared.map(|argument| argument.name.as_str()).chain(self.has_ierror().then_some("ierror")).collect()
+    }
+
+    /// What `mpif.h` says of it.
+    pub fn external(&self) -> String {
+        let names = format!("{0}, P{0}", self.specific);
+        self.result().map(|(result, _)| format!("      EXTERNAL {names}\n      {result} {names}\n")).unwrap_or_default()
+    }
+
+    pub fn interface(&self, prefix: &str) -> String {
+        let name = format!("{prefix}{}", self.specific);
+        let (form, last) = match (self.result(), self.call.binding) {
+            (Some((result, _)), _) => ("function", format!("{result} :: {name}\n")),
+            _ if !self.has_ierror() => ("subroutine", String::new()),
+            (None, Binding::Classic) => ("subroutine", "integer :: ierror\n".into()),
+            (None, Binding::F08) => ("subroutine", "integer, optional, intent(out) :: ierror\n".into()),
+        };
+        let declarations: String = self.arguments.iter().filter_map(|argument| argument.declaration.clone()).collect();
+        format!("{form} {name}({})\nimport\n{declarations}{last}end {form}\n", self.dummies().join(", "))
+    }
+
+    /// The C function that does the work, and any argument that it takes besides the procedure's. An attribute
+    /// remembers how it was set, so those calls go to the hooks that MPICH's own bindings use.
+    fn callee(&self) -> (String, Option<&'static str>) {
+        let name = match self.function().name.as_str() {
+            "MPI_Attr_get" => "MPI_Comm_get_attr",
+            "MPI_Attr_put" => "MPI_Comm_set_attr",
+            name => name,
+        };
+        match name.ends_with("et_attr") {
+            true => (name.replace("MPI_", "MPII_"), Some(if self.call.old { "AS_INT" } else { "AS_ADDRESS" })),
+            false => (name.into(), None),
+        }
+    }
+
+    /// The Rust declaration of the C function.
+    pub fn import(&self) -> String {
+        let (callee, more) = self.callee();
+        let types = self.arguments.iter().map(|argument| argument.c_type).chain(more.map(|_| "i32"));
+        let parameters: String = types.map(|c_type| format!("_: {c_type}, ")).collect();
+        format!("fn {callee}({parameters}) -> {};\n", self.result().map_or("i32", |(_, result)| result))
+    }
+
+    /// The Rust function. The temporaries that the arguments make give their results back when the call is over.
+    pub fn definition(&self) -> String {
+        let lengths = self.arguments.iter().filter(|argument| argument.has_length);
+        let lengths: String = lengths.map(|argument| format!("{}_chars: usize, ", argument.name)).collect();
+        let dummies: String = self.dummies().iter().map(|name| format!("r#{name}: Pointer, ")).collect();
+        let (callee, more) = self.callee();
+        let passed: Vec<_> = self.arguments.iter().map(|argument| argument.passed.as_str()).chain(more).collect();
+        let call = format!("{callee}({})", passed.join(", "));
+        let body = match self.result() {
+            Some((_, result)) => format!("-> {result} {{ {call} }}"),
+            None if !self.has_ierror() => format!("{{ {call}; }}"),
+            None => format!("{{ let code = {call}; {} finish(ierror, code) }}", self.afterwards()),
+        };
+        let symbol = self.specific.to_lowercase();
+        format!("#[unsafe(no_mangle)]\nunsafe extern \"C\" fn p{symbol}_({dummies}{lengths}) {body}\n")
+    }
+
+    /// Tells the library that the callbacks just registered are Fortran's. Operators and error handlers are called
+    /// alike in both languages.
+    fn afterwards(&self) -> String {
+        let parameters = &self.function().parameters;
+        let registers = |role| parameters.iter().any(|parameter| parameter.name.ends_with(role));
+        let made = parameters.iter().find(|parameter| matches!(parameter.shape, Shape::Out(_)));
+        let declare = match made {
+            Some(made) if registers("delete_fn") || registers("delete_attr_fn") => {
+                format!("callback::declare_keyval::<{}>(read({}))", self.call.opaque(), made.name)
+            }
+            Some(made) if registers("query_fn") => format!("callback::declare_request(read({}))", made.name),
+            _ => return String::new(),
+        };
+        format!("if code == MPI_SUCCESS {{ {declare} }}")
+    }
+}
+
+/// A large-count form overloads the plain one. It has a name of its own if only callbacks tell them apart, and is left
+/// out if nothing does.
+fn generic_name<'a>(api: &'a Api, function: &'a Function) -> Option<&'a str> {
+    let plain = function.name.strip_suffix("_c").and_then(|name| api.functions.iter().find(|plain| plain.name == name));
+    let Some(plain) = plain else { return Some(&function.name) };
+    let counts = |parameter: &crate::Parameter| match &parameter.shape {
+        Shape::Value(element)
+        | Shape::Out(element)
+        | Shape::InOut(element)
+        | Shape::Array(element)
+        | Shape::ArrayOut(element) => matches!(element, Element::Count | Element::Displacement),
+        _ => false,
+    };
+    if function.parameters.iter().any(counts) {
+        Some(&plain.name)
+    } else {
+        (function.parameters != plain.parameters).then_some(&function.name)
+    }
+}

@@ -1,0 +1,45 @@
+//! Buffers within a Fortran array whose elements are not adjacent.
+//!
+//! The standard has a call behave as if the elements had been copied together. Nothing is copied here: the bytes that
+//! the call would use in that copy are traced back to the array, so the buffer suits every kind of operation.
+
+use crate::abi::section::Section;
+use crate::datatype::{Buffer, Datatype, Layout};
+use crate::error;
+use crate::error::Result;
+
+/// `count` elements that start `offset` bytes into the imagined copy. `name` is the parameter's.
+///
+/// # Safety
+/// The array outlives the use of the buffer.
+pub unsafe fn buffer(
+    section: &Section,
+    name: &str,
+    offset: isize,
+    count: usize,
+    datatype: &Datatype,
+) -> Result<Buffer> {
+    datatype.check_committed()?;
+    let too_large = || error!(Buffer, "{name} is an array section that reaches beyond the address space");
+    let element = Layout::run(section.element_size);
+    let array = section.axes.iter().try_fold(element, |inner, axis| inner.repeat(axis.len, axis.step));
+    let array = array.ok_or_else(too_large)?;
+    let wanted = datatype.layout_of(count)?.shift(offset).ok_or_else(too_large)?;
+    let (span, size) = (wanted.span(), array.size());
+    if span.start < 0 || span.end as usize > size {
+        return Err(error!(
+            Buffer,
+            "{name} is an array section of {size} bytes, but {count} elements of {datatype} need bytes {} to {} of it",
+            span.start,
+            span.end - 1
+        ));
+    }
+    if wanted.is_run() {
+        // SAFETY: the caller's promise.
+        return Ok(unsafe { Buffer::with_layout(section.first, array) }.slice(span.start as usize, wanted.size()));
+    }
+    let runs = wanted.runs(0..wanted.size()).flat_map(|(at, len)| array.runs(at as usize..at as usize + len));
+    let traced = Layout::concatenate(runs.filter_map(|(at, len)| Layout::run(len).shift(at))).ok_or_else(too_large)?;
+    // SAFETY: these bytes are some of the array's.
+    Ok(unsafe { Buffer::with_layout(section.first, traced) })
+}

@@ -1,0 +1,16 @@
+C     mpif.h in fixed form, with buffers of two types in one file.
+      PROGRAM FIXED
+      IMPLICIT NONE
+      INCLUDE 'mpif.h'
+      INTEGER N, IERR
+      REAL X(1)
+      CALL MPI_INIT(IERR)
+      N = 1
+      X(1) = 1.5
+      CALL MPI_ALLREDUCE(MPI_IN_PLACE, N, 1, MPI_INTEGER, MPI_SUM,
+     &                   MPI_COMM_WORLD, IERR)
+      CALL MPI_ALLREDUCE(MPI_IN_PLACE, X, 1, MPI_REAL, MPI_SUM,
+     &                   MPI_COMM_WORLD, IERR)
+      PRINT '(I1, F4.1)', N, X(1)
+      CALL MPI_FINALIZE(IERR)
+      END
