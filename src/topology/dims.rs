@@ -1,7 +1,7 @@
 //! `MPI_Dims_create`: the factors of a number that are as close to each other as possible.
 //!
 //! "As close as possible" means the least difference between the largest and the smallest factor. Among equals, the
-//! one whose leading factors are smallest wins.
+//! one whose smallest factor is largest wins, then the one whose second smallest is, and so on.
 
 use crate::error;
 use crate::error::Result;
@@ -54,7 +54,8 @@ impl Search<'_> {
         let (largest, last) = (self.chosen.first().copied(), self.chosen.last().copied());
         if rest == 1 {
             let spread = largest.unwrap_or(1) - if slots == 0 { last.unwrap_or(1) } else { 1 };
-            if spread < self.best_spread {
+            let rising = |factors: &[u32]| (factors.len(), factors.iter().rev().copied().collect::<Vec<_>>());
+            if spread < self.best_spread || spread == self.best_spread && rising(&self.chosen) > rising(&self.best) {
                 (self.best, self.best_spread) = (self.chosen.clone(), spread);
             }
             return;
@@ -63,8 +64,8 @@ impl Search<'_> {
             if !rest.is_multiple_of(factor) || factor.saturating_pow(slots) < rest {
                 continue;
             }
-            // To do better, every factor must reach `floor`. Larger factors here only make that harder.
-            let floor = (largest.unwrap_or(factor) + 1).saturating_sub(self.best_spread);
+            // To do as well, every factor must reach `floor`. Larger factors here only make that harder.
+            let floor = largest.unwrap_or(factor).saturating_sub(self.best_spread);
             if floor.saturating_pow(slots - 1) > rest / factor {
                 break;
             }
@@ -88,9 +89,15 @@ mod tests {
     fn three_factors_are_the_best_of_all() {
         for n in 1..400 {
             let all = (1..=n).flat_map(|a| (1..=a).filter(move |b| n % (a * b) == 0).map(move |b| [a, b, n / (a * b)]));
-            let best = all.filter(|[_, b, c]| c <= b).min_by_key(|&[a, b, c]| (a - c, a, b));
+            let best = all.filter(|[_, b, c]| c <= b).min_by_key(|&[a, b, c]| (a - c, -c, -b));
             assert_eq!(filled(n, [0; 3]).ok(), best);
         }
+    }
+
+    #[test]
+    fn ties_favour_the_small_factors() {
+        assert_eq!(filled(5040, [0; 3]).unwrap(), [21, 16, 15]);
+        assert_eq!(filled(98784, [0; 5]).unwrap(), [14, 14, 9, 8, 7]);
     }
 
     #[test]
