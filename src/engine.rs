@@ -15,7 +15,7 @@ use crate::transport::shm::{Gathering, Node};
 use crate::transport::ucx::{Library, Network, Rules};
 use crate::transport::{Activity, WORKERS};
 use crate::worker::{Home, Pool};
-use crate::{call, completion, error, fatal, p2p};
+use crate::{call, completion, error, fatal, p2p, rma};
 
 static ENGINE: OnceLock<Engine> = OnceLock::new();
 
@@ -86,8 +86,8 @@ impl Engine {
         let node = gathering.join(|host| launcher.get(host, INVITATION), settings.single_copy != SingleCopy::Never)?;
 
         let double_copy = if settings.single_copy == SingleCopy::Always { 0 } else { DOUBLE_COPY_LIMIT };
-        let pool =
-            Pool::start(Box::leak(Box::new(node)), Limits { unexpected: settings.unexpected_limit, double_copy });
+        let (node, limits) = (Box::leak(Box::new(node)), Limits { unexpected: settings.unexpected_limit, double_copy });
+        let pool = Pool::start(node, limits, Box::new(rma::Service::new(node)));
         let network = ucx.map(|ucx| Network::new(ucx, launcher, pool.node())).transpose()?;
         if let Some(network) = network {
             pool.set_ports(Some(network))?;

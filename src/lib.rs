@@ -20,6 +20,7 @@ pub mod partitioned;
 pub mod process;
 pub mod protocol;
 pub mod request;
+pub mod rma;
 pub mod session;
 pub mod settings;
 pub mod sys;

@@ -106,6 +106,9 @@ settings! {
     /// The seconds of silence from another node that end the job, or 0 for no limit. A rank that computes is not
     /// silent, but one that a debugger has stopped may be.
     VOLLEY_PEER_TIMEOUT => peer_timeout: usize = "60", Between(0..=86400);
+    /// Whether a process starts a thread that serves one-sided accesses while its program computes. With `off`, an
+    /// access that needs its target's help waits until the target is in an MPI call that waits or tests.
+    VOLLEY_HELPER_THREAD => helper_thread: Switch = "on", OneOf(Switch::ALL);
     /// The library to load under a launcher that uses PMIx: a name for the system's loader, or a path.
     VOLLEY_PMIX_LIBRARY => pmix_library: String = "libpmix.so.2", Text;
     /// The command that `mpicc` runs.
@@ -135,6 +138,7 @@ macro_rules! words {
 }
 
 words!(Transport { Auto "auto", Shm "shm", Ucx "ucx" });
+words!(Switch { On "on", Off "off" });
 words!(SingleCopy { Auto "auto", Always "always", Never "never" });
 
 /// The settings of this process, read from the environment at the first call.

@@ -67,6 +67,7 @@ pub mod p2p;
 pub mod packing;
 pub mod request;
 pub mod session;
+pub mod rma;
 pub mod standard_abi;
 pub mod status;
 pub mod tool;

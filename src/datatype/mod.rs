@@ -111,7 +111,7 @@ impl Datatype {
     }
 
     #[inline]
-    fn is_committed_and_dense(&self) -> bool {
+    pub fn is_committed_and_dense(&self) -> bool {
         self.state.load(Relaxed) == COMMITTED_AND_DENSE
     }
 

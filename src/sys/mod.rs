@@ -6,6 +6,7 @@ pub mod cross_memory;
 pub mod handover;
 pub mod inherited;
 pub mod membarrier;
+pub mod memory;
 pub mod pmix;
 pub mod segment;
 pub mod signals;

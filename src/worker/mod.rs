@@ -13,7 +13,7 @@ mod wait;
 
 use std::sync::OnceLock;
 
-pub use default::{DefaultWorker, Replies, Service};
+pub use default::{DefaultWire, DefaultWorker, Server, Service};
 pub use lock::Guard;
 use lock::Lock;
 pub use patience::await_door;
@@ -65,10 +65,10 @@ pub struct Pool {
 
 impl Pool {
     /// Builds the process's one pool.
-    pub fn start(node: &'static Node, limits: Limits) -> &'static Pool {
+    pub fn start(node: &'static Node, limits: Limits, service: Box<dyn Service>) -> &'static Pool {
         POOL.get_or_init(|| Pool {
             endpoints: std::array::from_fn(|worker| Lock::new(Endpoint::new(node, worker, limits))),
-            default: DefaultWorker::new(node),
+            default: DefaultWorker::new(node, service),
             node,
             tasks: Tasks::default(),
             sleepers: Sleepers::default(),

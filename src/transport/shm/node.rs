@@ -248,6 +248,11 @@ impl Node {
         self.place_of(process).map(|place| &*self.desks[place].helper_bell)
     }
 
+    /// Has the helper thread of `process`, if that is a neighbour, serve what we have sent.
+    pub fn summon(&self, process: Process) {
+        self.helper_bell(process).inspect(|bell| bell.ring());
+    }
+
     /// A bit for each of our workers that has ever had work.
     #[inline]
     pub fn active_workers(&self) -> u32 {
@@ -296,6 +301,11 @@ impl Node {
         Region { node: self, offset, len: len.next_multiple_of(page_size()) }
     }
 
+    /// Takes the memory of a part of any neighbour's [`Region`] now, so that a shortage is no signal later.
+    pub fn commit(&self, offset: u64, len: usize) -> Result<()> {
+        self.segment.commit(offset, len).map_err(failure("allocate shared memory"))
+    }
+
     /// Maps a [`Region`] of any neighbour.
     pub fn map(&self, offset: u64, len: usize) -> Result<Mapping> {
         self.segment.map(offset, len).map_err(failure("map shared memory"))
@@ -331,7 +341,7 @@ impl Region {
 
     /// Takes the memory now, so that a shortage is an error here and not a signal later.
     pub fn commit(&self) -> Result<()> {
-        self.node.segment.commit(self.offset, self.len).map_err(failure("allocate shared memory"))
+        self.node.commit(self.offset, self.len)
     }
 }
 

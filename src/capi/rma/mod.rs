@@ -1,0 +1,13 @@
+//! One-sided communication.
+
+pub mod access;
+pub mod synchronization;
+pub mod window;
+
+use crate::abi;
+
+/// A rank, unless it is `MPI_PROC_NULL`.
+#[inline(always)]
+fn somebody(rank: i32) -> Option<i32> {
+    (rank != abi::MPI_PROC_NULL).then_some(rank)
+}

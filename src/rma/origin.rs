@@ -1,0 +1,209 @@
+//! What an origin remembers of its frames: for each target, how many it has sent, and which answers are to come.
+//!
+//! A target whose program is waiting in the library answers within a microsecond. One that owes us something for much
+//! longer has its helper thread summoned. A summons covers all that was sent before it.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::frames::Frame;
+use crate::datatype::Buffer;
+use crate::process::Process;
+use crate::request::Promise;
+use crate::transport::shm::Node;
+use crate::transport::{Activity, Body};
+use crate::worker::{DefaultWire, Server};
+
+/// About what it costs to wake a thread.
+const PATIENCE: Duration = Duration::from_micros(15);
+/// Where ranks share cores, even a target that is waiting takes a while to get one.
+const PATIENCE_IF_CROWDED: Duration = Duration::from_micros(100);
+
+/// What becomes of an answer.
+#[derive(Default)]
+pub struct Expected {
+    pub into: Buffer,
+    pub promise: Option<Promise>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Chase {
+    #[default]
+    NotBegun,
+    Since(Instant),
+    Summoned,
+}
+
+/// Frames count from 1.
+#[derive(Default)]
+struct Link {
+    sent: u64,
+    /// The last frame that was answered. All before it are done too.
+    done: u64,
+    /// The last frame whose answer has bytes for the program.
+    fetching: u64,
+    expected: VecDeque<(u64, Expected)>,
+    /// Whether the last frame that we tried found no room.
+    blocked: bool,
+    /// Whether it is in `Origin::unsettled`.
+    listed: bool,
+    /// Whether the last answer came from the helper thread, so that the next one probably has to.
+    away: bool,
+    pinged: bool,
+    chase: Chase,
+}
+
+/// How far a call wants its accesses to have come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Completion {
+    /// The origin's buffers are the program's again.
+    Local,
+    Remote,
+}
+
+#[derive(Default)]
+pub struct Origin {
+    links: FxHashMap<Process, Link>,
+    /// Includes every target with frames that are not known to be done.
+    unsettled: Vec<Process>,
+    /// Whether one of those may need a summons.
+    chasing: bool,
+    granted: FxHashSet<(u64, Process)>,
+    serials: u64,
+}
+
+impl Origin {
+    /// Sends a frame if there is room, and returns its number. Only then is `expected`, if there is any, taken.
+    #[inline]
+    pub fn send(
+        &mut self,
+        wire: &mut DefaultWire,
+        to: Process,
+        frame: Frame,
+        body: Body,
+        expected: &mut Option<Expected>,
+    ) -> Option<u64> {
+        let blocked = !wire.try_send(to, &frame.encode(), body);
+        let link = self.links.entry(to).or_default();
+        if !std::mem::replace(&mut link.listed, true) {
+            self.unsettled.push(to);
+        }
+        if link.chase == Chase::Summoned || link.blocked && !blocked {
+            link.chase = Chase::NotBegun;
+        }
+        (link.blocked, self.chasing) = (blocked, true);
+        if blocked {
+            return None;
+        }
+        link.sent += 1;
+        if let Some(expected) = expected.take() {
+            if !expected.into.is_empty() {
+                link.fetching = link.sent;
+            }
+            link.expected.push_back((link.sent, expected));
+        }
+        Some(link.sent)
+    }
+
+    /// The number of the frame to `to` whose answer brings this `completion`, which is asked for if need be. `None` if
+    /// there is no room to ask.
+    #[inline]
+    pub fn request(&mut self, wire: &mut DefaultWire, to: Process, completion: Completion) -> Option<u64> {
+        let Some(link) = self.links.get(&to) else { return Some(0) };
+        match completion {
+            Completion::Local => Some(link.fetching),
+            Completion::Remote if link.expected.back().map_or(link.done, |last| last.0) == link.sent => Some(link.sent),
+            Completion::Remote => self.send(wire, to, Frame::Flush, Body::Bytes(&[]), &mut Some(Expected::default())),
+        }
+    }
+
+    #[inline]
+    pub fn is_done(&self, to: Process, number: u64) -> bool {
+        self.links.get(&to).is_none_or(|link| link.done >= number)
+    }
+
+    /// The targets for which a flush may have something to do.
+    pub fn unsettled(&mut self) -> &[Process] {
+        self.unsettled.retain(|process| {
+            let link = self.links.entry(*process).or_default();
+            link.listed = link.blocked || link.done < link.sent;
+            link.listed
+        });
+        &self.unsettled
+    }
+
+    /// Takes note of an answer, and returns what becomes of it. `None` if none was to come.
+    #[inline]
+    pub fn answered(&mut self, from: Process, server: Server) -> Option<Expected> {
+        let link = self.links.get_mut(&from)?;
+        let (number, expected) = link.expected.pop_front()?;
+        (link.done, link.away, link.chase) = (number, server == Server::Helper, Chase::NotBegun);
+        self.chasing = true;
+        Some(expected)
+    }
+
+    /// Summons the helpers of the targets that are overdue. It is stalled while one may yet become so.
+    #[inline]
+    pub fn chase(&mut self, node: &Node) -> Activity {
+        if self.chasing {
+            self.chase_each(node);
+        }
+        if self.chasing { Activity::Stalled } else { Activity::Idle }
+    }
+
+    fn chase_each(&mut self, node: &Node) {
+        let (patience, mut now) = (if node.crowded() { PATIENCE_IF_CROWDED } else { PATIENCE }, None);
+        self.chasing = false;
+        self.unsettled();
+        for process in &self.unsettled {
+            let link = self.links.entry(*process).or_default();
+            // No bell says when there is room again.
+            self.chasing |= link.blocked;
+            if link.chase == Chase::Summoned || link.expected.is_empty() && !link.blocked {
+                continue;
+            }
+            let now = *now.get_or_insert_with(Instant::now);
+            let since = if let Chase::Since(since) = link.chase { since } else { now };
+            if link.away && !link.blocked || now - since >= patience {
+                link.chase = Chase::Summoned;
+                node.summon(*process);
+            } else {
+                (link.chase, self.chasing) = (Chase::Since(since), true);
+            }
+        }
+    }
+
+    /// Asks whether the program of `to` is at hand, unless an earlier question is still open. Returns whether it did.
+    pub fn ping(&mut self, wire: &mut DefaultWire, to: Process) -> bool {
+        let link = self.links.entry(to).or_default();
+        let asked = !link.pinged && wire.try_send(to, &Frame::Ping.encode(), Body::Bytes(&[]));
+        link.pinged |= asked;
+        asked
+    }
+
+    pub fn echoed(&mut self, from: Process, server: Server) {
+        let link = self.links.entry(from).or_default();
+        (link.pinged, link.away) = (false, server == Server::Helper);
+    }
+
+    /// Whether the program of `to` itself has answered the last ping.
+    pub fn is_at_hand(&self, to: Process) -> bool {
+        self.links.get(&to).is_some_and(|link| !link.pinged && !link.away)
+    }
+
+    pub fn grant(&mut self, window: u64, from: Process) {
+        self.granted.insert((window, from));
+    }
+
+    pub fn take_grant(&mut self, window: u64, from: Process) -> bool {
+        self.granted.remove(&(window, from))
+    }
+
+    /// A name for a selection that this process has not used.
+    pub fn new_serial(&mut self) -> u64 {
+        self.serials += 1;
+        self.serials
+    }
+}

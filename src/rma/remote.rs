@@ -1,0 +1,182 @@
+//! The origin's calls for memory that it cannot address: cutting accesses into frames, and waiting for answers.
+//!
+//! A frame that finds no room is waited for, which the target's helper thread keeps short. So the origin queues no
+//! data, and a buffer that is only read is the program's again when the call returns.
+
+use super::LockKind;
+use super::atomic::Integer;
+use super::frames::{Action, Frame, Space};
+use super::origin::{Completion, Expected, Origin};
+use super::service::Service;
+use crate::datatype::{Buffer, Layout};
+use crate::process::Process;
+use crate::request::Promise;
+use crate::transport::{Body, INLINE};
+use crate::worker::{DefaultWire, Home, Server, pool};
+
+/// A few microseconds of polls, which cover a round trip to a target that is waiting in the library.
+const SPINS: u32 = 64;
+
+#[inline]
+pub fn with_service<T>(work: impl FnOnce(&mut Service, &mut DefaultWire) -> T) -> T {
+    pool().default_worker().with(work)
+}
+
+/// Tries `attempt` for a moment, with nothing else to do than to poll the default worker.
+#[inline]
+fn briefly<T>(attempt: &mut impl FnMut(&mut Origin, &mut DefaultWire) -> Option<T>) -> Option<T> {
+    let spins = if pool().node().crowded() { 0 } else { SPINS };
+    with_service(|service, wire| attempt(&mut service.origin, wire)).or_else(|| {
+        (0..spins).find_map(|_| {
+            std::hint::spin_loop();
+            with_service(|service, wire| {
+                service.poll(wire, Server::Program);
+                attempt(&mut service.origin, wire)
+            })
+        })
+    })
+}
+
+/// Tries `attempt` until it gives something.
+#[inline]
+fn until<T>(mut attempt: impl FnMut(&mut Origin, &mut DefaultWire) -> Option<T>) -> T {
+    let mut outcome = briefly(&mut attempt);
+    if outcome.is_none() {
+        wait(&mut || {
+            outcome = outcome.take().or_else(|| with_service(|service, wire| attempt(&mut service.origin, wire)));
+            outcome.is_some()
+        });
+    }
+    outcome.expect("a wait ends only when its goal is reached")
+}
+
+#[inline(never)]
+fn wait(mut goal: &mut dyn FnMut() -> bool) {
+    pool().wait(Home::default(), &mut goal);
+}
+
+#[inline]
+fn send(to: Process, frame: Frame, body: Body, mut expected: Option<Expected>) {
+    until(|origin, wire| origin.send(wire, to, frame, body, &mut expected));
+}
+
+#[inline]
+pub fn complete(to: Process, completion: Completion) {
+    let mut number = None;
+    until(|origin, wire| {
+        number = number.or_else(|| origin.request(wire, to, completion));
+        origin.is_done(to, number?).then_some(())
+    });
+}
+
+/// Completes the accesses to all the processes that are `wanted`, side by side.
+pub fn complete_all(wanted: impl Fn(Process) -> bool, completion: Completion) {
+    let targets =
+        with_service(|service, _| Vec::from_iter(service.origin.unsettled().iter().copied().filter(|&to| wanted(to))));
+    let asked = targets.into_iter().map(|to| (to, until(|origin, wire| origin.request(wire, to, completion))));
+    for (to, number) in asked.collect::<Vec<_>>() {
+        until(|origin, _| origin.is_done(to, number).then_some(()));
+    }
+}
+
+/// Whether the program of the neighbour `process` is in the library just now, with nothing else to do.
+pub fn is_at_hand(process: Process) -> bool {
+    with_service(|service, wire| {
+        service.poll(wire, Server::Program);
+        service.origin.ping(wire, process)
+    }) && briefly(&mut |origin, _| origin.is_at_hand(process).then_some(())).is_some()
+}
+
+/// One rank's part of a window, as frames reach it.
+#[derive(Clone, Copy)]
+pub struct Remote {
+    pub process: Process,
+    pub window: u64,
+    /// Whether only the target knows if an access lies within the window.
+    pub dynamic: bool,
+}
+
+/// The origin's side of an access. Each buffer has at least `len` bytes, unless the action does not use it.
+pub struct Transfer<'a> {
+    pub action: Action,
+    pub len: usize,
+    pub operand: &'a Buffer,
+    pub result: &'a Buffer,
+}
+
+impl Remote {
+    /// Accesses the bytes of `layout` around `offset`, or the start of them. `promise` completes with the result.
+    #[inline]
+    pub fn access(self, offset: isize, layout: &Layout, transfer: &Transfer, mut promise: Option<Promise>) {
+        let Transfer { action, len, operand, result } = *transfer;
+        let most = if len <= INLINE { len } else { with_service(|_, wire| wire.max_payload(self.process)) };
+        let step = if len <= most { len } else { most - most % action.unit() };
+        // An access of several frames is checked as a whole, so that none of it is made if the rest cannot be.
+        let plain = layout.is_run() && (!self.dynamic || layout.size() == step);
+        let serial = (!plain).then(|| self.select(offset, layout));
+        let mut start = 0;
+        while start < len {
+            let count = step.min(len - start);
+            let last = start + count == len;
+            let (space, offset) = match serial {
+                Some(serial) => (Space::Selection { serial, last }, start as isize),
+                None => {
+                    (Space::Window(self.window), offset.wrapping_add(layout.span().start).wrapping_add_unsigned(start))
+                }
+            };
+            let body = match action.has_operand() {
+                true => Body::Part { buffer: operand, offset: start, len: count },
+                false => Body::Bytes(&[]),
+            };
+            let expected = action
+                .is_answered()
+                .then(|| Expected { into: result.slice(start, count), promise: promise.take_if(|_| last) });
+            send(self.process, Frame::Access { action, space, offset, len: count }, body, expected);
+            start += count;
+        }
+    }
+
+    /// Sends a layout, and returns the name by which accesses refer to its bytes.
+    #[inline(never)]
+    fn select(self, offset: isize, layout: &Layout) -> u64 {
+        let (serial, most) =
+            with_service(|service, wire| (service.origin.new_serial(), wire.max_payload(self.process)));
+        let mut encoding = Vec::new();
+        layout.encode(&mut encoding);
+        let (first, last) = encoding.split_at(encoding.len().saturating_sub(most));
+        for piece in first.chunks(most) {
+            send(self.process, Frame::Describe { serial }, Body::Bytes(piece), None);
+        }
+        send(self.process, Frame::Select { serial, window: self.window, offset }, Body::Bytes(last), None);
+        serial
+    }
+
+    /// `integers` are the new value and the expected one.
+    pub fn compare_and_swap(self, offset: isize, integers: &[Integer; 2], result: &Buffer) {
+        let (action, space) = (Action::CompareAndSwap, Space::Window(self.window));
+        let frame = Frame::Access { action, space, offset, len: result.len() };
+        send(
+            self.process,
+            frame,
+            Body::Bytes(integers.as_flattened()),
+            Some(Expected { into: result.clone(), promise: None }),
+        );
+    }
+
+    /// For a target on another node.
+    pub fn lock(self, kind: LockKind) {
+        send(self.process, Frame::Lock { window: self.window, kind }, Body::Bytes(&[]), None);
+        until(|origin, _| origin.take_grant(self.window, self.process).then_some(()));
+    }
+
+    /// For a target on another node. The lock is free, and all accesses are done, once [`complete`] has returned.
+    pub fn unlock(self) {
+        send(self.process, Frame::Unlock { window: self.window }, Body::Bytes(&[]), Some(Expected::default()));
+    }
+
+    /// Has a neighbour hand its lock, which we have released, to those on other nodes who wait for it.
+    pub fn vacate(self) {
+        send(self.process, Frame::Vacated { window: self.window }, Body::Bytes(&[]), None);
+        pool().node().summon(self.process);
+    }
+}

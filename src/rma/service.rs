@@ -1,0 +1,108 @@
+//! The default worker's service: hands each frame to this process's part as an origin or as a target.
+
+use super::frames::Frame;
+use super::origin::{Expected, Origin};
+use super::site::not_attached;
+use super::target::{Data, Host};
+use crate::datatype::Buffer;
+use crate::fatal::fatal;
+use crate::process::Process;
+use crate::request::Status;
+use crate::transport::shm::Node;
+use crate::transport::{Activity, Body, Flow, Header, Payload};
+use crate::worker::{self, DefaultWire, Server};
+
+pub struct Service {
+    node: &'static Node,
+    pub(super) origin: Origin,
+    pub(super) host: Host,
+}
+
+impl worker::Service for Service {
+    fn progress(&mut self, wire: &mut DefaultWire, server: Server) -> Activity {
+        self.poll(wire, server).max(self.origin.chase(self.node))
+    }
+}
+
+impl Service {
+    pub fn new(node: &'static Node) -> Self {
+        Service { node, origin: Origin::default(), host: Host::default() }
+    }
+
+    /// Serves the frames that have come, and sends the replies that fit.
+    pub(super) fn poll(&mut self, wire: &mut DefaultWire, server: Server) -> Activity {
+        let mut activity = wire.poll(|from, header, payload, _| {
+            if self.serve(from, header, payload, server).is_none() {
+                fatal(format_args!("rank {} sent a one-sided frame that makes no sense here: {header:?}", from.0));
+            }
+            Flow::Continue
+        });
+        if !self.host.outbox.is_empty() {
+            self.send_replies(wire, server);
+        }
+        if !wire.backlog.is_empty() {
+            activity |= wire.flush(|sent| sent.into_iter().for_each(|promise| promise.complete(Status::EMPTY)));
+        }
+        activity
+    }
+
+    /// `None` for a frame that is malformed, or that names a window which does not exist.
+    #[inline(always)]
+    pub(super) fn serve(&mut self, from: Process, header: Header, payload: Payload, server: Server) -> Option<()> {
+        let Service { origin, host, .. } = self;
+        match Frame::decode(header)? {
+            Frame::Access { action, space, offset, len } => {
+                host.access(from, (action, space, offset, len), payload, server)?;
+            }
+            Frame::Describe { serial } => host.describe(from, serial, payload),
+            Frame::Select { serial, window, offset } => {
+                host.describe(from, serial, payload);
+                host.select(from, serial, window, offset)?;
+            }
+            Frame::Flush => host.reply(from, Frame::Answer { server }),
+            Frame::Ping => host.reply(from, Frame::Echo { server }),
+            Frame::Lock { window, kind } => host.lock(from, window, kind)?,
+            Frame::Unlock { window } => {
+                host.unlock(from, window)?;
+                host.reply(from, Frame::Answer { server });
+            }
+            Frame::Vacated { window } => host.grant(window),
+            Frame::Answer { server } => {
+                let Expected { into, promise } = origin.answered(from, server)?;
+                payload.unpack(&into, 0);
+                promise.into_iter().for_each(|promise| promise.complete(Status::EMPTY));
+            }
+            Frame::Refused { window, offset, answered } => {
+                let (site, error) = (host.site(window)?, not_attached(format_args!("process {}", from.0), offset));
+                match if answered { origin.answered(from, Server::Program)?.promise } else { None } {
+                    Some(promise) => promise.complete(Err(site.meta.blame(error))),
+                    None => site.note_refusal(error),
+                }
+            }
+            Frame::Granted { window } => origin.grant(window, from),
+            Frame::Echo { server } => origin.echoed(from, server),
+        }
+        Some(())
+    }
+
+    fn send_replies(&mut self, wire: &mut DefaultWire, server: Server) {
+        for (to, frame, data) in self.host.outbox.drain(..) {
+            let body = match &data {
+                Data::Inline(bytes, len) => Body::Bytes(&bytes[..*len]),
+                Data::Large(buffer) => Body::whole(buffer),
+            };
+            if body.size() > wire.max_payload(to) {
+                fatal(format_args!("rank {} asked for {} bytes in one frame", to.0, body.size()));
+            }
+            if wire.try_send(to, &frame.encode(), body) {
+                continue;
+            }
+            let buffer = if let Data::Large(buffer) = data { buffer } else { Buffer::from_vec(body.to_vec()) };
+            wire.backlog.push(to, frame.encode(), buffer, None);
+            // The program may leave the library before there is room, and only a neighbour could summon the helper.
+            if server == Server::Program && self.node.place_of(to).is_none() {
+                self.node.summon(self.node.me());
+            }
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Opening and closing epochs: fences, posts and starts, locks, and flushes.
+//!
+//! An access is made as soon as it is called, so the call that opens an epoch waits until the target is ready. A lock
+//! on this node is taken directly, whatever the kind of window. One on another node is taken by its owner's service.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
+
+use super::LockKind;
+use super::epoch::Held;
+use super::origin::Completion;
+use super::remote;
+use super::window::Window;
+use crate::datatype::Buffer;
+use crate::error;
+use crate::error::Result;
+use crate::group::Group;
+use crate::p2p::Mode;
+use crate::request::Request;
+use crate::worker::{Home, pool};
+
+/// The tags of the empty messages between the two sides of an active epoch.
+const POSTED: i32 = 0;
+const COMPLETED: i32 = 1;
+
+/// Of the calls that have nothing to wait for, one in so many progresses everything.
+const CALLS_PER_TEST: u32 = 256;
+
+/// A program that polls a window is waiting, perhaps for a rank that needs its messages to move, or its core.
+#[inline(always)]
+fn poll_now_and_then() {
+    thread_local! {
+        static CALLS: Cell<u32> = const { Cell::new(0) };
+    }
+    if CALLS.with(|calls| calls.replace(calls.get().wrapping_add(1))).is_multiple_of(CALLS_PER_TEST) {
+        test_everything();
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn test_everything() {
+    pool().test(Home::EVERYWHERE);
+}
+
+impl Window {
+    /// Orders this thread's loads and stores, and lets in the accesses that have come.
+    #[inline(always)]
+    pub fn sync(&self) {
+        fence(SeqCst);
+        if self.served {
+            pool().default_worker().progress();
+        }
+        poll_now_and_then();
+    }
+
+    #[inline(always)]
+    fn complete_at(&self, rank: usize, completion: Completion) -> Result<()> {
+        if self.served {
+            return self.complete_served(rank, completion);
+        }
+        self.sync();
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn complete_served(&self, rank: usize, completion: Completion) -> Result<()> {
+        if rank == self.rank() || self.memory_of(rank).is_some() {
+            self.sync();
+            return Ok(());
+        }
+        remote::complete(self.remote(rank).process, completion);
+        poll_now_and_then();
+        self.site.report_refusal()
+    }
+
+    fn complete_everywhere(&self, completion: Completion) -> Result<()> {
+        if self.served {
+            remote::complete_all(|process| self.group().contains(process), completion);
+        }
+        self.sync();
+        self.site.report_refusal()
+    }
+
+    #[inline(always)]
+    pub fn flush(&self, rank: i32, completion: Completion) -> Result<()> {
+        let rank = self.check_rank("rank", rank)?;
+        if !self.epochs.is_locked(Some(rank)) {
+            return Err(error!(RmaSync, "rank is {rank}, which this process has not locked"));
+        }
+        self.complete_at(rank, completion)
+    }
+
+    pub fn flush_all(&self, completion: Completion) -> Result<()> {
+        if !self.epochs.is_locked(None) {
+            return Err(error!(RmaSync, "this process has locked no rank of the window"));
+        }
+        self.complete_everywhere(completion)
+    }
+
+    pub fn fence(&self, accesses_follow: bool) -> Result<()> {
+        self.epochs.fence(accesses_follow)?;
+        let completed = self.complete_everywhere(Completion::Remote);
+        self.comm.team().barrier().and(completed)
+    }
+
+    /// The ranks in the window of the members of `group`.
+    fn ranks_of(&self, group: &Group) -> Result<Vec<usize>> {
+        let outside = |rank| error!(Group, "rank {rank} of group is not among the processes of the window");
+        let ranks = group.members().iter().enumerate();
+        ranks.map(|(rank, process)| self.group().rank_of(process).ok_or_else(|| outside(rank))).collect()
+    }
+
+    fn notify(&self, ranks: &[usize], tag: i32) -> Result<()> {
+        let sends =
+            Vec::from_iter(ranks.iter().map(|&to| self.comm.channel.isend(&Buffer::empty(), to, tag, Mode::Standard)));
+        wait_for(sends)
+    }
+
+    fn expect(&self, ranks: &[usize], tag: i32) -> Vec<Request> {
+        ranks.iter().map(|&from| self.comm.channel.irecv(Buffer::empty(), Some(from), Some(tag))).collect()
+    }
+
+    /// With `unchecked`, the program knows that the `origins` have not started yet, and tells them itself.
+    pub fn post(&self, origins: &Group, unchecked: bool) -> Result<()> {
+        let origins = self.ranks_of(origins)?;
+        self.epochs.post()?;
+        *self.completions.lock() = self.expect(&origins, COMPLETED);
+        for &origin in origins.iter().filter(|_| !unchecked) {
+            drop(self.comm.channel.isend(&Buffer::empty(), origin, POSTED, Mode::Standard));
+        }
+        Ok(())
+    }
+
+    /// With `unchecked`, the program knows that the `targets` have posted.
+    pub fn start(&self, targets: &Group, unchecked: bool) -> Result<()> {
+        let targets = self.ranks_of(targets)?;
+        self.epochs.start(&targets)?;
+        if unchecked { Ok(()) } else { wait_for(self.expect(&targets, POSTED)) }
+    }
+
+    pub fn complete(&self) -> Result<()> {
+        let targets = self.epochs.complete()?;
+        let completed = self.complete_everywhere(Completion::Remote);
+        self.notify(&targets, COMPLETED).and(completed)
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        self.epochs.end_exposure(true)?;
+        let completions = std::mem::take(&mut *self.completions.lock());
+        wait_for(completions)
+    }
+
+    /// Ends the exposure epoch if that takes no waiting, and says whether it did.
+    pub fn test(&self) -> Result<bool> {
+        self.epochs.end_exposure(false)?;
+        pool().test(Home::EVERYWHERE);
+        let over = self.completions.lock().iter().all(Request::is_complete);
+        if over { self.wait().map(|()| true) } else { Ok(false) }
+    }
+
+    /// `held` is `None` where the program knows that nobody holds a conflicting lock or will ask for one.
+    pub fn lock(&self, rank: i32, held: Held) -> Result<()> {
+        let rank = self.check_rank("rank", rank)?;
+        self.epochs.lock(rank, held)?;
+        held.inspect(|&kind| self.acquire(rank, kind));
+        Ok(())
+    }
+
+    pub fn unlock(&self, rank: i32) -> Result<()> {
+        let rank = self.check_rank("rank", rank)?;
+        let held = self.epochs.held(rank)?;
+        held.inspect(|_| self.release_if_far(rank));
+        let completed = self.complete_at(rank, Completion::Remote);
+        held.zip(self.place_of(rank)).inspect(|&(kind, place)| self.release(place, kind));
+        self.epochs.unlock(rank).and(completed)
+    }
+
+    /// Takes the locks in the order of their ranks: a waiting writer holds up readers, so any other could deadlock.
+    pub fn lock_all(&self, unchecked: bool) -> Result<()> {
+        self.epochs.lock_all((!unchecked).then_some(LockKind::Shared))?;
+        if !unchecked {
+            (0..self.comm.size()).for_each(|rank| self.acquire(rank, LockKind::Shared));
+        }
+        Ok(())
+    }
+
+    pub fn unlock_all(&self) -> Result<()> {
+        let held = self.epochs.unlock_all()?;
+        held.inspect(|_| (0..self.comm.size()).for_each(|rank| self.release_if_far(rank)));
+        let completed = self.complete_everywhere(Completion::Remote);
+        held.inspect(|&kind| (0..self.neighbours.len()).for_each(|place| self.release(place, kind)));
+        completed
+    }
+
+    fn acquire(&self, rank: usize, kind: LockKind) {
+        let Some(place) = self.place_of(rank) else { return self.remote(rank).lock(kind) };
+        let (lock, waiters) = (&self.site.commons.seat(place).lock, &self.site.commons.own().waiters);
+        let ticket = lock.request(kind);
+        if !lock.admits(ticket) {
+            waiters.fetch_add(1, SeqCst);
+            pool().wait(Home::default(), &mut || lock.admits(ticket));
+            waiters.fetch_sub(1, SeqCst);
+        }
+    }
+
+    /// The frame that releases a lock on another node follows the accesses, so it need not wait for them.
+    fn release_if_far(&self, rank: usize) {
+        if self.place_of(rank).is_none() {
+            self.remote(rank).unlock();
+        }
+    }
+
+    fn release(&self, place: usize, kind: LockKind) {
+        let seat = self.site.commons.seat(place);
+        if seat.lock.release(kind) {
+            self.site.commons.wake_waiters();
+            if seat.proxies.load(SeqCst) > 0 {
+                self.remote(self.neighbours[place].rank).vacate();
+            }
+        }
+    }
+}
+
+fn wait_for(requests: Vec<Request>) -> Result<()> {
+    requests.into_iter().try_for_each(|request| request.wait().map(drop))
+}

@@ -1,0 +1,207 @@
+//! What a target does with the frames of other processes' accesses and locks.
+//!
+//! Nothing that a peer supplies is trusted: an access outside the window is refused whole, and a frame that no origin
+//! would send gives `None`. Replies wait in the outbox until the transport's poll is over.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use rustc_hash::FxHashMap;
+
+use super::LockKind;
+use super::atomic::{self, Integer};
+use super::frames::{Action, Frame, Space};
+use super::lock::Ticket;
+use super::memory::within;
+use super::site::Site;
+use crate::datatype::{Buffer, Layout};
+use crate::process::Process;
+use crate::transport::{INLINE, Payload};
+use crate::worker::Server;
+
+/// The payload of a reply.
+pub enum Data {
+    Inline([u8; INLINE], usize),
+    Large(Buffer),
+}
+
+impl Data {
+    const NONE: Data = Data::Inline([0; INLINE], 0);
+
+    /// The first `len` bytes of `buffer`: a few are copied now, more when they are sent.
+    #[inline]
+    fn of(buffer: &Buffer, len: usize) -> Data {
+        let mut bytes = [0; INLINE];
+        match bytes.get_mut(..len) {
+            Some(start) => buffer.read(0, start),
+            None => return Data::Large(buffer.slice(0, len)),
+        }
+        Data::Inline(bytes, len)
+    }
+}
+
+struct Hosted {
+    site: Arc<Site>,
+    /// The processes on whose behalf we wait for our own lock, in the order of their tickets.
+    waiting: VecDeque<(Process, Ticket)>,
+    holding: FxHashMap<Process, LockKind>,
+}
+
+struct Selection {
+    window: u64,
+    offset: isize,
+    /// `None` if the window lacks some of them.
+    bytes: Option<Buffer>,
+}
+
+#[derive(Default)]
+pub struct Host {
+    windows: FxHashMap<u64, Hosted>,
+    /// By origin and serial number.
+    descriptions: FxHashMap<(Process, u64), Vec<u8>>,
+    selections: FxHashMap<(Process, u64), Selection>,
+    /// For the operand of an accumulate, and for a small result.
+    operand: Buffer,
+    former: Buffer,
+    pub outbox: Vec<(Process, Frame, Data)>,
+}
+
+/// Makes `scratch` at least `len` bytes long.
+#[inline]
+fn grown(scratch: &mut Buffer, len: usize) -> &Buffer {
+    if scratch.len() < len {
+        *scratch = Buffer::from_vec(vec![0; len.next_power_of_two()]);
+    }
+    scratch
+}
+
+impl Host {
+    pub fn open(&mut self, site: Arc<Site>) {
+        self.windows.insert(site.id, Hosted { site, waiting: VecDeque::new(), holding: FxHashMap::default() });
+    }
+
+    pub fn close(&mut self, window: u64) {
+        self.windows.remove(&window);
+    }
+
+    pub fn site(&self, window: u64) -> Option<&Site> {
+        self.windows.get(&window).map(|hosted| &*hosted.site)
+    }
+
+    pub fn reply(&mut self, to: Process, frame: Frame) {
+        self.outbox.push((to, frame, Data::NONE));
+    }
+
+    pub fn describe(&mut self, from: Process, serial: u64, payload: Payload) {
+        self.descriptions.entry((from, serial)).or_default().extend(payload.to_vec());
+    }
+
+    pub fn select(&mut self, from: Process, serial: u64, window: u64, offset: isize) -> Option<()> {
+        let layout = Layout::decode(&mut &self.descriptions.remove(&(from, serial))?[..]).ok()?;
+        let bytes = self.site(window)?.memory.select(offset, layout);
+        self.selections.insert((from, serial), Selection { window, offset, bytes });
+        Some(())
+    }
+
+    /// The window of an access, the offset that its origin gave, and its bytes unless they are not all exposed.
+    #[inline(always)]
+    fn locate(&mut self, from: Process, space: Space, offset: isize, len: usize) -> Option<Selection> {
+        match space {
+            Space::Window(window) => {
+                Some(Selection { window, offset, bytes: self.site(window)?.memory.run(offset, len) })
+            }
+            Space::Selection { serial, last } => {
+                let whole = self.selections.get(&(from, serial))?;
+                let part = Selection { bytes: whole.bytes.as_ref().and_then(|all| within(all, offset, len)), ..*whole };
+                if last {
+                    self.selections.remove(&(from, serial));
+                }
+                Some(part)
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn access(
+        &mut self,
+        from: Process,
+        (action, space, offset, len): (Action, Space, isize, usize),
+        payload: Payload,
+        server: Server,
+    ) -> Option<()> {
+        let size = match action {
+            Action::CompareAndSwap => (len <= size_of::<Integer>()).then_some(2 * size_of::<Integer>())?,
+            _ => len * usize::from(action.has_operand()),
+        };
+        (payload.size() == size && (len == action.unit() || len.is_multiple_of(action.unit()))).then_some(())?;
+        let Selection { window, offset, bytes } = self.locate(from, space, offset, len)?;
+        let Some(target) = bytes else {
+            self.reply(from, Frame::Refused { window, offset, answered: action.is_answered() });
+            return Some(());
+        };
+        let entrance = || Some(self.windows.get(&window)?.site.commons.service_entrance());
+        let data = match action {
+            Action::Put => {
+                payload.unpack(&target, 0);
+                return Some(());
+            }
+            Action::Get => Data::of(&target, len),
+            Action::Accumulate(update) | Action::GetAccumulate(update) => {
+                let operand = grown(&mut self.operand, size);
+                payload.unpack(operand, 0);
+                let large;
+                let former = match action {
+                    Action::Accumulate(_) => None,
+                    _ if len <= INLINE => Some(grown(&mut self.former, len)),
+                    _ => {
+                        large = Buffer::scratch(len).ok()?;
+                        Some(&large)
+                    }
+                };
+                update.apply(&entrance()?, &target, operand, former);
+                let Some(former) = former else { return Some(()) };
+                Data::of(former, len)
+            }
+            Action::CompareAndSwap => {
+                let (mut integers, mut bytes) = ([Integer::default(); 2], [0; INLINE]);
+                payload.read(integers.as_flattened_mut());
+                let old = atomic::compare_and_swap(&entrance()?, &target, &integers[0], &integers[1]);
+                bytes[..old.len()].copy_from_slice(&old);
+                Data::Inline(bytes, len)
+            }
+        };
+        self.outbox.push((from, Frame::Answer { server }, data));
+        Some(())
+    }
+
+    pub fn lock(&mut self, from: Process, window: u64, kind: LockKind) -> Option<()> {
+        let hosted = self.windows.get_mut(&window)?;
+        let seat = hosted.site.commons.own();
+        // Before the ticket is taken, so that a neighbour who releases the lock after that knows to tell us.
+        seat.proxies.fetch_add(1, SeqCst);
+        hosted.waiting.push_back((from, seat.lock.request(kind)));
+        self.grant(window);
+        Some(())
+    }
+
+    pub fn unlock(&mut self, from: Process, window: u64) -> Option<()> {
+        let Hosted { site, holding, .. } = self.windows.get_mut(&window)?;
+        if site.commons.own().lock.release(holding.remove(&from)?) {
+            site.commons.wake_waiters();
+            self.grant(window);
+        }
+        Some(())
+    }
+
+    /// Tells the waiting processes whose turn has come, if the window still exists.
+    pub fn grant(&mut self, window: u64) {
+        let Some(Hosted { site, waiting, holding }) = self.windows.get_mut(&window) else { return };
+        let seat = site.commons.own();
+        while let Some((process, ticket)) = waiting.pop_front_if(|&mut (_, ticket)| seat.lock.admits(ticket)) {
+            seat.proxies.fetch_sub(1, SeqCst);
+            holding.insert(process, ticket.kind);
+            self.outbox.push((process, Frame::Granted { window }, Data::NONE));
+        }
+    }
+}

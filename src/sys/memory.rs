@@ -1,0 +1,97 @@
+//! How much more memory this process can take. Asking for more gets a process killed, where it should get an error.
+
+use std::fs::read_to_string;
+use std::path::Path;
+
+/// Where one version of control groups keeps its accounts of memory.
+struct Accounts {
+    /// As `/proc/self/cgroup` names it.
+    controller: &'static str,
+    mount: &'static str,
+    limit: &'static str,
+    usage: &'static str,
+    /// The lines of `memory.stat` that count what the kernel can take back.
+    cached: [&'static str; 2],
+}
+
+const VERSIONS: [Accounts; 2] = [
+    Accounts {
+        controller: "",
+        mount: "sys/fs/cgroup",
+        limit: "memory.max",
+        usage: "memory.current",
+        cached: ["inactive_file", "active_file"],
+    },
+    Accounts {
+        controller: "memory",
+        mount: "sys/fs/cgroup/memory",
+        limit: "memory.limit_in_bytes",
+        usage: "memory.usage_in_bytes",
+        cached: ["total_inactive_file", "total_active_file"],
+    },
+];
+
+/// The bytes that both the machine and this process's control groups have left, if any of them says.
+pub fn available() -> Option<usize> {
+    available_under(Path::new("/"))
+}
+
+fn available_under(root: &Path) -> Option<usize> {
+    let machine = read_to_string(root.join("proc/meminfo")).ok().and_then(|text| {
+        Some((field(&text, "MemAvailable:")? + field(&text, "SwapFree:").unwrap_or(0)).saturating_mul(1024))
+    });
+    let groups = read_to_string(root.join("proc/self/cgroup")).unwrap_or_default();
+    let limited = groups.lines().filter_map(|line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
+        let accounts = VERSIONS.iter().find(|accounts| controllers.split(',').any(|one| one == accounts.controller))?;
+        Path::new(group).ancestors().filter_map(|group| accounts.left(&root.join(accounts.mount).join(group))).min()
+    });
+    limited.chain(machine).min()
+}
+
+impl Accounts {
+    fn left(&self, group: &Path) -> Option<usize> {
+        let number = |file| read_to_string(group.join(file)).ok()?.trim().parse::<usize>().ok();
+        let (limit, usage) = (number(self.limit)?, number(self.usage)?);
+        let statistics = read_to_string(group.join("memory.stat")).unwrap_or_default();
+        let cached = self.cached.iter().filter_map(|name| field(&statistics, name)).sum();
+        Some(limit.saturating_sub(usage.saturating_sub(cached)))
+    }
+}
+
+/// The number after `name` at the start of a line.
+fn field(text: &str, name: &str) -> Option<usize> {
+    text.lines()
+        .map(str::split_whitespace)
+        .find_map(|mut words| words.next().filter(|&word| word == name).and(words.next()))?
+        .parse()
+        .ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tightest_limit_counts() {
+        let root = std::env::temp_dir().join(format!("volley-memory-{}", std::process::id()));
+        let write = |file: &str, text: &str| {
+            std::fs::create_dir_all(root.join(file).parent().unwrap()).unwrap();
+            std::fs::write(root.join(file), text).unwrap();
+            available_under(&root)
+        };
+        assert_eq!(write("proc/self/cgroup", "4:cpu,memory:/old\n0::/job/step\n"), None);
+        assert_eq!(write("proc/meminfo", "MemTotal: 99 kB\nMemAvailable:   8 kB\nSwapFree: 2 kB\n"), Some(10240));
+        write("sys/fs/cgroup/job/step/memory.current", "100\n");
+        assert_eq!(write("sys/fs/cgroup/job/step/memory.max", "max\n"), Some(10240));
+        write("sys/fs/cgroup/job/memory.current", "3000\n");
+        assert_eq!(write("sys/fs/cgroup/job/memory.max", "5000\n"), Some(2000));
+        assert_eq!(
+            write("sys/fs/cgroup/job/memory.stat", "file 900\ninactive_file 300\nactive_file 200\n"),
+            Some(2500)
+        );
+        write("sys/fs/cgroup/memory/old/memory.usage_in_bytes", "700\n");
+        assert_eq!(write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "600\n"), Some(0));
+        std::fs::remove_dir_all(&root).unwrap();
+    }
+}
