@@ -71,6 +71,7 @@ CASES = (
     Case("comm_dup", (1,)),
     Case("crowded_allreduce", ranks=4 * CORES),
     Case("crowded_alltoall", (4 << 10,), ranks=4 * CORES),
+    *(Case(f"file_{way}", (64, 4 << 10, 256 << 10)) for way in ("write", "read")),
     Case("idle_cpu", (500,)),
     Case("startup", (1,)),
 )

@@ -1,5 +1,7 @@
 /* `workloads single|multiple NAME AMOUNT...` prints "cost AMOUNT NANOSECONDS" for each amount: a number of bytes, of
  * threads or of posted receives. Plain MPI-3, so one source serves every library. A wrong result aborts the job. */
+#include <unistd.h>
+
 #include "harness.h"
 
 enum { WINDOW = 64, STRIDE = 4 };
@@ -205,6 +207,42 @@ static double on_created(Work *work) {
   return on_window(work, in);
 }
 
+static MPI_File file;
+
+static long file_write(long rounds) {
+  for (long i = 0; i < rounds; i++) MPI_File_write_at_all(file, 0, out, BUFFER_BYTES, MPI_BYTE, MPI_STATUS_IGNORE);
+  return rounds;
+}
+
+static long file_read(long rounds) {
+  for (long i = 0; i < rounds; i++) MPI_File_read_at_all(file, 0, in, BUFFER_BYTES, MPI_BYTE, MPI_STATUS_IGNORE);
+  return rounds;
+}
+
+/* The ranks take turns in a temporary file, with blocks of `amount` bytes. */
+static double on_file(Work *work) {
+  char path[4096];
+  MPI_Datatype block, turn;
+  snprintf(path, sizeof path, "%s/strided-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+  if (rank == 0) CHECK(close(mkstemp(path)) == 0);
+  MPI_Bcast(path, sizeof path, MPI_CHAR, 0, WORLD);
+  CHECK(MPI_File_open(WORLD, path, MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file) == MPI_SUCCESS);
+  MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL);
+  MPI_Type_vector(BUFFER_BYTES / amount, amount, amount * size, MPI_BYTE, &block);
+  MPI_Type_create_resized(block, 0, (MPI_Aint)BUFFER_BYTES * size, &turn);
+  MPI_Type_commit(&turn);
+  MPI_File_set_view(file, rank * amount, MPI_BYTE, turn, "native", MPI_INFO_NULL);
+  for (size_t i = 0; i < BUFFER_BYTES / sizeof *out; i++) out[i] = i * size + rank;
+  file_write(1);
+  double cost = measure(work);
+  file_read(1);
+  CHECK(memcmp(in, out, BUFFER_BYTES) == 0);
+  MPI_File_close(&file);
+  MPI_Type_free(&turn);
+  MPI_Type_free(&block);
+  return cost;
+}
+
 /* The CPU time of one round in which rank 0 waits for `amount` milliseconds. */
 static double idle(Work *work) {
   MPI_Barrier(WORLD);
@@ -236,6 +274,8 @@ static const struct workload {
     {"bcast", on_bytes, bcast},
     {"alltoall", on_bytes, alltoall},
     {"comm_dup", measure, comm_dup},
+    {"file_write", on_file, file_write},
+    {"file_read", on_file, file_read},
     {"idle_cpu", idle, rate},
     {"startup", NULL, NULL}, /* From before MPI_Init to after MPI_Finalize. */
 };

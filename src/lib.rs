@@ -12,6 +12,7 @@ pub mod error;
 pub mod fatal;
 pub mod group;
 pub mod hardware;
+pub mod io;
 pub mod launch;
 pub mod object;
 pub mod op;

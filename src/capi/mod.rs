@@ -56,6 +56,7 @@ pub mod comm;
 pub mod environment;
 pub mod errhandler;
 pub mod errors;
+pub mod file;
 pub mod group;
 pub mod info;
 pub mod init;

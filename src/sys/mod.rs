@@ -4,6 +4,7 @@ pub mod bell;
 pub mod cores;
 pub mod cross_memory;
 pub mod handover;
+pub mod file;
 pub mod inherited;
 pub mod membarrier;
 pub mod memory;

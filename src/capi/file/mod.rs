@@ -1,0 +1,48 @@
+//! MPI-IO.
+
+pub mod access;
+pub mod collective_access;
+pub mod manipulation;
+
+use super::prelude::*;
+use crate::datatype::Datatype;
+use crate::io::{Access, Direction, File, Position};
+use crate::request::Status;
+
+// SAFETY: no other type is of this kind.
+unsafe impl Object for File {
+    const KIND: Kind = Kind::File;
+
+    fn meta(&self) -> Option<&Meta> {
+        Some(&self.meta)
+    }
+}
+
+fn natural(value: Offset, name: &str) -> Result<usize> {
+    usize::load(value as isize, name)
+}
+
+fn at(offset: Offset) -> Result<Position> {
+    natural(offset, "offset").map(Position::At)
+}
+
+fn reading(position: Position, buf: Address, count: Count, datatype: &Arc<Datatype>) -> Result<Access> {
+    Ok(Access {
+        direction: Direction::Read,
+        position,
+        buffer: buf.buffer(count, datatype)?,
+        datatype: datatype.clone(),
+    })
+}
+
+fn writing(position: Position, buf: ConstAddress, count: Count, datatype: &Arc<Datatype>) -> Result<Access> {
+    Ok(Access { direction: Direction::Write, ..reading(position, buf, count, datatype)? })
+}
+
+fn report(outcome: Result<Status>, status: Option<&mut MPI_Status>) -> Result<()> {
+    if let Some(status) = status {
+        status.set_bytes(outcome.as_ref().map_or(0, |done| done.bytes));
+        status.set_cancelled(false);
+    }
+    outcome.map(drop)
+}

@@ -1,0 +1,109 @@
+//! The processes that opened a file together: the order of their collective calls, and agreement on how each ended.
+
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
+
+use crate::coll::{Blocks, Collective, Kind, to_bytes, to_words};
+use crate::comm::Comm;
+use crate::datatype::Buffer;
+use crate::engine;
+use crate::error::{Class, Error, Result};
+use crate::request::{Request, Status};
+
+/// More aggregators than this on one node only contend for its path to the storage.
+const AGGREGATORS_PER_NODE: usize = 4;
+/// As much of one rank's error message as the others get.
+const MESSAGE: usize = 400;
+
+pub struct Party {
+    /// The file's own duplicate.
+    pub comm: Comm,
+    /// All ranks, in the order in which they become aggregators: each node's first, then each node's second, and so on.
+    pub candidates: Vec<usize>,
+    pub default_aggregators: usize,
+    /// Complete once the latest collective call is.
+    latest: Mutex<Request>,
+}
+
+impl Party {
+    pub fn new(comm: &Comm) -> Result<Party> {
+        let (placement, mut seen) = (engine::get()?.placement(), HashMap::new());
+        let place_on_node =
+            |process| *seen.entry(placement.node_of(process)).and_modify(|place| *place += 1).or_insert(0);
+        let places: Vec<usize> = comm.peers().iter().map(place_on_node).collect();
+        let mut candidates: Vec<usize> = (0..places.len()).collect();
+        candidates.sort_by_key(|&rank| places[rank]);
+        let default_aggregators = places.iter().filter(|&&place| place < AGGREGATORS_PER_NODE).count();
+        Ok(Party { comm: comm.dup()?, candidates, default_aggregators, latest: Mutex::new(Request::done()) })
+    }
+
+    pub fn leads(&self) -> bool {
+        self.comm.rank() == 0
+    }
+
+    /// Has `call` run after the collective calls that were made before. The future must be driven to its end.
+    pub fn in_turn<F: Future>(&self, call: F) -> impl Future<Output = F::Output> + use<F> {
+        let (finished, promise) = Request::promise();
+        let before = std::mem::replace(&mut *self.latest.lock(), finished);
+        async move {
+            before.outcome().await;
+            let output = call.await;
+            promise.complete(Status::EMPTY);
+            output
+        }
+    }
+
+    async fn receive_words(&self, count: usize, collective: impl FnOnce(Blocks) -> Collective) -> Result<Vec<usize>> {
+        let each = count * size_of::<usize>();
+        let whole = Buffer::scratch(each * self.comm.size())?;
+        self.comm.team().start(Kind::Internal, collective(Blocks::Even { whole: whole.clone(), each })).await?;
+        Ok(to_words(&whole.to_vec()).map(|word| word as usize).collect())
+    }
+
+    pub async fn allgather<const N: usize>(&self, words: [usize; N]) -> Result<Vec<[usize; N]>> {
+        let all = self.receive_words(N, |receive| Collective::Allgather { send: buffer_of(&words), receive }).await?;
+        Ok(all.as_chunks().0.to_vec())
+    }
+
+    /// Sends one word to each rank.
+    pub async fn alltoall(&self, words: &[usize]) -> Result<Vec<usize>> {
+        let send = Some(Blocks::Even { whole: buffer_of(words), each: size_of::<usize>() });
+        self.receive_words(1, |receive| Collective::Alltoall { send, receive }).await
+    }
+
+    /// A barrier that fails everywhere if `outcome` is a failure anywhere.
+    pub async fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
+        let all =
+            self.allgather([outcome.as_ref().map_or_else(|error| error.class() as usize, |_| usize::MAX)]).await?;
+        let failed = all.iter().enumerate().find_map(|(rank, [class])| Some((rank, *Class::ALL.get(*class)?)));
+        let Some((root, class)) = failed else { return outcome };
+        let mut message = outcome.as_ref().map_or_else(|error| error.message().into(), |_| Vec::new());
+        message.resize(MESSAGE, b' ');
+        let data = Buffer::from_vec(message);
+        self.comm.team().start(Kind::Internal, Collective::Bcast { data: data.clone(), root }).await?;
+        let message = data.to_vec();
+        outcome.and(Err(Error::new(
+            class,
+            format_args!("at rank {root}: {}", String::from_utf8_lossy(&message).trim_end()),
+        )))
+    }
+
+    /// Once all have come, and if they give the same `values` of the arguments in `names`, the leader does `action`.
+    pub async fn lead<const N: usize>(
+        &self,
+        names: &str,
+        values: [usize; N],
+        action: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let all = self.allgather(values).await?;
+        if let Some(rank) = all.iter().position(|theirs| *theirs != all[0]) {
+            return Err(crate::error!(NotSame, "{names} must be the same everywhere, but ranks 0 and {rank} differ"));
+        }
+        self.agree(if self.leads() { action() } else { Ok(()) }).await
+    }
+}
+
+fn buffer_of(words: &[usize]) -> Buffer {
+    Buffer::from_vec(to_bytes(words.iter().map(|&word| word as u64)))
+}
