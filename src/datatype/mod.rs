@@ -76,7 +76,12 @@ impl Datatype {
         };
         let extent = form.extent().ok_or_else(too_large)?;
         let (state, plain_size) = (AtomicU8::new(UNCOMMITTED), AtomicU32::new(0));
-        let meta = if let Constructor::Named(named) = constructor { Meta::named(named.name()) } else { Meta::new() };
+        let meta = match constructor {
+            // Of these two synonyms, programs expect the other name.
+            Constructor::Named(Predefined::CFloatComplex) => Meta::named("MPI_C_COMPLEX"),
+            Constructor::Named(named) => Meta::named(named.name()),
+            _ => Meta::new(),
+        };
         let datatype =
             Datatype { state, plain_size, form, extent, alignment, signature, constructor, olds, large_count, meta };
         if datatype.is_predefined()
