@@ -66,7 +66,7 @@ typedef unsigned MPI_T_cb_safety;
 typedef unsigned MPI_T_source_order;
 
 #define MPI_LONG_LONG MPI_LONG_LONG_INT
-#define MPI_C_COMPLEX MPI_C_FLOAT_COMPLEX
+#define MPI_C_FLOAT_COMPLEX MPI_C_COMPLEX
 
 #define MPI_BOTTOM ((void *)0)
 #define MPI_STATUSES_IGNORE MPI_STATUS_IGNORE
@@ -421,7 +421,7 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count, MPI_T_event_registration
 #define MPI_UNSIGNED_LONG ((MPI_Datatype)0x4c000808)
 #define MPI_UNSIGNED_LONG_LONG ((MPI_Datatype)0x4c000819)
 #define MPI_FLOAT ((MPI_Datatype)0x4c00040a)
-#define MPI_C_FLOAT_COMPLEX ((MPI_Datatype)0x4c000840)
+#define MPI_C_COMPLEX ((MPI_Datatype)0x4c000840)
 #define MPI_CXX_FLOAT_COMPLEX ((MPI_Datatype)0x4c000834)
 #define MPI_DOUBLE ((MPI_Datatype)0x4c00080b)
 #define MPI_C_DOUBLE_COMPLEX ((MPI_Datatype)0x4c001041)

@@ -2,7 +2,7 @@ typedef unsigned MPI_T_cb_safety;
 typedef unsigned MPI_T_source_order;
 
 #define MPI_LONG_LONG MPI_LONG_LONG_INT
-#define MPI_C_COMPLEX MPI_C_FLOAT_COMPLEX
+#define MPI_C_FLOAT_COMPLEX MPI_C_COMPLEX
 
 #define MPI_BOTTOM ((void *)0)
 #define MPI_STATUSES_IGNORE MPI_STATUS_IGNORE

@@ -51,7 +51,7 @@ const C_CHAR: Kind = if std::ffi::c_char::MIN == 0 { Kind::Unsigned(1) } else { 
 
 macro_rules! predefined {
     ($($variant:ident $name:literal $kind:expr,)*) => {
-        /// A named datatype. Synonyms, such as `MPI_LONG_LONG` and `MPI_C_COMPLEX`, share their variant.
+        /// A named datatype. Synonyms, such as `MPI_LONG_LONG` and `MPI_C_FLOAT_COMPLEX`, share their variant.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[repr(u8)]
         pub enum Predefined { $($variant,)* }
@@ -105,7 +105,7 @@ predefined! {
     Offset "MPI_OFFSET" Signed(8),
     Count "MPI_COUNT" Signed(8),
     CBool "MPI_C_BOOL" Logical(1),
-    CFloatComplex "MPI_C_FLOAT_COMPLEX" Complex(Float::Single),
+    CFloatComplex "MPI_C_COMPLEX" Complex(Float::Single),
     CDoubleComplex "MPI_C_DOUBLE_COMPLEX" Complex(Float::Double),
     CLongDoubleComplex "MPI_C_LONG_DOUBLE_COMPLEX" Complex(Float::LONG_DOUBLE),
     CFloat16 "MPIX_C_FLOAT16" Real(Float::Half),

@@ -69,7 +69,7 @@ handles! {
         MPI_UNSIGNED_LONG = ompi_mpi_unsigned_long,
         MPI_UNSIGNED_LONG_LONG = ompi_mpi_unsigned_long_long,
         MPI_FLOAT = ompi_mpi_float,
-        MPI_C_FLOAT_COMPLEX = ompi_mpi_c_float_complex,
+        MPI_C_COMPLEX = ompi_mpi_c_float_complex,
         MPI_CXX_FLOAT_COMPLEX = ompi_mpi_cxx_cplex,
         MPI_DOUBLE = ompi_mpi_double,
         MPI_C_DOUBLE_COMPLEX = ompi_mpi_c_double_complex,

@@ -3,7 +3,7 @@
 use super::Binding;
 use crate::{Abi, Constant, Result};
 
-const SYNONYMS: [(&str, &str); 2] = [("MPI_LONG_LONG", "MPI_LONG_LONG_INT"), ("MPI_C_COMPLEX", "MPI_C_FLOAT_COMPLEX")];
+const SYNONYMS: [(&str, &str); 2] = [("MPI_LONG_LONG", "MPI_LONG_LONG_INT"), ("MPI_C_FLOAT_COMPLEX", "MPI_C_COMPLEX")];
 
 fn parameter(of_type: &str, name: &str, value: impl std::fmt::Display) -> String {
     format!("      {of_type} {name}\n      PARAMETER ({name}={value})\n")
