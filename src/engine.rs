@@ -22,7 +22,7 @@ static ENGINE: OnceLock<Engine> = OnceLock::new();
 /// The launcher's key for the way into a node's shared memory.
 const INVITATION: &str = "shm";
 /// Up to this size, copying twice through shared memory is faster than a rendezvous and a system call.
-const DOUBLE_COPY_LIMIT: usize = 16 << 10;
+const DOUBLE_COPY_LIMIT: usize = 32 << 10;
 
 pub struct Engine {
     launcher: &'static Launcher,

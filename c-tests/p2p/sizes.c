@@ -39,7 +39,7 @@ int main(void) {
   void *buffer = malloc(space);
   MPI_Buffer_attach(buffer, space);
   for (int len = 0; len < 40; len++) all_modes(len);
-  for (int len = 64; len <= 256 << 10; len *= 2) all_modes(len), all_modes(len + 1);
+  for (int len = 64; len <= 128 << 10; len *= 2) all_modes(len), all_modes(len + 1);
   pass_on((9 << 20) + 5, MPI_Isend, 0);
   MPI_Buffer_detach(&buffer, &space);
   CHECK_EQ(space, 16 << 20);

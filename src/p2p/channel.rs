@@ -12,7 +12,7 @@ use crate::datatype::{Buffer, Span};
 use crate::process::{Members, Process};
 use crate::protocol::{Envelope, Pattern};
 use crate::request::Request;
-use crate::worker::{Pool, await_door, pool};
+use crate::worker::{Pool, await_frame, pool};
 
 /// One rank's end of a context.
 pub struct Channel {
@@ -120,7 +120,7 @@ impl Channel {
             let taken = self.pool.lock(worker).receive_express(from, pattern, buffer);
             match taken {
                 Ok(status) => return Some(status),
-                Err(Some(door)) if await_door(door, self.pool.node()) => {}
+                Err(Some(lookout)) if await_frame(lookout, buffer.size(), self.pool.node()) => {}
                 Err(_) => return None,
             }
         }

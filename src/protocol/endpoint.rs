@@ -12,7 +12,7 @@ use crate::datatype::{Buffer, Span};
 use crate::error::Result;
 use crate::fatal::fatal;
 use crate::process::Process;
-use crate::transport::shm::{Door, Node};
+use crate::transport::shm::{Lookout, Node};
 use crate::transport::{Activity, Backlog, Body, Flow, Header, INLINE, Payload, Wire, ucx};
 
 /// A sender that never has to wait still looks at what has come after this many sends off the express path.
@@ -184,7 +184,7 @@ impl Endpoint {
         from: Process,
         pattern: Pattern,
         buffer: Span,
-    ) -> std::result::Result<Status, Option<Door<'static>>> {
+    ) -> std::result::Result<Status, Option<Lookout>> {
         if self.state.posted.len() | self.state.unexpected.len() != 0 {
             return Err(None);
         }
@@ -286,7 +286,7 @@ impl Endpoint {
     /// Whether there is work that no arriving frame will prompt.
     #[inline(always)]
     pub fn has_work(&self) -> bool {
-        !self.wire.backlog.is_empty() || self.state.transfers.has_copies()
+        !self.wire.backlog.is_empty() || self.state.transfers.has_parts()
     }
 
     #[inline(always)]

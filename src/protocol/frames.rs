@@ -38,12 +38,13 @@ pub enum Frame {
         receive: u32,
         offset: u64,
     },
-    /// The receiver is copying, and invites the sender to claim chunks and write them at `address`.
+    /// The receiver invites the sender to claim chunks, and to write them at `address` or, if that is 0, send them as `Data`.
     Share {
         send: u32,
         receive: u32,
         address: u64,
         claim: u32,
+        chunk: u32,
     },
     /// The sender has written so many bytes.
     Written {
@@ -80,7 +81,9 @@ impl From<Frame> for Header {
             Frame::Release { send, bytes } => (3, [both(send, 0), bytes, 0]),
             Frame::Want { send, receive, start, end } => (4, [both(send, receive), start, end]),
             Frame::Data { receive, offset } => (5, [both(0, receive), 0, offset]),
-            Frame::Share { send, receive, address, claim } => (6, [both(send, receive), address, claim.into()]),
+            Frame::Share { send, receive, address, claim, chunk } => {
+                (6, [both(send, receive), address, both(chunk, claim)])
+            }
             Frame::Written { receive, bytes } => (7, [both(0, receive), bytes, 0]),
             Frame::Recall { envelope, send } => (8, addressed(envelope, send)),
             Frame::Recalled { send, parcel } => (9, [both(send, 0), parcel, 0]),
@@ -103,7 +106,13 @@ impl Frame {
             3 => Frame::Release { send, bytes: words[1] },
             4 => Frame::Want { send, receive, start: words[1], end: words[2] },
             5 => Frame::Data { receive, offset: words[2] },
-            6 => Frame::Share { send, receive, address: words[1], claim: words[2] as u32 },
+            6 => Frame::Share {
+                send,
+                receive,
+                address: words[1],
+                claim: words[2] as u32,
+                chunk: (words[2] >> 32) as u32,
+            },
             7 => Frame::Written { receive, bytes: words[1] },
             8 => Frame::Recall { envelope, send: words[2] as u32 },
             9 => Frame::Recalled { send, parcel: words[1] },

@@ -4,11 +4,13 @@
 
 #![deny(unsafe_code)]
 
+mod chunks;
 mod endpoint;
 mod envelope;
 mod flow;
 mod frames;
 mod matching;
+mod method;
 mod rendezvous;
 #[cfg(test)]
 mod tests;

@@ -7,24 +7,25 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use slab::Slab;
 
 use super::Envelope;
+use super::chunks::Part;
 use super::frames::{Frame, Offer};
+use super::method::{Chooser, Method};
 use crate::completion::{Outcome, Pending, Record, Status};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::error::Error;
 use crate::process::Process;
 use crate::sys::cross_memory::Direction;
-use crate::transport::shm::{Claim, Node, Remote};
+use crate::transport::shm::{Node, Remote};
 use crate::transport::{Activity, Backlog, Payload, Wire};
 
-/// The largest chunk of a shared copy: small enough for an even split, large enough to hide the system call.
-const CHUNK: usize = 512 << 10;
-/// How much one side copies before it lets go of the worker.
-const COPY_TURN: usize = 4 << 20;
+/// How long a receiver waits for the next frame of a stream before it reads the rest itself.
+const STANDBY: Duration = Duration::from_micros(30);
 
 /// A receive that is posted or matched.
 pub struct Receive {
@@ -73,61 +74,36 @@ struct Incoming {
     /// The size of the message, which may exceed the buffer's.
     len: usize,
     left: usize,
+    /// Whether the chooser counts this transfer.
+    is_timed: bool,
+    /// Our part, while the sender streams.
+    standby: Option<Part>,
 }
 
-/// One side's part in a single copy. It touches the transfer only after taking a chunk, which proves it unfinished.
-struct Copy {
-    direction: Direction,
-    send: u32,
-    receive: u32,
-    /// Cut to the bytes that move.
-    buffer: Buffer,
-    remote: Remote,
-    /// The chunks that are this side's alone.
-    own: Range<usize>,
-    /// The chunks that go to whoever takes them first.
-    shared: Sharing,
-}
-
-enum Sharing {
-    None,
-    /// The receiver is yet to invite the sender.
-    Intended,
-    /// The sender is yet to look up the claim of this number.
-    Invited(u32),
-    Open(Claim),
-}
-
-/// The size of each chunk of a copy of `len` bytes, on which both sides agree.
-fn chunk_size(len: usize) -> usize {
-    len.div_ceil(2).next_multiple_of(4096).min(CHUNK).max(len.div_ceil(Claim::MAX_CHUNKS))
-}
-
-impl Copy {
-    fn next_chunk(&mut self) -> Option<Range<usize>> {
-        let chunk = self.own.next().or_else(|| match (&self.shared, self.direction) {
-            (Sharing::Open(claim), Direction::Read) => claim.take_front(),
-            (Sharing::Open(claim), Direction::Write) => claim.take_back(),
-            _ => None,
-        })?;
-        let (len, size) = (self.buffer.len(), chunk_size(self.buffer.len()));
-        Some(len.min(chunk * size)..len.min((chunk + 1) * size))
+impl Incoming {
+    fn new(envelope: Envelope, receive: Receive, len: usize, left: usize) -> Self {
+        Incoming { envelope, receive, len, left, is_timed: false, standby: None }
     }
 }
 
 pub struct Transfers {
     node: &'static Node,
     double_copy_limit: usize,
+    /// Absent where the user has asked for single copies always.
+    chooser: Option<Chooser>,
     sends: Slab<Outgoing>,
     receives: Slab<Incoming>,
-    copies: VecDeque<Copy>,
-    claims_offered: u32,
+    parts: VecDeque<Part>,
+    standing_by: usize,
+    /// Since when we have stood by with no frame of a stream arriving.
+    silent_since: Option<Instant>,
 }
 
 impl Transfers {
     pub fn new(node: &'static Node, double_copy_limit: usize) -> Self {
-        let (sends, receives, copies) = Default::default();
-        Transfers { node, double_copy_limit, sends, receives, copies, claims_offered: 0 }
+        let (sends, receives, parts) = Default::default();
+        let chooser = (double_copy_limit > 0).then(Chooser::default);
+        Transfers { node, double_copy_limit, chooser, sends, receives, parts, standing_by: 0, silent_since: None }
     }
 
     /// The address of `buffer`, if a single copy with `peer` is possible and the size calls for one.
@@ -171,7 +147,7 @@ impl Transfers {
     ) {
         if let Some(parcel) = self.parcel(from, offer) {
             let (buffer, len) = (into.buffer.clone(), offer.len);
-            let receive = self.receives.insert(Incoming { envelope, receive: into, len, left: len }) as u32;
+            let receive = self.receives.insert(Incoming::new(envelope, into, len, len)) as u32;
             return backlog.fetch(parcel, buffer, Sent::Fetched { receive, bytes: len });
         }
         let wanted = offer.len.min(into.buffer.len());
@@ -182,15 +158,14 @@ impl Transfers {
             return into.pending.complete(outcome(envelope, offer.len, 0));
         }
         let buffer = into.buffer.slice(0, wanted);
-        let receive = self.receives.insert(Incoming { envelope, receive: into, len: offer.len, left: wanted }) as u32;
+        let receive = self.receives.insert(Incoming::new(envelope, into, offer.len, wanted)) as u32;
         let Some(address) = offer.address.filter(|_| self.address_to_offer(from, &buffer).is_some()) else {
             return reply(backlog, from, Frame::Want { send, receive, start: 0, end: wanted as u64 });
         };
-        let own = 0..wanted.div_ceil(chunk_size(wanted));
-        let share = own.len() > 1 && wanted == offer.len && from != self.node.me() && !self.node.crowded();
-        let (remote, shared) =
-            (Remote { process: from, address }, if share { Sharing::Intended } else { Sharing::None });
-        self.copies.push_back(Copy { direction: Direction::Read, send, receive, buffer, remote, own, shared });
+        let share = wanted == offer.len && from != self.node.me() && !self.node.crowded();
+        let method = share.then(|| self.chooser.as_mut().map_or(Method::SingleCopy, |chooser| chooser.begin(wanted)));
+        self.receives[receive as usize].is_timed = share;
+        self.parts.push_back(Part::of_receiver(send, receive, buffer, Remote { process: from, address }, method));
     }
 
     /// Records what a frame says about a transfer. `None` if it fits none.
@@ -199,6 +174,7 @@ impl Transfers {
             Frame::Release { send, bytes } => self.count_sent(send, bytes as usize),
             Frame::Written { receive, bytes } => self.count_received(receive, bytes as usize),
             Frame::Data { receive, offset } => {
+                self.silent_since = None;
                 payload.unpack(&self.receives.get(receive as usize)?.receive.buffer, offset as usize);
                 self.count_received(receive, payload.size())
             }
@@ -209,20 +185,11 @@ impl Transfers {
                 stream(backlog, from, send, receive, buffer, range);
                 Some(())
             }
-            Frame::Share { send, receive, address, claim } => {
-                let buffer = self.sends.get(send as usize)?.buffer.clone();
-                let (remote, shared) = (Remote { process: from, address }, Sharing::Invited(claim));
-                if self.node.may_copy_with(from) {
-                    self.copies.push_back(Copy {
-                        direction: Direction::Write,
-                        send,
-                        receive,
-                        buffer,
-                        remote,
-                        own: 0..0,
-                        shared,
-                    });
-                }
+            Frame::Share { send, chunk, address, .. } => {
+                let outgoing = self.sends.get(send as usize).filter(|outgoing| outgoing.to == from)?;
+                let fits =
+                    self.node.place_of(from).is_some() && (address != 0 || chunk as usize <= self.node.max_payload());
+                self.parts.push_back(Part::of_sender(from, frame, outgoing.buffer.clone()).filter(|_| fits)?);
                 Some(())
             }
             Frame::Recalled { send, parcel: 0 } => {
@@ -251,27 +218,62 @@ impl Transfers {
         let left = &mut self.receives.get_mut(receive as usize)?.left;
         *left = left.checked_sub(bytes)?;
         if *left == 0 {
-            let Incoming { envelope, receive, len, .. } = self.receives.remove(receive as usize);
+            let Incoming { envelope, receive, len, is_timed, standby, .. } = self.receives.remove(receive as usize);
+            self.standing_by -= usize::from(standby.is_some());
+            self.chooser.iter_mut().filter(|_| is_timed).for_each(Chooser::end);
             receive.pending.complete(outcome(envelope, len, receive.buffer.len()));
         }
         Some(())
     }
 
     #[inline(always)]
-    pub fn has_copies(&self) -> bool {
-        !self.copies.is_empty()
+    pub fn has_parts(&self) -> bool {
+        self.parts.len() | self.standing_by != 0
     }
 
-    /// Takes a turn at the oldest copy, and sends what waits.
+    /// Gives the oldest part a turn, and sends what waits.
     #[inline(never)]
     pub fn work(&mut self, wire: &mut Wire<Sent>) -> Activity {
-        let Some(mut copy) = self.copies.pop_front() else { return self.flush(wire) };
-        self.open(&mut copy, wire);
-        self.flush(wire);
-        if self.take_turn(&mut copy, &mut wire.backlog) {
-            self.copies.push_back(copy);
+        let mut activity = Activity::Idle;
+        while let Some(mut part) = self.parts.pop_front() {
+            if part.open(wire) {
+                let receive = part.receive as usize;
+                self.receives[receive].standby = Some(part);
+                (self.standing_by, self.silent_since) = (self.standing_by + 1, None);
+                continue;
+            }
+            self.flush(wire);
+            activity = self.take_turn(part, wire);
+            break;
         }
-        self.flush(wire);
+        activity |= self.flush(wire);
+        if self.standing_by > 0 {
+            activity |= self.stand_by();
+        }
+        activity
+    }
+
+    fn take_turn(&mut self, mut part: Part, wire: &mut Wire<Sent>) -> Activity {
+        let turn = part.take_turn(wire);
+        match part.direction {
+            _ if turn.moved == 0 => None,
+            Direction::Read => self.count_received(part.receive, turn.moved),
+            Direction::Write => self.count_sent(part.send, turn.moved),
+        };
+        if turn.next != Activity::Idle {
+            self.parts.push_back(part);
+        }
+        if turn.moved == 0 && turn.next == Activity::Stalled { Activity::Stalled } else { Activity::Moved }
+    }
+
+    /// Takes over from senders that have gone silent.
+    fn stand_by(&mut self) -> Activity {
+        let now = Instant::now();
+        if now - *self.silent_since.get_or_insert(now) < STANDBY {
+            return Activity::Stalled;
+        }
+        self.parts.extend(self.receives.iter_mut().filter_map(|(_, incoming)| incoming.standby.take()));
+        self.standing_by = 0;
         Activity::Moved
     }
 
@@ -283,58 +285,9 @@ impl Transfers {
             Sent::Fetched { receive, bytes } => _ = self.count_received(receive, bytes),
         })
     }
-
-    /// Sets up this side's access to the shared chunks.
-    fn open(&mut self, copy: &mut Copy, wire: &mut Wire<Sent>) {
-        match copy.shared {
-            Sharing::Intended => {
-                self.claims_offered = self.claims_offered.wrapping_add(1);
-                copy.shared = Sharing::None;
-                if let (Some(address), Some(claim)) =
-                    (copy.buffer.contiguous(), wire.shm.offer_claim(self.claims_offered, copy.own.end))
-                {
-                    let share = Frame::Share {
-                        send: copy.send,
-                        receive: copy.receive,
-                        address: address as u64,
-                        claim: claim.serial(),
-                    };
-                    reply(&mut wire.backlog, copy.remote.process, share);
-                    (copy.own, copy.shared) = (0..1, Sharing::Open(claim));
-                }
-            }
-            Sharing::Invited(serial) => copy.shared = Sharing::Open(wire.shm.find_claim(copy.remote.process, serial)),
-            Sharing::None | Sharing::Open(_) => {}
-        }
-    }
-
-    /// Copies some chunks and accounts for them on both sides. Returns whether more may be left.
-    fn take_turn(&mut self, copy: &mut Copy, backlog: &mut Backlog<Sent>) -> bool {
-        let (peer, send, receive) = (copy.remote.process, copy.send, copy.receive);
-        let mut copied = 0;
-        while copied < COPY_TURN
-            && let Some(chunk) = copy.next_chunk()
-        {
-            if self.node.copy(copy.direction, &copy.buffer, copy.remote, chunk.clone()) {
-                copied += chunk.len();
-            } else if copy.direction == Direction::Read {
-                reply(backlog, peer, Frame::Want { send, receive, start: chunk.start as u64, end: chunk.end as u64 });
-            } else {
-                stream(backlog, peer, send, receive, &copy.buffer, chunk);
-            }
-        }
-        if copied > 0 && copy.direction == Direction::Read {
-            reply(backlog, peer, Frame::Release { send, bytes: copied as u64 });
-            self.count_received(receive, copied);
-        } else if copied > 0 {
-            reply(backlog, peer, Frame::Written { receive, bytes: copied as u64 });
-            self.count_sent(send, copied);
-        }
-        copied >= COPY_TURN
-    }
 }
 
-fn stream(backlog: &mut Backlog<Sent>, to: Process, send: u32, receive: u32, buffer: &Buffer, range: Range<usize>) {
+pub fn stream(backlog: &mut Backlog<Sent>, to: Process, send: u32, receive: u32, buffer: &Buffer, range: Range<usize>) {
     let (header, token) = (Frame::Data { receive, offset: 0 }.into(), Sent::Stream { send, bytes: range.len() });
     backlog.stream(to, header, buffer.clone(), range, token);
 }

@@ -1,6 +1,7 @@
 //! Thin, safe wrappers around the operating system.
 
 pub mod bell;
+pub mod cache;
 pub mod cores;
 pub mod cross_memory;
 pub mod handover;

@@ -16,7 +16,7 @@ use std::sync::OnceLock;
 pub use default::{DefaultWire, DefaultWorker, Server, Service};
 pub use lock::Guard;
 use lock::Lock;
-pub use patience::await_door;
+pub use patience::await_frame;
 use sleepers::Sleepers;
 use tasks::Tasks;
 pub use wait::{Goal, block_on};

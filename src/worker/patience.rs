@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::transport::shm::{Door, Node};
+use crate::transport::shm::{Lookout, Node};
 
 /// About a microsecond, which covers a round trip between two cores.
 const SPINS: u32 = 64;
@@ -52,12 +52,12 @@ impl Patience {
     }
 }
 
-/// Spins briefly on one cache line. Returns whether a frame has come.
+/// Spins briefly for a frame of about `len` bytes. Returns whether it has come.
 #[inline(always)]
-pub fn await_door(door: Door, node: &Node) -> bool {
+pub fn await_frame(lookout: Lookout, len: usize, node: &Node) -> bool {
     !node.crowded()
         && (0..SPINS).any(|_| {
             std::hint::spin_loop();
-            door.open().is_some()
+            lookout.has_come(len)
         })
 }

@@ -12,6 +12,5 @@ mod single_copy;
 mod station;
 
 pub use node::{Gathering, Node, Region};
-pub use port::Port;
-pub use ring::Door;
+pub use port::{Lookout, Port};
 pub use single_copy::{Claim, Remote};

@@ -216,6 +216,12 @@ impl Node {
         &self.desks[place]
     }
 
+    /// The largest payload of one frame.
+    #[inline]
+    pub fn max_payload(&self) -> usize {
+        self.geometry.max_payload()
+    }
+
     #[inline]
     pub(super) fn geometry(&self) -> Geometry {
         self.geometry

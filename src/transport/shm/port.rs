@@ -13,6 +13,7 @@ use crate::datatype::Span;
 use crate::fatal::fatal;
 use crate::process::Process;
 use crate::sys::bell::Bell;
+use crate::sys::cache::{LINE, prefetch, prefetch_to_write};
 use crate::transport::frame::copy;
 use crate::transport::{Body, Flow, Header, INLINE, Payload};
 
@@ -23,7 +24,13 @@ const MOVED_TO_LANE: u8 = u8::MAX;
 /// How many frames show that a sender is busy, where there are not enough lanes for all.
 const BUSY: u32 = 32;
 /// A larger payload is announced first and then written in pieces of this size, while the receiver reads it.
-const PIECE: usize = 4096;
+const PIECE: usize = 16 << 10;
+/// A sender takes the line of a slot this far ahead, so that a run of sends does not wait for one line after another.
+const SLOTS_AHEAD: u32 = 4;
+/// After a payload of up to this size, a sender takes the lines for another.
+const PREPARED: usize = 2048;
+/// A receiver that expects a payload of up to this size polls its lines too, so that they travel beside the slot.
+const POLLED: usize = 512;
 
 /// Our side of the traffic to one neighbour.
 struct Link {
@@ -91,6 +98,24 @@ fn written(slot: &Slot) -> &AtomicU32 {
     unsafe { AtomicU32::from_ptr(slot.payload().cast()) }
 }
 
+/// Where a lane's next frame will appear. It can be watched without the worker's lock.
+#[derive(Clone, Copy)]
+pub struct Lookout {
+    door: Door<'static>,
+    payload: *const u8,
+}
+
+impl Lookout {
+    /// Whether the frame has come. Its payload is likely to have `len` bytes.
+    #[inline(always)]
+    pub fn has_come(&self, len: usize) -> bool {
+        if (INLINE + 1..=POLLED).contains(&len) {
+            (0..len).step_by(LINE).for_each(|offset| prefetch(self.payload.wrapping_add(offset)));
+        }
+        self.door.open().is_some()
+    }
+}
+
 pub struct Port {
     node: &'static Node,
     worker: usize,
@@ -103,11 +128,21 @@ pub struct Port {
     /// The ring at which the next poll starts, so that a busy one cannot starve the others.
     turn: usize,
     station: Option<Station>,
+    pub(super) claims_offered: u32,
 }
 
 impl Port {
     pub fn new(node: &'static Node, worker: usize) -> Self {
-        Port { node, worker, links: Vec::new(), incoming: Vec::new(), lane_of: Vec::new(), turn: 0, station: None }
+        Port {
+            node,
+            worker,
+            links: Vec::new(),
+            incoming: Vec::new(),
+            lane_of: Vec::new(),
+            turn: 0,
+            station: None,
+            claims_offered: 0,
+        }
     }
 
     pub fn node(&self) -> &'static Node {
@@ -117,7 +152,7 @@ impl Port {
     /// The largest payload of one frame.
     #[inline]
     pub fn max_payload(&self) -> usize {
-        self.node.geometry().max_payload()
+        self.node.max_payload()
     }
 
     /// The express path: sends a frame of two words and an inline body, if the way to `to` is known to be open.
@@ -133,6 +168,7 @@ impl Port {
         unsafe { copy(payload.address(), reservation.slot.payload(), payload.size()) };
         reservation.publish(Stamp::new(kind, link.place, payload.size()), &words);
         link.bell.tap();
+        prefetch_to_write(link.producer.ahead(SLOTS_AHEAD).payload());
         true
     }
 
@@ -154,6 +190,11 @@ impl Port {
             link.seek_lane(node);
         }
         link.send(node, header, body)
+    }
+
+    /// Whether a payload of `len` bytes for the neighbour `to` would fit now.
+    pub fn has_room(&mut self, to: Process, len: usize) -> bool {
+        self.link(to).producer.has_room(len)
     }
 
     #[inline]
@@ -186,11 +227,16 @@ impl Port {
         from: Process,
         wanted: impl FnOnce(u8, [u64; 2], usize) -> bool,
         read: impl FnOnce([u64; 2], Payload) -> T,
-    ) -> Result<T, Option<Door<'static>>> {
+    ) -> Result<T, Option<Lookout>> {
         let Some(&lane) = self.lane_of.get(from.index()) else { return Err(None) };
         let Some(incoming) = self.incoming.get_mut(lane as usize) else { return Err(None) };
         let door = incoming.consumer.door();
-        let Some(stamp) = door.open() else { return Err(Some(door)) };
+        let Some(stamp) = door.open() else {
+            return Err(Some(Lookout {
+                door,
+                payload: incoming.arena.base.wrapping_add(incoming.consumer.offset(INLINE + 1)),
+            }));
+        };
         let words = [door.slot.word(0), door.slot.word(1)];
         if !wanted(stamp.kind(), words, stamp.size()) {
             return Err(None);
@@ -313,6 +359,11 @@ impl Link {
             written(slot).store(done as u32, Release);
         }
         self.bell.tap();
+        if (INLINE + 1..=PREPARED).contains(&len)
+            && let Some(next) = self.producer.next_offset(len)
+        {
+            (next..next + len).step_by(LINE).for_each(|offset| prefetch_to_write(self.arena.base.wrapping_add(offset)));
+        }
         true
     }
 }

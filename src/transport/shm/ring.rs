@@ -172,20 +172,29 @@ impl<'a, const SLOTS: usize> Producer<'a, SLOTS> {
         Reservation { slot: self.ring.slot(number), offset: 0, number }
     }
 
+    /// The slot that follows the next one by `distance`.
+    #[inline(always)]
+    pub fn ahead(&self, distance: u32) -> &Slot {
+        self.ring.slot(self.tail.slots.wrapping_add(distance))
+    }
+
+    /// Where a next payload of `len` bytes would lie in the arena, if that is known to be free.
+    #[inline(always)]
+    pub fn next_offset(&self, len: usize) -> Option<usize> {
+        let (offset, end) = self.tail.advance(len, self.arena);
+        (self.sole && self.fits(end)).then_some(offset)
+    }
+
+    /// Whether [`reserve`](Self::reserve) would succeed now.
+    pub fn has_room(&mut self, len: usize) -> bool {
+        self.find_room(len).is_some()
+    }
+
     /// Reserves a slot and `len` bytes, at most half the arena, unless the ring is full.
     #[inline]
     pub fn reserve(&mut self, len: usize) -> Option<Reservation<'a>> {
         loop {
-            let tail = if self.sole { self.tail } else { Position::from_bits(self.ring.reserved.0.load(Relaxed)) };
-            let (offset, end) = tail.advance(len, self.arena);
-            // Among several producers our last reading may be so old that the counts have wrapped.
-            if !(self.sole && self.fits(end)) {
-                // Pairs with the release in `Consumer::release`.
-                self.consumed = Position::from_bits(self.ring.consumed.0.load(Acquire));
-                if !self.fits(end) {
-                    return None;
-                }
-            }
+            let (tail, offset, end) = self.find_room(len)?;
             self.tail = end;
             if self.sole
                 || self.ring.reserved.0.compare_exchange(tail.to_bits(), end.to_bits(), Relaxed, Relaxed).is_ok()
@@ -193,6 +202,19 @@ impl<'a, const SLOTS: usize> Producer<'a, SLOTS> {
                 return Some(Reservation { slot: self.ring.slot(tail.slots), offset, number: tail.slots });
             }
         }
+    }
+
+    /// The tail, the place of a payload of `len` bytes, and the tail after it.
+    #[inline(always)]
+    fn find_room(&mut self, len: usize) -> Option<(Position, usize, Position)> {
+        let tail = if self.sole { self.tail } else { Position::from_bits(self.ring.reserved.0.load(Relaxed)) };
+        let (offset, end) = tail.advance(len, self.arena);
+        // Among several producers our last reading may be so old that the counts have wrapped.
+        if !(self.sole && self.fits(end)) {
+            // Pairs with the release in `Consumer::release`.
+            self.consumed = Position::from_bits(self.ring.consumed.0.load(Acquire));
+        }
+        self.fits(end).then_some((tail, offset, end))
     }
 
     /// The differences are signed because a shared tail may be stale, and behind the consumer.

@@ -1,8 +1,7 @@
 //! Copies straight between two neighbours' buffers, which the two may share out between them.
 //!
-//! A [`Claim`] is a word in the receiver's station that counts the chunks of one copy not yet taken. The receiver takes
-//! them from the front and the sender from the back, so a busy side simply takes none, and a repeated transfer finds
-//! each half in the cache of the core that copied it before.
+//! A [`Claim`] is a word in the receiver's station that counts the chunks of one copy not yet taken. Both sides take
+//! from it, so a busy side simply takes none.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
@@ -65,8 +64,6 @@ const CHUNK_MASK: u64 = (1 << CHUNK_BITS) - 1;
 const SERIAL_MASK: u32 = (1 << 24) - 1;
 
 impl Claim {
-    pub const MAX_CHUNKS: usize = CHUNK_MASK as usize;
-
     /// Takes the first free chunk.
     pub fn take_front(&self) -> Option<usize> {
         self.take(|word| word + (1 << CHUNK_BITS)).map(|word| (word >> CHUNK_BITS & CHUNK_MASK) as usize)
@@ -77,12 +74,19 @@ impl Claim {
         self.take(|word| word - 1).map(|word| (word & CHUNK_MASK) as usize - 1)
     }
 
-    fn take(&self, change: impl Fn(u64) -> u64) -> Option<u64> {
-        let free = |word: u64| (word >> (2 * CHUNK_BITS)) as u32 == self.serial && Self::has_free(word);
-        self.word.fetch_update(Relaxed, Relaxed, |word| free(word).then(|| change(word))).ok()
+    pub fn has_free(&self) -> bool {
+        self.offers(self.word.load(Relaxed))
     }
 
-    fn has_free(word: u64) -> bool {
+    fn take(&self, change: impl Fn(u64) -> u64) -> Option<u64> {
+        self.word.fetch_update(Relaxed, Relaxed, |word| self.offers(word).then(|| change(word))).ok()
+    }
+
+    fn offers(&self, word: u64) -> bool {
+        (word >> (2 * CHUNK_BITS)) as u32 == self.serial && Self::counts_free(word)
+    }
+
+    fn counts_free(word: u64) -> bool {
         word >> CHUNK_BITS & CHUNK_MASK < word & CHUNK_MASK
     }
 
@@ -93,16 +97,20 @@ impl Claim {
 }
 
 impl Port {
-    /// Offers chunks 1 to `chunks - 1` of a copy to both sides; chunk 0 is the receiver's. Copies take their words in
-    /// turn by `serial`, and this one gets none while an earlier copy still needs it.
-    pub fn offer_claim(&mut self, serial: u32, chunks: usize) -> Option<Claim> {
+    /// Offers `chunks` to both sides. Copies take the claim words in turn, and this one gets none while an earlier copy
+    /// still needs it, or if it has too many chunks.
+    pub fn offer_claim(&mut self, chunks: Range<usize>) -> Option<Claim> {
         const _: () = assert!((SERIAL_MASK as usize + 1).is_multiple_of(CLAIMS));
-        let serial = serial & SERIAL_MASK;
+        self.claims_offered = (self.claims_offered + 1) & SERIAL_MASK;
+        let serial = self.claims_offered;
         let word = self.own_station().claim_word(serial as usize);
-        if Claim::has_free(word.load(Relaxed)) {
+        if Claim::counts_free(word.load(Relaxed)) || chunks.end > CHUNK_MASK as usize {
             return None;
         }
-        word.store((serial as u64) << (2 * CHUNK_BITS) | 1 << CHUNK_BITS | chunks as u64, Relaxed);
+        word.store(
+            (serial as u64) << (2 * CHUNK_BITS) | (chunks.start as u64) << CHUNK_BITS | chunks.end as u64,
+            Relaxed,
+        );
         Some(Claim { word, serial })
     }
 

@@ -10,7 +10,7 @@ use super::ring::Ring;
 use crate::sys::segment::{Mapping, Segment, Shared};
 
 pub const SLOTS: usize = 256;
-pub const CLAIMS: usize = 16;
+pub const CLAIMS: usize = 128;
 /// The index of the inbox among a station's rings. The lanes follow it.
 pub const INBOX: usize = 0;
 const INBOX_ARENA: usize = 256 << 10;

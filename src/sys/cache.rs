@@ -1,0 +1,27 @@
+//! Hints that move cache lines between cores before they are needed. They never fault, whatever the address.
+
+pub const LINE: usize = 64;
+
+/// Fetches a line that we are about to read.
+#[inline(always)]
+pub fn prefetch(address: *const u8) {
+    // SAFETY: a hint accesses no memory.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("prefetcht0 [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+}
+
+/// Takes a line that we are about to write away from the cores that have read it.
+#[inline(always)]
+pub fn prefetch_to_write(address: *const u8) {
+    // SAFETY: a hint accesses no memory.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+}
