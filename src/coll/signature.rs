@@ -110,6 +110,11 @@ impl Signature {
         Signature { word: call | ROOT.put(root as u64) | OPERATOR.put(operator.into()), size: 0 }.sized(collective)
     }
 
+    #[inline]
+    pub fn is_nonblocking(self) -> bool {
+        NONBLOCKING.get(self.word) == 1
+    }
+
     /// The same call, with the sizes of `collective`.
     #[inline]
     pub fn sized(self, collective: &Collective) -> Signature {

@@ -69,6 +69,7 @@ impl Pool {
                     Pace::Spin => std::hint::spin_loop(),
                     Pace::Yield if goal.reached() => return,
                     Pace::Yield => std::thread::yield_now(),
+                    Pace::Sleep if self.node.was_stirred() => activity = Activity::Moved,
                     Pace::Sleep => match self.sleep(goal, &mut seat, &mut patience) {
                         Some(last) => activity = last,
                         None => return,

@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
-use super::memory::CHUNK;
+use super::memory::{CHUNK, INLINE};
 use super::{Board, Pen, Step};
 use crate::coll::collective::{Blocks, Collective, Operands, Shares, copy, part, piece, pieces};
 use crate::coll::tree::{Evaluation, Tree, scan_middle};
 use crate::datatype::Buffer;
 use crate::error::Result;
+
+/// As many bytes as a rank reads in the time that a step takes.
+const STEP_COST: usize = 16 << 10;
 
 impl Board {
     /// Whether this collective can run on the board. The ranks must all know how many steps it takes.
@@ -19,24 +22,40 @@ impl Board {
             | Collective::Scatter { send: blocks, .. }
             | Collective::Alltoall { receive: blocks, .. } => blocks.each().is_some(),
             Collective::Reduce { data, .. } | Collective::ReduceScatter { data, .. } => {
-                data.unit() * self.size <= CHUNK
+                data.unit() <= CHUNK && data.unit() * self.size <= CHUNK
             }
-            Collective::Scan { data, .. } => data.unit() <= CHUNK && self.reads_all(data),
+            Collective::Scan { data, .. } => data.unit() <= CHUNK && self.reads_all(data, false),
             Collective::Exchange { .. } => false,
         }
     }
 
-    /// Whether a rank had better read all of every operand than share the work out and take a second step.
+    /// Whether a rank had better read all of every operand than share the work out and take a second step. Between two
+    /// ranks, sharing only saves anything if they would otherwise both do the work.
     #[inline]
-    fn reads_all(&self, data: &Operands) -> bool {
-        data.send.len().saturating_mul(self.size - 2) <= 16 << 10
+    fn reads_all(&self, data: &Operands, everyone: bool) -> bool {
+        match self.size {
+            2 => !everyone || data.send.len() <= 4 * STEP_COST,
+            size => data.send.len().saturating_mul(size - 2) <= STEP_COST,
+        }
     }
 }
 
 /// The length of the pieces of a stream: short enough that its readers soon work beside its writer.
 #[inline]
 fn streaming(len: usize, unit: usize) -> usize {
-    if len <= 8 << 10 { len } else { ((len / 4).next_multiple_of(64).clamp(8 << 10, CHUNK) / unit).max(1) * unit }
+    if len <= STEP_COST {
+        return len;
+    }
+    ((len / 4).next_multiple_of(64).clamp(STEP_COST, CHUNK) / unit).max(1) * unit
+}
+
+/// A step in which each rank leaves a parcel of up to `stride` bytes for each other.
+#[derive(Clone, Copy)]
+struct Deal {
+    step: Step,
+    stride: usize,
+    /// Whether parcels lie in their readers' areas.
+    crossed: bool,
 }
 
 impl Pen<'_> {
@@ -50,15 +69,16 @@ impl Pen<'_> {
             Collective::Allgather { send, receive } => self.gather(send, receive, None).await,
             Collective::Scatter { send, receive, root } => self.scatter(send, receive, *root).await,
             Collective::Alltoall { send, receive } => self.alltoall(send.as_ref().unwrap_or(receive), receive).await,
-            Collective::Reduce { data, root } if self.board.reads_all(data) => {
-                let wanted = root.is_none_or(|root| root == self.board.rank);
-                let tree = Tree::new(self.board.size);
-                self.reduce_whole(data, if wanted { self.board.size } else { 0 }, move |ranks| tree.middle(ranks)).await
+            Collective::Reduce { data, root } if self.board.reads_all(data, root.is_none()) => {
+                let (Board { rank, size, .. }, tree) = (self.board, Tree::new(self.board.size));
+                let count = if root.is_none_or(|root| root == *rank) { *size } else { 0 };
+                self.reduce_whole(data, *root != Some(*rank), count, move |ranks| tree.middle(ranks)).await
             }
             Collective::Reduce { data, root } => self.reduce_by_shares(data, *root).await,
             Collective::ReduceScatter { data, shares, in_place } => self.reduce_scatter(data, shares, *in_place).await,
             Collective::Scan { data, inclusive } => {
-                self.reduce_whole(data, self.board.rank + usize::from(*inclusive), scan_middle).await
+                let Board { rank, size, .. } = self.board;
+                self.reduce_whole(data, rank + 1 < *size, rank + usize::from(*inclusive), scan_middle).await
             }
         }
     }
@@ -69,17 +89,45 @@ impl Pen<'_> {
         (self.board.rank + 1..self.board.size).chain(0..self.board.rank)
     }
 
-    /// The longest piece, in whole `unit`s, of which a step holds one for every rank.
-    fn parcel_len(&self, longest: usize, unit: usize) -> usize {
-        let room = CHUNK / self.board.size;
-        if longest <= room { longest } else { ((room & !63) / unit).max(1) * unit }
+    /// Where `writer` leaves what it has for all the others.
+    #[inline]
+    fn notice(&self, step: Step, writer: usize) -> Buffer {
+        self.area(step, writer ^ usize::from(self.board.size == 2 && step.crosses()))
     }
 
-    /// Where `writer` leaves a piece for `reader`, in a step of pieces `stride` apart. Its own comes last.
+    /// Where `writer` leaves its parcel for `reader`, which may be itself.
     #[inline]
-    fn parcel(&self, step: Step, stride: usize, writer: usize, reader: usize, len: usize) -> Buffer {
-        let index = if reader > writer { reader - writer - 1 } else { self.board.size + reader - writer - 1 };
-        self.area(step, writer).slice(index * stride, len)
+    fn parcel(&self, deal: Deal, writer: usize, reader: usize, len: usize) -> Buffer {
+        let (owner, other) = if deal.crossed { (reader, writer) } else { (writer, reader) };
+        let index = if other > owner { other - owner - 1 } else { self.board.size + other - owner - 1 };
+        self.area(deal.step, owner).slice(index * deal.stride, len)
+    }
+
+    /// Starts a step with room for so many `parcels` from each rank.
+    #[inline]
+    async fn open_deal(&self, stride: usize, parcels: usize) -> Result<Deal> {
+        let step = self.open(stride * parcels).await?;
+        Ok(Deal { step, stride, crossed: step.crosses() })
+    }
+
+    /// Leaves `parcel(rank)` for each other rank, and posts the step.
+    #[inline]
+    fn deal(&self, deal: Deal, parcel: impl Fn(usize) -> Buffer) {
+        for rank in self.others() {
+            self.parcel(deal, self.board.rank, rank, deal.stride).copy_from(&parcel(rank));
+        }
+        self.post(deal.step);
+    }
+
+    /// Calls `read` for each other rank, once it has posted.
+    #[inline]
+    async fn collect(&self, step: Step, read: impl Fn(usize)) -> Result<()> {
+        for rank in self.others() {
+            self.wait(step, rank..rank + 1).await?;
+            read(rank);
+        }
+        self.heard_all(step);
+        Ok(())
     }
 
     #[inline]
@@ -98,7 +146,7 @@ impl Pen<'_> {
             let data = piece(data, offset, len);
             let step = self.open(data.len()).await?;
             if self.board.rank == root {
-                self.own_area(step).copy_from(&data);
+                self.area(step, root).copy_from(&data);
                 self.post(step);
             } else {
                 self.post(step);
@@ -112,58 +160,35 @@ impl Pen<'_> {
     /// Gathers at `root`, or with none, everywhere.
     async fn gather(&self, send: &Buffer, receive: &Blocks, root: Option<usize>) -> Result<()> {
         let (me, longest) = (self.board.rank, receive.longest());
-        let len = streaming(longest, 1);
+        let len = if root.is_some() { streaming(longest, 1) } else { longest.min(CHUNK) };
         for offset in pieces(longest, len) {
             let (step, mine) = (self.open(len).await?, piece(send, offset, len));
             if root != Some(me) {
-                self.own_area(step).copy_from(&mine);
+                self.notice(step, me).copy_from(&mine);
             }
             self.post(step);
             if root.is_none_or(|root| root == me) {
-                copy(&piece(&receive.of(me), offset, len), &mine);
-                self.collect(step, |rank| piece(&receive.of(rank), offset, len).copy_from(&self.area(step, rank)))
-                    .await?;
+                let block = |rank| piece(&receive.of(rank), offset, len);
+                copy(&block(me), &mine);
+                self.collect(step, |rank| block(rank).copy_from(&self.notice(step, rank))).await?;
             }
         }
         Ok(())
     }
 
-    /// Calls `read` for each other rank, once it has posted.
-    #[inline]
-    async fn collect(&self, step: Step, read: impl Fn(usize)) -> Result<()> {
-        for rank in self.others() {
-            self.wait(step, rank..rank + 1).await?;
-            read(rank);
-        }
-        self.heard_all(step);
-        Ok(())
-    }
-
-    /// Takes a step in which this rank leaves `parcel(rank)`, of up to `stride` bytes, for each other, and perhaps
-    /// for itself.
-    #[inline]
-    async fn deal(&self, stride: usize, to_self: bool, parcel: impl Fn(usize) -> Buffer) -> Result<Step> {
-        let me = self.board.rank;
-        let step = self.open(stride * (self.board.size - usize::from(!to_self))).await?;
-        for rank in self.others().chain(to_self.then_some(me)) {
-            self.parcel(step, stride, me, rank, stride).copy_from(&parcel(rank));
-        }
-        self.post(step);
-        Ok(step)
-    }
-
     async fn scatter(&self, send: &Blocks, receive: &Buffer, root: usize) -> Result<()> {
-        let (me, each) = (self.board.rank, send.longest());
-        let len = self.parcel_len(streaming(each, 1), 1);
+        let (me, parcels, each) = (self.board.rank, self.board.size - 1, send.longest());
+        let len = parcel_len(streaming(each, 1), parcels, 1);
         for offset in pieces(each, len) {
-            let block = |rank| if me == root { piece(&send.of(rank), offset, len) } else { Buffer::empty() };
-            let step = self.deal(len, false, block).await?;
-            let mine = piece(receive, offset, len);
+            let (deal, mine) = (self.open_deal(len, parcels).await?, piece(receive, offset, len));
             if me == root {
+                let block = |rank| piece(&send.of(rank), offset, len);
+                self.deal(deal, block);
                 copy(&mine, &block(me));
             } else {
-                self.wait(step, root..root + 1).await?;
-                mine.copy_from(&self.parcel(step, len, root, me, len));
+                self.post(deal.step);
+                self.wait(deal.step, root..root + 1).await?;
+                mine.copy_from(&self.parcel(deal, root, me, len));
             }
         }
         Ok(())
@@ -171,30 +196,39 @@ impl Pen<'_> {
 
     /// Works in place too, since each piece has left before another takes its place.
     async fn alltoall(&self, send: &Blocks, receive: &Blocks) -> Result<()> {
-        let (me, each) = (self.board.rank, receive.longest());
-        let len = self.parcel_len(each, 1);
+        let (me, parcels, each) = (self.board.rank, self.board.size - 1, receive.longest());
+        let len = parcel_len(each, parcels, 1);
         for offset in pieces(each, len) {
             let outgoing = |rank| piece(&send.of(rank), offset, len);
             let incoming = |rank| piece(&receive.of(rank), offset, len);
-            let step = self.deal(len, false, outgoing).await?;
+            let deal = self.open_deal(len, parcels).await?;
+            self.deal(deal, outgoing);
             copy(&incoming(me), &outgoing(me));
-            self.collect(step, |rank| incoming(rank).copy_from(&self.parcel(step, len, rank, me, len))).await?;
+            self.collect(deal.step, |rank| incoming(rank).copy_from(&self.parcel(deal, rank, me, len))).await?;
         }
         Ok(())
     }
 
-    /// Every rank posts its operand, and this one reduces those of the first `count` ranks.
+    /// This rank posts its operand if any other `needs` it, and reduces those of the first `count` ranks.
     #[inline]
-    async fn reduce_whole(&self, data: &Operands, count: usize, middle: impl Fn(&Range<usize>) -> usize) -> Result<()> {
+    async fn reduce_whole(
+        &self,
+        data: &Operands,
+        needs: bool,
+        count: usize,
+        middle: impl Fn(&Range<usize>) -> usize,
+    ) -> Result<()> {
         let (board, len) = (self.board, streaming(data.send.len(), data.unit()));
         for offset in pieces(data.send.len(), len) {
             let mine = piece(&data.send, offset, len);
             let step = self.open(mine.len()).await?;
-            self.own_area(step).copy_from(&mine);
+            if needs {
+                self.notice(step, board.rank).copy_from(&mine);
+            }
             self.post(step);
             if count > 0 {
                 self.wait(step, 0..count).await?;
-                let operand = |rank| if rank == board.rank { mine.clone() } else { self.area(step, rank) };
+                let operand = |rank| if rank == board.rank { mine.clone() } else { self.notice(step, rank) };
                 let evaluation =
                     Evaluation { reducer: &data.reducer, middle: &middle, operand, scratch: &board.scratch };
                 evaluation.run(0..count, &data.receive.slice(offset, mine.len()))?;
@@ -206,64 +240,62 @@ impl Pen<'_> {
         Ok(())
     }
 
-    /// Reduces what all ranks have dealt to this one. Its own operand is `mine`, unless that was dealt too.
-    async fn reduce_dealt(
-        &self,
-        step: Step,
-        stride: usize,
-        data: &Operands,
-        mine: Option<Buffer>,
-        result: &Buffer,
-    ) -> Result<()> {
+    /// Reduces what the other ranks have dealt to this one, and its own operand.
+    async fn reduce_dealt(&self, deal: Deal, data: &Operands, mine: &Buffer, result: &Buffer) -> Result<()> {
         let (board, tree) = (self.board, Tree::new(self.board.size));
-        self.wait(step, 0..board.size).await?;
-        self.heard_all(step);
-        let operand = |rank| match &mine {
-            Some(mine) if rank == board.rank => mine.clone(),
-            _ => self.parcel(step, stride, rank, board.rank, result.len()),
-        };
+        self.wait(deal.step, 0..board.size).await?;
+        self.heard_all(deal.step);
+        let operand =
+            |rank| if rank == board.rank { mine.clone() } else { self.parcel(deal, rank, board.rank, mine.len()) };
         let middle = |ranks: &Range<usize>| tree.middle(ranks);
         Evaluation { reducer: &data.reducer, middle, operand, scratch: &board.scratch }.run(0..board.size, result)
     }
 
-    /// In place, the result may cover a part of this rank's operand, but nothing that a later step needs.
     async fn reduce_scatter(&self, data: &Operands, shares: &Shares, in_place: bool) -> Result<()> {
-        let longest = shares.longest();
-        let len = self.parcel_len(longest, data.unit());
+        let (me, size, longest) = (self.board.rank, self.board.size, shares.longest());
+        let len = parcel_len(longest, size, data.unit());
         for offset in pieces(longest, len) {
             let share = |rank| piece(&part(&data.send, shares.of(rank)), offset, len);
-            // The step must be alike on all ranks, whichever of them work in place.
-            let step = self
-                .deal(
-                    len,
-                    true,
-                    |rank| if rank == self.board.rank && !in_place { Buffer::empty() } else { share(rank) },
-                )
-                .await?;
-            let mine = (!in_place).then(|| share(self.board.rank));
-            self.reduce_dealt(step, len, data, mine, &piece(&data.receive, offset, len)).await?;
+            let (deal, mut mine) = (self.open_deal(len, size).await?, share(me));
+            self.deal(deal, share);
+            // In place, the result may cover a part of this rank's operand, but nothing that a later step needs.
+            if in_place {
+                mine = self.parcel(deal, me, me, mine.len());
+                mine.copy_from(&share(me));
+            }
+            self.reduce_dealt(deal, data, &mine, &piece(&data.receive, offset, len)).await?;
         }
         Ok(())
     }
 
-    /// Each rank reduces a piece of its share in one step, and posts the result in the next.
+    /// Each rank reduces a piece of its share, and leaves the result in place of the next rank's parcel, whose cache
+    /// lines it has just fetched. A second step tells the others.
     async fn reduce_by_shares(&self, data: &Operands, root: Option<usize>) -> Result<()> {
-        let me = self.board.rank;
-        let shares = Shares::split(data.send.len(), self.board.size, data.unit());
-        let len = self.parcel_len(shares.longest(), data.unit());
+        let (me, size) = (self.board.rank, self.board.size);
+        let shares = Shares::split(data.send.len(), size, data.unit());
+        let len = parcel_len(shares.longest(), size - 1, data.unit());
         for offset in pieces(shares.longest(), len) {
             let share = |whole, rank| piece(&part(whole, shares.of(rank)), offset, len);
-            let operands = self.deal(len, false, |rank| share(&data.send, rank)).await?;
-            let (results, mine) = (self.open(len).await?, share(&data.send, me));
-            let result = self.own_area(results).slice(0, mine.len());
-            self.reduce_dealt(operands, len, data, Some(mine), &result).await?;
-            self.post(results);
+            let deal = Deal { step: self.open((len * (size - 1)).max(INLINE + 1)).await?, stride: len, crossed: false };
+            let result = |rank| self.parcel(deal, (rank + 1) % size, rank, len);
+            self.deal(deal, |rank| share(&data.send, rank));
+            let mine = share(&data.send, me);
+            self.reduce_dealt(deal, data, &mine, &result(me).slice(0, mine.len())).await?;
+            let reduced = self.open(0).await?;
+            self.prolong(deal.step, reduced);
+            self.post(reduced);
             if root.is_none_or(|root| root == me) {
-                let read = |rank| share(&data.receive, rank).copy_from(&self.area(results, rank));
+                let read = |rank| share(&data.receive, rank).copy_from(&result(rank));
                 read(me);
-                self.collect(results, read).await?;
+                self.collect(reduced, read).await?;
             }
         }
         Ok(())
     }
+}
+
+/// The longest piece, in whole `unit`s, of which an area holds so many `parcels`.
+#[inline]
+fn parcel_len(longest: usize, parcels: usize, unit: usize) -> usize {
+    if longest.saturating_mul(parcels) <= CHUNK { longest } else { (((CHUNK / parcels) & !63) / unit).max(1) * unit }
 }

@@ -1,6 +1,6 @@
 //! The shared memory of a board: a header, then each rank's ring of lines, then each rank's ring of chunks.
 //!
-//! Only its rank writes a line or a chunk. The last rank to let go of the memory returns it to the system.
+//! Only its rank writes a line. The last rank to let go of the memory returns it to the system.
 
 #![allow(unsafe_code)]
 

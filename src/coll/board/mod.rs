@@ -1,7 +1,7 @@
 //! A board: memory on which the ranks of one node run collectives without messages.
 //!
 //! A collective is a series of *steps* that all ranks take in the same order. In a step, each rank may write data to
-//! its own area, posts a stamped cache line, and then reads the areas of those whose stamps it has seen. To post a step
+//! an area, posts a stamped cache line, and then reads the areas of those whose stamps it has seen. To post a step
 //! is also to promise to have finished reading all earlier ones, which tells the others when they may reuse an area.
 //!
 //! A stamp holds the step's number and a hash of the signatures of all calls so far. The one comparison that a waiter
@@ -27,9 +27,12 @@ use super::tree::temporaries;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::sys::bell::Bell;
+use crate::transport::shm::Node;
 
 /// The bits of a stamp that number the step.
 const STEP_MASK: u64 = u16::MAX as u64;
+/// How often a blocking call looks at a line before it turns to the rest of progress: about a microsecond.
+const SPINS: u32 = 64;
 
 /// One rank's view of a board. Calls use it one at a time, so its counters need no atomic updates.
 pub struct Board {
@@ -38,6 +41,7 @@ pub struct Board {
     size: usize,
     /// The communicator's number for each rank of the board.
     ranks: Box<[usize]>,
+    node: &'static Node,
     others: Box<[&'static Bell]>,
     /// Private room for the intermediate results of a reduction.
     scratch: Buffer,
@@ -57,6 +61,15 @@ struct Step {
     stamp: u64,
     chunk: Option<usize>,
     len: usize,
+}
+
+impl Step {
+    /// Whether two ranks that exchange data should write it into each other's areas. They do on every other use of a
+    /// chunk, so that each writes where it last read: its core then already owns those cache lines.
+    #[inline]
+    fn crosses(self) -> bool {
+        self.chunk.is_some() && self.number / CHUNKS as u64 % 2 == 1
+    }
 }
 
 impl Board {
@@ -84,6 +97,7 @@ impl Board {
                 memory: created.or_else(|| Memory::attach(node, offset, party.size, N::MOST_BOARDS))?,
                 rank: party.rank,
                 size: party.size,
+                node,
                 others: others.collect::<Option<_>>()?,
                 ranks,
                 scratch: Buffer::scratch(temporaries(party.size) * CHUNK).ok()?,
@@ -110,7 +124,8 @@ impl Board {
     pub fn begin(&self, signature: Signature) -> Pen<'_> {
         let history = mix(mix(self.history.load(Relaxed), signature.word), signature.size);
         self.history.store(history, Relaxed);
-        Pen { board: self, signature, history: history & !STEP_MASK }
+        let spins = if signature.is_nonblocking() || self.node.crowded() { 0 } else { SPINS };
+        Pen { board: self, signature, history: history & !STEP_MASK, spins }
     }
 
     /// Explains why the stamp of `rank` for `step` is not this rank's. Once a mismatch has been reported the histories
@@ -132,25 +147,6 @@ impl Board {
         reported.store(1, Release);
         Err(mine.mismatch(self.ranks[rank], theirs))
     }
-
-    /// Waits until `ranks` have posted `step`, which this rank has posted with `stamp`.
-    #[inline]
-    fn watch(&self, step: u64, stamp: u64, mut ranks: Range<usize>, needed: bool) -> impl Future<Output = Result<()>> {
-        poll_fn(move |_| {
-            while !ranks.is_empty() {
-                let seen = self.memory.line(ranks.start, step).stamp.load(Acquire);
-                if seen != stamp {
-                    match (seen.wrapping_sub(stamp) as i16).signum() {
-                        -1 => return Poll::Pending,
-                        0 => self.compare(ranks.start, step, needed)?,
-                        _ => {}
-                    }
-                }
-                ranks.start += 1;
-            }
-            Poll::Ready(Ok(()))
-        })
-    }
 }
 
 /// One call's use of a board.
@@ -158,6 +154,7 @@ pub struct Pen<'a> {
     board: &'a Board,
     signature: Signature,
     history: u64,
+    spins: u32,
 }
 
 impl Pen<'_> {
@@ -173,7 +170,7 @@ impl Pen<'_> {
             // Asking for half of the lines at once spares the next steps a look at everyone.
             let wanted = chunk_free.max(number.saturating_sub(LINES as u64 / 2));
             let stamp = board.memory.line(board.rank, wanted).stamp.load(Relaxed);
-            board.watch(wanted, stamp, 0..board.size, false).await?;
+            self.watch(wanted, stamp, 0..board.size, false).await?;
             board.cleared.store(wanted, Relaxed);
         }
         if let Some(chunk) = chunk {
@@ -183,14 +180,14 @@ impl Pen<'_> {
         Ok(Step { number, stamp: self.history | number & STEP_MASK, chunk, len })
     }
 
-    #[inline]
-    fn area(&self, step: Step, rank: usize) -> Buffer {
-        self.board.memory.data(rank, step.number, step.chunk, step.len)
+    /// Lets ranks go on reading the areas of `step` until they post the step after `later`.
+    fn prolong(&self, step: Step, later: Step) {
+        step.chunk.inspect(|&chunk| self.board.chunk_steps[chunk].store(later.number, Relaxed));
     }
 
     #[inline]
-    fn own_area(&self, step: Step) -> Buffer {
-        self.area(step, self.board.rank)
+    fn area(&self, step: Step, rank: usize) -> Buffer {
+        self.board.memory.data(rank, step.number, step.chunk, step.len)
     }
 
     #[inline]
@@ -200,12 +197,38 @@ impl Pen<'_> {
         line.size.store(self.signature.size, Relaxed);
         line.stamp.store(step.stamp, Release);
         self.board.others.iter().for_each(|bell| bell.tap());
+        self.board.node.stir();
+    }
+
+    /// Waits until `ranks` have posted `step`, which this rank has posted with `stamp`.
+    #[inline]
+    fn watch(&self, step: u64, stamp: u64, mut ranks: Range<usize>, needed: bool) -> impl Future<Output = Result<()>> {
+        let (board, mut spins) = (self.board, self.spins);
+        poll_fn(move |_| {
+            for rank in ranks.clone().filter(|&rank| rank != board.rank) {
+                let line = board.memory.line(rank, step);
+                loop {
+                    match line.stamp.load(Acquire).wrapping_sub(stamp) {
+                        0 => break,
+                        ahead if ahead as i16 > 0 => break,
+                        differs if differs as i16 == 0 => break board.compare(rank, step, needed)?,
+                        _ if spins > 0 => spins -= 1,
+                        _ => {
+                            ranks.start = rank;
+                            return Poll::Pending;
+                        }
+                    }
+                    std::hint::spin_loop();
+                }
+            }
+            Poll::Ready(Ok(()))
+        })
     }
 
     /// Waits until the areas of `ranks` may be read, for a step that this rank has posted.
     #[inline]
     fn wait(&self, step: Step, ranks: Range<usize>) -> impl Future<Output = Result<()>> {
-        self.board.watch(step.number, step.stamp, ranks, true)
+        self.watch(step.number, step.stamp, ranks, true)
     }
 
     /// Notes that this rank has waited for all the others.

@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::AsFd;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 
 use crossbeam_utils::CachePadded;
 
@@ -112,6 +112,7 @@ pub struct Node {
     desk: &'static Desk,
     geometry: Geometry,
     crowded: bool,
+    stirred: CachePadded<AtomicBool>,
     uses_membarrier: bool,
 }
 
@@ -135,6 +136,7 @@ impl Node {
             geometry: Geometry::for_processes(neighbours.len()),
             neighbours,
             crowded: false,
+            stirred: CachePadded::default(),
             uses_membarrier: false,
         })
     }
@@ -206,6 +208,19 @@ impl Node {
     #[inline]
     pub fn crowded(&self) -> bool {
         self.crowded
+    }
+
+    /// Notes that work has moved on in shared memory, where no transport sees it, so that waits stay awake.
+    #[inline]
+    pub fn stir(&self) {
+        if !self.stirred.load(Relaxed) {
+            self.stirred.store(true, Relaxed);
+        }
+    }
+
+    /// Whether [`stir`](Self::stir) has been called since the last look.
+    pub fn was_stirred(&self) -> bool {
+        self.stirred.swap(false, Relaxed)
     }
 
     pub(super) fn place(&self) -> usize {
