@@ -47,6 +47,23 @@ static long latency(long rounds) { return bounce(rounds, 1, out, in, amount, MPI
 static long vector(long rounds) { return bounce(rounds, 1, out, in, 1, strided, STRIDE * last_word); }
 static long rate(long rounds) { return stream(rounds, WORLD, 1); }
 
+/* As many messages at a time as the buffers hold, up to a window. */
+static long bandwidth(long rounds) {
+  long words = last_word + 1, window = BUFFER_BYTES / amount < WINDOW ? BUFFER_BYTES / amount : WINDOW;
+  MPI_Request requests[WINDOW];
+  for (long i = 0; i < rounds; i++) {
+    for (long w = 0; w < window; w++) {
+      out[w * words + last_word] = i + w;
+      if (rank == 0) MPI_Isend(out + w * words, amount, MPI_BYTE, peer, 1, WORLD, &requests[w]);
+      else MPI_Irecv(in + w * words, amount, MPI_BYTE, peer, 1, WORLD, &requests[w]);
+    }
+    MPI_Waitall(window, requests, MPI_STATUSES_IGNORE);
+    for (long w = 0; rank == 1 && w < window; w++) CHECK(in[w * words + last_word] == i + w);
+    MPI_Barrier(WORLD);
+  }
+  return rounds * window;
+}
+
 /* Messages arrive in the reverse order of their receives. */
 static long deep_match(long rounds) {
   for (long i = 0; i < rounds; i++) {
@@ -260,6 +277,7 @@ static const struct workload {
     {"latency", on_bytes, latency},
     {"vector", on_vector, vector},
     {"rate", measure, rate},
+    {"bandwidth", on_bytes, bandwidth},
     {"deep_match", on_requests, deep_match},
     {"threads_tags", on_lanes, threads_tags},
     {"threads_comms", on_lanes, threads_comms},

@@ -1,0 +1,23 @@
+/* Two ranks to which something happens. `faults busy` exchanges messages and `faults idle` waits, for a minute each;
+ * in `faults dead`, rank 1 is killed. The file `running` appears once the ranks have heard from each other. */
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+int main(int argc, char **argv) {
+  static int data[1 << 18];
+  int rank;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 0) fclose(fopen("running", "w"));
+  if (rank == 1 && strcmp(argv[1], "idle") == 0) sleep(60);
+  if (rank == 1 && strcmp(argv[1], "dead") == 0) sleep(1), raise(SIGKILL);
+  for (double end = MPI_Wtime() + 60; !data[0];) {
+    data[0] = MPI_Wtime() > end;
+    MPI_Allreduce(MPI_IN_PLACE, data, 1 << 18, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+  }
+  return MPI_Finalize();
+}
