@@ -19,7 +19,7 @@ LINTERS := $(TARGET)/linters/bin
 PYTHON_FILES = $(sort $(shell git ls-files '*.py'; git grep -l '^\#!/usr/bin/env python3$$'))
 export PREFIX ?= /usr/local
 
-.PHONY: all mpich standard open-mpi fortran tools demo bench install uninstall dist header lint fresh test unit-test loom c-test script-test clean
+.PHONY: all mpich standard open-mpi fortran tools demo bench conformance install uninstall dist header lint fresh test unit-test loom c-test script-test clean
 
 # Cargo leaves each library at the same path.
 .NOTPARALLEL:
@@ -77,6 +77,10 @@ demo: mpich tools
 
 bench: mpich tools
 	bench/run $(BENCH)
+
+# Other projects' test suites, which take several minutes. SUITES picks some: see conformance/run --help.
+conformance: mpich tools
+	conformance/run $(SUITES)
 
 # Under sudo, where there is usually no cargo, this installs what `make` has built.
 install: $(if $(shell command -v $(CARGO)),all)
