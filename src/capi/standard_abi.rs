@@ -24,14 +24,14 @@ pub fn MPI_Abi_get_version(abi_major: Out<i32>, abi_minor: Out<i32>) -> Result<(
     abi_minor.set(minor)
 }
 
-/// Gets the sizes of the standard ABI's integer types.
-pub fn MPI_Abi_get_info(info: Out<Option<Arc<Info>>>) -> Result<()> {
+/// Gets the sizes of the ABI's integer types.
+pub fn MPI_Abi_get_info(info: Out<Arc<Info>>) -> Result<()> {
     let sizes = [
         ("mpi_aint_size", size_of::<abi::MPI_Aint>()),
         ("mpi_count_size", size_of::<abi::MPI_Count>()),
         ("mpi_offset_size", size_of::<abi::MPI_Offset>()),
     ];
-    info.set(abi::STANDARD_VERSION.map(|_| Arc::new(sizes.iter().map(|(key, size)| (key, size.to_string())).collect())))
+    info.set(Arc::new(sizes.iter().map(|(key, size)| (key, size.to_string())).collect()))
 }
 
 /// Registers the properties of the Fortran compiler, once.
