@@ -11,7 +11,7 @@ within() {
   ((count > 0 && count * 100 <= $2 * 105))
 }
 
-recorded=$(grep "^$(uname -m) " "$root/bench/instructions.txt") || { skip "no figure for $(uname -m)"; exit 0; }
+recorded=$(grep "^$(uname -m) " "$root/bench/instructions.txt") || { skip "counting instructions: none are recorded for $(uname -m)"; exit 0; }
 while read -r _ level figure; do
   expect "send plus receive, $level, near $figure instructions" 0 instructions within "$level" "$figure" < /dev/null
 done <<< "$recorded"
