@@ -3,6 +3,8 @@ source "$(dirname "$0")/common.bash"
 has "installing" git cmake c++ || exit 0
 git -C "$root" rev-parse --git-dir &> /dev/null || { skip "installing: this is no git checkout"; exit 0; }
 profile=$(< "$build/profile")
+fortran='' languages=2
+[[ ! -e $build/bin/mpifort ]] || fortran=fortran languages=3
 project=$scratch/project
 cp -r "$root/tests/project" "$project"
 
@@ -18,7 +20,7 @@ clone() {
   done
 }
 
-in_clone() { env -u CARGO_TARGET_DIR -u MAKEFLAGS make -C clone PROFILE="$profile" "$@"; }
+in_clone() { env -u CARGO_TARGET_DIR -u MAKEFLAGS make -C clone PROFILE="$profile" FORTRAN="$fortran" "$@"; }
 
 stage_and_uninstall() {
   mkdir -p stage/opt/lib && touch stage/opt/lib/other
@@ -43,8 +45,8 @@ expect "make install" 0 "Installed in" in_clone install PREFIX="$scratch/install
 expect "make uninstall" 0 "left: stage/opt/lib/other\.$" stage_and_uninstall
 expect "make dist" 0 "\.tar\.gz" unpack
 rm -rf clone
-expect "a CMake project on the installation" 0 "Found MPI_C: $scratch/installed.*100% tests passed" \
+expect "a CMake project on the installation" 0 "Found MPI_C: $scratch/installed.* 0 tests failed out of $languages" \
   without_rust "$scratch/installed"
 rm -rf installed
-expect "a CMake project on the tarball" 0 "Found MPI_C: $scratch/else where.*100% tests passed" \
+expect "a CMake project on the tarball" 0 "Found MPI_C: $scratch/else where.* 0 tests failed out of $languages" \
   without_rust "$scratch/else where"
