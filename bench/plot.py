@@ -38,7 +38,7 @@ def chart(title: str, x_label: str, y_label: str, lines: dict[str, dict[int, flo
     ticks = round_values(min(values), max(values))
     x, y = scale(amounts[0], amounts[-1], LEFT, RIGHT), scale(ticks[0], ticks[-1], BOTTOM, TOP)
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="13">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" style="font: 13px sans-serif">',
         f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>',
         text(LEFT, 28, title, 'font-size="16" font-weight="bold"'),
         text((LEFT + RIGHT) / 2, BOTTOM + 44, x_label),
