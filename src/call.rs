@@ -1,27 +1,38 @@
-//! The name of the MPI call that each thread is in, for reports of hangs and mismatches.
+//! The MPI call that each thread is in, for reports of hangs and mismatches.
 
 use std::cell::Cell;
 
-thread_local! {
-    static CURRENT: Cell<&'static str> = const { Cell::new("an MPI call") };
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub name: &'static str,
+    /// The handle of the communicator, window or file that it acts on, or 0.
+    pub subject: isize,
 }
 
-/// Records the call, and returns the one recorded before, for a call from a callback to put back.
-#[inline]
-pub fn enter(name: &'static str) -> &'static str {
-    CURRENT.replace(name)
+thread_local! {
+    static CURRENT: Cell<Call> = const { Cell::new(Call { name: "an MPI call", subject: 0 }) };
+}
+
+pub fn whole() -> Call {
+    CURRENT.get()
 }
 
 #[inline]
 pub fn current() -> &'static str {
-    CURRENT.get()
+    CURRENT.get().name
 }
 
-/// Runs `body` as the call `name`, for a hot entry point that records its name only when it has to wait.
+/// Runs `body` as the call `name`. A call from a callback gives way to the outer one again when it is over.
+#[inline(always)]
+pub fn on<T>(name: &'static str, subject: isize, body: impl FnOnce() -> T) -> T {
+    let outer = CURRENT.replace(Call { name, subject });
+    let result = body();
+    CURRENT.set(outer);
+    result
+}
+
+/// For a hot entry point, which records its name only when it has to wait.
 #[inline]
 pub fn within<T>(name: &'static str, body: impl FnOnce() -> T) -> T {
-    let outer = enter(name);
-    let result = body();
-    enter(outer);
-    result
+    on(name, 0, body)
 }

@@ -3,14 +3,17 @@
 #![deny(unsafe_code)]
 
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use crate::diagnosis::{Names, Sentinel, Watch};
 use crate::error::Result;
 use crate::launch::{Launcher, Placement};
 use crate::process::Process;
 use crate::protocol::{Limits, Statistics};
 use crate::settings::{self, SingleCopy, Transport};
+use crate::sys::threads;
 use crate::transport::shm::{Gathering, Node};
 use crate::transport::ucx::{Library, Network, Rules};
 use crate::transport::{Activity, WORKERS};
@@ -30,10 +33,11 @@ pub struct Engine {
     pool: &'static Pool,
     /// Only where the job spans nodes.
     network: Option<&'static Network>,
+    sentinel: Mutex<Option<Sentinel>>,
 }
 
 /// Starts the engine, unless it runs. With `multiple`, threads may call the library at the same time from now on.
-pub fn start(multiple: bool) -> Result<&'static Engine> {
+pub fn start(multiple: bool, names: &'static dyn Names) -> Result<&'static Engine> {
     static STARTING: Mutex<()> = Mutex::new(());
     let _one_at_a_time = STARTING.lock();
     if multiple {
@@ -41,7 +45,7 @@ pub fn start(multiple: bool) -> Result<&'static Engine> {
     }
     match ENGINE.get() {
         Some(engine) => Ok(engine),
-        None => Engine::build().map(|engine| ENGINE.get_or_init(|| engine)),
+        None => threads::adopting(|| Engine::build(names)).map(|engine| ENGINE.get_or_init(|| engine)),
     }
 }
 
@@ -64,7 +68,7 @@ fn place(launcher: &Launcher, transport: Transport) -> Result<Placement> {
 }
 
 impl Engine {
-    fn build() -> Result<Engine> {
+    fn build(names: &'static dyn Names) -> Result<Engine> {
         let launcher = fatal::keep(Launcher::connect()?);
         let settings = settings::get()?;
         if launcher.me() == Process(0) {
@@ -95,7 +99,10 @@ impl Engine {
         }
         let usable = network.map_or(WORKERS - 1, Network::workers);
         p2p::Context::configure(launcher.me(), launcher.size(), settings.workers, usable);
-        Ok(Engine { launcher, placement, pool, network })
+        Watch::start(pool, names, launcher.size(), settings.on_deadlock);
+        let limit = Some(Duration::from_secs(settings.timeout as u64)).filter(|limit| !limit.is_zero());
+        let sentinel = Mutex::new(Sentinel::start(pool.node(), launcher.lifeline(), limit)?);
+        Ok(Engine { launcher, placement, pool, network, sentinel })
     }
 
     pub fn me(&self) -> Process {
@@ -129,9 +136,9 @@ impl Engine {
 
     /// Goes on serving the others until they have finished too, then takes leave of the launcher.
     pub fn finish(&self) -> Result<()> {
-        call::enter("MPI_Finalize");
+        Watch::note_finishing();
         self.node().announce_finish();
-        self.pool.wait(Home::EVERYWHERE, &mut || self.node().all_finished());
+        call::within("MPI_Finalize", || self.pool.wait(Home::EVERYWHERE, &mut || self.node().all_finished()));
         if self.network.is_some() {
             self.launcher.fence(&mut || while self.pool.sweep() == Activity::Moved {})?;
         }
@@ -140,6 +147,7 @@ impl Engine {
             self.pool.set_ports(None)?;
             network.finish()?;
         }
+        self.sentinel.lock().take().into_iter().for_each(Sentinel::dismiss);
         self.launcher.finalize()
     }
 }

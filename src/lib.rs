@@ -7,6 +7,7 @@ pub mod coll;
 pub mod comm;
 pub mod completion;
 pub mod datatype;
+pub mod diagnosis;
 pub mod engine;
 pub mod error;
 pub mod fatal;

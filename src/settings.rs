@@ -89,14 +89,20 @@ macro_rules! settings {
 settings! {
     /// How messages travel. `auto` uses shared memory within a node and UCX between nodes.
     VOLLEY_TRANSPORT => transport: Transport = "auto", OneOf(Transport::ALL);
-    /// Whether a large message within a node is read straight from the sender's memory. `auto` does so where that is
-    /// faster than copying through shared memory.
+    /// Whether a large message within a node is copied straight between the two buffers, by the kernel. `auto` does so
+    /// where that proves faster than copying through shared memory.
     VOLLEY_SINGLE_COPY => single_copy: SingleCopy = "auto", OneOf(SingleCopy::ALL);
     /// The number of workers that communicators are spread over. Threads on different workers share no lock.
     VOLLEY_WORKERS => workers: usize = "16", Between(1..=31);
     /// How much payload a process buffers for messages that arrive before their receive. Beyond it, the data waits
     /// at the sender.
     VOLLEY_UNEXPECTED_LIMIT => unexpected_limit: usize = "32M", Bytes;
+    /// What follows when a deadlock is certain. `abort` reports it and ends the job, `pause` reports it and leaves the
+    /// job waiting for a debugger, and `ignore` does neither.
+    VOLLEY_DEADLOCK => on_deadlock: OnDeadlock = "abort", OneOf(OnDeadlock::ALL);
+    /// The seconds from `MPI_Init` after which each node prints what its ranks wait for and the job ends with status
+    /// 124, or 0 for no limit.
+    VOLLEY_TIMEOUT => timeout: usize = "0", Between(0..=1_000_000_000);
     /// The library to load for a job that spans nodes: a name for the system's loader, or a path.
     VOLLEY_UCX_LIBRARY => ucx_library: String = "libucp.so.0", Text;
     /// How many of the workers a job with `MPI_THREAD_MULTIPLE` uses when it spans nodes. Each has its own connections.
@@ -138,6 +144,7 @@ macro_rules! words {
 }
 
 words!(Transport { Auto "auto", Shm "shm", Ucx "ucx" });
+words!(OnDeadlock { Abort "abort", Pause "pause", Ignore "ignore" });
 words!(Switch { On "on", Off "off" });
 words!(SingleCopy { Auto "auto", Always "always", Never "never" });
 

@@ -9,6 +9,7 @@ use super::prelude::lifetime::World;
 use super::prelude::*;
 use super::session;
 use crate::comm::Comm;
+use crate::diagnosis::Watch;
 use crate::engine::{self, Engine};
 use crate::object::Value;
 use crate::{call, fatal};
@@ -34,7 +35,7 @@ pub fn start(multiple: bool) -> Result<&'static Engine> {
         }));
     });
     abi::admit_program()?;
-    engine::start(multiple)
+    engine::start(multiple, &super::names::Handles)
 }
 
 fn init(required: i32) -> Result<i32> {
@@ -90,7 +91,12 @@ pub fn MPI_Finalize() -> Result<()> {
     let steps: &[(&Comm, &dyn Fn() -> Result<()>)] = &[
         (&alone, &|| alone.meta.delete_attributes()),
         (&world, &|| world.meta.delete_attributes()),
-        (&world, &|| world.team().finish()),
+        (&world, &|| {
+            if !session::keeps_engine() {
+                Watch::note_finishing();
+            }
+            world.team().finish()
+        }),
     ];
     for (comm, step) in steps {
         if let Err(error) = step() {

@@ -48,6 +48,7 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
+mod names;
 mod skin;
 
 pub mod attribute;
@@ -67,8 +68,8 @@ pub mod operators;
 pub mod p2p;
 pub mod packing;
 pub mod request;
-pub mod session;
 pub mod rma;
+pub mod session;
 pub mod standard_abi;
 pub mod status;
 pub mod tool;

@@ -13,6 +13,7 @@ mod singleton;
 pub mod wire;
 
 use std::env;
+use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 pub use placement::Placement;
@@ -37,6 +38,9 @@ trait Protocol: Send + Sync {
     fn finalize(&self) -> Result<()>;
     /// Asks for the job to be ended, and returns if this process outlives that.
     fn abort(&self, status: u8);
+    fn lifeline(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
 }
 
 pub struct Launcher(Box<dyn Protocol>);
@@ -106,6 +110,11 @@ impl Launcher {
     /// What `from` put under `key` before a fence that has ended.
     pub fn get(&self, from: Process, key: &str) -> Result<Vec<u8>> {
         self.0.get(from, key)
+    }
+
+    /// A socket that hangs up when the launcher dies, if there is one.
+    pub fn lifeline(&self) -> Option<BorrowedFd<'_>> {
+        self.0.lifeline()
     }
 
     /// Tells the launcher that this process may now exit.

@@ -5,7 +5,7 @@
 
 use std::fmt::Display;
 use std::net::TcpStream;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -159,6 +159,10 @@ impl Protocol for Client {
 
     fn finalize(&self) -> Result<()> {
         self.link.ask("finalize", "finalize_ack").map(drop)
+    }
+
+    fn lifeline(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.link.socket.as_fd())
     }
 
     fn abort(&self, status: u8) {

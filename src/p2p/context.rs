@@ -71,6 +71,11 @@ impl Context {
         Context(bits)
     }
 
+    /// A number that is the same on all the communicator's ranks, and on no other communicator.
+    pub fn identity(self) -> u64 {
+        self.0 >> IDENTITY_SHIFT
+    }
+
     /// 0 for the program's own messages.
     pub fn plane(self) -> u8 {
         ((self.0 & PLANE) >> PLANE_SHIFT) as u8

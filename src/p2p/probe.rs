@@ -1,11 +1,11 @@
 //! Looking at messages before receiving them.
 
 use super::{Channel, Context};
-use crate::completion::Status;
+use crate::completion::{Awaited, Status};
 use crate::datatype::Buffer;
 use crate::protocol::{Arrival, Endpoint, Pattern};
 use crate::request::Request;
-use crate::worker::{Home, pool};
+use crate::worker::{Goal, Home, pool};
 
 /// A message that a matched probe has set aside for one receive.
 pub struct Message {
@@ -27,6 +27,19 @@ impl Message {
         let watched = endpoint.receive_arrival(self.arrival, buffer);
         pool().unlock(endpoint);
         watched.into()
+    }
+}
+
+/// A look for a message, and what it looks for.
+struct Probe<F>(F, Pattern);
+
+impl<F: FnMut() -> bool> Goal for Probe<F> {
+    fn reached(&mut self) -> bool {
+        self.0()
+    }
+
+    fn awaited(&self) -> Vec<(u64, Awaited)> {
+        vec![(self.1.context(), self.1.awaited())]
     }
 }
 
@@ -58,7 +71,7 @@ impl Channel {
             found.is_some()
         };
         if block {
-            self.pool.wait(Home::of(Some(worker)), &mut goal);
+            self.pool.wait(Home::of(Some(worker)), &mut Probe(goal, pattern));
         } else if !goal() {
             self.pool.test(Home::of(Some(worker)));
             goal();

@@ -294,6 +294,10 @@ impl Endpoint {
         if self.has_work() { self.state.transfers.work(&mut self.wire) } else { Activity::Idle }
     }
 
+    pub fn unexpected(&self) -> impl Iterator<Item = &Arrival> {
+        self.state.unexpected.iter()
+    }
+
     pub fn statistics(&self) -> Statistics {
         Statistics {
             sent: self.sent,

@@ -238,6 +238,10 @@ impl Goal for Completion {
     fn watch(&mut self, bell: &'static Bell) -> bool {
         self.0.watch(bell)
     }
+
+    fn awaited(&self) -> Vec<(u64, Awaited)> {
+        vec![(self.0.context(), self.0.awaited())]
+    }
 }
 
 #[inline(never)]

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Request;
-use crate::completion::Record;
+use crate::completion::{Awaited, Record};
 use crate::sys::bell::Bell;
 use crate::worker::{Goal, Home, pool};
 
@@ -68,5 +68,9 @@ impl Goal for AnyOf {
 
     fn watch(&mut self, bell: &'static Bell) -> bool {
         self.pending.iter().all(|(_, record)| record.watch(bell))
+    }
+
+    fn awaited(&self) -> Vec<(u64, Awaited)> {
+        self.pending.iter().map(|(_, record)| (record.context(), record.awaited())).collect()
     }
 }

@@ -23,11 +23,22 @@ pub struct Bell(AtomicU32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticket(u32);
 
+impl Ticket {
+    pub fn to_bits(self) -> u32 {
+        self.0
+    }
+}
+
 impl Bell {
     pub fn arm(&self) -> Ticket {
         let ticket = Ticket(self.0.fetch_or(ARMED, SeqCst) | ARMED);
         fence(SeqCst);
         ticket
+    }
+
+    /// The ticket that holds now, unless the bell has rung since it was last armed.
+    pub fn armed(&self) -> Option<Ticket> {
+        Some(Ticket(self.0.load(SeqCst))).filter(|ticket| ticket.0 & ARMED != 0)
     }
 
     /// Sleeps unless the bell has rung since `ticket` was taken. It may return early.

@@ -98,7 +98,7 @@ impl DefaultWorker {
         let mut helper = self.helper.lock();
         if helper.is_none() {
             self.dismissed.store(false, Release);
-            *helper = Some(signals::spawn("volley-helper", || self.help())?);
+            *helper = Some(signals::spawn("volley/helper", || self.help())?);
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ mod lock;
 mod patience;
 mod sleepers;
 mod tasks;
+mod vigil;
 mod wait;
 
 use std::sync::OnceLock;
@@ -19,6 +20,8 @@ use lock::Lock;
 pub use patience::await_frame;
 use sleepers::Sleepers;
 use tasks::Tasks;
+use vigil::Register;
+pub use vigil::{Observer, Sleeper};
 pub use wait::{Goal, block_on};
 
 use crate::completion::{Pending, Status, threaded};
@@ -61,6 +64,7 @@ pub struct Pool {
     node: &'static Node,
     tasks: Tasks,
     sleepers: Sleepers,
+    register: Register,
 }
 
 impl Pool {
@@ -72,6 +76,7 @@ impl Pool {
             node,
             tasks: Tasks::default(),
             sleepers: Sleepers::default(),
+            register: Register::default(),
         })
     }
 
@@ -163,6 +168,26 @@ impl Pool {
         if self.tasks.start(Box::pin(future), pending) && threaded() {
             self.node.bell().ring();
         }
+    }
+
+    pub fn set_observer(&self, observer: Box<dyn Observer>) {
+        self.register.observer.get_or_init(|| observer);
+    }
+
+    /// The threads that sleep in a wait now.
+    pub fn sleepers(&self) -> Vec<Sleeper> {
+        self.register.sleepers.lock().iter().map(|(_, sleeper)| sleeper.clone()).collect()
+    }
+
+    /// The context and the status of each worker's first messages that no receive has matched.
+    pub fn unexpected_messages(&self) -> Vec<(u64, Status)> {
+        const EACH: usize = 1000;
+        let of = |worker| {
+            Vec::from_iter(
+                self.lock(worker).unexpected().take(EACH).map(|arrival| (arrival.context(), arrival.status())),
+            )
+        };
+        (1..WORKERS).flat_map(of).collect()
     }
 
     /// The sums over all workers.

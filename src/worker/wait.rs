@@ -9,8 +9,9 @@ use parking_lot::Mutex;
 
 use super::patience::{Pace, Patience};
 use super::sleepers::Seat;
+use super::vigil::Vigil;
 use super::{Home, Pool, pool};
-use crate::completion::threaded;
+use crate::completion::{Awaited, threaded};
 use crate::sys::bell::Bell;
 use crate::transport::Activity;
 
@@ -27,6 +28,11 @@ pub trait Goal {
     /// Has the goal's requests ring `bell`. Returns whether the goal is still to be reached.
     fn watch(&mut self, _bell: &'static Bell) -> bool {
         true
+    }
+
+    /// The operations of which any one would reach the goal, each with its context, if that is all that would.
+    fn awaited(&self) -> Vec<(u64, Awaited)> {
+        Vec::new()
     }
 }
 
@@ -59,7 +65,7 @@ impl Pool {
     /// Progresses everything, and the workers of `home` most often, until `goal` is reached.
     #[inline]
     pub fn wait<G: Goal>(&self, home: Home, goal: &mut G) {
-        let (mut patience, mut seat, mut steps) = (Patience::default(), None, 0u32);
+        let (mut patience, mut bed, mut steps) = (Patience::default(), None, 0u32);
         while !goal.reached() {
             steps = steps.wrapping_add(1);
             let everywhere = steps.is_multiple_of(STEPS_PER_SWEEP) || self.node.crowded();
@@ -70,7 +76,7 @@ impl Pool {
                     Pace::Yield if goal.reached() => return,
                     Pace::Yield => std::thread::yield_now(),
                     Pace::Sleep if self.node.was_stirred() => activity = Activity::Moved,
-                    Pace::Sleep => match self.sleep(goal, &mut seat, &mut patience) {
+                    Pace::Sleep => match self.sleep(goal, &mut bed, &mut patience) {
                         Some(last) => activity = last,
                         None => return,
                     },
@@ -87,15 +93,20 @@ impl Pool {
     fn sleep<'a, G: Goal>(
         &'a self,
         goal: &mut G,
-        seat: &mut Option<Seat<'a>>,
+        bed: &mut Option<(Vigil<'a>, Option<Seat<'a>>)>,
         patience: &mut Patience,
     ) -> Option<Activity> {
+        let (vigil, seat) = bed.get_or_insert_with(|| (Vigil::new(&self.register), None));
+        let mut _entry = None;
         if G::BY_REQUESTS
             && threaded()
             // A thread that is already ending has no bell, and listens to the process's.
             && let Ok(own) = OWN_BELL.try_with(|own| own.0)
-            && seat.get_or_insert_with(|| Seat::new(&self.sleepers, own)).follow(|bell| goal.watch(bell))
-        {
+            && seat.get_or_insert_with(|| Seat::new(&self.sleepers, own)).follow(|bell| {
+ let pending = goal.watch(bell);
+ _entry = pending.then(|| vigil.enter(goal.awaited(), bell, bell.armed()));
+ pending
+ }) {
             return Some(Activity::Idle);
         }
         let bell = self.node.bell();
@@ -107,7 +118,12 @@ impl Pool {
         }
         activity |= self.watch_other_nodes();
         if activity != Activity::Moved {
-            bell.sleep(ticket, (activity == Activity::Stalled || !certain).then(|| patience.nap()));
+            vigil.sleep(
+                goal.awaited(),
+                bell,
+                ticket,
+                (activity == Activity::Stalled || !certain).then(|| patience.nap()),
+            );
         }
         Some(activity)
     }

@@ -54,13 +54,11 @@ fn wrapper(function: &Function) -> String {
         (Body::Call { path, hot, form }, Returns::Code) => {
             let check = if *hot || function.anytime() { "" } else { "lifetime::require_running()?;" };
             let (conversions, launched) = (conversions(function), launched(&names, *form));
+            let (kind, handle) = culprit(function);
             let run = match hot {
                 true => format!("let result = run({arguments});"),
-                false => format!(
-                    "let outer = crate::call::enter({name:?}); let result = run({arguments}); crate::call::enter(outer);"
-                ),
+                false => format!("let result = crate::call::on({name:?}, {handle}, || run({arguments}));"),
             };
-            let (kind, handle) = culprit(function);
             format!(
                 "#[inline(always)]
                  fn run({parameters}) -> Result<()> {{ {check} {conversions} crate::capi::{path}({launched}) }}

@@ -17,6 +17,7 @@ mod wire;
 mod command;
 mod mpiexec;
 mod paths;
+mod status;
 mod wrapper;
 
 use std::env;

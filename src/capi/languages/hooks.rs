@@ -31,13 +31,14 @@ fn key_in_c(key: i32) -> i32 {
 
 /// Does what a generated wrapper does, for the standard's function `call`.
 fn on_object(call: &'static str, kind: Kind, handle: CHandle, action: impl FnOnce(&Meta, Owner) -> Result<()>) -> i32 {
-    let (handle, outer) = (handle as Word, crate::call::enter(call));
-    let result = lifetime::require_running().and_then(|()| match kind {
-        Kind::Comm => action(&*CommMeta::load(handle, "comm")?, Owner::Communicator),
-        Kind::Win => action(&*WinMeta::load(handle, "win")?, Owner::Window),
-        _ => action(&Handle::<Datatype>::new(handle).get("datatype")?.meta, Owner::Datatype),
+    let handle = handle as Word;
+    let result = crate::call::within(call, || {
+        lifetime::require_running().and_then(|()| match kind {
+            Kind::Comm => action(&*CommMeta::load(handle, "comm")?, Owner::Communicator),
+            Kind::Win => action(&*WinMeta::load(handle, "win")?, Owner::Window),
+            _ => action(&Handle::<Datatype>::new(handle).get("datatype")?.meta, Owner::Datatype),
+        })
     });
-    crate::call::enter(outer);
     let (kind, culprit) = if kind == Kind::Datatype { (Kind::Comm, 0) } else { (kind, handle) };
     result.map_or_else(|error| report(error, call, kind, culprit), |()| abi::MPI_SUCCESS)
 }

@@ -7,8 +7,8 @@ use std::mem::ManuallyDrop;
 
 use crate::abi::Word;
 use crate::call;
+use crate::capi::names::comm_of;
 use crate::capi::prelude::*;
-use crate::comm::Comm;
 use crate::p2p::Context;
 use crate::request::{Key, Outcome, Request, Status};
 
@@ -41,8 +41,7 @@ impl RequestHandle {
 /// Has the error handler of the communicator with this context see the error, if it still exists.
 #[cold]
 pub fn blame_context(error: Error, context: u64) -> Error {
-    let context = Context::from_bits(context).on_plane(0);
-    match abi::find(|comm: &Comm| comm.channel.context().on_plane(0) == context) {
+    match comm_of(Context::from_bits(context)) {
         Some(comm) if error.origin().is_none() => comm.meta.blame(error),
         _ => error,
     }

@@ -54,7 +54,10 @@ pub fn MPI_Win_lock(lock_type: i32, rank: i32, assert: i32, win: &Arc<Window>) -
         abi::MPI_LOCK_SHARED => LockKind::Shared,
         abi::MPI_LOCK_EXCLUSIVE => LockKind::Exclusive,
         _ => {
-            return Err(error!(Locktype, "lock_type is {lock_type}, but must be MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE"));
+            return Err(error!(
+                Locktype,
+                "lock_type is {lock_type}, but must be MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE"
+            ));
         }
     };
     let held = (!asserts(assert, abi::MPI_MODE_NOCHECK)?).then_some(kind);

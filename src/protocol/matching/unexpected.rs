@@ -51,6 +51,11 @@ impl<T> Unexpected<T> {
         self.line.push_back((envelope, message));
     }
 
+    /// All the messages, in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.indexed.iter().map(|(_, indexed)| &indexed.message).chain(self.line.iter().map(|(_, message)| message))
+    }
+
     /// The oldest message that matches `pattern`.
     pub fn peek(&mut self, pattern: Pattern) -> Option<&T> {
         match self.find(pattern, |_| true)? {

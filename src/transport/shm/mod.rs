@@ -11,6 +11,6 @@ mod ring;
 mod single_copy;
 mod station;
 
-pub use node::{Gathering, Node, Region};
+pub use node::{BOARD_WORDS, Gathering, Node, Region};
 pub use port::{Lookout, Port};
 pub use single_copy::{Claim, Remote};

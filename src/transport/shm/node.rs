@@ -17,7 +17,10 @@ use crate::sys::segment::{Mapping, Segment, Shared, page_size};
 use crate::sys::{cores, cross_memory, membarrier};
 use crate::transport::WORKERS;
 
-/// The start of the segment. The desks follow it.
+/// The segment begins with a board for hang reports: this many words for the node, and as many for each process.
+pub const BOARD_WORDS: usize = 128;
+
+/// This follows the board, and the desks follow this.
 #[repr(C, align(128))]
 struct Hall {
     /// The bytes allocated after the desks. Offsets are never used twice.
@@ -49,6 +52,8 @@ pub(super) struct Desk {
 unsafe impl Shared for Hall {}
 // SAFETY: only atomics.
 unsafe impl Shared for Desk {}
+// SAFETY: it is an atomic.
+unsafe impl Shared for AtomicU64 {}
 
 fn failure(doing: &str) -> impl Fn(io::Error) -> Error {
     move |cause| match cause.kind() {
@@ -104,6 +109,7 @@ impl Gathering {
 
 pub struct Node {
     segment: Segment,
+    board: &'static [AtomicU64],
     hall: &'static Hall,
     desks: &'static [Desk],
     neighbours: Box<[Process]>,
@@ -118,18 +124,21 @@ pub struct Node {
 
 impl Node {
     fn front_size(processes: usize) -> u64 {
-        (size_of::<Hall>() + processes * size_of::<Desk>()).next_multiple_of(page_size()) as u64
+        (8 * BOARD_WORDS * (1 + processes) + size_of::<Hall>() + processes * size_of::<Desk>())
+            .next_multiple_of(page_size()) as u64
     }
 
     fn new(segment: Segment, me: Process, neighbours: Box<[Process]>) -> Result<Self> {
         let front =
             segment.map(0, Self::front_size(neighbours.len()) as usize).map_err(failure("map shared memory"))?;
         let front: &'static Mapping = Box::leak(Box::new(front));
-        let desks: &[Desk] = front.view(size_of::<Hall>(), neighbours.len());
+        let board: &[AtomicU64] = front.view(0, BOARD_WORDS * (1 + neighbours.len()));
+        let desks: &[Desk] = front.view(size_of_val(board) + size_of::<Hall>(), neighbours.len());
         let place = neighbours.partition_point(|&other| other < me);
         Ok(Node {
             segment,
-            hall: &front.view(0, 1)[0],
+            board,
+            hall: &front.view(size_of_val(board), 1)[0],
             desks,
             place,
             desk: &desks[place],
@@ -221,6 +230,10 @@ impl Node {
     /// Whether [`stir`](Self::stir) has been called since the last look.
     pub fn was_stirred(&self) -> bool {
         self.stirred.swap(false, Relaxed)
+    }
+
+    pub fn board(&self) -> &'static [AtomicU64] {
+        self.board
     }
 
     pub(super) fn place(&self) -> usize {

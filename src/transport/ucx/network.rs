@@ -92,10 +92,10 @@ impl Network {
         let pulse = Pulse::new(self, placement)?;
         self.launcher.fence(&mut || ())?;
         let (keep_running, running) = channel();
-        let mut threads = vec![signals::spawn("volley-watcher", || self.watcher.run(self.node))?];
+        let mut threads = vec![signals::spawn("volley/watcher", || self.watcher.run(self.node))?];
         if let Some(mut pulse) = pulse {
             pulse.connect();
-            threads.push(signals::spawn("volley-pulse", || pulse.run(running))?);
+            threads.push(signals::spawn("volley/pulse", || pulse.run(running))?);
         }
         *self.threads.lock() = Some((threads, keep_running));
         Ok(())

@@ -4,6 +4,7 @@ mod check;
 mod info;
 mod program;
 mod run;
+mod status;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -16,6 +17,9 @@ Usage: volley COMMAND
                   Runs a program that was built for another MPI library on Volley. The options are mpiexec's.
                   --library names the library to preload, for a program that hides which it needs.
   check PROGRAM   Lists the MPI functions that a program imports and Volley does not implement.
+  status [--pids] [PID...]
+                  Shows what the ranks of your running jobs wait for, or of those that a launcher or rank PID belongs
+                  to. With --pids, it lists each rank's process instead.
   info            Prints the version, the transports and launchers found, and every setting.
                   With --markdown, it prints the manual's page of settings.";
 
@@ -30,6 +34,7 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
         ("version" | "-V" | "--version", []) => say(format!("Volley {VERSION}")),
         ("run", _) => run::run(arguments),
         ("check", [program]) => check::run(program),
+        ("status", _) => status::run(&arguments),
         ("info", []) => info::run(),
         ("info", [flag]) if flag == "--markdown" => say(info::markdown()),
         (command, _) => Err(format!("{command} with these arguments is no command.\n{HELP}").into()),

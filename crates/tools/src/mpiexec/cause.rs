@@ -29,7 +29,8 @@ pub enum Cause {
         waiter: usize,
     },
     Signalled(Signal),
-    TimedOut(Duration),
+    /// With the table of what the ranks were waiting for.
+    TimedOut(Duration, String),
     NotStarted(Failure),
 }
 
@@ -53,7 +54,9 @@ impl From<Cause> for Failure {
             Cause::Signalled(signal) => {
                 (128 + signal.as_raw(), format!("the job was ended by {}", named(signal.as_raw())))
             }
-            Cause::TimedOut(limit) => (124, format!("the job timed out after {} s", limit.as_secs_f64())),
+            Cause::TimedOut(limit, table) => {
+                (124, format!("the job timed out after {} s\n{table}", limit.as_secs_f64()).trim_end().to_string())
+            }
             Cause::NotStarted(failure) => return failure,
         };
         // A code that would be cut down to success becomes 1.

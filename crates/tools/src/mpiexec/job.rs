@@ -20,6 +20,7 @@ use super::server::{Server, Stage, Trouble};
 use super::spawn::Spawner;
 use super::sys::{Received, Signals};
 use crate::Result;
+use crate::status;
 
 /// From a failure to SIGTERM.
 const LAST_WORDS: Duration = Duration::from_millis(200);
@@ -119,7 +120,10 @@ impl Job {
             }
             if let Some((_, step)) = self.next.take_if(|(deadline, _)| *deadline <= Instant::now()) {
                 match step {
-                    Step::TimeOut(limit) => self.fail(Cause::TimedOut(limit)),
+                    Step::TimeOut(limit) => {
+                        let jobs = status::jobs(|pid| status::descends(pid, std::process::id()));
+                        self.fail(Cause::TimedOut(limit, jobs.iter().map(status::Job::table).collect()));
+                    }
                     Step::Terminate => self.terminate(Some(Signal::TERM)),
                     Step::Kill => self.signal_ranks(Signal::KILL),
                 }

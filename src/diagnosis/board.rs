@@ -1,0 +1,73 @@
+//! The notices of a node's processes. Each process writes only its own, under a count that is odd while it does.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
+
+use super::notice::{JOB_SIZE, MAGIC, Notice, PROCESSES, WORDS, Wait};
+use crate::process::Process;
+use crate::transport::shm::{BOARD_WORDS, Node};
+
+const _: () = assert!(WORDS == BOARD_WORDS);
+
+/// The word of the heading by which one process takes it on itself to report a deadlock.
+const REPORTED: usize = 3;
+
+#[derive(Clone, Copy)]
+pub struct Board {
+    pub node: &'static Node,
+}
+
+impl Board {
+    pub fn open(node: &'static Node, job_size: usize) -> Board {
+        let board = Board { node };
+        board.page(0)[PROCESSES].store(node.neighbours().len() as u64, Relaxed);
+        board.page(0)[JOB_SIZE].store(job_size as u64, Relaxed);
+        board.page(0)[0].store(MAGIC, Release);
+        board.post(None);
+        board
+    }
+
+    fn page(&self, index: usize) -> &'static [AtomicU64] {
+        &self.node.board()[index * WORDS..][..WORDS]
+    }
+
+    fn page_of(&self, process: Process) -> Option<&'static [AtomicU64]> {
+        self.node.place_of(process).map(|place| self.page(1 + place))
+    }
+
+    /// Replaces this process's notice. Only one thread at a time calls it.
+    pub fn post(&self, wait: Option<Wait>) {
+        let Some(page) = self.page_of(self.node.me()) else { return };
+        let words = Notice { process: self.node.me().0, pid: std::process::id(), wait }.encode();
+        let count = page[0].load(Relaxed);
+        page[0].store(count + 1, Relaxed);
+        fence(Release);
+        page.iter().zip(words).skip(1).for_each(|(cell, word)| cell.store(word, Relaxed));
+        page[0].store(count + 2, Release);
+    }
+
+    /// The notice of a neighbour, unless it is being written.
+    fn try_read(&self, process: Process) -> Option<Notice> {
+        let page = self.page_of(process)?;
+        let count = page[0].load(Acquire);
+        let words = std::array::from_fn(|index| page[index].load(Relaxed));
+        fence(Acquire);
+        (count % 2 == 0 && page[0].load(Relaxed) == count).then(|| Notice::decode(&words))
+    }
+
+    /// The notice of `process`. One that is on another node, or has lost its core while writing, is not known to wait.
+    pub fn read(&self, process: Process) -> Notice {
+        const ATTEMPTS: usize = 100;
+        let notice = (0..ATTEMPTS).find_map(|_| self.try_read(process)).unwrap_or_default();
+        Notice { process: process.0, ..notice }
+    }
+
+    pub fn read_all(&self) -> Vec<Notice> {
+        self.node.neighbours().iter().map(|&process| self.read(process)).collect()
+    }
+
+    /// True for the first caller on the node.
+    pub fn claim_report(&self) -> bool {
+        self.page(0)[REPORTED].swap(1, AcqRel) == 0
+    }
+}

@@ -1,0 +1,102 @@
+//! Proving a deadlock.
+//!
+//! A process's proof holds while its bell has not rung, and whoever gives it anything to do rings it. So if two passes
+//! over some processes find the same proofs holding, then at one moment all of them slept with nothing under way. If
+//! they also need only each other, they will sleep for ever.
+
+use std::collections::BTreeMap;
+
+use super::notice::{Needs, Proof};
+
+/// Processes that can never go on, each with its proof.
+pub struct Deadlock(BTreeMap<u32, Proof>);
+
+impl Deadlock {
+    /// Looks for a deadlock that holds `start`, in a job of `size` processes. `proof_of` gives a proof that holds now.
+    pub fn find(start: u32, size: u32, proof_of: impl Fn(u32) -> Option<Proof>) -> Option<Deadlock> {
+        let (mut stuck, mut next, mut everyone) = (BTreeMap::new(), vec![start], 0..0);
+        while let Some(process) = next.pop().or_else(|| everyone.next()) {
+            if stuck.contains_key(&process) {
+                continue;
+            }
+            let proof = proof_of(process)?;
+            match &proof.needs {
+                Needs::Nothing if process == start => return None,
+                Needs::Nothing => {}
+                Needs::OneOf(others) => next.extend(others),
+                Needs::Anyone => everyone.end = size,
+            }
+            stuck.insert(process, proof);
+        }
+        stuck.iter().all(|(&process, proof)| proof_of(process).as_ref() == Some(proof)).then_some(Deadlock(stuck))
+    }
+
+    /// Follows the first need of each process from `start`, and says in words where that leads.
+    pub fn cause(&self, start: u32) -> String {
+        const SHOWN: usize = 8;
+        let (mut path, mut places) = (vec![start], BTreeMap::from([(start, 0)]));
+        while let Needs::OneOf(others) = &self.0[&path[path.len() - 1]].needs {
+            let next = others[0];
+            if self.0[&next].needs == Needs::Nothing {
+                return format!("rank {} waits for rank {next}, which has called MPI_Finalize", path[path.len() - 1]);
+            }
+            if let Some(&place) = places.get(&next) {
+                let cycle = &mut path[place..];
+                cycle.rotate_left((0..cycle.len()).min_by_key(|&index| cycle[index]).unwrap_or(0));
+                let mut steps: Vec<_> = cycle.iter().take(SHOWN).map(|process| format!("rank {process}")).collect();
+                steps.extend((cycle.len() > SHOWN).then(|| format!("{} more", cycle.len() - SHOWN)));
+                return format!("the cycle is {} -> rank {}", steps.join(" -> "), cycle[0]);
+            }
+            places.insert(next, path.len());
+            path.push(next);
+        }
+        match self.0.iter().find(|(_, proof)| proof.needs == Needs::Nothing) {
+            Some((process, _)) => format!("rank {process} has called MPI_Finalize while others still wait"),
+            None => "every rank waits, and no message is under way".to_string(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `None` is a process that runs.
+    fn cause(start: u32, job: &[Option<Needs>]) -> Option<String> {
+        let proof_of = |process: u32| job[process as usize].clone().map(|needs| Proof { ticket: 1, needs });
+        Deadlock::find(start, job.len() as u32, proof_of).map(|deadlock| deadlock.cause(start))
+    }
+
+    fn on(process: u32) -> Option<Needs> {
+        Some(Needs::OneOf(vec![process]))
+    }
+
+    #[test]
+    fn a_cycle_is_a_deadlock_whatever_the_others_do() {
+        assert_eq!(cause(0, &[on(2), on(2), on(1), None]).unwrap(), "the cycle is rank 1 -> rank 2 -> rank 1");
+        let ring: Vec<_> = (0..1000).map(|process| on((process + 1) % 1000)).collect();
+        assert!(cause(500, &ring).unwrap().ends_with("rank 7 -> 992 more -> rank 0"));
+    }
+
+    #[test]
+    fn a_wait_that_a_running_process_could_end_is_none() {
+        assert_eq!(cause(0, &[on(1), on(2), None]), None);
+        assert_eq!(cause(0, &[on(1), Some(Needs::Anyone), None]), None);
+        assert_eq!(cause(0, &[Some(Needs::OneOf(vec![1, 2])), on(0), None]), None);
+        assert_eq!(cause(0, &[Some(Needs::Nothing), Some(Needs::Nothing)]), None);
+    }
+
+    #[test]
+    fn a_finalized_peer_is_named() {
+        assert!(
+            cause(0, &[on(1), Some(Needs::Nothing), None]).unwrap().contains("rank 1, which has called MPI_Finalize")
+        );
+    }
+
+    #[test]
+    fn a_proof_that_changes_between_the_passes_proves_nothing() {
+        let ticket = std::cell::Cell::new(0);
+        let proof_of = |_| Some(Proof { ticket: ticket.replace(ticket.get() + 1), needs: Needs::Anyone });
+        assert!(Deadlock::find(0, 2, proof_of).is_none());
+    }
+}

@@ -1,0 +1,125 @@
+//! What one process says about itself, and how that lies in the node's shared memory.
+//!
+//! The `volley` command compiles this file too, and reads the board of a running job from outside.
+
+/// The board begins the shared memory: a heading of this many words, then as many for each process.
+pub const WORDS: usize = 128;
+/// The first word of the heading. Its last byte is the version of this layout, which lasts only as long as a job.
+pub const MAGIC: u64 = u64::from_le_bytes(*b"volley\0\x01");
+/// The words of the heading that hold the numbers of the node's processes and of the job's.
+pub const PROCESSES: usize = 1;
+pub const JOB_SIZE: usize = 2;
+/// Stands in a notice's text for its peer, so that the notices of ranks that do alike are equal.
+pub const PEER: char = '\u{1}';
+
+/// The first word of a notice is the board's own, and the text follows the numbers.
+const TEXT: usize = 12;
+const NAMED_NEEDS: usize = 4;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Notice {
+    /// The rank in `MPI_COMM_WORLD`.
+    pub process: u32,
+    pub pid: u32,
+    pub wait: Option<Wait>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Wait {
+    /// The second of the Unix epoch in which it began.
+    pub since: u64,
+    pub text: String,
+    /// The rank that [`PEER`] stands for, and the process's own in the same communicator.
+    pub peer: i32,
+    pub rank: i32,
+    /// The depths of the process's queues.
+    pub posted: u64,
+    pub unexpected: u64,
+    pub proof: Option<Proof>,
+}
+
+/// The process will do nothing for as long as its bell shows `ticket`, and its wait ends only by what it `needs`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Proof {
+    pub ticket: u32,
+    pub needs: Needs,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Needs {
+    /// It is in `MPI_Finalize`, and will start nothing whatever happens.
+    Nothing,
+    /// The program of one of these processes must go on.
+    OneOf(Vec<u32>),
+    Anyone,
+}
+
+impl Notice {
+    /// A text that is too long is cut short.
+    pub fn encode(&self) -> [u64; WORDS] {
+        let mut words = [0; WORDS];
+        words[1] = u64::from(self.process) << 32 | u64::from(self.pid);
+        let Some(wait) = &self.wait else { return words };
+        let ranks = u64::from(wait.peer as u32) << 32 | u64::from(wait.rank as u32);
+        words[2..6].copy_from_slice(&[wait.since.max(1), ranks, wait.posted, wait.unexpected]);
+        if let Some(Proof { ticket, needs }) = &wait.proof {
+            words[6] = u64::from(*ticket);
+            words[7] = match needs {
+                Needs::Nothing => 1,
+                Needs::OneOf(processes) if (1..=NAMED_NEEDS).contains(&processes.len()) => {
+                    words[8..].iter_mut().zip(processes).for_each(|(word, &process)| *word = process.into());
+                    2 + processes.len() as u64
+                }
+                _ => 2,
+            };
+        }
+        for (word, bytes) in words[TEXT..].iter_mut().zip(wait.text.as_bytes().chunks(8)) {
+            *word = u64::from_le_bytes(std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)));
+        }
+        words
+    }
+
+    pub fn decode(words: &[u64; WORDS]) -> Notice {
+        let needs = match words[7] {
+            0 => None,
+            1 => Some(Needs::Nothing),
+            2 => Some(Needs::Anyone),
+            count => {
+                Some(Needs::OneOf(words[8..TEXT].iter().take(count as usize - 2).map(|&word| word as u32).collect()))
+            }
+        };
+        let wait = (words[2] != 0).then(|| {
+            let text: Vec<u8> =
+                words[TEXT..].iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+            Wait {
+                since: words[2],
+                text: String::from_utf8_lossy(&text).into_owned(),
+                peer: (words[3] >> 32) as i32,
+                rank: words[3] as i32,
+                posted: words[4],
+                unexpected: words[5],
+                proof: needs.map(|needs| Proof { ticket: words[6] as u32, needs }),
+            }
+        });
+        Notice { process: (words[1] >> 32) as u32, pid: words[1] as u32, wait }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_notice_survives_the_board_and_many_needs_become_anyone() {
+        let notice = |needs| {
+            let proof = Some(Proof { ticket: 9, needs });
+            let wait =
+                Wait { since: 5, text: "MPI_Recv é".into(), peer: -1, rank: 2, posted: 3, unexpected: 4, proof };
+            Notice { process: 7, pid: 8, wait: Some(wait) }
+        };
+        for needs in [Needs::Nothing, Needs::Anyone, Needs::OneOf(vec![0, 3])] {
+            assert_eq!(Notice::decode(&notice(needs.clone()).encode()), notice(needs));
+        }
+        assert_eq!(Notice::decode(&notice(Needs::OneOf((0..5).collect())).encode()), notice(Needs::Anyone));
+    }
+}

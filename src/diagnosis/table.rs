@@ -1,0 +1,145 @@
+//! Notices as a table for people, with ranks that do alike in one row. The `volley` command compiles this file too.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use super::notice::{Notice, PEER, Wait};
+
+const ROWS: usize = 16;
+const RUNS: usize = 5;
+
+pub fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
+}
+
+/// How a row names the peer of all its ranks.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Peer {
+    Same(i32),
+    /// At this distance from each rank.
+    Offset(i32),
+}
+
+type Key<'a> = Option<(&'a str, Peer)>;
+
+/// `notices` are in the order of their ranks, and `now` is as from [`now`].
+pub fn render(notices: &[Notice], now: u64) -> String {
+    let rows = group(notices);
+    let labels: Vec<_> = rows.iter().take(ROWS).map(|(_, members)| label(members)).collect();
+    let width = labels.iter().map(String::len).max().unwrap_or(0);
+    let mut table = String::new();
+    for ((key, members), label) in rows.iter().zip(labels) {
+        let text = key.map_or("not waiting in MPI".to_string(), |(text, peer)| describe(text, peer, members, now));
+        for (line, label) in text.lines().zip([label.as_str()].into_iter().chain(std::iter::repeat(""))) {
+            let _ = writeln!(table, "  {label:width$}  {line}");
+        }
+    }
+    let others: usize = rows.iter().skip(ROWS).map(|(_, members)| members.len()).sum();
+    if others > 0 {
+        let _ = writeln!(table, "  and {others} more ranks, in {} other states", rows.len() - ROWS);
+    }
+    table
+}
+
+/// Each notice joins whichever of its two possible rows has more candidates. Rows are in the order of their first ranks.
+fn group<'a>(notices: &'a [Notice]) -> Vec<(Key<'a>, Vec<&'a Notice>)> {
+    let keys = |wait: &'a Wait| {
+        [Peer::Same(wait.peer), Peer::Offset(wait.peer.wrapping_sub(wait.rank))].map(|peer| (&*wait.text, peer))
+    };
+    let mut candidates = HashMap::<_, usize>::new();
+    notices
+        .iter()
+        .flat_map(|notice| &notice.wait)
+        .flat_map(keys)
+        .for_each(|key| *candidates.entry(key).or_default() += 1);
+    let (mut rows, mut places) = (Vec::new(), HashMap::new());
+    for notice in notices {
+        let key = notice
+            .wait
+            .as_ref()
+            .map(keys)
+            .map(|[same, offset]| if candidates[&offset] > candidates[&same] { offset } else { same });
+        let place = *places.entry(key).or_insert(rows.len());
+        if place == rows.len() {
+            rows.push((key, Vec::new()));
+        }
+        rows[place].1.push(notice);
+    }
+    rows
+}
+
+fn describe(text: &str, peer: Peer, members: &[&Notice], now: u64) -> String {
+    let waits = || members.iter().flat_map(|notice| &notice.wait);
+    let peer = match peer {
+        Peer::Same(rank) => format!("rank {rank}"),
+        Peer::Offset(offset) => {
+            format!("its own rank {} {}", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs())
+        }
+    };
+    let span = |value: &dyn Fn(&Wait) -> u64| match (waits().map(value).min(), waits().map(value).max()) {
+        (Some(least), Some(most)) if least < most => format!("{least} to {most}"),
+        (least, _) => least.unwrap_or(0).to_string(),
+    };
+    let seconds = span(&|wait| now.saturating_sub(wait.since));
+    let (posted, unexpected) = (span(&|wait| wait.posted), span(&|wait| wait.unexpected));
+    format!("{}\nfor {seconds} s; {posted} posted, {unexpected} unexpected", text.replace(PEER, &peer))
+}
+
+/// Such as `rank 3` or `ranks 0-7, 10-98 by 2`.
+fn label(members: &[&Notice]) -> String {
+    let ranks: Vec<u32> = members.iter().map(|notice| notice.process).collect();
+    let (mut runs, mut rest) = (Vec::new(), &ranks[..]);
+    while let [first, ..] = *rest {
+        if runs.len() == RUNS {
+            runs.push(format!("{} more", rest.len()));
+            break;
+        }
+        let step = rest.get(1).map_or(0, |second| second.wrapping_sub(first));
+        let len = 1 + rest.windows(2).take_while(|pair| pair[1].wrapping_sub(pair[0]) == step).count();
+        let (len, run) = match (len, step) {
+            (2.., 1) => (len, format!("{first}-{}", rest[len - 1])),
+            (4.., _) => (len, format!("{first}-{} by {step}", rest[len - 1])),
+            _ => (1, first.to_string()),
+        };
+        runs.push(run);
+        rest = &rest[len..];
+    }
+    format!("{} {}", if ranks.len() == 1 { "rank" } else { "ranks" }, runs.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn receiving(size: i32, source: impl Fn(i32) -> i32) -> String {
+        let wait = |rank| Wait { since: 10, text: format!("from {PEER}"), peer: source(rank), rank, ..Wait::default() };
+        let notices: Vec<_> =
+            (0..size).map(|rank| Notice { process: rank as u32, pid: 0, wait: Some(wait(rank)) }).collect();
+        render(&notices, 12)
+    }
+
+    fn rows(table: &str) -> Vec<String> {
+        table.lines().step_by(2).map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+    }
+
+    #[test]
+    fn a_thousand_ranks_that_do_alike_share_rows() {
+        assert_eq!(
+            receiving(1000, |_| 7),
+            "  ranks 0-999  from rank 7\n               for 2 s; 0 posted, 0 unexpected\n"
+        );
+        assert_eq!(
+            rows(&receiving(1000, |rank| (rank + 1) % 1000)),
+            ["ranks 0-998 from its own rank + 1", "rank 999 from rank 0"]
+        );
+        let pairs = ["ranks 0-998 by 2 from its own rank + 1", "ranks 1-999 by 2 from its own rank - 1"];
+        assert_eq!(rows(&receiving(1000, |rank| rank ^ 1)), pairs);
+    }
+
+    #[test]
+    fn a_thousand_ranks_that_all_differ_fit_on_a_screen() {
+        let table = receiving(1000, |rank| 3 * rank);
+        assert!(table.lines().count() < 40 && table.ends_with("and 984 more ranks, in 984 other states\n"));
+    }
+}

@@ -1,0 +1,29 @@
+//! Tells the program's threads from those that only serve the library.
+
+use std::ffi::CStr;
+use std::fs;
+
+/// How the names of our threads begin, which that of no program can. A new thread gets the name of the one that starts it.
+const OURS: &CStr = c"volley/";
+
+/// Runs `start`, during which libraries such as PMIx may start threads, so that those count as ours.
+pub fn adopting<T>(start: impl FnOnce() -> T) -> T {
+    let name = rustix::thread::name().ok().filter(|_| rustix::thread::set_name(OURS).is_ok());
+    let started = start();
+    name.inspect(|name| _ = rustix::thread::set_name(name));
+    started
+}
+
+/// The number of this process's threads that are the program's, if the kernel tells.
+pub fn count_programs() -> Option<usize> {
+    let is_programs =
+        |task: fs::DirEntry| fs::read(task.path().join("comm")).map(|name| !name.starts_with(OURS.to_bytes()));
+    let tasks = fs::read_dir("/proc/self/task")
+        .ok()?
+        .map(|task| task.and_then(is_programs).ok())
+        .collect::<Option<Vec<_>>>()?;
+    // The listing can miss a thread that starts while another ends. The total is read in one step.
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let total: usize = status.lines().find_map(|line| line.strip_prefix("Threads:"))?.trim().parse().ok()?;
+    (total == tasks.len()).then(|| tasks.into_iter().filter(|&is_programs| is_programs).count())
+}
