@@ -79,6 +79,7 @@ impl Operands {
     }
 
     /// The bytes of one element, at which the data may be cut.
+    #[inline]
     pub(super) fn unit(&self) -> usize {
         self.reducer.unit()
     }
@@ -130,6 +131,7 @@ impl Blocks {
         }
     }
 
+    #[inline]
     pub(super) fn longest(&self) -> usize {
         match self {
             Blocks::Even { each, .. } => *each,
@@ -175,6 +177,7 @@ impl Shares {
         self.span(rank..rank + 1)
     }
 
+    #[inline]
     pub(super) fn longest(&self) -> usize {
         match self {
             Shares::Even { each, .. } => *each,
@@ -183,19 +186,19 @@ impl Shares {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn part(buffer: &Buffer, range: Range<usize>) -> Buffer {
     buffer.slice(range.start, range.len())
 }
 
 /// Up to `len` bytes from `offset` on: fewer, or none, near the end of the buffer.
-#[inline]
+#[inline(always)]
 pub(super) fn piece(buffer: &Buffer, offset: usize, len: usize) -> Buffer {
     part(buffer, offset.min(buffer.len())..(offset + len).min(buffer.len()))
 }
 
 /// The offsets of the pieces of `len` bytes that cover `total`. Even nothing has one piece.
-#[inline]
+#[inline(always)]
 pub(super) fn pieces(total: usize, len: usize) -> impl Iterator<Item = usize> {
     std::iter::successors(Some(0), move |offset| Some(offset + len).filter(|&next| next < total))
 }

@@ -66,6 +66,7 @@ impl Net for Channel {
         Channel::rank(self)
     }
 
+    #[inline]
     fn size(&self) -> usize {
         self.peers().len()
     }

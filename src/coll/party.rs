@@ -2,6 +2,8 @@
 
 use std::pin::Pin;
 
+use smallvec::SmallVec;
+
 use super::net::Net;
 use super::signature::Signature;
 use crate::datatype::Buffer;
@@ -92,8 +94,8 @@ impl<'a, N: Net> Party<'a, N> {
         sends: impl IntoIterator<Item = (usize, Buffer)>,
         receives: impl IntoIterator<Item = (usize, Buffer)>,
     ) -> Result<()> {
-        let receives: Vec<_> = receives.into_iter().map(|(from, into)| self.receive(&into, from)).collect();
-        let sends: Vec<_> = sends.into_iter().map(|(to, data)| self.send(&data, to)).collect();
+        let receives: SmallVec<[_; 2]> = receives.into_iter().map(|(from, into)| self.receive(&into, from)).collect();
+        let sends: SmallVec<[_; 2]> = sends.into_iter().map(|(to, data)| self.send(&data, to)).collect();
         for receive in receives {
             receive.checked().await?;
         }

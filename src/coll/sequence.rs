@@ -54,7 +54,7 @@ pub struct Sequence<N> {
 #[derive(Clone, Copy)]
 pub struct Ticket {
     signature: Signature,
-    number: u32,
+    pub number: u32,
     turn: Option<u32>,
     crossing: Option<u32>,
     nonblocking: bool,
@@ -102,7 +102,7 @@ impl<N: Net> Sequence<N> {
         self.layout.get_or_init(|| Layout::of(&self.local))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn ticket(&self, kind: Kind, nonblocking: bool, scope: Scope, collective: &Collective) -> Ticket {
         let number = advance(&self.calls);
         let in_turn = !nonblocking || self.fixed_tag.is_some() || matches!(self.layout(), Layout::OneNode);
@@ -125,13 +125,9 @@ impl<N: Net> Sequence<N> {
     pub async fn perform(&self, ticket: Ticket, collective: &Collective) -> Result<()> {
         let Some(turn) = ticket.turn else { return Box::pin(self.in_general(ticket, collective)).await };
         poll_fn(|_| if self.is_early(ticket) { Poll::Pending } else { Poll::Ready(()) }).await;
-        let outcome = match self.board.get() {
-            Some(board)
-                if board.size() == self.local.size() && ticket.crossing.is_none() && board.suits(collective) =>
-            {
-                board.begin(ticket.signature).perform(collective).await
-            }
-            _ => Box::pin(self.in_general(ticket, collective)).await,
+        let outcome = match self.common_board(ticket).filter(|board| board.suits(collective)) {
+            Some(board) => board.begin(ticket.signature).perform(collective).await,
+            None => Box::pin(self.in_general(ticket, collective)).await,
         };
         self.turns_over.store(turn.wrapping_add(1), Release);
         if ticket.nonblocking
@@ -141,6 +137,21 @@ impl<N: Net> Sequence<N> {
             node.bell().ring();
         }
         outcome
+    }
+
+    /// Runs a blocking call without a future, if it is brief and may begin.
+    #[inline(always)]
+    pub fn shortcut(&self, ticket: Ticket, collective: &Collective) -> Option<Result<()>> {
+        let board = self.common_board(ticket).filter(|board| board.is_brief(collective) && !self.is_early(ticket))?;
+        let outcome = board.begin(ticket.signature).perform_brief(collective);
+        self.turns_over.store(ticket.turn?.wrapping_add(1), Release);
+        Some(outcome)
+    }
+
+    /// The board, if all the ranks of a call are on it.
+    #[inline(always)]
+    fn common_board(&self, ticket: Ticket) -> Option<&Board> {
+        self.board.get().map(Box::as_ref).filter(|board| board.size() == self.local.size() && ticket.crossing.is_none())
     }
 
     /// The net and the tags of a call. Those in turn have a plane to themselves, since their receives take any tag.

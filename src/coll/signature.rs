@@ -95,7 +95,7 @@ pub fn mix(hash: u64, value: u64) -> u64 {
 }
 
 impl Signature {
-    #[inline]
+    #[inline(always)]
     pub fn new(kind: Kind, nonblocking: bool, number: u32, collective: &Collective) -> Signature {
         let code = |data: &Operands| data.builtin.map_or(Builtin::ALL.len() as u8, |builtin| builtin as u8);
         let (root, operator) = match collective {
@@ -116,7 +116,7 @@ impl Signature {
     }
 
     /// The same call, with the sizes of `collective`.
-    #[inline]
+    #[inline(always)]
     pub fn sized(self, collective: &Collective) -> Signature {
         fn listed(lengths: impl Iterator<Item = usize>) -> (usize, u64) {
             lengths.fold((0, 0), |(sum, hash), len| (sum.wrapping_add(len), mix(hash, len as u64 + 1)))

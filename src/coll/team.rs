@@ -13,6 +13,9 @@ use crate::p2p::{Channel, Context};
 use crate::request::{self, Promise, Request, Status};
 use crate::worker;
 
+/// Calls on a board may end before they turn to other progress, so one in this many sees to it first.
+const CALLS_PER_SWEEP: u32 = 64;
+
 /// The ranks of a communicator, ready for collectives. Making one costs an allocation and no communication.
 ///
 /// It takes planes 1 to 4 of its channel.
@@ -55,14 +58,28 @@ impl Team {
         self.0.sequence.remote.as_deref()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, kind: Kind, collective: &Collective) -> Result<()> {
         self.run_in(Scope::BothGroups, kind, collective)
     }
 
+    #[inline(always)]
     pub(super) fn run_in(&self, scope: Scope, kind: Kind, collective: &Collective) -> Result<()> {
-        let sequence = &self.0.sequence;
-        worker::block_on(sequence.perform(sequence.ticket(kind, false, scope, collective), collective))
+        let ticket = self.0.sequence.ticket(kind, false, scope, collective);
+        if !ticket.number.is_multiple_of(CALLS_PER_SWEEP)
+            && let Some(outcome) = self.0.sequence.shortcut(ticket, collective)
+        {
+            return outcome;
+        }
+        self.run_in_full(ticket, collective)
+    }
+
+    #[inline(never)]
+    fn run_in_full(&self, ticket: Ticket, collective: &Collective) -> Result<()> {
+        if ticket.number.is_multiple_of(CALLS_PER_SWEEP) {
+            worker::pool().sweep();
+        }
+        worker::block_on(self.0.sequence.perform(ticket, collective))
     }
 
     pub fn start(&self, kind: Kind, collective: Collective) -> Request {

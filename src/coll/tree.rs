@@ -100,7 +100,7 @@ pub fn temporaries(size: usize) -> usize {
 
 impl<Middle: Fn(&Range<usize>) -> usize, Operand: Fn(usize) -> Buffer> Evaluation<'_, Middle, Operand> {
     /// Only the last step writes `result`, which may therefore be one of the operands.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, ranks: Range<usize>, result: &Buffer) -> Result<()> {
         match ranks.len() {
             1 => {

@@ -4,6 +4,8 @@
 
 use std::cmp::Ordering;
 use std::mem::MaybeUninit;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::compiler_fence;
 
 use super::Builtin;
 use super::number::{B16, Complex, F16, F80, F128, Located, Ordered, Ring, Truth};
@@ -70,6 +72,8 @@ unsafe fn blocks<T, O: Operator<T>>(a: *const u8, b: *const u8, out: *mut u8, by
             values::<T, O>(a.add(done), b.add(done), block.as_mut_ptr().cast(), BLOCK);
             out.add(done).cast::<MaybeUninit<[u8; BLOCK]>>().write(block);
             done += BLOCK;
+            // Without this, the compiler also vectorizes across blocks, with gathers that are several times slower.
+            compiler_fence(SeqCst);
         }
         values::<T, O>(a.add(done), b.add(done), out.add(done), bytes % BLOCK);
     }

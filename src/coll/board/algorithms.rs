@@ -10,11 +10,11 @@ use crate::datatype::Buffer;
 use crate::error::Result;
 
 /// As many bytes as a rank reads in the time that a step takes.
-const STEP_COST: usize = 16 << 10;
+pub const STEP_COST: usize = 16 << 10;
 
 impl Board {
     /// Whether this collective can run on the board. The ranks must all know how many steps it takes.
-    #[inline]
+    #[inline(always)]
     pub fn suits(&self, collective: &Collective) -> bool {
         match collective {
             Collective::Barrier | Collective::Bcast { .. } | Collective::Allgather { .. } => true,
@@ -22,7 +22,7 @@ impl Board {
             | Collective::Scatter { send: blocks, .. }
             | Collective::Alltoall { receive: blocks, .. } => blocks.each().is_some(),
             Collective::Reduce { data, .. } | Collective::ReduceScatter { data, .. } => {
-                data.unit() <= CHUNK && data.unit() * self.size <= CHUNK
+                data.unit().saturating_mul(self.size) <= CHUNK
             }
             Collective::Scan { data, .. } => data.unit() <= CHUNK && self.reads_all(data, false),
             Collective::Exchange { .. } => false,
@@ -32,9 +32,9 @@ impl Board {
     /// Whether a rank had better read all of every operand than share the work out and take a second step. Between two
     /// ranks, sharing only saves anything if they would otherwise both do the work.
     #[inline]
-    fn reads_all(&self, data: &Operands, everyone: bool) -> bool {
+    pub(super) fn reads_all(&self, data: &Operands, everyone: bool) -> bool {
         match self.size {
-            2 => !everyone || data.send.len() <= 4 * STEP_COST,
+            2 => !everyone || data.send.len() <= 2 * STEP_COST,
             size => data.send.len().saturating_mul(size - 2) <= STEP_COST,
         }
     }
@@ -90,8 +90,8 @@ impl Pen<'_> {
     }
 
     /// Where `writer` leaves what it has for all the others.
-    #[inline]
-    fn notice(&self, step: Step, writer: usize) -> Buffer {
+    #[inline(always)]
+    pub(super) fn notice(&self, step: Step, writer: usize) -> Buffer {
         self.area(step, writer ^ usize::from(self.board.size == 2 && step.crosses()))
     }
 

@@ -40,8 +40,6 @@ pub struct Line {
 
 // SAFETY: only atomics.
 unsafe impl Shared for Header {}
-// SAFETY: only atomics, and a cell of bytes.
-unsafe impl Shared for Line {}
 // SAFETY: the cell is only reached through raw pointers, in an order that the stamps fix.
 unsafe impl Sync for Line {}
 
@@ -90,13 +88,17 @@ impl Memory {
         &self.header().mismatch_reported
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn line(&self, rank: usize, step: u64) -> &Line {
-        &self.mapping.view(size_of::<Header>() + (rank * LINES + step as usize % LINES) * size_of::<Line>(), 1)[0]
+        assert!(rank < self.ranks);
+        // SAFETY: the mapping holds these lines, aligned, for each rank, and any contents are a valid line.
+        unsafe {
+            &*self.mapping.address().add(size_of::<Header>()).cast::<Line>().add(rank * LINES + step as usize % LINES)
+        }
     }
 
     /// The first `len` bytes of a rank's chunk, or with no chunk, of its line. The buffer must not outlive the board.
-    #[inline]
+    #[inline(always)]
     pub fn data(&self, rank: usize, step: u64, chunk: Option<usize>, len: usize) -> Buffer {
         let address = match chunk {
             None => {

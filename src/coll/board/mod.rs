@@ -8,6 +8,7 @@
 //! makes anyway thus also finds a mismatch, even in an earlier call in which neither rank looked at the other.
 
 mod algorithms;
+mod brief;
 mod memory;
 
 use std::future::poll_fn;
@@ -120,7 +121,7 @@ impl Board {
     }
 
     /// Begins a call, or one phase of it.
-    #[inline]
+    #[inline(always)]
     pub fn begin(&self, signature: Signature) -> Pen<'_> {
         let history = mix(mix(self.history.load(Relaxed), signature.word), signature.size);
         self.history.store(history, Relaxed);
@@ -150,6 +151,7 @@ impl Board {
 }
 
 /// One call's use of a board.
+#[derive(Clone, Copy)]
 pub struct Pen<'a> {
     board: &'a Board,
     signature: Signature,
@@ -158,9 +160,10 @@ pub struct Pen<'a> {
 }
 
 impl Pen<'_> {
-    /// Starts the next step, once nobody still reads what it will overwrite. The previous one must have been posted.
-    #[inline]
-    async fn open(&self, len: usize) -> Result<Step> {
+    /// Starts the next step, unless others may still read what it would overwrite. Then it gives the step that they all
+    /// have to post first. The previous step must have been posted.
+    #[inline(always)]
+    fn try_open(&self, len: usize) -> std::result::Result<Step, u64> {
         let board = self.board;
         let number = board.step.load(Relaxed) + 1;
         let chunk = (len > INLINE).then_some(number as usize % CHUNKS);
@@ -168,10 +171,7 @@ impl Pen<'_> {
         let chunk_free = chunk.map(|chunk| board.chunk_steps[chunk].load(Relaxed)).map_or(0, |last| last + last.min(1));
         if board.cleared.load(Relaxed) < line_free.max(chunk_free) {
             // Asking for half of the lines at once spares the next steps a look at everyone.
-            let wanted = chunk_free.max(number.saturating_sub(LINES as u64 / 2));
-            let stamp = board.memory.line(board.rank, wanted).stamp.load(Relaxed);
-            self.watch(wanted, stamp, 0..board.size, false).await?;
-            board.cleared.store(wanted, Relaxed);
+            return Err(chunk_free.max(number.saturating_sub(LINES as u64 / 2)));
         }
         if let Some(chunk) = chunk {
             board.chunk_steps[chunk].store(number, Relaxed);
@@ -180,17 +180,32 @@ impl Pen<'_> {
         Ok(Step { number, stamp: self.history | number & STEP_MASK, chunk, len })
     }
 
+    #[inline]
+    async fn open(&self, len: usize) -> Result<Step> {
+        let board = self.board;
+        loop {
+            match self.try_open(len) {
+                Ok(step) => return Ok(step),
+                Err(wanted) => {
+                    let stamp = board.memory.line(board.rank, wanted).stamp.load(Relaxed);
+                    self.watch(wanted, stamp, 0..board.size, false).await?;
+                    board.cleared.store(wanted, Relaxed);
+                }
+            }
+        }
+    }
+
     /// Lets ranks go on reading the areas of `step` until they post the step after `later`.
     fn prolong(&self, step: Step, later: Step) {
         step.chunk.inspect(|&chunk| self.board.chunk_steps[chunk].store(later.number, Relaxed));
     }
 
-    #[inline]
+    #[inline(always)]
     fn area(&self, step: Step, rank: usize) -> Buffer {
         self.board.memory.data(rank, step.number, step.chunk, step.len)
     }
 
-    #[inline]
+    #[inline(always)]
     fn post(&self, step: Step) {
         let line = self.board.memory.line(self.board.rank, step.number);
         line.word.store(self.signature.word, Relaxed);
@@ -200,26 +215,38 @@ impl Pen<'_> {
         self.board.node.stir();
     }
 
-    /// Waits until `ranks` have posted `step`, which this rank has posted with `stamp`.
-    #[inline]
-    fn watch(&self, step: u64, stamp: u64, mut ranks: Range<usize>, needed: bool) -> impl Future<Output = Result<()>> {
-        let (board, mut spins) = (self.board, self.spins);
-        poll_fn(move |_| {
-            for rank in ranks.clone().filter(|&rank| rank != board.rank) {
-                let line = board.memory.line(rank, step);
+    /// Drops from the front of `ranks` those that have posted `step` with `stamp`, and says whether none are left.
+    #[inline(always)]
+    fn skip_posted(&self, step: u64, stamp: u64, ranks: &mut Range<usize>, spins: &mut u32) -> bool {
+        while ranks.start < ranks.end {
+            if ranks.start != self.board.rank {
+                let line = self.board.memory.line(ranks.start, step);
                 loop {
                     match line.stamp.load(Acquire).wrapping_sub(stamp) {
                         0 => break,
-                        ahead if ahead as i16 > 0 => break,
-                        differs if differs as i16 == 0 => break board.compare(rank, step, needed)?,
-                        _ if spins > 0 => spins -= 1,
-                        _ => {
-                            ranks.start = rank;
-                            return Poll::Pending;
-                        }
+                        behind if (behind as i16) < 0 && *spins > 0 => *spins -= 1,
+                        _ => return false,
                     }
                     std::hint::spin_loop();
                 }
+            }
+            ranks.start += 1;
+        }
+        true
+    }
+
+    /// Waits until `ranks` have posted `step`, which this rank has posted with `stamp`.
+    #[inline]
+    fn watch(&self, step: u64, stamp: u64, mut ranks: Range<usize>, needed: bool) -> impl Future<Output = Result<()>> {
+        let mut spins = self.spins;
+        poll_fn(move |_| {
+            while !self.skip_posted(step, stamp, &mut ranks, &mut spins) {
+                match self.board.memory.line(ranks.start, step).stamp.load(Acquire).wrapping_sub(stamp) {
+                    behind if (behind as i16) < 0 => return Poll::Pending,
+                    differs if differs as i16 == 0 && differs != 0 => self.board.compare(ranks.start, step, needed)?,
+                    _ => {}
+                }
+                ranks.start += 1;
             }
             Poll::Ready(Ok(()))
         })

@@ -1,5 +1,7 @@
 //! Barrier, allgather and all-to-all: every rank hears from every other.
 
+use smallvec::SmallVec;
+
 use super::{LONG, doublings};
 use crate::coll::collective::{Blocks, Shares, copy, part, piece};
 use crate::coll::net::Net;
@@ -68,8 +70,10 @@ pub async fn pairwise<N: Net>(
 ) -> Result<()> {
     for first in (1..party.size).step_by(WINDOW) {
         let distances = first..party.size.min(first + WINDOW);
-        let sends: Vec<_> = distances.clone().map(|d| party.ahead(d)).filter_map(|r| Some((r, to(r)?))).collect();
-        let receives: Vec<_> = distances.map(|d| party.behind(d)).filter_map(|r| Some((r, from(r)?))).collect();
+        let sends: SmallVec<[_; 2]> =
+            distances.clone().map(|d| party.ahead(d)).filter_map(|r| Some((r, to(r)?))).collect();
+        let receives: SmallVec<[_; 2]> =
+            distances.map(|d| party.behind(d)).filter_map(|r| Some((r, from(r)?))).collect();
         party.exchange(sends, receives).await?;
     }
     Ok(())

@@ -27,7 +27,9 @@ pub async fn perform<N: Net>(party: &Party<'_, N>, collective: &Collective) -> R
             reduce::reduce_scatter(party, data, shares, *in_place).await
         }
         Collective::Scan { data, inclusive } => reduce::scan(party, data, *inclusive).await,
-        Collective::Exchange { sends, receives } => party.exchange(sends.clone(), receives.clone()).await,
+        Collective::Exchange { sends, receives } => {
+            party.exchange(sends.iter().cloned(), receives.iter().cloned()).await
+        }
     }
 }
 
