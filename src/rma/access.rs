@@ -22,6 +22,8 @@ use crate::sys::cross_memory::Direction;
 use crate::transport::shm;
 use crate::worker::pool;
 
+/// Below this size a frame is faster than UCX's RMA over TCP, whose flush takes more packets.
+const WHOLE_FROM: usize = 4 << 10;
 /// From this size on, the kernel copies to or from a neighbour sooner than its helper thread would wake up.
 const SINGLE_COPY_FROM: usize = 32 << 10;
 
@@ -177,8 +179,11 @@ impl Window {
                 return Ok(T::done());
             }
         };
-        if len >= SINGLE_COPY_FROM && layout.is_run() && self.copy_once(rank, offset + layout.span().start, transfer) {
-            return Ok(T::done());
+        if len >= WHOLE_FROM
+            && layout.is_run()
+            && let Some(tracking) = self.copy_whole(rank, offset.wrapping_add(layout.span().start) as usize, transfer)
+        {
+            return Ok(tracking);
         }
         let (request, promise) = (T::WANTED && action.is_answered()).then(Request::promise).unzip();
         self.remote(rank).access(offset, layout, transfer, promise);
@@ -243,22 +248,31 @@ impl Window {
         }
     }
 
-    /// Has the kernel make a put or a get of the bytes at `offset`, unless frames are faster or the only way. They are
-    /// faster while the target has a core and nothing else to do, since then both sides copy at once.
-    fn copy_once(&self, rank: usize, offset: isize, transfer: &Transfer) -> bool {
-        let (direction, local) = match transfer.action {
-            Action::Put => (Direction::Write, transfer.operand),
-            Action::Get => (Direction::Read, transfer.result),
-            _ => return false,
+    /// Has UCX or the kernel make a put or a get of the bytes at `offset`, unless frames are faster or the only way.
+    #[inline(never)]
+    fn copy_whole<T: Tracking>(&self, rank: usize, offset: usize, transfer: &Transfer) -> Option<T> {
+        let direction = match transfer.action {
+            Action::Put => Direction::Write,
+            Action::Get => Direction::Read,
+            _ => return None,
         };
-        let (node, process) = (pool().node(), self.remote(rank).process);
-        let Some(place) = self.place_of(rank).filter(|_| self.flavor == Flavor::Create) else { return false };
+        let (node, remote) = (pool().node(), self.remote(rank));
+        transfer.local().contiguous().filter(|_| !remote.dynamic)?;
+        let Some(place) = self.place_of(rank) else {
+            let target = remote.on_network()?;
+            let (request, promise) = T::WANTED.then(Request::promise).unzip();
+            remote.copy(target, offset, transfer, promise);
+            return Some(request.map_or_else(T::done, T::of));
+        };
+        // While a neighbour has a core and nothing else to do, frames are faster: both sides copy at once.
+        let process = remote.process;
         let always = || node.crowded() || settings::get().is_ok_and(|all| all.single_copy == SingleCopy::Always);
         let address = self.site.commons.seat(place).address.load(Relaxed).wrapping_add(offset as u64);
-        local.contiguous().is_some()
+        let copied = transfer.len >= SINGLE_COPY_FROM
             && node.may_copy_with(process)
             && (always() || !remote::is_at_hand(process))
-            && node.copy(direction, local, shm::Remote { process, address }, 0..transfer.len)
+            && node.copy(direction, transfer.local(), shm::Remote { process, address }, 0..transfer.len);
+        copied.then(T::done)
     }
 }
 

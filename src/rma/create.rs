@@ -157,7 +157,10 @@ impl Window {
 }
 
 fn close(window: u64) {
-    with_service(|service, _| service.host.close(window));
+    with_service(|service, wire| {
+        service.network.close(wire, window);
+        service.host.close(window);
+    });
 }
 
 fn exchange(comm: &Comm, Wish { shape, alignment, contiguous }: Wish) -> Result<Vec<Wish>> {

@@ -81,6 +81,10 @@ pub enum Frame {
     Flush,
     /// Asks for an echo, which shows whether the target's program is at hand. Nobody has to wait for it.
     Ping,
+    /// Is answered with the key by which UCX reaches the window's memory, or with nothing.
+    Key {
+        window: u64,
+    },
     /// From a process that cannot reach the lock itself.
     Lock {
         window: u64,
@@ -129,6 +133,7 @@ mod kind {
     pub const REFUSED: u8 = 13;
     pub const GRANTED: u8 = 14;
     pub const ECHO: u8 = 15;
+    pub const KEY: u8 = 16;
 }
 
 // The last word of an access, from its lowest bit: 8 bits of operator, 8 of element, these two flags, and the length.
@@ -161,6 +166,7 @@ impl Frame {
             Frame::Flush => (kind::FLUSH, [0; 3]),
             Frame::Ping => (kind::PING, [0; 3]),
             Frame::Lock { window, kind } => (kind::LOCK, [window, 0, (kind == LockKind::Exclusive).into()]),
+            Frame::Key { window } => (kind::KEY, [window, 0, 0]),
             Frame::Unlock { window } => (kind::UNLOCK, [window, 0, 0]),
             Frame::Vacated { window } => (kind::VACATED, [window, 0, 0]),
             Frame::Answer { server } => (kind::ANSWER, [0, 0, helper(server)]),
@@ -198,6 +204,7 @@ impl Frame {
             kind::LOCK => {
                 Frame::Lock { window, kind: if detail == 0 { LockKind::Shared } else { LockKind::Exclusive } }
             }
+            kind::KEY => Frame::Key { window },
             kind::UNLOCK => Frame::Unlock { window },
             kind::VACATED => Frame::Vacated { window },
             kind::ANSWER => Frame::Answer { server },

@@ -19,6 +19,7 @@ mod hints;
 mod lock;
 #[expect(unsafe_code, reason = "turns the addresses of attached memory back into buffers")]
 mod memory;
+mod network;
 mod origin;
 mod plan;
 mod remote;

@@ -56,7 +56,7 @@ fn wait(mut goal: &mut dyn FnMut() -> bool) {
 }
 
 #[inline]
-fn send(to: Process, frame: Frame, body: Body, mut expected: Option<Expected>) {
+pub fn send(to: Process, frame: Frame, body: Body, mut expected: Option<Expected>) {
     until(|origin, wire| origin.send(wire, to, frame, body, &mut expected));
 }
 
@@ -102,6 +102,13 @@ pub struct Transfer<'a> {
     pub len: usize,
     pub operand: &'a Buffer,
     pub result: &'a Buffer,
+}
+
+impl Transfer<'_> {
+    /// The one buffer of a put or a get.
+    pub fn local(&self) -> &Buffer {
+        if self.action.is_answered() { self.result } else { self.operand }
+    }
 }
 
 impl Remote {

@@ -1,6 +1,7 @@
 //! The default worker's service: hands each frame to this process's part as an origin or as a target.
 
 use super::frames::Frame;
+use super::network::Network;
 use super::origin::{Expected, Origin};
 use super::site::not_attached;
 use super::target::{Data, Host};
@@ -16,6 +17,7 @@ pub struct Service {
     node: &'static Node,
     pub(super) origin: Origin,
     pub(super) host: Host,
+    pub(super) network: Network,
 }
 
 impl worker::Service for Service {
@@ -26,7 +28,7 @@ impl worker::Service for Service {
 
 impl Service {
     pub fn new(node: &'static Node) -> Self {
-        Service { node, origin: Origin::default(), host: Host::default() }
+        Service { node, origin: Origin::default(), host: Host::default(), network: Network::default() }
     }
 
     /// Serves the frames that have come, and sends the replies that fit.
@@ -61,6 +63,10 @@ impl Service {
             }
             Frame::Flush => host.reply(from, Frame::Answer { server }),
             Frame::Ping => host.reply(from, Frame::Echo { server }),
+            Frame::Key { window } => {
+                host.site(window)?;
+                host.outbox.push((from, Frame::Answer { server }, Data::Key { window }));
+            }
             Frame::Lock { window, kind } => host.lock(from, window, kind)?,
             Frame::Unlock { window } => {
                 host.unlock(from, window)?;
@@ -86,10 +92,12 @@ impl Service {
     }
 
     fn send_replies(&mut self, wire: &mut DefaultWire, server: Server) {
-        for (to, frame, data) in self.host.outbox.drain(..) {
+        let mut outbox = std::mem::take(&mut self.host.outbox);
+        for (to, frame, data) in outbox.drain(..) {
             let body = match &data {
                 Data::Inline(bytes, len) => Body::Bytes(&bytes[..*len]),
                 Data::Large(buffer) => Body::whole(buffer),
+                Data::Key { window } => Body::Bytes(self.host.key(wire, *window).unwrap_or_default()),
             };
             if body.size() > wire.max_payload(to) {
                 fatal(format_args!("rank {} asked for {} bytes in one frame", to.0, body.size()));
@@ -97,12 +105,13 @@ impl Service {
             if wire.try_send(to, &frame.encode(), body) {
                 continue;
             }
-            let buffer = if let Data::Large(buffer) = data { buffer } else { Buffer::from_vec(body.to_vec()) };
+            let buffer = if let Data::Large(buffer) = &data { buffer.clone() } else { Buffer::from_vec(body.to_vec()) };
             wire.backlog.push(to, frame.encode(), buffer, None);
             // The program may leave the library before there is room, and only a neighbour could summon the helper.
-            if server == Server::Program && self.node.place_of(to).is_none() {
+            if server == Server::Program && wire.is_remote(to) {
                 self.node.summon(self.node.me());
             }
         }
+        self.host.outbox = outbox;
     }
 }

@@ -10,13 +10,14 @@ use std::sync::atomic::fence;
 use super::LockKind;
 use super::epoch::Held;
 use super::origin::Completion;
-use super::remote;
 use super::window::Window;
+use super::{network, remote};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::error::Result;
 use crate::group::Group;
 use crate::p2p::Mode;
+use crate::process::Process;
 use crate::request::Request;
 use crate::worker::{Home, pool};
 
@@ -70,13 +71,23 @@ impl Window {
             self.sync();
             return Ok(());
         }
-        remote::complete(self.remote(rank).process, completion);
+        let process = self.remote(rank).process;
+        self.settle_network(|other| other == process);
+        remote::complete(process, completion);
         poll_now_and_then();
         self.site.report_refusal()
     }
 
+    #[inline]
+    fn settle_network(&self, wanted: impl Fn(Process) -> bool) {
+        if self.neighbours.len() < self.comm.size() {
+            network::settle(wanted);
+        }
+    }
+
     fn complete_everywhere(&self, completion: Completion) -> Result<()> {
         if self.served {
+            self.settle_network(|process| self.group().contains(process));
             remote::complete_all(|process| self.group().contains(process), completion);
         }
         self.sync();
@@ -205,9 +216,10 @@ impl Window {
         }
     }
 
-    /// The frame that releases a lock on another node follows the accesses, so it need not wait for them.
+    /// The frame that releases a lock on another node follows those of the accesses, and need not wait for them.
     fn release_if_far(&self, rank: usize) {
         if self.place_of(rank).is_none() {
+            network::settle(|process| process == self.remote(rank).process);
             self.remote(rank).unlock();
         }
     }

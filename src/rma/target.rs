@@ -13,17 +13,22 @@ use super::LockKind;
 use super::atomic::{self, Integer};
 use super::frames::{Action, Frame, Space};
 use super::lock::Ticket;
-use super::memory::within;
+use super::memory::{Memory, within};
+use super::network::KEY_ROOM;
 use super::site::Site;
 use crate::datatype::{Buffer, Layout};
 use crate::process::Process;
-use crate::transport::{INLINE, Payload};
-use crate::worker::Server;
+use crate::transport::{INLINE, Payload, ucx};
+use crate::worker::{DefaultWire, Server};
 
 /// The payload of a reply.
 pub enum Data {
     Inline([u8; INLINE], usize),
     Large(Buffer),
+    /// The key to a window, which only the transport can make.
+    Key {
+        window: u64,
+    },
 }
 
 impl Data {
@@ -42,6 +47,8 @@ impl Data {
 }
 
 struct Hosted {
+    /// Made when another node first asks for it, and dropped before the memory.
+    exposure: Option<ucx::Exposure>,
     site: Arc<Site>,
     /// The processes on whose behalf we wait for our own lock, in the order of their tickets.
     waiting: VecDeque<(Process, Ticket)>,
@@ -78,7 +85,8 @@ fn grown(scratch: &mut Buffer, len: usize) -> &Buffer {
 
 impl Host {
     pub fn open(&mut self, site: Arc<Site>) {
-        self.windows.insert(site.id, Hosted { site, waiting: VecDeque::new(), holding: FxHashMap::default() });
+        let (exposure, waiting, holding) = Default::default();
+        self.windows.insert(site.id, Hosted { exposure, site, waiting, holding });
     }
 
     pub fn close(&mut self, window: u64) {
@@ -91,6 +99,15 @@ impl Host {
 
     pub fn reply(&mut self, to: Process, frame: Frame) {
         self.outbox.push((to, frame, Data::NONE));
+    }
+
+    /// Registers a window's memory with UCX, if that can be done, and returns its key.
+    pub fn key(&mut self, wire: &DefaultWire, window: u64) -> Option<&[u8]> {
+        let Hosted { exposure, site, .. } = self.windows.get_mut(&window)?;
+        if let (None, Memory::Fixed(memory)) = (&exposure, &site.memory) {
+            *exposure = wire.ucx.as_ref().filter(|_| !memory.is_empty())?.expose(memory).ok();
+        }
+        Some(exposure.as_ref()?.key()).filter(|key| key.len() <= KEY_ROOM)
     }
 
     pub fn describe(&mut self, from: Process, serial: u64, payload: Payload) {
@@ -196,7 +213,7 @@ impl Host {
 
     /// Tells the waiting processes whose turn has come, if the window still exists.
     pub fn grant(&mut self, window: u64) {
-        let Some(Hosted { site, waiting, holding }) = self.windows.get_mut(&window) else { return };
+        let Some(Hosted { site, waiting, holding, .. }) = self.windows.get_mut(&window) else { return };
         let seat = site.commons.own();
         while let Some((process, ticket)) = waiting.pop_front_if(|&mut (_, ticket)| seat.lock.admits(ticket)) {
             seat.proxies.fetch_sub(1, SeqCst);

@@ -1,1 +1,134 @@
-//! Tests.
+//! The service of one target, driven frame by frame.
+
+use std::sync::Arc;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::commons::Commons;
+use super::frames::{Action, Frame, Space};
+use super::memory::Memory;
+use super::plan::{Plan, Wish};
+use super::site::Site;
+use super::{LockKind, Service, Shape};
+use crate::datatype::{Buffer, Layout};
+use crate::process::Process;
+use crate::transport::Header;
+use crate::transport::shm::Node;
+use crate::worker::Server;
+
+const WINDOW: u64 = 1;
+const SIZE: usize = 64;
+
+struct Rig {
+    service: Service,
+    site: Arc<Site>,
+    /// The window is its middle third.
+    memory: Buffer,
+}
+
+impl Rig {
+    fn new() -> Rig {
+        thread_local! {
+            static NODE: &'static Node = Node::simulate(1, false)[0];
+        }
+        let (node, len) = (NODE.with(|&node| node), Commons::front_size(1));
+        let commons = Commons::join(node, [node.me()].into(), node.allocate(len).unwrap().offset(), len).unwrap();
+        let memory = Buffer::from_vec(vec![0; 3 * SIZE]);
+        let site = Arc::new(Site::new(WINDOW, Memory::Fixed(memory.slice(SIZE, SIZE)), commons));
+        let mut service = Service::new(node);
+        service.host.open(site.clone());
+        Rig { service, site, memory }
+    }
+
+    /// The replies, and whom they are for. `None` if the frame makes no sense.
+    fn deliver(&mut self, from: u32, frame: Frame, payload: &[u8]) -> Option<Vec<(u32, Frame)>> {
+        self.service.serve(Process(from), frame.encode(), payload.into(), Server::Program)?;
+        Some(self.service.host.outbox.drain(..).map(|(to, frame, _)| (to.0, frame)).collect())
+    }
+
+    /// Who is granted the lock in reply to `frame`.
+    fn grants(&mut self, from: u32, frame: Frame) -> Vec<u32> {
+        let replies = self.deliver(from, frame, &[]).unwrap().into_iter();
+        replies.filter(|&(_, reply)| reply == Frame::Granted { window: WINDOW }).map(|(to, _)| to).collect()
+    }
+}
+
+#[test]
+fn other_nodes_and_neighbours_wait_in_one_line() {
+    let [shared, exclusive] = [LockKind::Shared, LockKind::Exclusive].map(|kind| Frame::Lock { window: WINDOW, kind });
+    let (unlock, mut rig) = (Frame::Unlock { window: WINDOW }, Rig::new());
+    let site = rig.site.clone();
+    let lock = &site.commons.own().lock;
+    assert_eq!(rig.grants(1, shared), [1]);
+    let neighbour = lock.request(LockKind::Exclusive);
+    (2..1000).for_each(|reader| assert_eq!(rig.grants(reader, shared), []));
+    assert_eq!(rig.grants(1000, exclusive), []);
+    assert!(!lock.admits(neighbour));
+
+    assert_eq!(rig.grants(1, unlock), []);
+    assert!(lock.admits(neighbour) && lock.release(LockKind::Exclusive));
+    assert_eq!(rig.grants(0, Frame::Vacated { window: WINDOW }), Vec::from_iter(2..1000));
+    (3..1000).rev().for_each(|reader| assert_eq!(rig.grants(reader, unlock), []));
+    assert_eq!(rig.grants(2, unlock), [1000]);
+    assert_eq!(rig.deliver(2, unlock, &[]), None);
+}
+
+#[test]
+fn a_selection_that_leaves_the_window_is_refused_whole() {
+    let (mut rig, mut encoding) = (Rig::new(), Vec::new());
+    Layout::run(1).repeat(2, SIZE as isize - 1).unwrap().encode(&mut encoding);
+    let (first, rest) = encoding.split_at(5);
+    for (offset, refusals) in [(1, 1), (0, 0)] {
+        assert_eq!(rig.memory.to_vec(), [0; 3 * SIZE]);
+        rig.deliver(1, Frame::Describe { serial: 7 }, first).unwrap();
+        rig.deliver(1, Frame::Select { serial: 7, window: WINDOW, offset }, rest).unwrap();
+        for (offset, last) in [(0, false), (1, true)] {
+            let put =
+                Frame::Access { action: Action::Put, space: Space::Selection { serial: 7, last }, offset, len: 1 };
+            assert_eq!(rig.deliver(1, put, &[9]).unwrap().len(), refusals);
+        }
+    }
+    let written = rig.memory.to_vec().into_iter().enumerate().filter(|&(_, byte)| byte != 0);
+    assert_eq!(Vec::from_iter(written), [(SIZE, 9), (2 * SIZE - 1, 9)]);
+}
+
+fn word() -> impl Strategy<Value = u64> {
+    prop_oneof![4 => 0..2 * SIZE as u64, 1 => any::<u64>(), 1 => u64::MAX - 9..]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), cases: 64, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_frame_reaches_past_the_window(
+        frames in prop::collection::vec((0..18u8, word(), (0..15u64, 0..90u64, word()), any::<bool>()), 100),
+    ) {
+        let mut rig = Rig::new();
+        for (kind, offset, (op, element, len), has_payload) in frames {
+            let header = Header { kind, words: [WINDOW, offset, op | element << 8 | len << 18] };
+            let payload = vec![1; if has_payload { len as usize % 256 } else { 0 }];
+            rig.service.serve(Process(1), header, payload[..].into(), Server::Helper);
+            let frame = Frame::decode(header);
+            prop_assert_eq!(frame.and_then(|frame| Frame::decode(frame.encode())), frame);
+        }
+        let memory = rig.memory.to_vec();
+        prop_assert_eq!([&memory[..SIZE], &memory[2 * SIZE..]], [&[0; SIZE]; 2]);
+    }
+
+    #[test]
+    fn planned_parts_are_aligned_or_adjacent(
+        sizes in prop::collection::vec(0..10_000usize, 1..9), shift in 0..13, contiguous: bool,
+    ) {
+        let wish = |&size| Wish { shape: Shape { size, unit: 1 }, alignment: 1 << shift, contiguous };
+        let plan = Plan::new(&Vec::from_iter(sizes.iter().map(wish))).unwrap();
+        let mut end = Commons::front_size(sizes.len());
+        for (part, &size) in plan.parts.iter().zip(&sizes) {
+            prop_assert!(part.len() == size && part.end <= plan.len);
+            let placed = if contiguous { part.start == end } else { part.start >= end && part.start % (1 << shift) == 0 };
+            prop_assert!(placed);
+            end = part.end;
+        }
+        prop_assert!(Plan::new(&[wish(&(usize::MAX / 2)); 2]).is_none());
+    }
+}
