@@ -86,6 +86,19 @@ static void share(MPI_Comm node, const char *apart) {
   MPI_Win_free(&win);
 }
 
+/* MPI_PROC_NULL stands for rank 0 here, also at ranks that can address only their own memory. */
+static void query_private_memory(void) {
+  char own[8], *first;
+  int rank, unit;
+  MPI_Aint bytes;
+  MPI_Win win;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Win_create(own, 1 + rank, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &first);
+  CHECK(rank ? bytes == 0 : bytes == 1 && first == own);
+  MPI_Win_free(&win);
+}
+
 int main(void) {
   MPI_Comm node;
   int size;
@@ -98,6 +111,7 @@ int main(void) {
   CHECK_EQ(threads(), before);
   for (enum flavor flavor = 0; flavor < FLAVORS; flavor++) describe(flavor);
   CHECK_EQ(threads(), before + (size > 1));
+  query_private_memory();
   MPI_Comm_free(&node);
   return MPI_Finalize();
 }

@@ -111,15 +111,14 @@ impl Window {
         self.neighbours[self.place_of(rank)?].memory.as_ref()
     }
 
-    /// [`memory_of`](Self::memory_of) and the displacement unit. No rank means the first one with any such memory.
+    /// [`memory_of`](Self::memory_of) and the displacement unit. No rank means the first one whose size is not zero.
     pub fn query(&self, rank: Option<i32>) -> Result<(Option<&Buffer>, usize)> {
         if self.flavor == Flavor::Dynamic {
             return Err(error!(RmaFlavor, "the window is dynamic, so its ranks have no one region to ask for"));
         }
-        let has_bytes = |neighbour: &&Neighbour| neighbour.memory.as_ref().is_some_and(|memory| !memory.is_empty());
         let rank = match rank {
             Some(rank) => self.check_rank("rank", rank)?,
-            None => self.neighbours.iter().find(has_bytes).map_or(0, |neighbour| neighbour.rank),
+            None => (0..self.comm.size()).find(|&rank| self.shape(rank).size > 0).unwrap_or(0),
         };
         Ok((self.memory_of(rank), self.shape(rank).unit))
     }
