@@ -47,7 +47,7 @@ pub use callbacks::*;
 pub use chosen::*;
 pub use codes::{class_code, error_code, explain};
 pub use status::*;
-pub use table::{Object, define, find, lookup, lookup_meta, publish, release, undefine};
+pub use table::{Object, define, find, lookup, lookup_meta, lookup_quickly, publish, release, undefine};
 
 pub type MPI_Aint = isize;
 pub type MPI_Count = i64;

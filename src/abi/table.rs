@@ -45,11 +45,12 @@ const CHUNKS: usize = (1 << INDEX_BITS) / CHUNK;
 /// So many freed slots rest before one is used again, which keeps their stale handles stale for long.
 const RESTING: usize = 64;
 
+#[repr(C)]
 struct Slot {
-    /// Zero while the slot is empty.
-    handle: AtomicIsize,
     /// An `Arc` of the kind's type.
     object: UnsafeCell<MaybeUninit<*const ()>>,
+    /// Zero while the slot is empty.
+    handle: AtomicIsize,
     /// The object's, or null.
     meta: AtomicPtr<Meta>,
     /// How often the program has been given the handle and has not freed it. Changes under the table's lock.
@@ -99,6 +100,7 @@ impl Slot {
     }
 }
 
+#[repr(C)]
 struct Table {
     /// Each lies at its handle's `place`, or in the next slot that was empty.
     predefined: [Slot; PLACES],
@@ -163,6 +165,12 @@ pub fn lookup<T: Object>(handle: Word) -> Option<&'static Arc<T>> {
         table::<T>().slot(handle)
     }
     TABLES[T::KIND as usize].quickly(handle).or_else(|| slowly::<T>(handle)).map(Slot::object)
+}
+
+/// [`lookup`] without a call. It misses a predefined object until its kind has been used, or if it has been displaced.
+#[inline(always)]
+pub fn lookup_quickly<T: Object>(handle: Word) -> Option<&'static Arc<T>> {
+    TABLES[T::KIND as usize].quickly(handle).map(Slot::object)
 }
 
 /// The `Meta` of the object that a handle names.

@@ -45,6 +45,9 @@
 //! A definition marked `#[inline(always)]` is hot: its wrapper neither records the call's name nor checks that MPI is
 //! running, which an invalid communicator shows anyway. One that returns `ToolResult` bypasses the error handlers.
 //! One that returns a number cannot fail, and takes unchecked parameters only.
+//!
+//! If the file also has a `try_MPI_Xxx`, the wrapper first gives that C's own arguments. It does the usual case, and for
+//! anything else returns `None` having changed nothing. With no errors to prepare for, it takes few instructions.
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 

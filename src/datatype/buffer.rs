@@ -61,6 +61,8 @@ pub struct Span {
 }
 
 impl Span {
+    pub const EMPTY: Span = Span { address: ptr::dangling_mut(), len: 0 };
+
     /// # Safety
     /// As for [`Buffer::bytes`].
     #[inline(always)]

@@ -12,6 +12,7 @@ use crate::datatype::{Buffer, Span};
 use crate::process::{Members, Process};
 use crate::protocol::{Envelope, Pattern};
 use crate::request::Request;
+use crate::transport::INLINE;
 use crate::worker::{Pool, await_frame, pool};
 
 /// One rank's end of a context.
@@ -94,7 +95,8 @@ impl Channel {
     #[inline(always)]
     pub fn send_express(&self, buffer: Span, dest: usize, tag: i32) -> bool {
         let (worker, to, envelope) = self.address(dest, tag);
-        self.pool.lock(worker).send_express(to, envelope, buffer)
+        let Some(mut endpoint) = self.pool.try_lock(worker) else { return false };
+        endpoint.send_express(to, envelope, buffer)
     }
 
     #[inline]
@@ -112,12 +114,22 @@ impl Channel {
         watched.map_or_else(Request::done, Request::from)
     }
 
+    /// Takes a small message straight from the transport, if it has come and is the next from `source`. Returns its size.
+    #[inline(always)]
+    pub fn receive_at_once(&self, buffer: Span, source: usize, tag: i32) -> Option<usize> {
+        let (context, source) = (self.context(), source as i32);
+        let (from, envelope) = (self.peers.process(source as usize), Envelope::new(context.to_bits(), source, tag));
+        let mut endpoint = self.pool.try_lock(context.worker(self.rank, source, tag))?;
+        let wanted = |found, len| found == envelope && len <= INLINE;
+        Some(endpoint.receive_express(from, wanted, buffer).ok()?.bytes)
+    }
+
     /// Receives straight from the transport, if the message is the next from `source` and comes within a short spin.
     #[inline(always)]
     pub fn receive_express(&self, buffer: Span, source: usize, tag: Option<i32>) -> Option<Status> {
         let ((worker, pattern), from) = (self.pattern(Some(source), tag), self.peers.process(source));
         loop {
-            let taken = self.pool.lock(worker).receive_express(from, pattern, buffer);
+            let taken = self.pool.lock(worker).receive_express(from, |found, _| pattern.matches(found), buffer);
             match taken {
                 Ok(status) => return Some(status),
                 Err(Some(lookout)) if await_frame(lookout, buffer.size(), self.pool.node()) => {}

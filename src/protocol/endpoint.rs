@@ -177,12 +177,12 @@ impl Endpoint {
     }
 
     /// Receives with no request, if nothing else waits here and the next frame from `from` is a whole message that
-    /// matches and fits. If that frame has yet to come, the error says where it will.
+    /// is `wanted` and fits. If that frame has yet to come, the error says where it will.
     #[inline(always)]
     pub fn receive_express(
         &mut self,
         from: Process,
-        pattern: Pattern,
+        wanted: impl FnOnce(Envelope, usize) -> bool,
         buffer: Span,
     ) -> std::result::Result<Status, Option<Lookout>> {
         if self.state.posted.len() | self.state.unexpected.len() != 0 {
@@ -192,7 +192,7 @@ impl Endpoint {
         self.wire.shm.take(
             from,
             #[inline(always)]
-            |kind, words, len| kind == EAGER && pattern.matches(envelope(words)) && len <= buffer.size(),
+            |kind, words, len| kind == EAGER && wanted(envelope(words), len) && len <= buffer.size(),
             #[inline(always)]
             |words, payload| {
                 self.state.received += 1;

@@ -223,7 +223,7 @@ pub(super) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     use std::mem::MaybeUninit as Raw;
     // SAFETY: each arm moves exactly the caller's `len` bytes.
     unsafe {
-        if (8..=16).contains(&len) {
+        if len.wrapping_sub(8) <= 8 {
             ends::<Raw<u64>>(from, to, len);
         } else if len > INLINE {
             std::ptr::copy_nonoverlapping(from, to, len);

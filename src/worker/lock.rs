@@ -38,8 +38,7 @@ impl<T> Lock<T> {
 
     #[inline(always)]
     pub fn try_lock(&self, concurrent: bool) -> Option<Guard<'_, T>> {
-        let busy = concurrent && (self.wanted.load(Relaxed) != 0 || !self.try_acquire());
-        (!busy).then(|| Guard(self))
+        if concurrent && (self.wanted.load(Relaxed) != 0 || !self.try_acquire()) { None } else { Some(Guard(self)) }
     }
 
     #[inline(always)]

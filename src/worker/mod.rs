@@ -116,6 +116,11 @@ impl Pool {
         self.endpoints[worker % WORKERS].lock(threaded())
     }
 
+    #[inline(always)]
+    pub fn try_lock(&self, worker: usize) -> Option<Guard<'_, Endpoint>> {
+        self.endpoints[worker % WORKERS].try_lock(threaded())
+    }
+
     /// Unlocks a worker that may have been left with work, about which a sleeping thread has to know.
     #[inline(always)]
     pub fn unlock(&self, endpoint: Guard<'_, Endpoint>) {
@@ -129,9 +134,7 @@ impl Pool {
     /// Progresses one worker, unless another thread is at it.
     #[inline(never)]
     pub fn progress(&self, worker: usize) -> Activity {
-        self.endpoints[worker % WORKERS]
-            .try_lock(threaded())
-            .map_or(Activity::Stalled, |mut endpoint| endpoint.progress())
+        self.try_lock(worker).map_or(Activity::Stalled, |mut endpoint| endpoint.progress())
     }
 
     /// Progresses the workers of `home`, and the default worker.

@@ -65,6 +65,8 @@ pub enum Body {
     Call {
         path: String,
         hot: bool,
+        /// Whether its file has a `try_` twin.
+        express: bool,
         form: Option<Form>,
     },
     /// Turns a handle of this kind into an int.
@@ -135,12 +137,13 @@ fn read_folder(folder: &Path, modules: &[&str], functions: &mut Vec<Function>) -
         if path.is_dir() {
             read_folder(&path, &modules, functions)?;
         } else if path.extension().is_some_and(|extension| extension == "rs") {
-            for item in parse(&path)?.items {
-                if let syn::Item::Fn(item) = item
-                    && item.sig.abi.is_none()
-                    && item.sig.ident.to_string().starts_with("MPI")
-                {
-                    let forms = read_definition(&item, &modules);
+            let items = parse(&path)?.items;
+            let defined =
+                || items.iter().filter_map(|item| if let syn::Item::Fn(item) = item { Some(item) } else { None });
+            for item in defined() {
+                if item.sig.abi.is_none() && item.sig.ident.to_string().starts_with("MPI") {
+                    let express = defined().any(|other| other.sig.ident == format!("try_{}", item.sig.ident));
+                    let forms = read_definition(item, &modules, express);
                     functions
                         .extend(forms.map_err(|error| format!("{}: {}: {error}", path.display(), item.sig.ident))?);
                 }
@@ -159,7 +162,7 @@ fn summary(item: &syn::ItemFn) -> String {
     lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
-fn read_definition(item: &syn::ItemFn, modules: &[&str]) -> Result<Vec<Function>> {
+fn read_definition(item: &syn::ItemFn, modules: &[&str], express: bool) -> Result<Vec<Function>> {
     let name = item.sig.ident.to_string();
     let (mut parameters, mut collective) = (Vec::new(), false);
     for input in &item.sig.inputs {
@@ -181,7 +184,7 @@ fn read_definition(item: &syn::ItemFn, modules: &[&str]) -> Result<Vec<Function>
     };
     let path = [modules, &[&name]].concat().join("::");
     let hot = item.attrs.iter().any(|attribute| spell(&attribute.meta) == "inline(always)");
-    let body = |form| Body::Call { path: path.clone(), hot, form };
+    let body = |form| Body::Call { path: path.clone(), hot, express, form };
     let topic = modules.first().copied().unwrap_or_default().into();
     let large = name.ends_with("_c");
     let plain = Function { name, summary: summary(item), topic, parameters, large, returns, body: body(None) };

@@ -51,7 +51,7 @@ fn wrapper(function: &Function) -> String {
              run().unwrap_or(Err(MPI_T_ERR_INVALID)).err().unwrap_or(MPI_SUCCESS)",
             conversions(function)
         ),
-        (Body::Call { path, hot, form }, Returns::Code) => {
+        (Body::Call { path, hot, form, .. }, Returns::Code) => {
             let check = if *hot || function.anytime() { "" } else { "lifetime::require_running()?;" };
             let (conversions, launched) = (conversions(function), launched(&names, *form));
             let (kind, handle) = culprit(function);
@@ -68,6 +68,15 @@ fn wrapper(function: &Function) -> String {
         }
     };
     let returns = if let Returns::Value(returns) = &function.returns { returns } else { "c_int" };
+    let body = match &function.body {
+        Body::Call { path, express: true, .. } if !function.large => format!(
+            "#[inline(never)]
+             unsafe extern \"C\" fn general({parameters}) -> {returns} {{ {body} }}
+             unsafe {{ if crate::capi::{}({arguments}).is_some() {{ MPI_SUCCESS }} else {{ general({arguments}) }} }}",
+            path.replace(name, &format!("try_{name}"))
+        ),
+        _ => body,
+    };
     format!("#[unsafe(no_mangle)]\npub unsafe extern \"C\" fn P{name}({parameters}) -> {returns} {{\n{body}\n}}\n")
 }
 

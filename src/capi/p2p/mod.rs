@@ -7,7 +7,11 @@ pub mod receive;
 pub mod send;
 pub mod sendrecv;
 
+use std::ffi::c_void;
+
+use crate::abi::{MPI_Comm, MPI_Datatype, Word};
 use crate::capi::prelude::*;
+use crate::capi::request::deliver;
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Datatype, Span};
 use crate::p2p::{Channel, Mode};
@@ -36,15 +40,35 @@ fn bad_tag(tag: i32, name: &str) -> Error {
     error!(Tag, "{name} is {tag}, but tags are from 0 to {}", i32::MAX)
 }
 
-/// The usual arguments: plain bytes, a rank and a tag, none of them wrong or special. Only these try the express paths,
-/// and anything else goes the general way, which says what is wrong.
-#[inline(always)]
-fn usual(buf: Address, count: usize, datatype: &Datatype, rank: i32, tag: i32, comm: &Comm) -> Option<(Span, usize)> {
-    let rank = rank as u32 as usize;
-    if rank >= comm.peers().len() || tag < 0 {
-        return None;
+/// The arguments of the express paths: plain bytes, a rank and a tag, none of them wrong or special.
+struct Usual {
+    buffer: Span,
+    peer: usize,
+    channel: &'static Channel,
+}
+
+impl Usual {
+    /// # Safety
+    /// As for [`FromC::from_c`].
+    #[inline(always)]
+    unsafe fn new(
+        buf: *const c_void,
+        count: i32,
+        datatype: MPI_Datatype,
+        rank: i32,
+        tag: i32,
+        comm: MPI_Comm,
+    ) -> Option<Self> {
+        let channel = &abi::lookup_quickly::<Comm>(comm as Word)?.channel;
+        let peer = rank as u32 as usize;
+        if (count | tag) < 0 || peer >= channel.peers().len() {
+            return None;
+        }
+        let datatype = abi::lookup_quickly::<Datatype>(datatype as Word)?;
+        // SAFETY: the caller's promise.
+        let buffer = unsafe { Address::from_c(buf, "buf") }.ok()?.plain(count as u32 as usize, datatype)?;
+        Some(Usual { buffer, peer, channel })
     }
-    Some((buf.plain(count, datatype)?, rank))
 }
 
 /// What a send is given.
@@ -117,11 +141,25 @@ impl Incoming {
         Ok(Incoming { buffer: buf.buffer(count, datatype)?, selector })
     }
 
-    fn express(&self, channel: &Channel) -> Option<Status> {
-        let Selector { source, tag } = self.selector?;
-        channel.receive_express(self.buffer.span()?, source?, tag)
+    /// Receives with no request if the message comes soon and is the next from its source.
+    #[inline(always)]
+    fn complete(self, channel: &Channel, status: Option<&mut MPI_Status>) -> Result<()> {
+        if let (Some(Selector { source: Some(source), tag }), Some(buffer)) = (self.selector, self.buffer.span())
+            && let Some(received) = channel.receive_express(buffer, source, tag)
+        {
+            return deliver(received.into(), status);
+        }
+        self.wait(channel, status)
     }
 
+    #[inline(never)]
+    fn wait(self, channel: &Channel, status: Option<&mut MPI_Status>) -> Result<()> {
+        let request = self.start(channel);
+        request.settle();
+        deliver(request.finish(), status)
+    }
+
+    #[inline]
     fn start(self, channel: &Channel) -> Request {
         match self.selector {
             Some(Selector { source, tag }) => channel.irecv(self.buffer, source, tag),

@@ -1,28 +1,58 @@
 //! Receives.
 
-use super::{Incoming, usual};
-use crate::call;
+use std::ffi::c_void;
+
+use super::{Incoming, Usual};
+use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Request};
 use crate::capi::prelude::*;
-use crate::capi::request::{deliver, fill};
+use crate::capi::request::fill;
 use crate::comm::Comm;
 use crate::datatype::Datatype;
-use crate::request::Request;
+use crate::request::{Request, Status};
 
-#[inline(never)]
-fn start(buf: Address, count: usize, datatype: &Arc<Datatype>, source: i32, tag: i32, comm: &Comm) -> Result<Request> {
-    Ok(Incoming::new(buf, count, datatype, source, tag, comm)?.start(&comm.channel))
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn try_MPI_Recv(
+    buf: *mut c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    source: i32,
+    tag: i32,
+    comm: MPI_Comm,
+    status: *mut MPI_Status,
+) -> Option<()> {
+    let ignored = status as isize == abi::MPI_STATUS_IGNORE;
+    // SAFETY: the caller's promise.
+    let status = if ignored { None } else { Some(unsafe { status.as_mut() }?) };
+    // SAFETY: the caller's promise.
+    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, source, tag, comm) }?;
+    channel
+        .receive_at_once(buffer, peer, tag)
+        .map(|bytes| fill(status, Status { source, tag, bytes, cancelled: false }))
 }
 
-#[inline(never)]
-pub(super) fn complete(request: Request, status: Option<&mut MPI_Status>, name: &'static str) -> Result<()> {
-    if !request.is_complete() {
-        call::within(name, || request.settle());
-    }
-    deliver(request.finish(), status)
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn try_MPI_Irecv(
+    buf: *mut c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    source: i32,
+    tag: i32,
+    comm: MPI_Comm,
+    request: *mut MPI_Request,
+) -> Option<()> {
+    // SAFETY: the caller's promise.
+    let request = unsafe { request.as_mut() }?;
+    // SAFETY: the caller's promise.
+    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, source, tag, comm) }?;
+    *request = abi::request_handle(channel.irecv(buffer.into(), Some(peer), Some(tag)).into_key().0);
+    Some(())
 }
 
 /// Receives a message.
-#[inline(always)]
 pub fn MPI_Recv(
     buf: Address,
     count: Count,
@@ -32,17 +62,10 @@ pub fn MPI_Recv(
     comm: &Arc<Comm>,
     status: Option<&mut MPI_Status>,
 ) -> Result<()> {
-    if let Some((buffer, source)) = usual(buf, count, datatype, source, tag, comm)
-        && let Some(received) = comm.channel.receive_express(buffer, source, Some(tag))
-    {
-        fill(status, received);
-        return Ok(());
-    }
-    complete(start(buf, count, datatype, source, tag, comm)?, status, "MPI_Recv")
+    Incoming::new(buf, count, datatype, source, tag, comm)?.complete(&comm.channel, status)
 }
 
 /// Starts a receive.
-#[inline(always)]
 pub fn MPI_Irecv(
     buf: Address,
     count: Count,
@@ -52,10 +75,7 @@ pub fn MPI_Irecv(
     comm: &Arc<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(match usual(buf, count, datatype, source, tag, comm) {
-        Some((buffer, source)) => comm.channel.irecv(buffer.into(), Some(source), Some(tag)),
-        None => start(buf, count, datatype, source, tag, comm)?,
-    })
+    request.set(Incoming::new(buf, count, datatype, source, tag, comm)?.start(&comm.channel))
 }
 
 /// Makes a persistent request for a receive.

@@ -1,38 +1,49 @@
 //! Sends in standard, synchronous and ready mode. A ready send is a standard one.
 
-use super::{Outgoing, usual};
-use crate::call;
+use std::ffi::c_void;
+
+use super::{Outgoing, Usual};
+use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Request};
 use crate::capi::prelude::*;
 use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::p2p::Mode;
 use crate::request::Request;
 
+/// # Safety
+/// The arguments are as the standard requires.
 #[inline(always)]
-fn express(buf: Address, count: usize, datatype: &Datatype, dest: i32, tag: i32, comm: &Comm) -> bool {
-    let Some((buffer, dest)) = usual(buf, count, datatype, dest, tag, comm) else { return false };
-    comm.channel.send_express(buffer, dest, tag)
-}
-
-#[inline(never)]
-fn start(
-    buf: Address,
-    count: usize,
-    datatype: &Arc<Datatype>,
+pub unsafe fn try_MPI_Send(
+    buf: *const c_void,
+    count: i32,
+    datatype: MPI_Datatype,
     dest: i32,
     tag: i32,
-    comm: &Comm,
-    mode: Mode,
-) -> Result<Request> {
-    Ok(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, mode))
+    comm: MPI_Comm,
+) -> Option<()> {
+    // SAFETY: the caller's promise.
+    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, dest, tag, comm) }?;
+    channel.send_express(buffer, peer, tag).then_some(())
 }
 
-#[inline(never)]
-fn complete(request: Request, name: &'static str) -> Result<()> {
-    if !request.is_complete() {
-        call::within(name, || request.settle());
-    }
-    request.wait().map(drop)
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn try_MPI_Isend(
+    buf: *const c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    dest: i32,
+    tag: i32,
+    comm: MPI_Comm,
+    request: *mut MPI_Request,
+) -> Option<()> {
+    // SAFETY: the caller's promise.
+    let request = unsafe { request.as_mut() }?;
+    // SAFETY: the caller's promise.
+    unsafe { try_MPI_Send(buf, count, datatype, dest, tag, comm) }?;
+    *request = abi::request_handle(Request::done().into_key().0);
+    Some(())
 }
 
 fn persistent(send: Outgoing, comm: &Comm, mode: Mode) -> Request {
@@ -41,7 +52,6 @@ fn persistent(send: Outgoing, comm: &Comm, mode: Mode) -> Request {
 }
 
 /// Sends a message, and returns once its buffer may be reused.
-#[inline(always)]
 pub fn MPI_Send(
     buf: ConstAddress,
     count: Count,
@@ -50,10 +60,7 @@ pub fn MPI_Send(
     tag: i32,
     comm: &Arc<Comm>,
 ) -> Result<()> {
-    if express(buf, count, datatype, dest, tag, comm) {
-        return Ok(());
-    }
-    complete(start(buf, count, datatype, dest, tag, comm, Mode::Standard)?, "MPI_Send")
+    Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Standard).wait().map(drop)
 }
 
 /// Sends a message, and returns once a receive has matched it.
@@ -65,7 +72,7 @@ pub fn MPI_Ssend(
     tag: i32,
     comm: &Arc<Comm>,
 ) -> Result<()> {
-    complete(start(buf, count, datatype, dest, tag, comm, Mode::Synchronous)?, "MPI_Ssend")
+    Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Synchronous).wait().map(drop)
 }
 
 /// Sends a message whose receive is already posted.
@@ -77,11 +84,10 @@ pub fn MPI_Rsend(
     tag: i32,
     comm: &Arc<Comm>,
 ) -> Result<()> {
-    complete(start(buf, count, datatype, dest, tag, comm, Mode::Standard)?, "MPI_Rsend")
+    Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Standard).wait().map(drop)
 }
 
 /// Starts a send.
-#[inline(always)]
 pub fn MPI_Isend(
     buf: ConstAddress,
     count: Count,
@@ -91,10 +97,7 @@ pub fn MPI_Isend(
     comm: &Arc<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    if express(buf, count, datatype, dest, tag, comm) {
-        return request.set(Request::done());
-    }
-    request.set(start(buf, count, datatype, dest, tag, comm, Mode::Standard)?)
+    request.set(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Standard))
 }
 
 /// Starts a send that completes once a receive has matched it.
@@ -107,7 +110,7 @@ pub fn MPI_Issend(
     comm: &Arc<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(start(buf, count, datatype, dest, tag, comm, Mode::Synchronous)?)
+    request.set(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Synchronous))
 }
 
 /// Starts a send whose receive is already posted.
@@ -120,7 +123,7 @@ pub fn MPI_Irsend(
     comm: &Arc<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(start(buf, count, datatype, dest, tag, comm, Mode::Standard)?)
+    request.set(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Standard))
 }
 
 /// Makes a persistent request for a send in standard mode.

@@ -1,9 +1,7 @@
 //! A send and a receive in one call.
 
-use super::{Incoming, Outgoing, receive};
-use crate::call;
+use super::{Incoming, Outgoing};
 use crate::capi::prelude::*;
-use crate::capi::request::fill;
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Datatype};
 use crate::p2p::Mode;
@@ -11,10 +9,8 @@ use crate::request::{self, Request};
 
 fn exchange(send: Outgoing, receive: Incoming, comm: &Comm, status: Option<&mut MPI_Status>) -> Result<()> {
     let sent = send.start(&comm.channel, Mode::Standard);
-    let received = match sent.is_complete().then(|| receive.express(&comm.channel)).flatten() {
-        Some(received) => Ok(fill(status, received)),
-        None => receive::complete(receive.start(&comm.channel), status, call::current()),
-    };
+    let received =
+        if sent.is_complete() { receive.complete(&comm.channel, status) } else { receive.wait(&comm.channel, status) };
     sent.wait().and(received)
 }
 

@@ -89,8 +89,12 @@ impl Address {
     #[inline(always)]
     pub fn plain(self, count: usize, datatype: &Datatype) -> Option<Span> {
         let len = datatype.plain_size_of(count)?;
+        if self.is_special() {
+            std::hint::cold_path();
+            return (len == 0).then_some(Span::EMPTY);
+        }
         // SAFETY: as above.
-        if self.is_special() && count > 0 { None } else { Some(unsafe { Span::new(self.start, len) }) }
+        Some(unsafe { Span::new(self.start, len) })
     }
 
     /// `len` adjacent bytes that start here.

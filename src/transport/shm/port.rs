@@ -26,7 +26,7 @@ const BUSY: u32 = 32;
 /// A larger payload is announced first and then written in pieces of this size, while the receiver reads it.
 const PIECE: usize = 16 << 10;
 /// A sender takes the line of a slot this far ahead, so that a run of sends does not wait for one line after another.
-const SLOTS_AHEAD: u32 = 4;
+const SLOTS_AHEAD: usize = 4;
 /// After a payload of up to this size, a sender takes the lines for another.
 const PREPARED: usize = 2048;
 /// A receiver that expects a payload of up to this size polls its lines too, so that they travel beside the slot.
@@ -167,8 +167,8 @@ impl Port {
         // SAFETY: the slot is ours until it is published, and the payload fits in it.
         unsafe { copy(payload.address(), reservation.slot.payload(), payload.size()) };
         reservation.publish(Stamp::new(kind, link.place, payload.size()), &words);
+        prefetch_to_write(reservation.slot.payload().wrapping_add(SLOTS_AHEAD * LINE));
         link.bell.tap();
-        prefetch_to_write(link.producer.ahead(SLOTS_AHEAD).payload());
         true
     }
 
