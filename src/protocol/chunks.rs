@@ -1,7 +1,7 @@
 //! One side's part in moving a contiguous message within a node, chunk by chunk.
 //!
 //! The receiver can always finish alone, by reading the sender's memory. Where the sender may have a core, it is
-//! invited to help, and each chunk goes to whoever claims it first. So a sender that computes delays nobody.
+//! invited to help, and each chunk goes to whoever claims it first. So a side that computes does not delay the other.
 
 use std::ops::Range;
 
@@ -27,8 +27,10 @@ pub struct Part {
     /// Cut to the bytes that move.
     buffer: Buffer,
     peer: Process,
-    /// Of the peer's buffer. Without one, the sender streams its chunks.
-    address: Option<u64>,
+    /// Of the peer's buffer.
+    address: u64,
+    /// Whether the sender sends its chunks as frames.
+    pub streams: bool,
     chunk: usize,
     /// The chunks that are this side's alone.
     own: Range<usize>,
@@ -57,15 +59,15 @@ impl Part {
     pub fn of_receiver(send: u32, receive: u32, buffer: Buffer, source: Remote, method: Option<Method>) -> Self {
         let len = buffer.len();
         let chunk = if method.is_some() { len.div_ceil(2).next_multiple_of(4096).min(CHUNK) } else { TURN };
-        let (peer, address) = (source.process, Some(source.address));
+        let (peer, address) = (source.process, source.address);
         let (own, shared) = (0..len.div_ceil(chunk), method.map_or(Sharing::None, Sharing::Intended));
-        Part { direction: Direction::Read, send, receive, buffer, peer, address, chunk, own, shared }
+        Part { direction: Direction::Read, send, receive, buffer, peer, address, streams: false, chunk, own, shared }
     }
 
     /// The sender's part, on the invitation `share`.
     pub fn of_sender(peer: Process, share: Frame, buffer: Buffer) -> Option<Self> {
-        let Frame::Share { send, receive, address, claim, chunk: chunk @ 1.. } = share else { return None };
-        let (address, shared) = (Some(address).filter(|&address| address != 0), Sharing::Invited(claim));
+        let Frame::Share { send, receive, address, claim, chunk: chunk @ 1.., streams } = share else { return None };
+        let shared = Sharing::Invited(claim);
         Some(Part {
             direction: Direction::Write,
             send,
@@ -73,6 +75,7 @@ impl Part {
             buffer,
             peer,
             address,
+            streams,
             chunk: chunk as usize,
             own: 0..0,
             shared,
@@ -91,27 +94,27 @@ impl Part {
     }
 
     fn invite(&mut self, method: Method, wire: &mut Wire<Sent>) -> bool {
-        let (chunk, own, address) = match (method, self.buffer.contiguous()) {
-            (Method::SingleCopy, Some(address)) => (self.chunk, 1, address as u64),
-            _ => (wire.shm.max_payload(), 0, 0),
-        };
+        let streams = method == Method::Stream;
+        let (chunk, own) = if streams { (wire.shm.max_payload(), 0) } else { (self.chunk, 1) };
         self.shared = Sharing::None;
+        let Some(address) = self.buffer.contiguous() else { return false };
         let Some(claim) = wire.shm.offer_claim(own..self.buffer.len().div_ceil(chunk)) else { return false };
         let share = Frame::Share {
             send: self.send,
             receive: self.receive,
-            address,
+            address: address as u64,
+            streams,
             claim: claim.serial(),
             chunk: chunk as u32,
         };
         reply(&mut wire.backlog, self.peer, share);
         (self.chunk, self.own, self.shared) = (chunk, 0..own, Sharing::Open(claim));
-        own == 0
+        streams
     }
 
     /// A single copy goes from both ends, so that each core meets the same half again. A stream goes in order.
     fn next_chunk(&mut self) -> Option<Range<usize>> {
-        let from_back = self.direction == Direction::Write && self.address.is_some();
+        let from_back = self.direction == Direction::Write && !self.streams;
         let index = self.own.next().or_else(|| match &self.shared {
             Sharing::Open(claim) if from_back => claim.take_back(),
             Sharing::Open(claim) => claim.take_front(),
@@ -122,8 +125,10 @@ impl Part {
     }
 
     pub fn take_turn(&mut self, wire: &mut Wire<Sent>) -> Turn {
-        let Some(address) = self.address else { return self.stream(wire) };
-        let (peer, send, receive, node) = (self.peer, self.send, self.receive, wire.shm.node());
+        if self.streams {
+            return self.stream(wire);
+        }
+        let (peer, address, send, receive, node) = (self.peer, self.address, self.send, self.receive, wire.shm.node());
         let mut moved = 0;
         while moved < TURN
             && let Some(chunk) = self.next_chunk()

@@ -38,13 +38,14 @@ pub enum Frame {
         receive: u32,
         offset: u64,
     },
-    /// The receiver invites the sender to claim chunks, and to write them at `address` or, if that is 0, send them as `Data`.
+    /// The receiver invites the sender to claim chunks, and to write them at `address` or send them as `Data`.
     Share {
         send: u32,
         receive: u32,
         address: u64,
         claim: u32,
         chunk: u32,
+        streams: bool,
     },
     /// The sender has written so many bytes.
     Written {
@@ -81,8 +82,8 @@ impl From<Frame> for Header {
             Frame::Release { send, bytes } => (3, [both(send, 0), bytes, 0]),
             Frame::Want { send, receive, start, end } => (4, [both(send, receive), start, end]),
             Frame::Data { receive, offset } => (5, [both(0, receive), 0, offset]),
-            Frame::Share { send, receive, address, claim, chunk } => {
-                (6, [both(send, receive), address, both(chunk, claim)])
+            Frame::Share { send, receive, address, claim, chunk, streams } => {
+                (6, [both(send, receive), address, both(chunk, claim << 1 | u32::from(streams))])
             }
             Frame::Written { receive, bytes } => (7, [both(0, receive), bytes, 0]),
             Frame::Recall { envelope, send } => (8, addressed(envelope, send)),
@@ -110,7 +111,8 @@ impl Frame {
                 send,
                 receive,
                 address: words[1],
-                claim: words[2] as u32,
+                claim: words[2] as u32 >> 1,
+                streams: words[2] & 1 != 0,
                 chunk: (words[2] >> 32) as u32,
             },
             7 => Frame::Written { receive, bytes: words[1] },

@@ -24,7 +24,7 @@ use crate::sys::cross_memory::Direction;
 use crate::transport::shm::{Node, Remote};
 use crate::transport::{Activity, Backlog, Payload, Wire};
 
-/// How long a receiver waits for the next frame of a stream before it reads the rest itself.
+/// How long one side of a stream waits for the other before it moves the rest by single copies.
 const STANDBY: Duration = Duration::from_micros(30);
 
 /// A receive that is posted or matched.
@@ -97,13 +97,25 @@ pub struct Transfers {
     standing_by: usize,
     /// Since when we have stood by with no frame of a stream arriving.
     silent_since: Option<Instant>,
+    /// Since when none of our streams has found room.
+    blocked_since: Option<Instant>,
 }
 
 impl Transfers {
     pub fn new(node: &'static Node, double_copy_limit: usize) -> Self {
         let (sends, receives, parts) = Default::default();
         let chooser = (double_copy_limit > 0).then(Chooser::default);
-        Transfers { node, double_copy_limit, chooser, sends, receives, parts, standing_by: 0, silent_since: None }
+        Transfers {
+            node,
+            double_copy_limit,
+            chooser,
+            sends,
+            receives,
+            parts,
+            standing_by: 0,
+            silent_since: None,
+            blocked_since: None,
+        }
     }
 
     /// The address of `buffer`, if a single copy with `peer` is possible and the size calls for one.
@@ -185,10 +197,10 @@ impl Transfers {
                 stream(backlog, from, send, receive, buffer, range);
                 Some(())
             }
-            Frame::Share { send, chunk, address, .. } => {
+            Frame::Share { send, chunk, streams, .. } => {
                 let outgoing = self.sends.get(send as usize).filter(|outgoing| outgoing.to == from)?;
                 let fits =
-                    self.node.place_of(from).is_some() && (address != 0 || chunk as usize <= self.node.max_payload());
+                    self.node.place_of(from).is_some() && (!streams || chunk as usize <= self.node.max_payload());
                 self.parts.push_back(Part::of_sender(from, frame, outgoing.buffer.clone()).filter(|_| fits)?);
                 Some(())
             }
@@ -260,16 +272,21 @@ impl Transfers {
             Direction::Read => self.count_received(part.receive, turn.moved),
             Direction::Write => self.count_sent(part.send, turn.moved),
         };
+        let blocked = turn.moved == 0 && turn.next == Activity::Stalled;
+        if !blocked {
+            self.blocked_since = None;
+        } else if has_lasted(&mut self.blocked_since) {
+            part.streams = false;
+        }
         if turn.next != Activity::Idle {
             self.parts.push_back(part);
         }
-        if turn.moved == 0 && turn.next == Activity::Stalled { Activity::Stalled } else { Activity::Moved }
+        if blocked { Activity::Stalled } else { Activity::Moved }
     }
 
     /// Takes over from senders that have gone silent.
     fn stand_by(&mut self) -> Activity {
-        let now = Instant::now();
-        if now - *self.silent_since.get_or_insert(now) < STANDBY {
+        if !has_lasted(&mut self.silent_since) {
             return Activity::Stalled;
         }
         self.parts.extend(self.receives.iter_mut().filter_map(|(_, incoming)| incoming.standby.take()));
@@ -285,6 +302,12 @@ impl Transfers {
             Sent::Fetched { receive, bytes } => _ = self.count_received(receive, bytes),
         })
     }
+}
+
+/// Whether a state has lasted too long. It began at `since`, or else begins now.
+fn has_lasted(since: &mut Option<Instant>) -> bool {
+    let now = Instant::now();
+    now - *since.get_or_insert(now) >= STANDBY
 }
 
 pub fn stream(backlog: &mut Backlog<Sent>, to: Process, send: u32, receive: u32, buffer: &Buffer, range: Range<usize>) {

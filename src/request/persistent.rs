@@ -1,8 +1,9 @@
 //! A persistent request is a recipe for ordinary requests, and the one that it last made.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use crossbeam_utils::atomic::AtomicCell;
 use parking_lot::Mutex;
 
 use super::{Extension, Outcome, Request, Status};
@@ -13,31 +14,38 @@ use crate::error::Result;
 type Attachment = Arc<dyn Any + Send + Sync>;
 
 pub(super) struct Persistent {
-    start: Mutex<Box<dyn FnMut() -> Result<Request> + Send>>,
     /// Locked because one thread may cancel while another waits.
-    active: Mutex<Option<Request>>,
-    attachment: Mutex<Option<Attachment>>,
+    state: Mutex<State>,
+    /// The record of the active request, for waits to read without the lock.
+    awaited: AtomicCell<Option<&'static Record>>,
+    attachment: OnceLock<Attachment>,
+}
+
+struct State {
+    start: Box<dyn FnMut() -> Result<Request> + Send>,
+    active: Option<Request>,
 }
 
 impl Persistent {
+    #[inline]
     pub(super) fn awaited(&self) -> Option<&'static Record> {
-        self.active.lock().as_ref()?.awaited()
+        self.awaited.load()
     }
 
     pub(super) fn peek(&self) -> Outcome {
-        self.active.lock().as_ref().map_or(Status::EMPTY.into(), Request::peek)
+        self.state.lock().active.as_ref().map_or(Status::EMPTY.into(), Request::peek)
     }
 
     pub(super) fn cancel(&self) -> Result<()> {
-        self.active.lock().as_ref().map_or(Ok(()), Request::cancel)
+        self.state.lock().active.as_ref().map_or(Ok(()), Request::cancel)
     }
 }
 
 impl Request {
     /// An inactive request that calls `start` each time that it is started.
     pub fn persistent(start: impl FnMut() -> Result<Request> + Send + 'static) -> Request {
-        let persistent =
-            Persistent { start: Mutex::new(Box::new(start)), active: Mutex::new(None), attachment: Mutex::new(None) };
+        let state = Mutex::new(State { start: Box::new(start), active: None });
+        let persistent = Persistent { state, awaited: AtomicCell::new(None), attachment: OnceLock::new() };
         let mut request = Request::finished(Status::EMPTY);
         request.0.replace_extension(Some(Box::new(Extension::Persistent(persistent))));
         request
@@ -53,12 +61,12 @@ impl Request {
 
     /// Keeps `attachment` with a persistent request, for calls that act on it between start and completion.
     pub fn with_attachment(self, attachment: Attachment) -> Request {
-        self.as_persistent().inspect(|persistent| *persistent.attachment.lock() = Some(attachment));
+        self.as_persistent().inspect(|persistent| _ = persistent.attachment.set(attachment));
         self
     }
 
     pub fn attachment(&self) -> Option<Attachment> {
-        self.as_persistent()?.attachment.lock().clone()
+        self.as_persistent()?.attachment.get().cloned()
     }
 
     /// False only for a persistent request between its rounds.
@@ -69,18 +77,21 @@ impl Request {
 
     pub fn start(&self) -> Result<()> {
         let persistent = self.as_persistent().ok_or_else(|| error!(Request, "the request is not persistent"))?;
-        let Some(mut start) = persistent.start.try_lock().filter(|_| !self.is_active()) else {
+        let Some(mut state) = persistent.state.try_lock().filter(|state| state.active.is_none()) else {
             return Err(error!(Request, "the request is active already: complete it before starting it again"));
         };
-        let started = start()?;
-        *persistent.active.lock() = Some(started);
+        let started = (state.start)()?;
+        persistent.awaited.store(started.awaited());
+        state.active = Some(started);
         Ok(())
     }
 
     /// Ends the round of a persistent request that is complete. `None` for any other request.
     #[inline]
     pub fn deactivate(&self) -> Option<Outcome> {
-        let active = self.as_persistent()?.active.lock().take();
+        let persistent = self.as_persistent()?;
+        persistent.awaited.store(None);
+        let active = persistent.state.lock().active.take();
         Some(active.map_or(Status::EMPTY.into(), Request::finish))
     }
 }

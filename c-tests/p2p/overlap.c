@@ -1,5 +1,5 @@
 /* ranks: 2; only: volley */
-/* A large message arrives while its sender stays out of MPI, whichever way the receiver first tries to move it. */
+/* A large message arrives while its sender, or its receiver, stays out of MPI, whichever way they first try. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -36,7 +36,16 @@ int main(void) {
     unsigned char *data = patterned(LARGE, rank ? 0 : round);
     MPI_Request request;
     int flag;
-    if (rank == 0) {
+    if (round % 2 && rank == 0) {
+      MPI_Send(data, LARGE, MPI_BYTE, 1, 0, WORLD);
+      *received = round;
+    } else if (round % 2) {
+      MPI_Probe(0, 0, WORLD, MPI_STATUS_IGNORE);
+      MPI_Irecv(data, LARGE, MPI_BYTE, 0, 0, WORLD, &request);
+      while (*received < round) usleep(100);
+      MPI_Wait(&request, MPI_STATUS_IGNORE);
+      CHECK(has_pattern(data, LARGE, round));
+    } else if (rank == 0) {
       MPI_Isend(data, LARGE, MPI_BYTE, 1, 0, WORLD, &request);
       for (int tests = 0; tests < round % 3 * 20; tests++) MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
       while (*received < round) usleep(100);
@@ -47,6 +56,7 @@ int main(void) {
       *received = round;
     }
     free(data);
+    MPI_Barrier(WORLD);
   }
   MPI_Win_free(&win);
   MPI_Comm_free(&node);
