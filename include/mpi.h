@@ -478,6 +478,8 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count, MPI_T_event_registration
 #define MPI_REAL16 ((MPI_Datatype)0x4c00102b)
 #define MPI_COMPLEX16 ((MPI_Datatype)0x4c00102a)
 #define MPI_COMPLEX32 ((MPI_Datatype)0x4c00202c)
+#define MPIX_C_FLOAT16 ((MPI_Datatype)0x4c000246)
+#define MPIX_BFLOAT16 ((MPI_Datatype)0x4c00024c)
 #define MPI_LB ((MPI_Datatype)0x4c000010)
 #define MPI_UB ((MPI_Datatype)0x4c000011)
 
@@ -510,7 +512,7 @@ int MPI_Abi_get_fortran_booleans(int logical_size, void *logical_true, void *log
 /* Gets the registered properties of the Fortran compiler. */
 int MPI_Abi_get_fortran_info(MPI_Info *info);
 
-/* Gets the sizes of the standard ABI's integer types. */
+/* Gets the sizes of the ABI's integer types. */
 int MPI_Abi_get_info(MPI_Info *info);
 
 /* Gets the version of the standard ABI, or -1 and -1 from a library with another ABI. */

@@ -86,7 +86,10 @@ static void cancelling(void) {
   CHECK(!was_cancelled(&statuses[0]) && was_cancelled(&statuses[1]) && !was_cancelled(&statuses[2]));
 
   MPI_Issend(&flag, 1, MPI_INT, 0, 5, WORLD, &requests[0]);
+  MPI_Probe(0, 5, WORLD, MPI_STATUS_IGNORE);
   MPI_Cancel(&requests[0]);
+  MPI_Request_get_status(requests[0], &flag, statuses);
+  CHECK(flag && was_cancelled(statuses));
   MPI_Wait(&requests[0], statuses);
   CHECK(was_cancelled(statuses));
   MPI_Iprobe(0, MPI_ANY_TAG, WORLD, &flag, MPI_STATUS_IGNORE);

@@ -491,7 +491,7 @@ int MPI_Abi_get_fortran_booleans(int logical_size, void *logical_true, void *log
 /* Gets the registered properties of the Fortran compiler. */
 int MPI_Abi_get_fortran_info(MPI_Info *info);
 
-/* Gets the sizes of the standard ABI's integer types. */
+/* Gets the sizes of the ABI's integer types. */
 int MPI_Abi_get_info(MPI_Info *info);
 
 /* Gets the version of the standard ABI, or -1 and -1 from a library with another ABI. */

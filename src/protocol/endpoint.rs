@@ -268,6 +268,8 @@ impl Endpoint {
         } else {
             self.state.transfers.recall(record, &mut self.wire.backlog);
             self.work();
+            // A process answers its own recall at once, so that the next test finds the request complete.
+            self.progress();
         }
     }
 

@@ -126,6 +126,8 @@ handles! {
         MPI_REAL16 = 0x4c00102b,
         MPI_COMPLEX16 = 0x4c00102a,
         MPI_COMPLEX32 = 0x4c00202c,
+        MPIX_C_FLOAT16 = 0x4c000246,
+        MPIX_BFLOAT16 = 0x4c00024c,
         MPI_LB = 0x4c000010,
         MPI_UB = 0x4c000011,
     }
