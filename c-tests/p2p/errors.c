@@ -26,6 +26,8 @@ static void arguments(void) {
   CHECK_NAMED(MPI_Isend(&word, 1, MPI_INT, 0, 0, WORLD, NULL), MPI_ERR_ARG, "request");
   CHECK_NAMED(MPI_Bsend(&word, 1, MPI_INT, 0, 0, WORLD), MPI_ERR_BUFFER, "MPI_Buffer_attach");
 
+  CHECK_EQ(MPI_Send(NULL, 0, MPI_DATATYPE_NULL, MPI_PROC_NULL, 0, WORLD), MPI_SUCCESS);
+
   MPI_Irecv(&word, 1, MPI_INT, rank, 0, WORLD, &request);
   stale = request;
   CHECK_NAMED(MPI_Start(&request), MPI_ERR_REQUEST, "not persistent");

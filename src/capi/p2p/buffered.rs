@@ -38,7 +38,7 @@ fn detach(from: &SendBuffer, buffer_addr: Out<Opaque>, size: Out<Count>) -> Resu
 pub fn MPI_Bsend(
     buf: ConstAddress,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     dest: i32,
     tag: i32,
     comm: &Arc<Comm>,
@@ -50,7 +50,7 @@ pub fn MPI_Bsend(
 pub fn MPI_Ibsend(
     buf: ConstAddress,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     dest: i32,
     tag: i32,
     comm: &Arc<Comm>,
@@ -63,7 +63,7 @@ pub fn MPI_Ibsend(
 pub fn MPI_Bsend_init(
     buf: ConstAddress,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     dest: i32,
     tag: i32,
     comm: &Arc<Comm>,

@@ -40,6 +40,19 @@ fn bad_tag(tag: i32, name: &str) -> Error {
     error!(Tag, "{name} is {tag}, but tags are from 0 to {}", i32::MAX)
 }
 
+/// Programs written for MPICH may give `MPI_DATATYPE_NULL` for a message of no elements.
+#[inline(always)]
+fn typed(buf: Address, count: usize, datatype: Option<&Arc<Datatype>>) -> Result<Buffer> {
+    match datatype {
+        Some(datatype) => buf.buffer(count, datatype),
+        None if count == 0 => Ok(Buffer::empty()),
+        None => {
+            let name = buf.name().strip_suffix("buf").filter(|side| !side.is_empty()).unwrap_or("data");
+            Err(error!(Type, "{name}type is MPI_DATATYPE_NULL, but must be a datatype"))
+        }
+    }
+}
+
 /// The arguments of the express paths: plain bytes, a rank and a tag, none of them wrong or special.
 struct Usual {
     buffer: Span,
@@ -82,12 +95,19 @@ struct Outgoing {
 
 impl Outgoing {
     #[inline(always)]
-    fn new(buf: Address, count: usize, datatype: &Arc<Datatype>, dest: i32, tag: i32, comm: &Comm) -> Result<Self> {
+    fn new(
+        buf: Address,
+        count: usize,
+        datatype: Option<&Arc<Datatype>>,
+        dest: i32,
+        tag: i32,
+        comm: &Comm,
+    ) -> Result<Self> {
         let dest = peer(comm, dest, "dest")?;
         if tag < 0 {
             return Err(bad_tag(tag, if buf.name() == "sendbuf" { "sendtag" } else { "tag" }));
         }
-        Ok(Outgoing { buffer: buf.buffer(count, datatype)?, dest, tag })
+        Ok(Outgoing { buffer: typed(buf, count, datatype)?, dest, tag })
     }
 
     #[inline]
@@ -136,9 +156,16 @@ struct Incoming {
 
 impl Incoming {
     #[inline(always)]
-    fn new(buf: Address, count: usize, datatype: &Arc<Datatype>, source: i32, tag: i32, comm: &Comm) -> Result<Self> {
+    fn new(
+        buf: Address,
+        count: usize,
+        datatype: Option<&Arc<Datatype>>,
+        source: i32,
+        tag: i32,
+        comm: &Comm,
+    ) -> Result<Self> {
         let selector = Selector::new(source, tag, if buf.name() == "recvbuf" { "recvtag" } else { "tag" }, comm)?;
-        Ok(Incoming { buffer: buf.buffer(count, datatype)?, selector })
+        Ok(Incoming { buffer: typed(buf, count, datatype)?, selector })
     }
 
     /// Receives with no request if the message comes soon and is the next from its source.

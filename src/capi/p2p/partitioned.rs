@@ -11,7 +11,7 @@ use crate::partitioned::{Receiver, Sender};
 use crate::request::Request;
 
 /// The whole buffer of a partitioned operation, whose tag is no wildcard.
-fn whole(buf: Address, partitions: usize, count: i64, datatype: &Arc<Datatype>, tag: i32) -> Result<Buffer> {
+fn whole(buf: Address, partitions: usize, count: i64, datatype: Option<&Arc<Datatype>>, tag: i32) -> Result<Buffer> {
     if tag < 0 {
         return Err(bad_tag(tag, "tag"));
     }
@@ -42,7 +42,7 @@ pub fn MPI_Psend_init(
     buf: ConstAddress,
     partitions: usize,
     count: LargeCount,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     dest: i32,
     tag: i32,
     comm: &Arc<Comm>,
@@ -58,7 +58,7 @@ pub fn MPI_Precv_init(
     buf: Address,
     partitions: usize,
     count: LargeCount,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     source: i32,
     tag: i32,
     comm: &Arc<Comm>,

@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use super::Selector;
+use super::{Selector, typed};
 use crate::capi::prelude::*;
 use crate::capi::request::{blame_context, deliver, fill};
 use crate::comm::Comm;
@@ -50,9 +50,14 @@ fn matched_probe(
     message.set(Some(Arc::new(Message(Mutex::new(Some(found)))))).map(|()| true)
 }
 
-fn receive(buf: Address, count: usize, datatype: &Arc<Datatype>, message: InOut<Handle<Message>>) -> Result<Request> {
+fn receive(
+    buf: Address,
+    count: usize,
+    datatype: Option<&Arc<Datatype>>,
+    message: InOut<Handle<Message>>,
+) -> Result<Request> {
     let context = message.object()?.0.lock().as_ref().map_or(0, |message| message.context().to_bits());
-    let buffer = buf.buffer(count, datatype).map_err(|error| blame_context(error, context))?;
+    let buffer = typed(buf, count, datatype).map_err(|error| blame_context(error, context))?;
     let matched = message.free()?.0.lock().take();
     Ok(matched.map_or_else(|| Request::finished(Status::FROM_NOBODY), |matched| matched.receive(buffer)))
 }
@@ -100,7 +105,7 @@ pub fn MPI_Improbe(
 pub fn MPI_Mrecv(
     buf: Address,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     message: InOut<Handle<Message>>,
     status: Option<&mut MPI_Status>,
 ) -> Result<()> {
@@ -114,7 +119,7 @@ pub fn MPI_Mrecv(
 pub fn MPI_Imrecv(
     buf: Address,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     message: InOut<Handle<Message>>,
     request: Out<Request>,
 ) -> Result<()> {

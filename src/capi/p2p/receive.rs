@@ -56,7 +56,7 @@ pub unsafe fn try_MPI_Irecv(
 pub fn MPI_Recv(
     buf: Address,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     source: i32,
     tag: i32,
     comm: &Arc<Comm>,
@@ -69,7 +69,7 @@ pub fn MPI_Recv(
 pub fn MPI_Irecv(
     buf: Address,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     source: i32,
     tag: i32,
     comm: &Arc<Comm>,
@@ -82,7 +82,7 @@ pub fn MPI_Irecv(
 pub fn MPI_Recv_init(
     buf: Address,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     source: i32,
     tag: i32,
     comm: &Arc<Comm>,

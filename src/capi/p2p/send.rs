@@ -55,7 +55,7 @@ fn persistent(send: Outgoing, comm: &Comm, mode: Mode) -> Request {
 pub fn MPI_Send(
     buf: ConstAddress,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     dest: i32,
     tag: i32,
     comm: &Arc<Comm>,
@@ -67,7 +67,7 @@ pub fn MPI_Send(
 pub fn MPI_Ssend(
     buf: ConstAddress,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     dest: i32,
     tag: i32,
     comm: &Arc<Comm>,
@@ -79,7 +79,7 @@ pub fn MPI_Ssend(
 pub fn MPI_Rsend(
     buf: ConstAddress,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     dest: i32,
     tag: i32,
     comm: &Arc<Comm>,
@@ -91,7 +91,7 @@ pub fn MPI_Rsend(
 pub fn MPI_Isend(
     buf: ConstAddress,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     dest: i32,
     tag: i32,
     comm: &Arc<Comm>,
@@ -104,7 +104,7 @@ pub fn MPI_Isend(
 pub fn MPI_Issend(
     buf: ConstAddress,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     dest: i32,
     tag: i32,
     comm: &Arc<Comm>,
@@ -117,7 +117,7 @@ pub fn MPI_Issend(
 pub fn MPI_Irsend(
     buf: ConstAddress,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     dest: i32,
     tag: i32,
     comm: &Arc<Comm>,
@@ -130,7 +130,7 @@ pub fn MPI_Irsend(
 pub fn MPI_Send_init(
     buf: ConstAddress,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     dest: i32,
     tag: i32,
     comm: &Arc<Comm>,
@@ -143,7 +143,7 @@ pub fn MPI_Send_init(
 pub fn MPI_Ssend_init(
     buf: ConstAddress,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     dest: i32,
     tag: i32,
     comm: &Arc<Comm>,
@@ -156,7 +156,7 @@ pub fn MPI_Ssend_init(
 pub fn MPI_Rsend_init(
     buf: ConstAddress,
     count: Count,
-    datatype: &Arc<Datatype>,
+    datatype: Option<&Arc<Datatype>>,
     dest: i32,
     tag: i32,
     comm: &Arc<Comm>,
