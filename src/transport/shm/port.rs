@@ -258,8 +258,9 @@ impl Port {
             }
             self.own_station();
         }
-        let mut any = false;
-        for _ in 0..self.incoming.len() {
+        let (mut any, mut unvisited) = (false, self.incoming.len());
+        while unvisited > 0 {
+            unvisited -= 1;
             let index = self.turn;
             self.turn = if index + 1 < self.incoming.len() { index + 1 } else { 0 };
             for _ in 0..SLOTS {
@@ -274,6 +275,8 @@ impl Port {
                 if header.kind == MOVED_TO_LANE {
                     incoming.consumer.release(0);
                     self.open_lane(from, header.words[0] as usize);
+                    // The new lane's frames were sent before this poll, so it must find them too.
+                    unvisited = self.incoming.len();
                 } else if incoming.consume(
                     door.slot,
                     stamp.size(),
