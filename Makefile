@@ -19,7 +19,7 @@ LINTERS := $(TARGET)/linters/bin
 PYTHON_FILES = $(sort $(shell git ls-files '*.py'; git grep -l '^\#!/usr/bin/env python3$$'))
 export PREFIX ?= /usr/local
 
-.PHONY: all mpich standard open-mpi fortran tools demo bench conformance install uninstall dist header lint fresh test unit-test loom c-test script-test clean
+.PHONY: all mpich standard open-mpi fortran tools demo bench conformance install uninstall dist header lint fresh test unit-test loom fuzz c-test script-test clean
 
 # Cargo leaves each library at the same path.
 .NOTPARALLEL:
@@ -120,6 +120,10 @@ unit-test:
 
 loom:
 	$(CARGO) test --release -p volley-models
+
+# Ten minutes each for the launcher's replies and for the transports' frames.
+fuzz:
+	scripts/fuzz
 
 c-test: all
 	c-tests/run

@@ -7,6 +7,9 @@ use std::sync::OnceLock;
 use crate::launch::Launcher;
 use crate::sys::inherited::{exit_now, flush_stdout};
 
+/// In a unit test the end of the job is a panic, whose message begins with this.
+pub const ENDED: &str = "the job ends";
+
 static LAUNCHER: OnceLock<Launcher> = OnceLock::new();
 
 /// Keeps the link to the launcher for the life of the process, so that a fault can end the other ranks too.
@@ -26,6 +29,9 @@ pub fn report(message: fmt::Arguments) {
 /// Prints `message` and ends every rank, with `code` as the job's exit status.
 #[cold]
 pub fn abort(code: i32, message: fmt::Arguments) -> ! {
+    if cfg!(test) {
+        panic!("{ENDED}: {message}");
+    }
     flush_stdout();
     report(message);
     match LAUNCHER.get() {

@@ -11,6 +11,8 @@ pub mod diagnosis;
 pub mod engine;
 pub mod error;
 pub mod fatal;
+#[cfg(test)]
+mod fuzz;
 pub mod group;
 pub mod hardware;
 pub mod io;

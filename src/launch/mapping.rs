@@ -79,6 +79,9 @@ impl Parser<'_> {
 #[cfg(test)]
 mod tests {
     use super::parse;
+    use crate::fuzz;
+    use crate::launch::Placement;
+    use crate::process::Process;
 
     #[test]
     fn mappings_expand_and_repeat() {
@@ -94,5 +97,18 @@ mod tests {
         for text in ["", "(vector,)", "(vector,(0,0,1))", "(vector,(0,1,1)", "(vector,0))", "(vector,[0])", &deep] {
             assert_eq!(parse(text, 4), None);
         }
+    }
+
+    #[test]
+    fn fuzz_pmi_mappings() {
+        const SAMPLES: [&str; 3] = ["(vector,(0,2,2))", "(vector,[(0,2,1),[5]x2]x2,3)", "(vector,1,0,(1,3,2),0)"];
+        fuzz::run(2000, |rng| {
+            let (mut text, size) = (SAMPLES[rng.usize(..SAMPLES.len())].into(), rng.usize(1..40));
+            fuzz::damage(rng, &mut text, &["(", ")", "[", "]x", ",", "é", ",(1,2,3)", ",[7]x3"]);
+            let Some(nodes) = parse(&String::from_utf8_lossy(&text), size) else { return };
+            let placement = Placement::new(Process(0), &nodes);
+            let beside_first = |rank: usize| placement.node_of(Process(rank as u32)) == 0;
+            assert!(nodes.len() == size && (0..size).all(|rank| beside_first(rank) == (nodes[rank] == nodes[0])));
+        });
     }
 }

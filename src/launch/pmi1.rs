@@ -286,6 +286,7 @@ mod tests {
     use std::os::unix::net::UnixStream;
 
     use super::*;
+    use crate::fuzz;
 
     /// A client whose server takes requests as Slurm does, and holds back a fence's end until the next request.
     fn client() -> Client {
@@ -347,5 +348,30 @@ mod tests {
     #[test]
     fn a_launcher_that_goes_is_an_error() {
         assert!(client().finalize().unwrap_err().message().starts_with("the launcher has gone"));
+    }
+
+    #[test]
+    fn fuzz_pmi_replies() {
+        const REPLIES: &str = "cmd=initack\ncmd=set size=4\ncmd=set rank=3\ncmd=set debug=0\ncmd=response_to_init rc=0\n\
+            cmd=appnum appnum=0\ncmd=universe_size size=8\ncmd=my_kvsname kvsname=job\ncmd=put_result rc=0\n\
+            cmd=barrier_out\ncmd=get_result rc=0 value=2a2b+\ncmd=get_result rc=0 value=2c.\ncmd=finalize_ack\n";
+        const TOKENS: &[&str] = &["\n", " ", "=", "+", ".", "é", "cmd=", " rc=1", "value=", "\ncmd=barrier_out\n"];
+        let converse = |replies: &[u8]| -> Result<Vec<u8>> {
+            let (near, mut far) = UnixStream::pair().unwrap();
+            far.write_all(&replies[..replies.len().min(30_000)]).unwrap();
+            far.shutdown(std::net::Shutdown::Write).unwrap();
+            let client = Client::introduce(Link::new(near.into()), 7)?;
+            assert!(client.me().index() < client.size());
+            client.put("key", b"value")?;
+            client.fence(&mut || Duration::ZERO)?;
+            let value = client.get(Process(0), "key")?;
+            client.finalize().map(|()| value)
+        };
+        assert_eq!(converse(REPLIES.as_bytes()).unwrap(), b"*+,");
+        fuzz::run(1000, |rng| {
+            let mut replies = REPLIES.into();
+            fuzz::damage(rng, &mut replies, TOKENS);
+            _ = converse(&replies);
+        });
     }
 }

@@ -9,6 +9,8 @@ mod endpoint;
 mod envelope;
 mod flow;
 mod frames;
+#[cfg(test)]
+mod fuzz;
 mod matching;
 mod method;
 mod rendezvous;

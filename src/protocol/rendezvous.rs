@@ -249,8 +249,9 @@ impl Transfers {
         let mut activity = Activity::Idle;
         while let Some(mut part) = self.parts.pop_front() {
             if part.open(wire) {
-                let receive = part.receive as usize;
-                self.receives[receive].standby = Some(part);
+                // Only a peer that breaks the protocol can have ended the transfer already.
+                let Some(incoming) = self.receives.get_mut(part.receive as usize) else { continue };
+                incoming.standby = Some(part);
                 (self.standing_by, self.silent_since) = (self.standing_by + 1, None);
                 continue;
             }

@@ -10,8 +10,10 @@ use super::frames::{Action, Frame, Space};
 use super::memory::Memory;
 use super::plan::{Plan, Wish};
 use super::site::Site;
+use super::target::Data;
 use super::{LockKind, Service, Shape};
 use crate::datatype::{Buffer, Layout};
+use crate::fuzz;
 use crate::process::Process;
 use crate::transport::Header;
 use crate::transport::shm::Node;
@@ -91,6 +93,44 @@ fn a_selection_that_leaves_the_window_is_refused_whole() {
     }
     let written = rig.memory.to_vec().into_iter().enumerate().filter(|&(_, byte)| byte != 0);
     assert_eq!(Vec::from_iter(written), [(SIZE, 9), (2 * SIZE - 1, 9)]);
+}
+
+/// The encoding of a layout that may lie in the window, with a few words changed.
+fn damaged_layout(rng: &mut fuzz::Rng) -> Vec<u8> {
+    let mut encoding = Vec::new();
+    let mut part = || Layout::run(rng.usize(..5)).repeat(rng.usize(..4), rng.isize(-8..9))?.shift(rng.isize(0..20));
+    let list = Layout::concatenate(vec![part().unwrap(), part().unwrap()]).unwrap();
+    list.repeat(rng.usize(1..4), rng.isize(0..9)).unwrap().encode(&mut encoding);
+    let words = encoding.as_chunks_mut().0;
+    for _ in 0..rng.u8(..3) {
+        words[rng.usize(..words.len())] = fuzz::word(rng, 8).to_le_bytes();
+    }
+    encoding
+}
+
+#[test]
+fn fuzz_frames_of_windows() {
+    fuzz::run(100, |rng| {
+        let mut rig = Rig::new();
+        for _ in 0..200 {
+            let (len, flags) = (fuzz::word(rng, 4) << rng.u8(..5), rng.u64(..4) << 16);
+            let access = rng.u64(..16) | rng.u64(..90) << 8 | flags | len << 18;
+            let (kind, name, offset) = (rng.u8(..18), fuzz::word(rng, 2), fuzz::word(rng, SIZE as u64 / 2));
+            let header = Header { kind, words: [name, offset, if kind < 5 { access } else { fuzz::word(rng, 2) }] };
+            let payload = match Frame::decode(header) {
+                Some(Frame::Select { .. }) => damaged_layout(rng),
+                _ => vec![0xff; [0, 32, len as usize % 256, len as usize % 256][rng.usize(..4)]],
+            };
+            rig.service.serve(Process(rng.u32(1..3)), header, payload[..].into(), Server::Helper);
+            for (_, _, data) in rig.service.host.outbox.drain(..) {
+                if let Data::Large(bytes) = data {
+                    bytes.slice(0, bytes.len().min(1000)).to_vec();
+                }
+            }
+        }
+        let memory = rig.memory.to_vec();
+        assert_eq!([&memory[..SIZE], &memory[2 * SIZE..]], [&[0; SIZE]; 2]);
+    });
 }
 
 fn word() -> impl Strategy<Value = u64> {

@@ -141,6 +141,10 @@ impl Network {
         self.node.me()
     }
 
+    pub(super) fn job_size(&self) -> usize {
+        self.launcher.size()
+    }
+
     pub(super) fn watcher(&self) -> &Watcher {
         &self.watcher
     }

@@ -16,6 +16,7 @@ use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::fatal::fatal;
 use crate::process::Process;
+use crate::transport::shm::Node;
 use crate::transport::{Activity, Body, Flow, Header, Payload};
 
 /// How many frames to one process UCX holds at a time.
@@ -33,6 +34,16 @@ fn label(header: &Header, from: Process, sequence: u32) -> Label {
 fn read_label([first, second, third, last]: Label) -> (Header, Process, u32) {
     let above = last >> SEQUENCE_BITS;
     (Header { kind: above as u8, words: [first, second, third] }, Process((above >> 8) as u32), last as u32)
+}
+
+/// The sender and the number of a frame that has come. It must be from another node, for only a neighbour's frames may
+/// give addresses in memory.
+fn origin(label: Label, node: &Node, job_size: usize) -> (Process, u32) {
+    let (_, from, sequence) = read_label(label);
+    if from.index() >= job_size || node.place_of(from).is_some() {
+        fatal(format_args!("a frame from another node claims to be from rank {}, which is on none", from.0));
+    }
+    (from, sequence)
 }
 
 struct Peer<T> {
@@ -194,7 +205,7 @@ impl<T> Port<T> {
     fn receive(&mut self) -> bool {
         let mut any = self.worker.progress();
         while let Some(message) = self.worker.next_arrival() {
-            let (_, from, sequence) = read_label(message.label);
+            let (from, sequence) = origin(message.label, self.network.node(), self.network.job_size());
             self.peers.entry(from).or_default().order.admit(sequence, message, |due| self.ready.push_back(due));
             any = true;
         }
@@ -275,6 +286,7 @@ impl<T> Drop for Port<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz;
 
     #[test]
     fn a_label_holds_the_extremes_of_each_field() {
@@ -283,5 +295,27 @@ mod tests {
             let header = Header { kind, words: [1, u64::MAX, 3] };
             assert_eq!(read_label(label(&header, from, sequence)), (header, from, sequence));
         }
+    }
+
+    #[test]
+    fn fuzz_frames_from_other_nodes() {
+        let node = Node::simulate(1, false)[0];
+        fuzz::run(100, |rng| {
+            let (mut orders, mut delivered) = (<[Order<u32>; 4]>::default(), [0; 4]);
+            for _ in 0..40 {
+                let last = fuzz::word(rng, 4) << 40 | rng.u64(..256) << 32 | fuzz::word(rng, 5) & u64::from(u32::MAX);
+                let bits = [rng.u64(..), rng.u64(..), rng.u64(..), last];
+                let (header, from, sequence) = read_label(bits);
+                assert_eq!(label(&header, from, sequence), bits);
+                fuzz::until_refused(|| {
+                    let (from, sequence) = origin(bits, node, orders.len());
+                    orders[from.index()].admit(sequence, sequence, |due| {
+                        assert_eq!(due, delivered[from.index()]);
+                        delivered[from.index()] += 1;
+                    });
+                });
+            }
+            assert_eq!(delivered[node.me().index()], 0);
+        });
     }
 }
