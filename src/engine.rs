@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::diagnosis::{Names, Sentinel, Watch};
+use crate::diagnosis::{Names, Reporter, Sentinel, Watch};
 use crate::error::Result;
 use crate::launch::{Launcher, Placement};
 use crate::process::Process;
@@ -74,8 +74,11 @@ impl Engine {
         if launcher.me() == Process(0) {
             settings::warnings().for_each(|warning| fatal::report(format_args!("warning: {warning}")));
         }
+        let limit = Some(Duration::from_secs(settings.timeout as u64)).filter(|limit| !limit.is_zero());
+        let sentinel = Sentinel::start(launcher.lifeline(), limit)?;
         let placement = place(launcher, settings.transport)?;
-        let ucx = (placement.nodes() > 1).then(|| Library::load(&settings.ucx_library)).transpose()?;
+        let load = || threads::adopting_named(Library::THREADS, || Library::load(&settings.ucx_library));
+        let ucx = (placement.nodes() > 1).then(load).transpose()?;
         if ucx.is_some() {
             let workers = if completion::threaded() { settings.ucx_workers.min(settings.workers) } else { 1 };
             Rules { workers, timeout: settings.peer_timeout, eager_limit: settings.ucx_eager_limit }
@@ -92,17 +95,17 @@ impl Engine {
         let double_copy = if settings.single_copy == SingleCopy::Always { 0 } else { DOUBLE_COPY_LIMIT };
         let (node, limits) = (Box::leak(Box::new(node)), Limits { unexpected: settings.unexpected_limit, double_copy });
         let pool = Pool::start(node, limits, Box::new(rma::Service::new(node)));
+        let reporter = Reporter::new(pool.node(), launcher.size(), settings.on_deadlock);
         let network = ucx.map(|ucx| Network::new(ucx, launcher, pool.node())).transpose()?;
         if let Some(network) = network {
-            pool.set_ports(Some(network))?;
-            network.start(&placement)?;
+            threads::adopting_named(Library::THREADS, || pool.set_ports(Some(network)))?;
+            network.start(&placement, reporter.census())?;
         }
         let usable = network.map_or(WORKERS - 1, Network::workers);
         p2p::Context::configure(launcher.me(), launcher.size(), settings.workers, usable);
-        Watch::start(pool, names, launcher.size(), settings.on_deadlock);
-        let limit = Some(Duration::from_secs(settings.timeout as u64)).filter(|limit| !limit.is_zero());
-        let sentinel = Mutex::new(Sentinel::start(pool.node(), launcher.lifeline(), limit)?);
-        Ok(Engine { launcher, placement, pool, network, sentinel })
+        Watch::start(pool, names, reporter);
+        sentinel.iter().for_each(|sentinel| sentinel.note_running(reporter));
+        Ok(Engine { launcher, placement, pool, network, sentinel: Mutex::new(sentinel) })
     }
 
     pub fn me(&self) -> Process {

@@ -9,8 +9,11 @@ use crate::transport::shm::{BOARD_WORDS, Node};
 
 const _: () = assert!(WORDS == BOARD_WORDS);
 
-/// The word of the heading by which one process takes it on itself to report a deadlock.
-const REPORTED: usize = 3;
+/// A report that one process makes for the node, and the word of the heading by which it takes that on itself.
+pub enum Duty {
+    Deadlock = 3,
+    TimeOut = 4,
+}
 
 #[derive(Clone, Copy)]
 pub struct Board {
@@ -66,8 +69,25 @@ impl Board {
         self.node.neighbours().iter().map(|&process| self.read(process)).collect()
     }
 
+    /// The notice of the neighbour `process`, if it has a proof that holds now.
+    pub fn read_if_asleep(&self, process: Process) -> Option<Notice> {
+        let notice = self.read(process);
+        (self.node.bell_of(process)?.armed()?.to_bits() == notice.proof()?.ticket).then_some(notice)
+    }
+
+    /// All notices, if their proofs held at one moment: that between two passes which find the same.
+    pub fn read_all_if_asleep(&self) -> Option<Vec<Notice>> {
+        let pass = || self.node.neighbours().iter().map(|&process| self.read_if_asleep(process)).collect();
+        let (first, second): (Option<Vec<_>>, Option<Vec<_>>) = (pass(), pass());
+        first?.iter().map(Notice::proof).eq(second.as_ref()?.iter().map(Notice::proof)).then_some(second)?
+    }
+
     /// True for the first caller on the node.
-    pub fn claim_report(&self) -> bool {
-        self.page(0)[REPORTED].swap(1, AcqRel) == 0
+    pub fn claim(&self, duty: Duty) -> bool {
+        self.page(0)[duty as usize].swap(1, AcqRel) == 0
+    }
+
+    pub fn is_claimed(&self, duty: Duty) -> bool {
+        self.page(0)[duty as usize].load(Relaxed) != 0
     }
 }

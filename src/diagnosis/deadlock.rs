@@ -63,7 +63,8 @@ mod tests {
 
     /// `None` is a process that runs.
     fn cause(start: u32, job: &[Option<Needs>]) -> Option<String> {
-        let proof_of = |process: u32| job[process as usize].clone().map(|needs| Proof { ticket: 1, needs });
+        let proof_of =
+            |process: u32| job[process as usize].clone().map(|needs| Proof { ticket: 1, needs, traffic: [0; 2] });
         Deadlock::find(start, job.len() as u32, proof_of).map(|deadlock| deadlock.cause(start))
     }
 
@@ -96,7 +97,8 @@ mod tests {
     #[test]
     fn a_proof_that_changes_between_the_passes_proves_nothing() {
         let ticket = std::cell::Cell::new(0);
-        let proof_of = |_| Some(Proof { ticket: ticket.replace(ticket.get() + 1), needs: Needs::Anyone });
+        let proof_of =
+            |_| Some(Proof { ticket: ticket.replace(ticket.get() + 1), needs: Needs::Anyone, traffic: [0; 2] });
         assert!(Deadlock::find(0, 2, proof_of).is_none());
     }
 }

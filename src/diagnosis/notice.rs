@@ -13,7 +13,8 @@ pub const JOB_SIZE: usize = 2;
 pub const PEER: char = '\u{1}';
 
 /// The first word of a notice is the board's own, and the text follows the numbers.
-const TEXT: usize = 12;
+const TEXT: usize = TRAFFIC + 2;
+const TRAFFIC: usize = 8 + NAMED_NEEDS;
 const NAMED_NEEDS: usize = 4;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -43,6 +44,8 @@ pub struct Wait {
 pub struct Proof {
     pub ticket: u32,
     pub needs: Needs,
+    /// How many frames and operations it has begun on the network, and how many have ended at it.
+    pub traffic: [u64; 2],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,6 +58,10 @@ pub enum Needs {
 }
 
 impl Notice {
+    pub fn proof(&self) -> Option<&Proof> {
+        self.wait.as_ref()?.proof.as_ref()
+    }
+
     /// A text that is too long is cut short.
     pub fn encode(&self) -> [u64; WORDS] {
         let mut words = [0; WORDS];
@@ -62,7 +69,8 @@ impl Notice {
         let Some(wait) = &self.wait else { return words };
         let ranks = u64::from(wait.peer as u32) << 32 | u64::from(wait.rank as u32);
         words[2..6].copy_from_slice(&[wait.since.max(1), ranks, wait.posted, wait.unexpected]);
-        if let Some(Proof { ticket, needs }) = &wait.proof {
+        if let Some(Proof { ticket, needs, traffic }) = &wait.proof {
+            words[TRAFFIC..TEXT].copy_from_slice(traffic);
             words[6] = u64::from(*ticket);
             words[7] = match needs {
                 Needs::Nothing => 1,
@@ -85,7 +93,7 @@ impl Notice {
             1 => Some(Needs::Nothing),
             2 => Some(Needs::Anyone),
             count => {
-                Some(Needs::OneOf(words[8..TEXT].iter().take(count as usize - 2).map(|&word| word as u32).collect()))
+                Some(Needs::OneOf(words[8..TRAFFIC].iter().take(count as usize - 2).map(|&word| word as u32).collect()))
             }
         };
         let wait = (words[2] != 0).then(|| {
@@ -98,7 +106,11 @@ impl Notice {
                 rank: words[3] as i32,
                 posted: words[4],
                 unexpected: words[5],
-                proof: needs.map(|needs| Proof { ticket: words[6] as u32, needs }),
+                proof: needs.map(|needs| Proof {
+                    ticket: words[6] as u32,
+                    needs,
+                    traffic: [words[TRAFFIC], words[TRAFFIC + 1]],
+                }),
             }
         });
         Notice { process: (words[1] >> 32) as u32, pid: words[1] as u32, wait }
@@ -112,7 +124,7 @@ mod tests {
     #[test]
     fn a_notice_survives_the_board_and_many_needs_become_anyone() {
         let notice = |needs| {
-            let proof = Some(Proof { ticket: 9, needs });
+            let proof = Some(Proof { ticket: 9, needs, traffic: [10, 11] });
             let wait =
                 Wait { since: 5, text: "MPI_Recv é".into(), peer: -1, rank: 2, posted: 3, unexpected: 4, proof };
             Notice { process: 7, pid: 8, wait: Some(wait) }

@@ -1,4 +1,4 @@
-//! What a sleeping thread does at intervals: it posts its process's notice, and looks for a deadlock.
+//! What a sleeping thread does at intervals: it posts its process's notice, and looks for a deadlock on its node.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,16 +10,17 @@ use super::board::Board;
 use super::deadlock::Deadlock;
 use super::describe::{Names, describe, needs};
 use super::notice::{Needs, Proof};
+use super::report::Reporter;
 use super::table;
 use crate::completion::threaded;
-use crate::fatal;
 use crate::process::Process;
-use crate::settings::OnDeadlock;
 use crate::sys::threads;
 use crate::worker::{Observer, Pool, Sleeper};
 
 /// A deadlock is reported only once it is this old, so that the table shows the others' waits too.
 const MATURITY: Duration = Duration::from_secs(1);
+/// Where there are other nodes, a census of the whole job gets the time to come first.
+const MATURITY_AMONG_NODES: Duration = Duration::from_secs(3);
 
 static FINISHING: AtomicBool = AtomicBool::new(false);
 
@@ -28,14 +29,12 @@ pub struct Watch {
     board: Mutex<Board>,
     pool: &'static Pool,
     names: &'static dyn Names,
-    job_size: usize,
-    reaction: OnDeadlock,
+    reporter: Reporter,
 }
 
 impl Watch {
-    pub fn start(pool: &'static Pool, names: &'static dyn Names, job_size: usize, reaction: OnDeadlock) {
-        let board = Mutex::new(Board::open(pool.node(), job_size));
-        pool.set_observer(Box::new(Watch { board, pool, names, job_size, reaction }));
+    pub fn start(pool: &'static Pool, names: &'static dyn Names, reporter: Reporter) {
+        pool.set_observer(Box::new(Watch { board: Mutex::new(reporter.board), pool, names, reporter }));
     }
 
     /// The program will start no more communication.
@@ -43,27 +42,17 @@ impl Watch {
         FINISHING.store(true, Relaxed);
     }
 
-    /// Why nothing but a ring of its bell can make this process act, if that is so.
+    /// Why nothing but a ring of its bell can make this process act, if that is so. The sleepers are checked last, so
+    /// all that is read before held while they slept.
     fn prove(&self, sleepers: &[Sleeper]) -> Option<Proof> {
         let ticket = self.pool.node().bell().armed()?;
         let finishing = FINISHING.load(Relaxed);
         // Below MPI_THREAD_MULTIPLE, and after MPI_Finalize, no other thread may call.
         let all_threads = !threaded() || finishing || threads::count_programs() == Some(sleepers.len());
         let needs = if finishing { Needs::Nothing } else { needs(sleepers, self.names) };
+        let traffic = self.pool.traffic()?;
         let holds = all_threads && sleepers.iter().all(Sleeper::is_undisturbed);
-        holds.then(|| Proof { ticket: ticket.to_bits(), needs })
-    }
-
-    fn report(&self, board: &Board, cause: &str) {
-        let notices = board.read_all();
-        let report = format!("deadlock: {cause}\n{}", table::render(&notices, table::now()));
-        if self.reaction == OnDeadlock::Abort {
-            fatal::fatal(format_args!("{report}To keep such a job for a debugger, set VOLLEY_DEADLOCK=pause."));
-        }
-        let (pid, host) = (std::process::id(), rustix::system::uname().nodename().to_string_lossy().into_owned());
-        fatal::report(format_args!(
-            "{report}The job is paused. This rank is process {pid} on {host}; `volley status --pids` lists the others."
-        ));
+        holds.then(|| Proof { ticket: ticket.to_bits(), needs, traffic: [traffic.begun, traffic.ended] })
     }
 }
 
@@ -77,17 +66,13 @@ impl Observer for Watch {
         (wait.since, wait.proof) = (table::now().saturating_sub(longest.as_secs()), self.prove(&sleepers));
         board.post(Some(wait));
 
-        let proof_of = |process| {
-            let proof = board.read(Process(process)).wait?.proof?;
-            (board.node.bell_of(Process(process))?.armed()?.to_bits() == proof.ticket).then_some(proof)
-        };
-        let me = board.node.me().0;
-        if self.reaction != OnDeadlock::Ignore
-            && shortest >= MATURITY
-            && let Some(deadlock) = Deadlock::find(me, self.job_size as u32, proof_of)
-            && board.claim_report()
+        let proof_of = |process| board.read_if_asleep(Process(process))?.wait?.proof;
+        let (me, job_size) = (board.node.me().0, self.reporter.job_size);
+        if self.reporter.is_wanted()
+            && shortest >= if board.node.neighbours().len() < job_size { MATURITY_AMONG_NODES } else { MATURITY }
+            && let Some(deadlock) = Deadlock::find(me, job_size as u32, proof_of)
         {
-            self.report(&board, &deadlock.cause(me));
+            self.reporter.report(&deadlock.cause(me), &board.read_all());
         }
     }
 

@@ -112,7 +112,7 @@ impl Launcher {
         self.0.get(from, key)
     }
 
-    /// A socket that hangs up when the launcher dies, if there is one.
+    /// A socket that hangs up when the launcher dies, if there is one. It is asked for once.
     pub fn lifeline(&self) -> Option<BorrowedFd<'_>> {
         self.0.lifeline()
     }

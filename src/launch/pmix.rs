@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, CString, OsStr};
 use std::fmt::Display;
+use std::os::fd::BorrowedFd;
 use std::os::unix::process::parent_id;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
@@ -79,6 +80,10 @@ impl Protocol for Client {
 
     fn finalize(&self) -> Result<()> {
         self.server.finalize().map_err(failed)
+    }
+
+    fn lifeline(&self) -> Option<BorrowedFd<'_>> {
+        self.server.lifeline()
     }
 
     fn abort(&self, status: u8) {

@@ -171,6 +171,11 @@ impl Endpoint {
         self.wire.set_port(network, worker)
     }
 
+    /// See [`Wire::traffic`].
+    pub fn traffic(&self) -> Option<ucx::Traffic> {
+        self.wire.traffic()
+    }
+
     /// See [`Wire::watch`].
     pub fn watch(&mut self) -> Activity {
         self.wire.watch()

@@ -158,7 +158,7 @@ proptest! {
 
     #[test]
     fn planned_parts_are_aligned_or_adjacent(
-        sizes in prop::collection::vec(0..10_000usize, 1..9), shift in 0..13, contiguous: bool,
+        sizes in prop::collection::vec(0..10_000usize, 1..9), shift in 0..13usize, contiguous: bool,
     ) {
         let wish = |&size| Wish { shape: Shape { size, unit: 1 }, alignment: 1 << shift, contiguous };
         let plan = Plan::new(&Vec::from_iter(sizes.iter().map(wish))).unwrap();

@@ -1,6 +1,11 @@
 //! How much processor this process may use.
 
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
 use rustix::thread::{CpuSet, sched_getaffinity};
+
+use super::cgroup::{self, Group};
 
 /// The words of a mask with a bit for each core.
 pub const MASK_WORDS: usize = CpuSet::MAX_CPU / 64;
@@ -11,10 +16,29 @@ pub fn allowed() -> [u64; MASK_WORDS] {
     std::array::from_fn(|word| (0..64).filter(|bit| set.is_set(word * 64 + bit)).map(|bit| 1 << bit).sum())
 }
 
-/// How many cores' worth of time the control group grants, if that is less than the affinity mask offers.
-pub fn quota() -> Option<usize> {
-    let granted = std::thread::available_parallelism().ok()?.get();
-    (granted < sched_getaffinity(None).ok()?.count() as usize).then_some(granted)
+/// A limit on the time that the processes of a control group get together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Quota {
+    /// How many whole cores it could keep busy.
+    pub cores: u32,
+    /// Tells the group from the machine's others, and is not 0.
+    pub group: u64,
+}
+
+/// The tightest quota that holds for this process.
+pub fn quota() -> Option<Quota> {
+    quota_under(Path::new("/"))
+}
+
+fn quota_under(root: &Path) -> Option<Quota> {
+    let of = |group: &Group| {
+        let files: &[_] = if group.unified { &["cpu.max"] } else { &["cpu.cfs_quota_us", "cpu.cfs_period_us"] };
+        let text = String::from_iter(files.iter().map(|file| group.read(file)));
+        let mut numbers = text.split_whitespace().map(str::parse::<u64>);
+        let cores = numbers.next()?.ok()?.checked_div(numbers.next()?.ok()?)?;
+        Some(Quota { cores: cores.try_into().ok()?, group: group.folder.metadata().ok()?.ino() })
+    };
+    cgroup::groups(root, "cpu").iter().filter_map(of).min()
 }
 
 /// Asks for the shortest time slice, with which this thread, on waking, takes the core from one that computes. Its
@@ -29,5 +53,22 @@ pub fn ask_for_short_turns() {
             attributes.sched_runtime = SLICE_NANOSECONDS;
             libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tightest_quota_counts() {
+        let root = cgroup::FakeRoot::new("quota");
+        let write = |file, text| quota_under(root.with(file, text)).map(|quota| quota.cores);
+        assert_eq!(write("proc/self/cgroup", "2:cpuset:/other\n1:cpu,cpuacct:/old\n0::/job/step\n"), None);
+        assert_eq!(write("sys/fs/cgroup/job/step/cpu.max", "max 100000\n"), None);
+        assert_eq!(write("sys/fs/cgroup/job/cpu.max", "250000 100000\n"), Some(2));
+        write("sys/fs/cgroup/cpu/old/cpu.cfs_period_us", "100000\n");
+        assert_eq!(write("sys/fs/cgroup/cpu/old/cpu.cfs_quota_us", "-1\n"), Some(2));
+        assert_eq!(write("sys/fs/cgroup/cpu/old/cpu.cfs_quota_us", "50000\n"), Some(0));
     }
 }

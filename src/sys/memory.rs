@@ -3,33 +3,23 @@
 use std::fs::read_to_string;
 use std::path::Path;
 
+use super::cgroup::{self, Group};
+
 /// Where one version of control groups keeps its accounts of memory.
 struct Accounts {
-    /// As `/proc/self/cgroup` names it.
-    controller: &'static str,
-    mount: &'static str,
     limit: &'static str,
     usage: &'static str,
     /// The lines of `memory.stat` that count what the kernel can take back.
     cached: [&'static str; 2],
 }
 
-const VERSIONS: [Accounts; 2] = [
-    Accounts {
-        controller: "",
-        mount: "sys/fs/cgroup",
-        limit: "memory.max",
-        usage: "memory.current",
-        cached: ["inactive_file", "active_file"],
-    },
-    Accounts {
-        controller: "memory",
-        mount: "sys/fs/cgroup/memory",
-        limit: "memory.limit_in_bytes",
-        usage: "memory.usage_in_bytes",
-        cached: ["total_inactive_file", "total_active_file"],
-    },
-];
+const UNIFIED: Accounts =
+    Accounts { limit: "memory.max", usage: "memory.current", cached: ["inactive_file", "active_file"] };
+const LEGACY: Accounts = Accounts {
+    limit: "memory.limit_in_bytes",
+    usage: "memory.usage_in_bytes",
+    cached: ["total_inactive_file", "total_active_file"],
+};
 
 /// The bytes that both the machine and this process's control groups have left, if any of them says.
 pub fn available() -> Option<usize> {
@@ -40,23 +30,16 @@ fn available_under(root: &Path) -> Option<usize> {
     let machine = read_to_string(root.join("proc/meminfo")).ok().and_then(|text| {
         Some((field(&text, "MemAvailable:")? + field(&text, "SwapFree:").unwrap_or(0)).saturating_mul(1024))
     });
-    let groups = read_to_string(root.join("proc/self/cgroup")).unwrap_or_default();
-    let limited = groups.lines().filter_map(|line| {
-        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
-        let accounts = VERSIONS.iter().find(|accounts| controllers.split(',').any(|one| one == accounts.controller))?;
-        Path::new(group).ancestors().filter_map(|group| accounts.left(&root.join(accounts.mount).join(group))).min()
-    });
-    limited.chain(machine).min()
+    cgroup::groups(root, "memory").iter().filter_map(left).chain(machine).min()
 }
 
-impl Accounts {
-    fn left(&self, group: &Path) -> Option<usize> {
-        let number = |file| read_to_string(group.join(file)).ok()?.trim().parse::<usize>().ok();
-        let (limit, usage) = (number(self.limit)?, number(self.usage)?);
-        let statistics = read_to_string(group.join("memory.stat")).unwrap_or_default();
-        let cached = self.cached.iter().filter_map(|name| field(&statistics, name)).sum();
-        Some(limit.saturating_sub(usage.saturating_sub(cached)))
-    }
+fn left(group: &Group) -> Option<usize> {
+    let accounts = if group.unified { UNIFIED } else { LEGACY };
+    let number = |file| group.read(file).trim().parse::<usize>().ok();
+    let (limit, usage) = (number(accounts.limit)?, number(accounts.usage)?);
+    let statistics = group.read("memory.stat");
+    let cached = accounts.cached.iter().filter_map(|name| field(&statistics, name)).sum();
+    Some(limit.saturating_sub(usage.saturating_sub(cached)))
 }
 
 /// The number after `name` at the start of a line.
@@ -74,12 +57,8 @@ mod tests {
 
     #[test]
     fn the_tightest_limit_counts() {
-        let root = std::env::temp_dir().join(format!("volley-memory-{}", std::process::id()));
-        let write = |file: &str, text: &str| {
-            std::fs::create_dir_all(root.join(file).parent().unwrap()).unwrap();
-            std::fs::write(root.join(file), text).unwrap();
-            available_under(&root)
-        };
+        let root = cgroup::FakeRoot::new("memory");
+        let write = |file, text| available_under(root.with(file, text));
         assert_eq!(write("proc/self/cgroup", "4:cpu,memory:/old\n0::/job/step\n"), None);
         assert_eq!(write("proc/meminfo", "MemTotal: 99 kB\nMemAvailable:   8 kB\nSwapFree: 2 kB\n"), Some(10240));
         write("sys/fs/cgroup/job/step/memory.current", "100\n");
@@ -92,6 +71,5 @@ mod tests {
         );
         write("sys/fs/cgroup/memory/old/memory.usage_in_bytes", "700\n");
         assert_eq!(write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "600\n"), Some(0));
-        std::fs::remove_dir_all(&root).unwrap();
     }
 }

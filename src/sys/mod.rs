@@ -2,6 +2,7 @@
 
 pub mod bell;
 pub mod cache;
+pub mod cgroup;
 pub mod cores;
 pub mod cross_memory;
 pub mod file;

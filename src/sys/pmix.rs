@@ -2,7 +2,11 @@
 //!
 //! Only functions that both versions export are used. The library has a thread of its own, so it is never unloaded.
 
-use std::ffi::{CStr, CString, OsStr, c_char};
+use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::OnceLock;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::{ptr, slice};
 
@@ -15,6 +19,7 @@ type Status = i32;
 const SUCCESS: Status = 0;
 /// A nonblocking call has finished already, and its callback will not run.
 const OPERATION_SUCCEEDED: Status = -157;
+const LOST_CONNECTION: Status = -61;
 const GLOBAL_SCOPE: u8 = 3;
 
 const BOOL: u16 = 1;
@@ -76,6 +81,11 @@ struct Fence {
     ended: Sender<Status>,
 }
 
+type Pointer = *const c_void;
+/// What an event's handler calls when it has done, with the last of its own arguments as the last.
+type Handled = unsafe extern "C" fn(Status, Pointer, usize, Pointer, Pointer, Pointer);
+type Handler = extern "C" fn(usize, Status, Pointer, Pointer, usize, Pointer, usize, Option<Handled>, Pointer);
+
 macro_rules! functions {
     ($($field:ident $symbol:literal ($($parameter:ty),*) $(-> $result:ty)?;)*) => {
         struct Functions { $($field: unsafe extern "C" fn($($parameter),*) $(-> $result)?,)* }
@@ -97,6 +107,7 @@ functions! {
     commit "PMIx_Commit" () -> Status;
     fence "PMIx_Fence_nb" (*const Proc, usize, *const Info, usize, extern "C" fn(Status, *mut Fence), *mut Fence) -> Status;
     get "PMIx_Get" (*const Proc, *const c_char, *const Info, usize, *mut *mut RawValue) -> Status;
+    register "PMIx_Register_event_handler" (*const Status, usize, *const Info, usize, Handler, extern "C" fn(Status, usize, Pointer), Pointer) -> Status;
     destruct "PMIx_Value_destruct" (*mut RawValue);
     error_string "PMIx_Error_string" (Status) -> *const c_char;
 }
@@ -179,6 +190,32 @@ impl Connection {
             libc::free(raw.cast());
             value
         }
+    }
+
+    /// A socket that hangs up when the connection to the server is lost.
+    pub fn lifeline(&self) -> Option<BorrowedFd<'static>> {
+        static ENDS: OnceLock<(UnixStream, UnixStream)> = OnceLock::new();
+        extern "C" fn hang_up(
+            _: usize,
+            _: Status,
+            _: Pointer,
+            _: Pointer,
+            _: usize,
+            _: Pointer,
+            _: usize,
+            handled: Option<Handled>,
+            event: Pointer,
+        ) {
+            ENDS.get().inspect(|(_, far)| _ = far.shutdown(Shutdown::Both));
+            // SAFETY: libpmix expects this call, with no results and its own pointer.
+            handled.inspect(|handled| unsafe { handled(SUCCESS, ptr::null(), 0, ptr::null(), ptr::null(), event) });
+        }
+        extern "C" fn registered(_: Status, _: usize, _: Pointer) {}
+
+        ENDS.set(UnixStream::pair().ok()?).ok()?;
+        // SAFETY: the code is a constant, and the array is empty. With a callback the call does not wait for the server.
+        unsafe { (self.call.register)(&LOST_CONNECTION, 1, ptr::null(), 0, hang_up, registered, ptr::null()) };
+        ENDS.get().map(|(near, _)| near.as_fd())
     }
 
     pub fn finalize(&self) -> Result<(), String> {

@@ -10,6 +10,7 @@ use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 use rustix::io::retry_on_intr;
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
 pub use rustix::param::page_size;
+use rustix::process::{Resource, getrlimit};
 
 /// Types that may be laid over shared memory.
 ///
@@ -26,6 +27,11 @@ impl Segment {
 
     /// Makes the file at least `len` bytes long. It never shrinks, so processes may race to extend it.
     pub fn extend(&self, len: u64) -> io::Result<()> {
+        // The kernel would answer with a signal that ends the process.
+        if let Some(limit) = getrlimit(Resource::Fsize).current.filter(|&limit| limit < len) {
+            let cause = format!("it counts as a file of {len} bytes, but the limit on files is {limit} (ulimit -f)");
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
+        }
         Ok(retry_on_intr(|| fallocate(&self.0, FallocateFlags::empty(), len - 1, 1))?)
     }
 

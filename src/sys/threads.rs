@@ -14,6 +14,20 @@ pub fn adopting<T>(start: impl FnOnce() -> T) -> T {
     started
 }
 
+/// Runs `start`, during which UCX starts threads that it gives names of its own, so that those count as ours too.
+pub fn adopting_named<T>(names: &[&str], start: impl FnOnce() -> T) -> T {
+    let named = || {
+        let files =
+            fs::read_dir("/proc/self/task").into_iter().flatten().flatten().map(|task| task.path().join("comm"));
+        Vec::from_iter(files.filter(|file| fs::read_to_string(file).is_ok_and(|name| names.contains(&name.trim_end()))))
+    };
+    let (before, started) = (named(), start());
+    for file in named().into_iter().filter(|file| !before.contains(file)) {
+        let _else_it_stays_the_programs = fs::write(file, [OURS.to_bytes(), b"ucx"].concat());
+    }
+    started
+}
+
 /// The number of this process's threads that are the program's, if the kernel tells.
 pub fn count_programs() -> Option<usize> {
     let is_programs =

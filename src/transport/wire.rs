@@ -189,6 +189,11 @@ impl<T> Wire<T> {
         self.ucx.as_mut().map_or(Activity::Idle, |port| port.watch())
     }
 
+    /// The traffic with other nodes. `None` while a neighbour's frame is half written, for others may wait behind it.
+    pub fn traffic(&self) -> Option<ucx::Traffic> {
+        self.shm.is_drained().then(|| self.ucx.as_ref().map(|port| port.traffic()).unwrap_or_default())
+    }
+
     /// Sends what now fits of the backlog, and gives `sent` the token of each frame or stream that has left.
     pub fn flush(&mut self, mut sent: impl FnMut(T)) -> Activity {
         let mut activity = Activity::Idle;

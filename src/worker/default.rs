@@ -17,7 +17,7 @@ use crate::completion::Pending;
 use crate::error::Result;
 use crate::sys::{cores, signals};
 use crate::transport::shm::Node;
-use crate::transport::ucx::Network;
+use crate::transport::ucx::{Network, Traffic};
 use crate::transport::{Activity, Wire};
 
 /// Every frame from another node would wake the helper, so it stops listening for this long when the program is in the
@@ -78,6 +78,10 @@ impl DefaultWorker {
 
     pub(super) fn watch(&self) -> Activity {
         self.state.try_lock(true).map_or(Activity::Stalled, |mut state| state.wire.watch())
+    }
+
+    pub(super) fn traffic(&self) -> Option<Traffic> {
+        self.state.lock(true).wire.traffic()
     }
 
     pub fn progress(&self) -> Activity {

@@ -28,7 +28,7 @@ use crate::completion::{Pending, Status, threaded};
 use crate::error::Result;
 use crate::protocol::{Endpoint, Limits, Statistics};
 use crate::transport::shm::Node;
-use crate::transport::ucx::Network;
+use crate::transport::ucx::{Network, Traffic};
 use crate::transport::{Activity, WORKERS};
 
 static POOL: OnceLock<Pool> = OnceLock::new();
@@ -191,6 +191,14 @@ impl Pool {
             )
         };
         (1..WORKERS).flat_map(of).collect()
+    }
+
+    /// That of all workers, if each [knows](crate::transport::Wire::traffic) its own.
+    pub fn traffic(&self) -> Option<Traffic> {
+        (1..WORKERS).try_fold(self.default.traffic()?, |sum, worker| {
+            let one = self.lock(worker).traffic()?;
+            Some(Traffic { begun: sum.begun + one.begun, ended: sum.ended + one.ended })
+        })
     }
 
     /// The sums over all workers.

@@ -10,6 +10,8 @@ const SPINS: u32 = 64;
 const AWAKE: Duration = Duration::from_millis(2);
 /// Where ranks share cores, one that stays awake takes time from the one that it waits for.
 const AWAKE_IF_CROWDED: Duration = Duration::from_micros(200);
+/// Under a quota, a wait stays awake for about as long as sleeping and waking would cost.
+const AWAKE_IF_RATIONED: Duration = Duration::from_micros(20);
 /// The bounds of a sleep from which no bell will wake us.
 const NAPS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(5)];
 
@@ -34,7 +36,12 @@ impl Patience {
             self.spins += 1;
             return Pace::Spin;
         }
-        if self.idle() < if node.crowded() { AWAKE_IF_CROWDED } else { AWAKE } {
+        let awake = match (node.rationed(), node.crowded()) {
+            (true, _) => AWAKE_IF_RATIONED,
+            (_, true) => AWAKE_IF_CROWDED,
+            _ => AWAKE,
+        };
+        if self.idle() < awake {
             self.spins = 0;
             return Pace::Yield;
         }

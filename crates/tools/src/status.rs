@@ -46,6 +46,13 @@ pub fn jobs(wanted: impl Fn(u32) -> bool) -> Vec<Job> {
     memories.filter_map(|(path, pids)| Job::read(&File::open(path).ok()?, pids)).collect()
 }
 
+/// One table for the `parts` of a job.
+pub fn table(parts: &[Job]) -> String {
+    let mut notices = Vec::from_iter(parts.iter().flat_map(|part| part.notices.clone()));
+    notices.sort_by_key(|notice| notice.process);
+    table::render(&notices, table::now())
+}
+
 /// Whether `pid` is `ancestor`, or was started by it or by one of its descendants.
 pub fn descends(pid: u32, ancestor: u32) -> bool {
     let parent = |pid: &u32| {
@@ -78,10 +85,6 @@ impl Job {
         let program = fs::read(format!("/proc/{}/comm", self.pids[0])).unwrap_or_default();
         let program = String::from_utf8_lossy(&program).trim_end().replace(char::is_control, "?");
         format!("{program} (process {}): {} of its {} ranks run here", self.pids[0], self.notices.len(), self.size)
-    }
-
-    pub fn table(&self) -> String {
-        table::render(&self.notices, table::now())
     }
 
     pub fn pid_list(&self) -> String {

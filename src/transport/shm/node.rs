@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 
 use crossbeam_utils::CachePadded;
+use rustc_hash::FxHashMap;
 
 use super::station::{Geometry, Station};
 use crate::error;
@@ -30,8 +31,6 @@ struct Hall {
     bell: Bell,
     without_membarrier: AtomicU32,
     cores: [AtomicU64; cores::MASK_WORDS],
-    /// The smallest quota of cores that any process has, inverted so that 0 means none.
-    quota: AtomicU32,
 }
 
 /// What one process shows to the others.
@@ -44,6 +43,9 @@ pub(super) struct Desk {
     pub pid: AtomicI32,
     /// The namespace of `pid`, or 0 once the process takes no part in single copies.
     pub pid_namespace: AtomicU64,
+    /// The control group that has the process's tightest [quota](cores::Quota), or 0, and its cores.
+    quota_group: AtomicU64,
+    quota_cores: AtomicU32,
     /// The offset of each worker's station, or 0 before its first use.
     stations: [AtomicU64; WORKERS],
 }
@@ -57,7 +59,9 @@ unsafe impl Shared for AtomicU64 {}
 
 fn failure(doing: &str) -> impl Fn(io::Error) -> Error {
     move |cause| match cause.kind() {
-        io::ErrorKind::OutOfMemory | io::ErrorKind::StorageFull => error!(NoMem, "cannot {doing}: {cause}"),
+        io::ErrorKind::OutOfMemory | io::ErrorKind::StorageFull | io::ErrorKind::FileTooLarge => {
+            error!(NoMem, "cannot {doing}: {cause}")
+        }
         _ => error!(Other, "cannot {doing}: {cause}"),
     }
 }
@@ -118,6 +122,7 @@ pub struct Node {
     desk: &'static Desk,
     geometry: Geometry,
     crowded: bool,
+    rationed: bool,
     stirred: CachePadded<AtomicBool>,
     uses_membarrier: bool,
 }
@@ -145,6 +150,7 @@ impl Node {
             geometry: Geometry::for_processes(neighbours.len()),
             neighbours,
             crowded: false,
+            rationed: false,
             stirred: CachePadded::default(),
             uses_membarrier: false,
         })
@@ -161,7 +167,10 @@ impl Node {
         for (shared, own) in hall.cores.iter().zip(cores::allowed()) {
             shared.fetch_or(own, Relaxed);
         }
-        hall.quota.fetch_max(!cores::quota().map_or(u32::MAX, |quota| quota as u32), Relaxed);
+        if let Some(quota) = cores::quota() {
+            self.desk.quota_group.store(quota.group, Relaxed);
+            self.desk.quota_cores.store(quota.cores, Relaxed);
+        }
         hall.without_membarrier.fetch_add(u32::from(!membarrier::register()), Relaxed);
 
         if hall.joined.fetch_add(1, AcqRel) as usize + 1 == processes {
@@ -176,12 +185,24 @@ impl Node {
         }
 
         let cores: u32 = hall.cores.iter().map(|word| word.load(Relaxed).count_ones()).sum();
-        self.crowded = processes > cores.min(!hall.quota.load(Relaxed)) as usize;
+        self.rationed = self.exceeds_a_quota_below(cores);
+        self.crowded = self.rationed || processes > cores as usize;
         // Where ranks share cores they sleep often, and a fence for each message is the cheaper side to pay on.
         self.uses_membarrier = !self.crowded && hall.without_membarrier.load(Relaxed) == 0;
         if !self.uses_membarrier {
             self.desk.bell.require_fence();
         }
+    }
+
+    /// Whether some control group has more of the processes than its quota has cores, and fewer than `cores` of those.
+    fn exceeds_a_quota_below(&self, cores: u32) -> bool {
+        let mut members = FxHashMap::<u64, u32>::default();
+        self.desks.iter().any(|desk| {
+            let (group, quota) = (desk.quota_group.load(Relaxed), desk.quota_cores.load(Relaxed));
+            let members = members.entry(group).or_default();
+            *members += 1;
+            group != 0 && quota < cores.min(*members)
+        })
     }
 
     /// The nodes of `processes` simulated processes, which one thread can drive.
@@ -217,6 +238,12 @@ impl Node {
     #[inline]
     pub fn crowded(&self) -> bool {
         self.crowded
+    }
+
+    /// Whether what crowds the node is a quota of time. A yield then finds the core free, and only uses the quota up.
+    #[inline]
+    pub fn rationed(&self) -> bool {
+        self.rationed
     }
 
     /// Notes that work has moved on in shared memory, where no transport sees it, so that waits stay awake.

@@ -205,6 +205,11 @@ impl Port {
         self.links[to.index()].get_or_insert_with(|| Link::connect(self.node, self.worker, to))
     }
 
+    /// Whether every frame for which a sender has taken room in the inbox has been read.
+    pub fn is_drained(&self) -> bool {
+        self.incoming.get(INBOX).is_none_or(|inbox| inbox.consumer.is_drained())
+    }
+
     /// The station of the neighbour `process`.
     pub(super) fn station_of(&mut self, process: Process) -> Station {
         self.link(process).station

@@ -252,6 +252,11 @@ impl<'a, const SLOTS: usize> Consumer<'a, SLOTS> {
         Consumer { ring, head: Position::default(), arena: arena as u32 }
     }
 
+    /// On a ring with several producers, whether every frame that was reserved has been released.
+    pub fn is_drained(&self) -> bool {
+        Position::from_bits(self.ring.reserved.0.load(Relaxed)).slots == self.head.slots
+    }
+
     #[inline(always)]
     pub fn door(&self) -> Door<'a> {
         Door { slot: self.ring.slot(self.head.slots), expected: self.head.slots.wrapping_add(1) as u16 }

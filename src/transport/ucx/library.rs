@@ -31,6 +31,9 @@ pub(super) fn host() -> String {
 }
 
 impl Library {
+    /// The names of the threads that UCX starts as it loads, or with its first worker.
+    pub const THREADS: &[&str] = &["async", "fuse"];
+
     /// Loads the UCP library `name`. It reads the user's `UCX_*` settings itself.
     pub fn load(name: &str) -> Result<&'static Library> {
         // SAFETY: the bindings are those of UCP, whose constructors have no preconditions.

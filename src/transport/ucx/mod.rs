@@ -20,4 +20,5 @@ mod worker;
 pub use library::Library;
 pub use memory::{Exposure, Target};
 pub use network::{Network, Rules};
-pub use port::Port;
+pub use port::{Port, Traffic};
+pub use pulse::{Addressee, Correspondent};

@@ -1,7 +1,6 @@
 //! What the ports of a process share: the job's rules, the exchange of addresses, two threads, and the end of the job
 //! when a peer is lost.
 
-use std::sync::mpsc::{Sender, channel};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::closing::{self, Retired};
 use super::library::{Library, host};
-use super::pulse::Pulse;
+use super::pulse::{Correspondent, Pulse};
 use super::watcher::Watcher;
 use crate::error::Result;
 use crate::launch::{Launcher, Placement};
@@ -61,8 +60,7 @@ pub struct Network {
     watcher: Watcher,
     /// Those of the peers whose address has been looked up. After a fault the launcher may be out of reach.
     hosts: Mutex<FxHashMap<Process, String>>,
-    /// The threads, and what keeps the pulse's running.
-    threads: Mutex<Option<(Vec<JoinHandle<()>>, Sender<()>)>>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
     retired: Mutex<Vec<Retired>>,
 }
 
@@ -88,16 +86,15 @@ impl Network {
     }
 
     /// Exchanges the addresses of the ports, which all exist by now, and starts the threads. All processes call this.
-    pub fn start(&'static self, placement: &Placement) -> Result<()> {
-        let pulse = Pulse::new(self, placement)?;
+    pub fn start(&'static self, placement: &Placement, correspondent: Box<dyn Correspondent>) -> Result<()> {
+        let pulse = Pulse::new(self, placement, correspondent)?;
         self.launcher.fence(&mut || ())?;
-        let (keep_running, running) = channel();
         let mut threads = vec![signals::spawn("volley/watcher", || self.watcher.run(self.node))?];
         if let Some(mut pulse) = pulse {
             pulse.connect();
-            threads.push(signals::spawn("volley/pulse", || pulse.run(running))?);
+            threads.push(signals::spawn("volley/pulse", || pulse.run())?);
         }
-        *self.threads.lock() = Some((threads, keep_running));
+        *self.threads.lock() = threads;
         Ok(())
     }
 
@@ -105,10 +102,7 @@ impl Network {
     /// and the ports have been dropped.
     pub fn finish(&self) -> Result<()> {
         self.watcher.stop();
-        if let Some((threads, keep_running)) = self.threads.lock().take() {
-            drop(keep_running);
-            threads.into_iter().for_each(|thread| _ = thread.join());
-        }
+        self.threads.lock().drain(..).for_each(|thread| _ = thread.join());
         closing::close(&self.library.call, std::mem::take(&mut self.retired.lock()), self.launcher)
     }
 

@@ -72,6 +72,16 @@ enum Task<T> {
     Other(T),
 }
 
+/// Counts all that can wake a process. Summed over a job, the two are equal just when nothing is under way.
+///
+/// A frame ends at its receiver, and an operation where it began. A parcel's sending may rest for any time, so it
+/// counts as begun by the receiver that fetches or refuses it.
+#[derive(Clone, Copy, Default)]
+pub struct Traffic {
+    pub begun: u64,
+    pub ended: u64,
+}
+
 pub struct Port<T> {
     network: &'static Network,
     number: usize,
@@ -80,6 +90,7 @@ pub struct Port<T> {
     ready: VecDeque<Message>,
     /// Those that have been handed on and not yet fetched.
     parcels: Slab<Message>,
+    traffic: Traffic,
     /// Before the worker, so that they are dropped first.
     targets: Targets,
     worker: Worker<Task<T>>,
@@ -93,8 +104,8 @@ impl<T> Port<T> {
     pub fn new(network: &'static Network, number: usize) -> Result<Self> {
         let worker = Worker::new(network, number)?;
         network.watcher().add(number, worker.descriptor()?)?;
-        let (peers, ready, parcels, targets) = Default::default();
-        Ok(Port { network, number, peers, ready, parcels, targets, worker })
+        let (peers, ready, parcels, traffic, targets) = Default::default();
+        Ok(Port { network, number, peers, ready, parcels, traffic, targets, worker })
     }
 
     /// Whether `process` is on another node.
@@ -131,6 +142,7 @@ impl<T> Port<T> {
         let peer = self.peers.entry(to).or_default();
         let sent = self.worker.send_now(to, &label(header, self.network.me(), peer.sequence), &data);
         peer.sequence = peer.sequence.wrapping_add(sent.into());
+        self.traffic.begun += u64::from(sent);
         sent
     }
 
@@ -143,6 +155,8 @@ impl<T> Port<T> {
     pub fn send(&mut self, to: Process, header: &Header, payload: Buffer, token: Option<T>) {
         let (peer, sequence) = Self::next_frame(&mut self.peers, to);
         peer.window.push_back(Held { sequence, has_left: false, token });
+        // The frame, and the operation that sends it.
+        self.traffic.begun += 2;
         self.worker.send(to, label(header, self.network.me(), sequence), payload, false, Task::Frame(to, sequence));
     }
 
@@ -150,6 +164,7 @@ impl<T> Port<T> {
     /// number other than 0 by which to fetch or to refuse it. Either brings the token back.
     pub fn send_parcel(&mut self, to: Process, header: &Header, payload: Buffer, token: T) {
         let (_, sequence) = Self::next_frame(&mut self.peers, to);
+        self.traffic.begun += 1;
         self.worker.send(to, label(header, self.network.me(), sequence), payload, true, Task::Other(token));
     }
 
@@ -163,6 +178,7 @@ impl<T> Port<T> {
     /// Starts to bring a parcel's payload into `buffer`, as far as it fits.
     pub fn fetch(&mut self, parcel: u64, buffer: Buffer, token: T) {
         let parcel = self.take_parcel(parcel);
+        self.traffic.begun += 1;
         self.worker.fetch(read_label(parcel.label).1, parcel, buffer, Task::Other(token));
     }
 
@@ -172,6 +188,7 @@ impl<T> Port<T> {
     }
 
     fn take_parcel(&mut self, number: u64) -> Message {
+        self.traffic.begun += 1;
         let parcel = self.parcels.try_remove((number as usize).wrapping_sub(1));
         parcel.unwrap_or_else(|| fatal(format_args!("a frame from another node names the unknown parcel {number}")))
     }
@@ -185,6 +202,7 @@ impl<T> Port<T> {
         }
         while let Some(message) = self.ready.pop_front() {
             let (header, from, _) = read_label(message.label);
+            self.traffic.ended += 1;
             let flow = if let Some(bytes) = message.bytes() {
                 let flow = handle(from, header, bytes.into());
                 self.worker.release(message);
@@ -217,6 +235,7 @@ impl<T> Port<T> {
         let mut any = false;
         while let Some(task) = self.worker.next_finished() {
             any = true;
+            self.traffic.ended += 1;
             match task {
                 Task::Other(token) => done(token),
                 Task::Frame(to, sequence) => {
@@ -233,6 +252,10 @@ impl<T> Port<T> {
             }
         }
         any
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        self.traffic
     }
 
     /// Has the next event ring this process's bells, unless there is something to do now.
@@ -267,11 +290,13 @@ impl<T> Port<T> {
         if self.worker.unfinished() >= BUSY {
             self.receive();
         }
+        self.traffic.begun += 1;
         self.targets.access(&mut self.worker, put, target, offset, local, Task::Other(token));
     }
 
     /// Hands back `token` once all accesses to `process` so far are complete at both ends.
     pub fn flush(&mut self, process: Process, token: T) {
+        self.traffic.begun += 1;
         memory::flush(&mut self.worker, process, Task::Other(token));
     }
 }

@@ -4,7 +4,7 @@
 //! flow nobody sleeps, so this thread does not run.
 
 use std::mem::MaybeUninit;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::event::{EventfdFlags, eventfd};
@@ -60,6 +60,11 @@ impl Watcher {
             }
             node.bell().ring();
         }
+    }
+
+    /// Is readable from [`stop`](Self::stop) on.
+    pub fn stopped(&self) -> BorrowedFd<'_> {
+        self.stop.as_fd()
     }
 
     pub fn stop(&self) {

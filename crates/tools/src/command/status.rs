@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use crate::status::{Job, descends, jobs};
+use crate::status::{Job, descends, jobs, table};
 use crate::{Result, say};
 
 pub fn run(arguments: &[OsString]) -> Result<()> {
@@ -21,7 +21,12 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
         .to_string()
         .into());
     }
-    let describe =
-        |job: &Job| format!("{}\n{}", job.heading(), if flags.is_empty() { job.table() } else { job.pid_list() });
+    let describe = |job: &Job| {
+        format!(
+            "{}\n{}",
+            job.heading(),
+            if flags.is_empty() { table(std::slice::from_ref(job)) } else { job.pid_list() }
+        )
+    };
     say(jobs.iter().map(describe).collect::<Vec<_>>().join("\n").trim_end())
 }

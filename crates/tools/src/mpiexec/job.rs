@@ -122,7 +122,7 @@ impl Job {
                 match step {
                     Step::TimeOut(limit) => {
                         let jobs = status::jobs(|pid| status::descends(pid, std::process::id()));
-                        self.fail(Cause::TimedOut(limit, jobs.iter().map(status::Job::table).collect()));
+                        self.fail(Cause::TimedOut(limit, status::table(&jobs)));
                     }
                     Step::Terminate => self.terminate(Some(Signal::TERM)),
                     Step::Kill => self.signal_ranks(Signal::KILL),

@@ -1,0 +1,77 @@
+//! What follows when a deadlock is certain. A node prints one report at most.
+
+use super::board::{Board, Duty};
+use super::census::{Census, Seat};
+use super::deadlock::Deadlock;
+use super::notice::{Needs, Notice};
+use super::table;
+use crate::fatal;
+use crate::process::Process;
+use crate::settings::OnDeadlock;
+use crate::transport::shm::Node;
+use crate::transport::ucx::Correspondent;
+
+#[derive(Clone, Copy)]
+pub struct Reporter {
+    pub(super) board: Board,
+    pub(super) job_size: usize,
+    reaction: OnDeadlock,
+}
+
+pub fn host() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+impl Reporter {
+    pub fn new(node: &'static Node, job_size: usize, reaction: OnDeadlock) -> Reporter {
+        Reporter { board: Board::open(node, job_size), job_size, reaction }
+    }
+
+    /// This node's part in finding a deadlock among all nodes.
+    pub fn census(self) -> Box<dyn Correspondent> {
+        Box::new(Census::new(self, self.board.node.me() == Process(0), self.job_size))
+    }
+
+    pub(super) fn is_wanted(&self) -> bool {
+        self.reaction != OnDeadlock::Ignore && !self.board.is_claimed(Duty::Deadlock)
+    }
+
+    pub(super) fn report(&self, cause: &str, notices: &[Notice]) {
+        if !self.board.claim(Duty::Deadlock) {
+            return;
+        }
+        let scope = if notices.len() < self.job_size { format!(". On {}:", host()) } else { String::new() };
+        let report = format!("deadlock: {cause}{scope}\n{}", table::render(notices, table::now()));
+        if self.reaction == OnDeadlock::Abort {
+            fatal::fatal(format_args!("{report}To keep such a job for a debugger, set VOLLEY_DEADLOCK=pause."));
+        }
+        let (pid, host) = (std::process::id(), host());
+        fatal::report(format_args!(
+            "{report}The job is paused. This rank is process {pid} on {host}; `volley status --pids` lists the others."
+        ));
+    }
+}
+
+impl Seat for Reporter {
+    fn asleep(&self) -> Option<Vec<Notice>> {
+        (self.reaction != OnDeadlock::Ignore).then(|| self.board.read_all_if_asleep())?
+    }
+
+    fn conclude(&self, notices: Option<&[Notice]>) {
+        let Some(notices) = notices else {
+            self.board.claim(Duty::Deadlock);
+            return;
+        };
+        // A process that names whom it waits for leads to the best explanation.
+        let clarity = |notice: &&Notice| match notice.proof().map(|proof| &proof.needs) {
+            Some(Needs::OneOf(_)) => 0,
+            Some(Needs::Anyone) => 1,
+            _ => 2,
+        };
+        let start = notices.iter().min_by_key(clarity).map_or(0, |notice| notice.process);
+        let proof_of = |process: u32| notices.get(process as usize)?.proof().cloned();
+        if let Some(deadlock) = Deadlock::find(start, self.job_size as u32, proof_of) {
+            self.report(&deadlock.cause(start), notices);
+        }
+    }
+}
