@@ -40,7 +40,7 @@ fn forge(rng: &mut Rng, any_address: bool) -> (Header, Vec<u8>) {
         }
         Some(Frame::Share { send, receive, .. }) => {
             let (claim, chunk) = (word(rng, 3) as u32, word(rng, first) as u32);
-            header = Frame::Share { send, receive, address, claim, chunk }.into();
+            header = Frame::Share { send, receive, address, claim, chunk, streams: rng.bool() }.into();
         }
         Some(Frame::Eager(_) | Frame::Synchronous { .. } | Frame::Recall { .. }) if rng.u8(..8) > 0 => {
             header.words = [envelope.context, envelope.label, send.into()];
