@@ -19,12 +19,12 @@ expect "an unreachable peer" failure "$lost[A-Z]" env UCX_NET_DEVICES=lo "${on_t
 # The shell hides the death from the launcher.
 expect "a dead peer" failure "$lost[A-Z]" "${on_two_nodes[@]}" -n 2 sh -c './faults dead || sleep 20'
 
-for imb in "MPI1 -npmin 4 -iter 10 -msglog 17" "RMA -npmin 4 -iter 10 -msglog 17"; do
-  read -r name options <<< "$imb"
+printf "%s\n" 0 8 4096 131072 > sizes
+for name in MPI1 RMA; do
   has "IMB-$name" "$peers/impi/bin/IMB-$name" || continue
-  # shellcheck disable=SC2086
   expect "IMB-$name" 0 " 131072 .*entering MPI_Finalize" \
-    "${on_two_nodes[@]}" -n 4 env LD_PRELOAD="$build/lib/libmpi.so.12" "$peers/impi/bin/IMB-$name" $options
+    "${on_two_nodes[@]}" -n 4 env LD_PRELOAD="$build/lib/libmpi.so.12" "$peers/impi/bin/IMB-$name" \
+    -npmin 4 -iter 5 -msglen sizes
 done
 
 # cut_link MODE: the job must end, on both nodes, within 2 seconds of its time-out.

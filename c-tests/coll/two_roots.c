@@ -1,5 +1,5 @@
-/* ranks: 2; only: volley; fails: MPI_Bcast with root \d, but this rank called MPI_Bcast with root \d */
-/* Each rank takes itself for the root, so neither waits. They find out when they next meet. */
+/* ranks: 2; only: volley; fails: MPI_Bcast (with root \d, but this rank called MPI_Bcast with root \d|went unused) */
+/* Each rank takes itself for the root, so neither waits. They find out when they next meet; across nodes, with less detail. */
 #include "forms.h"
 
 int main(void) {

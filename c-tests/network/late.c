@@ -13,11 +13,13 @@ int main(void) {
   int rank;
   MPI_Init(NULL, NULL);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Barrier(MPI_COMM_WORLD);
+  /* Rank 1 is connected to rank 0 from here on, and rank 2 is not. */
+  if (rank < 2) MPI_Sendrecv_replace(data, 1, MPI_CHAR, !rank, 2, !rank, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   clock_t start = clock();
   data[BYTES - 1] = rank;
   if (rank == 0) {
     sleep(2);
+    MPI_Recv(NULL, 0, MPI_CHAR, 2, 3, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     for (int source = 1; source <= 2; source++) {
       MPI_Recv(data, BYTES, MPI_CHAR, source, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
       CHECK_EQ(data[BYTES - 1], source);
@@ -30,6 +32,8 @@ int main(void) {
     MPI_Send(data, BYTES, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
     for (int i = 0; i < SMALL; i++) MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
   } else {
+    MPI_Send(NULL, 0, MPI_CHAR, 0, 3, MPI_COMM_WORLD);
+    CHECK(clock() - start < CLOCKS_PER_SEC / 4);
     MPI_Buffer_attach(attached, sizeof attached);
     MPI_Bsend(data, BYTES, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
   }

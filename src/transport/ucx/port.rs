@@ -263,9 +263,9 @@ impl<T> Port<T> {
         if !self.ready.is_empty() || !self.worker.arm() {
             return Activity::Moved;
         }
-        match self.worker.descriptor().and_then(|descriptor| self.network.watcher().watch(self.number, descriptor)) {
-            Ok(()) => Activity::Idle,
-            Err(_) => Activity::Stalled,
+        match self.worker.descriptor() {
+            Ok(descriptor) if self.network.watcher().watch(self.number, descriptor) => Activity::Idle,
+            _ => Activity::Stalled,
         }
     }
 

@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
-use rustix::event::{EventfdFlags, eventfd};
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::io::Errno;
 
 use crate::error;
@@ -39,10 +39,12 @@ impl Watcher {
         epoll::add(&self.epoll, descriptor, EventData::new_u64(worker as u64), EventFlags::ONESHOT).map_err(failure)
     }
 
-    /// Rings once, when the descriptor that was added for `worker` is readable.
-    pub fn watch(&self, worker: usize, descriptor: BorrowedFd) -> Result<()> {
+    /// Rings once, when the descriptor that was added for `worker` becomes readable. Returns false if it is already:
+    /// UCX's TCP keeps it so, with nothing to do, until a peer answers a new connection.
+    pub fn watch(&self, worker: usize, descriptor: BorrowedFd) -> bool {
         let once = EventFlags::IN | EventFlags::ONESHOT;
-        epoll::modify(&self.epoll, descriptor, EventData::new_u64(worker as u64), once).map_err(failure)
+        poll(&mut [PollFd::new(&descriptor, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
+            && epoll::modify(&self.epoll, descriptor, EventData::new_u64(worker as u64), once).is_ok()
     }
 
     /// The thread's work, until [`stop`](Self::stop).
