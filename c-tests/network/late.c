@@ -32,6 +32,7 @@ int main(void) {
     MPI_Send(data, BYTES, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
     for (int i = 0; i < SMALL; i++) MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
   } else {
+    usleep(300000);
     MPI_Send(NULL, 0, MPI_CHAR, 0, 3, MPI_COMM_WORLD);
     CHECK(clock() - start < CLOCKS_PER_SEC / 4);
     MPI_Buffer_attach(attached, sizeof attached);
