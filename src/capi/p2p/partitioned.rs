@@ -18,7 +18,7 @@ fn whole(buf: Address, partitions: usize, count: i64, datatype: Option<&Arc<Data
     let total = usize::try_from(count).ok().and_then(|count| count.checked_mul(partitions));
     let total =
         total.ok_or_else(|| error!(Count, "count is {count}, which {partitions} partitions cannot have each"))?;
-    buf.buffer(total, datatype)
+    super::typed(buf, total, datatype)
 }
 
 /// Acts on the side of a pair that `request` is, and has its communicator's handler see any error.
