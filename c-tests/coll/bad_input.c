@@ -25,17 +25,20 @@ int main(void) {
   CHECK_SAYS(MPI_Scan(a, b, 1, MPI_INT, MPI_REPLACE, WORLD), MPI_ERR_OP, "op", "MPI_REPLACE");
   CHECK_SAYS(MPI_Reduce(a, b, 1, MPI_INT, MPI_OP_NULL, 0, WORLD), MPI_ERR_OP, "op", "MPI_OP_NULL");
   CHECK_SAYS(MPI_Allreduce(a, a, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER, "sendbuf and recvbuf", "MPI_IN_PLACE");
+  CHECK_SAYS(MPI_Exscan(a, a, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER, "sendbuf and recvbuf", "MPI_IN_PLACE");
   CHECK_SAYS(MPI_Allreduce(a, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER, "recvbuf", "MPI_IN_PLACE");
   CHECK_SAYS(MPI_Gather(MPI_IN_PLACE, 1, MPI_INT, b, 1, MPI_INT, !rank, WORLD), MPI_ERR_BUFFER, "sendbuf", "IN_PLACE");
   CHECK_SAYS(MPI_Alltoall(a, 2, MPI_INT, b, 1, MPI_INT, WORLD), MPI_ERR_TRUNCATE, "make 8 bytes", "make 4");
   CHECK_SAYS(MPI_Allgatherv(a, 1, MPI_INT, b, negative, steps, MPI_INT, WORLD), MPI_ERR_COUNT, "recvcounts[1]", "-1");
   CHECK_SAYS(MPI_Allgatherv(a, 1, MPI_INT, b, ones, NULL, MPI_INT, WORLD), MPI_ERR_ARG, "displs", "null");
   CHECK_SAYS(MPI_Alltoallw(a, ones, steps, types, b, ones, steps, types, WORLD), MPI_ERR_TYPE, "types[1]", "NULL");
-  CHECK_SAYS(MPI_Neighbor_alltoall(a, 1, MPI_INT, b, 1, MPI_INT, WORLD), MPI_ERR_TOPOLOGY, "MPI_COMM_WORLD", "topology");
+  CHECK_SAYS(MPI_Neighbor_alltoall(a, 1, MPI_INT, b, 1, MPI_INT, WORLD),
+             MPI_ERR_TOPOLOGY, "MPI_COMM_WORLD", "topology");
 
   CHECK_SAYS(MPI_Alltoall_c(a, huge, MPI_BYTE, b, huge, MPI_BYTE, WORLD), MPI_ERR_COUNT, "recvcount", "overflows");
   CHECK_SAYS(MPI_Allgatherv_c(a, 1, MPI_INT, b, wide_ones, far, MPI_INT, WORLD), MPI_ERR_ARG, "displs[1]", "overflows");
-  CHECK_SAYS(MPI_Allgatherv_c(a, 1, MPI_BYTE, b, huges, near, MPI_BYTE, WORLD), MPI_ERR_COUNT, "recvcounts", "overflows");
+  CHECK_SAYS(MPI_Allgatherv_c(a, 1, MPI_BYTE, b, huges, near, MPI_BYTE, WORLD),
+             MPI_ERR_COUNT, "recvcounts", "overflows");
   CHECK_SAYS(MPI_Reduce_scatter_c(a, b, huges, MPI_INT, MPI_SUM, WORLD), MPI_ERR_COUNT, "recvcounts", "overflows");
   CHECK_ERROR(MPI_Bcast_c(a, huge, MPI_INT, 0, WORLD), MPI_ERR_COUNT);
 

@@ -24,7 +24,9 @@ static inline void start(void) {
 }
 
 /* `count` ints of -1. */
-static inline int *blank(long count) { return memset(malloc((count + 1) * sizeof(int)), -1, (count + 1) * sizeof(int)); }
+static inline int *blank(long count) {
+  return memset(malloc((count + 1) * sizeof(int)), -1, (count + 1) * sizeof(int));
+}
 
 /* Element `i` of what rank `from` has for rank `to`. */
 static inline int value(int from, int to, int i) { return i * 1024 + from * 32 + to; }

@@ -20,11 +20,16 @@ static int wait_for(int code, MPI_Request *request) { return code ? code : MPI_W
 static void disagree(MPI_Comm comm, int on_one_node) {
   MPI_Request request;
   int class = rank == 0 ? MPI_ERR_TRUNCATE : MPI_ERR_NOT_SAME;
-  CHECK_SAYS(rank == 0 ? MPI_Barrier(comm) : MPI_Allreduce(a, b, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_NOT_SAME, "MPI_Barrier", "MPI_Allreduce");
+  CHECK_SAYS(rank == 0 ? MPI_Barrier(comm) : MPI_Allreduce(a, b, 1, MPI_INT, MPI_SUM, comm),
+             MPI_ERR_NOT_SAME, "MPI_Barrier", "MPI_Allreduce");
   CHECK_SAYS(MPI_Allreduce(a, b, 1 + rank, MPI_INT, MPI_SUM, comm), class, "with 4 bytes", "with 8 bytes");
   CHECK_SAYS(MPI_Allreduce(a, b, 1, MPI_INT, rank ? MPI_MAX : MPI_SUM, comm), MPI_ERR_NOT_SAME, "MPI_MAX", "MPI_SUM");
-  if (on_one_node) CHECK_SAYS(rank == 0 ? MPI_Barrier(comm) : wait_for(MPI_Ibarrier(comm, &request), &request), MPI_ERR_NOT_SAME, "MPI_Barrier", "MPI_Ibarrier");
-  if (rank == 0) CHECK_SAYS(MPI_Gatherv(a, 1, MPI_INT, b, (int[]){1, 1}, (int[]){0, 1}, MPI_INT, 0, comm), class, "sent 8 bytes", "expected 4");
+  if (on_one_node)
+    CHECK_SAYS(rank == 0 ? MPI_Barrier(comm) : wait_for(MPI_Ibarrier(comm, &request), &request),
+               MPI_ERR_NOT_SAME, "MPI_Barrier", "MPI_Ibarrier");
+  if (rank == 0)
+    CHECK_SAYS(MPI_Gatherv(a, 1, MPI_INT, b, (int[]){1, 1}, (int[]){0, 1}, MPI_INT, 0, comm),
+               class, "sent 8 bytes", "expected 4");
   else MPI_Gatherv(a, 2, MPI_INT, NULL, NULL, NULL, MPI_INT, 0, comm);
 
   a[0] = 21;

@@ -39,9 +39,11 @@ static void gather(int count, int varying, int root) {
   void *send = placed ? MPI_IN_PLACE : packed, *receive = gets ? spread : NULL;
   MPI_Datatype sendtype = placed ? MPI_DATATYPE_NULL : MPI_INT, recvtype = gets ? spaced : MPI_DATATYPE_NULL;
   fill(placed ? spread + displs[rank] * gap : packed, placed ? gap : 1, counts[rank], rank, 0);
-  if (root < 0 && varying) CALL(Allgatherv, allgatherv, send, counts[rank], sendtype, receive, counts, displs, recvtype, WORLD);
+  if (root < 0 && varying)
+    CALL(Allgatherv, allgatherv, send, counts[rank], sendtype, receive, counts, displs, recvtype, WORLD);
   else if (root < 0) CALL(Allgather, allgather, send, count, sendtype, receive, count, recvtype, WORLD);
-  else if (varying) CALL(Gatherv, gatherv, send, counts[rank], sendtype, receive, gets ? counts : NULL, displs, recvtype, root, WORLD);
+  else if (varying)
+    CALL(Gatherv, gatherv, send, counts[rank], sendtype, receive, gets ? counts : NULL, displs, recvtype, root, WORLD);
   else CALL(Gather, gather, send, count, sendtype, receive, gets ? count : -1, recvtype, root, WORLD);
   for (int r = 0; gets && r < size; r++) expect(spread + displs[r] * gap, counts[r], r, 0);
 }
@@ -68,7 +70,8 @@ static void alltoall(int count, int varying) {
   }
   if (varying == 0) CALL(Alltoall, alltoall, send, count, MPI_INT, spread, count, spaced, WORLD);
   if (varying == 1) CALL(Alltoallv, alltoallv, send, counts, displs, MPI_INT, spread, counts, displs, spaced, WORLD);
-  if (varying == 2) CALL(Alltoallw, alltoallw, send, counts, sdispls, sendtypes, spread, counts, rdispls, recvtypes, WORLD);
+  if (varying == 2)
+    CALL(Alltoallw, alltoallw, send, counts, sdispls, sendtypes, spread, counts, rdispls, recvtypes, WORLD);
   for (int r = 0; r < size; r++) expect(spread + displs[r] * gap, counts[r], r, rank);
 }
 
@@ -91,7 +94,8 @@ int main(void) {
     MPI_Type_create_resized(MPI_INT, 0, gap * sizeof(int), &spaced), MPI_Type_commit(&spaced);
     CALL(Barrier, barrier, WORLD);
     bcast(count, root);
-    for (int varying = 0; varying < 2; varying++) gather(count, varying, root), gather(count, varying, -1), scatter(count, varying, root);
+    for (int varying = 0; varying < 2; varying++)
+      gather(count, varying, root), gather(count, varying, -1), scatter(count, varying, root);
     for (int varying = 0; varying < 3; varying++) alltoall(count, varying);
     MPI_Type_free(&spaced);
   }

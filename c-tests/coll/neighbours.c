@@ -18,8 +18,10 @@ static void check(MPI_Comm comm, int degree, const int *sources, const int *bloc
     if (kind == 0) CALL(Neighbor_allgather, neighbor_allgather, out, 1, MPI_INT, in, 1, MPI_INT, comm);
     if (kind == 1) CALL(Neighbor_allgatherv, neighbor_allgatherv, out, 1, MPI_INT, in, ones, backward, MPI_INT, comm);
     if (kind == 2) CALL(Neighbor_alltoall, neighbor_alltoall, out, 1, MPI_INT, in, 1, MPI_INT, comm);
-    if (kind == 3) CALL(Neighbor_alltoallv, neighbor_alltoallv, out, ones, forward, MPI_INT, in, ones, backward, MPI_INT, comm);
-    if (kind == 4) CALL(Neighbor_alltoallw, neighbor_alltoallw, MPI_BOTTOM, ones, addresses, types, in, ones, offsets, types, comm);
+    if (kind == 3)
+      CALL(Neighbor_alltoallv, neighbor_alltoallv, out, ones, forward, MPI_INT, in, ones, backward, MPI_INT, comm);
+    if (kind == 4)
+      CALL(Neighbor_alltoallw, neighbor_alltoallw, MPI_BOTTOM, ones, addresses, types, in, ones, offsets, types, comm);
     for (int i = 0; i < MOST; i++) {
       int expected = i >= degree || sources[i] == MPI_PROC_NULL ? -1 : value(sources[i], kind < 2 ? 0 : blocks[i], 0);
       CHECK_EQ(in[kind == 0 || kind == 2 ? i : backward[i]], expected);

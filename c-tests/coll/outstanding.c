@@ -38,7 +38,8 @@ static void barrier_waits(void) {
 static void persistent(void) {
   MPI_Comm comm;
   MPI_Comm_dup(WORLD, &comm);
-  for (int i = 0; i < 3; i++) MPI_Allreduce_init(MPI_IN_PLACE, &numbers[i], 1, MPI_INT, MPI_SUM, comm, MPI_INFO_NULL, &requests[i]);
+  for (int i = 0; i < 3; i++)
+    MPI_Allreduce_init(MPI_IN_PLACE, &numbers[i], 1, MPI_INT, MPI_SUM, comm, MPI_INFO_NULL, &requests[i]);
   for (int round = 0; round < STARTS; round++) {
     for (int i = 0; i < 3; i++) numbers[i] = round * 10 + i;
     for (int i = 0; i < 3; i++) MPI_Start(&requests[(i + rank + round) % 3]);

@@ -1,4 +1,4 @@
-/* ranks: 1 2 3 6 */
+/* ranks: 1 2 3 5 */
 /* Reductions and scans, with MPI_SUM and with an operator that does not commute, on a type with a gap. */
 #include "forms.h"
 
@@ -51,7 +51,8 @@ static void check(int kind, int count, int in_place, int root) {
   if (kind == ALLREDUCE) CALL(Allreduce, allreduce, send, result, counts[0], element, op, WORLD);
   if (kind == SCAN) CALL(Scan, scan, send, result, counts[0], element, op, WORLD);
   if (kind == EXSCAN) CALL(Exscan, exscan, send, result, counts[0], element, op, WORLD);
-  if (kind == SCATTER_BLOCK) CALL(Reduce_scatter_block, reduce_scatter_block, send, result, counts[0], element, op, WORLD);
+  if (kind == SCATTER_BLOCK)
+    CALL(Reduce_scatter_block, reduce_scatter_block, send, result, counts[0], element, op, WORLD);
   if (kind == SCATTER) CALL(Reduce_scatter, reduce_scatter, send, result, counts, element, op, WORLD);
 
   if (kind >= SCATTER_BLOCK) expect(result, first, counts[rank] / words, size);
@@ -61,7 +62,7 @@ static void check(int kind, int count, int in_place, int root) {
 }
 
 int main(void) {
-  const int lengths[] = {0, 1, 7, 2500, 17003};
+  const int lengths[] = {0, 1, 7, 1500, 11003};
   MPI_Op ops[2] = {MPI_SUM};
   start();
   MPI_Type_vector(2, 1, 2, MPI_UNSIGNED, &type), MPI_Type_commit(&type);

@@ -8,6 +8,7 @@ use super::attribute::ENVIRONMENT;
 use super::prelude::lifetime::World;
 use super::prelude::*;
 use super::session;
+use crate::coll;
 use crate::comm::Comm;
 use crate::diagnosis::Watch;
 use crate::engine::{self, Engine};
@@ -97,6 +98,7 @@ pub fn MPI_Finalize() -> Result<()> {
             }
             world.team().finish()
         }),
+        (&world, &|| if session::keeps_engine() { Ok(()) } else { coll::check_nothing_left() }),
     ];
     for (comm, step) in steps {
         if let Err(error) = step() {

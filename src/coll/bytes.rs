@@ -54,44 +54,21 @@ impl Team {
         Ok(whole.to_vec())
     }
 
-    /// Runs a collective that fills a block for every rank, whose `lengths` are words.
-    fn receive_listed(&self, lengths: &[u8], collective: impl FnOnce(Blocks) -> Collective) -> Result<Vec<Vec<u8>>> {
-        let (shares, size) = (Shares::from_lengths(to_words(lengths).map(|len| len as usize)), self.local().size());
-        let blocks = Blocks::cut(&Buffer::scratch(shares.span(0..size).len())?, &shares, size);
-        self.run_locally(collective(blocks.clone()))?;
-        Ok((0..size).map(|rank| blocks.of(rank).to_vec()).collect())
-    }
-
     /// The `bytes` of all ranks, which give equally many.
     pub fn allgather(&self, bytes: &[u8]) -> Result<Vec<u8>> {
         self.receive_even(bytes.len(), |receive| Collective::Allgather { send: owned(bytes), receive })
     }
 
-    pub fn allgatherv(&self, bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let lengths = self.allgather(&to_bytes([bytes.len() as u64]))?;
-        self.receive_listed(&lengths, |receive| Collective::Allgather { send: owned(bytes), receive })
-    }
-
-    /// `bytes` holds an equally long block for each rank.
-    pub fn alltoall(&self, bytes: &[u8]) -> Result<Vec<u8>> {
-        let each = bytes.len() / self.local().size();
-        let send = Some(Blocks::Even { whole: owned(bytes), each });
-        self.receive_even(each, |receive| Collective::Alltoall { send, receive })
-    }
-
-    pub fn alltoallv(&self, blocks: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
-        let lengths = self.alltoall(&to_bytes(blocks.iter().map(|block| block.len() as u64)))?;
+    /// Sends one of the `blocks` to each rank, and gives all that this rank receives, in the order of the senders.
+    pub fn alltoallv(&self, blocks: &[Vec<u8>]) -> Result<Vec<u8>> {
+        let whole = owned(&to_bytes(blocks.iter().map(|block| block.len() as u64)));
+        let send = Some(Blocks::Even { whole, each: 8 });
+        let lengths = self.receive_even(8, |receive| Collective::Alltoall { send, receive })?;
+        let shares = Shares::from_lengths(to_words(&lengths).map(|len| len as usize));
+        let received = Buffer::scratch(shares.span(0..blocks.len()).len())?;
         let send = Some(Blocks::Listed(blocks.iter().map(|block| owned(block)).collect()));
-        self.receive_listed(&lengths, |receive| Collective::Alltoall { send, receive })
-    }
-
-    /// Folds each of a few words over the ranks, in their order.
-    pub fn allreduce(&self, words: &mut [u64], operator: fn(u64, u64) -> u64) -> Result<()> {
-        let (all, count) = (self.allgather(&to_bytes(words.iter().copied()))?, words.len());
-        for (index, word) in to_words(&all).enumerate() {
-            words[index % count] = if index < count { word } else { operator(words[index % count], word) };
-        }
-        Ok(())
+        self.run_locally(Collective::Alltoall { send, receive: Blocks::cut(&received, &shares, blocks.len()) })?;
+        Ok(received.to_vec())
     }
 
     /// On an intercommunicator, the `bytes` that rank 0 of the remote group gave.
@@ -110,7 +87,7 @@ impl Team {
         exchange(bytes, len as usize)
     }
 
-    /// The broadcasts by which one process tells all others, of both groups, a new context, which ends up in the buffer.
+    /// The broadcasts by which one process tells all others, of both groups, a new context, and their buffer.
     fn context_steps(&self) -> (Buffer, impl Iterator<Item = (Scope, Collective)> + use<>) {
         let (local, remote) = (self.local(), self.remote());
         let ours = remote.is_none_or(|remote| local.process(0) < remote.process(0));

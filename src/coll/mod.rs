@@ -34,4 +34,4 @@ mod tree;
 pub use bytes::{to_bytes, to_words};
 pub use collective::{Blocks, Collective, Operands, ROOT_ELSEWHERE, ROOT_HERE, Shares};
 pub use signature::Kind;
-pub use team::Team;
+pub use team::{Team, check_nothing_left};

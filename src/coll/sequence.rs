@@ -24,6 +24,9 @@ use crate::error::Result;
 /// is no room for it then, it is tried again each time that the number has doubled.
 const CALLS_BEFORE_BOARD: u32 = 32;
 
+/// The plane of the calls that take turns within one group.
+pub const IN_TURN_PLANE: u8 = 1;
+
 /// Set in the tags of persistent collectives.
 const PERSISTENT: i32 = 1 << 30;
 
@@ -83,19 +86,11 @@ impl<N: Net> Sequence<N> {
         }
     }
 
-    /// A new sequence for the same ranks, on the nets that `change` makes of this one's.
-    pub fn derive(&self, change: impl Fn(&N) -> N) -> Self {
-        Sequence {
-            layout: self.layout.clone(),
-            ..Sequence::new(change(&self.local), self.remote.as_deref().map(change))
-        }
-    }
-
     /// A sequence for the starts of a new persistent collective, which ranks may start in any order among other calls.
     pub fn for_persistent(&self) -> Self {
-        self.layout();
         let tag = PERSISTENT | (advance(&self.persistent) % PERSISTENT as u32) as i32;
-        Sequence { fixed_tag: Some(tag), ..self.derive(N::clone) }
+        let fresh = Sequence::new(self.local.clone(), self.remote.as_deref().cloned());
+        Sequence { fixed_tag: Some(tag), layout: self.layout().clone().into(), ..fresh }
     }
 
     fn layout(&self) -> &Layout {
@@ -169,7 +164,7 @@ impl<N: Net> Sequence<N> {
 
     async fn in_general(&self, ticket: Ticket, collective: &Collective) -> Result<()> {
         let Ticket { signature, number, turn, .. } = ticket;
-        let (net, tagging) = self.route(&self.local, [1, 2], turn.is_some(), signature, number);
+        let (net, tagging) = self.route(&self.local, [IN_TURN_PLANE, 2], turn.is_some(), signature, number);
         let mut call = Call { net: &net, layout: self.layout(), board: None, signature, tagging };
         if turn.is_some_and(|turn| self.board_is_due(turn)) {
             // Ranks that disagree about this call set the board up all the same, and find out there.

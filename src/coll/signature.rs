@@ -193,6 +193,12 @@ impl Signature {
     }
 }
 
+/// The error for a message from `peer`, with a digest for its `tag`, that this rank never received.
+pub fn unclaimed(peer: i32, tag: i32, bytes: usize) -> Error {
+    let sides = format_args!("rank {peer} sent {bytes} bytes in {}, but this rank made no such call", Name(tag as u64));
+    Error::new(Class::NotSame, format_args!("mismatched collectives: {sides}, or gave it another root or size"))
+}
+
 /// One rank's call, as far as it is known.
 #[derive(Clone, Copy)]
 struct Side {

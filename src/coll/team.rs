@@ -6,8 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::collective::Collective;
-use super::sequence::{Scope, Sequence, Ticket};
-use super::signature::Kind;
+use super::sequence::{IN_TURN_PLANE, Scope, Sequence, Ticket};
+use super::signature::{self, Kind};
 use crate::error::Result;
 use crate::p2p::{Channel, Context};
 use crate::request::{self, Promise, Request, Status};
@@ -43,11 +43,6 @@ impl Team {
     /// The team of an intercommunicator. Both channels have its context and this process's local rank.
     pub fn inter(local: &Channel, remote: &Channel) -> Team {
         Team::of(Sequence::new(local.clone(), Some(remote.clone())))
-    }
-
-    /// The same ranks in another context.
-    pub fn duplicate(&self, context: Context) -> Team {
-        Team::of(self.0.sequence.derive(|channel| channel.with_context(context)))
     }
 
     pub(super) fn local(&self) -> &Channel {
@@ -120,6 +115,15 @@ impl Team {
     pub fn finish(&self) -> Result<()> {
         self.run(Kind::Finalize, &Collective::Barrier)
     }
+}
+
+/// Fails if a collective sent this process a message that none took. Once every rank has finished all its calls, that
+/// shows a mismatch in which nobody had to wait, even on a communicator that has since been freed.
+pub fn check_nothing_left() -> Result<()> {
+    worker::pool().sweep();
+    let mut messages = worker::pool().unexpected_messages().into_iter();
+    let left = messages.find(|&(context, _)| Context::from_bits(context).plane() == IN_TURN_PLANE);
+    left.map_or(Ok(()), |(_, status)| Err(signature::unclaimed(status.source, status.tag, status.bytes)))
 }
 
 impl State {

@@ -31,7 +31,7 @@ impl Comm {
                 outgoing[end as usize].extend(to_bytes(edge.map(|field| field as u64)));
             }
         }
-        let fields: Vec<i32> = to_words(&self.team().alltoallv(&outgoing)?.concat()).map(|f| f as i32).collect();
+        let fields: Vec<i32> = to_words(&self.team().alltoallv(&outgoing)?).map(|f| f as i32).collect();
         Ok(DistributedGraph::around(self.rank(), fields.as_chunks().0, weighted))
     }
 

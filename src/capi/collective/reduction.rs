@@ -111,8 +111,9 @@ pub fn MPI_Exscan(
     launch: Launch,
 ) -> Result<()> {
     comm.require_intra()?;
-    let data =
-        operands(Sent::new(sendbuf, count, comm), recvbuf, if comm.rank() > 0 { count } else { 0 }, datatype, op)?;
+    // Rank 0 gets no result, but must fail like the others if the program passes one buffer twice.
+    let received = if comm.rank() > 0 || sendbuf.as_ptr() == recvbuf.as_ptr() { count } else { 0 };
+    let data = operands(Sent::new(sendbuf, count, comm), recvbuf, received, datatype, op)?;
     launch.collective(comm, Kind::Exscan, Collective::Scan { data, inclusive: false })
 }
 

@@ -18,7 +18,7 @@ pub const LINES: usize = 32;
 pub const CHUNKS: usize = 4;
 pub const CHUNK: usize = 64 << 10;
 /// The data that fits in a line.
-pub const INLINE: usize = 40;
+pub const INLINE: usize = 32;
 
 /// How many boards this process has.
 static ATTACHED: AtomicUsize = AtomicUsize::new(0);
@@ -33,6 +33,8 @@ struct Header {
 #[repr(C, align(64))]
 pub struct Line {
     data: UnsafeCell<[u8; INLINE]>,
+    /// Never read, so its rank may store to it at any time.
+    pub claim: AtomicU64,
     pub word: AtomicU64,
     pub size: AtomicU64,
     pub stamp: AtomicU64,

@@ -69,7 +69,7 @@ impl Step {
     /// chunk, so that each writes where it last read: its core then already owns those cache lines.
     #[inline]
     fn crosses(self) -> bool {
-        self.chunk.is_some() && self.number / CHUNKS as u64 % 2 == 1
+        self.chunk.is_some() && (self.number / CHUNKS as u64) % 2 == 1
     }
 }
 
@@ -211,6 +211,8 @@ impl Pen<'_> {
         line.word.store(self.signature.word, Relaxed);
         line.size.store(self.signature.size, Relaxed);
         line.stamp.store(step.stamp, Release);
+        // The next line travels to this core while the rank waits, rather than when it has something to post.
+        self.board.memory.line(self.board.rank, step.number + 1).claim.store(0, Relaxed);
         self.board.others.iter().for_each(|bell| bell.tap());
         self.board.node.stir();
     }
