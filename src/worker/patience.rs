@@ -1,7 +1,12 @@
 //! How a wait spends its time: it spins, then yields between short spins, then sleeps.
+//!
+//! A yield is cheap while those who share the core also yield. One that computes keeps the core for a whole time slice,
+//! whereas a sleeper gets it back as soon as it is woken. So a thread whose yields prove slow does without for a while.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
+use crate::completion::threaded;
 use crate::transport::shm::{Lookout, Node};
 
 /// About a microsecond, which covers a round trip between two cores.
@@ -10,10 +15,23 @@ const SPINS: u32 = 64;
 const AWAKE: Duration = Duration::from_millis(2);
 /// Where ranks share cores, one that stays awake takes time from the one that it waits for.
 const AWAKE_IF_CROWDED: Duration = Duration::from_micros(200);
-/// Under a quota, a wait stays awake for about as long as sleeping and waking would cost.
+/// Under a quota, or if it is wary, a wait stays awake for about as long as sleeping and waking would cost.
 const AWAKE_IF_RATIONED: Duration = Duration::from_micros(20);
+/// A yield that takes this long has lost the core for a time slice.
+const SLOW_YIELD: Duration = Duration::from_micros(500);
+/// How long a thread does without yields, once two have been slow in about as much time.
+const WARY: Duration = Duration::from_millis(50);
 /// The bounds of a sleep from which no bell will wake us.
 const NAPS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(5)];
+
+thread_local! {
+    /// When this thread's last two slow yields ended, the later one first.
+    static SLOW_YIELDS: Cell<[Option<Instant>; 2]> = const { Cell::new([None; 2]) };
+}
+
+fn is_wary(now: Instant) -> bool {
+    matches!(SLOW_YIELDS.get(), [Some(last), Some(before)] if now - last < WARY && last - before < 2 * WARY)
+}
 
 #[derive(PartialEq, Eq)]
 pub enum Pace {
@@ -36,16 +54,23 @@ impl Patience {
             self.spins += 1;
             return Pace::Spin;
         }
-        let awake = match (node.rationed(), node.crowded()) {
-            (true, _) => AWAKE_IF_RATIONED,
-            (_, true) => AWAKE_IF_CROWDED,
-            _ => AWAKE,
+        self.after_spins(node)
+    }
+
+    fn after_spins(&mut self, node: &Node) -> Pace {
+        let now = Instant::now();
+        let (awake, pace) = match (is_wary(now), node.crowded()) {
+            (true, true) => return Pace::Sleep,
+            (true, false) => (AWAKE_IF_RATIONED, Pace::Spin),
+            _ if node.rationed() => (AWAKE_IF_RATIONED, Pace::Yield),
+            (false, true) => (AWAKE_IF_CROWDED, Pace::Yield),
+            (false, false) => (AWAKE, Pace::Yield),
         };
-        if self.idle() < awake {
-            self.spins = 0;
-            return Pace::Yield;
+        if now - *self.since.get_or_insert(now) >= awake {
+            return Pace::Sleep;
         }
-        Pace::Sleep
+        self.spins = 0;
+        pace
     }
 
     /// How long to sleep before looking again: a small part of the time already waited.
@@ -56,6 +81,16 @@ impl Patience {
     fn idle(&mut self) -> Duration {
         let now = Instant::now();
         now - *self.since.get_or_insert(now)
+    }
+}
+
+/// Yields the core. Among a program's own threads a slow yield is no loss, so it counts only where there are none.
+pub fn give_way() {
+    let began = Instant::now();
+    std::thread::yield_now();
+    let now = Instant::now();
+    if now - began >= SLOW_YIELD && !threaded() {
+        SLOW_YIELDS.set([Some(now), SLOW_YIELDS.get()[0]]);
     }
 }
 

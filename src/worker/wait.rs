@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Waker};
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
-use super::patience::{Pace, Patience};
+use super::patience::{Pace, Patience, give_way};
 use super::sleepers::Seat;
 use super::vigil::Vigil;
 use super::{Home, Pool, pool};
@@ -74,7 +74,7 @@ impl Pool {
                 match patience.next(self.node) {
                     Pace::Spin => std::hint::spin_loop(),
                     Pace::Yield if goal.reached() => return,
-                    Pace::Yield => std::thread::yield_now(),
+                    Pace::Yield => give_way(),
                     Pace::Sleep if self.node.was_stirred() => activity = Activity::Moved,
                     Pace::Sleep => match self.sleep(goal, &mut bed, &mut patience) {
                         Some(last) => activity = last,
