@@ -1,6 +1,7 @@
 //! The MPI call that each thread is in, for reports of hangs and mismatches.
 
 use std::cell::Cell;
+use std::fmt;
 
 #[derive(Clone, Copy)]
 pub struct Call {
@@ -9,12 +10,44 @@ pub struct Call {
     pub subject: isize,
 }
 
+/// What a blocking collective takes all ranks to agree on. It shows as a clause, or as nothing.
+#[derive(Clone, Copy, Default)]
+pub struct Terms {
+    pub root: Option<usize>,
+    pub bytes: u64,
+}
+
+impl fmt::Display for Terms {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match (self.root, self.bytes) {
+            (None, 0) => Ok(()),
+            (None, bytes) => write!(f, ", with {bytes} bytes"),
+            (Some(root), 0) => write!(f, ", with root {root}"),
+            (Some(root), bytes) => write!(f, ", with root {root} and {bytes} bytes"),
+        }
+    }
+}
+
 thread_local! {
+    static TERMS: Cell<Terms> = const { Cell::new(Terms { root: None, bytes: 0 }) };
     static CURRENT: Cell<Call> = const { Cell::new(Call { name: "an MPI call", subject: 0 }) };
 }
 
 pub fn whole() -> Call {
     CURRENT.get()
+}
+
+pub fn terms() -> Terms {
+    TERMS.get()
+}
+
+/// Runs `body` as a collective on these `terms`.
+#[inline(always)]
+pub fn on_terms<T>(terms: Terms, body: impl FnOnce() -> T) -> T {
+    let outer = TERMS.replace(terms);
+    let result = body();
+    TERMS.set(outer);
+    result
 }
 
 #[inline]

@@ -63,6 +63,19 @@ pub enum Collective {
     },
 }
 
+impl Collective {
+    #[inline(always)]
+    pub(super) fn root(&self) -> Option<usize> {
+        match *self {
+            Collective::Bcast { root, .. } | Collective::Gather { root, .. } | Collective::Scatter { root, .. } => {
+                Some(root)
+            }
+            Collective::Reduce { root, .. } => root,
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Operands {
     pub send: Buffer,

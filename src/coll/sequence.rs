@@ -56,7 +56,7 @@ pub struct Sequence<N> {
 /// A call's place in its sequence. Every ticket must be performed, or the later turns never come.
 #[derive(Clone, Copy)]
 pub struct Ticket {
-    signature: Signature,
+    pub signature: Signature,
     pub number: u32,
     turn: Option<u32>,
     crossing: Option<u32>,

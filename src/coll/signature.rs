@@ -4,7 +4,8 @@
 
 use std::fmt;
 
-use super::collective::{Blocks, Collective, Operands, Shares};
+use super::collective::{Blocks, Collective, ROOT_ELSEWHERE, Shares};
+use crate::call::Terms;
 use crate::error::{Class, Error};
 use crate::op::Builtin;
 
@@ -97,15 +98,13 @@ pub fn mix(hash: u64, value: u64) -> u64 {
 impl Signature {
     #[inline(always)]
     pub fn new(kind: Kind, nonblocking: bool, number: u32, collective: &Collective) -> Signature {
-        let code = |data: &Operands| data.builtin.map_or(Builtin::ALL.len() as u8, |builtin| builtin as u8);
-        let (root, operator) = match collective {
-            Collective::Bcast { root, .. } | Collective::Gather { root, .. } | Collective::Scatter { root, .. } => {
-                (*root, 0)
-            }
-            Collective::Reduce { data, root } => (root.unwrap_or(0), code(data)),
-            Collective::ReduceScatter { data, .. } | Collective::Scan { data, .. } => (0, code(data)),
-            _ => (0, 0),
+        let operator = match collective {
+            Collective::Reduce { data, .. }
+            | Collective::ReduceScatter { data, .. }
+            | Collective::Scan { data, .. } => data.builtin.map_or(Builtin::ALL.len() as u8, |builtin| builtin as u8),
+            _ => 0,
         };
+        let root = collective.root().unwrap_or(0);
         let call = KIND.put(kind as u64) | NONBLOCKING.put(nonblocking.into()) | NUMBER.put(number.into());
         Signature { word: call | ROOT.put(root as u64) | OPERATOR.put(operator.into()), size: 0 }.sized(collective)
     }
@@ -113,6 +112,15 @@ impl Signature {
     #[inline]
     pub fn is_nonblocking(self) -> bool {
         NONBLOCKING.get(self.word) == 1
+    }
+
+    /// What a report of a hang says about the program's call, so that a mismatch shows there too.
+    #[inline]
+    pub fn terms(self, collective: &Collective) -> Terms {
+        match KIND.get(self.word) == Kind::Internal as u64 {
+            true => Terms::default(),
+            false => Terms { root: collective.root().filter(|&root| root < ROOT_ELSEWHERE), bytes: self.size },
+        }
     }
 
     /// The same call, with the sizes of `collective`.

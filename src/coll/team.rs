@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use super::collective::Collective;
 use super::sequence::{IN_TURN_PLANE, Scope, Sequence, Ticket};
 use super::signature::{self, Kind};
+use crate::call;
 use crate::error::Result;
 use crate::p2p::{Channel, Context};
 use crate::request::{self, Promise, Request, Status};
@@ -74,7 +75,8 @@ impl Team {
         if ticket.number.is_multiple_of(CALLS_PER_SWEEP) {
             worker::pool().sweep();
         }
-        worker::block_on(self.0.sequence.perform(ticket, collective))
+        let terms = ticket.signature.terms(collective);
+        call::on_terms(terms, || worker::block_on(self.0.sequence.perform(ticket, collective)))
     }
 
     pub fn start(&self, kind: Kind, collective: Collective) -> Request {

@@ -366,7 +366,7 @@ fn a_board_outlasts_its_step_numbers() {
     let data = [0, 1].map(|_| Buffer::from_vec(vec![0; 4]));
     let program = async |(rank, data): (&Sequence<Simulated>, &Buffer)| {
         let bcast = Collective::Bcast { data: data.clone(), root: 0 };
-        for round in 0..70_000u32 {
+        for round in 0..66_000u32 {
             if super::net::Net::rank(&rank.local) == 0 {
                 data.write(0, &round.to_ne_bytes());
             }

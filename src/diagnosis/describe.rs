@@ -114,7 +114,7 @@ impl Writer<'_> {
                 .map_or(String::new(), |name| format!(" on {}", printable(&name))),
         };
         match sleeper.awaited.len() {
-            0 | 1 => self.line(format_args!("{call}{what}")),
+            0 | 1 => self.line(format_args!("{call}{what}{}", sleeper.terms)),
             requests => self.line(format_args!("{call}{what}, or {} more", requests - 1)),
         }
     }

@@ -23,6 +23,7 @@ pub trait Observer: Send + Sync {
 #[derive(Clone)]
 pub struct Sleeper {
     pub call: Call,
+    pub terms: call::Terms,
     /// The operations of which any one would end the wait, each with its context. Empty where that is not known.
     pub awaited: Vec<(u64, Awaited)>,
     pub since: Instant,
@@ -66,7 +67,7 @@ impl<'a> Vigil<'a> {
     }
 
     pub fn enter(&self, awaited: Vec<(u64, Awaited)>, bell: &'static Bell, ticket: Option<Ticket>) -> Entry<'a> {
-        let sleeper = Sleeper { call: call::whole(), awaited, since: self.since, bell, ticket };
+        let sleeper = Sleeper { call: call::whole(), terms: call::terms(), awaited, since: self.since, bell, ticket };
         Entry(self.register, self.register.sleepers.lock().insert(sleeper))
     }
 
