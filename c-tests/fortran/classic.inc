@@ -16,7 +16,7 @@ contains
     last = ranks - 1
     left = modulo(rank - 1, ranks)
     right = modulo(rank + 1, ranks)
-    call check(MPI_Wtick() > 0 .and. MPI_Wtick() < 1 .and. MPI_Aint_diff(9_wide, 4_wide) == 5, 'functions')
+    call check(MPI_Wtick() > 0 .and. MPI_Wtick() < 1, 'a function')
   end subroutine
 
   subroutine run_all()
@@ -33,7 +33,8 @@ contains
   end subroutine
 
   subroutine messages()
-    integer :: status(MPI_STATUS_SIZE), statuses(MPI_STATUS_SIZE, 2), requests(2), count, got
+    integer :: status(MPI_STATUS_SIZE), statuses(MPI_STATUS_SIZE, 2), requests(2), count
+    integer, volatile :: got
     double precision :: halves(4)
     call MPI_Sendrecv([0.5d0, 1.5d0] + rank, 2, MPI_DOUBLE_PRECISION, right, 7, halves, 4, MPI_DOUBLE_PRECISION, &
       MPI_ANY_SOURCE, 7, MPI_COMM_WORLD, status, ierr)
@@ -43,7 +44,6 @@ contains
     call MPI_Isend(rank, 1, MPI_INTEGER, right, 8, MPI_COMM_WORLD, requests(1), ierr)
     call MPI_Irecv(got, 1, MPI_INTEGER, left, MPI_ANY_TAG, MPI_COMM_WORLD, requests(2), ierr)
     call MPI_Waitall(2, requests, statuses, ierr)
-    call MPI_F_sync_reg(got)
     call check(got == left .and. statuses(MPI_TAG, 2) == 8 .and. all(requests == MPI_REQUEST_NULL), 'statuses')
     call MPI_Irecv(got, 1, MPI_INTEGER, 0, 9, MPI_COMM_SELF, requests(1), ierr)
     call MPI_Sendrecv(rank, 1, MPI_INTEGER, 0, 9, count, 1, MPI_INTEGER, MPI_PROC_NULL, 9, MPI_COMM_SELF, &

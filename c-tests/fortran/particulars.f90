@@ -48,6 +48,7 @@ program particulars
   type(MPI_Status) :: status
   type(MPI_Session) :: session
   type(MPI_Op) :: op
+  type(MPI_Request) :: requests(2) = MPI_REQUEST_NULL
   type(c_ptr) :: detached
   character(len=40) :: text
   integer :: integers(MPI_STATUS_SIZE), key, length, sums(4)
@@ -57,6 +58,10 @@ program particulars
   call MPI_Init()
   call MPI_Barrier(MPI_COMM_WORLD)
   call check(barriers == 1, 'a profiler')
+
+  call MPI_Ibarrier(MPI_COMM_SELF, requests(2))
+  call MPI_Waitany(2, requests, length, status)
+  call check(length == 2, 'an index counts from 1')
 
   integers = 0
   integers(MPI_TAG) = 12

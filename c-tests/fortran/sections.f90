@@ -150,13 +150,13 @@ contains
     call MPI_File_close(file)
   end subroutine
 
-  subroutine refused(code, words)
-    integer :: code, class, length
+  subroutine refused(code, wanted, words)
+    integer :: code, wanted, class, length
     character(len=*) :: words
     character(len=MPI_MAX_ERROR_STRING) :: message
     call MPI_Error_class(code, class)
     call MPI_Error_string(code, message, length)
-    call check(class == MPI_ERR_BUFFER .and. index(message, words) > 0, words // ' in: ' // trim(message))
+    call check(class == wanted .and. index(message, words) > 0, words // ' in: ' // trim(message))
   end subroutine
 
   subroutine refusals()
@@ -164,12 +164,12 @@ contains
     type(MPI_Win) :: win
     call MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN)
     call MPI_Irecv(to(::2, 1, 1), 4, MPI_INTEGER, 0, 0, MPI_COMM_SELF, requests(1), code)
-    call refused(code, 'buf is an array section of 12 bytes')
+    call refused(code, MPI_ERR_BUFFER, 'buf is an array section of 12 bytes')
     call MPI_Gatherv(rank, 1, MPI_INTEGER, to(::2, 1, 1), [1], [-1], MPI_INTEGER, 0, MPI_COMM_SELF, code)
-    call refused(code, 'need bytes -4 to -1')
+    call refused(code, MPI_ERR_BUFFER, 'need bytes -4 to -1')
     call MPI_Buffer_attach(to(::2, :, :), 240, code)
-    call refused(code, 'an array section with gaps')
+    call refused(code, MPI_ERR_BUFFER, 'an array section with gaps')
     call MPI_Win_create(to(::2, :, :), 240_wide, 4, MPI_INFO_NULL, MPI_COMM_SELF, win, code)
-    call refused(code, 'an array section with gaps')
+    call refused(code, MPI_ERR_BASE, 'an array section with gaps')
   end subroutine
 end program

@@ -28,6 +28,8 @@ program use_mpi
   numbers = rank
   call MPI_Bcast(buffer=numbers, count=10, datatype=MPI_INTEGER, root=last, comm=MPI_COMM_WORLD, ierror=error)
   call check(all(numbers == last), 'memory at a C pointer, and keywords')
+  call check(MPI_Aint_diff(MPI_Aint_add(9_wide, 4_wide), 1_wide) == 12, 'the arithmetic of addresses')
+  call MPI_F_sync_reg(numbers)
   call MPI_Free_mem(numbers, error)
   call check(error == MPI_SUCCESS, 'freeing that memory')
   call run_all()

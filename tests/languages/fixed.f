@@ -5,12 +5,13 @@ C     mpif.h in fixed form, with buffers of two types in one file.
       INTEGER N, IERR
       REAL X(1)
       CALL MPI_INIT(IERR)
-      N = 1
+      N = MPI_AINT_DIFF(5_MPI_ADDRESS_KIND, 4_MPI_ADDRESS_KIND)
       X(1) = 1.5
       CALL MPI_ALLREDUCE(MPI_IN_PLACE, N, 1, MPI_INTEGER, MPI_SUM,
      &                   MPI_COMM_WORLD, IERR)
       CALL MPI_ALLREDUCE(MPI_IN_PLACE, X, 1, MPI_REAL, MPI_SUM,
      &                   MPI_COMM_WORLD, IERR)
+      CALL MPI_F_SYNC_REG(X)
       PRINT '(I1, F4.1)', N, X(1)
       CALL MPI_FINALIZE(IERR)
       END
