@@ -16,7 +16,7 @@ own_mixed() { mixed "$build/bin/mpicc" "$build/bin/mpifort" && launch 2 ./progra
 own_fixed() { "$build/bin/mpif77" "$sources/fixed.f" -o program && launch 2 ./program; }
 if has "Volley's Fortran" "$build/bin/mpifort"; then
   expect "Fortran with C" 0 "^done.done$" own_mixed
-  expect "fixed form" 0 "2 3\.0.2 3\.0$" own_fixed
+  expect "fixed form" 0 "2 3\.0 4.2 3\.0 4$" own_fixed
 fi
 
 # Runs ./program on the vendor's libraries in $libraries, with Volley in place of $soname. Fails unless that starts MPI.
@@ -57,10 +57,10 @@ fi
 blacs=(/usr/lib/*/scalapack/mpich-tests/BLACS)
 tester() {
   cp "$blacs"/*.dat .
-  sed -i "s/^5 \(.*precisions\)/1 \1/; s/^'I' .*'Z'/'D'/" bt.dat
+  sed -i "s/^5 \(.*precisions\)/1 \1/; s/^'I' .*'Z'/'Z'/" bt.dat
   "$build/bin/volley" run -timeout 100 -n 4 "$blacs/$1"
 }
 for program in xFbtest xCbtest; do
   has ScaLAPACK "$blacs/$program" && expect "ScaLAPACK's $program" failure \
-    "NO FAILURES IN THIS TEST RUN.*PASSED  BLACS_SET/BLACS_GET TESTS.*volley: rank 2: MPI_Abort" tester $program
+    "( [1-9][0-9]* PASSED, +[0-9]+ SKIPPED, +0 FAILED.*){5}PASSED  BLACS_SET/BLACS_GET TESTS.*volley: rank 2: MPI_Abort" tester $program
 done

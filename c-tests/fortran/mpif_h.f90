@@ -12,12 +12,10 @@ end module
 program mpif_h
   use classic
   implicit none
-  integer :: pair, extent, first, second, lb, values(3) = [1, 2, 3], got(2), error
+  integer :: pair, extent, lb, values(3) = [1, 2, 3], got(2), error
 
   call begin()
-  call MPI_Address(values(1), first, error)
-  call MPI_Address(values(3), second, error)
-  call MPI_Type_struct(2, [1, 1], [second - first, 0], [MPI_INTEGER, MPI_INTEGER], pair, error)
+  call MPI_Type_struct(2, [1, 1], [8, 0], [MPI_INTEGER, MPI_INTEGER], pair, error)
   call MPI_Type_commit(pair, error)
   call MPI_Sendrecv(values, 1, pair, 0, 0, got, 2, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE, error)
   call check(all(got == [3, 1]), 'displacements in default integers')

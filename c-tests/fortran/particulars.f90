@@ -53,6 +53,7 @@ program particulars
   character(len=40) :: text
   integer :: integers(MPI_STATUS_SIZE), key, length, sums(4)
   integer(kind=MPI_ADDRESS_KIND) :: state
+  integer, target :: room(200)
   logical :: flag
 
   call MPI_Init()
@@ -62,6 +63,8 @@ program particulars
   call MPI_Ibarrier(MPI_COMM_SELF, requests(2))
   call MPI_Waitany(2, requests, length, status)
   call check(length == 2, 'an index counts from 1')
+  call MPI_Testany(2, requests, length, flag, status)
+  call check(length == MPI_UNDEFINED, 'but MPI_UNDEFINED is no index')
 
   integers = 0
   integers(MPI_TAG) = 12
@@ -82,6 +85,9 @@ program particulars
   call MPI_Reduce_local([1, 2], sums(::2), 2_MPI_COUNT_KIND, MPI_INTEGER, op)
   call check(all(sums == [2, 1, 3, 1]), 'an operator with a large count, on a section')
 
+  call MPI_Buffer_attach(room, 800)
+  call MPI_Buffer_detach(detached, length)
+  call check(c_associated(detached, c_loc(room)), "a detached buffer's address")
   call MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0)
   call MPI_Buffer_detach(detached, length)
   call check(transfer(detached, state) == loc(MPI_BUFFER_AUTOMATIC), 'MPI_BUFFER_AUTOMATIC comes back')
