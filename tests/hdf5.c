@@ -24,8 +24,8 @@ int main(void) {
   hid_t file = H5Fcreate("grid.h5", H5F_ACC_TRUNC, H5P_DEFAULT, access);
   hid_t grid = H5Screate_simple(2, (hsize_t[]){ROWS, COLUMNS}, NULL);
   hid_t set = H5Dcreate(file, "grid", H5T_NATIVE_INT, grid, H5P_DEFAULT, creation, H5P_DEFAULT);
-  hsize_t count = 0, start[] = {0, rank * WIDTH}, stride[] = {1, size * WIDTH};
-  H5Sselect_hyperslab(grid, H5S_SELECT_SET, start, stride, (hsize_t[]){ROWS, COLUMNS / stride[1]}, (hsize_t[]){1, WIDTH});
+  hsize_t count = 0, start[] = {0, rank * WIDTH}, stride[] = {1, size * WIDTH}, block[] = {1, WIDTH};
+  H5Sselect_hyperslab(grid, H5S_SELECT_SET, start, stride, (hsize_t[]){ROWS, COLUMNS / stride[1]}, block);
   for (int i = 0; i < ROWS * COLUMNS; i++)
     if (i / WIDTH % size == rank) values[count++] = i;
   CHECK(H5Dwrite(set, H5T_NATIVE_INT, H5Screate_simple(1, &count, NULL), grid, transfer, values) >= 0);

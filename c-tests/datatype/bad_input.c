@@ -20,8 +20,10 @@ int main(void) {
   CHECK_ERROR(MPI_Type_match_size(MPI_TYPECLASS_REAL, 3, &type), MPI_ERR_ARG);
   CHECK_ERROR(MPI_Type_get_contents(MPI_INT, 0, 0, 0, NULL, NULL, NULL), MPI_ERR_TYPE);
   int *block = INTS(MPI_DISTRIBUTE_BLOCK);
-  CHECK_ERROR(MPI_Type_create_darray(2, 0, 1, INTS(9), block, INTS(4), INTS(2), MPI_ORDER_C, MPI_INT, &type), MPI_ERR_ARG);
-  MPI_Error_string(MPI_Type_create_subarray(1, INTS(4), INTS(5), INTS(0), MPI_ORDER_C, MPI_INT, &type), message, &length);
+  int code = MPI_Type_create_darray(2, 0, 1, INTS(9), block, INTS(4), INTS(2), MPI_ORDER_C, MPI_INT, &type);
+  CHECK_ERROR(code, MPI_ERR_ARG);
+  code = MPI_Type_create_subarray(1, INTS(4), INTS(5), INTS(0), MPI_ORDER_C, MPI_INT, &type);
+  MPI_Error_string(code, message, &length);
   CHECK(strstr(message, "array_of_subsizes[0] is 5"));
 
   MPI_Type_contiguous(4, MPI_INT, &type);

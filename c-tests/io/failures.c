@@ -9,7 +9,9 @@
 static MPI_File file;
 static int data[4096];
 
-static int open_as(const char *name, int mode) { return MPI_File_open(MPI_COMM_WORLD, name, mode, MPI_INFO_NULL, &file); }
+static int open_as(const char *name, int mode) {
+  return MPI_File_open(MPI_COMM_WORLD, name, mode, MPI_INFO_NULL, &file);
+}
 
 static void opening(void) {
   CHECK_ERROR(open_as("missing", MPI_MODE_RDONLY), MPI_ERR_NO_SUCH_FILE);

@@ -5,20 +5,26 @@
 enum form { INDEPENDENT, COLLECTIVE, NONBLOCKING, SPLIT, FORMS };
 enum { HEADER = 3, OLD = 1000, TOTAL = 30000 };
 
-static void transfer(MPI_File file, enum form form, int writing, int *data, int count, MPI_Datatype type, int expected) {
+static void transfer(MPI_File file, enum form form, int writing, int *data, int count, MPI_Datatype type,
+                     int expected) {
   MPI_Status status;
   MPI_Request request;
   MPI_File_seek(file, 0, MPI_SEEK_SET);
   if (form == INDEPENDENT) {
-    writing ? MPI_File_write(file, data, count, type, &status) : MPI_File_read(file, data, count, type, &status);
+    if (writing) MPI_File_write(file, data, count, type, &status);
+    else MPI_File_read(file, data, count, type, &status);
   } else if (form == COLLECTIVE) {
-    writing ? MPI_File_write_all(file, data, count, type, &status) : MPI_File_read_all(file, data, count, type, &status);
+    if (writing) MPI_File_write_all(file, data, count, type, &status);
+    else MPI_File_read_all(file, data, count, type, &status);
   } else if (form == NONBLOCKING) {
-    writing ? MPI_File_iwrite_all(file, data, count, type, &request) : MPI_File_iread_all(file, data, count, type, &request);
+    if (writing) MPI_File_iwrite_all(file, data, count, type, &request);
+    else MPI_File_iread_all(file, data, count, type, &request);
     MPI_Wait(&request, &status);
   } else {
-    writing ? MPI_File_write_at_all_begin(file, 0, data, count, type) : MPI_File_read_at_all_begin(file, 0, data, count, type);
-    writing ? MPI_File_write_at_all_end(file, data, &status) : MPI_File_read_at_all_end(file, data, &status);
+    if (writing) MPI_File_write_at_all_begin(file, 0, data, count, type);
+    else MPI_File_read_at_all_begin(file, 0, data, count, type);
+    if (writing) MPI_File_write_at_all_end(file, data, &status);
+    else MPI_File_read_at_all_end(file, data, &status);
   }
   CHECK_EQ(count_of(&status, type), expected);
 }
@@ -38,7 +44,8 @@ static void interleave(MPI_Info info, enum form form, int block, int hole, int s
   transfer(file, form, 1, data, count, spaced, count);
   int length = peek(contents, sizeof contents) / sizeof(int);
   CHECK_EQ(length, HEADER + count / block * period - hole);
-  for (int i = 0; i < length; i++) CHECK_EQ(contents[i], i >= HEADER && (i - HEADER) % period < size * block ? i : i < OLD ? -i : 0);
+  for (int i = 0; i < length; i++)
+    CHECK_EQ(contents[i], i >= HEADER && (i - HEADER) % period < size * block ? i : i < OLD ? -i : 0);
 
   memset(data, 0, sizeof data);
   transfer(file, form, 0, data, count + 10, spaced, count);

@@ -32,9 +32,9 @@ pub fn MPI_Pack(
     outbuf: Address,
     outsize: Count,
     position: InOut<Count>,
-    comm: CommMeta,
+    _comm: CommMeta,
 ) -> Result<()> {
-    let (data, _) = (inbuf.buffer(incount, datatype)?, comm);
+    let data = inbuf.buffer(incount, datatype)?;
     let (packed, end) = stretch(outbuf, outsize, position.get()?, data.len())?;
     packed.copy_from(&data);
     position.set(end)
@@ -48,17 +48,16 @@ pub fn MPI_Unpack(
     outbuf: Address,
     outcount: Count,
     datatype: &Arc<Datatype>,
-    comm: CommMeta,
+    _comm: CommMeta,
 ) -> Result<()> {
-    let (data, _) = (outbuf.buffer(outcount, datatype)?, comm);
+    let data = outbuf.buffer(outcount, datatype)?;
     let (packed, end) = stretch(inbuf, insize, position.get()?, data.len())?;
     data.copy_from(&packed);
     position.set(end)
 }
 
 /// Gets the bytes that packing some data takes, or `MPI_UNDEFINED` if they overflow the result.
-pub fn MPI_Pack_size(incount: Count, datatype: &Arc<Datatype>, comm: CommMeta, size: Out<Count>) -> Result<()> {
-    let _ = comm;
+pub fn MPI_Pack_size(incount: Count, datatype: &Arc<Datatype>, _comm: CommMeta, size: Out<Count>) -> Result<()> {
     size.set_or_undefined(datatype.size_of(incount).ok())
 }
 

@@ -192,12 +192,15 @@ fn memory_for(model: &Model, count: usize, addresses: &[isize]) -> (Buffer, Buff
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+    })]
 
     #[test]
     fn bounds_and_elements_follow_the_type_map(model in models()) {
         let (datatype, addresses) = (&model.datatype, model.addresses(1));
-        prop_assert_eq!((datatype.size(), datatype.lb(), datatype.extent()), (addresses.len(), model.lb(), model.extent()));
+        prop_assert_eq!(datatype.size(), addresses.len());
+        prop_assert_eq!((datatype.lb(), datatype.extent()), (model.lb(), model.extent()));
         let (low, high) = (addresses.iter().min().map_or(0, |&at| at), addresses.iter().max().map_or(0, |at| at + 1));
         prop_assert_eq!((datatype.true_lb(), datatype.true_extent()), (low, high - low));
 
@@ -216,12 +219,15 @@ proptest! {
     }
 
     #[test]
-    fn any_range_packs_and_unpacks_as_the_type_map_says(model in models(), count in 1..4usize, cuts in vec(any::<usize>(), 0..5)) {
+    fn any_range_packs_and_unpacks_as_the_type_map_says(
+        model in models(), count in 1..4usize, cuts in vec(any::<usize>(), 0..5),
+    ) {
         let addresses = model.addresses(count);
         let (memory, elements, origin) = memory_for(&model, count, &addresses);
         let mut expected: Vec<u8> = (0..memory.len()).map(|i| (i % 251) as u8).collect();
         memory.write(0, &expected);
-        let mut cuts: Vec<usize> = cuts.iter().map(|cut| cut % (addresses.len() + 1)).chain([0, addresses.len()]).collect();
+        let mut cuts: Vec<usize> = cuts.iter().map(|cut| cut % (addresses.len() + 1)).collect();
+        cuts.extend([0, addresses.len()]);
         cuts.sort();
         for cut in cuts.windows(2) {
             let (part, places) = (elements.slice(cut[0], cut[1] - cut[0]), &addresses[cut[0]..cut[1]]);

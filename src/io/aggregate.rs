@@ -236,15 +236,21 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
 
         #[test]
-        fn a_union_holds_exactly_the_bytes_of_its_parts(vectors in vec((0..200isize, 1..150usize, 1..5usize, 0..70isize), 1..4)) {
-            let vector = |&(at, block, count, gap)| Layout::run(block).repeat(count, block as isize + gap)?.shift(1000 + at);
+        fn a_union_holds_exactly_the_bytes_of_its_parts(
+            vectors in vec((0..200isize, 1..150usize, 1..5usize, 0..70isize), 1..4),
+        ) {
+            let vector = |&(at, len, count, gap)| Layout::run(len).repeat(count, len as isize + gap)?.shift(99 + at);
             let parts: Vec<Layout> = vectors.iter().filter_map(vector).collect();
-            let bytes = |layout: &Layout| layout.runs(0..layout.size()).flat_map(|(at, len)| at..at + len as isize).collect::<Vec<_>>();
+            let bytes = |layout: &Layout| {
+                Vec::from_iter(layout.runs(0..layout.size()).flat_map(|(at, len)| at..at + len as isize))
+            };
             let expected: std::collections::BTreeSet<isize> = parts.iter().flat_map(bytes).collect();
-            prop_assert_eq!(bytes(&union(1000, parts.iter())), Vec::from_iter(expected));
+            prop_assert_eq!(bytes(&union(99, parts.iter())), Vec::from_iter(expected));
         }
     }
 }
