@@ -4,12 +4,12 @@
 //! over some processes find the same proofs holding, then at one moment all of them slept with nothing under way. If
 //! they also need only each other, they will sleep for ever.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::notice::{Needs, Proof};
 
 /// Processes that can never go on, each with its proof.
-pub struct Deadlock(BTreeMap<u32, Proof>);
+pub struct Deadlock(pub BTreeMap<u32, Proof>);
 
 impl Deadlock {
     /// Looks for a deadlock that holds `start`, in a job of `size` processes. `proof_of` gives a proof that holds now.
@@ -31,29 +31,34 @@ impl Deadlock {
         stuck.iter().all(|(&process, proof)| proof_of(process).as_ref() == Some(proof)).then_some(Deadlock(stuck))
     }
 
-    /// Follows the first need of each process from `start`, and says in words where that leads.
-    pub fn cause(&self, start: u32) -> String {
+    /// The plainest explanation, in words. It does not depend on which process has found the deadlock.
+    pub fn cause(&self) -> String {
+        let mut seen = BTreeSet::new();
+        self.0.keys().find_map(|&start| self.follow(start, &mut seen)).unwrap_or_else(|| {
+            match self.0.iter().find(|(_, proof)| proof.needs == Needs::Nothing) {
+                Some((process, _)) => format!("rank {process} has called MPI_Finalize while others still wait"),
+                None => "every rank waits, and no message is under way".to_string(),
+            }
+        })
+    }
+
+    /// Follows the first need of each process from `start`, if that leads to a cycle or to a process that has finished.
+    fn follow(&self, start: u32, seen: &mut BTreeSet<u32>) -> Option<String> {
         const SHOWN: usize = 8;
-        let (mut path, mut places) = (vec![start], BTreeMap::from([(start, 0)]));
-        while let Needs::OneOf(others) = &self.0[&path[path.len() - 1]].needs {
-            let next = others[0];
-            if self.0[&next].needs == Needs::Nothing {
-                return format!("rank {} waits for rank {next}, which has called MPI_Finalize", path[path.len() - 1]);
+        let (mut path, mut process) = (Vec::new(), start);
+        while seen.insert(process) {
+            let Needs::OneOf(others) = &self.0[&process].needs else { return None };
+            if self.0[&others[0]].needs == Needs::Nothing {
+                return Some(format!("rank {process} waits for rank {}, which has called MPI_Finalize", others[0]));
             }
-            if let Some(&place) = places.get(&next) {
-                let cycle = &mut path[place..];
-                cycle.rotate_left((0..cycle.len()).min_by_key(|&index| cycle[index]).unwrap_or(0));
-                let mut steps: Vec<_> = cycle.iter().take(SHOWN).map(|process| format!("rank {process}")).collect();
-                steps.extend((cycle.len() > SHOWN).then(|| format!("{} more", cycle.len() - SHOWN)));
-                return format!("the cycle is {} -> rank {}", steps.join(" -> "), cycle[0]);
-            }
-            places.insert(next, path.len());
-            path.push(next);
+            path.push(std::mem::replace(&mut process, others[0]));
         }
-        match self.0.iter().find(|(_, proof)| proof.needs == Needs::Nothing) {
-            Some((process, _)) => format!("rank {process} has called MPI_Finalize while others still wait"),
-            None => "every rank waits, and no message is under way".to_string(),
-        }
+        let mut cycle = path.split_off(path.iter().position(|&earlier| earlier == process)?);
+        let lowest = (0..cycle.len()).min_by_key(|&index| cycle[index])?;
+        cycle.rotate_left(lowest);
+        let mut steps: Vec<_> = cycle.iter().take(SHOWN).map(|process| format!("rank {process}")).collect();
+        steps.extend((cycle.len() > SHOWN).then(|| format!("{} more", cycle.len() - SHOWN)));
+        Some(format!("the cycle is {} -> rank {}", steps.join(" -> "), cycle[0]))
     }
 }
 
@@ -65,7 +70,7 @@ mod tests {
     fn cause(start: u32, job: &[Option<Needs>]) -> Option<String> {
         let proof_of =
             |process: u32| job[process as usize].clone().map(|needs| Proof { ticket: 1, needs, traffic: [0; 2] });
-        Deadlock::find(start, job.len() as u32, proof_of).map(|deadlock| deadlock.cause(start))
+        Deadlock::find(start, job.len() as u32, proof_of).map(|deadlock| deadlock.cause())
     }
 
     fn on(process: u32) -> Option<Needs> {
@@ -75,6 +80,10 @@ mod tests {
     #[test]
     fn a_cycle_is_a_deadlock_whatever_the_others_do() {
         assert_eq!(cause(0, &[on(2), on(2), on(1), None]).unwrap(), "the cycle is rank 1 -> rank 2 -> rank 1");
+        assert_eq!(
+            cause(1, &[on(1), Some(Needs::Anyone), on(3), on(2)]).unwrap(),
+            "the cycle is rank 2 -> rank 3 -> rank 2"
+        );
         let ring: Vec<_> = (0..1000).map(|process| on((process + 1) % 1000)).collect();
         assert!(cause(500, &ring).unwrap().ends_with("rank 7 -> 992 more -> rank 0"));
     }

@@ -2,13 +2,13 @@
 
 use std::fmt::Write;
 
-use super::notice::{Needs, PEER, Wait};
+use super::notice::{NAMED_PEERS, Needs, PEER, Wait};
 use crate::completion::{Awaited, Status};
 use crate::p2p::{Channel, Context};
 use crate::worker::{Pool, Sleeper};
 
 const THREADS_SHOWN: usize = 4;
-const MESSAGES_SHOWN: usize = 2;
+const MESSAGES_SHOWN: usize = NAMED_PEERS - THREADS_SHOWN;
 
 pub struct Communicator {
     pub name: String,
@@ -46,7 +46,7 @@ pub fn needs(sleepers: &[Sleeper], names: &dyn Names) -> Needs {
 pub fn describe(sleepers: &[Sleeper], pool: &Pool, names: &dyn Names) -> Wait {
     let statistics = pool.statistics();
     let wait = Wait { posted: statistics.posted as u64, unexpected: statistics.unexpected as u64, ..Wait::default() };
-    let mut writer = Writer { names, wait, has_peer: false };
+    let mut writer = Writer { names, wait };
     sleepers.iter().take(THREADS_SHOWN).for_each(|sleeper| writer.sleeper(sleeper));
     if sleepers.len() > THREADS_SHOWN {
         writer.line(format_args!("and {} more threads", sleepers.len() - THREADS_SHOWN));
@@ -83,7 +83,6 @@ fn mismatch((wanted_context, awaited): (u64, Awaited), context: u64, status: Sta
 struct Writer<'a> {
     names: &'a dyn Names,
     wait: Wait,
-    has_peer: bool,
 }
 
 impl Writer<'_> {
@@ -119,16 +118,14 @@ impl Writer<'_> {
         }
     }
 
-    /// A peer and its communicator in words. The first peer is the notice's own.
+    /// A peer and its communicator in words.
     fn address(&mut self, context: u64, peer: i32) -> (String, String) {
         let comm = self.names.communicator(Context::from_bits(context));
-        if peer != Status::ANY && !std::mem::replace(&mut self.has_peer, true) {
-            (self.wait.peer, self.wait.rank) = (peer, comm.as_ref().map_or(0, |comm| comm.channel.rank() as i32));
-        }
-        let peer = match peer {
-            Status::ANY => "any rank".to_string(),
-            _ if peer == self.wait.peer => PEER.to_string(),
-            _ => format!("rank {peer}"),
+        let peer = if peer == Status::ANY {
+            "any rank".to_string()
+        } else {
+            self.wait.peers.push([peer, comm.as_ref().map_or(0, |comm| comm.channel.rank() as i32)]);
+            PEER.to_string()
         };
         (peer, comm.map_or("a communicator that this rank does not have".to_string(), |comm| printable(&comm.name)))
     }

@@ -9,13 +9,15 @@ pub const MAGIC: u64 = u64::from_le_bytes(*b"volley\0\x01");
 /// The words of the heading that hold the numbers of the node's processes and of the job's.
 pub const PROCESSES: usize = 1;
 pub const JOB_SIZE: usize = 2;
-/// Stands in a notice's text for its peer, so that the notices of ranks that do alike are equal.
+/// Stands in a notice's text for each of its peers in turn, so that the notices of ranks that do alike are equal.
 pub const PEER: char = '\u{1}';
 
 /// The first word of a notice is the board's own, and the text follows the numbers.
-const TEXT: usize = TRAFFIC + 2;
+const TEXT: usize = PEERS + NAMED_PEERS;
+const PEERS: usize = TRAFFIC + 2;
 const TRAFFIC: usize = 8 + NAMED_NEEDS;
 const NAMED_NEEDS: usize = 4;
+pub const NAMED_PEERS: usize = 6;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Notice {
@@ -30,9 +32,8 @@ pub struct Wait {
     /// The second of the Unix epoch in which it began.
     pub since: u64,
     pub text: String,
-    /// The rank that [`PEER`] stands for, and the process's own in the same communicator.
-    pub peer: i32,
-    pub rank: i32,
+    /// For each [`PEER`], the rank that it stands for, and the process's own in the same communicator.
+    pub peers: Vec<[i32; 2]>,
     /// The depths of the process's queues.
     pub posted: u64,
     pub unexpected: u64,
@@ -67,10 +68,12 @@ impl Notice {
         let mut words = [0; WORDS];
         words[1] = u64::from(self.process) << 32 | u64::from(self.pid);
         let Some(wait) = &self.wait else { return words };
-        let ranks = u64::from(wait.peer as u32) << 32 | u64::from(wait.rank as u32);
-        words[2..6].copy_from_slice(&[wait.since.max(1), ranks, wait.posted, wait.unexpected]);
+        for (word, &[peer, own]) in words[PEERS..TEXT].iter_mut().zip(&wait.peers) {
+            *word = u64::from(peer as u32) << 32 | u64::from(own as u32);
+        }
+        words[2..6].copy_from_slice(&[wait.since.max(1), wait.peers.len() as u64, wait.posted, wait.unexpected]);
         if let Some(Proof { ticket, needs, traffic }) = &wait.proof {
-            words[TRAFFIC..TEXT].copy_from_slice(traffic);
+            words[TRAFFIC..PEERS].copy_from_slice(traffic);
             words[6] = u64::from(*ticket);
             words[7] = match needs {
                 Needs::Nothing => 1,
@@ -102,8 +105,11 @@ impl Notice {
             Wait {
                 since: words[2],
                 text: String::from_utf8_lossy(&text).into_owned(),
-                peer: (words[3] >> 32) as i32,
-                rank: words[3] as i32,
+                peers: words[PEERS..TEXT]
+                    .iter()
+                    .take(words[3] as usize)
+                    .map(|&word| [(word >> 32) as i32, word as i32])
+                    .collect(),
                 posted: words[4],
                 unexpected: words[5],
                 proof: needs.map(|needs| Proof {
@@ -125,8 +131,14 @@ mod tests {
     fn a_notice_survives_the_board_and_many_needs_become_anyone() {
         let notice = |needs| {
             let proof = Some(Proof { ticket: 9, needs, traffic: [10, 11] });
-            let wait =
-                Wait { since: 5, text: "MPI_Recv é".into(), peer: -1, rank: 2, posted: 3, unexpected: 4, proof };
+            let wait = Wait {
+                since: 5,
+                text: "MPI_Recv é".into(),
+                peers: vec![[-1, 2], [3, 4]],
+                posted: 3,
+                unexpected: 4,
+                proof,
+            };
             Notice { process: 7, pid: 8, wait: Some(wait) }
         };
         for needs in [Needs::Nothing, Needs::Anyone, Needs::OneOf(vec![0, 3])] {

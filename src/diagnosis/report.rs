@@ -3,7 +3,7 @@
 use super::board::{Board, Duty};
 use super::census::{Census, Seat};
 use super::deadlock::Deadlock;
-use super::notice::{Needs, Notice};
+use super::notice::Notice;
 use super::table;
 use crate::fatal;
 use crate::process::Process;
@@ -62,16 +62,7 @@ impl Seat for Reporter {
             self.board.claim(Duty::Deadlock);
             return;
         };
-        // A process that names whom it waits for leads to the best explanation.
-        let clarity = |notice: &&Notice| match notice.proof().map(|proof| &proof.needs) {
-            Some(Needs::OneOf(_)) => 0,
-            Some(Needs::Anyone) => 1,
-            _ => 2,
-        };
-        let start = notices.iter().min_by_key(clarity).map_or(0, |notice| notice.process);
-        let proof_of = |process: u32| notices.get(process as usize)?.proof().cloned();
-        if let Some(deadlock) = Deadlock::find(start, self.job_size as u32, proof_of) {
-            self.report(&deadlock.cause(start), notices);
-        }
+        let proofs = notices.iter().filter_map(|notice| Some((notice.process, notice.proof()?.clone())));
+        self.report(&Deadlock(proofs.collect()).cause(), notices);
     }
 }

@@ -1,6 +1,9 @@
 //! A thread that sleeps until the job's time is up or its launcher has died, since the program may be computing then.
+//! Until it is dismissed, an exit of the process is a fault too.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -11,14 +14,17 @@ use super::board::{Board, Duty};
 use super::report::{Reporter, host};
 use super::table;
 use crate::error::Result;
-use crate::sys::inherited::exit_now;
-use crate::sys::signals;
+use crate::sys::inherited::{exit_now, wait_for_reader};
+use crate::sys::{exit, signals};
 use crate::{error, fatal};
 
 /// The exit status of a job that has timed out, as of `timeout(1)`.
 const TIMED_OUT: i32 = 124;
 /// Time for the other nodes to print their tables, and for a launcher that is ending the job to do so itself.
 const GRACE: Duration = Duration::from_secs(1);
+
+/// The id of this process while a launcher's job needs it, and else 0. A forked child has another.
+static NEEDED: AtomicU32 = AtomicU32::new(0);
 
 pub struct Sentinel {
     post: Arc<Post>,
@@ -37,6 +43,10 @@ impl Sentinel {
         if lifeline.is_none() && limit.is_none() {
             return Ok(None);
         }
+        if lifeline.is_some() {
+            NEEDED.store(std::process::id(), Relaxed);
+            exit::at_the_very_end(object_to_exit);
+        }
         let dismissal =
             eventfd(0, EventfdFlags::CLOEXEC).map_err(|cause| error!(Other, "cannot open a descriptor: {cause}"))?;
         let post = Arc::new(Post { dismissal, running: OnceLock::new() });
@@ -51,9 +61,20 @@ impl Sentinel {
     }
 
     pub fn dismiss(self) {
+        NEEDED.store(0, Relaxed);
         if rustix::io::write(&self.post.dismissal, &1u64.to_ne_bytes()).is_ok() {
             let _never_panics = self.thread.join();
         }
+    }
+}
+
+/// Hydra would end the other ranks without a word, and with this process's status even if that is success.
+fn object_to_exit(status: i32) {
+    if NEEDED.load(Relaxed) == std::process::id() {
+        exit::flush_streams();
+        fatal::report(format_args!("the program exits with status {status} without calling MPI_Finalize"));
+        wait_for_reader();
+        exit_now((status as u8).max(1))
     }
 }
 

@@ -13,7 +13,7 @@ pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
 }
 
-/// How a row names the peer of all its ranks.
+/// How a row names a peer of all its ranks.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Peer {
     Same(i32),
@@ -21,7 +21,7 @@ enum Peer {
     Offset(i32),
 }
 
-type Key<'a> = Option<(&'a str, Peer)>;
+type Key<'a> = Option<(&'a str, Vec<Peer>)>;
 
 /// `notices` are in the order of their ranks, and `now` is as from [`now`].
 pub fn render(notices: &[Notice], now: u64) -> String {
@@ -30,7 +30,8 @@ pub fn render(notices: &[Notice], now: u64) -> String {
     let width = labels.iter().map(String::len).max().unwrap_or(0);
     let mut table = String::new();
     for ((key, members), label) in rows.iter().zip(labels) {
-        let text = key.map_or("not waiting in MPI".to_string(), |(text, peer)| describe(text, peer, members, now));
+        let text =
+            key.as_ref().map_or("not waiting in MPI".to_string(), |(text, peers)| describe(text, peers, members, now));
         for (line, label) in text.lines().zip([label.as_str()].into_iter().chain(std::iter::repeat(""))) {
             let _ = writeln!(table, "  {label:width$}  {line}");
         }
@@ -42,25 +43,23 @@ pub fn render(notices: &[Notice], now: u64) -> String {
     table
 }
 
-/// Each notice joins whichever of its two possible rows has more candidates. Rows are in the order of their first ranks.
+/// Each peer is named in whichever of the two ways suits more notices. Rows are in the order of their first ranks.
 fn group<'a>(notices: &'a [Notice]) -> Vec<(Key<'a>, Vec<&'a Notice>)> {
-    let keys = |wait: &'a Wait| {
-        [Peer::Same(wait.peer), Peer::Offset(wait.peer.wrapping_sub(wait.rank))].map(|peer| (&*wait.text, peer))
+    let ways = |wait: &'a Wait| {
+        wait.peers.iter().enumerate().map(move |(index, &[peer, own])| {
+            [Peer::Same(peer), Peer::Offset(peer.wrapping_sub(own))].map(|peer| (&*wait.text, index, peer))
+        })
     };
-    let mut candidates = HashMap::<_, usize>::new();
-    notices
-        .iter()
-        .flat_map(|notice| &notice.wait)
-        .flat_map(keys)
-        .for_each(|key| *candidates.entry(key).or_default() += 1);
+    let mut suited = HashMap::<_, usize>::new();
+    for way in notices.iter().flat_map(|notice| &notice.wait).flat_map(ways).flatten() {
+        *suited.entry(way).or_default() += 1;
+    }
+    let better =
+        |[same, offset]: [(&'a str, usize, Peer); 2]| if suited[&offset] > suited[&same] { offset.2 } else { same.2 };
     let (mut rows, mut places) = (Vec::new(), HashMap::new());
     for notice in notices {
-        let key = notice
-            .wait
-            .as_ref()
-            .map(keys)
-            .map(|[same, offset]| if candidates[&offset] > candidates[&same] { offset } else { same });
-        let place = *places.entry(key).or_insert(rows.len());
+        let key: Key = notice.wait.as_ref().map(|wait| (&*wait.text, ways(wait).map(better).collect()));
+        let place = *places.entry(key.clone()).or_insert(rows.len());
         if place == rows.len() {
             rows.push((key, Vec::new()));
         }
@@ -69,21 +68,22 @@ fn group<'a>(notices: &'a [Notice]) -> Vec<(Key<'a>, Vec<&'a Notice>)> {
     rows
 }
 
-fn describe(text: &str, peer: Peer, members: &[&Notice], now: u64) -> String {
+fn describe(text: &str, peers: &[Peer], members: &[&Notice], now: u64) -> String {
     let waits = || members.iter().flat_map(|notice| &notice.wait);
-    let peer = match peer {
+    let name = |peer: &Peer| match *peer {
         Peer::Same(rank) => format!("rank {rank}"),
         Peer::Offset(offset) => {
             format!("its own rank {} {}", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs())
         }
     };
+    let text = peers.iter().fold(text.to_string(), |text, peer| text.replacen(PEER, &name(peer), 1));
     let span = |value: &dyn Fn(&Wait) -> u64| match (waits().map(value).min(), waits().map(value).max()) {
         (Some(least), Some(most)) if least < most => format!("{least} to {most}"),
         (least, _) => least.unwrap_or(0).to_string(),
     };
     let seconds = span(&|wait| now.saturating_sub(wait.since));
     let (posted, unexpected) = (span(&|wait| wait.posted), span(&|wait| wait.unexpected));
-    format!("{}\nfor {seconds} s; {posted} posted, {unexpected} unexpected", text.replace(PEER, &peer))
+    format!("{text}\nfor {seconds} s; {posted} posted, {unexpected} unexpected")
 }
 
 /// Such as `rank 3` or `ranks 0-7, 10-98 by 2`.
@@ -113,7 +113,12 @@ mod tests {
     use super::*;
 
     fn receiving(size: i32, source: impl Fn(i32) -> i32) -> String {
-        let wait = |rank| Wait { since: 10, text: format!("from {PEER}"), peer: source(rank), rank, ..Wait::default() };
+        let wait = |rank| Wait {
+            since: 10,
+            text: format!("from {PEER}"),
+            peers: vec![[source(rank), rank]],
+            ..Wait::default()
+        };
         let notices: Vec<_> =
             (0..size).map(|rank| Notice { process: rank as u32, pid: 0, wait: Some(wait(rank)) }).collect();
         render(&notices, 12)

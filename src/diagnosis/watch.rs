@@ -72,7 +72,7 @@ impl Observer for Watch {
             && shortest >= if board.node.neighbours().len() < job_size { MATURITY_AMONG_NODES } else { MATURITY }
             && let Some(deadlock) = Deadlock::find(me, job_size as u32, proof_of)
         {
-            self.reporter.report(&deadlock.cause(me), &board.read_all());
+            self.reporter.report(&deadlock.cause(), &board.read_all());
         }
     }
 

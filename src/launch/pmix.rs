@@ -11,6 +11,7 @@ use super::{Protocol, never_put, variable};
 use crate::error::{Error, Result};
 use crate::process::Process;
 use crate::sys::pmix::{Connection, Loaded, Value, WILDCARD};
+use crate::sys::signals;
 use crate::{error, settings};
 
 const SONAME: &str = "libpmix.so.2";
@@ -26,7 +27,8 @@ impl Client {
         if variable("PMIX_NAMESPACE").is_none() {
             return Ok(None);
         }
-        let server = load(&settings::get()?.pmix_library)?.connect().map_err(failed)?;
+        let library = load(&settings::get()?.pmix_library)?;
+        let server = signals::while_blocked(|| library.connect()).map_err(failed)?;
         let size = number(&server, WILDCARD, c"pmix.job.size").filter(|&size| server.rank() < size);
         let size = size.ok_or_else(|| failed("the launcher does not tell the job's size"))?;
         Ok(Some(Client { server, size: size as usize }))

@@ -3,17 +3,16 @@
 //! Anyone can see the socket's name, so a caller must also have our user id and know a secret. The secret covers user
 //! namespaces in which strangers' ids and ours read the same.
 
-use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::time::Duration;
 
 use rustix::io::retry_on_intr;
-use rustix::net::sockopt::socket_peercred;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, send, sendmsg};
 use rustix::process::geteuid;
 use rustix::rand::{GetRandomFlags, getrandom};
 
@@ -28,6 +27,19 @@ pub type Invitation = [u8; NAME_LEN + SECRET_LEN];
 fn address(invitation: &Invitation) -> io::Result<SocketAddr> {
     let name = u64::from_ne_bytes(std::array::from_fn(|index| invitation[index]));
     SocketAddr::from_abstract_name(format!("volley-{name:016x}"))
+}
+
+/// The user at the other end. rustix's call cannot be used, as it takes no process id of 0, which is how one from
+/// another namespace reads.
+fn user_of(caller: &UnixStream) -> io::Result<libc::uid_t> {
+    let (mut peer, mut len) = (libc::ucred { pid: 0, uid: 0, gid: 0 }, size_of::<libc::ucred>() as libc::socklen_t);
+    // SAFETY: the kernel writes no more than `len` bytes, which is the size of `peer`.
+    match unsafe {
+        libc::getsockopt(caller.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut len)
+    } {
+        0 => Ok(peer.uid),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 pub struct Host {
@@ -63,7 +75,7 @@ impl Host {
     }
 
     fn is_invited(&self, caller: &mut UnixStream) -> io::Result<bool> {
-        if socket_peercred(&*caller)?.uid != geteuid() {
+        if user_of(caller)? != geteuid().as_raw() {
             return Ok(false);
         }
         let mut secret = [0; SECRET_LEN];
@@ -75,14 +87,19 @@ impl Host {
 
 /// Fetches the file of the host that made `invitation`.
 pub fn fetch(invitation: &Invitation) -> io::Result<OwnedFd> {
-    let mut host = UnixStream::connect_addr(&address(invitation)?)?;
-    host.write_all(&invitation[NAME_LEN..])?;
+    let refusal = || io::Error::other("it has ended or runs as another user, or this process may open no more files");
+    let host = UnixStream::connect_addr(&address(invitation)?).map_err(|cause| match cause.kind() {
+        io::ErrorKind::ConnectionRefused => io::Error::other("it has ended, or is in another network namespace"),
+        _ => cause,
+    })?;
+    retry_on_intr(|| send(&host, &invitation[NAME_LEN..], SendFlags::NOSIGNAL)).map_err(|_| refusal())?;
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
-    retry_on_intr(|| recvmsg(&host, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC))?;
+    retry_on_intr(|| recvmsg(&host, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC))
+        .map_err(|_| refusal())?;
     let file = control.drain().find_map(|message| match message {
         RecvAncillaryMessage::ScmRights(mut files) => files.next(),
         _ => None,
     });
-    file.ok_or_else(|| io::Error::other("it runs as another user, or this process may open no more files"))
+    file.ok_or_else(refusal)
 }

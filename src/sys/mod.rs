@@ -5,6 +5,7 @@ pub mod cache;
 pub mod cgroup;
 pub mod cores;
 pub mod cross_memory;
+pub mod exit;
 pub mod file;
 pub mod handover;
 pub mod inherited;

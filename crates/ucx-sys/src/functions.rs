@@ -6,6 +6,17 @@ extern crate libloading;
 pub struct Ucp {
     __library: ::libloading::Library,
     pub ucs_status_string: unsafe extern "C" fn(status: ucs_status_t) -> *const ::std::ffi::c_char,
+    pub ucp_config_read: unsafe extern "C" fn(
+        env_prefix: *const ::std::ffi::c_char,
+        filename: *const ::std::ffi::c_char,
+        config_p: *mut *mut ucp_config_t,
+    ) -> ucs_status_t,
+    pub ucp_config_release: unsafe extern "C" fn(config: *mut ucp_config_t),
+    pub ucp_config_modify: unsafe extern "C" fn(
+        config: *mut ucp_config_t,
+        name: *const ::std::ffi::c_char,
+        value: *const ::std::ffi::c_char,
+    ) -> ucs_status_t,
     pub ucp_init_version: unsafe extern "C" fn(
         api_major_version: ::std::ffi::c_uint,
         api_minor_version: ::std::ffi::c_uint,
@@ -105,6 +116,9 @@ impl Ucp {
     {
         let __library = library.into();
         let ucs_status_string = __library.get(b"ucs_status_string\0").map(|sym| *sym)?;
+        let ucp_config_read = __library.get(b"ucp_config_read\0").map(|sym| *sym)?;
+        let ucp_config_release = __library.get(b"ucp_config_release\0").map(|sym| *sym)?;
+        let ucp_config_modify = __library.get(b"ucp_config_modify\0").map(|sym| *sym)?;
         let ucp_init_version = __library.get(b"ucp_init_version\0").map(|sym| *sym)?;
         let ucp_worker_create = __library.get(b"ucp_worker_create\0").map(|sym| *sym)?;
         let ucp_worker_destroy = __library.get(b"ucp_worker_destroy\0").map(|sym| *sym)?;
@@ -134,6 +148,9 @@ impl Ucp {
         Ok(Ucp {
             __library,
             ucs_status_string,
+            ucp_config_read,
+            ucp_config_release,
+            ucp_config_modify,
             ucp_init_version,
             ucp_worker_create,
             ucp_worker_destroy,
@@ -164,6 +181,25 @@ impl Ucp {
     }
     pub unsafe fn ucs_status_string(&self, status: ucs_status_t) -> *const ::std::ffi::c_char {
         (self.ucs_status_string)(status)
+    }
+    pub unsafe fn ucp_config_read(
+        &self,
+        env_prefix: *const ::std::ffi::c_char,
+        filename: *const ::std::ffi::c_char,
+        config_p: *mut *mut ucp_config_t,
+    ) -> ucs_status_t {
+        (self.ucp_config_read)(env_prefix, filename, config_p)
+    }
+    pub unsafe fn ucp_config_release(&self, config: *mut ucp_config_t) -> () {
+        (self.ucp_config_release)(config)
+    }
+    pub unsafe fn ucp_config_modify(
+        &self,
+        config: *mut ucp_config_t,
+        name: *const ::std::ffi::c_char,
+        value: *const ::std::ffi::c_char,
+    ) -> ucs_status_t {
+        (self.ucp_config_modify)(config, name, value)
     }
     pub unsafe fn ucp_init_version(
         &self,

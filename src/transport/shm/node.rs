@@ -113,6 +113,8 @@ impl Gathering {
 
 pub struct Node {
     segment: Segment,
+    /// What the next three lie in. It is never unmapped, and is kept so that no leak checker reports it.
+    _front: &'static Mapping,
     board: &'static [AtomicU64],
     hall: &'static Hall,
     desks: &'static [Desk],
@@ -142,6 +144,7 @@ impl Node {
         let place = neighbours.partition_point(|&other| other < me);
         Ok(Node {
             segment,
+            _front: front,
             board,
             hall: &front.view(size_of_val(board), 1)[0],
             desks,

@@ -52,9 +52,18 @@ impl Library {
             mt_workers_shared: 1,
             ..Default::default()
         };
-        // SAFETY: the parameters are as their mask says, and without a configuration UCX reads the environment's.
+        let mut config = ptr::null_mut();
+        // SAFETY: without a prefix or a file UCX reads its usual settings.
+        let status = unsafe { library.call.ucp_config_read(ptr::null(), ptr::null(), &mut config) };
+        library.check(status, "read its settings")?;
+        // SAFETY: the configuration is ours until it is released, and the parameters are as their mask says.
         let status = signals::while_blocked(|| unsafe {
-            library.call.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters, ptr::null(), &mut library.context)
+            let Library { call, context, .. } = library;
+            // We do not use UCX's shared memory, of which a process that is killed would leave files in /dev/shm.
+            call.ucp_config_modify(config, c"SHM_DEVICES".as_ptr(), c"".as_ptr());
+            let status = call.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters, config, context);
+            call.ucp_config_release(config);
+            status
         });
         library.check(status, "start (check UCX_NET_DEVICES and UCX_TLS)")?;
         // SAFETY: the operations need no context, and UCX copies them.

@@ -1,0 +1,34 @@
+# What the tests of hangs and faults share. It comes after common.bash.
+mpiexec=$build/bin/mpiexec
+started=()
+
+# compile NAME...: builds these programs of this folder.
+compile() {
+  local name
+  for name; do "$build/bin/mpicc" -O1 -Wall -Wextra -Werror -pthread -I"$root/c-tests" "$root/tests/faults/$name.c" -o "$name"; done
+}
+
+# meanwhile ARGUMENT...: as `expect`, in the background and in a folder of its own, for a job that mostly sleeps.
+meanwhile() {
+  (cd "$(mktemp -d -p "$scratch")" && failures=0 && expect "$@" && exit "$failures") &
+  started+=($!)
+}
+
+await_all() {
+  local job
+  for job in "${started[@]}"; do wait "$job" || failures=$((failures + 1)); done
+  started=()
+}
+
+# eventually PATTERN COMMAND...: runs the command until its output matches, for 20 seconds at most, and prints that.
+eventually() {
+  local output
+  for _ in {1..100}; do
+    output=$("${@:2}" 2>&1) || true
+    [[ ! $output =~ $1 ]] || break
+    sleep 0.2
+  done
+  echo "$output"
+}
+
+slow_scenes=(stopped-receiver stopped-sender lock file thread callback)

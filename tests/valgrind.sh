@@ -1,0 +1,8 @@
+# A sample of the C tests has no bad access and loses no memory.
+source "$(dirname "$0")/common.bash"
+has "valgrind" valgrind || exit 0
+# Valgrind cannot see that a neighbour's single copy has filled a buffer.
+VOLLEY_SINGLE_COPY=never "$root/c-tests/run" --once --most-ranks 2 \
+  --wrap "valgrind -q --error-exitcode=99 --leak-check=full --show-leak-kinds=definite,indirect --errors-for-leak-kinds=definite,indirect" \
+  attr/callbacks coll/neighbours comm/constructors datatype/contents io/pointers p2p/completion p2p/probe \
+  partitioned/partitions rma/properties session/alone
