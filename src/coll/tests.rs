@@ -300,7 +300,7 @@ impl Job {
             }
             Ok(())
         };
-        let outcomes = self.world.run(self.ranks.iter().enumerate().map(|rank| program(rank)));
+        let outcomes = self.world.run(self.ranks.iter().enumerate().map(program));
         outcomes.into_iter().flatten().find_map(Result::err).expect("some rank notices")
     }
 }
@@ -374,7 +374,7 @@ fn a_board_outlasts_its_step_numbers() {
             assert_eq!(data.to_vec(), round.to_ne_bytes());
         }
     };
-    assert_eq!(job.world.run(job.ranks.iter().zip(&data).map(|rank| program(rank))), [Some(()); 2]);
+    assert_eq!(job.world.run(job.ranks.iter().zip(&data).map(program)), [Some(()); 2]);
 }
 
 #[test]
