@@ -63,6 +63,7 @@ static void requests(const struct window *w, int count) {
   memset(out, 0, sizeof out);
   MPI_Get_accumulate_c(NULL, 0, MPI_DATATYPE_NULL, out, count, MPI_LONG, w->right, start, count, MPI_LONG, MPI_NO_OP,
                        w->win);
+  MPI_Get_accumulate(NULL, 0, MPI_BYTE, NULL, 0, MPI_BYTE, w->right, start, 0, MPI_BYTE, MPI_SUM, w->win);
   MPI_Win_flush_local_all(w->win);
   CHECK(!memcmp(in, out, count * sizeof(long)));
   end(w, LOCK_ALL);

@@ -81,6 +81,8 @@ static void share(MPI_Comm node, const char *apart) {
     CHECK(!contiguous || !next || theirs == next);
     next = theirs + bytes;
   }
+  MPI_Win_shared_query(win, 0, &bytes, &unit, &theirs);
+  CHECK(bytes == 0 && theirs == NULL);
   MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &theirs);
   CHECK(size == 1 ? bytes == 0 : bytes == 5 && theirs[0] == 1);
   MPI_Win_free(&win);

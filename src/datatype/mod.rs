@@ -116,7 +116,7 @@ impl Datatype {
     }
 
     #[inline]
-    pub fn is_committed_and_dense(&self) -> bool {
+    fn is_committed_and_dense(&self) -> bool {
         self.state.load(Relaxed) == COMMITTED_AND_DENSE
     }
 

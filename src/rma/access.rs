@@ -1,14 +1,10 @@
 //! Puts, gets and accumulates: checking them, and choosing their path.
-//!
-//! Each starts with the case that has to be fastest: contiguous bytes that this process can address, in an open epoch.
-//! Its budget is a bounds check and the copy or the atomic: no lock, no allocation, no system call.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::atomic::{self, Integer, Update};
+use super::atomic::{self, Update};
 use super::frames::Action;
-use super::memory::within;
 use super::remote::{self, Transfer};
 use super::site::not_attached;
 use super::window::{Flavor, Window};
@@ -72,37 +68,18 @@ impl Tracking for Request {
 }
 
 impl Window {
-    /// The `len` bytes of `target` and its seat, if that is the fast case.
-    #[inline(always)]
-    fn at_hand(&self, target: Target, len: usize) -> Option<(Buffer, usize)> {
-        let (rank, datatype) = (target.rank as usize, target.datatype);
-        let (place, neighbour) = self.neighbour_in_line(rank)?;
-        let simple = datatype.is_committed_and_dense() && datatype.size().checked_mul(target.count)? == len;
-        let offset = target.displacement.checked_mul(neighbour.unit as isize)?.checked_add(datatype.true_lb())?;
-        (simple && self.epochs.is_open(rank)).then_some(())?;
-        Some((within(neighbour.memory.as_ref()?, offset, len)?, place))
-    }
-
-    #[inline(always)]
+    #[inline]
     pub fn put<T: Tracking>(&self, origin: &Buffer, target: Target) -> Result<T> {
-        match self.at_hand(target, origin.len()) {
-            Some((bytes, _)) => bytes.copy_from(origin),
-            None => return self.access(Action::Put, origin, &Buffer::empty(), target),
-        }
-        Ok(T::done())
+        self.access(Action::Put, origin, &Buffer::empty(), target)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get<T: Tracking>(&self, origin: &Buffer, target: Target) -> Result<T> {
-        match self.at_hand(target, origin.len()) {
-            Some((bytes, _)) => origin.copy_from(&bytes),
-            None => return self.access(Action::Get, &Buffer::empty(), origin, target),
-        }
-        Ok(T::done())
+        self.access(Action::Get, &Buffer::empty(), origin, target)
     }
 
     /// Gives `result`, if there is one, the target's values from before. `MPI_NO_OP` ignores `origin`.
-    #[inline(always)]
+    #[inline]
     pub fn accumulate<T: Tracking>(
         &self,
         origin: &Buffer,
@@ -111,13 +88,12 @@ impl Window {
         op: Builtin,
     ) -> Result<T> {
         let Some(element) = target.datatype.basic() else { return self.accumulate_mixed(origin, target) };
-        let (update, len) = (Update::new(op, element)?, result.unwrap_or(origin).len());
-        match (self.at_hand(target, len).filter(|_| origin.len() == len || op == Builtin::NoOp), result) {
-            (Some((bytes, place)), _) => update.apply(&self.site.commons.entrance(place), &bytes, origin, result),
-            (None, Some(result)) => return self.access(Action::GetAccumulate(update), origin, result, target),
-            (None, None) => return self.access(Action::Accumulate(update), origin, &Buffer::empty(), target),
+        // With no element to combine, any operator will do.
+        let update = Update::new(if target.count == 0 { Builtin::Replace } else { op }, element)?;
+        match result {
+            Some(result) => self.access(Action::GetAccumulate(update), origin, result, target),
+            None => self.access(Action::Accumulate(update), origin, &Buffer::empty(), target),
         }
-        Ok(T::done())
     }
 
     /// A datatype that is not made of one predefined type will do only for an accumulate of nothing.
@@ -129,23 +105,14 @@ impl Window {
         self.put(origin, target)
     }
 
-    /// The buffers and the target are one integer each.
-    #[inline]
-    pub fn compare_and_swap(&self, new: &Buffer, expected: &Buffer, result: &Buffer, target: Target) -> Result<()> {
-        let (len, mut integers) = (result.len(), [Integer::default(); 2]);
-        new.read(0, &mut integers[0][..len]);
-        expected.read(0, &mut integers[1][..len]);
-        let location = match self.at_hand(target, len) {
-            Some((bytes, place)) => Location::Here(bytes, place),
-            None => self.locate(target, &Layout::run(len))?,
-        };
-        match location {
+    /// `values` are the new one and the expected one. They, the result and the target are one integer each.
+    pub fn compare_and_swap(&self, values: [&Buffer; 2], result: &Buffer, target: Target) -> Result<()> {
+        match self.locate(target, &Layout::run(result.len()))? {
             Location::Here(bytes, place) => {
-                let old =
-                    atomic::compare_and_swap(&self.site.commons.entrance(place), &bytes, &integers[0], &integers[1]);
-                result.write(0, &old[..len]);
+                self.note_stores();
+                atomic::compare_and_swap(&self.site.commons.entrance(place), &bytes, values, result);
             }
-            Location::There(rank, offset) => self.remote(rank).compare_and_swap(offset, &integers, result),
+            Location::There(rank, offset) => self.remote(rank).compare_and_swap(offset, values, result),
         }
         Ok(())
     }
@@ -153,8 +120,10 @@ impl Window {
     /// Any access. An action ignores the buffer that it has no use for.
     #[inline(never)]
     fn access<T: Tracking>(&self, action: Action, operand: &Buffer, result: &Buffer, target: Target) -> Result<T> {
-        target.datatype.check_committed()?;
-        let layout = target.datatype.layout_of(target.count)?;
+        let layout = match target.datatype.plain_size_of(target.count) {
+            Some(size) => Layout::run(size),
+            None => target.datatype.check_committed().and_then(|()| target.datatype.layout_of(target.count))?,
+        };
         let len = transferred(action, operand.len(), result.len(), layout.size())?;
         if let Action::GetAccumulate(update) = action
             && action.has_operand()
@@ -169,7 +138,7 @@ impl Window {
         self.carry_out(target, &layout, &Transfer { action, len, operand, result })
     }
 
-    #[inline]
+    #[inline(always)]
     fn carry_out<T: Tracking>(&self, target: Target, layout: &Layout, transfer: &Transfer) -> Result<T> {
         let Transfer { action, len, .. } = *transfer;
         let (rank, offset) = match self.locate(target, layout)? {
@@ -212,7 +181,7 @@ impl Window {
     }
 
     /// Checks the rank, the epoch and, as far as we can know it, the range.
-    #[inline]
+    #[inline(always)]
     fn locate(&self, target: Target, layout: &Layout) -> Result<Location> {
         let rank = self.check_rank("target_rank", target.rank)?;
         self.epochs.access(rank)?;
@@ -237,7 +206,9 @@ impl Window {
         }
     }
 
+    #[inline(never)]
     fn access_here(&self, bytes: &Buffer, place: usize, &Transfer { action, len, operand, result }: &Transfer) {
+        self.note_stores();
         match action {
             Action::Accumulate(update) | Action::GetAccumulate(update) => {
                 let (entrance, result) = (self.site.commons.entrance(place), action.is_answered().then_some(result));

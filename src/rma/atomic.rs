@@ -6,19 +6,26 @@
 //! updates opens it again. One mechanism is in force at a time, whichever process or thread makes the update.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, compiler_fence};
+use std::time::Duration;
 
+use super::memory::{load, store};
 use crate::datatype::{Buffer, Kind, Predefined};
 use crate::error::Result;
 use crate::op::{Builtin, Reduction};
+use crate::sys::membarrier;
 
+/// The bytes of the widest type that can be compared and swapped.
+pub const WIDEST_INTEGER: usize = 16;
 /// Up to this many elements are updated by atomics.
 const FEW: usize = 8;
-/// So many small updates in a row open a closed gate.
-const CALM: u32 = 64;
+/// So many small updates in a row open a closed gate. Closing it again costs about a hundred of them.
+const CALM: u32 = 1024;
 /// The bytes that are updated before others get a turn at the gate's lock.
 const TURN: usize = 32 << 10;
 const SPINS_PER_YIELD: u32 = 128;
+/// Far longer than any processor holds back a store.
+const DRAIN: Duration = Duration::from_millis(1);
 
 /// All zeroes is an open gate.
 #[derive(Default)]
@@ -40,22 +47,40 @@ pub struct Entrance<'a, I> {
     pub presence: &'a Presence,
     /// Whether other threads may use `presence` at the same time.
     pub concurrent: bool,
+    /// Whether a closer fences on behalf of all others, so that a plain store announces them.
+    pub membarrier: bool,
     /// Every presence that may be at this gate.
     pub everyone: I,
 }
 
-impl<'a, I: Iterator<Item = &'a Presence> + Clone> Entrance<'a, I> {
-    /// Runs `atomics` if the gate is open. We announce ourselves and then look; a closer does the converse.
+struct Inside<'a> {
+    presence: &'a Presence,
+    concurrent: bool,
+}
+
+impl Drop for Inside<'_> {
     #[inline(always)]
-    fn if_open<T>(&self, atomics: impl FnOnce() -> T) -> Option<T> {
-        self.presence.0.fetch_add(1, SeqCst);
-        let outcome = (self.gate.closed.load(SeqCst) == 0).then(atomics);
+    fn drop(&mut self) {
         if self.concurrent {
             self.presence.0.fetch_sub(1, Release);
         } else {
             self.presence.0.store(0, Release);
         }
-        outcome
+    }
+}
+
+impl<'a, I: Iterator<Item = &'a Presence> + Clone> Entrance<'a, I> {
+    /// Lets us make atomics while the result lives. We announce ourselves and then look; a closer does the converse.
+    #[inline(always)]
+    fn enter(&self) -> Option<Inside<'a>> {
+        if self.membarrier && !self.concurrent {
+            self.presence.0.store(1, Relaxed);
+            compiler_fence(SeqCst);
+        } else {
+            self.presence.0.fetch_add(1, SeqCst);
+        }
+        let inside = Inside { presence: self.presence, concurrent: self.concurrent };
+        if self.gate.closed.load(SeqCst) == 0 { Some(inside) } else { None }
     }
 
     fn exclusively<T>(&self, small: bool, work: impl FnOnce() -> T) -> T {
@@ -64,6 +89,9 @@ impl<'a, I: Iterator<Item = &'a Presence> + Clone> Entrance<'a, I> {
         let mut left = closed.load(Relaxed);
         if left == 0 {
             closed.store(CALM, SeqCst);
+            if self.membarrier && !membarrier::fence_everyone() {
+                std::thread::sleep(DRAIN);
+            }
             self.everyone.clone().for_each(|presence| spin_until(|| presence.0.load(SeqCst) == 0));
             left = CALM;
         }
@@ -116,11 +144,14 @@ fn words(target: &Buffer, size: usize) -> Option<*mut u8> {
 impl Update {
     #[inline(always)]
     pub fn new(op: Builtin, element: Predefined) -> Result<Self> {
+        Update::simple(op, element).map_or_else(|| op.on(element).map(|_| Update { op, element }), Ok)
+    }
+
+    /// One that a single instruction makes, if the element is a word.
+    #[inline(always)]
+    pub fn simple(op: Builtin, element: Predefined) -> Option<Self> {
         let update = Update { op, element };
-        if !(matches!(op, Builtin::Replace | Builtin::NoOp) || update.is_integer_sum()) {
-            op.on(element)?;
-        }
-        Ok(update)
+        (update.is_integer_sum() || matches!(op, Builtin::Replace | Builtin::NoOp)).then_some(update)
     }
 
     #[inline(always)]
@@ -166,35 +197,57 @@ impl Update {
         operand: &Buffer,
         former: Option<&Buffer>,
     ) {
-        let words = words(target, self.unit());
-        let by_atomics = |address| entrance.if_open(|| self.by_atomics(address, target.len(), operand, former));
-        if words.and_then(by_atomics).is_none() {
+        let (unit, words) = (self.unit(), words(target, self.unit()));
+        if let Some(address) = words
+            && let Some(_inside) = entrance.enter()
+        {
+            (0..target.len())
+                .step_by(unit)
+                .for_each(|offset| self.by_atomic::<false>(address, offset, unit, operand, former));
+        } else {
             self.by_vectors(entrance, words.is_some(), target, operand, former);
         }
     }
 
+    /// [`apply`](Self::apply) for one element and a [`simple`](Self::simple) update, unless that needs the gate's lock.
     #[inline(always)]
-    fn by_atomics(self, address: *mut u8, len: usize, operand: &Buffer, former: Option<&Buffer>) {
-        with_word!(self.unit(), |Atomic, Integer| {
-            for offset in (0..len / size_of::<Integer>()).map(|index| index * size_of::<Integer>()) {
-                // SAFETY: the word is aligned and lies in the target, which all accumulates now access atomically.
-                let word = unsafe { Atomic::from_ptr(address.add(offset).cast()) };
-                let mut bytes = [0; size_of::<Integer>()];
-                if self.op != Builtin::NoOp {
-                    operand.read(offset, &mut bytes);
+    pub fn apply_to_word<'a>(
+        self,
+        entrance: &Entrance<'a, impl Iterator<Item = &'a Presence> + Clone>,
+        target: &Buffer,
+        operand: &Buffer,
+        former: Option<&Buffer>,
+    ) -> Option<()> {
+        let (address, _inside) = (words(target, target.len())?, entrance.enter()?);
+        self.by_atomic::<true>(address, 0, target.len(), operand, former);
+        Some(())
+    }
+
+    /// Updates the one of the target's [`words`] that lies at `offset`, from inside the gate.
+    #[inline(always)]
+    fn by_atomic<const SIMPLE: bool>(
+        self,
+        address: *mut u8,
+        offset: usize,
+        size: usize,
+        operand: &Buffer,
+        former: Option<&Buffer>,
+    ) {
+        with_word!(size, |Atomic, Word| {
+            // SAFETY: the word is aligned and lies in the target, which all accumulates now access atomically.
+            let word = unsafe { Atomic::from_ptr(address.add(offset).cast()) };
+            let bytes = if self.op == Builtin::NoOp { [0; size_of::<Word>()] } else { load(operand, offset) };
+            let old = match self.op {
+                Builtin::NoOp => word.load(SeqCst),
+                Builtin::Replace => word.swap(Word::from_ne_bytes(bytes), SeqCst),
+                _ if SIMPLE || self.is_integer_sum() => word.fetch_add(Word::from_ne_bytes(bytes), SeqCst),
+                _ => {
+                    let next = |old: Word| Some(Word::from_ne_bytes(self.combine(bytes, old.to_ne_bytes())));
+                    word.fetch_update(SeqCst, SeqCst, next).unwrap_or_else(|old| old)
                 }
-                let old = match self.op {
-                    _ if self.is_integer_sum() => word.fetch_add(Integer::from_ne_bytes(bytes), SeqCst),
-                    Builtin::NoOp => word.load(SeqCst),
-                    Builtin::Replace => word.swap(Integer::from_ne_bytes(bytes), SeqCst),
-                    _ => {
-                        let next = |old: Integer| Some(Integer::from_ne_bytes(self.combine(bytes, old.to_ne_bytes())));
-                        word.fetch_update(SeqCst, SeqCst, next).unwrap_or_else(|old| old)
-                    }
-                };
-                if let Some(former) = former {
-                    former.write(offset, &old.to_ne_bytes());
-                }
+            };
+            if let Some(former) = former {
+                store(former, offset, old.to_ne_bytes());
             }
         })
     }
@@ -229,39 +282,48 @@ impl Update {
     }
 }
 
-/// An integer of up to 16 bytes, as it lies in memory, with zeroes after it.
-pub type Integer = [u8; 16];
-
-/// Sets `target`, which is one integer, to `new` if it equals `expected`. Returns its value from before.
-#[inline]
+/// Sets `target`, which is one integer, to `new` if it equals `expected`, and gives `former` its value from before.
 pub fn compare_and_swap<'a>(
     entrance: &Entrance<'a, impl Iterator<Item = &'a Presence> + Clone>,
     target: &Buffer,
-    new: &Integer,
-    expected: &Integer,
-) -> Integer {
-    let (mut old, len) = (Integer::default(), target.len());
-    let word = words(target, len);
-    let by_atomics = |address: *mut u8| {
-        entrance.if_open(|| {
-            with_word!(len, |Atomic, Word| {
-                let value = |bytes: &Integer| Word::from_ne_bytes(std::array::from_fn(|index| bytes[index]));
-                // SAFETY: the word is aligned and is the target, which all accumulates now access atomically.
-                let word = unsafe { Atomic::from_ptr(address.cast()) };
-                let (Ok(found) | Err(found)) = word.compare_exchange(value(expected), value(new), SeqCst, SeqCst);
-                old[..size_of::<Word>()].copy_from_slice(&found.to_ne_bytes());
-            })
-        })
-    };
-    if word.and_then(by_atomics).is_none() {
-        entrance.exclusively(word.is_some(), || {
-            target.read(0, &mut old[..len]);
-            if old == *expected {
-                target.write(0, &new[..len]);
-            }
-        });
+    [new, expected]: [&Buffer; 2],
+    former: &Buffer,
+) {
+    if swap_word(entrance, target, [new, expected], former).is_some() {
+        return;
     }
-    old
+    let integer = |buffer: &Buffer| {
+        let mut bytes = [0; WIDEST_INTEGER];
+        buffer.read(0, &mut bytes[..target.len()]);
+        bytes
+    };
+    let old = entrance.exclusively(words(target, target.len()).is_some(), || {
+        let old = integer(target);
+        if old == integer(expected) {
+            target.copy_from(new);
+        }
+        old
+    });
+    former.write(0, &old[..target.len()]);
+}
+
+/// [`compare_and_swap`], unless that needs the gate's lock.
+#[inline(always)]
+pub fn swap_word<'a>(
+    entrance: &Entrance<'a, impl Iterator<Item = &'a Presence> + Clone>,
+    target: &Buffer,
+    [new, expected]: [&Buffer; 2],
+    former: &Buffer,
+) -> Option<()> {
+    let (address, _inside) = (words(target, target.len())?, entrance.enter()?);
+    with_word!(target.len(), |Atomic, Word| {
+        let (new, expected) = (Word::from_ne_bytes(load(new, 0)), Word::from_ne_bytes(load(expected, 0)));
+        // SAFETY: the word is aligned and is the target, which all accumulates now access atomically.
+        let word = unsafe { Atomic::from_ptr(address.cast()) };
+        let (Ok(found) | Err(found)) = word.compare_exchange(expected, new, SeqCst, SeqCst);
+        store(former, 0, found.to_ne_bytes());
+    });
+    Some(())
 }
 
 #[cfg(test)]
@@ -273,30 +335,35 @@ mod tests {
     fn the_mechanisms_exclude_each_other() {
         const ROUNDS: u64 = 20_000;
         const CELLS: usize = 4 * FEW;
+        let membarrier = membarrier::register();
         let (gate, presences) = (Gate::default(), <[Presence; 3]>::default());
         let (target, ones) = (Buffer::scratch(8 * CELLS).unwrap(), Buffer::from_vec(1u64.to_ne_bytes().repeat(CELLS)));
         target.write(0, &[0; 8 * CELLS]);
-        let entrance =
-            |who| Entrance { gate: &gate, presence: &presences[who], concurrent: false, everyone: presences.iter() };
+        let entrance = |who| Entrance {
+            gate: &gate,
+            presence: &presences[who],
+            concurrent: false,
+            membarrier,
+            everyone: presences.iter(),
+        };
         let (sum, first) = (Update::new(Builtin::Sum, Predefined::Uint64).unwrap(), target.slice(0, 8));
-        let integer =
-            |value: u64| -> Integer { std::array::from_fn(|at| value.to_ne_bytes().get(at).copied().unwrap_or(0)) };
+        let integer = |value: u64| Buffer::from_vec(value.to_ne_bytes().into());
         std::thread::scope(|scope| {
             scope.spawn(|| (0..ROUNDS).for_each(|_| sum.apply(&entrance(0), &first, &ones, None)));
             scope.spawn(|| {
-                let (mut added, mut seen) = (0, 0);
+                let (mut added, mut seen, former) = (0, 0, integer(0));
                 while added < ROUNDS {
-                    let found = compare_and_swap(&entrance(1), &first, &integer(seen + 1), &integer(seen));
-                    added += u64::from(found == integer(seen));
-                    seen = u64::from_ne_bytes(*found.first_chunk().unwrap());
+                    compare_and_swap(&entrance(1), &first, [&integer(seen + 1), &integer(seen)], &former);
+                    let found = crate::coll::to_words(&former.to_vec()).sum();
+                    (added, seen) = (added + u64::from(found == seen), found);
                 }
             });
             for round in 0..ROUNDS {
-                sum.apply(&entrance(2), if round % 100 == 0 { &target } else { &first }, &ones, None);
+                sum.apply(&entrance(2), if round % 1000 == 0 { &target } else { &first }, &ones, None);
             }
         });
         let cells: Vec<u64> = crate::coll::to_words(&target.to_vec()).collect();
-        assert_eq!((cells[0], &cells[1..]), (3 * ROUNDS, &[ROUNDS / 100; CELLS - 1][..]));
+        assert_eq!((cells[0], &cells[1..]), (3 * ROUNDS, &[ROUNDS / 1000; CELLS - 1][..]));
         (0..CALM).for_each(|_| sum.apply(&entrance(0), &first, &ones, None));
         assert_eq!(gate.closed.load(Relaxed), 0);
     }

@@ -46,6 +46,7 @@ pub struct Commons {
     /// Who sits in each seat.
     processes: Box<[Process]>,
     node: &'static Node,
+    membarrier: bool,
     offset: u64,
     mapping: Mapping,
 }
@@ -62,7 +63,7 @@ impl Commons {
         // SAFETY: the mapping does not move, and no reference outlives the borrow of its owner.
         let seats: &'static [Seat] = unsafe { &*std::ptr::from_ref(mapping.view(0, processes.len())) };
         let place = processes.iter().position(|&process| process == node.me()).expect("a member joins");
-        Ok(Commons { seats, own: &seats[place], processes, node, offset, mapping })
+        Ok(Commons { seats, own: &seats[place], processes, node, membarrier: node.uses_membarrier(), offset, mapping })
     }
 
     pub fn seat(&self, place: usize) -> &Seat {
@@ -101,7 +102,7 @@ impl Commons {
         concurrent: bool,
     ) -> Entrance<'a, impl Iterator<Item = &'a Presence> + Clone> {
         let everyone = self.seats.iter().flat_map(|seat| seat.presences.iter());
-        Entrance { gate: &seat.gate, presence, concurrent, everyone }
+        Entrance { gate: &seat.gate, presence, concurrent, membarrier: self.membarrier, everyone }
     }
 
     /// Wakes the ranks of this node that wait for a lock, after one was released.

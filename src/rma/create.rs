@@ -136,6 +136,7 @@ impl Window {
             first_neighbour: ranks[0],
             epochs: Epochs::new(comm.size()),
             served,
+            stored: false.into(),
             site,
             shapes: if alike { [shape].into() } else { wishes.iter().map(|wish| wish.shape).collect() },
             comm,

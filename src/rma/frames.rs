@@ -17,7 +17,7 @@ pub enum Action {
     Get,
     Accumulate(Update),
     GetAccumulate(Update),
-    /// The payload is two `Integer`s: the new value, then the expected one.
+    /// The payload is the new value, then the expected one.
     CompareAndSwap,
 }
 
@@ -99,9 +99,7 @@ pub enum Frame {
         window: u64,
     },
     /// The payload is the bytes asked for, if any.
-    Answer {
-        server: Server,
-    },
+    Answer,
     /// An access around `offset` was not made. If it was to be `answered`, this is in place of that.
     Refused {
         window: u64,
@@ -144,7 +142,6 @@ const LEN_SHIFT: u32 = 18;
 impl Frame {
     #[inline(always)]
     pub fn encode(self) -> Header {
-        let helper = |server| u64::from(server == Server::Helper);
         let (kind, words) = match self {
             Frame::Access { action, space, offset, len } => {
                 let code = |update: Update| update.op() as u64 | (update.element() as u64) << 8;
@@ -169,10 +166,10 @@ impl Frame {
             Frame::Key { window } => (kind::KEY, [window, 0, 0]),
             Frame::Unlock { window } => (kind::UNLOCK, [window, 0, 0]),
             Frame::Vacated { window } => (kind::VACATED, [window, 0, 0]),
-            Frame::Answer { server } => (kind::ANSWER, [0, 0, helper(server)]),
+            Frame::Answer => (kind::ANSWER, [0; 3]),
             Frame::Refused { window, offset, answered } => (kind::REFUSED, [window, offset as u64, answered.into()]),
             Frame::Granted { window } => (kind::GRANTED, [window, 0, 0]),
-            Frame::Echo { server } => (kind::ECHO, [0, 0, helper(server)]),
+            Frame::Echo { server } => (kind::ECHO, [0, 0, (server == Server::Helper).into()]),
         };
         Header { kind, words }
     }
@@ -207,7 +204,7 @@ impl Frame {
             kind::KEY => Frame::Key { window },
             kind::UNLOCK => Frame::Unlock { window },
             kind::VACATED => Frame::Vacated { window },
-            kind::ANSWER => Frame::Answer { server },
+            kind::ANSWER => Frame::Answer,
             kind::REFUSED => Frame::Refused { window, offset, answered: detail != 0 },
             kind::GRANTED => Frame::Granted { window },
             kind::ECHO => Frame::Echo { server },

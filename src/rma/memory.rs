@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
-use crate::datatype::{Buffer, Layout};
+use crate::datatype::{Buffer, Layout, Span};
 use crate::error;
 use crate::error::Result;
 
@@ -44,11 +44,42 @@ impl Memory {
     }
 }
 
-/// The `len` bytes of the contiguous `memory` from `offset` on, if it has them.
+/// The `len` bytes of `memory` from `offset` on, if it has them.
 #[inline(always)]
 pub fn within(memory: &Buffer, offset: isize, len: usize) -> Option<Buffer> {
     (len <= memory.len().checked_sub(offset as usize)?).then(|| memory.slice(offset as usize, len))
 }
+
+/// [`within`], in registers.
+#[inline(always)]
+pub fn within_span(memory: Span, offset: usize, len: usize) -> Option<Span> {
+    // SAFETY: these bytes are among those of `memory`.
+    (len <= memory.size().checked_sub(offset)?).then(|| unsafe { Span::new(memory.address().add(offset), len) })
+}
+
+/// The packed bytes of `buffer` from `offset` on. For a buffer made from a [`Span`] this is one instruction.
+#[inline(always)]
+pub fn load<const N: usize>(buffer: &Buffer, offset: usize) -> [u8; N] {
+    let Some(span) = buffer.span() else {
+        let mut bytes = [0; N];
+        buffer.read(offset, &mut bytes);
+        return bytes;
+    };
+    // SAFETY: the bytes lie in the buffer.
+    unsafe { within_span(span, offset, N).expect(INSIDE).address().cast::<[u8; N]>().read() }
+}
+
+/// The converse of [`load`].
+#[inline(always)]
+pub fn store<const N: usize>(buffer: &Buffer, offset: usize, bytes: [u8; N]) {
+    match buffer.span() {
+        // SAFETY: the bytes lie in the buffer.
+        Some(span) => unsafe { within_span(span, offset, N).expect(INSIDE).address().cast::<[u8; N]>().write(bytes) },
+        None => buffer.write(offset, &bytes),
+    }
+}
+
+const INSIDE: &str = "a word lies within its buffer";
 
 /// The regions of a dynamic window. They do not overlap.
 #[derive(Default)]

@@ -14,6 +14,7 @@ mod atomic;
 mod commons;
 mod create;
 mod epoch;
+mod express;
 mod frames;
 mod hints;
 mod lock;
@@ -33,6 +34,7 @@ mod window;
 
 pub use access::{Target, Tracking};
 pub use create::Shape;
+pub use express::Spot;
 pub use hints::Hints;
 pub use lock::LockKind;
 pub use origin::Completion;

@@ -49,7 +49,7 @@ struct Link {
     blocked: bool,
     /// Whether it is in `Origin::unsettled`.
     listed: bool,
-    /// Whether the last answer came from the helper thread, so that the next one probably has to.
+    /// Whether the last echo came from the helper thread.
     away: bool,
     pinged: bool,
     chase: Chase,
@@ -136,10 +136,10 @@ impl Origin {
 
     /// Takes note of an answer, and returns what becomes of it. `None` if none was to come.
     #[inline]
-    pub fn answered(&mut self, from: Process, server: Server) -> Option<Expected> {
+    pub fn answered(&mut self, from: Process) -> Option<Expected> {
         let link = self.links.get_mut(&from)?;
         let (number, expected) = link.expected.pop_front()?;
-        (link.done, link.away, link.chase) = (number, server == Server::Helper, Chase::NotBegun);
+        (link.done, link.chase) = (number, Chase::NotBegun);
         self.chasing = true;
         Some(expected)
     }
@@ -166,7 +166,7 @@ impl Origin {
             }
             let now = *now.get_or_insert_with(Instant::now);
             let since = if let Chase::Since(since) = link.chase { since } else { now };
-            if link.away && !link.blocked || now - since >= patience {
+            if now - since >= patience {
                 link.chase = Chase::Summoned;
                 node.summon(*process);
             } else {

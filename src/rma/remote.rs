@@ -4,10 +4,11 @@
 //! data, and a buffer that is only read is the program's again when the call returns.
 
 use super::LockKind;
-use super::atomic::Integer;
+use super::atomic::WIDEST_INTEGER;
 use super::frames::{Action, Frame, Space};
 use super::origin::{Completion, Expected, Origin};
 use super::service::Service;
+use crate::completion::threaded;
 use crate::datatype::{Buffer, Layout};
 use crate::process::Process;
 use crate::request::Promise;
@@ -15,7 +16,7 @@ use crate::transport::{Body, INLINE};
 use crate::worker::{DefaultWire, Home, Server, pool};
 
 /// A few microseconds of polls, which cover a round trip to a target that is waiting in the library.
-const SPINS: u32 = 64;
+const SPINS: u32 = 128;
 
 #[inline]
 pub fn with_service<T>(work: impl FnOnce(&mut Service, &mut DefaultWire) -> T) -> T {
@@ -28,7 +29,10 @@ fn briefly<T>(attempt: &mut impl FnMut(&mut Origin, &mut DefaultWire) -> Option<
     let spins = if pool().node().crowded() { 0 } else { SPINS };
     with_service(|service, wire| attempt(&mut service.origin, wire)).or_else(|| {
         (0..spins).find_map(|_| {
-            std::hint::spin_loop();
+            // A poll is pause enough, unless other threads want the lock.
+            if threaded() {
+                std::hint::spin_loop();
+            }
             with_service(|service, wire| {
                 service.poll(wire, Server::Program);
                 attempt(&mut service.origin, wire)
@@ -158,16 +162,13 @@ impl Remote {
         serial
     }
 
-    /// `integers` are the new value and the expected one.
-    pub fn compare_and_swap(self, offset: isize, integers: &[Integer; 2], result: &Buffer) {
-        let (action, space) = (Action::CompareAndSwap, Space::Window(self.window));
-        let frame = Frame::Access { action, space, offset, len: result.len() };
-        send(
-            self.process,
-            frame,
-            Body::Bytes(integers.as_flattened()),
-            Some(Expected { into: result.clone(), promise: None }),
-        );
+    pub fn compare_and_swap(self, offset: isize, [new, expected]: [&Buffer; 2], result: &Buffer) {
+        let (len, mut integers) = (result.len(), [0; 2 * WIDEST_INTEGER]);
+        new.read(0, &mut integers[..len]);
+        expected.read(0, &mut integers[len..2 * len]);
+        let frame = Frame::Access { action: Action::CompareAndSwap, space: Space::Window(self.window), offset, len };
+        let answer = Expected { into: result.clone(), promise: None };
+        send(self.process, frame, Body::Bytes(&integers[..2 * len]), Some(answer));
     }
 
     /// For a target on another node.

@@ -54,33 +54,33 @@ impl Service {
         let Service { origin, host, .. } = self;
         match Frame::decode(header)? {
             Frame::Access { action, space, offset, len } => {
-                host.access(from, (action, space, offset, len), payload, server)?;
+                host.access(from, (action, space, offset, len), payload)?;
             }
             Frame::Describe { serial } => host.describe(from, serial, payload),
             Frame::Select { serial, window, offset } => {
                 host.describe(from, serial, payload);
                 host.select(from, serial, window, offset)?;
             }
-            Frame::Flush => host.reply(from, Frame::Answer { server }),
+            Frame::Flush => host.reply(from, Frame::Answer),
             Frame::Ping => host.reply(from, Frame::Echo { server }),
             Frame::Key { window } => {
                 host.site(window)?;
-                host.outbox.push((from, Frame::Answer { server }, Data::Key { window }));
+                host.outbox.push((from, Frame::Answer, Data::Key { window }));
             }
             Frame::Lock { window, kind } => host.lock(from, window, kind)?,
             Frame::Unlock { window } => {
                 host.unlock(from, window)?;
-                host.reply(from, Frame::Answer { server });
+                host.reply(from, Frame::Answer);
             }
             Frame::Vacated { window } => host.grant(window),
-            Frame::Answer { server } => {
-                let Expected { into, promise } = origin.answered(from, server)?;
+            Frame::Answer => {
+                let Expected { into, promise } = origin.answered(from)?;
                 payload.unpack(&into, 0);
                 promise.into_iter().for_each(|promise| promise.complete(Status::EMPTY));
             }
             Frame::Refused { window, offset, answered } => {
                 let (site, error) = (host.site(window)?, not_attached(format_args!("process {}", from.0), offset));
-                match if answered { origin.answered(from, Server::Program)?.promise } else { None } {
+                match if answered { origin.answered(from)?.promise } else { None } {
                     Some(promise) => promise.complete(Err(site.meta.blame(error))),
                     None => site.note_refusal(error),
                 }

@@ -4,7 +4,7 @@
 //! on this node is taken directly, whatever the kind of window. One on another node is taken by its owner's service.
 
 use std::cell::Cell;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::fence;
 
 use super::LockKind;
@@ -12,6 +12,7 @@ use super::epoch::Held;
 use super::origin::Completion;
 use super::window::Window;
 use super::{network, remote};
+use crate::completion::threaded;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::error::Result;
@@ -56,17 +57,33 @@ impl Window {
         poll_now_and_then();
     }
 
+    /// Comes with any access to memory that this process addresses, other than a load or an atomic.
     #[inline(always)]
-    fn complete_at(&self, rank: usize, completion: Completion) -> Result<()> {
-        if self.served {
-            return self.complete_served(rank, completion);
+    pub(super) fn note_stores(&self) {
+        if !self.stored.load(Relaxed) {
+            self.stored.store(true, Relaxed);
         }
-        self.sync();
-        Ok(())
     }
 
-    #[inline(never)]
-    fn complete_served(&self, rank: usize, completion: Completion) -> Result<()> {
+    /// Flushes, if the window is all in this node's shared memory and the call is right. Otherwise does nothing.
+    #[inline(always)]
+    pub fn flush_express(&self, rank: i32) -> Option<()> {
+        if self.served || rank as usize >= self.neighbours.len() || !self.epochs.is_locked(Some(rank as usize)) {
+            return None;
+        }
+        // A fence costs as much as the access. On x86 loads keep their order, and an atomic is a fence already.
+        if self.stored.load(Relaxed) || cfg!(not(target_arch = "x86_64")) {
+            fence(SeqCst);
+            if !threaded() {
+                self.stored.store(false, Relaxed);
+            }
+        }
+        poll_now_and_then();
+        Some(())
+    }
+
+    #[inline]
+    fn complete_at(&self, rank: usize, completion: Completion) -> Result<()> {
         if rank == self.rank() || self.memory_of(rank).is_some() {
             self.sync();
             return Ok(());
@@ -94,7 +111,7 @@ impl Window {
         self.site.report_refusal()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn flush(&self, rank: i32, completion: Completion) -> Result<()> {
         let rank = self.check_rank("rank", rank)?;
         if !self.epochs.is_locked(Some(rank)) {

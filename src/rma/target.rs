@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use rustc_hash::FxHashMap;
 
 use super::LockKind;
-use super::atomic::{self, Integer};
+use super::atomic::{self, WIDEST_INTEGER};
 use super::frames::{Action, Frame, Space};
 use super::lock::Ticket;
 use super::memory::{Memory, within};
@@ -19,7 +19,7 @@ use super::site::Site;
 use crate::datatype::{Buffer, Layout};
 use crate::process::Process;
 use crate::transport::{INLINE, Payload, ucx};
-use crate::worker::{DefaultWire, Server};
+use crate::worker::DefaultWire;
 
 /// The payload of a reply.
 pub enum Data {
@@ -145,10 +145,9 @@ impl Host {
         from: Process,
         (action, space, offset, len): (Action, Space, isize, usize),
         payload: Payload,
-        server: Server,
     ) -> Option<()> {
         let size = match action {
-            Action::CompareAndSwap => (len <= size_of::<Integer>()).then_some(2 * size_of::<Integer>())?,
+            Action::CompareAndSwap => (len <= WIDEST_INTEGER).then_some(2 * len)?,
             _ => len * usize::from(action.has_operand()),
         };
         (payload.size() == size && (len == action.unit() || len.is_multiple_of(action.unit()))).then_some(())?;
@@ -181,14 +180,16 @@ impl Host {
                 Data::of(former, len)
             }
             Action::CompareAndSwap => {
-                let (mut integers, mut bytes) = ([Integer::default(); 2], [0; INLINE]);
-                payload.read(integers.as_flattened_mut());
-                let old = atomic::compare_and_swap(&entrance()?, &target, &integers[0], &integers[1]);
-                bytes[..old.len()].copy_from_slice(&old);
-                Data::Inline(bytes, len)
+                let (new, expected) = (grown(&mut self.operand, len), grown(&mut self.former, len));
+                let mut integers = [0; 2 * WIDEST_INTEGER];
+                payload.read(&mut integers);
+                new.write(0, &integers[..len]);
+                expected.write(0, &integers[len..size]);
+                atomic::compare_and_swap(&entrance()?, &target, [new, expected], expected);
+                Data::of(expected, len)
             }
         };
-        self.outbox.push((from, Frame::Answer { server }, data));
+        self.outbox.push((from, Frame::Answer, data));
         Some(())
     }
 

@@ -1,6 +1,7 @@
 //! A window as one of its ranks sees it: what it knows of each target, and how it reaches it.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 
@@ -41,6 +42,8 @@ pub struct Window {
     pub(super) epochs: Epochs,
     /// Whether some rank's memory is reached by frames.
     pub(super) served: bool,
+    /// Whether this process may have stored to a target's memory since its last fence.
+    pub(super) stored: AtomicBool,
     pub(super) site: Arc<Site>,
     /// Of each rank, or just one if all are alike.
     pub(super) shapes: Box<[Shape]>,
@@ -120,7 +123,7 @@ impl Window {
             Some(rank) => self.check_rank("rank", rank)?,
             None => (0..self.comm.size()).find(|&rank| self.shape(rank).size > 0).unwrap_or(0),
         };
-        Ok((self.memory_of(rank), self.shape(rank).unit))
+        Ok((self.memory_of(rank).filter(|memory| !memory.is_empty()), self.shape(rank).unit))
     }
 
     fn attached(&self) -> Result<&Mutex<Attached>> {

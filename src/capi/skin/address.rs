@@ -88,7 +88,12 @@ impl Address {
     /// [`buffer`](Self::buffer) in the usual case, where nothing can be wrong and the result is just bytes.
     #[inline(always)]
     pub fn plain(self, count: usize, datatype: &Datatype) -> Option<Span> {
-        let len = datatype.plain_size_of(count)?;
+        self.span(datatype.plain_size_of(count)?)
+    }
+
+    /// [`bytes`](Self::bytes) in the usual case, where nothing can be wrong.
+    #[inline(always)]
+    pub fn span(self, len: usize) -> Option<Span> {
         if self.is_special() {
             std::hint::cold_path();
             return (len == 0).then_some(Span::EMPTY);

@@ -266,6 +266,11 @@ impl Node {
         self.board
     }
 
+    /// Whether every process of the node is reached by [`membarrier::fence_everyone`], and that is worth its price.
+    pub fn uses_membarrier(&self) -> bool {
+        self.uses_membarrier
+    }
+
     pub(super) fn place(&self) -> usize {
         self.place
     }
