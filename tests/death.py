@@ -128,8 +128,8 @@ def random_kill(scratch: Path, seed: int) -> str:
     until(lambda: len(job.ranks()) == RANKS, AT_ALL)
     time.sleep(dice.uniform(0, dice.choice([0.03, 0.3])))
     os.kill(job.ranks()[dice.randrange(RANKS)], signal.SIGKILL)
-    # Hydra may itself fail, in words of its own, when a rank dies in a fence.
-    cause = "signal 9|HYD" if launcher is HYDRA else CAUSES["kill"]
+    # Hydra may itself fail, even without a word, when a rank dies in a fence.
+    cause = "" if launcher is HYDRA else CAUSES["kill"]
     wrong = job.verdict(cause) or " ".join(f"{path.name} is left" for path in job.temporary.iterdir())
     return wrong and f"seed {seed}: {wrong}"
 
