@@ -82,8 +82,6 @@ pub mod type_contents;
 pub mod type_queries;
 pub mod unsupported;
 
-pub use skin::exports::IMPLEMENTED;
-
 /// What every file of entry points needs.
 pub mod prelude {
     pub use std::ffi::CStr;

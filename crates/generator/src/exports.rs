@@ -23,8 +23,7 @@ pub fn wrappers(api: &Api) -> String {
         };
         text += &format!("#[unsafe(no_mangle)]\nextern \"C\" fn P{name}() -> c_int {{ {body} }}\n");
     }
-    let names: Vec<_> = api.functions.iter().filter(|function| !function.unsupported()).map(|f| &f.name).collect();
-    text + &format!("/// The functions that work, sorted.\npub const IMPLEMENTED: &[&str] = &{names:?};\n")
+    text
 }
 
 /// The source of `CODES`: the name and the value of each error class.
