@@ -120,7 +120,8 @@ impl Endpoint {
         if self.slow_sends.is_multiple_of(SENDS_PER_POLL) {
             self.progress();
         }
-        let throttled = self.state.flow.is_throttled_by(to);
+        // What piles up here for another node would arrive whatever its flow control says later.
+        let throttled = self.state.flow.is_throttled_by(to) || (buffer.len() > INLINE && self.wire.is_congested(to));
         let address = self.state.transfers.address_to_offer(to, buffer);
         let eager =
             !throttled && buffer.len() <= self.wire.max_payload(to) && !self.state.transfers.prefers_copy(address);

@@ -142,6 +142,12 @@ impl<T> Wire<T> {
         self.ucx.as_ref().is_some_and(|port| port.reaches(process))
     }
 
+    /// Whether `process` is on another node, and more frames are for it than UCX is given at a time.
+    #[inline]
+    pub fn is_congested(&self, process: Process) -> bool {
+        self.is_remote(process) && self.backlog.has_frames_for(process)
+    }
+
     /// The largest payload of one frame to `to`.
     #[inline]
     pub fn max_payload(&self, to: Process) -> usize {

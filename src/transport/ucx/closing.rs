@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use ucx_sys::{UCS_INPROGRESS, Ucp, ucp_worker_h};
+use ucx_sys::{UCS_INPROGRESS, Ucp, ucp_worker_h, ucs_status_ptr_t};
 
 use super::worker::status_of;
 use crate::error::Result;
@@ -13,31 +13,42 @@ use crate::launch::Launcher;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A UCP worker whose callbacks no longer matter.
-pub struct Retired(pub ucp_worker_h);
+pub struct Retired {
+    pub handle: ucp_worker_h,
+    /// Such as that of a parcel which nobody has received, and which ends when the other side retires.
+    pub requests: Vec<ucs_status_ptr_t>,
+}
 
 // SAFETY: the worker is made for use by one thread at a time, and this is its only handle.
 unsafe impl Send for Retired {}
 
 /// All processes call this, each with all of its workers.
 pub fn close(call: &Ucp, workers: Vec<Retired>, launcher: &Launcher) -> Result<()> {
-    // SAFETY: the workers are ours, and this is not a callback.
-    let mut progress = || workers.iter().for_each(|worker| while unsafe { call.ucp_worker_progress(worker.0) } != 0 {});
-    // SAFETY: the workers are ours.
-    let flush = |worker: &Retired| unsafe { call.ucp_worker_flush_nbx(worker.0, &Default::default()) };
-    let requests: Vec<_> = workers.iter().map(flush).filter(|&request| status_of(request).is_none()).collect();
+    // SAFETY: the worker is ours, and this is not a callback.
+    let drain = |worker: &Retired| while unsafe { call.ucp_worker_progress(worker.handle) } != 0 {};
+    let mut progress = || workers.iter().for_each(drain);
+    // SAFETY: the worker is ours.
+    let flush = |worker: &Retired| unsafe { call.ucp_worker_flush_nbx(worker.handle, &Default::default()) };
+    let mut requests: Vec<_> = workers.iter().map(flush).filter(|&request| status_of(request).is_none()).collect();
+    requests.extend(workers.iter().flat_map(|worker| &worker.requests));
+
     let start = Instant::now();
-    for request in requests {
-        // SAFETY: the request is ours until it is freed, which is its last use.
-        unsafe {
-            while call.ucp_request_check_status(request) == UCS_INPROGRESS && start.elapsed() < PATIENCE {
-                progress();
-                std::thread::yield_now();
-            }
-            call.ucp_request_free(request);
+    while let Some(&request) = requests.last().filter(|_| start.elapsed() < PATIENCE) {
+        // SAFETY: the request is ours until it is freed.
+        if unsafe { call.ucp_request_check_status(request) } == UCS_INPROGRESS {
+            progress();
+            std::thread::yield_now();
+        } else {
+            requests.pop();
+            // SAFETY: this is its last use.
+            unsafe { call.ucp_request_free(request) };
         }
     }
     launcher.fence(&mut progress)?;
-    // SAFETY: the handles are consumed.
-    workers.into_iter().for_each(|worker| unsafe { call.ucp_worker_destroy(worker.0) });
+    // UCX aborts if a worker is destroyed with work under way, so then the end of the process has to do it.
+    if requests.is_empty() {
+        // SAFETY: the handles are consumed.
+        workers.into_iter().for_each(|worker| unsafe { call.ucp_worker_destroy(worker.handle) });
+    }
     Ok(())
 }

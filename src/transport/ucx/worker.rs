@@ -351,9 +351,9 @@ impl<T> Drop for Worker<T> {
             self.release(message);
         }
         self.journal.borrow_mut().is_closed = true;
-        // SAFETY: the requests are not used again. What their operations have pinned stays, for UCX may yet use it.
-        self.operations.iter().for_each(|(_, operation)| unsafe { self.call.ucp_request_free(operation.request) });
-        self.network.retire(Retired(self.handle));
+        // What these operations have pinned stays, for UCX may yet use it.
+        let requests = self.operations.drain().map(|operation| operation.request).collect();
+        self.network.retire(Retired { handle: self.handle, requests });
     }
 }
 
