@@ -354,7 +354,7 @@ mod tests {
     fn fuzz_pmi_replies() {
         const REPLIES: &str = "cmd=initack\ncmd=set size=4\ncmd=set rank=3\ncmd=set debug=0\ncmd=response_to_init rc=0\n\
             cmd=appnum appnum=0\ncmd=universe_size size=8\ncmd=my_kvsname kvsname=job\ncmd=put_result rc=0\n\
-            cmd=barrier_out\ncmd=get_result rc=0 value=2a2b+\ncmd=get_result rc=0 value=2c.\ncmd=finalize_ack\n";
+            cmd=get_result rc=0 value=2a2b+\ncmd=get_result rc=0 value=2c.\ncmd=finalize_ack\ncmd=barrier_out\n";
         const TOKENS: &[&str] = &["\n", " ", "=", "+", ".", "é", "cmd=", " rc=1", "value=", "\ncmd=barrier_out\n"];
         let converse = |replies: &[u8]| -> Result<Vec<u8>> {
             let (near, mut far) = UnixStream::pair().unwrap();
@@ -363,9 +363,10 @@ mod tests {
             let client = Client::introduce(Link::new(near.into()), 7)?;
             assert!(client.me().index() < client.size());
             client.put("key", b"value")?;
-            client.fence(&mut || Duration::ZERO)?;
             let value = client.get(Process(0), "key")?;
-            client.finalize().map(|()| value)
+            client.finalize()?;
+            // Last, since a fence takes no reply that comes early.
+            client.fence(&mut || Duration::ZERO).map(|()| value)
         };
         assert_eq!(converse(REPLIES.as_bytes()).unwrap(), b"*+,");
         fuzz::run(1000, |rng| {
