@@ -94,6 +94,11 @@ static void cancelling(void) {
   CHECK(was_cancelled(statuses));
   MPI_Iprobe(0, MPI_ANY_TAG, WORLD, &flag, MPI_STATUS_IGNORE);
   CHECK(!flag);
+
+  for (int i = 0; i < 4; i++) MPI_Issend(got, 1, MPI_INT, 0, 5, WORLD, &requests[i]);
+  for (int i = 0; i < 4; i++) MPI_Cancel(&requests[i]), MPI_Request_free(&requests[i]);
+  MPI_Iprobe(0, MPI_ANY_TAG, WORLD, &flag, MPI_STATUS_IGNORE);
+  CHECK(!flag);
 }
 
 int main(void) {

@@ -274,8 +274,14 @@ impl Endpoint {
         } else {
             self.state.transfers.recall(record, &mut self.wire.backlog);
             self.work();
-            // A process answers its own recall at once, so that the next test finds the request complete.
-            self.progress();
+            // A process answers its own recall at once, so that no later probe finds the message. The bound is for
+            // a recall from a busy peer while others keep sending.
+            const POLLS: usize = 64;
+            for _ in 0..POLLS {
+                if record.is_complete() || self.progress() != Activity::Moved {
+                    break;
+                }
+            }
         }
     }
 
