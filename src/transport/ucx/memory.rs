@@ -41,8 +41,8 @@ impl Exposure {
         };
         let (mut memory, mut packed, mut len) = (ptr::null_mut(), ptr::null_mut(), 0);
         // SAFETY: the exposure keeps the buffer for as long as it is registered.
-        library
-            .check(unsafe { library.call.ucp_mem_map(library.context, &parameters, &mut memory) }, "register memory")?;
+        let status = unsafe { library.call.ucp_mem_map(library.context, &parameters, &mut memory) };
+        library.check(status, "register memory")?;
         let key = [base as u64, buffer.len() as u64].map(u64::to_le_bytes).concat();
         let mut exposure = Exposure { library, memory, key, _buffer: buffer.clone() };
         // SAFETY: on success UCX lends us a key of the stated length, which is given back after the copy.

@@ -46,8 +46,8 @@ impl Message {
     /// The data, unless it is still with the sender.
     pub fn bytes(&self) -> Option<&[u8]> {
         // SAFETY: UCX keeps `len` bytes here until the message is given back, which consumes it.
-        (!self.is_parcel)
-            .then(|| if self.len == 0 { &[] } else { unsafe { slice::from_raw_parts(self.data.cast(), self.len) } })
+        let kept = || unsafe { slice::from_raw_parts(self.data.cast::<u8>(), self.len) };
+        (!self.is_parcel).then(|| if self.len == 0 { &[] } else { kept() })
     }
 }
 
