@@ -129,7 +129,14 @@ impl Channel {
     pub fn receive_express(&self, buffer: Span, source: usize, tag: Option<i32>) -> Option<Status> {
         let ((worker, pattern), from) = (self.pattern(Some(source), tag), self.peers.process(source));
         loop {
-            let taken = self.pool.lock(worker).receive_express(from, |found, _| pattern.matches(found), buffer);
+            let mut endpoint = self.pool.lock(worker);
+            if endpoint.takes_sweep() {
+                drop(endpoint);
+                self.pool.sweep();
+                continue;
+            }
+            let taken = endpoint.receive_express(from, |found, _| pattern.matches(found), buffer);
+            drop(endpoint);
             match taken {
                 Ok(status) => return Some(status),
                 Err(Some(lookout)) if await_frame(lookout, buffer.size(), self.pool.node()) => {}

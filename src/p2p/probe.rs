@@ -1,11 +1,11 @@
 //! Looking at messages before receiving them.
 
 use super::{Channel, Context};
-use crate::completion::{Awaited, Status};
+use crate::completion::Status;
 use crate::datatype::Buffer;
 use crate::protocol::{Arrival, Endpoint, Pattern};
 use crate::request::Request;
-use crate::worker::{Goal, Home, pool};
+use crate::worker::{Home, pool};
 
 /// A message that a matched probe has set aside for one receive.
 pub struct Message {
@@ -30,19 +30,6 @@ impl Message {
     }
 }
 
-/// A look for a message, and what it looks for.
-struct Probe<F>(F, Pattern);
-
-impl<F: FnMut() -> bool> Goal for Probe<F> {
-    fn reached(&mut self) -> bool {
-        self.0()
-    }
-
-    fn awaited(&self) -> Vec<(u64, Awaited)> {
-        vec![(self.1.context(), self.1.awaited())]
-    }
-}
-
 impl Channel {
     /// The status of the message that a receive would get. With `block`, waits until there is one.
     pub fn probe(&self, source: Option<usize>, tag: Option<i32>, block: bool) -> Option<Status> {
@@ -61,21 +48,18 @@ impl Channel {
         block: bool,
         look: impl Fn(&mut Endpoint, Pattern) -> Option<T>,
     ) -> Option<T> {
-        let mut found = None;
-        let mut goal = || {
+        let mut has_progressed = false;
+        loop {
             let mut endpoint = self.pool.lock(worker);
-            found = look(&mut endpoint, pattern);
-            if found.is_some() {
+            let found = look(&mut endpoint, pattern);
+            if found.is_some() || (has_progressed && !block) {
                 self.pool.unlock(endpoint);
+                return found;
             }
-            found.is_some()
-        };
-        if block {
-            self.pool.wait(Home::of(Some(worker)), &mut Probe(goal, pattern));
-        } else if !goal() {
-            self.pool.test(Home::of(Some(worker)));
-            goal();
+            let arrival = block.then(|| Request::from(endpoint.await_arrival(pattern)));
+            drop(endpoint);
+            arrival.map_or_else(|| self.pool.test(Home::of(Some(worker))), |arrival| arrival.settle());
+            has_progressed = true;
         }
-        found
     }
 }

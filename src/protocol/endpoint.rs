@@ -7,7 +7,7 @@ use super::frames::{EAGER, Frame, Offer};
 use super::matching::{Posted, Unexpected};
 use super::rendezvous::{Receive, Sent, Transfers, outcome, reply};
 use super::{Envelope, Pattern};
-use crate::completion::{Awaited, Record, Records, Status, Watched};
+use crate::completion::{Awaited, Pending, Record, Records, Status, Watched};
 use crate::datatype::{Buffer, Span};
 use crate::error::Result;
 use crate::fatal::fatal;
@@ -17,6 +17,8 @@ use crate::transport::{Activity, Backlog, Body, Flow, Header, INLINE, Payload, W
 
 /// A sender that never has to wait still looks at what has come after this many sends off the express path.
 const SENDS_PER_POLL: u64 = 32;
+/// A receiver that never has to wait still moves the process's other communication after this many messages.
+const RECEIVES_PER_SWEEP: u64 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -82,12 +84,16 @@ pub struct Endpoint {
     state: State,
     sent: u64,
     slow_sends: u64,
+    /// The count of messages received at which the express path closes until there has been a sweep.
+    next_sweep: u64,
 }
 
 /// All that a frame's handler may touch.
 struct State {
     posted: Posted<Receive>,
     unexpected: Unexpected<Arrival>,
+    /// The blocking probes that have found nothing yet.
+    probes: Posted<Pending>,
     received: u64,
     transfers: Transfers,
     flow: FlowControl,
@@ -98,11 +104,19 @@ impl Endpoint {
         let state = State {
             posted: Posted::default(),
             unexpected: Unexpected::default(),
+            probes: Posted::default(),
             received: 0,
             transfers: Transfers::new(node, limits.double_copy),
             flow: FlowControl::new(limits.unexpected),
         };
-        Endpoint { wire: Wire::new(node, worker), records: Records::new(Some(worker)), state, sent: 0, slow_sends: 0 }
+        Endpoint {
+            wire: Wire::new(node, worker),
+            records: Records::new(Some(worker)),
+            state,
+            sent: 0,
+            slow_sends: 0,
+            next_sweep: 0,
+        }
     }
 
     /// Sends a small standard message if that takes no more than writing one cache line.
@@ -136,14 +150,14 @@ impl Endpoint {
         let (watched, pending) = self.records.begin(envelope.context, Awaited::Send { dest, tag: envelope.tag() });
         if eager && mode == Mode::Standard {
             self.wire.backlog.push(to, Frame::Eager(envelope).into(), buffer.clone(), Sent::Message(pending));
-            return self.leave_to_backlog(to, watched);
+            return self.leave_to_backlog(watched);
         }
         let send = self.state.transfers.keep_send(to, envelope, buffer.clone(), pending);
         if self.wire.is_remote(to) && buffer.len() > self.wire.max_payload(to) {
             let (header, token) =
                 (Frame::Announce { envelope, send }.into(), Sent::Stream { send, bytes: buffer.len() });
             self.wire.backlog.push_parcel(to, header, buffer.clone(), token);
-            return self.leave_to_backlog(to, watched);
+            return self.leave_to_backlog(watched);
         }
         let offer = Offer { len: buffer.len(), address }.encode();
         let (frame, body) = match eager {
@@ -153,17 +167,15 @@ impl Endpoint {
         if !self.wire.try_send(to, &frame.into(), body) {
             let body = if eager { buffer.clone() } else { Buffer::from_vec(offer.into()) };
             self.wire.backlog.push(to, frame.into(), body, Sent::Nothing);
-            return self.leave_to_backlog(to, watched);
+            return self.leave_to_backlog(watched);
         }
         Some(watched)
     }
 
-    /// To a neighbour, a send is in the backlog for lack of room. To another node, that is its way out.
+    /// Sorts the send behind others for its peer, so that it holds up no other peer's. To another node, it leaves now.
     #[inline]
-    fn leave_to_backlog(&mut self, to: Process, watched: Watched) -> Option<Watched> {
-        if self.wire.is_remote(to) {
-            self.work();
-        }
+    fn leave_to_backlog(&mut self, watched: Watched) -> Option<Watched> {
+        self.work();
         Some(watched)
     }
 
@@ -182,6 +194,16 @@ impl Endpoint {
         self.wire.watch()
     }
 
+    /// Whether the caller is to sweep all workers before it receives.
+    #[inline(always)]
+    pub fn takes_sweep(&mut self) -> bool {
+        let due = self.state.received >= self.next_sweep;
+        if due {
+            self.next_sweep = self.state.received + RECEIVES_PER_SWEEP;
+        }
+        due
+    }
+
     /// Receives with no request, if nothing else waits here and the next frame from `from` is a whole message that
     /// is `wanted` and fits. If that frame has yet to come, the error says where it will.
     #[inline(always)]
@@ -191,7 +213,7 @@ impl Endpoint {
         wanted: impl FnOnce(Envelope, usize) -> bool,
         buffer: Span,
     ) -> std::result::Result<Status, Option<Lookout>> {
-        if self.state.posted.len() | self.state.unexpected.len() != 0 {
+        if self.state.posted.len() | self.state.unexpected.len() != 0 || self.state.received >= self.next_sweep {
             return Err(None);
         }
         let envelope = |[context, label]: [u64; 2]| Envelope { context, label };
@@ -233,6 +255,13 @@ impl Endpoint {
     /// The status of the message that a receive with `pattern` would get now.
     pub fn probe(&mut self, pattern: Pattern) -> Option<Status> {
         self.state.unexpected.peek(pattern).map(Arrival::status)
+    }
+
+    /// A request that completes when a message for `pattern` next has to wait here.
+    pub fn await_arrival(&mut self, pattern: Pattern) -> Watched {
+        let (watched, pending) = self.records.begin(pattern.context(), pattern.awaited());
+        self.state.probes.push(pattern, pending);
+        watched
     }
 
     /// Takes that message out of matching, for [`receive_arrival`](Self::receive_arrival).
@@ -370,8 +399,7 @@ impl State {
                 let offer = Offer::decode(bytes);
                 self.received += 1;
                 let Some(receive) = self.posted.take(envelope) else {
-                    self.unexpected
-                        .push(envelope, Arrival { from, envelope, content: Content::Announced(offer, send) });
+                    self.queue(Arrival { from, envelope, content: Content::Announced(offer, send) });
                     return Some(Flow::Continue);
                 };
                 self.transfers.accept(from, envelope, offer, send, receive, backlog);
@@ -432,7 +460,14 @@ impl State {
         if self.flow.hold(from, bytes.len()) {
             reply(backlog, from, Frame::Throttle(true));
         }
-        self.unexpected.push(envelope, Arrival { from, envelope, content: Content::Here(bytes, send) });
+        self.queue(Arrival { from, envelope, content: Content::Here(bytes, send) });
+    }
+
+    fn queue(&mut self, arrival: Arrival) {
+        while let Some(probe) = self.probes.take(arrival.envelope) {
+            probe.complete(Status::EMPTY);
+        }
+        self.unexpected.push(arrival.envelope, arrival);
     }
 
     /// Tells flow control that `arrival` has left the queue.

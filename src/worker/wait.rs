@@ -13,7 +13,7 @@ use super::vigil::Vigil;
 use super::{Home, Pool, pool};
 use crate::completion::{Awaited, threaded};
 use crate::sys::bell::Bell;
-use crate::transport::Activity;
+use crate::transport::{Activity, WORKERS};
 
 /// A wait leaves other threads' workers alone for this many of its own steps.
 const STEPS_PER_SWEEP: u32 = 32;
@@ -57,18 +57,17 @@ impl Drop for OwnBell {
 
 thread_local! {
     static OWN_BELL: OwnBell = OwnBell(SPARE_BELLS.lock().pop().unwrap_or_else(|| Box::leak(Box::<CachePadded<Bell>>::default())));
-    /// How many tests this thread has made.
-    static TESTS: Cell<u32> = const { Cell::new(0) };
+    /// The steps of all this thread's waits and tests, since each alone may be too short to reach a sweep.
+    static STEPS: Cell<u32> = const { Cell::new(0) };
 }
 
 impl Pool {
     /// Progresses everything, and the workers of `home` most often, until `goal` is reached.
     #[inline]
     pub fn wait<G: Goal>(&self, home: Home, goal: &mut G) {
-        let (mut patience, mut bed, mut steps) = (Patience::default(), None, 0u32);
+        let (mut patience, mut bed) = (Patience::default(), None);
         while !goal.reached() {
-            steps = steps.wrapping_add(1);
-            let everywhere = steps.is_multiple_of(STEPS_PER_SWEEP) || self.node.crowded();
+            let everywhere = self.sweep_is_due();
             let mut activity = self.progress_at(if everywhere { Home::EVERYWHERE } else { home });
             if activity != Activity::Moved {
                 match patience.next(self.node) {
@@ -88,6 +87,19 @@ impl Pool {
         }
     }
 
+    /// Counts a step.
+    #[inline]
+    fn sweep_is_due(&self) -> bool {
+        STEPS.set(STEPS.get().wrapping_add(1));
+        STEPS.get().is_multiple_of(STEPS_PER_SWEEP) || self.node.crowded()
+    }
+
+    /// Whether a worker has work that no frame will prompt. Polling tasks or a goal can leave some after a sweep.
+    fn has_work(&self) -> bool {
+        let mut active = (1..WORKERS).filter(|worker| self.node.active_workers() & 1 << worker != 0);
+        active.any(|worker| self.try_lock(worker).is_none_or(|endpoint| endpoint.has_work()))
+    }
+
     /// Sleeps once, unless a last look finds something to do. `None` if that look reached the goal.
     #[cold]
     fn sleep<'a, G: Goal>(
@@ -98,15 +110,17 @@ impl Pool {
     ) -> Option<Activity> {
         let (vigil, seat) = bed.get_or_insert_with(|| (Vigil::new(&self.register), None));
         let mut _entry = None;
+        let watch = |bell: &'static Bell| {
+            let pending = goal.watch(bell);
+            _entry = pending.then(|| vigil.enter(goal.awaited(), bell, bell.armed()));
+            pending
+        };
         if G::BY_REQUESTS
             && threaded()
             // A thread that is already ending has no bell, and listens to the process's.
             && let Ok(own) = OWN_BELL.try_with(|own| own.0)
-            && seat.get_or_insert_with(|| Seat::new(&self.sleepers, own)).follow(|bell| {
- let pending = goal.watch(bell);
- _entry = pending.then(|| vigil.enter(goal.awaited(), bell, bell.armed()));
- pending
- }) {
+            && seat.get_or_insert_with(|| Seat::new(&self.sleepers, own)).follow(watch)
+        {
             return Some(Activity::Idle);
         }
         let bell = self.node.bell();
@@ -118,12 +132,8 @@ impl Pool {
         }
         activity |= self.watch_other_nodes();
         if activity != Activity::Moved {
-            vigil.sleep(
-                goal.awaited(),
-                bell,
-                ticket,
-                (activity == Activity::Stalled || !certain).then(|| patience.nap()),
-            );
+            let unprompted = activity == Activity::Stalled || !certain || self.has_work();
+            vigil.sleep(goal.awaited(), bell, ticket, unprompted.then(|| patience.nap()));
         }
         Some(activity)
     }
@@ -137,9 +147,7 @@ impl Pool {
             }
             return;
         }
-        let tests = TESTS.get().wrapping_add(1);
-        let rare = tests.is_multiple_of(STEPS_PER_SWEEP) || self.node.crowded();
-        TESTS.set(tests);
+        let rare = self.sweep_is_due();
         if self.progress_at(if rare { Home::EVERYWHERE } else { home }) != Activity::Moved && rare {
             std::thread::yield_now();
         }

@@ -19,7 +19,13 @@ fn start(send: Outgoing, receive: Incoming, comm: &Comm) -> Request {
     if sent.is_complete() {
         return received;
     }
-    request::spawn(async { sent.await.and(received.await) }).in_context(comm.channel.context().to_bits())
+    let (both, promise) = Request::promise();
+    drop(request::spawn(async {
+        let sent = sent.await;
+        promise.complete(received.outcome().await);
+        sent
+    }));
+    both.in_context(comm.channel.context().to_bits())
 }
 
 /// The same send from a copy, so that the receive may overwrite its buffer.
