@@ -60,7 +60,10 @@ impl SendBuffer {
     pub fn attach(&self, address: usize, size: Option<usize>) -> Result<()> {
         match &mut *self.0.lock() {
             Some(_) => Err(error!(Buffer, "a buffer is attached already: detach it first")),
-            none => Ok(*none = Some(Attached { address, size, used: 0, sends: VecDeque::new() })),
+            none => {
+                *none = Some(Attached { address, size, used: 0, sends: VecDeque::new() });
+                Ok(())
+            }
         }
     }
 

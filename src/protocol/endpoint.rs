@@ -17,6 +17,8 @@ use crate::transport::{Activity, Backlog, Body, Flow, Header, INLINE, Payload, W
 
 /// A sender that never has to wait still looks at what has come after this many sends off the express path.
 const SENDS_PER_POLL: u64 = 32;
+/// About how many bytes of whole messages may wait to leave for one peer. Further ones are announced.
+const PILE: usize = 4 << 20;
 /// A receiver that never has to wait still moves the process's other communication after this many messages.
 const RECEIVES_PER_SWEEP: u64 = 256;
 
@@ -134,8 +136,9 @@ impl Endpoint {
         if self.slow_sends.is_multiple_of(SENDS_PER_POLL) {
             self.progress();
         }
-        // What piles up here for another node would arrive whatever its flow control says later.
-        let throttled = self.state.flow.is_throttled_by(to) || (buffer.len() > INLINE && self.wire.is_congested(to));
+        // What piles up here would arrive whatever the receiver's flow control says later.
+        let throttled =
+            self.state.flow.is_throttled_by(to) || self.wire.frames_waiting(to).saturating_mul(buffer.len()) > PILE;
         let address = self.state.transfers.address_to_offer(to, buffer);
         let eager =
             !throttled && buffer.len() <= self.wire.max_payload(to) && !self.state.transfers.prefers_copy(address);

@@ -142,10 +142,14 @@ impl<T> Wire<T> {
         self.ucx.as_ref().is_some_and(|port| port.reaches(process))
     }
 
-    /// Whether `process` is on another node, and more frames are for it than UCX is given at a time.
+    /// How many frames wait for room on the way to `process`.
     #[inline]
-    pub fn is_congested(&self, process: Process) -> bool {
-        self.is_remote(process) && self.backlog.has_frames_for(process)
+    pub fn frames_waiting(&self, process: Process) -> usize {
+        if self.backlog.queues.is_empty() {
+            0
+        } else {
+            self.backlog.queues.get(&process).map_or(0, |queue| queue.frames.len())
+        }
     }
 
     /// The largest payload of one frame to `to`.

@@ -1,6 +1,6 @@
 //! Waiting for and testing arrays of requests. A call that finds what it wants passes over the array once.
 
-use super::{Held, conclude, fill_empty, inspect};
+use super::{Held, conclude, deliver_empty, inspect};
 use crate::call;
 use crate::capi::prelude::*;
 use crate::request::{AnyOf, Readiness};
@@ -35,7 +35,7 @@ impl Requests<'_> {
     /// Reports on the request at `index`. One that is to be concluded need not be complete yet.
     #[inline(always)]
     fn report(&mut self, index: usize, status: Option<&mut MPI_Status>) -> Result<()> {
-        let Some(request) = self.get(index)? else { return Ok(fill_empty(status)) };
+        let Some(request) = self.get(index)? else { return deliver_empty(status) };
         match self {
             Requests::ToConclude(handles) => conclude(request, &mut handles[index], status),
             Requests::ToInspect(_) => inspect(&request, status),
@@ -81,7 +81,7 @@ impl Requests<'_> {
         flag.map_or(Ok(()), |flag| flag.set(found.is_some() || pending.is_empty()))?;
         match found {
             Some(found) => self.report(found, status),
-            None if pending.is_empty() => Ok(fill_empty(status)),
+            None if pending.is_empty() => deliver_empty(status),
             None => Ok(()),
         }
     }

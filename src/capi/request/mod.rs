@@ -70,6 +70,11 @@ fn fill_empty(mut to: Option<&mut MPI_Status>) {
     to.into_iter().for_each(|to| to.MPI_ERROR = abi::MPI_SUCCESS);
 }
 
+fn deliver_empty(status: Option<&mut MPI_Status>) -> Result<()> {
+    fill_empty(status);
+    Ok(())
+}
+
 #[inline(always)]
 pub fn deliver(outcome: Outcome, status: Option<&mut MPI_Status>) -> Result<()> {
     fill(status, outcome.status);
@@ -82,7 +87,7 @@ fn conclude(request: Held, handle: &mut RequestHandle, status: Option<&mut MPI_S
     match ManuallyDrop::into_inner(request).finish_simply() {
         Ok(finished) => {
             *handle = RequestHandle::null();
-            Ok(fill(status, finished))
+            deliver(finished.into(), status)
         }
         Err(request) => conclude_fully(ManuallyDrop::new(request), handle, status),
     }
@@ -91,7 +96,7 @@ fn conclude(request: Held, handle: &mut RequestHandle, status: Option<&mut MPI_S
 #[inline(never)]
 fn conclude_fully(request: Held, handle: &mut RequestHandle, status: Option<&mut MPI_Status>) -> Result<()> {
     if !request.is_active() {
-        return Ok(fill_empty(status));
+        return deliver_empty(status);
     }
     request.settle();
     let context = request.context();
@@ -112,7 +117,7 @@ fn conclude_argument(held: Held, request: InOut<RequestHandle>, status: Option<&
 /// Writes the status of a complete request, which stays as it is.
 fn inspect(request: &Request, status: Option<&mut MPI_Status>) -> Result<()> {
     if !request.is_active() {
-        return Ok(fill_empty(status));
+        return deliver_empty(status);
     }
     deliver(request.peek(), status).map_err(|error| blame_context(error, request.context()))
 }
@@ -121,7 +126,7 @@ fn inspect(request: &Request, status: Option<&mut MPI_Status>) -> Result<()> {
 #[inline(always)]
 pub fn MPI_Wait(request: InOut<RequestHandle>, status: Option<&mut MPI_Status>) -> Result<()> {
     lifetime::require_running()?;
-    let Some(held) = request.get()?.held_or_null("request")? else { return Ok(fill_empty(status)) };
+    let Some(held) = request.get()?.held_or_null("request")? else { return deliver_empty(status) };
     if !held.is_complete() {
         call::within("MPI_Wait", || held.settle());
     }
@@ -134,7 +139,7 @@ pub fn MPI_Test(request: InOut<RequestHandle>, flag: Out<bool>, status: Option<&
     let complete = held.as_ref().is_none_or(|held| held.test());
     flag.set(complete)?;
     match held {
-        None => Ok(fill_empty(status)),
+        None => deliver_empty(status),
         Some(held) if complete => conclude_argument(held, request, status),
         Some(_) => Ok(()),
     }
@@ -146,7 +151,7 @@ pub fn MPI_Request_get_status(request: RequestHandle, flag: Out<bool>, status: O
     let complete = held.as_ref().is_none_or(|held| held.test());
     flag.set(complete)?;
     match held {
-        None => Ok(fill_empty(status)),
+        None => deliver_empty(status),
         Some(held) if complete => inspect(&held, status),
         Some(_) => Ok(()),
     }
