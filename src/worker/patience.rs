@@ -15,7 +15,7 @@ const SPINS: u32 = 64;
 const AWAKE: Duration = Duration::from_millis(2);
 /// Where ranks share cores, one that stays awake takes time from the one that it waits for.
 const AWAKE_IF_CROWDED: Duration = Duration::from_micros(200);
-/// Under a quota, or if it is wary, a wait stays awake for about as long as sleeping and waking would cost.
+/// Under a quota, a wait stays awake for about as long as sleeping and waking would cost.
 const AWAKE_IF_RATIONED: Duration = Duration::from_micros(20);
 /// A yield that takes this long has lost the core for a time slice.
 const SLOW_YIELD: Duration = Duration::from_micros(500);
@@ -61,8 +61,8 @@ impl Patience {
         let now = Instant::now();
         let (awake, pace) = match (is_wary(now), node.crowded()) {
             (true, true) => return Pace::Sleep,
-            (true, false) => (AWAKE_IF_RATIONED, Pace::Spin),
             _ if node.rationed() => (AWAKE_IF_RATIONED, Pace::Yield),
+            (true, false) => (AWAKE, Pace::Spin),
             (false, true) => (AWAKE_IF_CROWDED, Pace::Yield),
             (false, false) => (AWAKE, Pace::Yield),
         };
