@@ -8,7 +8,7 @@ fortran='' languages=2
 project=$scratch/project
 cp -r "$root/tests/project" "$project"
 
-# The clone gets a copy of cargo's results, and the times of files that equal ours: only what differs is compiled.
+# The clone gets a copy of cargo's results and the times of files that equal ours, and builds one ABI, to save minutes.
 clone() {
   git clone -q "file://$root" clone
   mkdir clone/target
@@ -20,7 +20,7 @@ clone() {
   done
 }
 
-in_clone() { env -u CARGO_TARGET_DIR -u MAKEFLAGS make -C clone PROFILE="$profile" FORTRAN="$fortran" "$@"; }
+in_clone() { env -u CARGO_TARGET_DIR -u MAKEFLAGS make -C clone PROFILE="$profile" ABIS= FORTRAN="$fortran" "$@"; }
 
 stage_and_uninstall() {
   mkdir -p stage/opt/lib && touch stage/opt/lib/other
