@@ -13,7 +13,7 @@ use crate::launch::{Launcher, Placement};
 use crate::process::Process;
 use crate::protocol::{Limits, Statistics};
 use crate::settings::{self, SingleCopy, Transport};
-use crate::sys::threads;
+use crate::sys::{membarrier, threads};
 use crate::transport::shm::{Gathering, Node};
 use crate::transport::ucx::{Library, Network, Rules};
 use crate::transport::{Activity, WORKERS};
@@ -69,6 +69,8 @@ fn place(launcher: &Launcher, transport: Transport) -> Result<Placement> {
 
 impl Engine {
     fn build(names: &'static dyn Names) -> Result<Engine> {
+        // Once the process has a second thread, the kernel makes this wait for some milliseconds.
+        membarrier::register();
         let launcher = fatal::keep(Launcher::connect()?);
         let settings = settings::get()?;
         if launcher.me() == Process(0) {
