@@ -1,5 +1,7 @@
 //! Sends, receives and arriving frames: what happens to a message until it is matched.
 
+use std::mem::ManuallyDrop;
+
 use smallvec::SmallVec;
 
 use super::flow::FlowControl;
@@ -377,10 +379,20 @@ impl State {
     fn handle(&mut self, from: Process, header: Header, payload: Payload, backlog: &mut Backlog<Sent>) -> Flow {
         if header.kind == EAGER {
             let envelope = Envelope { context: header.words[0], label: header.words[1] };
-            return self.arrive(from, envelope, payload, None, backlog);
+            let fits = |receive: &Receive| receive.buffer.span().is_some_and(|span| payload.size() <= span.size());
+            if let Some(Receive { buffer, pending }) = self.posted.take_oldest(envelope, fits) {
+                // The usual case, kept in registers. A buffer that is a span has nothing to drop.
+                ManuallyDrop::new(buffer).span().inspect(|&span| payload.copy_into(span));
+                pending.complete(envelope.status(payload.size()));
+                self.received += 1;
+                return if self.posted.len() == 0 { Flow::Pause } else { Flow::Continue };
+            }
         }
-        self.handle_other(from, header, payload, backlog)
-            .unwrap_or_else(|| fatal(format_args!("rank {} sent a frame that breaks the protocol: {header:?}", from.0)))
+        // Built anew, so that only this branch puts the header in memory.
+        let Header { kind, words: [first, second, third] } = header;
+        self.handle_other(from, Header { kind, words: [first, second, third] }, payload, backlog).unwrap_or_else(|| {
+            fatal(format_args!("rank {} sent a frame of kind {kind} that breaks the protocol", from.0))
+        })
     }
 
     /// `None` for a frame that no correct peer sends.
@@ -393,6 +405,7 @@ impl State {
         backlog: &mut Backlog<Sent>,
     ) -> Option<Flow> {
         match Frame::decode(header)? {
+            Frame::Eager(envelope) => return Some(self.arrive(from, envelope, payload, None, backlog)),
             Frame::Synchronous { envelope, send } => {
                 return Some(self.arrive(from, envelope, payload, Some(send), backlog));
             }

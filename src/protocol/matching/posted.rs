@@ -35,11 +35,21 @@ impl<T> Posted<T> {
     /// Removes the oldest receive that matches `envelope`.
     #[inline(always)]
     pub fn take(&mut self, envelope: Envelope) -> Option<T> {
-        if self.len == self.line.len() && self.line.front()?.0.matches(envelope) {
-            self.len -= 1;
-            return self.line.pop_front().map(|(_, receive)| receive);
+        self.take_oldest(envelope, |_| true).or_else(|| if self.len == 0 { None } else { self.search(envelope) })
+    }
+
+    /// Removes the oldest receive of all, if it matches `envelope` and is `wanted`.
+    #[inline(always)]
+    pub fn take_oldest(&mut self, envelope: Envelope, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
+        if self.len != self.line.len() {
+            return None;
         }
-        self.search(envelope)
+        let (_, receive) = self.line.pop_front_if(
+            #[inline(always)]
+            |(pattern, receive)| pattern.matches(envelope) && wanted(receive),
+        )?;
+        self.len -= 1;
+        Some(receive)
     }
 
     #[inline(never)]
