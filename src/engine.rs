@@ -24,8 +24,6 @@ static ENGINE: OnceLock<Engine> = OnceLock::new();
 
 /// The launcher's key for the way into a node's shared memory.
 const INVITATION: &str = "shm";
-/// Up to this size, copying twice through shared memory is faster than a rendezvous and a system call.
-const DOUBLE_COPY_LIMIT: usize = 32 << 10;
 
 pub struct Engine {
     launcher: &'static Launcher,
@@ -94,7 +92,8 @@ impl Engine {
         launcher.fence(&mut || ())?;
         let node = gathering.join(|host| launcher.get(host, INVITATION), settings.single_copy != SingleCopy::Never)?;
 
-        let double_copy = if settings.single_copy == SingleCopy::Always { 0 } else { DOUBLE_COPY_LIMIT };
+        // For what fits in one frame, copying twice is faster than a rendezvous and a system call.
+        let double_copy = if settings.single_copy == SingleCopy::Always { 0 } else { node.max_payload() };
         let (node, limits) = (Box::leak(Box::new(node)), Limits { unexpected: settings.unexpected_limit, double_copy });
         let pool = Pool::start(node, limits, Box::new(rma::Service::new(node)));
         let reporter = Reporter::new(pool.node(), launcher.size(), settings.on_deadlock);

@@ -46,6 +46,18 @@ impl<T> Buckets<T> {
             .map(|id| (id, &self.nodes[id as usize].value))
     }
 
+    /// Removes the oldest entry of the list of `pattern`, with one look-up.
+    pub fn pop(&mut self, pattern: Pattern) -> Option<T> {
+        let first = self.first.remove(&pattern)?;
+        let Node { previous, next, value } = self.nodes.remove(first as usize);
+        if next != first {
+            self.nodes[previous as usize].next = next;
+            self.nodes[next as usize].previous = previous;
+            self.first.insert(pattern, next);
+        }
+        Some(value)
+    }
+
     /// Removes the entry `id` from the list of `pattern`.
     pub fn remove(&mut self, pattern: Pattern, id: u32) -> T {
         let Node { previous, next, value } = self.nodes.remove(id as usize);

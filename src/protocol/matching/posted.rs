@@ -54,6 +54,13 @@ impl<T> Posted<T> {
 
     #[inline(never)]
     fn search(&mut self, envelope: Envelope) -> Option<T> {
+        if self.indexed_of_class[1..] == [0; Pattern::CLASSES - 1] {
+            let Some((_, receive)) = self.index.pop(envelope.pattern(0)) else {
+                return self.pass_over(|pattern, _| pattern.matches(envelope));
+            };
+            (self.len, self.indexed_of_class[0]) = (self.len - 1, self.indexed_of_class[0] - 1);
+            return Some(receive);
+        }
         let mut oldest: Option<(u64, Pattern, u32)> = None;
         for class in (0..Pattern::CLASSES).filter(|&class| self.indexed_of_class[class] > 0) {
             let pattern = envelope.pattern(class);
