@@ -47,6 +47,7 @@ pub fn explain(code: i32) -> Option<(i32, String)> {
     if code == MPI_SUCCESS {
         return Some((code, "no error (MPI_SUCCESS)".into()));
     }
+    #[allow(clippy::reversed_empty_ranges, reason = "Open MPI's ABI has no room for detailed codes")]
     let class = if (FIRST_DETAILED..MPI_ERR_LASTCODE).contains(&code) { code % CLASSES } else { code };
     let &(name, _) = CODES.iter().find(|&&(_, known)| known == class)?;
     let detailed = RECENT.lock().iter().find(|&&(known, _)| known == code).map(|(_, message)| message.clone());
