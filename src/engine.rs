@@ -1,7 +1,5 @@
 //! Starting and finishing. An [`Engine`] exists only once all of its parts do, for one process as for many.
 
-#![deny(unsafe_code)]
-
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -9,12 +7,13 @@ use parking_lot::Mutex;
 
 use crate::diagnosis::{Names, Reporter, Sentinel, Watch};
 use crate::error::Result;
+use crate::job::{self, Job};
 use crate::launch::{Launcher, Placement};
 use crate::process::Process;
 use crate::protocol::{Limits, Statistics};
 use crate::settings::{self, SingleCopy, Transport};
 use crate::sys::{membarrier, threads};
-use crate::transport::shm::{Gathering, Node};
+use crate::transport::shm::Gathering;
 use crate::transport::ucx::{Library, Network, Rules};
 use crate::transport::{Activity, WORKERS};
 use crate::worker::{Home, Pool};
@@ -27,7 +26,6 @@ const INVITATION: &str = "shm";
 
 pub struct Engine {
     launcher: &'static Launcher,
-    placement: Placement,
     pool: &'static Pool,
     /// Only where the job spans nodes.
     network: Option<&'static Network>,
@@ -48,7 +46,7 @@ pub fn start(multiple: bool, names: &'static dyn Names) -> Result<&'static Engin
 }
 
 pub fn get() -> Result<&'static Engine> {
-    ENGINE.get().ok_or_else(|| error!(Other, "MPI is not initialized: call MPI_Init first"))
+    ENGINE.get().ok_or_else(job::not_begun)
 }
 
 /// Which processes share memory. Where UCX is forced, none do.
@@ -76,7 +74,8 @@ impl Engine {
         }
         let limit = Some(Duration::from_secs(settings.timeout as u64)).filter(|limit| !limit.is_zero());
         let sentinel = Sentinel::start(launcher.lifeline(), limit)?;
-        let placement = place(launcher, settings.transport)?;
+        let Job { placement, .. } =
+            Job { me: launcher.me(), size: launcher.size(), placement: place(launcher, settings.transport)? }.enter();
         let load = || threads::adopting_named(Library::THREADS, || Library::load(&settings.ucx_library));
         let ucx = (placement.nodes() > 1).then(load).transpose()?;
         if ucx.is_some() {
@@ -100,38 +99,17 @@ impl Engine {
         let network = ucx.map(|ucx| Network::new(ucx, launcher, pool.node())).transpose()?;
         if let Some(network) = network {
             threads::adopting_named(Library::THREADS, || pool.set_ports(Some(network)))?;
-            network.start(&placement, reporter.census())?;
+            network.start(placement, reporter.census())?;
         }
         let usable = network.map_or(WORKERS - 1, Network::workers);
         p2p::Context::configure(launcher.me(), launcher.size(), settings.workers, usable);
         Watch::start(pool, names, reporter);
         sentinel.iter().for_each(|sentinel| sentinel.note_running(reporter));
-        Ok(Engine { launcher, placement, pool, network, sentinel: Mutex::new(sentinel) })
-    }
-
-    pub fn me(&self) -> Process {
-        self.launcher.me()
-    }
-
-    /// The number of processes that the launcher started.
-    pub fn size(&self) -> usize {
-        self.launcher.size()
+        Ok(Engine { launcher, pool, network, sentinel: Mutex::new(sentinel) })
     }
 
     pub fn launcher(&self) -> &'static Launcher {
         self.launcher
-    }
-
-    pub fn placement(&self) -> &Placement {
-        &self.placement
-    }
-
-    pub fn pool(&self) -> &'static Pool {
-        self.pool
-    }
-
-    pub fn node(&self) -> &'static Node {
-        self.pool.node()
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -141,8 +119,8 @@ impl Engine {
     /// Goes on serving the others until they have finished too, then takes leave of the launcher.
     pub fn finish(&self) -> Result<()> {
         Watch::note_finishing();
-        self.node().announce_finish();
-        call::within("MPI_Finalize", || self.pool.wait(Home::EVERYWHERE, &mut || self.node().all_finished()));
+        self.pool.node().announce_finish();
+        call::within("MPI_Finalize", || self.pool.wait(Home::EVERYWHERE, &mut || self.pool.node().all_finished()));
         if self.network.is_some() {
             self.launcher.fence(&mut || while self.pool.sweep() == Activity::Moved {})?;
         }

@@ -5,7 +5,8 @@ use std::io::Write;
 use std::sync::OnceLock;
 
 use crate::launch::Launcher;
-use crate::sys::inherited::{exit_now, flush_stdout};
+use crate::sys::exit;
+use crate::sys::inherited::flush_stdout;
 
 /// In a unit test the end of the job is a panic, whose message begins with this.
 pub const ENDED: &str = "the job ends";
@@ -36,7 +37,7 @@ pub fn abort(code: i32, message: fmt::Arguments) -> ! {
     report(message);
     match LAUNCHER.get() {
         Some(launcher) => launcher.abort(code),
-        None => exit_now(code as u8),
+        None => exit::now(code as u8),
     }
 }
 

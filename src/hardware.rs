@@ -1,7 +1,6 @@
 //! The hardware resources that this process is confined to by its CPU affinity, as Linux describes them.
 //!
 //! Types of resource go by hwloc's names, which other MPI libraries use too.
-#![deny(unsafe_code)]
 
 use std::fs;
 use std::path::{Path, PathBuf};

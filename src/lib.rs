@@ -1,33 +1,41 @@
 //! Volley, an MPI library. `docs/architecture.md` describes the layers; imports point down only.
 
+#![deny(unsafe_code)]
+
+#[expect(unsafe_code, reason = "handles and layouts of C")]
 pub mod abi;
-pub mod call;
-pub mod capi;
-pub mod coll;
-pub mod comm;
-pub mod completion;
-pub mod datatype;
-pub mod diagnosis;
-pub mod engine;
-pub mod error;
-pub mod fatal;
+mod call;
+#[expect(unsafe_code, reason = "the program's pointers")]
+mod capi;
+mod coll;
+mod comm;
+#[expect(unsafe_code, reason = "a record has two owners")]
+mod completion;
+mod datatype;
+mod diagnosis;
+mod engine;
+mod error;
+mod fatal;
 #[cfg(test)]
 mod fuzz;
-pub mod group;
-pub mod hardware;
-pub mod io;
-pub mod launch;
-pub mod object;
-pub mod op;
-pub mod p2p;
-pub mod partitioned;
-pub mod process;
-pub mod protocol;
-pub mod request;
-pub mod rma;
-pub mod session;
-pub mod settings;
-pub mod sys;
-pub mod topology;
-pub mod transport;
-pub mod worker;
+mod group;
+mod hardware;
+mod io;
+mod job;
+mod launch;
+mod object;
+mod op;
+mod p2p;
+mod partitioned;
+mod process;
+mod protocol;
+mod request;
+mod rma;
+mod session;
+mod settings;
+#[expect(unsafe_code, reason = "calls of the kernel and of C libraries")]
+mod sys;
+mod topology;
+#[expect(unsafe_code, reason = "memory that peers share, and UCX")]
+mod transport;
+mod worker;

@@ -3,7 +3,6 @@
 //! A send and a receive pair up once, in the order of their creation: the sender's greeting names a context of the
 //! pair's own and says how it has cut its buffer. In that context each of the sender's partitions is one message,
 //! tagged with its number and sent as soon as it is ready, which lands straight in its part of the receive buffer.
-#![deny(unsafe_code)]
 
 use std::future::poll_fn;
 use std::ops::Range;

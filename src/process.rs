@@ -34,10 +34,6 @@ impl Members {
         self.len as usize
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
-
     /// The first process and the stride, if these are a progression.
     pub fn as_range(&self) -> Option<(Process, i32)> {
         self.listed.is_none().then_some((Process(self.first), self.stride))

@@ -2,20 +2,21 @@
 //!
 //! All sessions, and the world model, share the process's one engine. What keeps their messages apart is what keeps
 //! any two communicators apart: their contexts.
-#![deny(unsafe_code)]
 
-use crate::engine::Engine;
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+
+use crate::job::Job;
 use crate::object::Meta;
 use crate::p2p::SendBuffer;
 use crate::process::{Members, Process};
-
-/// The info entry that lists the kinds of memory that buffers may lie in.
-pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
 
 #[derive(Default)]
 pub struct Session {
     pub meta: Meta,
     pub send_buffer: SendBuffer,
+    /// The contexts of its freed communicators that still had sends or receives whose requests were freed.
+    pub unfinished: Mutex<FxHashSet<u64>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,10 +40,10 @@ impl ProcessSet {
         }
     }
 
-    pub fn members(self, engine: &Engine) -> Members {
+    pub fn members(self, job: &Job) -> Members {
         match self {
-            ProcessSet::World => Members::range(Process(0), 1, engine.size()),
-            ProcessSet::Alone => Members::range(engine.me(), 1, 1),
+            ProcessSet::World => Members::range(Process(0), 1, job.size),
+            ProcessSet::Alone => Members::range(job.me, 1, 1),
         }
     }
 }

@@ -3,8 +3,6 @@
 //! `volley info` and `docs/settings.md` are made from [`DECLARED`]. Spaces around a value and the case of a word do
 //! not matter, and an empty value means the default.
 
-#![deny(unsafe_code)]
-
 use std::collections::BTreeMap;
 use std::env;
 use std::fmt::{self, Display};
@@ -15,6 +13,7 @@ use crate::error;
 use crate::error::Result;
 
 /// A setting as users see it.
+#[allow(dead_code, reason = "the volley command, which shares this file, reads the rest")]
 pub struct Declaration {
     pub name: &'static str,
     pub default: &'static str,

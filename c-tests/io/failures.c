@@ -75,8 +75,22 @@ static void short_write(void) {
   discard(file);
 }
 
+/* The others are not left waiting. */
+static void wrong_at_one_rank(void) {
+  int wrong = rank == size - 1;
+  file = temporary(MPI_INFO_NULL);
+  MPI_File_set_errhandler(file, MPI_ERRORS_RETURN);
+  MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+  CHECK_ERROR(MPI_File_write_at_all(file, wrong ? -1 : rank, data, 1, MPI_INT, MPI_STATUS_IGNORE), wrong * MPI_ERR_ARG);
+  CHECK_EQ(MPI_File_write_ordered(file, data, wrong ? 3 : 4, MPI_BYTE, MPI_STATUS_IGNORE) != MPI_SUCCESS, wrong);
+  CHECK_ERROR(MPI_File_set_size(file, wrong ? -1 : 8), MPI_ERR_ARG);
+  CHECK_ERROR(MPI_File_seek_shared(file, 0, wrong ? -1 : MPI_SEEK_SET), MPI_ERR_ARG);
+  discard(file);
+}
+
 int main(void) {
   start();
+  wrong_at_one_rank();
   opening();
   full_disk();
   short_write();

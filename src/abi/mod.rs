@@ -45,7 +45,7 @@ mod chosen;
 
 pub use callbacks::*;
 pub use chosen::*;
-pub use codes::{class_code, error_code, explain};
+pub use codes::{error_code, explain};
 pub use status::*;
 pub use table::{Object, define, find, lookup, lookup_meta, lookup_quickly, publish, release, undefine};
 

@@ -230,16 +230,13 @@ pub fn MPI_Intercomm_merge(intercomm: &Arc<Comm>, high: bool, newintracomm: Out<
 
 /// Frees a communicator. Operations that are under way on it go on.
 pub fn MPI_Comm_free(comm: InOut<Handle<Comm>>) -> Result<()> {
-    comm.free()?.send_buffer.detach();
+    comm.free()?.leave();
     Ok(())
 }
 
 /// Frees a communicator once all of its processes have finished with it.
 pub fn MPI_Comm_disconnect(comm: InOut<Handle<Comm>>) -> Result<()> {
-    let freed = comm.free()?;
-    freed.send_buffer.detach();
-    freed.team().barrier()?;
-    if freed.is_inter() { freed.team().swap(&[]).map(drop) } else { Ok(()) }
+    comm.free()?.disconnect()
 }
 
 /// Gives `MPI_COMM_NULL`, since no process is spawned by another.

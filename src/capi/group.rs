@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use super::prelude::*;
-use crate::engine;
 use crate::group::{Group, Likeness, Selection};
+use crate::job;
 
 static EMPTY: LazyLock<Arc<Group>> = LazyLock::new(|| Arc::new(Group::empty()));
 
@@ -42,7 +42,7 @@ pub fn MPI_Group_size(group: &Arc<Group>, size: Out<usize>) -> Result<()> {
 
 /// Gives the rank of this process in a group.
 pub fn MPI_Group_rank(group: &Arc<Group>, rank: Out<usize>) -> Result<()> {
-    rank.set_or_undefined(group.rank_of(engine::get()?.me()))
+    rank.set_or_undefined(group.rank_of(job::get()?.me))
 }
 
 /// Finds the ranks in one group of processes of another.

@@ -13,7 +13,7 @@ use crate::comm::Comm;
 use crate::diagnosis::Watch;
 use crate::engine::{self, Engine};
 use crate::object::Value;
-use crate::{call, fatal};
+use crate::{call, fatal, job};
 
 /// The levels of thread support, ascending.
 pub const LEVELS: [(i32, &str); 4] = [
@@ -47,16 +47,16 @@ fn init(required: i32) -> Result<i32> {
     let engine = start(level == abi::MPI_THREAD_MULTIPLE)?;
     MAIN.get_or_init(|| (thread::current().id(), level));
 
-    let launcher = engine.launcher();
+    let (launcher, job) = (engine.launcher(), job::get()?);
     for (key, value) in [(abi::MPI_APPNUM, launcher.appnum()), (abi::MPI_UNIVERSE_SIZE, launcher.universe_size())] {
         value.into_iter().for_each(|value| ENVIRONMENT.predefine(key, Value::int(value)));
     }
     let environment = Handle::<Info>::named("MPI_INFO_ENV").get("info")?;
-    environment.set("maxprocs", &engine.size().to_string());
+    environment.set("maxprocs", &job.size.to_string());
     environment.set("thread_level", name);
 
-    abi::define("MPI_COMM_WORLD", Arc::new(Comm::world(engine)));
-    abi::define("MPI_COMM_SELF", Arc::new(Comm::alone(engine)));
+    abi::define("MPI_COMM_WORLD", Arc::new(Comm::world(job)));
+    abi::define("MPI_COMM_SELF", Arc::new(Comm::alone(job)));
     lifetime::open();
     World::Running.advance();
     Ok(level)
@@ -106,7 +106,7 @@ pub fn MPI_Finalize() -> Result<()> {
         }
     }
     lifetime::close();
-    let finished = if session::keeps_engine() { world.team().barrier() } else { engine::get()?.finish() };
+    let finished = if session::keeps_engine() { Ok(()) } else { engine::get()?.finish() };
     abi::undefine::<Comm>("MPI_COMM_SELF");
     abi::undefine::<Comm>("MPI_COMM_WORLD");
     World::Finalized.advance();

@@ -5,13 +5,16 @@
 
 use std::sync::OnceLock;
 
+use super::names::comm_of;
 use super::prelude::lifetime::World;
 use super::prelude::*;
 use super::{errhandler, init};
+use crate::comm::Comm;
 use crate::group::Group;
-use crate::object::Owner;
-use crate::session::{MEMORY_KINDS, ProcessSet, Session};
-use crate::{engine, fatal};
+use crate::object::{MEMORY_KINDS, Owner};
+use crate::p2p::Context;
+use crate::session::{ProcessSet, Session};
+use crate::{engine, fatal, job, request};
 
 // SAFETY: no other type is of this kind.
 unsafe impl Object for Session {
@@ -74,7 +77,12 @@ pub fn MPI_Session_init(
 
 /// Closes a session.
 pub fn MPI_Session_finalize(session: InOut<Handle<Session>>) -> Result<()> {
-    session.free()?.send_buffer.detach();
+    let session = session.free()?;
+    session.send_buffer.detach();
+    let is_ours = |comm: Arc<Comm>| comm.session().is_some_and(|owner| Arc::ptr_eq(owner, &session));
+    request::finish_freed(|context| {
+        session.unfinished.lock().contains(&context) || comm_of(Context::from_bits(context)).is_some_and(is_ours)
+    });
     lifetime::close();
     Ok(())
 }
@@ -108,11 +116,11 @@ pub fn MPI_Session_get_nth_pset(
 
 /// Describes a process set.
 pub fn MPI_Session_get_pset_info(_session: &Arc<Session>, pset_name: String, info: Out<Arc<Info>>) -> Result<()> {
-    let size = process_set(&pset_name)?.members(engine::get()?).len();
+    let size = process_set(&pset_name)?.members(job::get()?).len();
     info.set(Arc::new(Info::from_iter([("mpi_size", size.to_string())])))
 }
 
 /// Makes a group of a process set.
 pub fn MPI_Group_from_session_pset(session: &Arc<Session>, pset_name: String, newgroup: Out<Arc<Group>>) -> Result<()> {
-    newgroup.set(Arc::new(Group::of_session(process_set(&pset_name)?.members(engine::get()?), session)))
+    newgroup.set(Arc::new(Group::of_session(process_set(&pset_name)?.members(job::get()?), session)))
 }

@@ -2,12 +2,12 @@
 
 use super::board::Board;
 use super::collective::Collective;
-use super::layout::Layout;
 use super::net::Net;
 use super::party::{Party, Tagging};
 use super::signature::Signature;
 use super::{messages, nodes};
 use crate::error::Result;
+use crate::group::Layout;
 
 pub struct Call<'a, N> {
     pub net: &'a N,
@@ -49,8 +49,11 @@ impl<'a, N: Net> Call<'a, N> {
     pub async fn within_node(&self, collective: &Collective) -> Result<()> {
         match self.board {
             Some(board) if board.suits(collective) => return board.begin(self.signature).perform(collective).await,
-            Some(board) => board.begin(self.signature).announce().await?,
-            None => {}
+            // An exchange among a few neighbours is not to wake or to wait for all the others.
+            Some(board) if !matches!(collective, Collective::Exchange { .. }) => {
+                board.begin(self.signature).announce().await?
+            }
+            _ => {}
         }
         messages::perform(&self.neighbours(), collective).await
     }

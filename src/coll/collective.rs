@@ -64,6 +64,18 @@ pub enum Collective {
 }
 
 impl Collective {
+    /// Whether every rank knows how much each of the others moves.
+    #[inline(always)]
+    pub(super) fn is_regular(&self) -> bool {
+        match self {
+            Collective::Gather { receive: blocks, .. }
+            | Collective::Scatter { send: blocks, .. }
+            | Collective::Alltoall { receive: blocks, .. } => blocks.each().is_some(),
+            Collective::Exchange { .. } => false,
+            _ => true,
+        }
+    }
+
     #[inline(always)]
     pub(super) fn root(&self) -> Option<usize> {
         match *self {

@@ -10,14 +10,11 @@
 //!
 //! All of them evaluate a reduction along the one `tree`, so its bits do not depend on which of them ran.
 
-#![deny(unsafe_code)]
-
 mod board;
 mod bytes;
 mod call;
 mod collective;
 mod inter;
-mod layout;
 mod messages;
 mod net;
 mod nodes;

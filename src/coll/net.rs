@@ -4,12 +4,12 @@ use std::pin::Pin;
 use std::task::{self, Poll};
 
 use crate::datatype::Buffer;
-use crate::engine;
 use crate::error::Result;
 use crate::p2p::{Channel, Context, Mode};
 use crate::process::Process;
 use crate::request::{Outcome, Request};
 use crate::transport::shm::Node;
+use crate::worker::pool;
 
 /// One rank's end of a matching space.
 pub trait Net: Clone {
@@ -22,8 +22,6 @@ pub trait Net: Clone {
     /// The number of peers, which are the other group on an intercommunicator.
     fn size(&self) -> usize;
     fn process(&self, rank: usize) -> Process;
-    /// The node of each peer, unless the whole job is on one.
-    fn nodes(&self) -> Option<Vec<u32>>;
     /// This process's shared memory, if it is to be had.
     fn node(&self) -> Option<&'static Node>;
     /// Whether this is `MPI_COMM_WORLD`.
@@ -75,13 +73,8 @@ impl Net for Channel {
         self.peers().process(rank)
     }
 
-    fn nodes(&self) -> Option<Vec<u32>> {
-        let placement = engine::get().ok()?.placement();
-        (placement.nodes() > 1).then(|| self.peers().iter().map(|process| placement.node_of(process)).collect())
-    }
-
     fn node(&self) -> Option<&'static Node> {
-        engine::get().ok().map(|engine| engine.node())
+        Some(pool().node())
     }
 
     fn is_world(&self) -> bool {

@@ -7,11 +7,20 @@ use std::borrow::Cow;
 
 use super::call::Call;
 use super::collective::{Blocks, Collective, Operands, Shares, copy, part};
-use super::layout::Nodes;
 use super::messages;
 use super::net::Net;
 use crate::datatype::Buffer;
 use crate::error::Result;
+use crate::group::Nodes;
+
+/// Longer blocks of a gather or a scatter go straight to their ranks, since bundling them would save little.
+const BUNDLED: usize = 2 << 10;
+/// The same for an all-to-all.
+const BUNDLED_PAIR: usize = 256;
+/// The most of an allgather that each rank stages. With more, only the heads do.
+const STAGED: usize = 1 << 20;
+/// The most of an all-to-all that passes through one head.
+const THROUGH_HEAD: usize = 4 << 20;
 
 /// Whether a collective gains from two levels, and keeps its meaning there.
 pub fn suits(nodes: &Nodes, collective: &Collective) -> bool {
@@ -20,7 +29,13 @@ pub fn suits(nodes: &Nodes, collective: &Collective) -> bool {
         Collective::Reduce { data, .. } | Collective::ReduceScatter { data, .. } => {
             nodes.in_rank_order || data.reducer.is_commutative()
         }
-        _ => false,
+        Collective::Gather { receive: blocks, .. } | Collective::Scatter { send: blocks, .. } => {
+            blocks.each().is_some_and(|each| each <= BUNDLED)
+        }
+        Collective::Alltoall { receive, .. } => receive
+            .each()
+            .is_some_and(|each| each <= BUNDLED_PAIR && each * nodes.largest * nodes.order.len() <= THROUGH_HEAD),
+        Collective::Scan { .. } | Collective::Exchange { .. } => false,
     }
 }
 
@@ -28,6 +43,11 @@ pub async fn perform<N: Net>(call: &Call<'_, N>, nodes: &Nodes, collective: &Col
     match collective {
         Collective::Bcast { data, root } => Levels::new(call, nodes, *root).bcast(data).await,
         Collective::Allgather { send, receive } => Levels::new(call, nodes, 0).allgather(send, receive).await,
+        Collective::Gather { send, receive, root } => Levels::new(call, nodes, *root).gather(send, receive).await,
+        Collective::Scatter { send, receive, root } => Levels::new(call, nodes, *root).scatter(send, receive).await,
+        Collective::Alltoall { send, receive } => {
+            Levels::new(call, nodes, 0).alltoall(send.as_ref().unwrap_or(receive), receive).await
+        }
         Collective::Reduce { data, root } => {
             Levels::new(call, nodes, root.unwrap_or(0)).reduce(data, root.is_none()).await
         }
@@ -54,6 +74,10 @@ impl<'a, N: Net> Levels<'a, N> {
         let node = nodes.node_of(rank);
         let head = if nodes.node_of(root) == node { nodes.around(root).1 } else { 0 };
         Levels { call, nodes, root, node, head, is_head: nodes.around(rank).1 == head }
+    }
+
+    fn is_root(&self) -> bool {
+        self.call.net.rank() == self.root
     }
 
     fn root_node(&self) -> usize {
@@ -97,14 +121,14 @@ impl<'a, N: Net> Levels<'a, N> {
         self.within(Collective::Reduce { data: data.with(&data.send, sum), root: Some(self.head) }).await
     }
 
-    /// Room at the head for as much as an operand.
-    fn scratch(&self, data: &Operands) -> Result<Buffer> {
-        if self.is_head { Buffer::scratch(data.send.len()) } else { Ok(Buffer::empty()) }
+    /// Room at the head.
+    fn scratch(&self, len: usize) -> Result<Buffer> {
+        if self.is_head { Buffer::scratch(len) } else { Ok(Buffer::empty()) }
     }
 
     async fn reduce(&self, data: &Operands, everywhere: bool) -> Result<()> {
-        let has_room = everywhere || self.call.net.rank() == self.root;
-        let sum = if has_room { data.receive.clone() } else { self.scratch(data)? };
+        let has_room = everywhere || self.is_root();
+        let sum = if has_room { data.receive.clone() } else { self.scratch(data.send.len())? };
         self.reduce_within(data, &sum).await?;
         let root = (!everywhere).then(|| self.root_node());
         self.between(|| Collective::Reduce { data: data.with(&sum, &data.receive), root }).await?;
@@ -135,25 +159,120 @@ impl<'a, N: Net> Levels<'a, N> {
             Blocks::Even { whole, .. } if self.nodes.in_rank_order => Some(whole.clone()),
             _ => None,
         };
-        let all = in_place.clone().map_or_else(|| Buffer::scratch(places.span(0..self.nodes.order.len()).len()), Ok)?;
-        let section = part(&all, by_node.of(self.node));
+        let total = places.span(0..self.nodes.order.len()).len();
+        let by_block = in_place.is_none() && total > STAGED;
+        let all = match &in_place {
+            Some(whole) => whole.clone(),
+            None if by_block => self.scratch(total)?,
+            None => Buffer::scratch(total)?,
+        };
+        let section = if self.is_head { part(&all, by_node.of(self.node)) } else { Buffer::empty() };
         let blocks = self.local_blocks(&section, &places, receive.each());
         self.within(Collective::Gather { send: send.clone(), receive: blocks, root: 0 }).await?;
         let sections = || Blocks::cut(&all, &by_node, self.nodes.leaders.len());
         self.between(|| Collective::Allgather { send: section, receive: sections() }).await?;
-        self.spread(&all).await?;
-        for (place, &rank) in self.nodes.order.iter().enumerate().filter(|_| in_place.is_none()) {
-            receive.of(rank as usize).copy_from(&part(&all, places.of(place)));
+        if !by_block {
+            self.spread(&all).await?;
         }
+        for (place, &rank) in self.nodes.order.iter().enumerate().filter(|_| in_place.is_none()) {
+            let block = receive.of(rank as usize);
+            if self.is_head || !by_block {
+                block.copy_from(&part(&all, places.of(place)));
+            }
+            if by_block {
+                self.spread(&block).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Pairs each rank's block with its place in `arranged`, where the blocks are even and in the order of the nodes.
+    fn places(&self, blocks: &Blocks, arranged: &Buffer) -> impl Iterator<Item = (Buffer, Buffer)> {
+        let each = blocks.longest();
+        let pair = move |(place, &rank)| (blocks.of(rank as usize), arranged.slice(place * each, each));
+        self.nodes.order.iter().enumerate().map(pair)
+    }
+
+    /// A block for each node, of `each` bytes for each of its ranks.
+    fn node_blocks(&self, arranged: &Buffer, each: usize) -> Blocks {
+        let count = self.nodes.leaders.len();
+        match self.nodes.common_size() {
+            Some(ranks) => Blocks::Even { whole: arranged.clone(), each: ranks * each },
+            None => {
+                let lengths = (0..count).map(|node| self.nodes.span(node).len() * each);
+                Blocks::cut(arranged, &Shares::from_lengths(lengths), count)
+            }
+        }
+    }
+
+    /// What a gather or a scatter of `each` bytes a rank passes through: at the root, room for all ranks and its blocks
+    /// for the nodes; at each head, this node's section.
+    fn bundles(&self, each: usize) -> Result<(Buffer, Blocks, Buffer)> {
+        let span = self.nodes.span(self.node);
+        if !self.is_root() {
+            let unused = Blocks::unused(self.nodes.common_size().map(|ranks| ranks * each));
+            return Ok((Buffer::empty(), unused, self.scratch(span.len() * each)?));
+        }
+        let all = Buffer::scratch(self.nodes.order.len() * each)?;
+        Ok((all.clone(), self.node_blocks(&all, each), all.slice(span.start * each, span.len() * each)))
+    }
+
+    async fn gather(&self, send: &Buffer, receive: &Blocks) -> Result<()> {
+        let each = receive.longest();
+        let (all, by_node, section) = self.bundles(each)?;
+        let send = if self.is_root() && send.is_empty() { receive.of(self.root) } else { send.clone() };
+        let by_rank = Blocks::Even { whole: section.clone(), each };
+        self.within(Collective::Gather { send, receive: by_rank, root: self.head }).await?;
+        self.between(|| Collective::Gather { send: section, receive: by_node, root: self.root_node() }).await?;
+        if self.is_root() {
+            self.places(receive, &all).for_each(|(block, place)| block.copy_from(&place));
+        }
+        Ok(())
+    }
+
+    async fn scatter(&self, send: &Blocks, receive: &Buffer) -> Result<()> {
+        let each = send.longest();
+        let (all, by_node, section) = self.bundles(each)?;
+        if self.is_root() {
+            self.places(send, &all).for_each(|(block, place)| place.copy_from(&block));
+        }
+        let by_rank = Blocks::Even { whole: section.clone(), each };
+        self.between(|| Collective::Scatter { send: by_node, receive: section, root: self.root_node() }).await?;
+        self.within(Collective::Scatter { send: by_rank, receive: receive.clone(), root: self.head }).await
+    }
+
+    /// The head gathers a row of blocks from each of its ranks, and scatters the rows that the heads' exchange gives.
+    async fn alltoall(&self, send: &Blocks, receive: &Blocks) -> Result<()> {
+        let (each, size, here) = (receive.longest(), self.nodes.order.len(), self.nodes.span(self.node).len());
+        let row = Buffer::scratch(size * each)?;
+        let (rows, bundles) = (self.scratch(here * row.len())?, self.scratch(here * row.len())?);
+        let by_rank = Blocks::Even { whole: rows.clone(), each: row.len() };
+        self.places(send, &row).for_each(|(block, place)| place.copy_from(&block));
+        self.within(Collective::Gather { send: row.clone(), receive: by_rank.clone(), root: 0 }).await?;
+        if self.is_head {
+            let by_node = self.node_blocks(&bundles, here * each);
+            for (node, rank) in (0..self.nodes.leaders.len()).flat_map(|node| (0..here).map(move |rank| (node, rank))) {
+                let span = self.nodes.span(node);
+                let blocks = by_rank.of(rank).slice(span.start * each, span.len() * each);
+                by_node.of(node).slice(rank * blocks.len(), blocks.len()).copy_from(&blocks);
+            }
+            self.between(|| Collective::Alltoall { send: None, receive: by_node }).await?;
+            for (place, rank) in (0..size).flat_map(|place| (0..here).map(move |rank| (place, rank))) {
+                let block = bundles.slice((place * here + rank) * each, each);
+                rows.slice((rank * size + place) * each, each).copy_from(&block);
+            }
+        }
+        self.within(Collective::Scatter { send: by_rank, receive: row.clone(), root: 0 }).await?;
+        self.places(receive, &row).for_each(|(block, place)| block.copy_from(&place));
         Ok(())
     }
 
     async fn reduce_scatter(&self, data: &Operands, shares: &Shares) -> Result<()> {
         let (places, by_node) = self.arrange(|rank| shares.of(rank).len());
-        let mut sum = self.scratch(data)?;
+        let mut sum = self.scratch(data.send.len())?;
         self.reduce_within(data, &sum).await?;
         if self.is_head && !self.nodes.in_rank_order {
-            let by_rank = std::mem::replace(&mut sum, self.scratch(data)?);
+            let by_rank = std::mem::replace(&mut sum, self.scratch(data.send.len())?);
             for (place, &rank) in self.nodes.order.iter().enumerate() {
                 copy(&part(&sum, places.of(place)), &part(&by_rank, shares.of(rank as usize)));
             }

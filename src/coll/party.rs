@@ -84,11 +84,12 @@ impl<'a, N: Net> Party<'a, N> {
 
     pub async fn shift(&self, data: &Buffer, to: usize, into: &Buffer, from: usize) -> Result<()> {
         let (receive, send) = (self.receive(into, from), self.send(data, to));
-        receive.checked().await?;
-        send.await.map(drop)
+        let counted = receive.matched().await?;
+        send.await.and(counted)
     }
 
-    /// Runs all these transfers at once.
+    /// Runs all these transfers at once. A message of the wrong length does not stop the others, which would otherwise
+    /// be left to the next call.
     pub async fn exchange(
         &self,
         sends: impl IntoIterator<Item = (usize, Buffer)>,
@@ -96,29 +97,36 @@ impl<'a, N: Net> Party<'a, N> {
     ) -> Result<()> {
         let receives: SmallVec<[_; 2]> = receives.into_iter().map(|(from, into)| self.receive(&into, from)).collect();
         let sends: SmallVec<[_; 2]> = sends.into_iter().map(|(to, data)| self.send(&data, to)).collect();
+        let mut counted = Ok(());
         for receive in receives {
-            receive.checked().await?;
+            counted = counted.and(receive.matched().await?);
         }
         for send in sends {
             send.await?;
         }
-        Ok(())
+        counted
     }
 }
 
 impl<N: Net> Receive<'_, N> {
-    /// Waits for the message, and fails if its sender is in a different call.
-    pub async fn checked(mut self) -> Result<()> {
+    pub async fn checked(self) -> Result<()> {
+        self.matched().await?
+    }
+
+    /// Waits for the message, and fails if its sender is in a different call. The inner error is for its length.
+    async fn matched(mut self) -> Result<Result<()>> {
         let Party { net, signature, tag, .. } = *self.party;
-        let Some(transfer) = &mut self.transfer else { return Ok(()) };
+        let Some(transfer) = &mut self.transfer else { return Ok(Ok(())) };
         let arrival = Pin::new(transfer).await;
         self.transfer = None;
         match arrival? {
             arrival if arrival.tag != tag => {
                 Err(signature.digest_mismatch(self.peer, net.size(), arrival.tag, arrival.bytes > self.len))
             }
-            arrival if arrival.bytes != self.len => Err(signature.length_mismatch(self.peer, arrival.bytes, self.len)),
-            _ => Ok(()),
+            arrival if arrival.bytes != self.len => {
+                Ok(Err(signature.length_mismatch(self.peer, arrival.bytes, self.len)))
+            }
+            _ => Ok(Ok(())),
         }
     }
 }

@@ -14,11 +14,11 @@ use super::board::Board;
 use super::call::Call;
 use super::collective::Collective;
 use super::inter::Groups;
-use super::layout::Layout;
 use super::net::Net;
 use super::party::{Party, Tagging};
 use super::signature::{Kind, Signature};
 use crate::error::Result;
+use crate::group::Layout;
 
 /// A board costs tens of microseconds to set up, so it waits until a communicator has made this many calls. If there
 /// is no room for it then, it is tried again each time that the number has doubled.
@@ -41,7 +41,7 @@ pub enum Scope {
 pub struct Sequence<N> {
     pub local: N,
     pub remote: Option<Box<N>>,
-    layout: OnceLock<Layout>,
+    layout: Layout,
     board: OnceLock<Box<Board>>,
     /// The tag of all messages, for a persistent collective.
     fixed_tag: Option<i32>,
@@ -71,11 +71,11 @@ fn advance(counter: &AtomicU32) -> u32 {
 }
 
 impl<N: Net> Sequence<N> {
-    pub fn new(local: N, remote: Option<N>) -> Self {
+    pub fn new(local: N, remote: Option<N>, layout: Layout) -> Self {
         Sequence {
             local,
             remote: remote.map(Box::new),
-            layout: OnceLock::new(),
+            layout,
             board: OnceLock::new(),
             fixed_tag: None,
             calls: AtomicU32::new(0),
@@ -89,18 +89,14 @@ impl<N: Net> Sequence<N> {
     /// A sequence for the starts of a new persistent collective, which ranks may start in any order among other calls.
     pub fn for_persistent(&self) -> Self {
         let tag = PERSISTENT | (advance(&self.persistent) % PERSISTENT as u32) as i32;
-        let fresh = Sequence::new(self.local.clone(), self.remote.as_deref().cloned());
-        Sequence { fixed_tag: Some(tag), layout: self.layout().clone().into(), ..fresh }
-    }
-
-    fn layout(&self) -> &Layout {
-        self.layout.get_or_init(|| Layout::of(&self.local))
+        let fresh = Sequence::new(self.local.clone(), self.remote.as_deref().cloned(), self.layout.clone());
+        Sequence { fixed_tag: Some(tag), ..fresh }
     }
 
     #[inline(always)]
     pub fn ticket(&self, kind: Kind, nonblocking: bool, scope: Scope, collective: &Collective) -> Ticket {
         let number = advance(&self.calls);
-        let in_turn = !nonblocking || self.fixed_tag.is_some() || matches!(self.layout(), Layout::OneNode);
+        let in_turn = !nonblocking || self.fixed_tag.is_some() || matches!(self.layout, Layout::OneNode);
         Ticket {
             signature: Signature::new(kind, nonblocking, number, collective),
             number,
@@ -157,16 +153,19 @@ impl<N: Net> Sequence<N> {
         }
     }
 
-    fn board_is_due(&self, turn: u32) -> bool {
-        let at_once = turn == 0 && self.local.is_world() && self.fixed_tag.is_none();
-        self.board.get().is_none() && (at_once || (turn >= CALLS_BEFORE_BOARD && turn.is_power_of_two()))
+    fn board_is_due(&self, turn: u32, collective: &Collective) -> bool {
+        let wanted = match self.fixed_tag {
+            None => turn >= CALLS_BEFORE_BOARD || (turn == 0 && self.local.is_world()),
+            Some(_) => turn >= CALLS_BEFORE_BOARD && collective.is_regular(),
+        };
+        wanted && self.board.get().is_none() && (turn == 0 || turn.is_power_of_two())
     }
 
     async fn in_general(&self, ticket: Ticket, collective: &Collective) -> Result<()> {
         let Ticket { signature, number, turn, .. } = ticket;
         let (net, tagging) = self.route(&self.local, [IN_TURN_PLANE, 2], turn.is_some(), signature, number);
-        let mut call = Call { net: &net, layout: self.layout(), board: None, signature, tagging };
-        if turn.is_some_and(|turn| self.board_is_due(turn)) {
+        let mut call = Call { net: &net, layout: &self.layout, board: None, signature, tagging };
+        if turn.is_some_and(|turn| self.board_is_due(turn, collective)) {
             // Ranks that disagree about this call set the board up all the same, and find out there.
             let setup = Call { signature: Signature::new(Kind::Internal, false, number, &Collective::Barrier), ..call };
             if let Some(board) = Box::pin(Board::negotiate(&setup.neighbours(), &net)).await? {

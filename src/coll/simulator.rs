@@ -17,6 +17,7 @@ use super::sequence::Sequence;
 use super::signature::mix;
 use crate::datatype::Buffer;
 use crate::error::Result;
+use crate::group::Layout;
 use crate::process::Process;
 use crate::transport::shm::Node;
 
@@ -113,10 +114,6 @@ impl Net for Simulated {
         NODE.me()
     }
 
-    fn nodes(&self) -> Option<Vec<u32>> {
-        Some(self.world.nodes.clone())
-    }
-
     fn node(&self) -> Option<&'static Node> {
         self.world.memory[self.me].then(|| *NODE)
     }
@@ -153,7 +150,9 @@ impl World {
     }
 
     pub fn sequences(self: &Rc<Self>) -> Vec<Sequence<Simulated>> {
-        (0..self.nodes.len()).map(|me| Sequence::new(Simulated { world: self.clone(), me, plane: 0 }, None)).collect()
+        let layout = Layout::of(self.nodes.iter().copied());
+        let sequence = |me| Sequence::new(Simulated { world: self.clone(), me, plane: 0 }, None, layout.clone());
+        (0..self.nodes.len()).map(sequence).collect()
     }
 
     fn toss(&self) -> bool {

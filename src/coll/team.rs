@@ -10,6 +10,7 @@ use super::sequence::{IN_TURN_PLANE, Scope, Sequence, Ticket};
 use super::signature::{self, Kind};
 use crate::call;
 use crate::error::Result;
+use crate::group::Layout;
 use crate::p2p::{Channel, Context};
 use crate::request::{self, Promise, Request, Status};
 use crate::worker;
@@ -37,13 +38,9 @@ impl Team {
         Team(Arc::new(State { sequence, queue: Mutex::new(None) }))
     }
 
-    pub fn new(channel: &Channel) -> Team {
-        Team::of(Sequence::new(channel.clone(), None))
-    }
-
-    /// The team of an intercommunicator. Both channels have its context and this process's local rank.
-    pub fn inter(local: &Channel, remote: &Channel) -> Team {
-        Team::of(Sequence::new(local.clone(), Some(remote.clone())))
+    /// `layout` is the local group's. On an intercommunicator both channels have this process's local rank.
+    pub fn new(local: Channel, remote: Option<Channel>, layout: Layout) -> Team {
+        Team::of(Sequence::new(local, remote, layout))
     }
 
     pub(super) fn local(&self) -> &Channel {

@@ -334,6 +334,13 @@ fn several_nodes_give_the_naive_results() {
 }
 
 #[test]
+fn a_large_allgather_passes_through_the_heads() {
+    for (kind, memory) in [(Kind::Allgather, true), (Kind::Allgatherv, false)] {
+        Job::new(5, |rank| rank % 2, |_| memory).check(&[Case::new(kind, 300 << 10)], false);
+    }
+}
+
+#[test]
 fn every_root_gets_the_same_bits() {
     for (nodes, memory) in [(1, false), (1, true), (3, true), (7, false)] {
         let job = Job::new(7, |rank| rank % nodes, |_| memory);
@@ -407,12 +414,13 @@ fn a_thousand_ranks_exchange_all_in_ten_rounds() {
 fn a_thousand_ranks_cross_between_nodes_only_through_heads() {
     let job = Job::new(1000, |rank| rank / 125, |_| true);
     job.check(&[Case::new(Kind::Barrier, 0)], false);
-    for (kind, messages) in
-        [(Kind::Barrier, 24), (Kind::Bcast, 7), (Kind::Reduce, 7), (Kind::Allreduce, 24), (Kind::Allgather, 24)]
-    {
+    let from_all = [Kind::Barrier, Kind::Allreduce, Kind::Allgather].map(|kind| (kind, 24));
+    let rooted = [Kind::Bcast, Kind::Reduce, Kind::Gather, Kind::Scatter].map(|kind| (kind, 7));
+    for (kind, messages) in from_all.into_iter().chain(rooted) {
         let cost = job.check(&[Case { root: 617, ..Case::new(kind, 8) }], false);
         assert_eq!((cost.rounds, cost.messages_between_nodes), (3, messages), "{kind:?}");
     }
+    assert_eq!(job.check(&[Case::new(Kind::Alltoall, 1)], false).messages_between_nodes, 8 * 7);
 }
 
 #[test]

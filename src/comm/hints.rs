@@ -9,8 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::line::Line;
 use super::{Comm, everyone, plane};
 use crate::error::Result;
-use crate::object::Info;
-use crate::session::MEMORY_KINDS;
+use crate::object::{Info, MEMORY_KINDS};
 use crate::worker::block_on;
 
 const NO_ANY_TAG: u8 = 1;

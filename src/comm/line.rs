@@ -7,9 +7,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::coll::{to_bytes, to_words};
 use crate::datatype::Buffer;
-use crate::engine;
 use crate::error::Result;
 use crate::group::Group;
+use crate::job;
 use crate::p2p::{Channel, Context, Mode};
 use crate::process::Process;
 use crate::request::Request;
@@ -27,8 +27,8 @@ fn word(bytes: &[u8]) -> u64 {
 
 impl Line {
     pub fn new(context: Context, plane: u8, tag: i32) -> Result<Line> {
-        let engine = engine::get()?;
-        let channel = Channel::new(context, engine.me().index(), ProcessSet::World.members(engine)).internal(plane);
+        let job = job::get()?;
+        let channel = Channel::new(context, job.me.index(), ProcessSet::World.members(job)).internal(plane);
         Ok(Line { channel, tag })
     }
 

@@ -4,7 +4,6 @@
 //! one. A duplicate shares its parent's groups and topology, and takes constant space.
 //!
 //! A constructor returns a plain `Comm`, to which topologies and hints can be added before it is shared.
-#![deny(unsafe_code)]
 
 mod duplicate;
 mod hints;
@@ -17,15 +16,17 @@ mod topologies;
 use std::sync::{Arc, OnceLock};
 
 use crate::coll::Team;
-use crate::engine::Engine;
 use crate::error;
 use crate::error::Result;
 use crate::group::{Group, Likeness};
+use crate::job::Job;
 use crate::object::Meta;
 use crate::p2p::{Channel, Context, SendBuffer};
 use crate::process::{Members, Process};
+use crate::request;
 use crate::session::{ProcessSet, Session};
 use crate::topology::Topology;
+use crate::worker::pool;
 use hints::Hints;
 pub use inter::Bridge;
 pub use split::Criterion;
@@ -54,14 +55,14 @@ pub struct Comm {
 
 impl Comm {
     /// `MPI_COMM_WORLD`.
-    pub fn world(engine: &Engine) -> Comm {
-        let group = Arc::new(Group::new(ProcessSet::World.members(engine)));
-        Comm::new(Context::WORLD, engine.me().index(), group, None, Meta::named("MPI_COMM_WORLD"))
+    pub fn world(job: &Job) -> Comm {
+        let group = Arc::new(Group::new(ProcessSet::World.members(job)));
+        Comm::new(Context::WORLD, job.me.index(), group, None, Meta::named("MPI_COMM_WORLD"))
     }
 
     /// `MPI_COMM_SELF`.
-    pub fn alone(engine: &Engine) -> Comm {
-        let group = Arc::new(Group::new(ProcessSet::Alone.members(engine)));
+    pub fn alone(job: &Job) -> Comm {
+        let group = Arc::new(Group::new(ProcessSet::Alone.members(job)));
         Comm::new(Context::SELF, 0, group, None, Meta::named("MPI_COMM_SELF"))
     }
 
@@ -129,11 +130,25 @@ impl Comm {
     pub fn team(&self) -> &Team {
         self.team.get_or_init(|| {
             let channel = |group: &Group| Channel::new(self.channel.context(), self.rank(), group.members().clone());
-            match &self.remote {
-                Some(remote) => Team::inter(&channel(&self.group), &channel(remote)),
-                None => Team::new(&channel(&self.group)),
-            }
+            Team::new(channel(&self.group), self.remote.as_deref().map(channel), self.group.layout().clone())
         })
+    }
+
+    /// Comes when the program frees this communicator. What is under way goes on, and a session will wait for it.
+    pub fn leave(&self) {
+        self.send_buffer.detach();
+        if let Some(session) = self.session() {
+            let context = self.channel.context().to_bits();
+            session.unfinished.lock().extend(pool().contexts_of_freed().take(&context));
+        }
+    }
+
+    /// Waits until all processes have finished with this communicator.
+    pub fn disconnect(&self) -> Result<()> {
+        self.send_buffer.detach();
+        request::finish_freed(|context| context == self.channel.context().to_bits());
+        self.team().barrier()?;
+        if self.is_inter() { self.team().swap(&[]).map(drop) } else { Ok(()) }
     }
 
     pub fn compare(&self, other: &Comm) -> Likeness {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::{Comm, goes_first};
 use crate::coll::{to_bytes, to_words};
-use crate::engine;
 use crate::error::Result;
 use crate::group::Group;
 use crate::hardware::{self, LEVELS, Resource};
+use crate::job;
 use crate::object::Info;
 use crate::p2p::Context;
 use crate::session::ProcessSet;
@@ -46,8 +46,8 @@ impl Comm {
     }
 
     pub fn split_by(&self, criterion: Option<Criterion>, key: i32, info: Option<&Info>) -> Result<Option<Comm>> {
-        let engine = engine::get()?;
-        let node = u64::from(engine.placement().node_of(engine.me())) << u32::BITS;
+        let job = job::get()?;
+        let node = u64::from(job.placement.node_of(job.me)) << u32::BITS;
         let color_of = |resource: &Resource| Some(node | u64::from(resource.instance?));
         let hint = |key| info.and_then(|info| info.get(key));
         let level = self.first_level_apart(criterion == Some(Criterion::NextLevel), color_of)?;
@@ -59,7 +59,7 @@ impl Comm {
             },
             (Some(Criterion::Resource), None) => {
                 let set = hint("mpi_pset_name").and_then(|name| ProcessSet::named(&name));
-                set.map(|set| set.members(engine).process(0).0.into())
+                set.map(|set| set.members(job).process(0).0.into())
             }
             _ => level.as_ref().and_then(color_of),
         };

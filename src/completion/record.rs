@@ -71,6 +71,10 @@ impl Record {
         self.word.is_free()
     }
 
+    pub(super) fn is_abandoned(&self) -> bool {
+        self.word.is_abandoned()
+    }
+
     /// Takes a free record into use. Only its pool calls this.
     #[inline(always)]
     pub(super) fn begin(&'static self, context: u64, awaited: Awaited) -> (Watched, Pending) {

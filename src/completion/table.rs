@@ -87,6 +87,11 @@ impl Records {
         record.begin(context, awaited)
     }
 
+    /// The requests that were freed and have yet to complete.
+    pub fn abandoned(&self) -> impl Iterator<Item = &'static Record> {
+        self.blocks.iter().flat_map(|block| block.iter()).filter(|record| record.is_abandoned())
+    }
+
     /// The walk starts over as soon as it has taken as many records as it has skipped. That keeps it on the few that
     /// are in the cache, at a constant cost per record taken, and the pool within twice what was ever in use.
     #[inline(never)]

@@ -79,6 +79,11 @@ impl Word {
             && (before == bell || self.0.compare_exchange(before, bell, AcqRel, Acquire) != Err(COMPLETE))
     }
 
+    /// Whether it is pending, and its owner has let go.
+    pub fn is_abandoned(&self) -> bool {
+        self.0.load(Acquire) == ABANDONED
+    }
+
     /// Gives up the waiting side.
     #[inline(always)]
     pub fn abandon(&self) -> Last {

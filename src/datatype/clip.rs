@@ -1,5 +1,4 @@
 //! What files need of a layout: whether it runs forwards, and parts of it by packed position or by offset.
-#![deny(unsafe_code)]
 
 use std::ops::Range;
 

@@ -1,6 +1,5 @@
 //! The standard's type constructors: their arguments as the program gave them, the checks on those, and the form that
 //! each makes of the old types' forms.
-#![deny(unsafe_code)]
 
 use std::ops::RangeInclusive;
 

@@ -1,5 +1,4 @@
 //! external32, the standard's portable representation: packed, big-endian, and with fixed sizes.
-#![deny(unsafe_code)]
 
 use std::collections::HashMap;
 
@@ -121,11 +120,6 @@ impl Datatype {
             }
         }
         native_at
-    }
-
-    /// The packed bytes in memory of the whole basic elements among `external_bytes` bytes of external32.
-    pub fn native_bytes(&self, external_bytes: usize) -> usize {
-        self.signature.prefix(external_bytes, |prefix| prefix.external_bytes).map_or(0, |prefix| prefix.bytes)
     }
 
     /// The layout and extent that this type has in a file of external32: those of the same constructors, applied to

@@ -1,6 +1,5 @@
 //! The geometry of a type map, which is its layout and its bounds, and the four operations that every constructor is
 //! made of. Each answers `None` if a size or a displacement overflows.
-#![deny(unsafe_code)]
 
 use super::{Kind, Layout, Predefined};
 

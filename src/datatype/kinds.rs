@@ -1,5 +1,4 @@
 //! Fortran's kinds of numbers, chosen by size or by decimal precision and range, as gfortran chooses them.
-#![deny(unsafe_code)]
 
 use super::{Float, Predefined};
 use crate::error;

@@ -3,7 +3,6 @@
 //! A plan is a graph of shared nodes whose size follows the description that it was built from. Every node has at least
 //! two children and none is empty, so walking costs no more than the bytes visited. Sizes and spans fit an `isize`:
 //! constructors answer `None` otherwise.
-#![deny(unsafe_code)]
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -3,9 +3,11 @@
 //! A datatype is compiled as it is constructed, from the compiled forms of its old types, so no work recurses through
 //! its ancestry. Apart from being committed once, it never changes.
 
+#[expect(unsafe_code, reason = "the program's memory")]
 mod buffer;
 mod clip;
 mod constructor;
+#[expect(unsafe_code, reason = "the copy kernels")]
 mod copy;
 mod external;
 mod form;
@@ -31,7 +33,6 @@ pub use kinds::TypeClass;
 pub use layout::Layout;
 pub use predefined::{Float, Kind, Predefined};
 use signature::Signature;
-pub use walk::Runs;
 
 use crate::error;
 use crate::error::{Error, Result};

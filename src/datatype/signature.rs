@@ -1,5 +1,4 @@
 //! The type signature: which predefined types a datatype holds, in order, without their displacements.
-#![deny(unsafe_code)]
 
 use std::sync::Arc;
 
@@ -91,7 +90,7 @@ impl Signature {
     }
 
     fn whole(&self, bytes: usize) -> Prefix {
-        Prefix { bytes, elements: self.elements(bytes), external_bytes: self.external_size(bytes) }
+        Prefix { bytes, elements: self.elements(bytes) }
     }
 
     /// The predefined types in `bytes` packed bytes, which are whole periods, each with the bytes that it fills.
@@ -123,21 +122,19 @@ impl Signature {
     }
 }
 
-/// Some leading basic elements of a signature, measured in three ways.
+/// Some leading basic elements of a signature, measured in two ways.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Prefix {
     pub bytes: usize,
     pub elements: usize,
-    pub external_bytes: usize,
 }
 
 impl Prefix {
-    /// The other measures never exceed the bytes, so they cannot overflow first.
+    /// The elements never exceed the bytes, so they cannot overflow first.
     fn plus(self, times: usize, other: Prefix) -> Option<Prefix> {
         Some(Prefix {
             bytes: self.bytes.checked_add(other.bytes.checked_mul(times)?)?,
             elements: self.elements + other.elements * times,
-            external_bytes: self.external_bytes + other.external_bytes * times,
         })
     }
 }

@@ -1,7 +1,6 @@
 //! Walks any range of a layout's packed bytes, in pieces that one tight loop can copy, or run by run.
 //!
 //! Finding the start takes a division or a binary search for each level. The stack is explicit, so depth is harmless.
-#![deny(unsafe_code)]
 
 use std::ops::Range;
 

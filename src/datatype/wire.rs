@@ -2,7 +2,6 @@
 //!
 //! The encoding is a sequence of 64-bit words that lists each node once, after those that it refers to, and ends with
 //! the root. Decoding rebuilds it with the checked constructors, so any bytes give a sound layout or an error.
-#![deny(unsafe_code)]
 
 use std::collections::HashMap;
 use std::sync::Arc;

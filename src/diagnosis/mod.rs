@@ -5,8 +5,6 @@
 //! extends the proof over several nodes. Nothing is posted before a wait has gone to sleep, so it costs the fast path
 //! nothing.
 
-#![deny(unsafe_code)]
-
 mod board;
 mod census;
 mod deadlock;

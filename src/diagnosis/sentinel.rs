@@ -14,7 +14,7 @@ use super::board::{Board, Duty};
 use super::report::{Reporter, host};
 use super::table;
 use crate::error::Result;
-use crate::sys::inherited::{exit_now, wait_for_reader};
+use crate::sys::inherited::wait_for_reader;
 use crate::sys::{exit, signals};
 use crate::{error, fatal};
 
@@ -74,7 +74,7 @@ fn object_to_exit(status: i32) {
         exit::flush_streams();
         fatal::report(format_args!("the program exits with status {status} without calling MPI_Finalize"));
         wait_for_reader();
-        exit_now((status as u8).max(1))
+        exit::now((status as u8).max(1))
     }
 }
 
@@ -91,7 +91,7 @@ impl Post {
                 Ok(_) if watched[0].revents().is_empty() && !watched[1].revents().contains(PollFlags::NVAL) => {
                     thread::sleep(GRACE);
                     fatal::report(format_args!("the launcher has died, so this rank ends"));
-                    exit_now(1)
+                    exit::now(1)
                 }
                 _ => return,
             }

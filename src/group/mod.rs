@@ -2,8 +2,8 @@
 //!
 //! A group never changes, and no process appears in it twice. One whose processes form an arithmetic progression
 //! takes constant space. Every operation takes time linear in the sizes of its arguments.
-#![deny(unsafe_code)]
 
+mod layout;
 mod selection;
 #[cfg(test)]
 mod tests;
@@ -12,10 +12,11 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use crate::error;
 use crate::error::Result;
 use crate::process::{Members, Process};
 use crate::session::Session;
+use crate::{error, job};
+pub use layout::{Layout, Nodes};
 pub use selection::Selection;
 
 pub struct Group {
@@ -24,6 +25,7 @@ pub struct Group {
     session: Option<Arc<Session>>,
     /// The rank of each process, built on first use and only where the members are no progression.
     ranks: OnceLock<FxHashMap<Process, u32>>,
+    layout: OnceLock<Layout>,
 }
 
 /// How alike two groups or communicators are, from most to least.
@@ -40,7 +42,7 @@ pub enum Likeness {
 impl Group {
     /// `members` holds no process twice.
     pub fn new(members: Members) -> Group {
-        Group { members, session: None, ranks: OnceLock::new() }
+        Group { members, session: None, ranks: OnceLock::new(), layout: OnceLock::new() }
     }
 
     /// A process set of `session`.
@@ -69,6 +71,16 @@ impl Group {
     #[inline]
     pub fn size(&self) -> usize {
         self.members.len()
+    }
+
+    /// It is worked out once, for all the communicators that have this group.
+    pub fn layout(&self) -> &Layout {
+        self.layout.get_or_init(|| match job::get().map(|job| &job.placement) {
+            Ok(placement) if placement.nodes() > 1 => {
+                Layout::of(self.members.iter().map(|process| placement.node_of(process)))
+            }
+            _ => Layout::OneNode,
+        })
     }
 
     /// Checks that the argument `name` is one of this group's ranks.

@@ -16,8 +16,8 @@ use crate::request::{self, Request, Status};
 /// Where in the view an access starts.
 #[derive(Clone, Copy)]
 pub enum Position {
-    /// At this etype.
-    At(usize),
+    /// At this etype, which the program may have got wrong.
+    At(isize),
     Individual,
     Shared,
     /// At the shared pointer, after the lower ranks. Collective.
@@ -69,7 +69,10 @@ impl File {
         let converts = view.datarep == Datarep::External32;
         let len =
             if converts { buffer.len() / datatype.size().max(1) * datatype.external_size() } else { buffer.len() };
-        let region = view.region(self.claim(access.position, view.etypes_in(len)?)?, len)?;
+        // An ordered access that is wrong still takes its turn.
+        let etypes = view.etypes_in(len);
+        let start = self.claim(access.position, *etypes.as_ref().unwrap_or(&0));
+        let region = view.region(etypes.and(start)?, len)?;
         if region.size() < len && direction == Direction::Write {
             return Err(error!(Io, "there are {len} bytes to write, but the view's filetype is empty"));
         }
@@ -84,7 +87,8 @@ impl File {
     /// The offset of an access of `etypes`. Its pointer moves on.
     fn claim(&self, position: Position, etypes: usize) -> Result<usize> {
         match position {
-            Position::At(offset) => self.mode.require_random().map(|()| offset),
+            Position::At(offset @ ..0) => Err(error!(Arg, "offset is {offset}, but must not be negative")),
+            Position::At(offset) => self.mode.require_random().map(|()| offset as usize),
             Position::Individual => {
                 self.mode.require_random()?;
                 let pointer = &mut self.state.lock().pointer;
@@ -106,7 +110,7 @@ impl File {
         self.storage.transfer(transfer.manner, &transfer.region, &transfer.data).map(|moved| transfer.finish(moved))
     }
 
-    /// A rank whose arguments are wrong still takes part, with no data, so that the others are not left waiting.
+    /// A rank whose offset or amount does not suit the file still takes part, with no data, so that the others are not left waiting.
     fn collectively(self: &Arc<Self>, access: Access) -> impl Future<Output = Result<Status>> + Send + use<> {
         let (file, direction) = (self.clone(), access.direction);
         let prepared = self.prepare(access);
@@ -176,7 +180,8 @@ impl File {
         Ok(())
     }
 
-    pub fn seek_shared(&self, offset: isize, whence: Whence) -> Result<()> {
+    pub fn seek_shared(&self, offset: isize, whence: Result<Whence>) -> Result<()> {
+        let whence = self.together(self.party.agree(whence))?;
         let seek = || self.shared.set(self.target(&self.view(), offset, whence, Position::Shared)?);
         self.together(self.party.lead("offset and whence", [offset as usize, whence as usize], seek))
     }

@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::access::Transfer;
 use super::hints::Switch;
 use super::storage::{Manner, Stage, is_finer_than};
+use super::union::union;
 use super::{Direction, File};
 use crate::datatype::{Buffer, Course, Layout};
 use crate::error;
@@ -18,8 +19,8 @@ use crate::request::Request;
 
 /// A rank whose runs are further apart than this does as well by itself.
 const COARSE: usize = 256 << 10;
-/// Windows start at multiples of this, so that two aggregators never share a page.
-const PAGE: usize = 4096;
+/// Windows start at multiples of this, so that two aggregators never share a block of the usual size.
+const BLOCK: usize = 4096;
 
 const LAYOUT_TAG: i32 = 0;
 const DATA_TAG: i32 = 1;
@@ -64,11 +65,11 @@ impl Plan {
         let interleaved = all.windows(2).any(|pair| pair[1][0] < pair[0][1]);
         let wanted = opinion == ALWAYS || opinion == IF_INTERLEAVED && interleaved;
         Ok(all.first().filter(|_| wanted).map(|&[start, ..]| {
-            let start = start - start % PAGE;
-            let domain = (end - start).div_ceil(aggregators).next_multiple_of(PAGE);
+            let start = start - start % BLOCK;
+            let domain = (end - start).div_ceil(aggregators).next_multiple_of(BLOCK);
             Plan {
                 start: start as isize,
-                window: window.next_multiple_of(PAGE),
+                window: window.next_multiple_of(BLOCK),
                 domain,
                 aggregators,
                 file_size: file_size as isize,
@@ -193,64 +194,4 @@ async fn serve(file: &File, plan: &Plan, manner: Manner, mut shares: Vec<Share>)
         }
     }
     outcome
-}
-
-/// The bytes that any of `parts` holds, none of which lies below `start`.
-fn union<'a>(start: isize, parts: impl Iterator<Item = &'a Layout> + Clone) -> Layout {
-    const BITS: usize = u64::BITS as usize;
-    let len = parts.clone().map(|part| part.span().end.abs_diff(start)).max().unwrap_or(0);
-    // One bit for each byte, and at least one more that is clear.
-    let mut bits = vec![0u64; len / BITS + 1];
-    for part in parts {
-        part.runs(0..part.size()).for_each(|(offset, len)| {
-            let (from, to) = (offset.abs_diff(start), offset.abs_diff(start) + len);
-            let (head, tail) = (u64::MAX << (from % BITS), !(u64::MAX << (to % BITS)));
-            match &mut bits[from / BITS..=to / BITS] {
-                [first, whole @ .., last] => {
-                    (*first, *last) = (*first | head, *last | tail);
-                    whole.fill(u64::MAX);
-                }
-                within => within[0] |= head & tail,
-            }
-        });
-    }
-    let (mut edges, mut carry) = (Vec::new(), 0);
-    for (index, word) in bits.into_iter().enumerate() {
-        let mut changes = word ^ (word << 1 | carry);
-        carry = word >> (BITS - 1);
-        while changes != 0 {
-            edges.push(index * BITS + changes.trailing_zeros() as usize);
-            changes &= changes - 1;
-        }
-    }
-    let runs = edges.as_chunks().0.iter().filter_map(|&[from, to]| Layout::run(to - from).shift(start + from as isize));
-    Layout::concatenate(runs).expect("the parts did not overflow")
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::collection::vec;
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
-        })]
-
-        #[test]
-        fn a_union_holds_exactly_the_bytes_of_its_parts(
-            vectors in vec((0..200isize, 1..150usize, 1..5usize, 0..70isize), 1..4),
-        ) {
-            let vector = |&(at, len, count, gap)| Layout::run(len).repeat(count, len as isize + gap)?.shift(99 + at);
-            let parts: Vec<Layout> = vectors.iter().filter_map(vector).collect();
-            let bytes = |layout: &Layout| {
-                Vec::from_iter(layout.runs(0..layout.size()).flat_map(|(at, len)| at..at + len as isize))
-            };
-            let expected: std::collections::BTreeSet<isize> = parts.iter().flat_map(bytes).collect();
-            prop_assert_eq!(bytes(&union(99, parts.iter())), Vec::from_iter(expected));
-        }
-    }
 }

@@ -2,7 +2,6 @@
 //!
 //! Nothing is cached here: an access is complete when the operating system has it. A call that changes the file as a
 //! whole fails at every rank or at none.
-#![deny(unsafe_code)]
 
 mod access;
 mod aggregate;
@@ -10,6 +9,7 @@ mod hints;
 mod party;
 mod shared;
 mod storage;
+mod union;
 mod view;
 
 use std::sync::Arc;
@@ -132,24 +132,29 @@ impl File {
 
     /// Each rank waits only for the device, and so sees its own failure.
     pub fn sync(&self) -> Result<()> {
-        self.together(async { if self.mode.write { self.storage.sync() } else { Ok(()) } })
+        self.together(async {
+            self.storage.forget_cached();
+            if self.mode.write { self.storage.sync() } else { Ok(()) }
+        })
     }
 
     pub fn size(&self) -> Result<usize> {
         self.storage.size()
     }
 
-    pub fn resize(&self, size: usize) -> Result<()> {
+    /// `size` is an error at a rank that gave a wrong one.
+    pub fn resize(&self, size: Result<usize>) -> Result<()> {
         self.change_space(size, Storage::resize)
     }
 
-    pub fn preallocate(&self, size: usize) -> Result<()> {
+    pub fn preallocate(&self, size: Result<usize>) -> Result<()> {
         self.change_space(size, Storage::reserve)
     }
 
-    fn change_space(&self, size: usize, change: fn(&Storage, usize) -> Result<()>) -> Result<()> {
+    fn change_space(&self, size: Result<usize>, change: fn(&Storage, usize) -> Result<()>) -> Result<()> {
         self.mode.require(Direction::Write)?;
         self.mode.require_random()?;
+        let size = self.together(self.party.agree(size))?;
         self.together(self.party.lead("size", [size], || change(&self.storage, size)))
     }
 

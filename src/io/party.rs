@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 use crate::coll::{Blocks, Collective, Kind, to_bytes, to_words};
 use crate::comm::Comm;
 use crate::datatype::Buffer;
-use crate::engine;
 use crate::error::{Class, Error, Result};
+use crate::job;
 use crate::request::{Request, Status};
 
 /// More aggregators than this on one node only contend for its path to the storage.
@@ -28,7 +28,7 @@ pub struct Party {
 
 impl Party {
     pub fn new(comm: &Comm) -> Result<Party> {
-        let (placement, mut seen) = (engine::get()?.placement(), HashMap::new());
+        let (placement, mut seen) = (&job::get()?.placement, HashMap::new());
         let place_on_node =
             |process| *seen.entry(placement.node_of(process)).and_modify(|place| *place += 1).or_insert(0);
         let places: Vec<usize> = comm.peers().iter().map(place_on_node).collect();

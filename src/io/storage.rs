@@ -122,6 +122,13 @@ impl Storage {
         }
     }
 
+    /// Has later reads see what other nodes have written. NFS drops its cache of a file whenever a lock is taken, and a
+    /// file system that has no locks has no such way.
+    pub fn forget_cached(&self) {
+        let direction = if self.readable { Direction::Read } else { Direction::Write };
+        drop(self.lock(isize::MAX - 1..isize::MAX, direction));
+    }
+
     pub fn flush(&self) -> Result<()> {
         self.checked("close", file::flush(self.file.as_fd()))
     }

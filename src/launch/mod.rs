@@ -3,8 +3,6 @@
 //! The launcher is detected from the environment, never configured. As little as possible is asked of it,
 //! because each question is a round trip that start-up waits for.
 
-#![deny(unsafe_code)]
-
 pub mod mapping;
 mod placement;
 mod pmi1;
@@ -21,7 +19,7 @@ pub use placement::Placement;
 use crate::error;
 use crate::error::Result;
 use crate::process::Process;
-use crate::sys::inherited;
+use crate::sys::{exit, inherited};
 
 /// One way of talking to a launcher. [`Launcher`] documents the methods.
 trait Protocol: Send + Sync {
@@ -129,7 +127,7 @@ impl Launcher {
         // A launcher that hears of the abort first may drop the message that explains it.
         inherited::wait_for_reader();
         self.0.abort(status);
-        inherited::exit_now(status)
+        exit::now(status)
     }
 }
 

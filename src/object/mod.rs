@@ -2,8 +2,6 @@
 //!
 //! The program's callbacks are closures here, which see handles as plain words. They always run with no lock held.
 
-#![deny(unsafe_code)]
-
 mod attribute;
 mod errhandler;
 mod info;
@@ -16,7 +14,7 @@ use parking_lot::Mutex;
 
 pub use attribute::{Keyval, Owner, Value};
 pub use errhandler::{Blame, Errhandler, Reaction};
-pub use info::Info;
+pub use info::{Info, MEMORY_KINDS};
 
 use crate::error::Error;
 

@@ -3,9 +3,11 @@
 //! An [`Op`] bound to a datatype is a [`Reduction`], which combines buffers of any layout: the program's own, or packed
 //! copies of them. The bits of a result never depend on the layout, the position, the count or the processor's vectors.
 
+#[expect(unsafe_code, reason = "the kernels of reductions")]
 mod kernel;
 mod number;
 #[cfg(test)]
+#[expect(unsafe_code, reason = "plays a program's operator")]
 mod tests;
 
 use std::mem::MaybeUninit;
@@ -137,12 +139,6 @@ impl Reduction {
         !matches!(self.method, Method::User(User { commutative: false, .. }))
     }
 
-    /// Whether it runs the program's code, which may call MPI: no lock may be held then.
-    #[inline]
-    pub fn is_user_defined(&self) -> bool {
-        matches!(self.method, Method::User(_))
-    }
-
     /// `inout = input op inout`. Fails only for lack of memory, and only with a user's operator.
     #[inline]
     pub fn apply(&self, input: &Buffer, inout: &Buffer) -> Result<()> {
@@ -151,6 +147,7 @@ impl Reduction {
 
     /// `out = a op b`, for buffers of one length. `out` may be `a` or `b`.
     #[inline]
+    #[expect(unsafe_code, reason = "calls a kernel")]
     pub fn combine(&self, a: &Buffer, b: &Buffer, out: &Buffer) -> Result<()> {
         assert!(a.len() == out.len() && b.len() == out.len(), "operands are equally long");
         match (&self.method, a.contiguous(), b.contiguous(), out.contiguous()) {
@@ -163,6 +160,7 @@ impl Reduction {
     }
 }
 
+#[expect(unsafe_code, reason = "calls a kernel")]
 fn in_stages(kernel: Kernel, unit: usize, [a, b, out]: [&Buffer; 3]) {
     let mut stages = [MaybeUninit::<[u8; STAGE]>::uninit(); 2];
     let [left, right] = stages.each_mut().map(|stage| stage.as_mut_ptr().cast::<u8>());

@@ -2,7 +2,6 @@
 //!
 //! A processor that adds two NaNs keeps the first, and a compiler may swap operands in one loop and not in another. So
 //! a NaN on the left is passed on explicitly. Formats that Rust lacks are computed in software.
-#![deny(unsafe_code)]
 
 use std::cmp::Ordering;
 

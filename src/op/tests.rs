@@ -23,9 +23,12 @@ fn awkward_bytes(random: &mut TestRng, len: usize) -> Vec<u8> {
 #[test]
 fn bits_depend_on_neither_vectors_nor_position() {
     let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
-    let mut widths = vec![Vectors::Baseline, Vectors::widest()];
-    #[cfg(target_arch = "x86_64")]
-    widths.push(Vectors::Avx2.min(Vectors::widest()));
+    let widths = [
+        Vectors::Baseline,
+        Vectors::widest(),
+        #[cfg(target_arch = "x86_64")]
+        Vectors::Avx2.min(Vectors::widest()),
+    ];
     for (&op, &element) in Builtin::ALL.iter().flat_map(|op| Predefined::ALL.iter().map(move |element| (op, element))) {
         let Ok(reduction) = op.on(element) else { continue };
         let (unit, len) = (reduction.unit(), 700 / reduction.unit() * reduction.unit());

@@ -16,7 +16,7 @@ use crate::request::{self, Request};
 use crate::worker::{Home, pool};
 
 /// What each message takes of the buffer beyond its bytes. No ABI's `MPI_BSEND_OVERHEAD` is smaller.
-pub const BSEND_OVERHEAD: usize = 64;
+const BSEND_OVERHEAD: usize = 64;
 
 /// The place where a process, a session or a communicator can have a buffer attached.
 #[derive(Default)]

@@ -153,4 +153,10 @@ impl Channel {
         self.pool.unlock(endpoint);
         watched.into()
     }
+
+    /// A receive from the null process, which is complete at once.
+    pub fn receive_from_nobody(&self) -> Request {
+        let (worker, pattern) = self.pattern(None, None);
+        self.pool.lock(worker).finished(pattern.context(), Status::FROM_NOBODY).into()
+    }
 }

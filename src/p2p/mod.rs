@@ -1,13 +1,11 @@
 //! Point-to-point communication within a context: ranks become processes, and calls become a worker's operations.
 
-#![deny(unsafe_code)]
-
 mod buffered;
 mod channel;
 mod context;
 mod probe;
 
-pub use buffered::{BSEND_OVERHEAD, SendBuffer};
+pub use buffered::SendBuffer;
 pub use channel::Channel;
 pub use context::Context;
 pub use probe::Message;

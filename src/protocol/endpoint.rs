@@ -257,6 +257,13 @@ impl Endpoint {
         }
     }
 
+    /// A request that is complete.
+    pub fn finished(&mut self, context: u64, status: Status) -> Watched {
+        let (watched, pending) = self.records.begin(context, Awaited::Other);
+        pending.complete(status);
+        watched
+    }
+
     /// The status of the message that a receive with `pattern` would get now.
     pub fn probe(&mut self, pattern: Pattern) -> Option<Status> {
         self.state.unexpected.peek(pattern).map(Arrival::status)
@@ -340,6 +347,10 @@ impl Endpoint {
     #[inline(always)]
     fn work(&mut self) -> Activity {
         if self.has_work() { self.state.transfers.work(&mut self.wire) } else { Activity::Idle }
+    }
+
+    pub fn records(&self) -> &Records {
+        &self.records
     }
 
     pub fn unexpected(&self) -> impl Iterator<Item = &Arrival> {

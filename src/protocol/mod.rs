@@ -2,8 +2,6 @@
 //!
 //! An [`Endpoint`] is all the state of one worker. It never waits and runs no user code; the caller holds its lock.
 
-#![deny(unsafe_code)]
-
 mod chunks;
 mod endpoint;
 mod envelope;

@@ -50,6 +50,14 @@ pub fn spawn(future: impl Future<Output = Result<Status>> + Send + 'static) -> R
     request
 }
 
+/// Waits for the sends and receives whose requests were freed, in the contexts that are `wanted`.
+pub fn finish_freed(wanted: impl Fn(u64) -> bool) {
+    let mut contexts = pool().contexts_of_freed();
+    contexts.retain(|&context| wanted(context));
+    let mut finished = || contexts.is_empty() || contexts.is_disjoint(&pool().contexts_of_freed());
+    pool().wait(Home::EVERYWHERE, &mut finished);
+}
+
 impl Request {
     /// A request that is complete, with an empty status. It costs nothing.
     #[inline(always)]
@@ -81,6 +89,7 @@ impl Request {
     /// # Safety
     /// No other thread uses the request meanwhile, except as the standard allows for cancelling.
     #[inline(always)]
+    #[expect(unsafe_code, reason = "the program holds the other end")]
     pub unsafe fn from_key(key: Key) -> Option<ManuallyDrop<Request>> {
         // SAFETY: a live key came from `into_key`, which gave up the waiting side.
         find(key).map(|record| ManuallyDrop::new(Request(unsafe { Watched::resume(record) })))

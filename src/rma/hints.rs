@@ -1,7 +1,6 @@
 //! The hints of a window. Only those about allocation change anything: the others waive guarantees that cost nothing.
 
-use crate::object::Info;
-use crate::session::MEMORY_KINDS;
+use crate::object::{Info, MEMORY_KINDS};
 
 const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
 

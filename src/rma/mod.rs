@@ -5,8 +5,6 @@
 //! directly. Everything else goes as `frames` from the `origin` to the default worker of the `target`, whose `service`
 //! is run by any thread that waits, or by the helper thread if the origin has to summon it.
 
-#![deny(unsafe_code)]
-
 mod access;
 #[expect(unsafe_code, reason = "the kernels of accumulates")]
 mod atomic;

@@ -41,7 +41,7 @@ impl Remote {
         let known = with_service(|service, _| service.network.targets.get(&self.window)?.get(&self.process).copied());
         known.unwrap_or_else(|| {
             let key = Buffer::from_vec(vec![0; KEY_ROOM]);
-            let expected = Expected { into: key.clone(), promise: None };
+            let expected = Expected::bytes(key.clone());
             remote::send(self.process, Frame::Key { window: self.window }, Body::Bytes(&[]), Some(expected));
             remote::complete(self.process, Completion::Local);
             let key = Some(key.to_vec()).filter(|key| key.iter().any(|&byte| byte != 0));

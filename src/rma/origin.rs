@@ -20,12 +20,32 @@ use crate::worker::{DefaultWire, Server};
 const PATIENCE: Duration = Duration::from_micros(15);
 /// Where ranks share cores, even a target that is waiting takes a while to get one.
 const PATIENCE_IF_CROWDED: Duration = Duration::from_micros(100);
+/// About how many bytes of answers one target may owe, and so may have to hold.
+const OWED: usize = 4 << 20;
+/// What an answer costs its target beyond its bytes.
+const OVERHEAD: usize = 128;
 
 /// What becomes of an answer.
 #[derive(Default)]
 pub struct Expected {
     pub into: Buffer,
     pub promise: Option<Promise>,
+    /// Whether a later answer's promise stands for this one too.
+    pub covered: bool,
+}
+
+impl Expected {
+    pub fn bytes(into: Buffer) -> Self {
+        Expected { into, ..Expected::default() }
+    }
+}
+
+/// What one call remembers between its tries to send a frame.
+#[derive(Default)]
+pub struct Attempt {
+    /// Taken when the frame leaves.
+    pub expected: Option<Expected>,
+    pub blocked: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -45,8 +65,10 @@ struct Link {
     /// The last frame whose answer has bytes for the program.
     fetching: u64,
     expected: VecDeque<(u64, Expected)>,
-    /// Whether the last frame that we tried found no room.
-    blocked: bool,
+    /// What those answers cost.
+    owed: usize,
+    /// How many calls wait for room.
+    blocked: u32,
     /// Whether it is in `Origin::unsettled`.
     listed: bool,
     /// Whether the last echo came from the helper thread.
@@ -75,7 +97,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// Sends a frame if there is room, and returns its number. Only then is `expected`, if there is any, taken.
+    /// Sends a frame if there is room, and returns its number.
     #[inline]
     pub fn send(
         &mut self,
@@ -83,22 +105,24 @@ impl Origin {
         to: Process,
         frame: Frame,
         body: Body,
-        expected: &mut Option<Expected>,
+        attempt: &mut Attempt,
     ) -> Option<u64> {
-        let blocked = !wire.try_send(to, &frame.encode(), body);
         let link = self.links.entry(to).or_default();
+        let blocked = (attempt.expected.is_some() && link.owed > OWED) || !wire.try_send(to, &frame.encode(), body);
+        let was_blocked = std::mem::replace(&mut attempt.blocked, blocked);
         if !std::mem::replace(&mut link.listed, true) {
             self.unsettled.push(to);
         }
-        if link.chase == Chase::Summoned || link.blocked && !blocked {
+        if link.chase == Chase::Summoned || was_blocked && !blocked {
             link.chase = Chase::NotBegun;
         }
-        (link.blocked, self.chasing) = (blocked, true);
+        (link.blocked, self.chasing) = (link.blocked + u32::from(blocked) - u32::from(was_blocked), true);
         if blocked {
             return None;
         }
         link.sent += 1;
-        if let Some(expected) = expected.take() {
+        if let Some(expected) = attempt.expected.take() {
+            link.owed += expected.into.len() + OVERHEAD;
             if !expected.into.is_empty() {
                 link.fetching = link.sent;
             }
@@ -110,12 +134,22 @@ impl Origin {
     /// The number of the frame to `to` whose answer brings this `completion`, which is asked for if need be. `None` if
     /// there is no room to ask.
     #[inline]
-    pub fn request(&mut self, wire: &mut DefaultWire, to: Process, completion: Completion) -> Option<u64> {
+    pub fn request(
+        &mut self,
+        wire: &mut DefaultWire,
+        to: Process,
+        completion: Completion,
+        attempt: &mut Attempt,
+    ) -> Option<u64> {
         let Some(link) = self.links.get(&to) else { return Some(0) };
+        let is_asked = link.expected.back().map_or(link.done, |last| last.0) == link.sent;
         match completion {
             Completion::Local => Some(link.fetching),
-            Completion::Remote if link.expected.back().map_or(link.done, |last| last.0) == link.sent => Some(link.sent),
-            Completion::Remote => self.send(wire, to, Frame::Flush, Body::Bytes(&[]), &mut Some(Expected::default())),
+            Completion::Remote if is_asked && !attempt.blocked => Some(link.sent),
+            Completion::Remote => {
+                attempt.expected = Some(Expected::default());
+                self.send(wire, to, Frame::Flush, Body::Bytes(&[]), attempt)
+            }
         }
     }
 
@@ -128,7 +162,7 @@ impl Origin {
     pub fn unsettled(&mut self) -> &[Process] {
         self.unsettled.retain(|process| {
             let link = self.links.entry(*process).or_default();
-            link.listed = link.blocked || link.done < link.sent;
+            link.listed = link.blocked > 0 || link.done < link.sent;
             link.listed
         });
         &self.unsettled
@@ -140,6 +174,7 @@ impl Origin {
         let link = self.links.get_mut(&from)?;
         let (number, expected) = link.expected.pop_front()?;
         (link.done, link.chase) = (number, Chase::NotBegun);
+        link.owed -= expected.into.len() + OVERHEAD;
         self.chasing = true;
         Some(expected)
     }
@@ -160,8 +195,8 @@ impl Origin {
         for process in &self.unsettled {
             let link = self.links.entry(*process).or_default();
             // No bell says when there is room again.
-            self.chasing |= link.blocked;
-            if link.chase == Chase::Summoned || link.expected.is_empty() && !link.blocked {
+            self.chasing |= link.blocked > 0;
+            if link.chase == Chase::Summoned || link.expected.is_empty() && link.blocked == 0 {
                 continue;
             }
             let now = *now.get_or_insert_with(Instant::now);

@@ -6,7 +6,7 @@
 use super::LockKind;
 use super::atomic::WIDEST_INTEGER;
 use super::frames::{Action, Frame, Space};
-use super::origin::{Completion, Expected, Origin};
+use super::origin::{Attempt, Completion, Expected, Origin};
 use super::service::Service;
 use crate::completion::threaded;
 use crate::datatype::{Buffer, Layout};
@@ -60,15 +60,21 @@ fn wait(mut goal: &mut dyn FnMut() -> bool) {
 }
 
 #[inline]
-pub fn send(to: Process, frame: Frame, body: Body, mut expected: Option<Expected>) {
-    until(|origin, wire| origin.send(wire, to, frame, body, &mut expected));
+pub fn send(to: Process, frame: Frame, body: Body, expected: Option<Expected>) {
+    let tracked = expected.as_ref().is_some_and(|expected| expected.promise.is_some());
+    let mut attempt = Attempt { expected, blocked: false };
+    until(|origin, wire| origin.send(wire, to, frame, body, &mut attempt));
+    if tracked && threaded() {
+        // Whoever waits for the request may leave the polling, and so the summons, to a thread that is asleep.
+        pool().node().bell().tap();
+    }
 }
 
 #[inline]
 pub fn complete(to: Process, completion: Completion) {
-    let mut number = None;
+    let (mut number, mut attempt) = (None, Attempt::default());
     until(|origin, wire| {
-        number = number.or_else(|| origin.request(wire, to, completion));
+        number = number.or_else(|| origin.request(wire, to, completion, &mut attempt));
         origin.is_done(to, number?).then_some(())
     });
 }
@@ -77,8 +83,11 @@ pub fn complete(to: Process, completion: Completion) {
 pub fn complete_all(wanted: impl Fn(Process) -> bool, completion: Completion) {
     let targets =
         with_service(|service, _| Vec::from_iter(service.origin.unsettled().iter().copied().filter(|&to| wanted(to))));
-    let asked = targets.into_iter().map(|to| (to, until(|origin, wire| origin.request(wire, to, completion))));
-    for (to, number) in asked.collect::<Vec<_>>() {
+    let ask = |to| {
+        let mut attempt = Attempt::default();
+        (to, until(|origin, wire| origin.request(wire, to, completion, &mut attempt)))
+    };
+    for (to, number) in Vec::from_iter(targets.into_iter().map(ask)) {
         until(|origin, _| origin.is_done(to, number).then_some(()));
     }
 }
@@ -139,9 +148,11 @@ impl Remote {
                 true => Body::Part { buffer: operand, offset: start, len: count },
                 false => Body::Bytes(&[]),
             };
-            let expected = action
-                .is_answered()
-                .then(|| Expected { into: result.slice(start, count), promise: promise.take_if(|_| last) });
+            let expected = action.is_answered().then(|| Expected {
+                into: result.slice(start, count),
+                promise: promise.take_if(|_| last),
+                covered: promise.is_some(),
+            });
             send(self.process, Frame::Access { action, space, offset, len: count }, body, expected);
             start += count;
         }
@@ -167,7 +178,7 @@ impl Remote {
         new.read(0, &mut integers[..len]);
         expected.read(0, &mut integers[len..2 * len]);
         let frame = Frame::Access { action: Action::CompareAndSwap, space: Space::Window(self.window), offset, len };
-        let answer = Expected { into: result.clone(), promise: None };
+        let answer = Expected::bytes(result.clone());
         send(self.process, frame, Body::Bytes(&integers[..2 * len]), Some(answer));
     }
 
@@ -179,6 +190,8 @@ impl Remote {
 
     /// For a target on another node. The lock is free, and all accesses are done, once [`complete`] has returned.
     pub fn unlock(self) {
+        // The target reads its memory as an answer leaves, which must be while we hold the lock.
+        complete(self.process, Completion::Local);
         send(self.process, Frame::Unlock { window: self.window }, Body::Bytes(&[]), Some(Expected::default()));
     }
 

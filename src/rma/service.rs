@@ -74,15 +74,16 @@ impl Service {
             }
             Frame::Vacated { window } => host.grant(window),
             Frame::Answer => {
-                let Expected { into, promise } = origin.answered(from)?;
+                let Expected { into, promise, .. } = origin.answered(from)?;
                 payload.unpack(&into, 0);
                 promise.into_iter().for_each(|promise| promise.complete(Status::EMPTY));
             }
             Frame::Refused { window, offset, answered } => {
                 let (site, error) = (host.site(window)?, not_attached(format_args!("process {}", from.0), offset));
-                match if answered { origin.answered(from)?.promise } else { None } {
-                    Some(promise) => promise.complete(Err(site.meta.blame(error))),
-                    None => site.note_refusal(error),
+                match if answered { origin.answered(from)? } else { Expected::default() } {
+                    Expected { promise: Some(promise), .. } => promise.complete(Err(site.meta.blame(error))),
+                    Expected { covered: true, .. } => {}
+                    Expected { .. } => site.note_refusal(error),
                 }
             }
             Frame::Granted { window } => origin.grant(window, from),

@@ -199,7 +199,11 @@ impl Window {
     pub fn unlock(&self, rank: i32) -> Result<()> {
         let rank = self.check_rank("rank", rank)?;
         let held = self.epochs.held(rank)?;
-        held.inspect(|_| self.release_if_far(rank));
+        if held.is_some() && self.place_of(rank).is_none() {
+            let remote = self.remote(rank);
+            network::settle(|process| process == remote.process);
+            remote.unlock();
+        }
         let completed = self.complete_at(rank, Completion::Remote);
         held.zip(self.place_of(rank)).inspect(|&(kind, place)| self.release(place, kind));
         self.epochs.unlock(rank).and(completed)
@@ -216,7 +220,11 @@ impl Window {
 
     pub fn unlock_all(&self) -> Result<()> {
         let held = self.epochs.unlock_all()?;
-        held.inspect(|_| (0..self.comm.size()).for_each(|rank| self.release_if_far(rank)));
+        if held.is_some() {
+            self.settle_network(|process| self.group().contains(process));
+            let far = (0..self.comm.size()).filter(|&rank| self.place_of(rank).is_none());
+            far.for_each(|rank| self.remote(rank).unlock());
+        }
         let completed = self.complete_everywhere(Completion::Remote);
         held.inspect(|&kind| (0..self.neighbours.len()).for_each(|place| self.release(place, kind)));
         completed
@@ -230,14 +238,6 @@ impl Window {
             waiters.fetch_add(1, SeqCst);
             pool().wait(Home::default(), &mut || lock.admits(ticket));
             waiters.fetch_sub(1, SeqCst);
-        }
-    }
-
-    /// The frame that releases a lock on another node follows those of the accesses, and need not wait for them.
-    fn release_if_far(&self, rank: usize) {
-        if self.place_of(rank).is_none() {
-            network::settle(|process| process == self.remote(rank).process);
-            self.remote(rank).unlock();
         }
     }
 

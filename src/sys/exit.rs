@@ -1,4 +1,4 @@
-//! A last word as the process exits, after all the program's exit handlers and the destructors of all libraries, any of
+//! The end of the process: at once, or with a last word after all the program's exit handlers and the destructors of all libraries, any of
 //! which may yet call MPI.
 
 use std::ffi::{c_int, c_void};
@@ -35,4 +35,10 @@ pub fn at_the_very_end(last_word: fn(i32)) {
 pub fn flush_streams() {
     // SAFETY: null stands for all streams.
     unsafe { libc::fflush(ptr::null_mut()) };
+}
+
+/// Ends the process without running exit handlers, which might call MPI.
+pub fn now(status: u8) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(status.into()) }
 }

@@ -4,6 +4,8 @@ use std::io;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd};
 
+use rustix::io::{Errno, retry_on_intr};
+
 /// A lock on some bytes, held by an open file rather than by the process, until it is dropped.
 pub struct RangeLock<'a> {
     file: BorrowedFd<'a>,
@@ -51,8 +53,8 @@ pub fn flush(file: BorrowedFd) -> io::Result<()> {
 /// Reserves space for the first `len` bytes, by writing if the file system has no better way.
 pub fn reserve(file: BorrowedFd, len: u64) -> io::Result<()> {
     // SAFETY: it takes no pointer.
-    match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, len as i64) } {
+    Ok(retry_on_intr(|| match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, len as i64) } {
         0 => Ok(()),
-        code => Err(io::Error::from_raw_os_error(code)),
-    }
+        code => Err(Errno::from_raw_os_error(code)),
+    })?)
 }

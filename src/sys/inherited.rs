@@ -48,9 +48,3 @@ pub fn wait_for_reader() {
         thread::sleep(Duration::from_millis(1));
     }
 }
-
-/// Ends the process without running exit handlers, which might call MPI.
-pub fn exit_now(status: u8) -> ! {
-    // SAFETY: `_exit` has no preconditions.
-    unsafe { libc::_exit(status.into()) }
-}

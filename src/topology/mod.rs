@@ -2,13 +2,12 @@
 //!
 //! This is arithmetic only; `comm` attaches a topology to a communicator. Ranks are never reordered. A topology has
 //! been checked when it is made, so every rank that it names exists.
-#![deny(unsafe_code)]
 
 mod cartesian;
 mod dims;
 mod graph;
 
-pub use cartesian::{Cartesian, Dimension};
+pub use cartesian::Cartesian;
 pub use dims::fill_dims;
 pub use graph::{Adjacency, DistributedGraph, Edge, Graph};
 

@@ -152,7 +152,7 @@ impl<'a> Payload<'a> {
         unsafe { self.copy_to(bytes.as_mut_ptr(), self.len.min(bytes.len())) };
     }
 
-    pub fn to_vec(&self) -> Vec<u8> {
+    pub fn to_vec(self) -> Vec<u8> {
         let mut bytes = Vec::<u8>::with_capacity(self.len);
         // SAFETY: the vector has room for the whole payload, which then fills it.
         unsafe {

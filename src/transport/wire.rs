@@ -275,7 +275,8 @@ impl<T> Queue<T> {
         activity
     }
 
-    /// As [`flush`](Self::flush), for another node. The port hands the tokens back.
+    /// As [`flush`](Self::flush), for another node. The port hands the tokens back. A stream to there is one
+    /// frame, since anything longer is a parcel.
     fn hand_to(&mut self, port: &mut ucx::Port<T>, to: Process) -> Activity {
         let mut activity = Activity::Stalled;
         while let Some(frame) = self.frames.pop_front_if(|_| port.has_room(to)) {
@@ -286,13 +287,7 @@ impl<T> Queue<T> {
             let Some(mut stream) = self.streams.pop_front_if(|_| port.has_room(to)) else { break };
             activity = Activity::Moved;
             stream.header.words[2] = stream.range.start as u64;
-            if stream.range.len() <= port.max_payload() {
-                stream.hand_to(port, to);
-            } else {
-                port.send(to, &stream.header, stream.buffer.slice(stream.range.start, port.max_payload()), None);
-                stream.range.start += port.max_payload();
-                self.streams.push_front(stream);
-            }
+            stream.hand_to(port, to);
         }
         activity
     }

@@ -139,6 +139,8 @@ impl DefaultWorker {
                 Activity::Stalled => bell.sleep(ticket, Some(patience.nap())),
                 Activity::Idle => {
                     bell.sleep(ticket, None);
+                    // The program may have left the library long ago.
+                    self.attended.store(false, Relaxed);
                     patience = Patience::default();
                 }
             }

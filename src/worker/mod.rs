@@ -5,6 +5,7 @@
 //! worker, and only ever try-locks to do so.
 
 mod default;
+#[expect(unsafe_code, reason = "a lock")]
 mod lock;
 mod patience;
 mod sleepers;
@@ -18,6 +19,7 @@ pub use default::{DefaultWire, DefaultWorker, Server, Service};
 pub use lock::Guard;
 use lock::Lock;
 pub use patience::await_frame;
+use rustc_hash::FxHashSet;
 use sleepers::Sleepers;
 use tasks::Tasks;
 use vigil::Register;
@@ -191,6 +193,15 @@ impl Pool {
             )
         };
         (1..WORKERS).flat_map(of).collect()
+    }
+
+    /// The contexts in which sends or receives go on whose requests were freed, each once.
+    pub fn contexts_of_freed(&self) -> FxHashSet<u64> {
+        let mut contexts = FxHashSet::default();
+        for worker in 1..WORKERS {
+            contexts.extend(self.lock(worker).records().abandoned().map(|record| record.context()));
+        }
+        contexts
     }
 
     /// That of all workers, if each [knows](crate::transport::Wire::traffic) its own.

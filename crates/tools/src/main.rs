@@ -1,6 +1,6 @@
 //! All of Volley's commands are this one program, which acts on the name that it is called by.
 //!
-//! It shares three source files with the library and does not link to it, so it builds in seconds.
+//! It shares a few source files with the library and does not link to it, so it builds in seconds.
 
 #![deny(unsafe_code)]
 

@@ -16,7 +16,7 @@ pub fn MPI_File_read_at(
     datatype: &Arc<Datatype>,
     status: Option<&mut MPI_Status>,
 ) -> Result<()> {
-    report(fh.access(reading(at(offset)?, buf, count, datatype)?), status)
+    report(fh.access(reading(at(offset), buf, count, datatype)?), status)
 }
 
 /// Starts to read at an offset.
@@ -28,7 +28,7 @@ pub fn MPI_File_iread_at(
     datatype: &Arc<Datatype>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(Request::finished(fh.access(reading(at(offset)?, buf, count, datatype)?)?))
+    request.set(Request::finished(fh.access(reading(at(offset), buf, count, datatype)?)?))
 }
 
 /// Writes at an offset.
@@ -40,7 +40,7 @@ pub fn MPI_File_write_at(
     datatype: &Arc<Datatype>,
     status: Option<&mut MPI_Status>,
 ) -> Result<()> {
-    report(fh.access(writing(at(offset)?, buf, count, datatype)?), status)
+    report(fh.access(writing(at(offset), buf, count, datatype)?), status)
 }
 
 /// Starts to write at an offset.
@@ -52,7 +52,7 @@ pub fn MPI_File_iwrite_at(
     datatype: &Arc<Datatype>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(Request::finished(fh.access(writing(at(offset)?, buf, count, datatype)?)?))
+    request.set(Request::finished(fh.access(writing(at(offset), buf, count, datatype)?)?))
 }
 
 /// Reads at the individual file pointer.

@@ -16,7 +16,7 @@ pub fn MPI_File_read_at_all(
     datatype: &Arc<Datatype>,
     status: Option<&mut MPI_Status>,
 ) -> Result<()> {
-    report(fh.access_all(reading(at(offset)?, buf, count, datatype)?), status)
+    report(fh.access_all(reading(at(offset), buf, count, datatype)?), status)
 }
 
 /// Starts to read collectively at an offset.
@@ -28,7 +28,7 @@ pub fn MPI_File_iread_at_all(
     datatype: &Arc<Datatype>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(fh.start_all(reading(at(offset)?, buf, count, datatype)?))
+    request.set(fh.start_all(reading(at(offset), buf, count, datatype)?))
 }
 
 /// Begins a split `MPI_File_read_at_all`.
@@ -39,7 +39,7 @@ pub fn MPI_File_read_at_all_begin(
     count: Count,
     datatype: &Arc<Datatype>,
 ) -> Result<()> {
-    fh.begin(reading(at(offset)?, buf, count, datatype)?)
+    fh.begin(reading(at(offset), buf, count, datatype)?)
 }
 
 /// Ends a split `MPI_File_read_at_all`.
@@ -56,7 +56,7 @@ pub fn MPI_File_write_at_all(
     datatype: &Arc<Datatype>,
     status: Option<&mut MPI_Status>,
 ) -> Result<()> {
-    report(fh.access_all(writing(at(offset)?, buf, count, datatype)?), status)
+    report(fh.access_all(writing(at(offset), buf, count, datatype)?), status)
 }
 
 /// Starts to write collectively at an offset.
@@ -68,7 +68,7 @@ pub fn MPI_File_iwrite_at_all(
     datatype: &Arc<Datatype>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(fh.start_all(writing(at(offset)?, buf, count, datatype)?))
+    request.set(fh.start_all(writing(at(offset), buf, count, datatype)?))
 }
 
 /// Begins a split `MPI_File_write_at_all`.
@@ -79,7 +79,7 @@ pub fn MPI_File_write_at_all_begin(
     count: Count,
     datatype: &Arc<Datatype>,
 ) -> Result<()> {
-    fh.begin(writing(at(offset)?, buf, count, datatype)?)
+    fh.begin(writing(at(offset), buf, count, datatype)?)
 }
 
 /// Ends a split `MPI_File_write_at_all`.

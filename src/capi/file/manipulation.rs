@@ -72,12 +72,12 @@ pub fn MPI_File_delete(filename: &CStr, _info: Option<&Arc<Info>>) -> Result<()>
 
 /// Truncates or extends a file.
 pub fn MPI_File_set_size(fh: &Arc<File>, size: Offset) -> Result<()> {
-    fh.resize(natural(size, "size")?)
+    fh.resize(natural(size, "size"))
 }
 
 /// Reserves space for the start of a file.
 pub fn MPI_File_preallocate(fh: &Arc<File>, size: Offset) -> Result<()> {
-    fh.preallocate(natural(size, "size")?)
+    fh.preallocate(natural(size, "size"))
 }
 
 /// Gets the size of a file in bytes.
@@ -152,7 +152,7 @@ pub fn MPI_File_seek(fh: &Arc<File>, offset: Offset, whence: i32) -> Result<()> 
 
 /// Moves the shared file pointer.
 pub fn MPI_File_seek_shared(fh: &Arc<File>, offset: Offset, whence: i32) -> Result<()> {
-    fh.seek_shared(offset as isize, origin(whence)?)
+    fh.seek_shared(offset as isize, origin(whence))
 }
 
 /// Gets the individual file pointer, in etypes.

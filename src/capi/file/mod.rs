@@ -22,8 +22,8 @@ fn natural(value: Offset, name: &str) -> Result<usize> {
     usize::load(value as isize, name)
 }
 
-fn at(offset: Offset) -> Result<Position> {
-    natural(offset, "offset").map(Position::At)
+fn at(offset: Offset) -> Position {
+    Position::At(offset as isize)
 }
 
 fn reading(position: Position, buf: Address, count: Count, datatype: &Arc<Datatype>) -> Result<Access> {

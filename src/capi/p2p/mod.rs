@@ -15,7 +15,7 @@ use crate::capi::request::deliver;
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Datatype, Span};
 use crate::p2p::{Channel, Mode};
-use crate::request::{Request, Status};
+use crate::request::Request;
 
 /// A rank among the communicator's peers, or `None` for `MPI_PROC_NULL`.
 #[inline(always)]
@@ -190,7 +190,7 @@ impl Incoming {
     fn start(self, channel: &Channel) -> Request {
         match self.selector {
             Some(Selector { source, tag }) => channel.irecv(self.buffer, source, tag),
-            None => Request::finished(Status::FROM_NOBODY),
+            None => channel.receive_from_nobody(),
         }
     }
 }

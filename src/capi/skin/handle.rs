@@ -93,10 +93,6 @@ impl<T: Object> Handle<T> {
         abi::named(T::KIND, constant).map_or_else(Handle::null, Handle::new)
     }
 
-    pub fn is_null(&self) -> bool {
-        self.0 == abi::null(T::KIND)
-    }
-
     /// The object. `name` is the parameter's.
     #[inline]
     pub fn get(&self, name: &str) -> Result<&'static Arc<T>> {

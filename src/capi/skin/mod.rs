@@ -23,8 +23,8 @@ use std::sync::Arc;
 
 pub use address::{Address, ConstAddress};
 pub use element::*;
-pub use handle::{CommMeta, FileMeta, Handle, MetaOf, RequestHandle, SessionMeta, WinMeta};
-pub use pointer::{Array, ArrayOut, InOut, Out, Plain, Ranges, Weights, WeightsOut};
+pub use handle::{CommMeta, FileMeta, Handle, RequestHandle, SessionMeta, WinMeta};
+pub use pointer::{Array, ArrayOut, InOut, Out, Ranges, Weights, WeightsOut};
 pub use report::{FILE_DEFAULTS, blame, raise, report};
 pub use status::Statuses;
 pub use text::TextOut;
@@ -47,7 +47,10 @@ pub type ToolResult = std::result::Result<(), i32>;
 pub enum Launch {
     Blocking,
     Nonblocking(Out<RequestHandle>),
-    Persistent(Option<&'static Arc<Info>>, Out<RequestHandle>),
+    Persistent(
+        #[expect(dead_code, reason = "checked, but no hint applies")] Option<&'static Arc<Info>>,
+        Out<RequestHandle>,
+    ),
 }
 
 #[cold]

@@ -138,10 +138,6 @@ impl<T> Array<T> {
         self.0.name
     }
 
-    pub fn is_null(&self) -> bool {
-        self.0.address.is_null()
-    }
-
     #[inline]
     pub fn get(&self, index: usize) -> Result<T>
     where

@@ -17,15 +17,11 @@ impl Board {
     #[inline(always)]
     pub fn suits(&self, collective: &Collective) -> bool {
         match collective {
-            Collective::Barrier | Collective::Bcast { .. } | Collective::Allgather { .. } => true,
-            Collective::Gather { receive: blocks, .. }
-            | Collective::Scatter { send: blocks, .. }
-            | Collective::Alltoall { receive: blocks, .. } => blocks.each().is_some(),
             Collective::Reduce { data, .. } | Collective::ReduceScatter { data, .. } => {
                 data.unit().saturating_mul(self.size) <= CHUNK
             }
             Collective::Scan { data, .. } => data.unit() <= CHUNK && self.reads_all(data, false),
-            Collective::Exchange { .. } => false,
+            _ => collective.is_regular(),
         }
     }
 

@@ -2,8 +2,6 @@
 //!
 //! Only its rank writes a line. The last rank to let go of the memory returns it to the system.
 
-#![allow(unsafe_code)]
-
 use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};

@@ -9,6 +9,7 @@
 
 mod algorithms;
 mod brief;
+#[expect(unsafe_code, reason = "lays structures over shared memory")]
 mod memory;
 
 use std::future::poll_fn;

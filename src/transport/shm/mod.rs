@@ -5,12 +5,16 @@
 //! themselves. A [`Port`] is a worker's end of all that. Memory is allocated on first use and does not grow with the
 //! number of peers, nor does the cost of an idle poll.
 
+mod gathering;
 mod node;
 mod port;
+mod region;
 mod ring;
 mod single_copy;
 mod station;
 
-pub use node::{BOARD_WORDS, Gathering, Node, Region};
+pub use gathering::Gathering;
+pub use node::{BOARD_WORDS, Node};
 pub use port::{Lookout, Port};
+pub use region::Region;
 pub use single_copy::{Claim, Remote};

@@ -1,7 +1,6 @@
-//! What the processes of one node share: how they meet, each one's desk, and an allocator for further memory.
+//! What the processes of one node share: one file of memory, and each one's desk in it.
 
 use std::io;
-use std::os::fd::AsFd;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 
@@ -13,7 +12,6 @@ use crate::error;
 use crate::error::{Error, Result};
 use crate::process::Process;
 use crate::sys::bell::{Bell, Ticket};
-use crate::sys::handover::{self, Host, Invitation};
 use crate::sys::segment::{Mapping, Segment, Shared, page_size};
 use crate::sys::{cores, cross_memory, membarrier};
 use crate::transport::WORKERS;
@@ -57,7 +55,7 @@ unsafe impl Shared for Desk {}
 // SAFETY: it is an atomic.
 unsafe impl Shared for AtomicU64 {}
 
-fn failure(doing: &str) -> impl Fn(io::Error) -> Error {
+pub(super) fn failure(doing: &str) -> impl Fn(io::Error) -> Error {
     move |cause| match cause.kind() {
         io::ErrorKind::OutOfMemory | io::ErrorKind::StorageFull | io::ErrorKind::FileTooLarge => {
             error!(NoMem, "cannot {doing}: {cause}")
@@ -66,53 +64,8 @@ fn failure(doing: &str) -> impl Fn(io::Error) -> Error {
     }
 }
 
-/// The first half of joining a node. The first process creates the segment, and the job's launcher carries its
-/// invitation to the others.
-pub struct Gathering {
-    me: Process,
-    neighbours: Box<[Process]>,
-    host: Option<Host>,
-}
-
-impl Gathering {
-    /// `neighbours` are the node's processes in ascending order, `me` among them.
-    pub fn begin(me: Process, neighbours: &[Process]) -> Result<Self> {
-        if neighbours.len() > u16::MAX as usize {
-            return Err(error!(Other, "a node holds at most {} ranks, not {}", u16::MAX, neighbours.len()));
-        }
-        let hosts = neighbours.len() > 1 && neighbours[0] == me;
-        let host = hosts.then(Host::listen).transpose().map_err(failure("open a socket for the node's other ranks"))?;
-        Ok(Gathering { me, neighbours: neighbours.into(), host })
-    }
-
-    /// What the other processes need from this one, if anything.
-    pub fn invitation(&self) -> Option<&[u8]> {
-        self.host.as_ref().map(|host| &host.invitation()[..])
-    }
-
-    /// Returns once every process of the node has joined. `invitation_of` fetches another's invitation.
-    pub fn join(self, invitation_of: impl FnOnce(Process) -> Result<Vec<u8>>, single_copy: bool) -> Result<Node> {
-        let first = self.neighbours[0];
-        let segment = if first == self.me {
-            let segment = Segment::create().map_err(failure("create shared memory"))?;
-            segment.extend(Node::front_size(self.neighbours.len())).map_err(failure("create shared memory"))?;
-            if let Some(host) = self.host {
-                host.serve(segment.as_fd(), self.neighbours.len() - 1).map_err(failure("share memory"))?;
-            }
-            segment
-        } else {
-            let invitation = Invitation::try_from(invitation_of(first)?)
-                .map_err(|_| error!(Other, "the launcher damaged the address of rank {}", first.0))?;
-            handover::fetch(&invitation).map_err(failure(&format!("get shared memory from rank {}", first.0)))?.into()
-        };
-        let mut node = Node::new(segment, self.me, self.neighbours)?;
-        node.introduce(single_copy);
-        Ok(node)
-    }
-}
-
 pub struct Node {
-    segment: Segment,
+    pub(super) segment: Segment,
     /// What the next three lie in. It is never unmapped, and is kept so that no leak checker reports it.
     _front: &'static Mapping,
     board: &'static [AtomicU64],
@@ -130,12 +83,12 @@ pub struct Node {
 }
 
 impl Node {
-    fn front_size(processes: usize) -> u64 {
+    pub(super) fn front_size(processes: usize) -> u64 {
         (8 * BOARD_WORDS * (1 + processes) + size_of::<Hall>() + processes * size_of::<Desk>())
             .next_multiple_of(page_size()) as u64
     }
 
-    fn new(segment: Segment, me: Process, neighbours: Box<[Process]>) -> Result<Self> {
+    pub(super) fn new(segment: Segment, me: Process, neighbours: Box<[Process]>) -> Result<Self> {
         let front =
             segment.map(0, Self::front_size(neighbours.len()) as usize).map_err(failure("map shared memory"))?;
         let front: &'static Mapping = Box::leak(Box::new(front));
@@ -160,7 +113,7 @@ impl Node {
     }
 
     /// Tells the others what this process has and may do, and draws the conclusions that all must share.
-    fn introduce(&mut self, single_copy: bool) {
+    pub(super) fn introduce(&mut self, single_copy: bool) {
         let (hall, processes) = (self.hall, self.neighbours.len());
         self.desk.pid.store(std::process::id() as i32, Relaxed);
         if single_copy && processes > 1 {
@@ -211,6 +164,7 @@ impl Node {
     /// The nodes of `processes` simulated processes, which one thread can drive.
     #[cfg(test)]
     pub fn simulate(processes: u32, single_copy: bool) -> Vec<&'static Node> {
+        use std::os::fd::AsFd;
         let segment = Segment::create().unwrap();
         segment.extend(Self::front_size(processes as usize)).unwrap();
         let simulate = |me| {
@@ -347,37 +301,9 @@ impl Node {
         Station::map(&self.segment, offset, self.geometry).map_err(failure("map shared memory"))
     }
 
-    fn reserve(&self, len: usize) -> u64 {
+    pub(super) fn reserve(&self, len: usize) -> u64 {
         let padded = len.next_multiple_of(page_size()) as u64;
         Self::front_size(self.neighbours.len()) + self.hall.allocated.fetch_add(padded, Relaxed)
-    }
-
-    /// Allocates `len` bytes of zeroes, more than none, that every neighbour can [`map`](Self::map). A page takes
-    /// memory when it is first touched, or on [`Region::commit`].
-    pub fn allocate(&'static self, len: usize) -> Result<Region> {
-        let machine = rustix::system::sysinfo();
-        let memory = (machine.totalram + machine.totalswap) as usize * machine.mem_unit as usize;
-        if len > memory {
-            return Err(error!(NoMem, "cannot allocate {len} bytes of shared memory: the machine has {memory}"));
-        }
-        let region = self.adopt(self.reserve(len), len);
-        self.segment.extend(region.offset + region.len as u64).map_err(failure("extend shared memory"))?;
-        Ok(region)
-    }
-
-    /// Takes over the duty to free a [`Region`] that its allocator has forgotten.
-    pub fn adopt(&'static self, offset: u64, len: usize) -> Region {
-        Region { node: self, offset, len: len.next_multiple_of(page_size()) }
-    }
-
-    /// Takes the memory of a part of any neighbour's [`Region`] now, so that a shortage is no signal later.
-    pub fn commit(&self, offset: u64, len: usize) -> Result<()> {
-        self.segment.commit(offset, len).map_err(failure("allocate shared memory"))
-    }
-
-    /// Maps a [`Region`] of any neighbour.
-    pub fn map(&self, offset: u64, len: usize) -> Result<Mapping> {
-        self.segment.map(offset, len).map_err(failure("map shared memory"))
     }
 
     /// Tells the neighbours that this process will start no more communication.
@@ -389,33 +315,5 @@ impl Node {
 
     pub fn all_finished(&self) -> bool {
         self.hall.finished.load(Acquire) as usize == self.neighbours.len()
-    }
-}
-
-/// A range of the node's shared memory. On drop its memory returns to the system, and mappings of it read zeroes.
-pub struct Region {
-    node: &'static Node,
-    offset: u64,
-    len: usize,
-}
-
-impl Region {
-    pub fn offset(&self) -> u64 {
-        self.offset
-    }
-
-    pub fn size(&self) -> usize {
-        self.len
-    }
-
-    /// Takes the memory now, so that a shortage is an error here and not a signal later.
-    pub fn commit(&self) -> Result<()> {
-        self.node.commit(self.offset, self.len)
-    }
-}
-
-impl Drop for Region {
-    fn drop(&mut self) {
-        let _kept_until_exit = self.node.segment.release(self.offset, self.len);
     }
 }

@@ -77,8 +77,11 @@ impl Needs {
         let Some(mut symbols) = Symbols::read(program)? else { return Ok(Needs::default()) };
         let calls_fortran = symbols.imported.iter().any(|name| name.starts_with("mpi_"));
         let dependencies = if symbols.is_static { Vec::new() } else { dependencies(program)? };
-        if dependencies.is_empty() || symbols.contains_mpi {
+        if symbols.is_static || symbols.contains_mpi {
             return refuse("is statically linked, so its MPI library cannot be replaced");
+        }
+        if dependencies.is_empty() {
+            return refuse("cannot be loaded on this machine, so ldd lists no libraries for it");
         }
 
         let (mut libraries, mut open_mpi_fortran) = (Vec::new(), None);

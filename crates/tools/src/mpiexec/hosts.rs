@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use rustix::system::uname;
+
 use crate::Result;
 
 /// The number of ranks that the entries offer, each `HOST`, `HOST:COUNT` or `HOST slots=COUNT`.
@@ -28,9 +30,12 @@ pub fn local_slots<'a>(entries: impl Iterator<Item = &'a str>) -> Result<usize> 
 }
 
 fn is_local(host: &str) -> bool {
-    let short = |name: &str| name.split('.').next().unwrap_or_default().to_ascii_lowercase();
+    let (host, here) = (host.to_ascii_lowercase(), uname().nodename().to_string_lossy().to_ascii_lowercase());
+    let abbreviates = |short: &str, long: &str| long.split('.').next() == Some(short);
     match host.parse::<IpAddr>() {
         Ok(address) => address.is_loopback(),
-        Err(_) => ["localhost", &short(&rustix::system::uname().nodename().to_string_lossy())].contains(&&*short(host)),
+        Err(_) => {
+            host == here || abbreviates("localhost", &host) || abbreviates(&here, &host) || abbreviates(&host, &here)
+        }
     }
 }

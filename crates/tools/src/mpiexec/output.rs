@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, epoll, poll};
-use rustix::io::{Errno, read, retry_on_intr, write};
+use rustix::io::{Errno, ioctl_fionread, read, retry_on_intr, write};
 use rustix::stdio;
 
 use crate::{Failure, Result};
@@ -21,6 +21,8 @@ const LONGEST_LINE: usize = 1 << 20;
 /// How often a terminal gets the unfinished lines. Also how much silence, after the ranks have ended, shows that
 /// whatever still holds their pipes has no more to say.
 const PATIENCE: Duration = Duration::from_millis(250);
+/// How long a program that a rank has left behind may go on talking.
+const AFTERMATH: Duration = Duration::from_secs(3);
 
 struct Stream {
     pipe: Option<OwnedFd>,
@@ -75,11 +77,12 @@ impl Output {
     fn forward(mut self, ranks_have_ended: &AtomicBool) -> io::Result<()> {
         let (mut events, mut bytes) = (Vec::with_capacity(64), vec![0; 1 << 16]);
         let (patience, mut prompted) = (Timespec::try_from(PATIENCE).ok(), Instant::now());
+        let mut ended = None;
         while self.open > 0 {
-            let last_chance = ranks_have_ended.load(Ordering::Acquire);
+            ended = ended.or_else(|| ranks_have_ended.load(Ordering::Acquire).then(Instant::now));
             retry_on_intr(|| epoll::wait(&self.epoll, spare_capacity(&mut events), patience.as_ref()))?;
-            if last_chance && events.is_empty() {
-                (0..self.streams.len()).for_each(|index| self.close(index));
+            if ended.is_some_and(|ended| events.is_empty() || ended.elapsed() >= AFTERMATH) {
+                (0..self.streams.len()).for_each(|index| self.drain(index, &mut bytes));
             }
             if self.prompts.is_empty() {
                 prompted = Instant::now();
@@ -94,6 +97,15 @@ impl Output {
             }
         }
         self.lost.map_or(Ok(()), |cause| Err(cause.into()))
+    }
+
+    /// Takes what a stream's pipe holds now, and closes it.
+    fn drain(&mut self, index: usize, bytes: &mut [u8]) {
+        let held = self.streams[index].pipe.as_ref().and_then(|pipe| ioctl_fionread(pipe).ok()).unwrap_or(0);
+        for _ in 0..held.div_ceil(bytes.len() as u64) {
+            self.receive(index, bytes);
+        }
+        self.close(index);
     }
 
     fn receive(&mut self, index: usize, bytes: &mut [u8]) {

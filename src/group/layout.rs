@@ -1,10 +1,8 @@
-//! Which of a team's ranks share a node.
+//! Which of a group's ranks share a node.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-
-use super::net::Net;
 
 #[derive(Clone)]
 pub enum Layout {
@@ -24,11 +22,13 @@ pub struct Nodes {
     pub leaders: Vec<u32>,
     /// Whether each node holds consecutive ranks.
     pub in_rank_order: bool,
+    /// The most ranks on one node.
+    pub largest: usize,
 }
 
 impl Layout {
-    pub fn of(net: &impl Net) -> Layout {
-        let Some(places) = net.nodes() else { return Layout::OneNode };
+    /// `places` gives the node of each rank.
+    pub fn of(places: impl IntoIterator<Item = u32>) -> Layout {
         let (mut numbers, mut leaders) = (FxHashMap::default(), Vec::new());
         let number = |(rank, place)| {
             *numbers.entry(place).or_insert_with(|| {
@@ -45,14 +45,20 @@ impl Layout {
         let mut order: Vec<u32> = (0..node_of.len() as u32).collect();
         order.sort_by_key(|&rank| node_of[rank as usize]);
         let start = |node| order.partition_point(|&rank| node_of[rank as usize] < node);
-        let starts = (0..=leaders.len() as u32).map(start).collect();
-        Layout::Nodes(Arc::new(Nodes { in_rank_order: order.is_sorted(), node_of, order, starts, leaders }))
+        let starts: Vec<usize> = (0..=leaders.len() as u32).map(start).collect();
+        let largest = starts.windows(2).map(|span| span[1] - span[0]).max().unwrap_or(0);
+        Layout::Nodes(Arc::new(Nodes { in_rank_order: order.is_sorted(), largest, node_of, order, starts, leaders }))
     }
 }
 
 impl Nodes {
     pub fn node_of(&self, rank: usize) -> usize {
         self.node_of[rank] as usize
+    }
+
+    /// How many ranks each node has, if all have equally many.
+    pub fn common_size(&self) -> Option<usize> {
+        (self.largest * self.leaders.len() == self.order.len()).then_some(self.largest)
     }
 
     /// Where a node's ranks are in `order`.
