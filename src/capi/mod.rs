@@ -46,8 +46,9 @@
 //! running, which an invalid communicator shows anyway. One that returns `ToolResult` bypasses the error handlers.
 //! One that returns a number cannot fail, and takes unchecked parameters only.
 //!
-//! If the file also has a `try_MPI_Xxx`, the wrapper first gives that C's own arguments. It does the usual case, and for
+//! If the folder's `express.rs` has a `try_MPI_Xxx`, the wrapper first gives that C's own arguments. It does the usual case, and for
 //! anything else returns `None` having changed nothing. With no errors to prepare for, it takes few instructions.
+//! A `retry_MPI_Xxx` is tried next, for a usual case that would slow the first down.
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use super::board::Brief;
 use super::collective::{Blocks, Collective, ROOT_ELSEWHERE, ROOT_HERE, Shares};
 use super::net::Net;
 use super::sequence::Scope;
@@ -37,7 +38,7 @@ impl Team {
     }
 
     pub fn barrier(&self) -> Result<()> {
-        self.run_locally(Collective::Barrier)
+        self.run_express(Kind::Internal, Brief::Barrier, 0).unwrap_or_else(|| self.run_locally(Collective::Barrier))
     }
 
     pub fn bcast(&self, bytes: &mut [u8], root: usize) -> Result<()> {

@@ -28,6 +28,7 @@ mod team;
 mod tests;
 mod tree;
 
+pub use board::Brief;
 pub use bytes::{to_bytes, to_words};
 pub use collective::{Blocks, Collective, Operands, ROOT_ELSEWHERE, ROOT_HERE, Shares};
 pub use signature::Kind;

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::Poll;
 
-use super::board::Board;
+use super::board::{Board, Brief};
 use super::call::Call;
 use super::collective::Collective;
 use super::inter::Groups;
@@ -130,12 +130,19 @@ impl<N: Net> Sequence<N> {
         outcome
     }
 
-    /// Runs a blocking call without a future, if it is brief and may begin.
+    /// Runs a blocking call with no ticket and no future, if it may begin and all its ranks are on a board. Otherwise
+    /// changes nothing. A call whose number is a multiple of `except` is left to the general path too.
     #[inline(always)]
-    pub fn shortcut(&self, ticket: Ticket, collective: &Collective) -> Option<Result<()>> {
-        let board = self.common_board(ticket).filter(|board| board.is_brief(collective) && !self.is_early(ticket))?;
-        let outcome = board.begin(ticket.signature).perform_brief(collective);
-        self.turns_over.store(ticket.turn?.wrapping_add(1), Release);
+    pub fn express(&self, kind: Kind, brief: Brief, subject: isize, except: u32) -> Option<Result<()>> {
+        let board = self.board.get().filter(|_| matches!(self.layout, Layout::OneNode) && self.remote.is_none())?;
+        let (number, turn) = (self.calls.load(Relaxed), self.turns_given.load(Relaxed));
+        if number.is_multiple_of(except) || self.turns_over.load(Acquire) != turn || !board.takes_at_once(brief) {
+            return None;
+        }
+        self.calls.store(number.wrapping_add(1), Relaxed);
+        self.turns_given.store(turn.wrapping_add(1), Relaxed);
+        let outcome = board.begin(Signature::of_brief(kind, number, brief)).perform_brief(brief, subject);
+        self.turns_over.store(turn.wrapping_add(1), Release);
         Some(outcome)
     }
 

@@ -4,6 +4,7 @@
 
 use std::fmt;
 
+use super::board::Brief;
 use super::collective::{Blocks, Collective, ROOT_ELSEWHERE, Shares};
 use crate::call::Terms;
 use crate::error::{Class, Error};
@@ -104,9 +105,29 @@ impl Signature {
             | Collective::Scan { data, .. } => data.builtin.map_or(Builtin::ALL.len() as u8, |builtin| builtin as u8),
             _ => 0,
         };
-        let root = collective.root().unwrap_or(0);
+        Signature::plain(kind, nonblocking, number, collective.root(), operator).sized(collective)
+    }
+
+    /// The same as that of the blocking collective which `brief` stands for.
+    #[inline(always)]
+    pub fn of_brief(kind: Kind, number: u32, brief: Brief) -> Signature {
+        let (root, operator) = match brief {
+            Brief::Barrier => (None, 0),
+            Brief::Bcast { root, .. } => (Some(root), 0),
+            Brief::Reduce { root, op, .. } => (root, op as u8),
+        };
+        Signature { size: brief.size() as u64, ..Signature::plain(kind, false, number, root, operator) }
+    }
+
+    #[inline(always)]
+    fn plain(kind: Kind, nonblocking: bool, number: u32, root: Option<usize>, operator: u8) -> Signature {
         let call = KIND.put(kind as u64) | NONBLOCKING.put(nonblocking.into()) | NUMBER.put(number.into());
-        Signature { word: call | ROOT.put(root as u64) | OPERATOR.put(operator.into()), size: 0 }.sized(collective)
+        Signature { word: call | ROOT.put(root.unwrap_or(0) as u64) | OPERATOR.put(operator.into()), size: 0 }
+    }
+
+    /// The name of the blocking function, unless the library makes this call on its own behalf.
+    pub fn function(self) -> Option<&'static str> {
+        NAMES.get(KIND.get(self.word) as usize).copied().filter(|_| KIND.get(self.word) != Kind::Internal as u64)
     }
 
     #[inline]

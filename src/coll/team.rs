@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::board::Brief;
 use super::collective::Collective;
 use super::sequence::{IN_TURN_PLANE, Scope, Sequence, Ticket};
 use super::signature::{self, Kind};
@@ -51,24 +52,19 @@ impl Team {
         self.0.sequence.remote.as_deref()
     }
 
+    /// Runs a call on the express path, or changes nothing. `subject` is the handle that the program gave.
     #[inline(always)]
+    pub fn run_express(&self, kind: Kind, brief: Brief, subject: isize) -> Option<Result<()>> {
+        self.0.sequence.express(kind, brief, subject, CALLS_PER_SWEEP)
+    }
+
+    #[inline]
     pub fn run(&self, kind: Kind, collective: &Collective) -> Result<()> {
         self.run_in(Scope::BothGroups, kind, collective)
     }
 
-    #[inline(always)]
     pub(super) fn run_in(&self, scope: Scope, kind: Kind, collective: &Collective) -> Result<()> {
         let ticket = self.0.sequence.ticket(kind, false, scope, collective);
-        if !ticket.number.is_multiple_of(CALLS_PER_SWEEP)
-            && let Some(outcome) = self.0.sequence.shortcut(ticket, collective)
-        {
-            return outcome;
-        }
-        self.run_in_full(ticket, collective)
-    }
-
-    #[inline(never)]
-    fn run_in_full(&self, ticket: Ticket, collective: &Collective) -> Result<()> {
         if ticket.number.is_multiple_of(CALLS_PER_SWEEP) {
             worker::pool().sweep();
         }

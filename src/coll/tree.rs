@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::collective::{copy, part};
+use super::collective::copy;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::op::Reduction;
@@ -84,45 +84,60 @@ pub fn scan_middle(ranks: &Range<usize>) -> usize {
     ranks.end - ranks.len().next_power_of_two() / 2
 }
 
-/// The evaluation of a whole tree by one rank that can read every operand.
-pub struct Evaluation<'a, Middle, Operand> {
-    pub reducer: &'a Reduction,
-    pub middle: Middle,
-    pub operand: Operand,
-    /// Room for [`temporaries`] results.
-    pub scratch: &'a Buffer,
-}
-
 /// How many intermediate results an evaluation over `size` ranks may hold at once.
 pub fn temporaries(size: usize) -> usize {
     size.next_power_of_two().ilog2() as usize
 }
 
-impl<Middle: Fn(&Range<usize>) -> usize, Operand: Fn(usize) -> Buffer> Evaluation<'_, Middle, Operand> {
-    /// Only the last step writes `result`, which may therefore be one of the operands.
-    #[inline(always)]
-    pub fn run(&self, ranks: Range<usize>, result: &Buffer) -> Result<()> {
-        match ranks.len() {
-            1 => {
-                copy(result, &(self.operand)(ranks.start));
-                Ok(())
-            }
-            2 => self.reducer.combine(&(self.operand)(ranks.start), &(self.operand)(ranks.start + 1), result),
-            _ => self.join(ranks, result, 0),
-        }
+/// The evaluation of a whole tree by one rank that can read every operand.
+pub struct Evaluation<Middle, Operand, Temporary, Combine> {
+    pub middle: Middle,
+    pub operand: Operand,
+    /// Room for one of the [`temporaries`].
+    pub temporary: Temporary,
+    pub combine: Combine,
+}
+
+impl<Value, Middle, Operand, Temporary, Combine> Evaluation<Middle, Operand, Temporary, Combine>
+where
+    Middle: Fn(&Range<usize>) -> usize,
+    Operand: Fn(usize) -> Value,
+    Temporary: Fn(usize) -> Value,
+    Combine: Fn(&Value, &Value, &Value) -> Result<()>,
+{
+    /// Reduces two `ranks` or more. The temporaries from `free` on are unused. Only the last step writes `result`,
+    /// which may therefore be one of the operands.
+    pub fn join(&self, ranks: Range<usize>, result: &Value, free: usize) -> Result<()> {
+        let middle = (self.middle)(&ranks);
+        let left = self.value(ranks.start..middle, free)?;
+        (self.combine)(&left, &self.value(middle..ranks.end, free + 1)?, result)
     }
 
-    /// The temporaries from `free` on are unused.
-    fn join(&self, ranks: Range<usize>, result: &Buffer, free: usize) -> Result<()> {
-        let value = |ranks: Range<usize>, free: usize| {
-            if ranks.len() == 1 {
-                return Ok((self.operand)(ranks.start));
-            }
-            let temporary = part(self.scratch, free * result.len()..(free + 1) * result.len());
-            self.join(ranks, &temporary, free).map(|()| temporary)
-        };
-        let middle = (self.middle)(&ranks);
-        let left = value(ranks.start..middle, free)?;
-        self.reducer.combine(&left, &value(middle..ranks.end, free + 1)?, result)
+    #[inline(always)]
+    fn value(&self, ranks: Range<usize>, free: usize) -> Result<Value> {
+        if ranks.len() == 1 {
+            return Ok((self.operand)(ranks.start));
+        }
+        let temporary = (self.temporary)(free);
+        self.join(ranks, &temporary, free).map(|()| temporary)
     }
+}
+
+/// Reduces the buffers of the first `count` ranks. `scratch` has room for [`temporaries`] results.
+#[inline]
+pub fn evaluate(
+    reducer: &Reduction,
+    count: usize,
+    middle: impl Fn(&Range<usize>) -> usize,
+    operand: impl Fn(usize) -> Buffer,
+    scratch: &Buffer,
+    result: &Buffer,
+) -> Result<()> {
+    if count == 1 {
+        copy(result, &operand(0));
+        return Ok(());
+    }
+    let temporary = |index: usize| scratch.slice(index * result.len(), result.len());
+    let combine = |a: &Buffer, b: &Buffer, out: &Buffer| reducer.combine(a, b, out);
+    Evaluation { middle, operand, temporary, combine }.join(0..count, result, 0)
 }

@@ -134,6 +134,12 @@ impl Comm {
         })
     }
 
+    /// The team, if some call has made it.
+    #[inline(always)]
+    pub fn existing_team(&self) -> Option<&Team> {
+        self.team.get()
+    }
+
     /// Comes when the program frees this communicator. What is under way goes on, and a session will wait for it.
     pub fn leave(&self) {
         self.send_buffer.detach();

@@ -8,7 +8,7 @@ use std::os::fd::BorrowedFd;
 use std::ptr;
 use std::sync::Arc;
 
-use super::{Datatype, Layout, copy};
+use super::{Datatype, Layout, Span, copy};
 use crate::error;
 use crate::error::Result;
 
@@ -53,38 +53,10 @@ struct Spread {
     owner: Option<Arc<Detail>>,
 }
 
-/// A contiguous buffer in memory that belongs to someone else. It lives in two registers, and needs no drop.
-#[derive(Clone, Copy)]
-pub struct Span {
-    address: *mut u8,
-    len: usize,
-}
-
-impl Span {
-    pub const EMPTY: Span = Span { address: ptr::dangling_mut(), len: 0 };
-
-    /// # Safety
-    /// As for [`Buffer::bytes`].
-    #[inline(always)]
-    pub unsafe fn new(address: *mut u8, len: usize) -> Span {
-        Span { address, len }
-    }
-
-    #[inline(always)]
-    pub fn address(self) -> *mut u8 {
-        self.address
-    }
-
-    #[inline(always)]
-    pub fn size(self) -> usize {
-        self.len
-    }
-}
-
 impl From<Span> for Buffer {
     #[inline(always)]
-    fn from(Span { address, len }: Span) -> Buffer {
-        Buffer { address, len, detail: None }
+    fn from(span: Span) -> Buffer {
+        Buffer { address: span.address(), len: span.size(), detail: None }
     }
 }
 
@@ -92,7 +64,8 @@ impl Buffer {
     /// The same bytes as a span, unless they are scattered or this buffer owns them.
     #[inline(always)]
     pub fn span(&self) -> Option<Span> {
-        self.detail.is_none().then_some(Span { address: self.address, len: self.len })
+        // SAFETY: the memory is somebody else's, who vouches for all that is derived from this buffer.
+        self.detail.is_none().then_some(unsafe { Span::new(self.address, self.len) })
     }
 
     /// `count` elements of a committed datatype.
@@ -215,7 +188,7 @@ impl Buffer {
             .then(|| self.address.wrapping_offset((spread.start / datatype.size()) as isize * datatype.extent()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_range(&self, offset: usize, len: usize) {
         assert!(offset <= self.len && len <= self.len - offset, "a range of packed bytes lies within its buffer");
     }
@@ -256,9 +229,17 @@ impl Buffer {
     }
 
     /// The packed bytes from `offset` to `offset + len`, which lie within this buffer.
-    #[inline]
+    #[inline(always)]
     pub fn slice(&self, offset: usize, len: usize) -> Buffer {
         self.check_range(offset, len);
+        match self.detail {
+            None => Buffer { address: self.address.wrapping_add(offset), len, detail: None },
+            Some(_) => self.slice_in_detail(offset, len),
+        }
+    }
+
+    #[inline(never)]
+    fn slice_in_detail(&self, offset: usize, len: usize) -> Buffer {
         match self.spread() {
             None => Buffer { address: self.address.wrapping_add(offset), len, detail: self.detail.clone() },
             Some(_) if offset == 0 => Buffer { len, ..self.clone() },
@@ -285,8 +266,17 @@ impl Buffer {
     }
 
     /// Copies as many bytes as the shorter of the two holds.
-    #[inline]
+    #[inline(always)]
     pub fn copy_from(&self, other: &Buffer) {
+        match self.span().zip(other.span()) {
+            // SAFETY: both hold that many bytes.
+            Some((to, from)) => unsafe { ptr::copy(from.address(), to.address(), to.size().min(from.size())) },
+            None => self.copy_in_detail(other),
+        }
+    }
+
+    #[inline(never)]
+    fn copy_in_detail(&self, other: &Buffer) {
         let len = self.len.min(other.len);
         // SAFETY: both hold `len` bytes. The standard forbids scattered buffers that overlap.
         unsafe {

@@ -118,3 +118,38 @@ unsafe fn blocks<const PACK: bool>(size: usize, places: impl Iterator<Item = (*m
         _ => each!(size),
     }
 }
+
+/// `memmove`, without the call for up to 32 bytes: two moves that may overlap cover each range of sizes.
+///
+/// # Safety
+/// As for [`std::ptr::copy`], except that the pointers may be null when `len` is 0.
+#[inline(always)]
+pub unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
+    #[inline(always)]
+    unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
+        let last = len - size_of::<T>();
+        // SAFETY: `len` is at least the size of `T`, so both moves stay within the caller's ranges.
+        unsafe {
+            let (head, tail) = (from.cast::<T>().read_unaligned(), from.add(last).cast::<T>().read_unaligned());
+            to.cast::<T>().write_unaligned(head);
+            to.add(last).cast::<T>().write_unaligned(tail);
+        }
+    }
+    use std::mem::MaybeUninit as Raw;
+    // SAFETY: each arm moves exactly the caller's `len` bytes.
+    unsafe {
+        if len.wrapping_sub(8) <= 8 {
+            ends::<Raw<u64>>(from, to, len);
+        } else if len > 32 {
+            std::ptr::copy(from, to, len);
+        } else if len > 16 {
+            ends::<Raw<u128>>(from, to, len);
+        } else if len >= 4 {
+            ends::<Raw<u32>>(from, to, len);
+        } else if len >= 2 {
+            ends::<Raw<u16>>(from, to, len);
+        } else if len == 1 {
+            ends::<Raw<u8>>(from, to, len);
+        }
+    }
+}

@@ -15,6 +15,8 @@ mod kinds;
 mod layout;
 mod predefined;
 mod signature;
+#[expect(unsafe_code, reason = "the program's memory")]
+mod span;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -25,14 +27,16 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
-pub use buffer::{Buffer, Span};
+pub use buffer::Buffer;
 pub use clip::Course;
 pub use constructor::{Constructor, Distribution, Order, Section, Spread, Unit};
+pub use copy::copy_bytes;
 use form::Form;
 pub use kinds::TypeClass;
 pub use layout::Layout;
 pub use predefined::{Float, Kind, Predefined};
 use signature::Signature;
+pub use span::Span;
 
 use crate::error;
 use crate::error::{Error, Result};

@@ -164,14 +164,26 @@ impl Predefined {
     }
 
     /// The bytes of data in one value, without a pair's padding.
-    #[inline]
+    #[inline(always)]
     pub const fn size(self) -> usize {
+        const SIZES: [u8; 256] = {
+            let (mut sizes, mut index) = ([0; 256], 0);
+            while index < Predefined::ALL.len() {
+                sizes[index] = Predefined::ALL[index].measure() as u8;
+                index += 1;
+            }
+            sizes
+        };
+        SIZES[self as usize] as usize
+    }
+
+    const fn measure(self) -> usize {
         match self.kind() {
             Kind::Signed(size) | Kind::Unsigned(size) | Kind::Logical(size) | Kind::Opaque(size) => size,
             Kind::Real(float) => float.size(),
             Kind::Complex(float) => 2 * float.size(),
             Kind::Byte => 1,
-            Kind::Pair(value, index) => value.size() + index.size(),
+            Kind::Pair(value, index) => value.measure() + index.measure(),
             Kind::Marker => 0,
         }
     }

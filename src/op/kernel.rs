@@ -9,10 +9,67 @@ use std::sync::atomic::compiler_fence;
 
 use super::Builtin;
 use super::number::{B16, Complex, F16, F80, F128, Located, Ordered, Ring, Truth};
-use crate::datatype::{Float, Kind, Predefined};
+use crate::datatype::{Buffer, Float, Kind, Predefined, Span};
 
 /// Sets `bytes` bytes at `out` to `a op b`, value by value. Nothing needs to be aligned, and `out` may be `a` or `b`.
-pub type Kernel = unsafe fn(a: *const u8, b: *const u8, out: *mut u8, bytes: usize);
+type Loop = unsafe fn(a: *const u8, b: *const u8, out: *mut u8, bytes: usize);
+
+/// The loop of one operator for one type, on this processor.
+#[derive(Clone, Copy)]
+pub struct Kernel(Loop);
+
+impl Kernel {
+    /// The processor must have `vectors`.
+    pub(super) fn new(op: Builtin, element: Predefined, vectors: Vectors) -> Option<Kernel> {
+        select(op, element, vectors).map(Kernel)
+    }
+
+    /// `out = a op b`, for spans of one length. `out` may be `a` or `b`.
+    #[inline(always)]
+    pub fn combine(self, a: Span, b: Span, out: Span) {
+        assert!(a.size() == out.size() && b.size() == out.size());
+        // SAFETY: each span holds that many bytes.
+        unsafe { self.0(a.address(), b.address(), out.address(), out.size()) }
+    }
+
+    /// The same for buffers of any layout, whose elements have `unit` bytes.
+    #[inline]
+    pub(super) fn combine_buffers(self, unit: usize, [a, b, out]: [&Buffer; 3]) {
+        assert!(a.len() == out.len() && b.len() == out.len(), "operands are equally long");
+        match (a.contiguous(), b.contiguous(), out.contiguous()) {
+            // SAFETY: each buffer holds `out.len()` bytes.
+            (Some(a), Some(b), Some(to)) => unsafe { self.0(a, b, to, out.len()) },
+            _ => in_stages(self.0, unit, [a, b, out]),
+        }
+    }
+}
+
+/// The bytes of a scattered buffer that are packed, reduced and unpacked at a time.
+const STAGE: usize = 4096;
+
+fn in_stages(kernel: Loop, unit: usize, [a, b, out]: [&Buffer; 3]) {
+    let mut stages = [MaybeUninit::<[u8; STAGE]>::uninit(); 2];
+    let [left, right] = stages.each_mut().map(|stage| stage.as_mut_ptr().cast::<u8>());
+    let step = STAGE - STAGE % unit;
+    for offset in (0..out.len()).step_by(step) {
+        let len = step.min(out.len() - offset);
+        // SAFETY: each buffer holds `offset + len` bytes, and each stage `len`. The kernel suits this processor.
+        unsafe {
+            let packed = |buffer: &Buffer, stage| match buffer.contiguous() {
+                Some(address) => address.add(offset),
+                None => {
+                    buffer.pack(offset, stage, len);
+                    stage
+                }
+            };
+            let to = out.contiguous().map_or(right, |address| address.add(offset));
+            kernel(packed(a, left), packed(b, right), to, len);
+            if to == right {
+                out.unpack(offset, right, len);
+            }
+        }
+    }
+}
 
 trait Operator<T> {
     fn of(a: T, b: T) -> T;
@@ -48,7 +105,7 @@ operators! {
 const BLOCK: usize = 128;
 
 unsafe fn scalar<T, O: Operator<T>>(a: *const u8, b: *const u8, out: *mut u8, bytes: usize) {
-    // SAFETY: the promise of a `Kernel`'s caller.
+    // SAFETY: the promise of a `Loop`'s caller.
     unsafe { values::<T, O>(a, b, out, bytes) }
 }
 
@@ -82,14 +139,14 @@ unsafe fn blocks<T, O: Operator<T>>(a: *const u8, b: *const u8, out: *mut u8, by
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
 unsafe fn avx2<T, O: Operator<T>>(a: *const u8, b: *const u8, out: *mut u8, bytes: usize) {
-    // SAFETY: the promise of a `Kernel`'s caller.
+    // SAFETY: the promise of a `Loop`'s caller.
     unsafe { blocks::<T, O>(a, b, out, bytes) }
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512bw,avx512dq,avx512vl")]
 unsafe fn avx512<T, O: Operator<T>>(a: *const u8, b: *const u8, out: *mut u8, bytes: usize) {
-    // SAFETY: the promise of a `Kernel`'s caller.
+    // SAFETY: the promise of a `Loop`'s caller.
     unsafe { blocks::<T, O>(a, b, out, bytes) }
 }
 
@@ -115,7 +172,7 @@ impl Vectors {
         Vectors::Baseline
     }
 
-    fn kernel<T, O: Operator<T>>(self) -> Kernel {
+    fn kernel<T, O: Operator<T>>(self) -> Loop {
         match self {
             Vectors::Baseline => blocks::<T, O>,
             #[cfg(target_arch = "x86_64")]
@@ -127,20 +184,20 @@ impl Vectors {
 }
 
 unsafe fn first(a: *const u8, _: *const u8, out: *mut u8, bytes: usize) {
-    // SAFETY: the promise of a `Kernel`'s caller.
+    // SAFETY: the promise of a `Loop`'s caller.
     unsafe { std::ptr::copy(a, out, bytes) }
 }
 
 unsafe fn second(a: *const u8, b: *const u8, out: *mut u8, bytes: usize) {
     if b != out {
-        // SAFETY: the promise of a `Kernel`'s caller.
+        // SAFETY: the promise of a `Loop`'s caller.
         unsafe { first(b, a, out, bytes) }
     }
 }
 
 /// The kernel of an operator for a type, if it applies. Like other libraries, and beyond the standard, this counts
 /// characters as integers and allows the logical operators on every integer. The processor must have `vectors`.
-pub fn select(op: Builtin, element: Predefined, vectors: Vectors) -> Option<Kernel> {
+fn select(op: Builtin, element: Predefined, vectors: Vectors) -> Option<Loop> {
     macro_rules! integer {
         ($operator:ty, $size:expr, $($integer:ty)*; $widest:ty) => {
             match $size {
@@ -216,6 +273,6 @@ pub fn select(op: Builtin, element: Predefined, vectors: Vectors) -> Option<Kern
     })
 }
 
-fn locate<V: Ordered, I: Ordered>(op: Builtin) -> Kernel {
+fn locate<V: Ordered, I: Ordered>(op: Builtin) -> Loop {
     if op == Builtin::Maxloc { scalar::<Located<V, I>, Maxloc> } else { scalar::<Located<V, I>, Minloc> }
 }

@@ -10,17 +10,15 @@ mod number;
 #[expect(unsafe_code, reason = "plays a program's operator")]
 mod tests;
 
-use std::mem::MaybeUninit;
+use std::array::from_fn;
 use std::sync::{Arc, LazyLock};
 
-use kernel::{Kernel, Vectors};
+pub use kernel::Kernel;
+use kernel::Vectors;
 
 use crate::datatype::{Buffer, Datatype, Predefined};
 use crate::error;
 use crate::error::Result;
-
-/// The bytes of a scattered buffer that are packed, reduced and unpacked at a time.
-const STAGE: usize = 4096;
 
 macro_rules! builtins {
     ($($variant:ident $name:literal,)*) => {
@@ -51,14 +49,29 @@ impl Builtin {
     #[inline]
     pub fn op(self) -> &'static Arc<Op> {
         static ALL: LazyLock<[Arc<Op>; Builtin::ALL.len()]> =
-            LazyLock::new(|| std::array::from_fn(|index| Arc::new(Op::Builtin(Builtin::ALL[index]))));
+            LazyLock::new(|| from_fn(|index| Arc::new(Op::Builtin(Builtin::ALL[index]))));
         &ALL[self as usize]
+    }
+
+    /// `None` if it is not defined for `element`.
+    #[inline(always)]
+    pub fn kernel(self, element: Predefined) -> Option<Kernel> {
+        static ALL: LazyLock<[[Option<Kernel>; Predefined::ALL.len()]; Builtin::ALL.len()]> = LazyLock::new(|| {
+            from_fn(|op| from_fn(|element| Kernel::new(Builtin::ALL[op], Predefined::ALL[element], Vectors::widest())))
+        });
+        ALL[self as usize][element as usize]
+    }
+
+    #[inline(always)]
+    pub fn is_only_for_accumulates(self) -> bool {
+        matches!(self, Builtin::Replace | Builtin::NoOp)
     }
 
     /// Binds it to a predefined type. `MPI_REPLACE` and `MPI_NO_OP` are allowed here, for accumulates.
     #[inline]
     pub fn on(self, element: Predefined) -> Result<Reduction> {
-        let kernel = kernel::select(self, element, Vectors::widest())
+        let kernel = self
+            .kernel(element)
             .ok_or_else(|| error!(Op, "op is {}, which is not defined for {}", self.name(), element.name()))?;
         Ok(Reduction { unit: element.size().max(1), method: Method::Kernel(kernel) })
     }
@@ -83,7 +96,7 @@ impl Op {
 
     pub fn is_commutative(&self) -> bool {
         match *self {
-            Op::Builtin(builtin) => !matches!(builtin, Builtin::Replace | Builtin::NoOp),
+            Op::Builtin(builtin) => !builtin.is_only_for_accumulates(),
             Op::User { commutative, .. } => commutative,
         }
     }
@@ -93,7 +106,7 @@ impl Op {
     #[inline]
     pub fn on(&self, datatype: &Arc<Datatype>) -> Result<Reduction> {
         match *self {
-            Op::Builtin(op @ (Builtin::Replace | Builtin::NoOp)) => {
+            Op::Builtin(op) if op.is_only_for_accumulates() => {
                 Err(error!(Op, "op is {}, which is only for one-sided accumulates", op.name()))
             }
             Op::Builtin(op) => match datatype.basic() {
@@ -147,41 +160,12 @@ impl Reduction {
 
     /// `out = a op b`, for buffers of one length. `out` may be `a` or `b`.
     #[inline]
-    #[expect(unsafe_code, reason = "calls a kernel")]
     pub fn combine(&self, a: &Buffer, b: &Buffer, out: &Buffer) -> Result<()> {
-        assert!(a.len() == out.len() && b.len() == out.len(), "operands are equally long");
-        match (&self.method, a.contiguous(), b.contiguous(), out.contiguous()) {
-            // SAFETY: each buffer holds `out.len()` bytes, and the kernel was chosen for this processor.
-            (Method::Kernel(kernel), Some(a), Some(b), Some(to)) => unsafe { kernel(a, b, to, out.len()) },
-            (Method::Kernel(kernel), ..) => in_stages(*kernel, self.unit, [a, b, out]),
-            (Method::User(user), ..) => return user.combine(a, b, out),
+        match &self.method {
+            Method::Kernel(kernel) => kernel.combine_buffers(self.unit, [a, b, out]),
+            Method::User(user) => return user.combine(a, b, out),
         }
         Ok(())
-    }
-}
-
-#[expect(unsafe_code, reason = "calls a kernel")]
-fn in_stages(kernel: Kernel, unit: usize, [a, b, out]: [&Buffer; 3]) {
-    let mut stages = [MaybeUninit::<[u8; STAGE]>::uninit(); 2];
-    let [left, right] = stages.each_mut().map(|stage| stage.as_mut_ptr().cast::<u8>());
-    let step = STAGE - STAGE % unit;
-    for offset in (0..out.len()).step_by(step) {
-        let len = step.min(out.len() - offset);
-        // SAFETY: each buffer holds `offset + len` bytes, and each stage `len`. The kernel suits this processor.
-        unsafe {
-            let packed = |buffer: &Buffer, stage| match buffer.contiguous() {
-                Some(address) => address.add(offset),
-                None => {
-                    buffer.pack(offset, stage, len);
-                    stage
-                }
-            };
-            let to = out.contiguous().map_or(right, |address| address.add(offset));
-            kernel(packed(a, left), packed(b, right), to, len);
-            if to == right {
-                out.unpack(offset, right, len);
-            }
-        }
     }
 }
 

@@ -37,7 +37,7 @@ fn bits_depend_on_neither_vectors_nor_position() {
             reduction.combine(&a.slice(at, unit), &b.slice(at, unit), &expected.slice(at, unit)).unwrap();
         }
         for &vectors in &widths {
-            let reduction = Reduction { unit, method: Method::Kernel(kernel::select(op, element, vectors).unwrap()) };
+            let reduction = Reduction { unit, method: Method::Kernel(Kernel::new(op, element, vectors).unwrap()) };
             let (left, right) = (Buffer::from_vec(a.to_vec()), Buffer::from_vec(b.to_vec()));
             reduction.combine(&left, &b, &left).unwrap();
             reduction.combine(&a, &right, &right).unwrap();

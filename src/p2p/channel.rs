@@ -99,6 +99,13 @@ impl Channel {
         endpoint.send_express(to, envelope, buffer)
     }
 
+    /// Sends a longer message in standard mode, if all of it can go into a neighbour's ring now.
+    #[inline(always)]
+    pub fn send_at_once(&self, buffer: Span, dest: usize, tag: i32) -> bool {
+        let (worker, to, envelope) = self.address(dest, tag);
+        self.pool.try_lock(worker).is_some_and(|mut endpoint| endpoint.send_at_once(to, envelope, buffer))
+    }
+
     #[inline]
     pub fn isend(&self, buffer: &Buffer, dest: usize, tag: i32, mode: Mode) -> Request {
         let (worker, to, envelope) = self.address(dest, tag);

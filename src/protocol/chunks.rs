@@ -6,11 +6,11 @@
 use std::ops::Range;
 
 use super::frames::Frame;
-use super::method::Method;
 use super::rendezvous::{Sent, reply, stream};
 use crate::datatype::Buffer;
 use crate::process::Process;
 use crate::sys::cross_memory::Direction;
+use crate::transport::method::Method;
 use crate::transport::shm::{Claim, Remote};
 use crate::transport::{Activity, Body, Wire};
 

@@ -14,7 +14,7 @@ use crate::datatype::{Buffer, Span};
 use crate::error::Result;
 use crate::fatal::fatal;
 use crate::process::Process;
-use crate::transport::shm::{Lookout, Node};
+use crate::transport::shm::{Incoming, Lookout, Node};
 use crate::transport::{Activity, Backlog, Body, Flow, Header, INLINE, Payload, Wire, ucx};
 
 /// A sender that never has to wait still looks at what has come after this many sends off the express path.
@@ -126,8 +126,23 @@ impl Endpoint {
     /// Sends a small standard message if that takes no more than writing one cache line.
     #[inline(always)]
     pub fn send_express(&mut self, to: Process, envelope: Envelope, buffer: Span) -> bool {
-        let sent = self.wire.shm.send_express(to, EAGER, [envelope.context, envelope.label], buffer);
+        let sent = self.wire.shm.send_express(to, EAGER, &[envelope.context, envelope.label], Body::Span(buffer));
         self.sent += u64::from(sent);
+        sent
+    }
+
+    /// Sends a longer standard message if it can leave whole at once, on a way that is open to the express path.
+    #[inline(always)]
+    pub fn send_at_once(&mut self, to: Process, envelope: Envelope, buffer: Span) -> bool {
+        let sent = self.state.transfers.is_copied_twice(buffer.size())
+            && !(self.slow_sends + 1).is_multiple_of(SENDS_PER_POLL)
+            && !self.state.flow.is_throttled_by(to)
+            && self.wire.shm.is_express(to)
+            && self.wire.shm.send(to, &Frame::Eager(envelope).into(), Body::Span(buffer));
+        if sent {
+            (self.sent, self.slow_sends) = (self.sent + 1, self.slow_sends + 1);
+            self.wire.shm.set_express(to, true);
+        }
         sent
     }
 
@@ -222,8 +237,7 @@ impl Endpoint {
             return Err(None);
         }
         let envelope = |[context, label]: [u64; 2]| Envelope { context, label };
-        self.wire.shm.take(
-            from,
+        self.wire.shm.lane(from).ok_or(None)?.take(
             #[inline(always)]
             |kind, words, len| kind == EAGER && wanted(envelope(words), len) && len <= buffer.size(),
             #[inline(always)]
@@ -330,7 +344,16 @@ impl Endpoint {
     #[inline]
     pub fn progress(&mut self) -> Activity {
         let state = &mut self.state;
-        let mut activity = self.wire.poll(
+        let mut activity = Activity::Idle;
+        if state.posted.len() > 1 {
+            self.wire.shm.visit_lanes(|lane| {
+                let completed = complete_run(lane, &mut state.posted);
+                state.received += u64::from(completed);
+                activity |= if completed > 0 { Activity::Moved } else { Activity::Idle };
+                state.flow_after_match()
+            });
+        }
+        activity |= self.wire.poll(
             #[inline(always)]
             |from, header, payload, backlog| state.handle(from, header, payload, backlog),
         );
@@ -368,6 +391,38 @@ impl Endpoint {
     }
 }
 
+/// Ends the oldest receives, for as long as the next small messages on `lane` are just what they name. Returns how many.
+#[inline(never)]
+fn complete_run(lane: &mut Incoming, posted: &mut Posted<Receive>) -> u32 {
+    lane.take_run(
+        EAGER,
+        #[inline(always)]
+        |[context, label], payload| {
+            let envelope = Envelope { context, label };
+            complete_oldest(posted, |pattern| pattern == envelope.pattern(0), envelope, payload)
+        },
+    )
+}
+
+/// The usual end of a receive, kept in registers: it is the oldest, its pattern `matches`, and its bytes are plain.
+#[inline(always)]
+fn complete_oldest(
+    posted: &mut Posted<Receive>,
+    matches: impl FnOnce(Pattern) -> bool,
+    envelope: Envelope,
+    payload: Payload,
+) -> bool {
+    let fits = |receive: &Receive| receive.buffer.span().is_some_and(|span| payload.size() <= span.size());
+    let Some(Receive { buffer, pending }) = posted.take_oldest(|pattern, receive| matches(pattern) && fits(receive))
+    else {
+        return false;
+    };
+    // A buffer that is a span has nothing to drop.
+    ManuallyDrop::new(buffer).span().inspect(|&span| payload.copy_into(span));
+    pending.complete(envelope.status(payload.size()));
+    true
+}
+
 /// Ends a receive whose whole message is at hand.
 #[inline(always)]
 fn complete(
@@ -390,13 +445,9 @@ impl State {
     fn handle(&mut self, from: Process, header: Header, payload: Payload, backlog: &mut Backlog<Sent>) -> Flow {
         if header.kind == EAGER {
             let envelope = Envelope { context: header.words[0], label: header.words[1] };
-            let fits = |receive: &Receive| receive.buffer.span().is_some_and(|span| payload.size() <= span.size());
-            if let Some(Receive { buffer, pending }) = self.posted.take_oldest(envelope, fits) {
-                // The usual case, kept in registers. A buffer that is a span has nothing to drop.
-                ManuallyDrop::new(buffer).span().inspect(|&span| payload.copy_into(span));
-                pending.complete(envelope.status(payload.size()));
+            if complete_oldest(&mut self.posted, |pattern| pattern.matches(envelope), envelope, payload) {
                 self.received += 1;
-                return if self.posted.len() == 0 { Flow::Pause } else { Flow::Continue };
+                return self.flow_after_match();
             }
         }
         // Built anew, so that only this branch puts the header in memory.
@@ -445,8 +496,13 @@ impl State {
             Frame::Throttle(on) => self.flow.set_throttled_by(from, on),
             frame => self.transfers.handle(from, frame, payload, backlog)?,
         }
-        // What follows may be the next message, for which the program is about to post a receive.
-        Some(if self.posted.len() == 0 { Flow::Pause } else { Flow::Continue })
+        Some(self.flow_after_match())
+    }
+
+    /// What follows may be the next message, for which the program is about to post a receive.
+    #[inline(always)]
+    fn flow_after_match(&self) -> Flow {
+        if self.posted.len() == 0 { Flow::Pause } else { Flow::Continue }
     }
 
     #[inline(always)]
@@ -464,7 +520,7 @@ impl State {
             return Flow::Continue;
         };
         complete(receive, from, envelope, payload, send, backlog);
-        if self.posted.len() == 0 { Flow::Pause } else { Flow::Continue }
+        self.flow_after_match()
     }
 
     /// Copies an unexpected message out of the transport.

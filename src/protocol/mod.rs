@@ -10,7 +10,6 @@ mod frames;
 #[cfg(test)]
 mod fuzz;
 mod matching;
-mod method;
 mod rendezvous;
 #[cfg(test)]
 mod tests;

@@ -14,13 +14,13 @@ use slab::Slab;
 use super::Envelope;
 use super::chunks::Part;
 use super::frames::{Frame, Offer};
-use super::method::{Chooser, Method};
 use crate::completion::{Outcome, Pending, Record, Status};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::error::Error;
 use crate::process::Process;
 use crate::sys::cross_memory::Direction;
+use crate::transport::method::{Chooser, Method};
 use crate::transport::shm::{Node, Remote};
 use crate::transport::{Activity, Backlog, Payload, Wire};
 
@@ -123,6 +123,12 @@ impl Transfers {
     pub fn address_to_offer(&self, peer: Process, buffer: &Buffer) -> Option<u64> {
         let worthwhile = buffer.len() > self.double_copy_limit && self.node.may_copy_with(peer);
         buffer.contiguous().filter(|_| worthwhile).map(|address| address as u64)
+    }
+
+    /// Whether a message of `len` bytes to a neighbour fits in a frame, and is not worth announcing.
+    #[inline(always)]
+    pub fn is_copied_twice(&self, len: usize) -> bool {
+        len <= self.double_copy_limit.min(self.node.max_payload())
     }
 
     /// Whether to announce a message that would fit in a frame. Where cores are shared, the wait costs more than a copy.

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, compiler_fenc
 use std::time::Duration;
 
 use super::memory::{load, store};
-use crate::datatype::{Buffer, Kind, Predefined};
+use crate::datatype::{Buffer, Kind, Predefined, Span};
 use crate::error::Result;
 use crate::op::{Builtin, Reduction};
 use crate::sys::membarrier;
@@ -171,16 +171,7 @@ impl Update {
     /// The packed bytes of one element. It is never zero.
     #[inline(always)]
     pub fn unit(self) -> usize {
-        const UNITS: [u8; 256] = {
-            let (mut units, mut index) = ([1; 256], 0);
-            while index < Predefined::ALL.len() {
-                let size = Predefined::ALL[index].size();
-                units[index] = if size > 0 { size as u8 } else { 1 };
-                index += 1;
-            }
-            units
-        };
-        UNITS[self.element as usize].into()
+        self.element.size().max(1)
     }
 
     fn reduction(self) -> Reduction {
@@ -221,6 +212,19 @@ impl Update {
         let (address, _inside) = (words(target, target.len())?, entrance.enter()?);
         self.by_atomic::<true>(address, 0, target.len(), operand, former);
         Some(())
+    }
+
+    /// [`apply_to_word`](Self::apply_to_word) with the operand in `bytes`, which the former value then replaces.
+    #[inline(always)]
+    pub fn exchange_word<'a>(
+        self,
+        entrance: &Entrance<'a, impl Iterator<Item = &'a Presence> + Clone>,
+        target: Span,
+        bytes: &mut [u8],
+    ) -> Option<()> {
+        // SAFETY: the slice outlives the buffer, and is not used meanwhile.
+        let bytes = unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) };
+        self.apply_to_word(entrance, &target.into(), &bytes, Some(&bytes))
     }
 
     /// Updates the one of the target's [`words`] that lies at `offset`, from inside the gate.

@@ -1,11 +1,13 @@
-//! The accesses that have to be fastest: plain bytes that this process can address, in an open epoch.
+//! The accesses that have to be fastest: plain bytes on this node, in an open epoch.
 //!
-//! Their budget is a bounds check and one copy or one atomic: no lock, no allocation, no system call. For any other
+//! Their budget is a bounds check and one copy, one atomic or one cache line: no allocation and no system call. For any other
 //! case, right or wrong, they give `None` and have changed nothing.
 
 use super::atomic::{self, Update};
-use super::memory::{load, store, within_span};
-use super::window::Window;
+use super::frames::{Action, Frame, Space};
+use super::memory::{load, store};
+use super::remote::with_service;
+use super::window::{Flavor, Window};
 use crate::datatype::{Buffer, Predefined, Span};
 use crate::op::Builtin;
 
@@ -20,7 +22,7 @@ impl Window {
     fn at_hand(&self, (rank, displacement): Spot, len: usize) -> Option<(Span, usize)> {
         let (place, neighbour) = self.neighbour_in_line(rank as usize)?;
         let offset = (displacement as usize).checked_mul(neighbour.unit)?;
-        let bytes = within_span(neighbour.memory.as_ref()?.span()?, offset, len)?;
+        let bytes = neighbour.memory.as_ref()?.span()?.within(offset, len)?;
         if self.epochs.is_open(rank as usize) { Some((bytes, place)) } else { None }
     }
 
@@ -50,6 +52,26 @@ impl Window {
         let (update, (bytes, place)) = (Update::simple(op, element)?, self.at_hand(spot, origin.size())?);
         let (entrance, result) = (self.site.commons.entrance(place), result.map(Buffer::from));
         update.apply_to_word(&entrance, &bytes.into(), &origin.into(), result.as_ref())
+    }
+
+    /// Sends a neighbour an access of a few bytes that only it can address. The action ignores the span that it has no
+    /// use for, and both are equally long.
+    #[inline(always)]
+    pub fn send_express(&self, action: Action, operand: Span, result: Span, (rank, displacement): Spot) -> Option<()> {
+        let (rank, len) = (rank as usize, operand.size());
+        let (_, neighbour) = self.neighbour_in_line(rank)?;
+        let offset = (displacement as usize).checked_mul(neighbour.unit)?;
+        let is_served = neighbour.memory.is_none() && self.flavor != Flavor::Dynamic && self.epochs.is_open(rank);
+        if !is_served || len == 0 || len > self.shape(rank).size.checked_sub(offset)? {
+            return None;
+        }
+        let frame = Frame::Access { action, space: Space::Window(self.site.id), offset: offset as isize, len };
+        let (to, operand) = (self.remote(rank).process, if action.has_operand() { operand } else { Span::EMPTY });
+        let result = action.is_answered().then_some(result);
+        with_service(
+            #[inline(always)]
+            |service, wire| service.origin.send_express(wire, to, frame, operand, result),
+        )
     }
 
     /// For one integer.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
-use crate::datatype::{Buffer, Layout, Span};
+use crate::datatype::{Buffer, Layout};
 use crate::error;
 use crate::error::Result;
 
@@ -50,14 +50,7 @@ pub fn within(memory: &Buffer, offset: isize, len: usize) -> Option<Buffer> {
     (len <= memory.len().checked_sub(offset as usize)?).then(|| memory.slice(offset as usize, len))
 }
 
-/// [`within`], in registers.
-#[inline(always)]
-pub fn within_span(memory: Span, offset: usize, len: usize) -> Option<Span> {
-    // SAFETY: these bytes are among those of `memory`.
-    (len <= memory.size().checked_sub(offset)?).then(|| unsafe { Span::new(memory.address().add(offset), len) })
-}
-
-/// The packed bytes of `buffer` from `offset` on. For a buffer made from a [`Span`] this is one instruction.
+/// The packed bytes of `buffer` from `offset` on. For a buffer made from a span this is one instruction.
 #[inline(always)]
 pub fn load<const N: usize>(buffer: &Buffer, offset: usize) -> [u8; N] {
     let Some(span) = buffer.span() else {
@@ -66,7 +59,7 @@ pub fn load<const N: usize>(buffer: &Buffer, offset: usize) -> [u8; N] {
         return bytes;
     };
     // SAFETY: the bytes lie in the buffer.
-    unsafe { within_span(span, offset, N).expect(INSIDE).address().cast::<[u8; N]>().read() }
+    unsafe { span.within(offset, N).expect(INSIDE).address().cast::<[u8; N]>().read() }
 }
 
 /// The converse of [`load`].
@@ -74,7 +67,7 @@ pub fn load<const N: usize>(buffer: &Buffer, offset: usize) -> [u8; N] {
 pub fn store<const N: usize>(buffer: &Buffer, offset: usize, bytes: [u8; N]) {
     match buffer.span() {
         // SAFETY: the bytes lie in the buffer.
-        Some(span) => unsafe { within_span(span, offset, N).expect(INSIDE).address().cast::<[u8; N]>().write(bytes) },
+        Some(span) => unsafe { span.within(offset, N).expect(INSIDE).address().cast::<[u8; N]>().write(bytes) },
         None => buffer.write(offset, &bytes),
     }
 }

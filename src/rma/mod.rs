@@ -31,8 +31,10 @@ mod tests;
 mod window;
 
 pub use access::{Target, Tracking};
+pub use atomic::Update;
 pub use create::Shape;
 pub use express::Spot;
+pub use frames::Action;
 pub use hints::Hints;
 pub use lock::LockKind;
 pub use origin::Completion;

@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::frames::Frame;
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Span};
 use crate::process::Process;
 use crate::request::Promise;
 use crate::transport::shm::Node;
-use crate::transport::{Activity, Body};
+use crate::transport::{Activity, Body, Header, INLINE};
 use crate::worker::{DefaultWire, Server};
 
 /// About what it costs to wake a thread.
@@ -45,6 +45,8 @@ impl Expected {
 pub struct Attempt {
     /// Taken when the frame leaves.
     pub expected: Option<Expected>,
+    /// Whether only an answer to this frame or a later one shows that it went well.
+    pub needs_answer: bool,
     pub blocked: bool,
 }
 
@@ -64,6 +66,8 @@ struct Link {
     done: u64,
     /// The last frame whose answer has bytes for the program.
     fetching: u64,
+    /// The last frame that [needs an answer](Attempt::needs_answer).
+    needing_answer: u64,
     expected: VecDeque<(u64, Expected)>,
     /// What those answers cost.
     owed: usize,
@@ -75,6 +79,32 @@ struct Link {
     away: bool,
     pinged: bool,
     chase: Chase,
+}
+
+impl Link {
+    /// Comes with each try to send.
+    #[inline(always)]
+    fn enlist(&mut self, to: Process, unsettled: &mut Vec<Process>) {
+        if !std::mem::replace(&mut self.listed, true) {
+            unsettled.push(to);
+        }
+        if self.chase == Chase::Summoned {
+            self.chase = Chase::NotBegun;
+        }
+    }
+
+    /// Counts a frame that has left.
+    #[inline(always)]
+    fn count(&mut self, expected: Option<Expected>) {
+        self.sent += 1;
+        if let Some(expected) = expected {
+            self.owed += expected.into.len() + OVERHEAD;
+            if !expected.into.is_empty() {
+                self.fetching = self.sent;
+            }
+            self.expected.push_back((self.sent, expected));
+        }
+    }
 }
 
 /// How far a call wants its accesses to have come.
@@ -97,6 +127,27 @@ pub struct Origin {
 }
 
 impl Origin {
+    /// Sends a frame with an inline `operand`, if the express path is open. An answer is to go to `result`.
+    #[inline(always)]
+    pub fn send_express(
+        &mut self,
+        wire: &mut DefaultWire,
+        to: Process,
+        frame: Frame,
+        operand: Span,
+        result: Option<Span>,
+    ) -> Option<()> {
+        let link = self.links.get_mut(&to).filter(|link| link.owed <= OWED)?;
+        let Header { kind, words } = frame.encode();
+        (result.is_none_or(|result| result.size() <= INLINE)
+            && wire.shm.send_express(to, kind, &words, Body::Span(operand)))
+        .then_some(())?;
+        self.chasing = true;
+        link.enlist(to, &mut self.unsettled);
+        link.count(result.map(|result| Expected::bytes(result.into())));
+        Some(())
+    }
+
     /// Sends a frame if there is room, and returns its number.
     #[inline]
     pub fn send(
@@ -110,25 +161,32 @@ impl Origin {
         let link = self.links.entry(to).or_default();
         let blocked = (attempt.expected.is_some() && link.owed > OWED) || !wire.try_send(to, &frame.encode(), body);
         let was_blocked = std::mem::replace(&mut attempt.blocked, blocked);
-        if !std::mem::replace(&mut link.listed, true) {
-            self.unsettled.push(to);
-        }
-        if link.chase == Chase::Summoned || was_blocked && !blocked {
+        link.enlist(to, &mut self.unsettled);
+        if was_blocked && !blocked {
             link.chase = Chase::NotBegun;
         }
         (link.blocked, self.chasing) = (link.blocked + u32::from(blocked) - u32::from(was_blocked), true);
         if blocked {
             return None;
         }
-        link.sent += 1;
-        if let Some(expected) = attempt.expected.take() {
-            link.owed += expected.into.len() + OVERHEAD;
-            if !expected.into.is_empty() {
-                link.fetching = link.sent;
-            }
-            link.expected.push_back((link.sent, expected));
+        wire.shm.set_express(to, true);
+        link.count(attempt.expected.take());
+        if attempt.needs_answer {
+            link.needing_answer = link.sent;
         }
         Some(link.sent)
+    }
+
+    /// Whether all frames to `to` are done, which shows in the ring of a neighbour that has nothing to say about them.
+    /// `None` while that may yet come.
+    #[inline]
+    pub fn settle_silently(&mut self, wire: &mut DefaultWire, to: Process) -> Option<bool> {
+        let Some(link) = self.links.get_mut(&to).filter(|link| link.done < link.sent) else { return Some(true) };
+        if !link.expected.is_empty() || link.needing_answer > link.done {
+            return Some(false);
+        }
+        let Some(acknowledged) = wire.shm.is_acknowledged(to) else { return Some(false) };
+        acknowledged.then(|| link.done = link.sent).map(|()| true)
     }
 
     /// The number of the frame to `to` whose answer brings this `completion`, which is asked for if need be. `None` if
@@ -166,6 +224,11 @@ impl Origin {
             link.listed
         });
         &self.unsettled
+    }
+
+    #[inline]
+    pub fn awaits(&self, from: Process) -> bool {
+        self.links.get(&from).is_some_and(|link| !link.expected.is_empty())
     }
 
     /// Takes note of an answer, and returns what becomes of it. `None` if none was to come.

@@ -18,7 +18,7 @@ use crate::worker::{DefaultWire, Home, Server, pool};
 /// A few microseconds of polls, which cover a round trip to a target that is waiting in the library.
 const SPINS: u32 = 128;
 
-#[inline]
+#[inline(always)]
 pub fn with_service<T>(work: impl FnOnce(&mut Service, &mut DefaultWire) -> T) -> T {
     pool().default_worker().with(work)
 }
@@ -61,8 +61,12 @@ fn wait(mut goal: &mut dyn FnMut() -> bool) {
 
 #[inline]
 pub fn send(to: Process, frame: Frame, body: Body, expected: Option<Expected>) {
-    let tracked = expected.as_ref().is_some_and(|expected| expected.promise.is_some());
-    let mut attempt = Attempt { expected, blocked: false };
+    attempt(to, frame, body, Attempt { expected, ..Attempt::default() });
+}
+
+#[inline]
+fn attempt(to: Process, frame: Frame, body: Body, mut attempt: Attempt) {
+    let tracked = attempt.expected.as_ref().is_some_and(|expected| expected.promise.is_some());
     until(|origin, wire| origin.send(wire, to, frame, body, &mut attempt));
     if tracked && threaded() {
         // Whoever waits for the request may leave the polling, and so the summons, to a thread that is asleep.
@@ -72,6 +76,9 @@ pub fn send(to: Process, frame: Frame, body: Body, expected: Option<Expected>) {
 
 #[inline]
 pub fn complete(to: Process, completion: Completion) {
+    if completion == Completion::Remote && briefly(&mut |origin, wire| origin.settle_silently(wire, to)) == Some(true) {
+        return;
+    }
     let (mut number, mut attempt) = (None, Attempt::default());
     until(|origin, wire| {
         number = number.or_else(|| origin.request(wire, to, completion, &mut attempt));
@@ -153,7 +160,8 @@ impl Remote {
                 promise: promise.take_if(|_| last),
                 covered: promise.is_some(),
             });
-            send(self.process, Frame::Access { action, space, offset, len: count }, body, expected);
+            let frame = Frame::Access { action, space, offset, len: count };
+            attempt(self.process, frame, body, Attempt { expected, needs_answer: self.dynamic, blocked: false });
             start += count;
         }
     }

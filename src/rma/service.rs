@@ -13,6 +13,9 @@ use crate::transport::shm::Node;
 use crate::transport::{Activity, Body, Flow, Header, Payload};
 use crate::worker::{self, DefaultWire, Server};
 
+/// One poll goes on for at most so many replies.
+const REPLIES_PER_POLL: usize = 256;
+
 pub struct Service {
     node: &'static Node,
     pub(super) origin: Origin,
@@ -33,14 +36,20 @@ impl Service {
 
     /// Serves the frames that have come, and sends the replies that fit.
     pub(super) fn poll(&mut self, wire: &mut DefaultWire, server: Server) -> Activity {
-        let mut activity = wire.poll(|from, header, payload, _| {
-            if self.serve(from, header, payload, server).is_none() {
-                fatal(format_args!("rank {} sent a one-sided frame that makes no sense here: {header:?}", from.0));
+        let mut activity = Activity::Idle;
+        for _ in 0..REPLIES_PER_POLL {
+            activity |= wire.poll(|from, header, payload, _| {
+                self.serve(from, header, payload, server).unwrap_or_else(|| {
+                    fatal(format_args!("rank {} sent a one-sided frame that makes no sense here: {header:?}", from.0))
+                })
+            });
+            if self.host.outbox.is_empty() {
+                break;
             }
-            Flow::Continue
-        });
-        if !self.host.outbox.is_empty() {
             self.send_replies(wire, server);
+        }
+        if activity == Activity::Moved {
+            wire.shm.acknowledge();
         }
         if !wire.backlog.is_empty() {
             activity |= wire.flush(|sent| sent.into_iter().for_each(|promise| promise.complete(Status::EMPTY)));
@@ -48,9 +57,10 @@ impl Service {
         activity
     }
 
-    /// `None` for a frame that is malformed, or that names a window which does not exist.
+    /// `None` for a frame that is malformed, or that names a window which does not exist. It asks for a pause where
+    /// somebody waits, since a look at the next slot may miss the cache.
     #[inline(always)]
-    pub(super) fn serve(&mut self, from: Process, header: Header, payload: Payload, server: Server) -> Option<()> {
+    pub(super) fn serve(&mut self, from: Process, header: Header, payload: Payload, server: Server) -> Option<Flow> {
         let Service { origin, host, .. } = self;
         match Frame::decode(header)? {
             Frame::Access { action, space, offset, len } => {
@@ -77,6 +87,7 @@ impl Service {
                 let Expected { into, promise, .. } = origin.answered(from)?;
                 payload.unpack(&into, 0);
                 promise.into_iter().for_each(|promise| promise.complete(Status::EMPTY));
+                return Some(if origin.awaits(from) { Flow::Continue } else { Flow::Pause });
             }
             Frame::Refused { window, offset, answered } => {
                 let (site, error) = (host.site(window)?, not_attached(format_args!("process {}", from.0), offset));
@@ -89,12 +100,18 @@ impl Service {
             Frame::Granted { window } => origin.grant(window, from),
             Frame::Echo { server } => origin.echoed(from, server),
         }
-        Some(())
+        Some(if host.outbox.is_empty() { Flow::Continue } else { Flow::Pause })
     }
 
     fn send_replies(&mut self, wire: &mut DefaultWire, server: Server) {
         let mut outbox = std::mem::take(&mut self.host.outbox);
         for (to, frame, data) in outbox.drain(..) {
+            if let Data::Inline(bytes, len) = &data
+                && let Header { kind, words } = frame.encode()
+                && wire.shm.send_express(to, kind, &words, Body::Bytes(&bytes[..*len]))
+            {
+                continue;
+            }
             let body = match &data {
                 Data::Inline(bytes, len) => Body::Bytes(&bytes[..*len]),
                 Data::Large(buffer) => Body::whole(buffer),
@@ -104,6 +121,7 @@ impl Service {
                 fatal(format_args!("rank {} asked for {} bytes in one frame", to.0, body.size()));
             }
             if wire.try_send(to, &frame.encode(), body) {
+                wire.shm.set_express(to, true);
                 continue;
             }
             let buffer = if let Data::Large(buffer) = &data { buffer.clone() } else { Buffer::from_vec(body.to_vec()) };

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use rustc_hash::FxHashMap;
 
 use super::LockKind;
-use super::atomic::{self, WIDEST_INTEGER};
+use super::atomic::{self, Update, WIDEST_INTEGER};
 use super::frames::{Action, Frame, Space};
 use super::lock::Ticket;
 use super::memory::{Memory, within};
@@ -151,6 +151,12 @@ impl Host {
             _ => len * usize::from(action.has_operand()),
         };
         (payload.size() == size && (len == action.unit() || len.is_multiple_of(action.unit()))).then_some(())?;
+        if let (Action::GetAccumulate(update), Space::Window(window)) = (action, space)
+            && let Some(former) = self.fetch_word(update, window, offset, payload)
+        {
+            self.outbox.push((from, Frame::Answer, Data::Inline(former, len)));
+            return Some(());
+        }
         let Selection { window, offset, bytes } = self.locate(from, space, offset, len)?;
         let Some(target) = bytes else {
             self.reply(from, Frame::Refused { window, offset, answered: action.is_answered() });
@@ -191,6 +197,16 @@ impl Host {
         };
         self.outbox.push((from, Frame::Answer, data));
         Some(())
+    }
+
+    /// Makes the usual fetching update with one instruction, or changes nothing. It starts the bytes given.
+    #[inline(always)]
+    fn fetch_word(&self, update: Update, window: u64, offset: isize, operand: Payload) -> Option<[u8; INLINE]> {
+        let update = Update::simple(update.op(), update.element()).filter(|_| operand.size() == update.unit())?;
+        let Site { memory: Memory::Fixed(memory), commons, .. } = self.site(window)? else { return None };
+        let (target, mut bytes) = (memory.span()?.within(offset as usize, operand.size())?, [0; INLINE]);
+        operand.read(&mut bytes);
+        update.exchange_word(&commons.service_entrance(), target, &mut bytes).map(|()| bytes)
     }
 
     pub fn lock(&mut self, from: Process, window: u64, kind: LockKind) -> Option<()> {

@@ -1,10 +1,7 @@
 //! A frame is a header and a payload. These types carry bytes into and out of a transport's own memory.
 
-use std::marker::PhantomData;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Acquire;
-
-use crate::datatype::{Buffer, Span};
+use super::shm::Flight;
+use crate::datatype::{Buffer, Span, copy_bytes};
 
 /// The largest payload that shares a cache line with its header.
 pub const INLINE: usize = 32;
@@ -27,6 +24,7 @@ pub enum Flow {
 #[derive(Clone, Copy)]
 pub enum Body<'a> {
     Bytes(&'a [u8]),
+    Span(Span),
     /// `len` packed bytes of `buffer`, from `offset` on.
     Part {
         buffer: &'a Buffer,
@@ -45,13 +43,25 @@ impl<'a> Body<'a> {
     pub fn size(&self) -> usize {
         match *self {
             Body::Bytes(bytes) => bytes.len(),
+            Body::Span(span) => span.size(),
             Body::Part { len, .. } => len,
+        }
+    }
+
+    /// Where its bytes are, if they are contiguous. They are only to be read.
+    #[inline(always)]
+    pub(super) fn address(&self) -> Option<*mut u8> {
+        match *self {
+            Body::Bytes(bytes) => Some(bytes.as_ptr().cast_mut()),
+            Body::Span(span) => Some(span.address()),
+            Body::Part { buffer, offset, .. } => Some(buffer.contiguous()?.wrapping_add(offset)),
         }
     }
 
     pub fn to_vec(self) -> Vec<u8> {
         match self {
             Body::Bytes(bytes) => bytes.to_vec(),
+            Body::Span(span) => Buffer::from(span).to_vec(),
             Body::Part { buffer, offset, len } => buffer.slice(offset, len).to_vec(),
         }
     }
@@ -65,11 +75,12 @@ impl<'a> Body<'a> {
         // SAFETY: the caller vouches for `to`, and the source range lies within the slice or the buffer.
         unsafe {
             match *self {
-                Body::Bytes(bytes) => copy(bytes.as_ptr().add(start), to, count),
+                Body::Bytes(bytes) => copy_bytes(bytes.as_ptr().add(start), to, count),
+                Body::Span(span) => copy_bytes(span.address().add(start), to, count),
                 Body::Part { buffer, offset, len } => {
                     assert!(offset + len <= buffer.len());
                     match buffer.contiguous() {
-                        Some(base) => copy(base.wrapping_add(offset + start), to, count),
+                        Some(base) => copy_bytes(base.wrapping_add(offset + start), to, count),
                         None => buffer.pack(offset + start, to, count),
                     }
                 }
@@ -79,21 +90,21 @@ impl<'a> Body<'a> {
 }
 
 /// The payload of an incoming frame. It lies in the transport's memory, where its sender may still be writing it.
+/// It can be read only once.
 #[derive(Clone, Copy)]
 pub struct Payload<'a> {
     base: *const u8,
     len: usize,
-    /// How many bytes have arrived, unless all have.
-    written: Option<&'a AtomicU32>,
-    frame: PhantomData<&'a [u8]>,
+    /// Absent if all bytes have arrived.
+    flight: Option<&'a Flight<'a>>,
 }
 
 impl<'a> Payload<'a> {
     /// # Safety
-    /// `base` is readable for `len` bytes during `'a`. If there is a count of bytes `written`, it will reach `len`.
+    /// `base` is readable for `len` bytes during `'a`. A `flight` is that of these bytes.
     #[inline(always)]
-    pub unsafe fn new(base: *const u8, len: usize, written: Option<&'a AtomicU32>) -> Self {
-        Payload { base, len, written, frame: PhantomData }
+    pub unsafe fn new(base: *const u8, len: usize, flight: Option<&'a Flight<'a>>) -> Self {
+        Payload { base, len, flight }
     }
 
     #[inline(always)]
@@ -122,25 +133,23 @@ impl<'a> Payload<'a> {
     #[inline(never)]
     fn scatter(self, buffer: &Buffer, offset: usize, len: usize) {
         // SAFETY: these bytes of the payload have arrived, and the buffer checks the range.
-        follow(self.written, len, |start, count| unsafe { buffer.unpack(offset + start, self.base.add(start), count) });
+        let take = |start, count| unsafe { buffer.unpack(offset + start, self.base.add(start), count) };
+        match self.flight {
+            Some(flight) => flight.follow(len, take),
+            None if len > 0 => take(0, len),
+            None => {}
+        }
     }
 
     /// # Safety
     /// `to` is valid for `len` bytes, and the payload has as many.
     #[inline(always)]
     unsafe fn copy_to(&self, to: *mut u8, len: usize) {
-        #[inline(never)]
-        unsafe fn as_it_arrives(from: *const u8, to: *mut u8, len: usize, written: &AtomicU32) {
-            // SAFETY: these bytes have arrived, and lie within the caller's ranges.
-            follow(Some(written), len, |start, count| unsafe {
-                from.add(start).copy_to_nonoverlapping(to.add(start), count)
-            });
-        }
         // SAFETY: the caller's promise.
         unsafe {
-            match self.written {
-                None => copy(self.base, to, len),
-                Some(written) => as_it_arrives(self.base, to, len, written),
+            match self.flight {
+                None => copy_bytes(self.base, to, len),
+                Some(flight) => flight.land(self.base, to, len),
             }
         }
     }
@@ -161,80 +170,11 @@ impl<'a> Payload<'a> {
         }
         bytes
     }
-
-    /// Waits until the sender has written the last byte.
-    #[inline(always)]
-    pub(super) fn settle(&self) {
-        #[cold]
-        fn skip(written: &AtomicU32, len: usize) {
-            follow(Some(written), len, |_, _| ());
-        }
-        if let Some(written) = self.written
-            && (written.load(Acquire) as usize) < self.len
-        {
-            skip(written, self.len);
-        }
-    }
-}
-
-/// Calls `take(start, count)` on the first `len` bytes of a payload, piece by piece as they are `written`. The sender is
-/// in a copy loop that waits for nothing, so the wait is short unless it loses its core.
-#[inline(always)]
-fn follow(written: Option<&AtomicU32>, len: usize, mut take: impl FnMut(usize, usize)) {
-    const SPINS_PER_YIELD: u32 = 256;
-    let (mut taken, mut spins) = (0, 0u32);
-    while taken < len {
-        let arrived = written.map_or(len, |written| len.min(written.load(Acquire) as usize));
-        if arrived > taken {
-            take(taken, arrived - taken);
-            (taken, spins) = (arrived, 0);
-        } else if spins < SPINS_PER_YIELD {
-            spins += 1;
-            std::hint::spin_loop();
-        } else {
-            std::thread::yield_now();
-        }
-    }
 }
 
 impl<'a> From<&'a [u8]> for Payload<'a> {
     #[inline(always)]
     fn from(bytes: &'a [u8]) -> Self {
-        Payload { base: bytes.as_ptr(), len: bytes.len(), written: None, frame: PhantomData }
-    }
-}
-
-/// `memcpy`, without the call for an inline payload: two moves that may overlap cover each range of sizes.
-///
-/// # Safety
-/// As for [`std::ptr::copy_nonoverlapping`], except that the pointers may be null when `len` is 0.
-#[inline(always)]
-pub(super) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    #[inline(always)]
-    unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
-        let last = len - size_of::<T>();
-        // SAFETY: `len` is at least the size of `T`, so both moves stay within the caller's ranges.
-        unsafe {
-            let (head, tail) = (from.cast::<T>().read_unaligned(), from.add(last).cast::<T>().read_unaligned());
-            to.cast::<T>().write_unaligned(head);
-            to.add(last).cast::<T>().write_unaligned(tail);
-        }
-    }
-    use std::mem::MaybeUninit as Raw;
-    // SAFETY: each arm moves exactly the caller's `len` bytes.
-    unsafe {
-        if len.wrapping_sub(8) <= 8 {
-            ends::<Raw<u64>>(from, to, len);
-        } else if len > INLINE {
-            std::ptr::copy_nonoverlapping(from, to, len);
-        } else if len > 16 {
-            ends::<Raw<u128>>(from, to, len);
-        } else if len >= 4 {
-            ends::<Raw<u32>>(from, to, len);
-        } else if len >= 2 {
-            ends::<Raw<u16>>(from, to, len);
-        } else if len == 1 {
-            ends::<Raw<u8>>(from, to, len);
-        }
+        Payload { base: bytes.as_ptr(), len: bytes.len(), flight: None }
     }
 }

@@ -3,6 +3,7 @@
 //! Worker `w` of one process talks only to worker `w` of another. A frame's handler only records: it has no way to send.
 
 mod frame;
+pub mod method;
 pub mod shm;
 pub mod ucx;
 mod wire;

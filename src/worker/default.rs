@@ -64,7 +64,7 @@ impl DefaultWorker {
     }
 
     /// Runs `work` on the service, which is an `S`, under the worker's lock.
-    #[inline]
+    #[inline(always)]
     pub fn with<S: Service, T>(&self, work: impl FnOnce(&mut S, &mut DefaultWire) -> T) -> T {
         let State { wire, service } = &mut *self.state.lock(true);
         let service: &mut dyn Any = &mut **service;

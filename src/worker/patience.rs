@@ -11,8 +11,8 @@ use crate::transport::shm::{Lookout, Node};
 
 /// About a microsecond, which covers a round trip between two cores.
 const SPINS: u32 = 64;
-/// Waking takes tens of microseconds, so a wait that has a core to itself stays awake for a hundred times that.
-const AWAKE: Duration = Duration::from_millis(2);
+/// Waking takes tens of microseconds, which is a few percent of a wait that has lasted this long.
+const AWAKE: Duration = Duration::from_millis(1);
 /// Where ranks share cores, one that stays awake takes time from the one that it waits for.
 const AWAKE_IF_CROWDED: Duration = Duration::from_micros(200);
 /// Under a quota, a wait stays awake for about as long as sleeping and waking would cost.
@@ -66,6 +66,9 @@ impl Patience {
             (false, true) => (AWAKE_IF_CROWDED, Pace::Yield),
             (false, false) => (AWAKE, Pace::Yield),
         };
+        if self.since.is_none() {
+            node.was_stirred();
+        }
         if now - *self.since.get_or_insert(now) >= awake {
             return Pace::Sleep;
         }

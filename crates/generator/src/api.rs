@@ -65,8 +65,8 @@ pub enum Body {
     Call {
         path: String,
         hot: bool,
-        /// Whether its file has a `try_` twin.
-        express: bool,
+        /// The paths of its express twins, in the order in which they are tried.
+        twins: Vec<String>,
         form: Option<Form>,
     },
     /// Turns a handle of this kind into an int.
@@ -129,7 +129,19 @@ impl Function {
     }
 }
 
+fn functions_in(file: &Path) -> Result<Vec<syn::ItemFn>> {
+    let items = parse(file)?.items.into_iter();
+    Ok(items.filter_map(|item| if let syn::Item::Fn(item) = item { Some(item) } else { None }).collect())
+}
+
 fn read_folder(folder: &Path, modules: &[&str], functions: &mut Vec<Function>) -> Result<()> {
+    let express = Some(folder.join("express.rs")).filter(|file| file.exists());
+    let express = express.as_deref().map(functions_in).transpose()?.unwrap_or_default();
+    let twins_of = |name: &syn::Ident| {
+        let twins = ["try", "retry"].map(|prefix| format!("{prefix}_{name}")).into_iter();
+        let defined = twins.filter(|twin| express.iter().any(|item| item.sig.ident == twin));
+        Vec::from_iter(defined.map(|twin| [modules, &["express", &twin]].concat().join("::")))
+    };
     for entry in folder.read_dir()? {
         let path = entry?.path();
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -137,13 +149,9 @@ fn read_folder(folder: &Path, modules: &[&str], functions: &mut Vec<Function>) -
         if path.is_dir() {
             read_folder(&path, &modules, functions)?;
         } else if path.extension().is_some_and(|extension| extension == "rs") {
-            let items = parse(&path)?.items;
-            let defined =
-                || items.iter().filter_map(|item| if let syn::Item::Fn(item) = item { Some(item) } else { None });
-            for item in defined() {
+            for item in &functions_in(&path)? {
                 if item.sig.abi.is_none() && item.sig.ident.to_string().starts_with("MPI") {
-                    let express = defined().any(|other| other.sig.ident == format!("try_{}", item.sig.ident));
-                    let forms = read_definition(item, &modules, express);
+                    let forms = read_definition(item, &modules, &twins_of(&item.sig.ident));
                     functions
                         .extend(forms.map_err(|error| format!("{}: {}: {error}", path.display(), item.sig.ident))?);
                 }
@@ -162,7 +170,7 @@ fn summary(item: &syn::ItemFn) -> String {
     lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
-fn read_definition(item: &syn::ItemFn, modules: &[&str], express: bool) -> Result<Vec<Function>> {
+fn read_definition(item: &syn::ItemFn, modules: &[&str], twins: &[String]) -> Result<Vec<Function>> {
     let name = item.sig.ident.to_string();
     let (mut parameters, mut collective) = (Vec::new(), false);
     for input in &item.sig.inputs {
@@ -184,7 +192,10 @@ fn read_definition(item: &syn::ItemFn, modules: &[&str], express: bool) -> Resul
     };
     let path = [modules, &[&name]].concat().join("::");
     let hot = item.attrs.iter().any(|attribute| spell(&attribute.meta) == "inline(always)");
-    let body = |form| Body::Call { path: path.clone(), hot, express, form };
+    let body = |form| {
+        let twins = if matches!(form, None | Some(Form::Blocking)) { twins.to_vec() } else { Vec::new() };
+        Body::Call { path: path.clone(), hot, twins, form }
+    };
     let topic = modules.first().copied().unwrap_or_default().into();
     let large = name.ends_with("_c");
     let plain = Function { name, summary: summary(item), topic, parameters, large, returns, body: body(None) };

@@ -7,7 +7,7 @@ use crate::{Abi, Api, Body, Element, Form, Function, Parameter, Returns, Shape};
 const IMPORTS: &str = "use std::ffi::*;
 use crate::abi::*;
 use crate::error::Result;
-use super::{FromC, Load, lifetime, null_pointer, report};
+use super::{Ending, FromC, Load, lifetime, null_pointer, report};
 ";
 
 /// The source of `capi::skin::exports`.
@@ -68,12 +68,20 @@ fn wrapper(function: &Function) -> String {
     };
     let returns = if let Returns::Value(returns) = &function.returns { returns } else { "c_int" };
     let body = match &function.body {
-        Body::Call { path, express: true, .. } if !function.large => format!(
-            "#[inline(never)]
-             unsafe extern \"C\" fn general({parameters}) -> {returns} {{ {body} }}
-             unsafe {{ if crate::capi::{}({arguments}).is_some() {{ MPI_SUCCESS }} else {{ general({arguments}) }} }}",
-            path.replace(name, &format!("try_{name}"))
-        ),
+        Body::Call { twins, .. } if !function.large => twins.iter().rfold(body, |rest, twin| {
+            let (kind, handle) = culprit(function);
+            format!(
+                "#[inline(never)]
+                 unsafe extern \"C\" fn otherwise({parameters}) -> {returns} {{ {rest} }}
+                 unsafe {{
+                     match crate::capi::{twin}({arguments}).map(Ending::result) {{
+                         Some(Ok(())) => MPI_SUCCESS,
+                         Some(Err(error)) => report(error, {name:?}, Kind::{kind}, {handle}),
+                         None => otherwise({arguments}),
+                     }}
+                 }}"
+            )
+        }),
         _ => body,
     };
     format!("#[unsafe(no_mangle)]\npub unsafe extern \"C\" fn P{name}({parameters}) -> {returns} {{\n{body}\n}}\n")

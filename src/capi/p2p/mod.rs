@@ -1,19 +1,17 @@
 //! Point-to-point communication. This file has the checked forms of a send's and a receive's arguments.
 
 pub mod buffered;
+pub mod express;
 pub mod partitioned;
 pub mod probe;
 pub mod receive;
 pub mod send;
 pub mod sendrecv;
 
-use std::ffi::c_void;
-
-use crate::abi::{MPI_Comm, MPI_Datatype, Word};
 use crate::capi::prelude::*;
 use crate::capi::request::deliver;
 use crate::comm::Comm;
-use crate::datatype::{Buffer, Datatype, Span};
+use crate::datatype::{Buffer, Datatype};
 use crate::p2p::{Channel, Mode};
 use crate::request::Request;
 
@@ -50,37 +48,6 @@ fn typed(buf: Address, count: usize, datatype: Option<&Arc<Datatype>>) -> Result
             let name = buf.name().strip_suffix("buf").filter(|side| !side.is_empty()).unwrap_or("data");
             Err(error!(Type, "{name}type is MPI_DATATYPE_NULL, but must be a datatype"))
         }
-    }
-}
-
-/// The arguments of the express paths: plain bytes, a rank and a tag, none of them wrong or special.
-struct Usual {
-    buffer: Span,
-    peer: usize,
-    channel: &'static Channel,
-}
-
-impl Usual {
-    /// # Safety
-    /// As for [`FromC::from_c`].
-    #[inline(always)]
-    unsafe fn new(
-        buf: *const c_void,
-        count: i32,
-        datatype: MPI_Datatype,
-        rank: i32,
-        tag: i32,
-        comm: MPI_Comm,
-    ) -> Option<Self> {
-        let channel = &abi::lookup_quickly::<Comm>(comm as Word)?.channel;
-        let peer = rank as u32 as usize;
-        if (count | tag) < 0 || peer >= channel.peers().len() {
-            return None;
-        }
-        let datatype = abi::lookup_quickly::<Datatype>(datatype as Word)?;
-        // SAFETY: the caller's promise.
-        let buffer = unsafe { Address::from_c(buf, "buf") }.ok()?.plain(count as u32 as usize, datatype)?;
-        Some(Usual { buffer, peer, channel })
     }
 }
 

@@ -1,50 +1,11 @@
 //! Sends in standard, synchronous and ready mode. A ready send is a standard one.
 
-use std::ffi::c_void;
-
-use super::{Outgoing, Usual};
-use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Request};
+use super::Outgoing;
 use crate::capi::prelude::*;
 use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::p2p::Mode;
 use crate::request::Request;
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn try_MPI_Send(
-    buf: *const c_void,
-    count: i32,
-    datatype: MPI_Datatype,
-    dest: i32,
-    tag: i32,
-    comm: MPI_Comm,
-) -> Option<()> {
-    // SAFETY: the caller's promise.
-    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, dest, tag, comm) }?;
-    channel.send_express(buffer, peer, tag).then_some(())
-}
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn try_MPI_Isend(
-    buf: *const c_void,
-    count: i32,
-    datatype: MPI_Datatype,
-    dest: i32,
-    tag: i32,
-    comm: MPI_Comm,
-    request: *mut MPI_Request,
-) -> Option<()> {
-    // SAFETY: the caller's promise.
-    let request = unsafe { request.as_mut() }?;
-    // SAFETY: the caller's promise.
-    unsafe { try_MPI_Send(buf, count, datatype, dest, tag, comm) }?;
-    *request = abi::request_handle(Request::done().into_key().0);
-    Some(())
-}
 
 fn persistent(send: Outgoing, comm: &Comm, mode: Mode) -> Request {
     let channel = comm.channel.clone();

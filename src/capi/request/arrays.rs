@@ -45,14 +45,38 @@ impl Requests<'_> {
     /// Reports on each of `indices` in the next status. The error fields are written only if some request failed.
     #[inline(always)]
     fn report_each(&mut self, indices: impl Iterator<Item = usize>, statuses: &mut [MPI_Status]) -> Result<()> {
-        let mut first_failure = None;
-        for (place, index) in indices.enumerate() {
-            let result = self.report(index, statuses.get_mut(place));
-            if result.is_err() || first_failure.is_some() {
-                note(result, self.handles()[index], index, place, statuses, &mut first_failure)?;
+        let mut indices = indices.enumerate();
+        while let Some((place, index)) = indices.next() {
+            if let Err(error) = self.report(index, statuses.get_mut(place)) {
+                return self.report_after(error, (place, index), indices, statuses);
             }
         }
-        first_failure.map_or(Ok(()), Err)
+        Ok(())
+    }
+
+    /// Goes on after the first request that `failed`. A handle that names no request ends the call.
+    #[cold]
+    fn report_after(
+        &mut self,
+        error: Error,
+        failed: (usize, usize),
+        rest: impl Iterator<Item = (usize, usize)>,
+        statuses: &mut [MPI_Status],
+    ) -> Result<()> {
+        for (place, index) in std::iter::once(failed).chain(rest) {
+            self.handles()[index].held_or_null(&format!("array_of_requests[{index}]"))?;
+            let result = if place == failed.0 {
+                statuses.iter_mut().take(place).for_each(|status| status.MPI_ERROR = abi::MPI_SUCCESS);
+                Err(error.clone())
+            } else {
+                self.report(index, statuses.get_mut(place))
+            };
+            if let Some(status) = statuses.get_mut(place) {
+                status.MPI_ERROR =
+                    result.err().map_or(abi::MPI_SUCCESS, |error| abi::error_code(&error, call::current()));
+            }
+        }
+        Err(error!(InStatus, "array_of_requests[{}] failed: {error}", failed.1).with_origin_of(&error))
     }
 
     fn test_all(&mut self, flag: Out<bool>, statuses: &mut [MPI_Status]) -> Result<()> {
@@ -112,35 +136,18 @@ impl Requests<'_> {
     }
 }
 
-/// Keeps the error fields of the statuses, from the first failure on. A handle that names no request ends the call.
-#[cold]
-fn note(
-    result: Result<()>,
-    handle: RequestHandle,
-    index: usize,
-    place: usize,
-    statuses: &mut [MPI_Status],
-    first_failure: &mut Option<Error>,
-) -> Result<()> {
-    handle.held_or_null(&format!("array_of_requests[{index}]"))?;
-    if let Some(status) = statuses.get_mut(place) {
-        status.MPI_ERROR =
-            result.as_ref().map_or_else(|error| abi::error_code(error, call::current()), |()| abi::MPI_SUCCESS);
-    }
-    if let (Err(error), None) = (result, &first_failure) {
-        statuses.iter_mut().take(place).for_each(|status| status.MPI_ERROR = abi::MPI_SUCCESS);
-        *first_failure = Some(error!(InStatus, "array_of_requests[{index}] failed: {error}").with_origin_of(&error));
-    }
-    Ok(())
-}
-
 /// Waits until all requests are complete.
 pub fn MPI_Waitall(
     count: usize,
     mut array_of_requests: ArrayOut<RequestHandle>,
     mut array_of_statuses: Statuses,
 ) -> Result<()> {
-    Requests::ToConclude(array_of_requests.slice_mut(count)?).report_each(0..count, array_of_statuses.slice_mut(count)?)
+    let mut requests = Requests::ToConclude(array_of_requests.slice_mut(count)?);
+    match array_of_statuses.slice_mut(count)? {
+        // Compiled apart, this takes fewer instructions.
+        [] => requests.report_each(0..count, &mut []),
+        statuses => requests.report_each(0..count, statuses),
+    }
 }
 
 /// Waits until one of the requests is complete.

@@ -1,14 +1,11 @@
 //! Puts, gets and accumulates, with a request or without.
 
-use std::ffi::c_void;
-
 use super::somebody;
-use crate::abi::{MPI_Datatype, MPI_Op, MPI_Win, Word};
 use crate::capi::prelude::*;
-use crate::datatype::{Buffer, Datatype, Kind as Representation, Predefined, Span};
+use crate::datatype::{Buffer, Datatype, Kind as Representation, Predefined};
 use crate::op::{Builtin, Op};
 use crate::request::Request;
-use crate::rma::{Spot, Target, Tracking, Window};
+use crate::rma::{Target, Tracking, Window};
 
 /// The origin's side of an accumulate: its elements, and their datatype.
 type Operand<'a> = (Buffer, &'a Arc<Datatype>);
@@ -81,137 +78,9 @@ fn get_accumulate<T: Tracking>(
 }
 
 #[inline(always)]
-fn is_comparable(element: Predefined) -> bool {
+pub(super) fn is_comparable(element: Predefined) -> bool {
     use Representation::{Byte, Logical, Signed, Unsigned};
     matches!(element.kind(), Signed(_) | Unsigned(_) | Logical(_) | Byte)
-}
-
-/// The arguments of the express paths: the same plain elements on both sides, and handles that are found at once.
-struct Usual {
-    window: &'static Window,
-    datatype: &'static Datatype,
-    count: usize,
-    len: usize,
-}
-
-impl Usual {
-    #[inline(always)]
-    fn new(origin: (i32, MPI_Datatype), target: (i32, MPI_Datatype), win: MPI_Win) -> Option<Self> {
-        let count = usize::try_from(origin.0).ok().filter(|_| origin == target)?;
-        let (window, datatype) =
-            (abi::lookup_quickly(win as Word)?, abi::lookup_quickly::<Datatype>(origin.1 as Word)?);
-        Some(Usual { window: Arc::as_ref(window), datatype, count, len: datatype.plain_size_of(count)? })
-    }
-
-    /// # Safety
-    /// As for [`FromC::from_c`].
-    #[inline(always)]
-    unsafe fn span(&self, address: *const c_void) -> Option<Span> {
-        // SAFETY: the caller's promise.
-        let address = unsafe { Address::from_c(address, "origin_addr") }.ok()?;
-        address.span(self.len)
-    }
-
-    #[inline(always)]
-    fn accumulate(&self, origin: Span, result: Option<Span>, spot: Spot, op: MPI_Op) -> Option<()> {
-        let op = abi::lookup_quickly::<Op>(op as Word)?.as_builtin()?;
-        if self.count != 1 || op == Builtin::NoOp && result.is_none() {
-            return None;
-        }
-        self.window.accumulate_express((origin, result), spot, op, self.datatype.as_named()?)
-    }
-}
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn try_MPI_Put(
-    origin_addr: *const c_void,
-    origin_count: i32,
-    origin_datatype: MPI_Datatype,
-    target_rank: i32,
-    target_disp: isize,
-    target_count: i32,
-    target_datatype: MPI_Datatype,
-    win: MPI_Win,
-) -> Option<()> {
-    let usual = Usual::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
-    // SAFETY: the caller's promise.
-    usual.window.put_express(unsafe { usual.span(origin_addr) }?, (target_rank, target_disp))
-}
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn try_MPI_Get(
-    origin_addr: *mut c_void,
-    origin_count: i32,
-    origin_datatype: MPI_Datatype,
-    target_rank: i32,
-    target_disp: isize,
-    target_count: i32,
-    target_datatype: MPI_Datatype,
-    win: MPI_Win,
-) -> Option<()> {
-    let usual = Usual::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
-    // SAFETY: the caller's promise.
-    usual.window.get_express(unsafe { usual.span(origin_addr) }?, (target_rank, target_disp))
-}
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn try_MPI_Accumulate(
-    origin_addr: *const c_void,
-    origin_count: i32,
-    origin_datatype: MPI_Datatype,
-    target_rank: i32,
-    target_disp: isize,
-    target_count: i32,
-    target_datatype: MPI_Datatype,
-    op: MPI_Op,
-    win: MPI_Win,
-) -> Option<()> {
-    let usual = Usual::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
-    // SAFETY: the caller's promise.
-    usual.accumulate(unsafe { usual.span(origin_addr) }?, None, (target_rank, target_disp), op)
-}
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn try_MPI_Fetch_and_op(
-    origin_addr: *const c_void,
-    result_addr: *mut c_void,
-    datatype: MPI_Datatype,
-    target_rank: i32,
-    target_disp: isize,
-    op: MPI_Op,
-    win: MPI_Win,
-) -> Option<()> {
-    let usual = Usual::new((1, datatype), (1, datatype), win)?;
-    // SAFETY: the caller's promise.
-    let (origin, result) = unsafe { (usual.span(origin_addr)?, usual.span(result_addr)?) };
-    usual.accumulate(origin, Some(result), (target_rank, target_disp), op)
-}
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn try_MPI_Compare_and_swap(
-    origin_addr: *const c_void,
-    compare_addr: *const c_void,
-    result_addr: *mut c_void,
-    datatype: MPI_Datatype,
-    target_rank: i32,
-    target_disp: isize,
-    win: MPI_Win,
-) -> Option<()> {
-    let usual = Usual::new((1, datatype), (1, datatype), win)?;
-    usual.datatype.as_named().filter(|&element| is_comparable(element))?;
-    // SAFETY: the caller's promise.
-    let spans = unsafe { [usual.span(origin_addr)?, usual.span(compare_addr)?, usual.span(result_addr)?] };
-    usual.window.compare_and_swap_express(spans, (target_rank, target_disp))
 }
 
 /// Writes to a rank's memory.

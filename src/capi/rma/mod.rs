@@ -1,6 +1,7 @@
 //! One-sided communication.
 
 pub mod access;
+pub mod express;
 pub mod synchronization;
 pub mod window;
 

@@ -79,16 +79,6 @@ pub fn MPI_Win_unlock_all(win: &Arc<Window>) -> Result<()> {
     win.unlock_all()
 }
 
-#[inline(always)]
-pub fn try_MPI_Win_flush(rank: i32, win: abi::MPI_Win) -> Option<()> {
-    abi::lookup_quickly::<Window>(win as abi::Word)?.flush_express(rank)
-}
-
-#[inline(always)]
-pub fn try_MPI_Win_flush_local(rank: i32, win: abi::MPI_Win) -> Option<()> {
-    try_MPI_Win_flush(rank, win)
-}
-
 /// Completes the accesses to a rank, at the origin and at the target.
 #[inline(always)]
 pub fn MPI_Win_flush(rank: i32, win: &Arc<Window>) -> Result<()> {

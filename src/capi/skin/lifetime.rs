@@ -41,9 +41,14 @@ pub fn close() {
     USERS.fetch_sub(1, AcqRel);
 }
 
+#[inline(always)]
+pub fn is_running() -> bool {
+    USERS.load(Acquire) != 0
+}
+
 #[inline]
 pub fn require_running() -> Result<()> {
-    if USERS.load(Acquire) == 0 { Err(no_world("this call")) } else { Ok(()) }
+    if is_running() { Ok(()) } else { Err(no_world("this call")) }
 }
 
 #[cold]

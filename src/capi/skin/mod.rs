@@ -40,6 +40,25 @@ pub trait FromC<C>: Sized {
     unsafe fn from_c(raw: C, name: &'static str) -> Result<Self>;
 }
 
+/// What an express twin gives when it has made the call.
+trait Ending {
+    fn result(self) -> Result<()>;
+}
+
+impl Ending for () {
+    #[inline(always)]
+    fn result(self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Ending for Result<()> {
+    #[inline(always)]
+    fn result(self) -> Result<()> {
+        self
+    }
+}
+
 /// The outcome of a function of the tool interface: `Err` holds an `MPI_T_ERR_` code.
 pub type ToolResult = std::result::Result<(), i32>;
 

@@ -5,12 +5,12 @@ use std::ops::Range;
 use super::memory::{CHUNK, INLINE};
 use super::{Board, Pen, Step};
 use crate::coll::collective::{Blocks, Collective, Operands, Shares, copy, part, piece, pieces};
-use crate::coll::tree::{Evaluation, Tree, scan_middle};
+use crate::coll::tree::{Tree, evaluate, scan_middle};
 use crate::datatype::Buffer;
 use crate::error::Result;
 
 /// As many bytes as a rank reads in the time that a step takes.
-pub const STEP_COST: usize = 16 << 10;
+const STEP_COST: usize = 16 << 10;
 
 impl Board {
     /// Whether this collective can run on the board. The ranks must all know how many steps it takes.
@@ -20,7 +20,9 @@ impl Board {
             Collective::Reduce { data, .. } | Collective::ReduceScatter { data, .. } => {
                 data.unit().saturating_mul(self.size) <= CHUNK
             }
-            Collective::Scan { data, .. } => data.unit() <= CHUNK && self.reads_all(data, false),
+            Collective::Scan { data, .. } => data.unit() <= CHUNK && self.reads_all(data.send.len(), false),
+            // The sender of a message helps to copy it, where the kernel can do that faster than a stream.
+            Collective::Bcast { data, .. } => self.size > 2 || data.len() < STEP_COST,
             _ => collective.is_regular(),
         }
     }
@@ -28,10 +30,10 @@ impl Board {
     /// Whether a rank had better read all of every operand than share the work out and take a second step. Between two
     /// ranks, sharing only saves anything if they would otherwise both do the work.
     #[inline]
-    pub(super) fn reads_all(&self, data: &Operands, everyone: bool) -> bool {
+    pub(super) fn reads_all(&self, len: usize, everyone: bool) -> bool {
         match self.size {
-            2 => !everyone || data.send.len() <= 2 * STEP_COST,
-            size => data.send.len().saturating_mul(size - 2) <= STEP_COST,
+            2 => !everyone || len <= 2 * STEP_COST,
+            size => len.saturating_mul(size - 2) <= STEP_COST,
         }
     }
 }
@@ -62,10 +64,12 @@ impl Pen<'_> {
             Collective::Barrier | Collective::Exchange { .. } => self.barrier().await,
             Collective::Bcast { data, root } => self.bcast(data, *root).await,
             Collective::Gather { send, receive, root } => self.gather(send, receive, Some(*root)).await,
-            Collective::Allgather { send, receive } => self.gather(send, receive, None).await,
+            Collective::Allgather { send, receive } => self.in_lockstep().gather(send, receive, None).await,
             Collective::Scatter { send, receive, root } => self.scatter(send, receive, *root).await,
-            Collective::Alltoall { send, receive } => self.alltoall(send.as_ref().unwrap_or(receive), receive).await,
-            Collective::Reduce { data, root } if self.board.reads_all(data, root.is_none()) => {
+            Collective::Alltoall { send, receive } => {
+                self.in_lockstep().alltoall(send.as_ref().unwrap_or(receive), receive).await
+            }
+            Collective::Reduce { data, root } if self.board.reads_all(data.send.len(), root.is_none()) => {
                 let (Board { rank, size, .. }, tree) = (self.board, Tree::new(self.board.size));
                 let count = if root.is_none_or(|root| root == *rank) { *size } else { 0 };
                 self.reduce_whole(data, *root != Some(*rank), count, move |ranks| tree.middle(ranks)).await
@@ -87,8 +91,8 @@ impl Pen<'_> {
 
     /// Where `writer` leaves what it has for all the others.
     #[inline(always)]
-    pub(super) fn notice(&self, step: Step, writer: usize) -> Buffer {
-        self.area(step, writer ^ usize::from(self.board.size == 2 && step.crosses()))
+    fn notice(&self, step: Step, writer: usize) -> Buffer {
+        self.area(step, writer ^ usize::from(self.board.size == 2 && step.crosses))
     }
 
     /// Where `writer` leaves its parcel for `reader`, which may be itself.
@@ -103,7 +107,7 @@ impl Pen<'_> {
     #[inline]
     async fn open_deal(&self, stride: usize, parcels: usize) -> Result<Deal> {
         let step = self.open(stride * parcels).await?;
-        Ok(Deal { step, stride, crossed: step.crosses() })
+        Ok(Deal { step, stride, crossed: step.crosses })
     }
 
     /// Leaves `parcel(rank)` for each other rank, and posts the step.
@@ -225,9 +229,8 @@ impl Pen<'_> {
             if count > 0 {
                 self.wait(step, 0..count).await?;
                 let operand = |rank| if rank == board.rank { mine.clone() } else { self.notice(step, rank) };
-                let evaluation =
-                    Evaluation { reducer: &data.reducer, middle: &middle, operand, scratch: &board.scratch };
-                evaluation.run(0..count, &data.receive.slice(offset, mine.len()))?;
+                let result = data.receive.slice(offset, mine.len());
+                evaluate(&data.reducer, count, &middle, operand, &board.scratch.whole(), &result)?;
             }
             if count == board.size {
                 self.heard_all(step);
@@ -244,7 +247,7 @@ impl Pen<'_> {
         let operand =
             |rank| if rank == board.rank { mine.clone() } else { self.parcel(deal, rank, board.rank, mine.len()) };
         let middle = |ranks: &Range<usize>| tree.middle(ranks);
-        Evaluation { reducer: &data.reducer, middle, operand, scratch: &board.scratch }.run(0..board.size, result)
+        evaluate(&data.reducer, board.size, middle, operand, &board.scratch.whole(), result)
     }
 
     async fn reduce_scatter(&self, data: &Operands, shares: &Shares, in_place: bool) -> Result<()> {

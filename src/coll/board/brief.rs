@@ -1,91 +1,129 @@
-//! The shortcut for a blocking barrier, broadcast or reduction of one step.
+//! The express path for a blocking barrier, or a broadcast or reduction of a few plain bytes.
 //!
 //! It takes the same step as the general algorithm, which other ranks may be running, but inlines into its entry point
-//! and builds no future unless the wait is long. That halves the time that two cores need for such a call.
+//! and builds no future unless the wait is long.
 
 use std::ops::Range;
 
-use super::algorithms::STEP_COST;
+use super::memory::INLINE;
 use super::{Board, Pen, Step};
-use crate::coll::collective::Collective;
+use crate::call;
 use crate::coll::tree::{Evaluation, Tree};
+use crate::datatype::Span;
 use crate::error::Result;
+use crate::op::{Builtin, Kernel};
 use crate::worker::block_on;
 
-impl Board {
+/// A collective whose data fits in a line.
+#[derive(Clone, Copy)]
+pub enum Brief {
+    Barrier,
+    Bcast {
+        data: Span,
+        root: usize,
+    },
+    /// No `root` means that every rank gets the result. At a rank that gets none, `receive` is not used.
+    Reduce {
+        send: Span,
+        receive: Span,
+        op: Builtin,
+        kernel: Kernel,
+        root: Option<usize>,
+    },
+}
+
+impl Brief {
     #[inline(always)]
-    pub fn is_brief(&self, collective: &Collective) -> bool {
-        match collective {
-            Collective::Barrier => true,
-            Collective::Bcast { data, .. } => data.len() <= STEP_COST,
-            Collective::Reduce { data, .. } => {
-                data.send.len() <= STEP_COST && self.suits(collective) && self.reads_all(data, false)
-            }
-            _ => false,
+    pub fn size(self) -> usize {
+        match self {
+            Brief::Barrier => 0,
+            Brief::Bcast { data, .. } | Brief::Reduce { send: data, .. } => data.size(),
         }
     }
 }
 
-impl Pen<'_> {
-    /// Runs a collective that [is brief](Board::is_brief).
+impl Board {
+    /// Whether the general algorithm too would take one step, with the data in the lines.
     #[inline(always)]
-    pub fn perform_brief(self, collective: &Collective) -> Result<()> {
-        let Board { rank: me, size, ref scratch, .. } = *self.board;
-        match collective {
-            Collective::Bcast { data, root } => {
-                let step = self.open_now(data.len())?;
-                if me == *root {
-                    self.area(step, me).copy_from(data);
-                    self.post(step);
-                } else {
-                    self.post(step);
-                    self.wait_now(step, *root..root + 1)?;
-                    data.copy_from(&self.area(step, *root));
-                }
-            }
-            Collective::Reduce { data, root } => {
-                let step = self.open_now(data.send.len())?;
-                self.notice(step, me).copy_from(&data.send);
-                self.post(step);
-                if root.is_none_or(|root| root == me) {
-                    self.wait_now(step, 0..size)?;
-                    self.heard_all(step);
-                    let operand = |rank| if rank == me { data.send.clone() } else { self.notice(step, rank) };
-                    let middle = |ranks: &Range<usize>| Tree::new(size).middle(ranks);
-                    Evaluation { reducer: &data.reducer, middle, operand, scratch }.run(0..size, &data.receive)?;
-                }
-            }
-            _ => {
-                let step = self.open_now(0)?;
-                self.post(step);
-                self.wait_now(step, 0..size)?;
-                self.heard_all(step);
-            }
+    pub fn takes_at_once(&self, brief: Brief) -> bool {
+        brief.size() <= INLINE && (!matches!(brief, Brief::Reduce { .. }) || self.reads_all(brief.size(), false))
+    }
+}
+
+impl Pen<'_> {
+    /// Runs a collective that the board [takes at once](Board::takes_at_once). `subject` is the communicator's handle.
+    #[inline(always)]
+    pub fn perform_brief(self, brief: Brief, subject: isize) -> Result<()> {
+        let Board { rank: me, size, ref memory, .. } = *self.board;
+        let step = match self.try_open(brief.size()) {
+            Ok(step) => step,
+            Err(_) => self.open_slowly(brief.size(), subject)?,
+        };
+        let (number, len) = (step.number, brief.size());
+        match brief {
+            Brief::Bcast { data, root } if root == me => memory.inline(me, number, len).copy_from(data),
+            Brief::Reduce { send, .. } => memory.inline(me, number, len).copy_from(send),
+            _ => {}
         }
+        self.post(step);
+        let mut awaited = match brief {
+            Brief::Bcast { root, .. } if root == me => return Ok(()),
+            Brief::Bcast { root, .. } => root..root + 1,
+            Brief::Reduce { root: Some(root), .. } if root != me => return Ok(()),
+            _ => 0..size,
+        };
+        if !self.skip_posted(step.number, step.stamp, &mut awaited, &mut { self.spins }) {
+            Pen { spins: 0, ..self }.wait_slowly(step, awaited, subject)?;
+        }
+        match brief {
+            Brief::Bcast { data, root } => {
+                data.copy_from(memory.inline(root, number, len));
+                return Ok(());
+            }
+            // Our own line may have gone to the core that read it.
+            Brief::Reduce { send, receive, kernel, .. } if size == 2 => {
+                let theirs = memory.inline(1 - me, number, len);
+                if me == 0 { kernel.combine(send, theirs, receive) } else { kernel.combine(theirs, send, receive) }
+            }
+            Brief::Reduce { receive, kernel, .. } => self.board.reduce_lines(step.number, kernel, receive),
+            Brief::Barrier => {}
+        }
+        self.heard_all(step);
         Ok(())
     }
 
-    #[inline(always)]
-    fn open_now(self, len: usize) -> Result<Step> {
-        self.try_open(len).or_else(|_| self.open_slowly(len))
+    #[inline(never)]
+    fn open_slowly(self, len: usize, subject: isize) -> Result<Step> {
+        self.slowly(subject, self.open(len))
     }
 
     #[inline(never)]
-    fn open_slowly(self, len: usize) -> Result<Step> {
-        block_on(self.open(len))
+    fn wait_slowly(self, step: Step, ranks: Range<usize>, subject: isize) -> Result<()> {
+        self.slowly(subject, self.wait(step, ranks))
     }
 
-    #[inline(always)]
-    fn wait_now(mut self, step: Step, mut ranks: Range<usize>) -> Result<()> {
-        if self.skip_posted(step.number, step.stamp, &mut ranks, &mut { self.spins }) {
-            return Ok(());
+    /// Waits as the program's call, which the express path has not recorded.
+    fn slowly<T>(self, subject: isize, future: impl Future<Output = T>) -> T {
+        match self.signature.function() {
+            Some(name) => call::on(name, subject, || block_on(future)),
+            None => block_on(future),
         }
-        self.spins = 0;
-        self.wait_slowly(step, ranks)
     }
+}
 
+impl Board {
     #[inline(never)]
-    fn wait_slowly(self, step: Step, ranks: Range<usize>) -> Result<()> {
-        block_on(self.wait(step, ranks))
+    fn reduce_lines(&self, step: u64, kernel: Kernel, result: Span) {
+        let (len, tree) = (result.size(), Tree::new(self.size));
+        let evaluation = Evaluation {
+            middle: |ranks: &Range<usize>| tree.middle(ranks),
+            operand: |rank| self.memory.inline(rank, step, len),
+            temporary: |index| self.scratch.part(index * INLINE, len),
+            combine: |a: &Span, b: &Span, out: &Span| {
+                kernel.combine(*a, *b, *out);
+                Ok(())
+            },
+        };
+        let _a_kernel_cannot_fail = evaluation.join(0..self.size, &result, 0);
     }
 }

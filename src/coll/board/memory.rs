@@ -6,7 +6,7 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Span};
 use crate::sys::segment::{Mapping, Shared};
 use crate::transport::shm::Node;
 
@@ -97,21 +97,22 @@ impl Memory {
         }
     }
 
-    /// The first `len` bytes of a rank's chunk, or with no chunk, of its line. The buffer must not outlive the board.
+    /// The first `len` bytes of the data in a line. The span must not outlive the board.
+    #[inline(always)]
+    pub fn inline(&self, rank: usize, step: u64, len: usize) -> Span {
+        assert!(len <= INLINE);
+        // SAFETY: the bytes are within the mapping, and the board's algorithms only use them while they borrow it.
+        unsafe { Span::new(self.line(rank, step).data.get().cast(), len) }
+    }
+
+    /// The same of a rank's chunk, or with no chunk, of its line.
     #[inline(always)]
     pub fn data(&self, rank: usize, step: u64, chunk: Option<usize>, len: usize) -> Buffer {
-        let address = match chunk {
-            None => {
-                assert!(len <= INLINE);
-                self.line(rank, step).data.get().cast()
-            }
-            Some(chunk) => {
-                assert!(rank < self.ranks && chunk < CHUNKS && len <= CHUNK);
-                self.mapping.address().wrapping_add(Memory::chunks_start(self.ranks) + (rank * CHUNKS + chunk) * CHUNK)
-            }
-        };
-        // SAFETY: the bytes are within the mapping, and the board's algorithms only use them while they borrow it.
-        unsafe { Buffer::bytes(address, len) }
+        let Some(chunk) = chunk else { return self.inline(rank, step, len).into() };
+        assert!(rank < self.ranks && chunk < CHUNKS && len <= CHUNK);
+        let offset = Memory::chunks_start(self.ranks) + (rank * CHUNKS + chunk) * CHUNK;
+        // SAFETY: as above.
+        unsafe { Buffer::bytes(self.mapping.address().add(offset), len) }
     }
 }
 
@@ -121,5 +122,27 @@ impl Drop for Memory {
         if self.header().users.fetch_sub(1, AcqRel) == 1 {
             drop(self.node.adopt(self.offset, self.mapping.size()));
         }
+    }
+}
+
+/// A rank's private room for the intermediate results of reductions.
+pub struct Scratch(Buffer);
+
+impl Scratch {
+    pub fn new(len: usize) -> Option<Scratch> {
+        Buffer::scratch(len).ok().map(Scratch)
+    }
+
+    /// The span must not outlive the board.
+    #[inline(always)]
+    pub fn part(&self, offset: usize, len: usize) -> Span {
+        // SAFETY: we own these bytes, and the board's algorithms only use them while they borrow it.
+        let whole = self.0.contiguous().map(|address| unsafe { Span::new(address, self.0.len()) });
+        whole.and_then(|whole| whole.within(offset, len)).expect("the scratch has room for all temporaries")
+    }
+
+    #[inline(always)]
+    pub fn whole(&self) -> Buffer {
+        self.part(0, self.0.len()).into()
     }
 }

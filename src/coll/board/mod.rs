@@ -18,7 +18,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::Poll;
 
-use memory::{CHUNK, CHUNKS, INLINE, LINES, Memory};
+pub use brief::Brief;
+use memory::{CHUNK, CHUNKS, INLINE, LINES, Memory, Scratch};
 
 use super::collective::{Blocks, Collective};
 use super::messages;
@@ -45,8 +46,7 @@ pub struct Board {
     ranks: Box<[usize]>,
     node: &'static Node,
     others: Box<[&'static Bell]>,
-    /// Private room for the intermediate results of a reduction.
-    scratch: Buffer,
+    scratch: Scratch,
     /// The last step opened.
     step: AtomicU64,
     /// A step that every rank is known to have posted.
@@ -63,15 +63,9 @@ struct Step {
     stamp: u64,
     chunk: Option<usize>,
     len: usize,
-}
-
-impl Step {
     /// Whether two ranks that exchange data should write it into each other's areas. They do on every other use of a
     /// chunk, so that each writes where it last read: its core then already owns those cache lines.
-    #[inline]
-    fn crosses(self) -> bool {
-        self.chunk.is_some() && (self.number / CHUNKS as u64) % 2 == 1
-    }
+    crosses: bool,
 }
 
 impl Board {
@@ -102,7 +96,7 @@ impl Board {
                 node,
                 others: others.collect::<Option<_>>()?,
                 ranks,
-                scratch: Buffer::scratch(temporaries(party.size) * CHUNK).ok()?,
+                scratch: Scratch::new(temporaries(party.size) * CHUNK)?,
                 step: AtomicU64::new(0),
                 cleared: AtomicU64::new(0),
                 history: AtomicU64::new(0),
@@ -127,7 +121,7 @@ impl Board {
         let history = mix(mix(self.history.load(Relaxed), signature.word), signature.size);
         self.history.store(history, Relaxed);
         let spins = if signature.is_nonblocking() || self.node.crowded() { 0 } else { SPINS };
-        Pen { board: self, signature, history: history & !STEP_MASK, spins }
+        Pen { board: self, signature, history: history & !STEP_MASK, spins, chunks: CHUNKS }
     }
 
     /// Explains why the stamp of `rank` for `step` is not this rank's. Once a mismatch has been reported the histories
@@ -158,16 +152,23 @@ pub struct Pen<'a> {
     signature: Signature,
     history: u64,
     spins: u32,
+    /// How many of the chunks its steps take in turn: a power of two.
+    chunks: usize,
 }
 
 impl Pen<'_> {
+    /// For steps in which every rank waits for all the others. None runs ahead, and two chunks stay in the cache.
+    fn in_lockstep(&self) -> Self {
+        Pen { chunks: 2, ..*self }
+    }
+
     /// Starts the next step, unless others may still read what it would overwrite. Then it gives the step that they all
     /// have to post first. The previous step must have been posted.
     #[inline(always)]
     fn try_open(&self, len: usize) -> std::result::Result<Step, u64> {
         let board = self.board;
         let number = board.step.load(Relaxed) + 1;
-        let chunk = (len > INLINE).then_some(number as usize % CHUNKS);
+        let chunk = (len > INLINE).then_some(number as usize & (self.chunks - 1));
         let line_free = (number + 1).saturating_sub(LINES as u64);
         let chunk_free = chunk.map(|chunk| board.chunk_steps[chunk].load(Relaxed)).map_or(0, |last| last + last.min(1));
         if board.cleared.load(Relaxed) < line_free.max(chunk_free) {
@@ -178,7 +179,13 @@ impl Pen<'_> {
             board.chunk_steps[chunk].store(number, Relaxed);
         }
         board.step.store(number, Relaxed);
-        Ok(Step { number, stamp: self.history | number & STEP_MASK, chunk, len })
+        Ok(Step {
+            number,
+            stamp: self.history | number & STEP_MASK,
+            chunk,
+            len,
+            crosses: chunk.is_some() && number as usize & self.chunks != 0,
+        })
     }
 
     #[inline]
@@ -214,7 +221,9 @@ impl Pen<'_> {
         line.stamp.store(step.stamp, Release);
         // The next line travels to this core while the rank waits, rather than when it has something to post.
         self.board.memory.line(self.board.rank, step.number + 1).claim.store(0, Relaxed);
-        self.board.others.iter().for_each(|bell| bell.tap());
+        for bell in &self.board.others {
+            bell.tap();
+        }
         self.board.node.stir();
     }
 

@@ -8,7 +8,7 @@ use super::{LONG, all, doublings, rooted};
 use crate::coll::collective::{Blocks, Operands, Shares, copy, part, piece, pieces};
 use crate::coll::net::Net;
 use crate::coll::party::Party;
-use crate::coll::tree::{Evaluation, Tree, holder, temporaries};
+use crate::coll::tree::{Tree, evaluate, holder, temporaries};
 use crate::datatype::Buffer;
 use crate::error::Result;
 
@@ -164,7 +164,7 @@ async fn reduce_own_share<N: Net>(
         }
         let operand = |rank| if rank == party.rank && !in_place { outgoing(rank) } else { incoming(rank) };
         let middle = |ranks: &Range<usize>| tree.middle(ranks);
-        Evaluation { reducer: &data.reducer, middle, operand, scratch: &scratch }.run(0..party.size, &result)?;
+        evaluate(&data.reducer, party.size, middle, operand, &scratch, &result)?;
     }
     Ok(())
 }

@@ -35,18 +35,19 @@ impl<T> Posted<T> {
     /// Removes the oldest receive that matches `envelope`.
     #[inline(always)]
     pub fn take(&mut self, envelope: Envelope) -> Option<T> {
-        self.take_oldest(envelope, |_| true).or_else(|| if self.len == 0 { None } else { self.search(envelope) })
+        self.take_oldest(|pattern, _| pattern.matches(envelope))
+            .or_else(|| if self.len == 0 { None } else { self.search(envelope) })
     }
 
-    /// Removes the oldest receive of all, if it matches `envelope` and is `wanted`.
+    /// Removes the oldest receive of all, if it is `wanted`.
     #[inline(always)]
-    pub fn take_oldest(&mut self, envelope: Envelope, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
+    pub fn take_oldest(&mut self, wanted: impl FnOnce(Pattern, &T) -> bool) -> Option<T> {
         if self.len != self.line.len() {
             return None;
         }
         let (_, receive) = self.line.pop_front_if(
             #[inline(always)]
-            |(pattern, receive)| pattern.matches(envelope) && wanted(receive),
+            |(pattern, receive)| wanted(*pattern, receive),
         )?;
         self.len -= 1;
         Some(receive)

@@ -5,7 +5,9 @@
 //! themselves. A [`Port`] is a worker's end of all that. Memory is allocated on first use and does not grow with the
 //! number of peers, nor does the cost of an idle poll.
 
+mod flight;
 mod gathering;
+mod incoming;
 mod node;
 mod port;
 mod region;
@@ -13,8 +15,10 @@ mod ring;
 mod single_copy;
 mod station;
 
+pub(super) use flight::Flight;
 pub use gathering::Gathering;
+pub use incoming::{Incoming, Lookout};
 pub use node::{BOARD_WORDS, Node};
-pub use port::{Lookout, Port};
+pub use port::Port;
 pub use region::Region;
 pub use single_copy::{Claim, Remote};

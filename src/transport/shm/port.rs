@@ -3,18 +3,15 @@
 //! A sender starts on the receiver's inbox. Once it has proved busy it takes a lane, and says so in its last frame on
 //! the inbox; the receiver reads the lane only after that frame, so the move keeps the order.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Relaxed, Release};
-
+use super::flight::{Log, PIECE, Sender};
+use super::incoming::{Incoming, corrupt};
 use super::node::Node;
-use super::ring::{Consumer, Door, Producer, SLOT_PAYLOAD, Slot, Stamp};
+use super::ring::{Producer, SLOT_PAYLOAD, Stamp};
 use super::station::{Arena, INBOX, SLOTS, Station};
-use crate::datatype::Span;
 use crate::fatal::fatal;
 use crate::process::Process;
 use crate::sys::bell::Bell;
-use crate::sys::cache::{LINE, prefetch, prefetch_to_write};
-use crate::transport::frame::copy;
+use crate::sys::cache::{LINE, prefetch_to_write};
 use crate::transport::{Body, Flow, Header, INLINE, Payload};
 
 const _: () = assert!(INLINE == SLOT_PAYLOAD);
@@ -23,14 +20,10 @@ const _: () = assert!(INLINE == SLOT_PAYLOAD);
 const MOVED_TO_LANE: u8 = u8::MAX;
 /// How many frames show that a sender is busy, where there are not enough lanes for all.
 const BUSY: u32 = 32;
-/// A larger payload is announced first and then written in pieces of this size, while the receiver reads it.
-const PIECE: usize = 16 << 10;
 /// A sender takes the line of a slot this far ahead, so that a run of sends does not wait for one line after another.
 const SLOTS_AHEAD: usize = 4;
 /// After a payload of up to this size, a sender takes the lines for another.
 const PREPARED: usize = 2048;
-/// A receiver that expects a payload of up to this size polls its lines too, so that they travel beside the slot.
-const POLLED: usize = 512;
 
 /// Our side of the traffic to one neighbour.
 struct Link {
@@ -38,6 +31,7 @@ struct Link {
     room: u32,
     /// Ours, by which the receiver knows us.
     place: u16,
+    to: Process,
     producer: Producer<'static, SLOTS>,
     arena: Arena,
     bell: &'static Bell,
@@ -53,69 +47,6 @@ enum Route {
     Settled,
 }
 
-/// A ring that we read.
-struct Incoming {
-    consumer: Consumer<'static, SLOTS>,
-    arena: Arena,
-}
-
-impl Incoming {
-    fn new(station: Station, index: usize) -> Self {
-        let (ring, arena) = station.ring(index);
-        Incoming { consumer: Consumer::new(ring, arena.len), arena }
-    }
-
-    /// Shows the payload of the frame in `slot` to `read`, then frees the frame.
-    #[inline(always)]
-    fn consume<T>(&mut self, slot: &Slot, len: usize, read: impl FnOnce(Payload) -> T) -> T {
-        if len <= INLINE {
-            // SAFETY: the slot is ours until it is released, and holds `len` bytes.
-            let result = read(unsafe { Payload::new(slot.payload(), len, None) });
-            self.consumer.release(len);
-            return result;
-        }
-        if len > self.arena.len / 2 {
-            corrupt("size", len);
-        }
-        // SAFETY: a payload of this size lies wholly inside the arena, and its sender counts its bytes in the slot.
-        let payload = unsafe { Payload::new(self.arena.base.add(self.consumer.offset(len)), len, Some(written(slot))) };
-        let result = read(payload);
-        payload.settle();
-        self.consumer.release(len);
-        result
-    }
-}
-
-#[cold]
-fn corrupt(what: &str, value: usize) -> ! {
-    fatal(format_args!("shared memory is corrupt: a frame gives its {what} as {value}"))
-}
-
-/// For a payload in the arena, the count of its bytes written so far. It takes the place of an inline payload.
-#[inline(always)]
-fn written(slot: &Slot) -> &AtomicU32 {
-    // SAFETY: the slot's payload is aligned and large enough, and both sides access it atomically for such a frame.
-    unsafe { AtomicU32::from_ptr(slot.payload().cast()) }
-}
-
-/// Where a lane's next frame will appear. It can be watched without the worker's lock.
-#[derive(Clone, Copy)]
-pub struct Lookout {
-    door: Door<'static>,
-    payload: *const u8,
-}
-
-impl Lookout {
-    /// Whether the frame has come. Its payload is likely to have `len` bytes.
-    #[inline(always)]
-    pub fn has_come(&self, len: usize) -> bool {
-        if (INLINE + 1..=POLLED).contains(&len) {
-            (0..len).step_by(LINE).for_each(|offset| prefetch(self.payload.wrapping_add(offset)));
-        }
-        self.door.open().is_some()
-    }
-}
-
 pub struct Port {
     node: &'static Node,
     worker: usize,
@@ -127,6 +58,8 @@ pub struct Port {
     lane_of: Vec<u8>,
     /// The ring at which the next poll starts, so that a busy one cannot starve the others.
     turn: usize,
+    /// The ring that the next poll leaves alone.
+    resting: Option<usize>,
     station: Option<Station>,
     pub(super) claims_offered: u32,
 }
@@ -140,6 +73,7 @@ impl Port {
             incoming: Vec::new(),
             lane_of: Vec::new(),
             turn: 0,
+            resting: None,
             station: None,
             claims_offered: 0,
         }
@@ -155,9 +89,9 @@ impl Port {
         self.node.max_payload()
     }
 
-    /// The express path: sends a frame of two words and an inline body, if the way to `to` is known to be open.
+    /// The express path: sends a frame with an inline body, if the way to `to` is known to be open.
     #[inline(always)]
-    pub fn send_express(&mut self, to: Process, kind: u8, words: [u64; 2], payload: Span) -> bool {
+    pub fn send_express(&mut self, to: Process, kind: u8, words: &[u64], payload: Body) -> bool {
         let Some(link) = self.links.get_mut(to.index()).and_then(Option::as_deref_mut) else { return false };
         if link.room == 0 || payload.size() > INLINE {
             return false;
@@ -165,11 +99,16 @@ impl Port {
         link.room -= 1;
         let reservation = link.producer.reserve_known();
         // SAFETY: the slot is ours until it is published, and the payload fits in it.
-        unsafe { copy(payload.address(), reservation.slot.payload(), payload.size()) };
-        reservation.publish(Stamp::new(kind, link.place, payload.size()), &words);
+        unsafe { payload.write(0, reservation.slot.payload(), payload.size()) };
+        reservation.publish(Stamp::new(kind, link.place, payload.size()), words);
         prefetch_to_write(reservation.slot.payload().wrapping_add(SLOTS_AHEAD * LINE));
         link.bell.tap();
         true
+    }
+
+    #[inline(always)]
+    pub fn is_express(&self, to: Process) -> bool {
+        matches!(self.links.get(to.index()), Some(Some(link)) if link.room > 0)
     }
 
     /// Opens or closes the express path to `to`. Every [`send`](Self::send) closes it.
@@ -219,39 +158,33 @@ impl Port {
         *self.station.get_or_insert_with(|| {
             let station = self.node.station(self.node.place(), self.worker);
             let station = station.unwrap_or_else(|error| fatal(format_args!("{error}")));
-            self.incoming.push(Incoming::new(station, INBOX));
+            self.incoming.push(Incoming::new(station, INBOX, None));
             station
         })
     }
 
-    /// Offers the next frame on the lane of `from` to `wanted(kind, words, size)`, and if that agrees gives it to
-    /// `read`. If there is a lane and the frame has yet to come, the error says where it will.
+    /// The lane of `from`, if it has one.
     #[inline(always)]
-    pub fn take<T>(
-        &mut self,
-        from: Process,
-        wanted: impl FnOnce(u8, [u64; 2], usize) -> bool,
-        read: impl FnOnce([u64; 2], Payload) -> T,
-    ) -> Result<T, Option<Lookout>> {
-        let Some(&lane) = self.lane_of.get(from.index()) else { return Err(None) };
-        let Some(incoming) = self.incoming.get_mut(lane as usize) else { return Err(None) };
-        let door = incoming.consumer.door();
-        let Some(stamp) = door.open() else {
-            return Err(Some(Lookout {
-                door,
-                payload: incoming.arena.base.wrapping_add(incoming.consumer.offset(INLINE + 1)),
-            }));
-        };
-        let words = [door.slot.word(0), door.slot.word(1)];
-        if !wanted(stamp.kind(), words, stamp.size()) {
-            return Err(None);
-        }
-        Ok(incoming.consume(
-            door.slot,
-            stamp.size(),
-            #[inline(always)]
-            |payload| read(words, payload),
-        ))
+    pub fn lane(&mut self, from: Process) -> Option<&mut Incoming> {
+        self.incoming.get_mut(*self.lane_of.get(from.index())? as usize)
+    }
+
+    /// Shows each lane to `read`, until that asks for a pause. The next poll then passes over that one lane.
+    #[inline(always)]
+    pub fn visit_lanes(&mut self, mut read: impl FnMut(&mut Incoming) -> Flow) {
+        let lanes = self.incoming.iter_mut().enumerate().skip(INBOX + 1);
+        self.resting = lanes.filter_map(|(index, lane)| (read(lane) == Flow::Pause).then_some(index)).next();
+    }
+
+    /// Lets the senders on lanes see that all frames so far have been handled.
+    pub fn acknowledge(&mut self) {
+        self.incoming.iter_mut().skip(INBOX + 1).for_each(|lane| lane.consumer.acknowledge());
+    }
+
+    /// Whether the neighbour `to` has [acknowledged](Self::acknowledge) all our frames. `None` if we have no lane.
+    #[inline]
+    pub fn is_acknowledged(&mut self, to: Process) -> Option<bool> {
+        self.links.get_mut(to.index())?.as_mut()?.producer.is_acknowledged()
     }
 
     /// Hands the frames that have come to `handle`, at most a ring's worth from each. Returns whether there were any.
@@ -263,11 +196,14 @@ impl Port {
             }
             self.own_station();
         }
-        let (mut any, mut unvisited) = (false, self.incoming.len());
+        let (mut any, mut unvisited, resting) = (false, self.incoming.len(), self.resting.take());
         while unvisited > 0 {
             unvisited -= 1;
             let index = self.turn;
             self.turn = if index + 1 < self.incoming.len() { index + 1 } else { 0 };
+            if resting == Some(index) {
+                continue;
+            }
             for _ in 0..SLOTS {
                 let incoming = &mut self.incoming[index];
                 let door = incoming.consumer.door();
@@ -306,7 +242,8 @@ impl Port {
         }
         self.lane_of[from.index()] = self.incoming.len() as u8;
         let station = self.own_station();
-        self.incoming.push(Incoming::new(station, ring));
+        let sender = Sender { node: self.node, process: from, chooser: Default::default() };
+        self.incoming.push(Incoming::new(station, ring, Some(sender)));
     }
 }
 
@@ -321,6 +258,7 @@ impl Link {
         Box::new(Link {
             room: 0,
             place: node.place() as u16,
+            to,
             producer: Producer::new(ring, arena.len, false),
             arena,
             bell: &node.desk(place).bell,
@@ -351,20 +289,19 @@ impl Link {
         let (slot, stamp) = (reservation.slot, Stamp::new(header.kind, self.place, len));
         let to = if len <= INLINE { slot.payload() } else { self.arena.base.wrapping_add(reservation.offset) };
         // A receiver must not wait on a sender that has no core.
-        let mut done = if node.crowded() { len } else { len.min(PIECE) };
-        // SAFETY: the reservation gives us `len` bytes at `to`.
-        unsafe { body.write(0, to, done) };
-        if len > INLINE {
-            written(slot).store(done as u32, Relaxed);
-        }
-        reservation.publish(stamp, &header.words);
-        while done < len {
-            let count = PIECE.min(len - done);
-            // SAFETY: as above; the receiver reads no further than the count in the slot, and waits for its end.
-            unsafe { body.write(done, to.add(done), count) };
-            done += count;
-            // Pairs with the acquire in `Payload::follow`.
-            written(slot).store(done as u32, Release);
+        if len <= PIECE.start || node.crowded() {
+            // SAFETY: the reservation gives us `len` bytes at `to`.
+            unsafe { body.write(0, to, len) };
+            if len > INLINE {
+                Log::of(slot).begin(len, None);
+            }
+            reservation.publish(stamp, &header.words);
+        } else {
+            let (log, offer) = (Log::of(slot), Log::offer(node, self.to, body).filter(|_| self.producer.is_sole()));
+            log.begin(0, offer);
+            reservation.publish(stamp, &header.words);
+            // SAFETY: as above.
+            unsafe { log.write(body, to, offer, node, self.to) };
         }
         self.bell.tap();
         if (INLINE + 1..=PREPARED).contains(&len)

@@ -162,6 +162,17 @@ impl<'a, const SLOTS: usize> Producer<'a, SLOTS> {
         Producer { ring, tail: Position::default(), consumed, arena: arena as u32, sole }
     }
 
+    pub fn is_sole(&self) -> bool {
+        self.sole
+    }
+
+    /// Whether the consumer has [acknowledged](Consumer::acknowledge) every frame. Only a sole producer can tell.
+    #[inline]
+    pub fn is_acknowledged(&mut self) -> Option<bool> {
+        self.consumed = Position::from_bits(self.ring.consumed.0.load(Acquire));
+        self.sole.then_some(self.consumed.slots == self.tail.slots)
+    }
+
     /// How many times [`reserve_known`](Self::reserve_known) may be called from now on.
     pub fn known_room(&self) -> u32 {
         if self.sole { self.consumed.slots.wrapping_add(SLOTS as u32).wrapping_sub(self.tail.slots) } else { 0 }
@@ -273,8 +284,26 @@ impl<'a, const SLOTS: usize> Consumer<'a, SLOTS> {
     pub fn release(&mut self, len: usize) {
         self.head = self.head.advance(len, self.arena).1;
         if len > SLOT_PAYLOAD || self.head.slots.is_multiple_of(Self::BATCH) {
-            // Pairs with the acquire in `Producer::reserve`.
-            self.ring.consumed.0.store(self.head.to_bits(), Release);
+            self.acknowledge();
         }
+    }
+
+    /// Moves past the frames that have come, while they are inline and `taken`. Returns their number.
+    #[inline(always)]
+    pub fn release_while(&mut self, mut taken: impl FnMut(Stamp, &Slot) -> bool) -> u32 {
+        let mut ahead = Consumer { ..*self };
+        while let door = ahead.door()
+            && door.open().is_some_and(|stamp| stamp.size() <= SLOT_PAYLOAD && taken(stamp, door.slot))
+        {
+            ahead.release(0);
+        }
+        ahead.head.slots.wrapping_sub(std::mem::replace(&mut self.head, ahead.head).slots)
+    }
+
+    /// Returns all that has been released to the producers.
+    #[inline(always)]
+    pub fn acknowledge(&mut self) {
+        // Pairs with the acquire in `Producer::reserve`.
+        self.ring.consumed.0.store(self.head.to_bits(), Release);
     }
 }

@@ -134,13 +134,8 @@ impl<T> Port<T> {
     }
 
     fn send_now(&mut self, to: Process, header: &Header, body: Body) -> bool {
-        let data = match body {
-            // SAFETY: the buffer is only read, and only during this call.
-            Body::Bytes(bytes) => unsafe { Buffer::bytes(bytes.as_ptr().cast_mut(), bytes.len()) },
-            Body::Part { buffer, offset, len } => buffer.slice(offset, len),
-        };
         let peer = self.peers.entry(to).or_default();
-        let sent = self.worker.send_now(to, &label(header, self.network.me(), peer.sequence), &data);
+        let sent = self.worker.send_now(to, &label(header, self.network.me(), peer.sequence), body);
         peer.sequence = peer.sequence.wrapping_add(sent.into());
         self.traffic.begun += u64::from(sent);
         sent

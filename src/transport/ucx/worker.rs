@@ -20,6 +20,7 @@ use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::process::Process;
 use crate::sys::signals;
+use crate::transport::Body;
 
 /// The header of an active message. It has one size, and its meaning is the user's business.
 pub type Label = [u64; 4];
@@ -206,8 +207,8 @@ impl<T> Worker<T> {
 
     /// Sends a message if UCX can take it at once.
     #[inline]
-    pub fn send_now(&mut self, to: Process, label: &Label, data: &Buffer) -> bool {
-        let Some(base) = data.contiguous() else { return false };
+    pub fn send_now(&mut self, to: Process, label: &Label, data: Body) -> bool {
+        let Some(base) = data.address() else { return false };
         let parameters = ucp_request_param_t { op_attr_mask: UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, ..Default::default() };
         let (endpoint, label) = (self.endpoint(to), label.as_ptr().cast());
         // SAFETY: the label and the data are valid during the call, and with this flag UCX keeps neither.
@@ -218,7 +219,7 @@ impl<T> Worker<T> {
                 label,
                 size_of::<Label>(),
                 base.cast(),
-                data.len(),
+                data.size(),
                 &parameters,
             )
         };

@@ -1,0 +1,117 @@
+//! The express twins of the blocking collectives that programs call most, with a few bytes.
+
+use std::ffi::c_void;
+
+use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Op, Word};
+use crate::capi::prelude::*;
+use crate::coll::{Brief, Kind};
+use crate::comm::Comm;
+use crate::datatype::{Datatype, Span};
+use crate::op::Op;
+
+/// A communicator that is found at once, with its handle.
+#[derive(Clone, Copy)]
+struct Usual(&'static Comm, Word);
+
+impl Usual {
+    #[inline(always)]
+    fn new(comm: MPI_Comm) -> Option<Usual> {
+        lifetime::is_running().then_some(Usual(abi::lookup_quickly::<Comm>(comm as Word)?, comm as Word))
+    }
+
+    #[inline(always)]
+    fn root(self, root: i32) -> Option<usize> {
+        Some(root as u32 as usize).filter(|&root| root < self.0.peers().len())
+    }
+
+    #[inline(always)]
+    fn run(self, kind: Kind, brief: Brief) -> Option<Result<()>> {
+        self.0.existing_team()?.run_express(kind, brief, self.1)
+    }
+
+    /// # Safety
+    /// As for [`FromC::from_c`].
+    #[inline(always)]
+    unsafe fn reduction(
+        self,
+        (sendbuf, recvbuf): (*const c_void, *mut c_void),
+        (count, datatype): (i32, MPI_Datatype),
+        op: MPI_Op,
+        root: Option<usize>,
+    ) -> Option<Brief> {
+        let op = abi::lookup_quickly::<Op>(op as Word)?.as_builtin().filter(|op| !op.is_only_for_accumulates())?;
+        let kernel = op.kernel(abi::lookup_quickly::<Datatype>(datatype as Word)?.as_named()?)?;
+        let receives = root.is_none_or(|root| root == self.0.rank());
+        let from = if receives && sendbuf as isize == abi::MPI_IN_PLACE { recvbuf.cast_const() } else { sendbuf };
+        // SAFETY: the caller's promise.
+        let send = unsafe { plain(from, count, datatype) }.filter(|_| sendbuf != recvbuf)?;
+        // SAFETY: the caller's promise.
+        let recvbuf = unsafe { Address::from_c(recvbuf, "recvbuf") }.ok()?;
+        let receive = if receives { recvbuf.span(send.size())? } else { send };
+        Some(Brief::Reduce { send, receive, op, kernel, root })
+    }
+}
+
+/// # Safety
+/// As for [`FromC::from_c`].
+#[inline(always)]
+unsafe fn plain(buffer: *const c_void, count: i32, datatype: MPI_Datatype) -> Option<Span> {
+    // SAFETY: the caller's promise.
+    let address = unsafe { Address::from_c(buffer, "buffer") }.ok()?;
+    address.plain(usize::try_from(count).ok()?, abi::lookup_quickly::<Datatype>(datatype as Word)?)
+}
+
+#[inline(always)]
+pub fn try_MPI_Barrier(comm: MPI_Comm) -> Option<Result<()>> {
+    Usual::new(comm)?.run(Kind::Barrier, Brief::Barrier)
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn try_MPI_Bcast(
+    buffer: *mut c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    root: i32,
+    comm: MPI_Comm,
+) -> Option<Result<()>> {
+    // SAFETY: the caller's promise.
+    let (comm, data) = (Usual::new(comm)?, unsafe { plain(buffer, count, datatype) }?);
+    comm.run(Kind::Bcast, Brief::Bcast { data, root: comm.root(root)? })
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn try_MPI_Reduce(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    op: MPI_Op,
+    root: i32,
+    comm: MPI_Comm,
+) -> Option<Result<()>> {
+    let comm = Usual::new(comm)?;
+    // SAFETY: the caller's promise.
+    comm.run(Kind::Reduce, unsafe {
+        comm.reduction((sendbuf, recvbuf), (count, datatype), op, Some(comm.root(root)?))
+    }?)
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn try_MPI_Allreduce(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    op: MPI_Op,
+    comm: MPI_Comm,
+) -> Option<Result<()>> {
+    let comm = Usual::new(comm)?;
+    // SAFETY: the caller's promise.
+    comm.run(Kind::Allreduce, unsafe { comm.reduction((sendbuf, recvbuf), (count, datatype), op, None) }?)
+}

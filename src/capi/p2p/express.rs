@@ -1,0 +1,156 @@
+//! The express twins of sends and receives.
+
+use std::ffi::c_void;
+
+use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Request, Word};
+use crate::capi::prelude::*;
+use crate::capi::request::fill;
+use crate::comm::Comm;
+use crate::datatype::{Datatype, Span};
+use crate::p2p::Channel;
+use crate::request::{Request, Status};
+
+/// The arguments of the express paths: plain bytes, a rank and a tag, none of them wrong or special.
+struct Usual {
+    buffer: Span,
+    peer: usize,
+    channel: &'static Channel,
+}
+
+impl Usual {
+    /// # Safety
+    /// As for [`FromC::from_c`].
+    #[inline(always)]
+    unsafe fn new(
+        buf: *const c_void,
+        count: i32,
+        datatype: MPI_Datatype,
+        rank: i32,
+        tag: i32,
+        comm: MPI_Comm,
+    ) -> Option<Self> {
+        let channel = &abi::lookup_quickly::<Comm>(comm as Word)?.channel;
+        let peer = rank as u32 as usize;
+        if (count | tag) < 0 || peer >= channel.peers().len() {
+            return None;
+        }
+        let datatype = abi::lookup_quickly::<Datatype>(datatype as Word)?;
+        // SAFETY: the caller's promise.
+        let buffer = unsafe { Address::from_c(buf, "buf") }.ok()?.plain(count as u32 as usize, datatype)?;
+        Some(Usual { buffer, peer, channel })
+    }
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn try_MPI_Send(
+    buf: *const c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    dest: i32,
+    tag: i32,
+    comm: MPI_Comm,
+) -> Option<()> {
+    // SAFETY: the caller's promise.
+    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, dest, tag, comm) }?;
+    channel.send_express(buffer, peer, tag).then_some(())
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn try_MPI_Isend(
+    buf: *const c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    dest: i32,
+    tag: i32,
+    comm: MPI_Comm,
+    request: *mut MPI_Request,
+) -> Option<()> {
+    // SAFETY: the caller's promise.
+    let request = unsafe { request.as_mut() }?;
+    // SAFETY: the caller's promise.
+    unsafe { try_MPI_Send(buf, count, datatype, dest, tag, comm) }?;
+    *request = abi::request_handle(Request::done().into_key().0);
+    Some(())
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn retry_MPI_Send(
+    buf: *const c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    dest: i32,
+    tag: i32,
+    comm: MPI_Comm,
+) -> Option<()> {
+    // SAFETY: the caller's promise.
+    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, dest, tag, comm) }?;
+    channel.send_at_once(buffer, peer, tag).then_some(())
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn retry_MPI_Isend(
+    buf: *const c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    dest: i32,
+    tag: i32,
+    comm: MPI_Comm,
+    request: *mut MPI_Request,
+) -> Option<()> {
+    // SAFETY: the caller's promise.
+    let request = unsafe { request.as_mut() }?;
+    // SAFETY: the caller's promise.
+    unsafe { retry_MPI_Send(buf, count, datatype, dest, tag, comm) }?;
+    *request = abi::request_handle(Request::done().into_key().0);
+    Some(())
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn try_MPI_Recv(
+    buf: *mut c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    source: i32,
+    tag: i32,
+    comm: MPI_Comm,
+    status: *mut MPI_Status,
+) -> Option<()> {
+    let ignored = status as isize == abi::MPI_STATUS_IGNORE;
+    // SAFETY: the caller's promise.
+    let status = if ignored { None } else { Some(unsafe { status.as_mut() }?) };
+    // SAFETY: the caller's promise.
+    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, source, tag, comm) }?;
+    channel
+        .receive_at_once(buffer, peer, tag)
+        .map(|bytes| fill(status, Status { source, tag, bytes, cancelled: false }))
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn try_MPI_Irecv(
+    buf: *mut c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    source: i32,
+    tag: i32,
+    comm: MPI_Comm,
+    request: *mut MPI_Request,
+) -> Option<()> {
+    // SAFETY: the caller's promise.
+    let request = unsafe { request.as_mut() }?;
+    // SAFETY: the caller's promise.
+    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, source, tag, comm) }?;
+    *request = abi::request_handle(channel.irecv(buffer.into(), Some(peer), Some(tag)).into_key().0);
+    Some(())
+}
