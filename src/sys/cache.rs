@@ -25,3 +25,13 @@ pub fn prefetch_to_write(address: *const u8) {
         std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
 }
+
+/// [`prefetch_to_write`] for each line of `len` bytes.
+#[inline(always)]
+pub fn prefetch_all_to_write(address: *const u8, len: usize) {
+    let mut offset = 0;
+    while offset < len {
+        prefetch_to_write(address.wrapping_add(offset));
+        offset += LINE;
+    }
+}

@@ -13,6 +13,9 @@ use crate::transport::shm::{Lookout, Node};
 const SPINS: u32 = 64;
 /// Waking takes tens of microseconds, which is a few percent of a wait that has lasted this long.
 const AWAKE: Duration = Duration::from_millis(1);
+/// It doubles, up to so many times, while sleeps keep ending soon. Two ranks that wake each other can otherwise go on like
+/// that: a hypervisor takes their idling as a reason to give them one core, on which each waits out the other's spin.
+const MOST_DOUBLINGS: u32 = 4;
 /// Where ranks share cores, one that stays awake takes time from the one that it waits for.
 const AWAKE_IF_CROWDED: Duration = Duration::from_micros(200);
 /// Under a quota, a wait stays awake for about as long as sleeping and waking would cost.
@@ -27,6 +30,13 @@ const NAPS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(5)
 thread_local! {
     /// When this thread's last two slow yields ended, the later one first.
     static SLOW_YIELDS: Cell<[Option<Instant>; 2]> = const { Cell::new([None; 2]) };
+    /// How many of this thread's last waits that slept have ended soon after.
+    static SHORT_SLEEPS: Cell<u32> = const { Cell::new(0) };
+}
+
+/// How long a wait that has a core to itself stays awake.
+fn awake() -> Duration {
+    AWAKE * (1 << SHORT_SLEEPS.get().saturating_sub(1))
 }
 
 fn is_wary(now: Instant) -> bool {
@@ -45,6 +55,16 @@ pub enum Pace {
 pub struct Patience {
     spins: u32,
     since: Option<Instant>,
+    ran_out: bool,
+}
+
+impl Drop for Patience {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.ran_out {
+            self.note_sleep();
+        }
+    }
 }
 
 impl Patience {
@@ -62,18 +82,26 @@ impl Patience {
         let (awake, pace) = match (is_wary(now), node.crowded()) {
             (true, true) => return Pace::Sleep,
             _ if node.rationed() => (AWAKE_IF_RATIONED, Pace::Yield),
-            (true, false) => (AWAKE, Pace::Spin),
+            (true, false) => (awake(), Pace::Spin),
             (false, true) => (AWAKE_IF_CROWDED, Pace::Yield),
-            (false, false) => (AWAKE, Pace::Yield),
+            (false, false) => (awake(), Pace::Yield),
         };
         if self.since.is_none() {
+            // What stirred before this stretch is no reason to prolong it.
             node.was_stirred();
         }
         if now - *self.since.get_or_insert(now) >= awake {
+            self.ran_out = true;
             return Pace::Sleep;
         }
         self.spins = 0;
         pace
+    }
+
+    #[cold]
+    fn note_sleep(&mut self) {
+        let was_short = self.idle() < 4 * awake();
+        SHORT_SLEEPS.set(if was_short { SHORT_SLEEPS.get().min(MOST_DOUBLINGS) + 1 } else { 0 });
     }
 
     /// How long to sleep before looking again: a small part of the time already waited.

@@ -64,11 +64,9 @@ impl Pen<'_> {
             Collective::Barrier | Collective::Exchange { .. } => self.barrier().await,
             Collective::Bcast { data, root } => self.bcast(data, *root).await,
             Collective::Gather { send, receive, root } => self.gather(send, receive, Some(*root)).await,
-            Collective::Allgather { send, receive } => self.in_lockstep().gather(send, receive, None).await,
+            Collective::Allgather { send, receive } => self.gather(send, receive, None).await,
             Collective::Scatter { send, receive, root } => self.scatter(send, receive, *root).await,
-            Collective::Alltoall { send, receive } => {
-                self.in_lockstep().alltoall(send.as_ref().unwrap_or(receive), receive).await
-            }
+            Collective::Alltoall { send, receive } => self.alltoall(send.as_ref().unwrap_or(receive), receive).await,
             Collective::Reduce { data, root } if self.board.reads_all(data.send.len(), root.is_none()) => {
                 let (Board { rank, size, .. }, tree) = (self.board, Tree::new(self.board.size));
                 let count = if root.is_none_or(|root| root == *rank) { *size } else { 0 };

@@ -121,7 +121,7 @@ impl Board {
         let history = mix(mix(self.history.load(Relaxed), signature.word), signature.size);
         self.history.store(history, Relaxed);
         let spins = if signature.is_nonblocking() || self.node.crowded() { 0 } else { SPINS };
-        Pen { board: self, signature, history: history & !STEP_MASK, spins, chunks: CHUNKS }
+        Pen { board: self, signature, history: history & !STEP_MASK, spins }
     }
 
     /// Explains why the stamp of `rank` for `step` is not this rank's. Once a mismatch has been reported the histories
@@ -152,23 +152,16 @@ pub struct Pen<'a> {
     signature: Signature,
     history: u64,
     spins: u32,
-    /// How many of the chunks its steps take in turn: a power of two.
-    chunks: usize,
 }
 
 impl Pen<'_> {
-    /// For steps in which every rank waits for all the others. None runs ahead, and two chunks stay in the cache.
-    fn in_lockstep(&self) -> Self {
-        Pen { chunks: 2, ..*self }
-    }
-
     /// Starts the next step, unless others may still read what it would overwrite. Then it gives the step that they all
     /// have to post first. The previous step must have been posted.
     #[inline(always)]
     fn try_open(&self, len: usize) -> std::result::Result<Step, u64> {
         let board = self.board;
         let number = board.step.load(Relaxed) + 1;
-        let chunk = (len > INLINE).then_some(number as usize & (self.chunks - 1));
+        let chunk = (len > INLINE).then_some(number as usize % CHUNKS);
         let line_free = (number + 1).saturating_sub(LINES as u64);
         let chunk_free = chunk.map(|chunk| board.chunk_steps[chunk].load(Relaxed)).map_or(0, |last| last + last.min(1));
         if board.cleared.load(Relaxed) < line_free.max(chunk_free) {
@@ -184,7 +177,7 @@ impl Pen<'_> {
             stamp: self.history | number & STEP_MASK,
             chunk,
             len,
-            crosses: chunk.is_some() && number as usize & self.chunks != 0,
+            crosses: chunk.is_some() && number as usize & CHUNKS != 0,
         })
     }
 

@@ -13,6 +13,7 @@ use super::ring::{SLOT_PAYLOAD, Slot};
 use super::single_copy::Remote;
 use crate::datatype::Buffer;
 use crate::process::Process;
+use crate::sys::cache::prefetch_all_to_write;
 use crate::sys::cross_memory::Direction;
 use crate::transport::Body;
 use crate::transport::method::{Chooser, Method};
@@ -23,6 +24,8 @@ const WORTH_SHARING: usize = 16 << 10;
 const PIECES: usize = 8;
 /// Each piece costs the transfer of a cache line, and the first keeps the receiver waiting.
 pub const PIECE: Range<usize> = 2 << 10..8 << 10;
+/// The sender takes the lines for so many bytes while it writes as many before them.
+const BLOCK: usize = 1 << 10;
 const SPINS_PER_YIELD: u32 = 256;
 
 // The states of `Log::reply`.
@@ -96,7 +99,10 @@ impl Log {
     pub unsafe fn write(&self, body: Body, arena: *mut u8, mut offer: Option<*mut u8>, node: &Node, to: Process) {
         let len = body.size();
         let piece = (len / PIECES).next_multiple_of(PIECE.start).min(PIECE.end);
-        for start in (0..len).step_by(piece) {
+        let block = if body.address().is_some() { BLOCK } else { piece };
+        prefetch_all_to_write(arena, BLOCK);
+        let (mut done, mut told) = (0, 0);
+        while done < len {
             if let Some(source) = offer.take_if(|_| self.reply.load(Acquire) != SILENT) {
                 let remote = Remote { process: to, address: self.destination.load(Relaxed) };
                 // SAFETY: the offer is the address of the body.
@@ -107,11 +113,16 @@ impl Log {
                     }
                 }
             }
-            let count = piece.min(len - start);
+            let end = len.min(done + block);
+            prefetch_all_to_write(arena.wrapping_add(end), BLOCK.min(len - end));
             // SAFETY: the caller's promise. The receiver reads no further than the count, and waits for its end.
-            unsafe { body.write(start, arena.add(start), count) };
-            // Pairs with the acquire in `written`.
-            self.written.store((start + count) as u32, Release);
+            unsafe { body.write(done, arena.add(done), end - done) };
+            done = end;
+            if done == len || done - told >= piece {
+                // Pairs with the acquire in `written`.
+                self.written.store(done as u32, Release);
+                told = done;
+            }
         }
     }
 

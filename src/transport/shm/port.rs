@@ -11,7 +11,7 @@ use super::station::{Arena, INBOX, SLOTS, Station};
 use crate::fatal::fatal;
 use crate::process::Process;
 use crate::sys::bell::Bell;
-use crate::sys::cache::{LINE, prefetch_to_write};
+use crate::sys::cache::{LINE, prefetch_all_to_write, prefetch_to_write};
 use crate::transport::{Body, Flow, Header, INLINE, Payload};
 
 const _: () = assert!(INLINE == SLOT_PAYLOAD);
@@ -290,6 +290,9 @@ impl Link {
         let to = if len <= INLINE { slot.payload() } else { self.arena.base.wrapping_add(reservation.offset) };
         // A receiver must not wait on a sender that has no core.
         if len <= PIECE.start || node.crowded() {
+            // Stores wait for their lines one after another, and hints side by side.
+            prefetch_to_write(slot.payload());
+            prefetch_all_to_write(to, len.min(PIECE.start));
             // SAFETY: the reservation gives us `len` bytes at `to`.
             unsafe { body.write(0, to, len) };
             if len > INLINE {
@@ -307,7 +310,7 @@ impl Link {
         if (INLINE + 1..=PREPARED).contains(&len)
             && let Some(next) = self.producer.next_offset(len)
         {
-            (next..next + len).step_by(LINE).for_each(|offset| prefetch_to_write(self.arena.base.wrapping_add(offset)));
+            prefetch_all_to_write(self.arena.base.wrapping_add(next), len);
         }
         true
     }
