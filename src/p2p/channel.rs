@@ -99,11 +99,11 @@ impl Channel {
         endpoint.send_express(to, envelope, buffer)
     }
 
-    /// Sends a longer message in standard mode, if all of it can go into a neighbour's ring now.
+    /// Starts a send in standard mode, if the whole message can go to the transport now.
     #[inline(always)]
-    pub fn send_at_once(&self, buffer: Span, dest: usize, tag: i32) -> bool {
+    pub fn send_at_once(&self, buffer: Span, dest: usize, tag: i32) -> Option<Request> {
         let (worker, to, envelope) = self.address(dest, tag);
-        self.pool.try_lock(worker).is_some_and(|mut endpoint| endpoint.send_at_once(to, envelope, buffer))
+        self.pool.try_lock(worker)?.send_at_once(to, dest as i32, envelope, buffer).map(Request::from)
     }
 
     #[inline]

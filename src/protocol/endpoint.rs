@@ -131,19 +131,33 @@ impl Endpoint {
         sent
     }
 
-    /// Sends a longer standard message if it can leave whole at once, on a way that is open to the express path.
+    /// Starts a standard send of plain bytes, if they fit in one frame and nothing stands in its way.
     #[inline(always)]
-    pub fn send_at_once(&mut self, to: Process, envelope: Envelope, buffer: Span) -> bool {
-        let sent = self.state.transfers.is_copied_twice(buffer.size())
-            && !(self.slow_sends + 1).is_multiple_of(SENDS_PER_POLL)
-            && !self.state.flow.is_throttled_by(to)
-            && self.wire.shm.is_express(to)
-            && self.wire.shm.send(to, &Frame::Eager(envelope).into(), Body::Span(buffer));
-        if sent {
-            (self.sent, self.slow_sends) = (self.sent + 1, self.slow_sends + 1);
-            self.wire.shm.set_express(to, true);
+    pub fn send_at_once(&mut self, to: Process, dest: i32, envelope: Envelope, buffer: Span) -> Option<Watched> {
+        if (self.slow_sends + 1).is_multiple_of(SENDS_PER_POLL) || self.state.flow.is_throttled_by(to) {
+            return None;
         }
-        sent
+        let (header, mut watched) = (Frame::Eager(envelope).into(), Watched::done());
+        if self.wire.shm.is_express(to) {
+            (self.state.transfers.is_copied_twice(buffer.size())
+                && self.wire.shm.send(to, &header, Body::Span(buffer)))
+            .then_some(())?;
+            self.wire.shm.set_express(to, true);
+        } else {
+            let port = self
+                .wire
+                .ucx
+                .as_mut()
+                .filter(|port| buffer.size() <= port.max_payload() && self.wire.backlog.is_empty())?;
+            let token = || {
+                let pending;
+                (watched, pending) = self.records.begin(envelope.context, Awaited::Send { dest, tag: envelope.tag() });
+                Sent::Message(pending)
+            };
+            port.send_first(to, &header, buffer, token).then_some(())?;
+        }
+        (self.sent, self.slow_sends) = (self.sent + 1, self.slow_sends + 1);
+        Some(watched)
     }
 
     /// Starts a send to the process `to`, whose rank is `dest`. Returns its request unless it is already complete.

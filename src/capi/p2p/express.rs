@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 
 use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Request, Word};
+use crate::call;
 use crate::capi::prelude::*;
 use crate::capi::request::fill;
 use crate::comm::Comm;
@@ -87,10 +88,11 @@ pub unsafe fn retry_MPI_Send(
     dest: i32,
     tag: i32,
     comm: MPI_Comm,
-) -> Option<()> {
+) -> Option<Result<()>> {
     // SAFETY: the caller's promise.
     let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, dest, tag, comm) }?;
-    channel.send_at_once(buffer, peer, tag).then_some(())
+    let Err(request) = channel.send_at_once(buffer, peer, tag)?.finish_simply() else { return Some(Ok(())) };
+    Some(call::on("MPI_Send", comm as Word, || request.wait().map(drop)))
 }
 
 /// # Safety
@@ -108,8 +110,8 @@ pub unsafe fn retry_MPI_Isend(
     // SAFETY: the caller's promise.
     let request = unsafe { request.as_mut() }?;
     // SAFETY: the caller's promise.
-    unsafe { retry_MPI_Send(buf, count, datatype, dest, tag, comm) }?;
-    *request = abi::request_handle(Request::done().into_key().0);
+    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, dest, tag, comm) }?;
+    *request = abi::request_handle(channel.send_at_once(buffer, peer, tag)?.into_key().0);
     Some(())
 }
 

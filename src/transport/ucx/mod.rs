@@ -7,6 +7,7 @@
 //! UCX's callbacks only record. Whatever follows from one happens after `ucp_worker_progress` has returned.
 
 mod closing;
+mod journal;
 mod library;
 mod memory;
 mod network;

@@ -25,7 +25,7 @@ impl<T> Order<T> {
         while let Some(message) = due {
             ready(message);
             self.next = self.next.wrapping_add(1);
-            due = self.early.remove(&self.next);
+            due = if self.early.is_empty() { None } else { self.early.remove(&self.next) };
         }
     }
 

@@ -8,11 +8,12 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
+use super::journal::{Label, Message};
 use super::memory::{self, Targets};
 use super::order::Order;
-use super::worker::{Label, Message, Worker};
+use super::worker::{Issued, Worker};
 use super::{Exposure, Network, Target};
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Span};
 use crate::error::Result;
 use crate::fatal::fatal;
 use crate::process::Process;
@@ -57,6 +58,15 @@ struct Peer<T> {
 impl<T> Default for Peer<T> {
     fn default() -> Self {
         Peer { sequence: 0, window: VecDeque::new(), order: Order::default() }
+    }
+}
+
+impl<T> Peer<T> {
+    #[inline(always)]
+    fn next_frame(&mut self) -> u32 {
+        let sequence = self.sequence;
+        self.sequence = sequence.wrapping_add(1);
+        sequence
     }
 }
 
@@ -148,26 +158,37 @@ impl<T> Port<T> {
 
     /// Starts to send a frame. Its token comes back once it and all before it have left.
     pub fn send(&mut self, to: Process, header: &Header, payload: Buffer, token: Option<T>) {
-        let (peer, sequence) = Self::next_frame(&mut self.peers, to);
-        peer.window.push_back(Held { sequence, has_left: false, token });
+        let sequence = self.peers.entry(to).or_default().next_frame();
+        let issued = self.worker.issue_send(to, label(header, self.network.me(), sequence), payload, false);
+        self.hold(issued, to, sequence, token);
+    }
+
+    /// Sends a frame unless others to `to` have yet to leave. Only if it cannot leave at once does it get a `token`.
+    #[inline(always)]
+    pub fn send_first(&mut self, to: Process, header: &Header, payload: Span, token: impl FnOnce() -> T) -> bool {
+        let Some(peer) = self.peers.get_mut(&to).filter(|peer| peer.window.is_empty()) else { return false };
+        let sequence = peer.next_frame();
+        let issued = self.worker.issue_send(to, label(header, self.network.me(), sequence), payload.into(), false);
+        match Worker::<T>::unless_over(issued) {
+            Some(issued) => self.hold(issued, to, sequence, Some(token())),
+            None => self.traffic.begun += 1,
+        }
+        true
+    }
+
+    fn hold(&mut self, issued: Issued, to: Process, sequence: u32, token: Option<T>) {
+        self.peers.entry(to).or_default().window.push_back(Held { sequence, has_left: false, token });
         // The frame, and the operation that sends it.
         self.traffic.begun += 2;
-        self.worker.send(to, label(header, self.network.me(), sequence), payload, false, Task::Frame(to, sequence));
+        self.worker.keep(issued, to, Task::Frame(to, sequence));
     }
 
     /// Sends a parcel. In place of the payload its receiver sees two little-endian words: the payload's size, and a
     /// number other than 0 by which to fetch or to refuse it. Either brings the token back.
     pub fn send_parcel(&mut self, to: Process, header: &Header, payload: Buffer, token: T) {
-        let (_, sequence) = Self::next_frame(&mut self.peers, to);
+        let sequence = self.peers.entry(to).or_default().next_frame();
         self.traffic.begun += 1;
         self.worker.send(to, label(header, self.network.me(), sequence), payload, true, Task::Other(token));
-    }
-
-    fn next_frame(peers: &mut FxHashMap<Process, Peer<T>>, to: Process) -> (&mut Peer<T>, u32) {
-        let peer = peers.entry(to).or_default();
-        let sequence = peer.sequence;
-        peer.sequence = sequence.wrapping_add(1);
-        (peer, sequence)
     }
 
     /// Starts to bring a parcel's payload into `buffer`, as far as it fits.

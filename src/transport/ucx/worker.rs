@@ -1,7 +1,7 @@
 //! One UCP worker behind a safe interface: active messages out and in, and operations that finish later.
 //!
-//! The callbacks write to a journal and do nothing else. An operation owns all that UCX may read or write until its
-//! end is in the journal; only then is its request freed, once, and its token handed back. One that fails ends the job.
+//! An operation owns all that UCX may read or write until its end is in the journal. Only then is its request freed,
+//! once, and its token handed back. One that fails ends the job.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -14,6 +14,7 @@ use slab::Slab;
 use ucx_sys::*;
 
 use super::closing::Retired;
+use super::journal::{Journal, Label, Message, Pinned, record_arrival, record_break, record_end, record_fetch};
 use super::scatter::Span;
 use super::{Library, Network};
 use crate::datatype::Buffer;
@@ -22,65 +23,22 @@ use crate::process::Process;
 use crate::sys::signals;
 use crate::transport::Body;
 
-/// The header of an active message. It has one size, and its meaning is the user's business.
-pub type Label = [u64; 4];
-
 const MESSAGE_ID: u32 = 0;
-
-/// An active message that has arrived. UCX keeps its data until the worker is told to release or to fetch it.
-pub struct Message {
-    pub label: Label,
-    data: *mut c_void,
-    len: usize,
-    /// Whether the data is still with the sender.
-    is_parcel: bool,
-}
-
-// SAFETY: the data is used only together with the worker that received it.
-unsafe impl Send for Message {}
-
-impl Message {
-    pub fn size(&self) -> usize {
-        self.len
-    }
-
-    /// The data, unless it is still with the sender.
-    pub fn bytes(&self) -> Option<&[u8]> {
-        // SAFETY: UCX keeps `len` bytes here until the message is given back, which consumes it.
-        let kept = || unsafe { slice::from_raw_parts(self.data.cast::<u8>(), self.len) };
-        (!self.is_parcel).then(|| if self.len == 0 { &[] } else { kept() })
-    }
-}
-
-#[derive(Default)]
-struct Journal {
-    arrived: VecDeque<Message>,
-    /// By their keys among the operations.
-    ended: Vec<(usize, ucs_status_t)>,
-    broken: Vec<(ucp_ep_h, ucs_status_t)>,
-    /// Whether nobody reads it any more.
-    is_closed: bool,
-}
-
-impl Journal {
-    fn is_empty(&self) -> bool {
-        self.arrived.is_empty() && self.ended.is_empty() && self.broken.is_empty()
-    }
-}
-
-/// What UCX may reach while an operation is under way. It does not move.
-struct Pinned {
-    journal: &'static RefCell<Journal>,
-    key: usize,
-    label: Label,
-    span: Span,
-}
+/// UCX is asked to copy up to so many bytes. Left to itself, it would register even a word with its TCP transport.
+const COPIED: usize = 8000;
 
 struct Operation<T> {
     peer: Process,
     request: ucs_status_ptr_t,
     pinned: *mut Pinned,
     token: T,
+}
+
+/// A call of UCX that has been made, and has to be [kept](Worker::keep) unless it [is over](Worker::unless_over).
+#[must_use]
+pub struct Issued {
+    request: ucs_status_ptr_t,
+    pinned: *mut Pinned,
 }
 
 /// The arguments that UCX's calls for sending and receiving have in common.
@@ -228,14 +186,22 @@ impl<T> Worker<T> {
 
     /// Starts to send a message. The data of a parcel stays here until the receiver fetches or releases it.
     pub fn send(&mut self, to: Process, label: Label, data: Buffer, is_parcel: bool, token: T) {
+        let issued = self.issue_send(to, label, data, is_parcel);
+        self.keep(issued, to, token);
+    }
+
+    /// The first half of [`send`](Self::send).
+    #[inline(always)]
+    pub fn issue_send(&mut self, to: Process, label: Label, data: Buffer, is_parcel: bool) -> Issued {
         let (call, endpoint) = (self.call, self.endpoint(to));
-        self.start(to, label, Span { len: data.len(), buffer: data }, token, |mut arguments| {
-            arguments.parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
+        let haste = if data.len() <= COPIED { UCP_OP_ATTR_FLAG_FAST_CMPL } else { 0 };
+        self.issue(label, Span { len: data.len(), buffer: data }, |mut arguments| {
+            arguments.parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS | haste;
             arguments.parameters.flags = if is_parcel { UCP_AM_SEND_FLAG_RNDV } else { UCP_AM_SEND_FLAG_EAGER };
             let Arguments { label, data, count, parameters } = arguments;
             // SAFETY: the operation keeps the label and the data.
             unsafe { call.ucp_am_send_nbx(endpoint, MESSAGE_ID, label, size_of::<Label>(), data, count, &parameters) }
-        });
+        })
     }
 
     /// Starts to bring the data of a parcel from `from` into `buffer`, as far as it fits.
@@ -265,6 +231,13 @@ impl<T> Worker<T> {
         token: T,
         issue: impl FnOnce(Arguments) -> ucs_status_ptr_t,
     ) {
+        let issued = self.issue(label, span, issue);
+        self.keep(issued, peer, token);
+    }
+
+    /// No other operation may begin before this one has been kept or found to be over.
+    #[inline(always)]
+    fn issue(&mut self, label: Label, span: Span, issue: impl FnOnce(Arguments) -> ucs_status_ptr_t) -> Issued {
         let (key, contiguous, len) = (self.operations.vacant_key(), span.contiguous(), span.len);
         let pinned = Box::into_raw(Box::new(Pinned { journal: self.journal, key, label, span }));
         let mut parameters = ucp_request_param_t {
@@ -280,8 +253,23 @@ impl<T> Worker<T> {
             parameters.datatype = self.network.library().scattered;
             (span, 1)
         });
-        let request = issue(Arguments { label, data, count, parameters });
-        self.operations.insert(Operation { peer, request, pinned, token });
+        Issued { request: issue(Arguments { label, data, count, parameters }), pinned }
+    }
+
+    /// Forgets an operation that has succeeded at once. Any other comes back.
+    #[inline(always)]
+    pub fn unless_over(issued: Issued) -> Option<Issued> {
+        if !issued.request.is_null() {
+            return Some(issued);
+        }
+        // SAFETY: UCX has kept nothing of a call that returns null.
+        drop(unsafe { Box::from_raw(issued.pinned) });
+        None
+    }
+
+    /// Has `token` come back when the operation has ended.
+    pub fn keep(&mut self, Issued { request, pinned }: Issued, peer: Process, token: T) {
+        let key = self.operations.insert(Operation { peer, request, pinned, token });
         if let Some(status) = status_of(request) {
             self.end(key, status);
         }
@@ -361,49 +349,4 @@ impl<T> Drop for Worker<T> {
 /// The outcome of a call that has ended at once, or `None` for a request.
 pub(super) fn status_of(request: ucs_status_ptr_t) -> Option<ucs_status_t> {
     ucs_status_t::try_from(request as isize).ok()
-}
-
-/// # Safety
-/// `journal` is the argument that a worker gave with its callback.
-unsafe fn journal_at(journal: *mut c_void) -> std::cell::RefMut<'static, Journal> {
-    // SAFETY: journals are never freed.
-    unsafe { &*journal.cast::<RefCell<Journal>>() }.borrow_mut()
-}
-
-unsafe extern "C" fn record_arrival(
-    journal: *mut c_void,
-    label: *const c_void,
-    label_len: usize,
-    data: *mut c_void,
-    len: usize,
-    parameters: *const ucp_am_recv_param_t,
-) -> ucs_status_t {
-    // SAFETY: UCX passes our argument.
-    let mut journal = unsafe { journal_at(journal) };
-    if label_len != size_of::<Label>() || journal.is_closed {
-        return UCS_OK;
-    }
-    // SAFETY: UCX passes a label of the length just checked, and its parameters.
-    unsafe {
-        let is_parcel = (*parameters).recv_attr & u64::from(UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
-        let label = label.cast::<Label>().read_unaligned();
-        journal.arrived.push_back(Message { label, data, len, is_parcel });
-    }
-    UCS_INPROGRESS
-}
-
-unsafe extern "C" fn record_break(journal: *mut c_void, endpoint: ucp_ep_h, status: ucs_status_t) {
-    // SAFETY: UCX passes our argument.
-    unsafe { journal_at(journal) }.broken.push((endpoint, status));
-}
-
-unsafe extern "C" fn record_end(_request: *mut c_void, status: ucs_status_t, pinned: *mut c_void) {
-    // SAFETY: an operation is kept until the entry made here has been read.
-    let pinned = unsafe { &*pinned.cast::<Pinned>() };
-    pinned.journal.borrow_mut().ended.push((pinned.key, status));
-}
-
-unsafe extern "C" fn record_fetch(request: *mut c_void, status: ucs_status_t, _len: usize, pinned: *mut c_void) {
-    // SAFETY: the same arguments, as UCX gave them.
-    unsafe { record_end(request, status, pinned) };
 }
