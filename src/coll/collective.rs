@@ -65,7 +65,6 @@ pub enum Collective {
 
 impl Collective {
     /// Whether every rank knows how much each of the others moves.
-    #[inline(always)]
     pub(super) fn is_regular(&self) -> bool {
         match self {
             Collective::Gather { receive: blocks, .. }
@@ -231,7 +230,9 @@ pub(super) fn pieces(total: usize, len: usize) -> impl Iterator<Item = usize> {
 /// Copies between buffers of one length, which may be the same memory.
 #[inline]
 pub(super) fn copy(to: &Buffer, from: &Buffer) {
-    if to.contiguous().is_none() || to.contiguous() != from.contiguous() {
-        to.copy_from(from);
+    match to.span().zip(from.span()) {
+        _ if to.contiguous().is_some() && to.contiguous() == from.contiguous() => {}
+        Some((to, from)) => to.copy_all_from(from),
+        None => to.copy_from(from),
     }
 }

@@ -95,8 +95,19 @@ impl<'a, N: Net> Party<'a, N> {
         sends: impl IntoIterator<Item = (usize, Buffer)>,
         receives: impl IntoIterator<Item = (usize, Buffer)>,
     ) -> Result<()> {
+        self.exchange_beside(sends, receives, || ()).await
+    }
+
+    /// [`exchange`](Self::exchange), with `work` to do once the transfers have begun.
+    pub async fn exchange_beside(
+        &self,
+        sends: impl IntoIterator<Item = (usize, Buffer)>,
+        receives: impl IntoIterator<Item = (usize, Buffer)>,
+        work: impl FnOnce(),
+    ) -> Result<()> {
         let receives: SmallVec<[_; 2]> = receives.into_iter().map(|(from, into)| self.receive(&into, from)).collect();
         let sends: SmallVec<[_; 2]> = sends.into_iter().map(|(to, data)| self.send(&data, to)).collect();
+        work();
         let mut counted = Ok(());
         for receive in receives {
             counted = counted.and(receive.matched().await?);

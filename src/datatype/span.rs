@@ -3,6 +3,7 @@
 use std::ptr;
 
 use super::copy::copy_bytes;
+use crate::sys::cache::{BEYOND_CACHE, copy_past_cache, prefetch_all_to_write};
 
 /// A contiguous buffer in memory that belongs to someone else. It lives in two registers, and needs no drop.
 #[derive(Clone, Copy)]
@@ -35,6 +36,24 @@ impl Span {
     #[inline(always)]
     pub fn within(self, offset: usize, len: usize) -> Option<Span> {
         (len <= self.len.checked_sub(offset)?).then(|| Span { address: self.address.wrapping_add(offset), len })
+    }
+
+    /// [`copy_from`](Self::copy_from), which passes the caches by if it is too long for them.
+    #[inline]
+    pub fn copy_all_from(self, other: Span) {
+        let len = self.len.min(other.len);
+        if len < BEYOND_CACHE || self.address.addr().abs_diff(other.address.addr()) < len {
+            return self.copy_from(other);
+        }
+        // SAFETY: both have that many bytes, and they do not overlap.
+        unsafe { copy_past_cache(other.address, self.address, len) }
+    }
+
+    /// Takes the first lines away from the cores that have read them, ahead of a write.
+    #[inline(always)]
+    pub fn prepare_to_write(self) {
+        const PREPARED: usize = 2048;
+        prefetch_all_to_write(self.address, self.len.min(PREPARED));
     }
 
     /// Copies as many bytes as the shorter of the two holds.

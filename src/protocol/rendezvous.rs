@@ -19,6 +19,7 @@ use crate::datatype::Buffer;
 use crate::error;
 use crate::error::Error;
 use crate::process::Process;
+use crate::sys::cache::BEYOND_CACHE;
 use crate::sys::cross_memory::Direction;
 use crate::transport::method::{Chooser, Method};
 use crate::transport::shm::{Node, Remote};
@@ -193,7 +194,12 @@ impl Transfers {
             Frame::Written { receive, bytes } => self.count_received(receive, bytes as usize),
             Frame::Data { receive, offset } => {
                 self.silent_since = None;
-                payload.unpack(&self.receives.get(receive as usize)?.receive.buffer, offset as usize);
+                match self.receives.get(receive as usize)? {
+                    Incoming { receive, len: BEYOND_CACHE.., .. } => {
+                        payload.unpack_past_cache(&receive.buffer, offset as usize)
+                    }
+                    Incoming { receive, .. } => payload.unpack(&receive.buffer, offset as usize),
+                }
                 self.count_received(receive, payload.size())
             }
             Frame::Want { send, receive, start, end } => {

@@ -2,6 +2,7 @@
 
 use super::shm::Flight;
 use crate::datatype::{Buffer, Span, copy_bytes};
+use crate::sys::cache::copy_past_cache;
 
 /// The largest payload that shares a cache line with its header.
 pub const INLINE: usize = 32;
@@ -123,6 +124,17 @@ impl<'a> Payload<'a> {
         }
     }
 
+    /// [`unpack`](Self::unpack) for a piece of a message that is too large for the caches.
+    pub fn unpack_past_cache(&self, buffer: &Buffer, offset: usize) {
+        let Some(span) = buffer.span().and_then(|span| span.within(offset, self.len)) else {
+            return self.unpack(buffer, offset);
+        };
+        // SAFETY: these bytes of the payload have arrived, and the span has room for all.
+        self.follow(self.len, |start, count| unsafe {
+            copy_past_cache(self.base.add(start), span.address().add(start), count)
+        });
+    }
+
     /// Copies the payload into `span`, as far as it fits.
     #[inline(always)]
     pub fn copy_into(&self, span: Span) {
@@ -133,7 +145,11 @@ impl<'a> Payload<'a> {
     #[inline(never)]
     fn scatter(self, buffer: &Buffer, offset: usize, len: usize) {
         // SAFETY: these bytes of the payload have arrived, and the buffer checks the range.
-        let take = |start, count| unsafe { buffer.unpack(offset + start, self.base.add(start), count) };
+        self.follow(len, |start, count| unsafe { buffer.unpack(offset + start, self.base.add(start), count) });
+    }
+
+    /// Calls `take(start, count)` on the first `len` bytes, as they arrive.
+    fn follow(&self, len: usize, take: impl Fn(usize, usize)) {
         match self.flight {
             Some(flight) => flight.follow(len, take),
             None if len > 0 => take(0, len),

@@ -6,11 +6,11 @@ use super::memory::{CHUNK, INLINE};
 use super::{Board, Pen, Step};
 use crate::coll::collective::{Blocks, Collective, Operands, Shares, copy, part, piece, pieces};
 use crate::coll::tree::{Tree, evaluate, scan_middle};
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Span};
 use crate::error::Result;
 
 /// As many bytes as a rank reads in the time that a step takes.
-const STEP_COST: usize = 16 << 10;
+pub const STEP_COST: usize = 16 << 10;
 
 impl Board {
     /// Whether this collective can run on the board. The ranks must all know how many steps it takes.
@@ -21,9 +21,14 @@ impl Board {
                 data.unit().saturating_mul(self.size) <= CHUNK
             }
             Collective::Scan { data, .. } => data.unit() <= CHUNK && self.reads_all(data.send.len(), false),
-            // The sender of a message helps to copy it, where the kernel can do that faster than a stream.
+            // A long block that has one reader goes as a message, which the kernel may copy faster than a stream does.
             Collective::Bcast { data, .. } => self.size > 2 || data.len() < STEP_COST,
-            _ => collective.is_regular(),
+            Collective::Allgather { receive, .. } => self.size > 2 || receive.longest() <= CHUNK,
+            Collective::Gather { receive: blocks, .. }
+            | Collective::Scatter { send: blocks, .. }
+            | Collective::Alltoall { receive: blocks, .. } => blocks.each().is_some_and(|each| each <= CHUNK),
+            Collective::Barrier => true,
+            Collective::Exchange { .. } => false,
         }
     }
 
@@ -45,6 +50,13 @@ fn streaming(len: usize, unit: usize) -> usize {
         return len;
     }
     ((len / 4).next_multiple_of(64).clamp(STEP_COST, CHUNK) / unit).max(1) * unit
+}
+
+/// Writes to an area, as much as it holds.
+#[inline(always)]
+fn fill(area: Span, data: &Buffer) {
+    area.prepare_to_write();
+    Buffer::from(area).copy_from(data);
 }
 
 /// A step in which each rank leaves a parcel of up to `stride` bytes for each other.
@@ -87,18 +99,12 @@ impl Pen<'_> {
         (self.board.rank + 1..self.board.size).chain(0..self.board.rank)
     }
 
-    /// Where `writer` leaves what it has for all the others.
-    #[inline(always)]
-    fn notice(&self, step: Step, writer: usize) -> Buffer {
-        self.area(step, writer ^ usize::from(self.board.size == 2 && step.crosses))
-    }
-
     /// Where `writer` leaves its parcel for `reader`, which may be itself.
     #[inline]
-    fn parcel(&self, deal: Deal, writer: usize, reader: usize, len: usize) -> Buffer {
+    fn parcel(&self, deal: Deal, writer: usize, reader: usize, len: usize) -> Span {
         let (owner, other) = if deal.crossed { (reader, writer) } else { (writer, reader) };
         let index = if other > owner { other - owner - 1 } else { self.board.size + other - owner - 1 };
-        self.area(deal.step, owner).slice(index * deal.stride, len)
+        self.area(deal.step, owner).within(index * deal.stride, len).expect("the area has room for all parcels")
     }
 
     /// Starts a step with room for so many `parcels` from each rank.
@@ -112,7 +118,7 @@ impl Pen<'_> {
     #[inline]
     fn deal(&self, deal: Deal, parcel: impl Fn(usize) -> Buffer) {
         for rank in self.others() {
-            self.parcel(deal, self.board.rank, rank, deal.stride).copy_from(&parcel(rank));
+            fill(self.parcel(deal, self.board.rank, rank, deal.stride), &parcel(rank));
         }
         self.post(deal.step);
     }
@@ -144,12 +150,12 @@ impl Pen<'_> {
             let data = piece(data, offset, len);
             let step = self.open(data.len()).await?;
             if self.board.rank == root {
-                self.area(step, root).copy_from(&data);
+                fill(self.area(step, root), &data);
                 self.post(step);
             } else {
                 self.post(step);
                 self.wait(step, root..root + 1).await?;
-                data.copy_from(&self.area(step, root));
+                data.copy_from(&self.area(step, root).into());
             }
         }
         Ok(())
@@ -162,13 +168,13 @@ impl Pen<'_> {
         for offset in pieces(longest, len) {
             let (step, mine) = (self.open(len).await?, piece(send, offset, len));
             if root != Some(me) {
-                self.notice(step, me).copy_from(&mine);
+                fill(self.notice(step, me), &mine);
             }
             self.post(step);
             if root.is_none_or(|root| root == me) {
                 let block = |rank| piece(&receive.of(rank), offset, len);
                 copy(&block(me), &mine);
-                self.collect(step, |rank| block(rank).copy_from(&self.notice(step, rank))).await?;
+                self.collect(step, |rank| block(rank).copy_from(&self.notice(step, rank).into())).await?;
             }
         }
         Ok(())
@@ -186,7 +192,7 @@ impl Pen<'_> {
             } else {
                 self.post(deal.step);
                 self.wait(deal.step, root..root + 1).await?;
-                mine.copy_from(&self.parcel(deal, root, me, len));
+                mine.copy_from(&self.parcel(deal, root, me, len).into());
             }
         }
         Ok(())
@@ -202,7 +208,7 @@ impl Pen<'_> {
             let deal = self.open_deal(len, parcels).await?;
             self.deal(deal, outgoing);
             copy(&incoming(me), &outgoing(me));
-            self.collect(deal.step, |rank| incoming(rank).copy_from(&self.parcel(deal, rank, me, len))).await?;
+            self.collect(deal.step, |rank| incoming(rank).copy_from(&self.parcel(deal, rank, me, len).into())).await?;
         }
         Ok(())
     }
@@ -221,12 +227,12 @@ impl Pen<'_> {
             let mine = piece(&data.send, offset, len);
             let step = self.open(mine.len()).await?;
             if needs {
-                self.notice(step, board.rank).copy_from(&mine);
+                fill(self.notice(step, board.rank), &mine);
             }
             self.post(step);
             if count > 0 {
                 self.wait(step, 0..count).await?;
-                let operand = |rank| if rank == board.rank { mine.clone() } else { self.notice(step, rank) };
+                let operand = |rank| if rank == board.rank { mine.clone() } else { self.notice(step, rank).into() };
                 let result = data.receive.slice(offset, mine.len());
                 evaluate(&data.reducer, count, &middle, operand, &board.scratch.whole(), &result)?;
             }
@@ -242,8 +248,9 @@ impl Pen<'_> {
         let (board, tree) = (self.board, Tree::new(self.board.size));
         self.wait(deal.step, 0..board.size).await?;
         self.heard_all(deal.step);
-        let operand =
-            |rank| if rank == board.rank { mine.clone() } else { self.parcel(deal, rank, board.rank, mine.len()) };
+        let operand = |rank| {
+            if rank == board.rank { mine.clone() } else { self.parcel(deal, rank, board.rank, mine.len()).into() }
+        };
         let middle = |ranks: &Range<usize>| tree.middle(ranks);
         evaluate(&data.reducer, board.size, middle, operand, &board.scratch.whole(), result)
     }
@@ -257,7 +264,7 @@ impl Pen<'_> {
             self.deal(deal, share);
             // In place, the result may cover a part of this rank's operand, but nothing that a later step needs.
             if in_place {
-                mine = self.parcel(deal, me, me, mine.len());
+                mine = self.parcel(deal, me, me, mine.len()).into();
                 mine.copy_from(&share(me));
             }
             self.reduce_dealt(deal, data, &mine, &piece(&data.receive, offset, len)).await?;
@@ -274,7 +281,7 @@ impl Pen<'_> {
         for offset in pieces(shares.longest(), len) {
             let share = |whole, rank| piece(&part(whole, shares.of(rank)), offset, len);
             let deal = Deal { step: self.open((len * (size - 1)).max(INLINE + 1)).await?, stride: len, crossed: false };
-            let result = |rank| self.parcel(deal, (rank + 1) % size, rank, len);
+            let result = |rank| Buffer::from(self.parcel(deal, (rank + 1) % size, rank, len));
             self.deal(deal, |rank| share(&data.send, rank));
             let mine = share(&data.send, me);
             self.reduce_dealt(deal, data, &mine, &result(me).slice(0, mine.len())).await?;

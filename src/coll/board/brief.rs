@@ -1,10 +1,11 @@
-//! The express path for a blocking barrier, or a broadcast or reduction of a few plain bytes.
+//! The express path for a blocking barrier, or a broadcast or reduction of plain bytes in one step.
 //!
 //! It takes the same step as the general algorithm, which other ranks may be running, but inlines into its entry point
 //! and builds no future unless the wait is long.
 
 use std::ops::Range;
 
+use super::algorithms::STEP_COST;
 use super::memory::INLINE;
 use super::{Board, Pen, Step};
 use crate::call;
@@ -14,7 +15,7 @@ use crate::error::Result;
 use crate::op::{Builtin, Kernel};
 use crate::worker::block_on;
 
-/// A collective whose data fits in a line.
+/// A collective on plain bytes.
 #[derive(Clone, Copy)]
 pub enum Brief {
     Barrier,
@@ -43,26 +44,34 @@ impl Brief {
 }
 
 impl Board {
-    /// Whether the general algorithm too would take one step, with the data in the lines.
+    /// Whether the general algorithm too would take one step.
     #[inline(always)]
     pub fn takes_at_once(&self, brief: Brief) -> bool {
-        brief.size() <= INLINE && (!matches!(brief, Brief::Reduce { .. }) || self.reads_all(brief.size(), false))
+        let reads_all = !matches!(brief, Brief::Reduce { .. }) || self.reads_all(brief.size(), false);
+        brief.size() < STEP_COST && reads_all
     }
+}
+
+#[inline(always)]
+fn fill(area: Span, data: Span) {
+    if data.size() > INLINE {
+        area.prepare_to_write();
+    }
+    area.copy_from(data);
 }
 
 impl Pen<'_> {
     /// Runs a collective that the board [takes at once](Board::takes_at_once). `subject` is the communicator's handle.
     #[inline(always)]
     pub fn perform_brief(self, brief: Brief, subject: isize) -> Result<()> {
-        let Board { rank: me, size, ref memory, .. } = *self.board;
+        let Board { rank: me, size, .. } = *self.board;
         let step = match self.try_open(brief.size()) {
             Ok(step) => step,
             Err(_) => self.open_slowly(brief.size(), subject)?,
         };
-        let (number, len) = (step.number, brief.size());
         match brief {
-            Brief::Bcast { data, root } if root == me => memory.inline(me, number, len).copy_from(data),
-            Brief::Reduce { send, .. } => memory.inline(me, number, len).copy_from(send),
+            Brief::Bcast { data, root } if root == me => fill(self.area(step, me), data),
+            Brief::Reduce { send, .. } => fill(self.notice(step, me), send),
             _ => {}
         }
         self.post(step);
@@ -77,15 +86,15 @@ impl Pen<'_> {
         }
         match brief {
             Brief::Bcast { data, root } => {
-                data.copy_from(memory.inline(root, number, len));
+                data.copy_from(self.area(step, root));
                 return Ok(());
             }
             // Our own line may have gone to the core that read it.
             Brief::Reduce { send, receive, kernel, .. } if size == 2 => {
-                let theirs = memory.inline(1 - me, number, len);
+                let theirs = self.notice(step, 1 - me);
                 if me == 0 { kernel.combine(send, theirs, receive) } else { kernel.combine(theirs, send, receive) }
             }
-            Brief::Reduce { receive, kernel, .. } => self.board.reduce_lines(step.number, kernel, receive),
+            Brief::Reduce { receive, kernel, .. } => self.board.reduce_areas(step, kernel, receive),
             Brief::Barrier => {}
         }
         self.heard_all(step);
@@ -113,12 +122,12 @@ impl Pen<'_> {
 
 impl Board {
     #[inline(never)]
-    fn reduce_lines(&self, step: u64, kernel: Kernel, result: Span) {
+    fn reduce_areas(&self, step: Step, kernel: Kernel, result: Span) {
         let (len, tree) = (result.size(), Tree::new(self.size));
         let evaluation = Evaluation {
             middle: |ranks: &Range<usize>| tree.middle(ranks),
-            operand: |rank| self.memory.inline(rank, step, len),
-            temporary: |index| self.scratch.part(index * INLINE, len),
+            operand: |rank| self.memory.data(rank, step.number, step.chunk, len),
+            temporary: |index| self.scratch.part(index * len, len),
             combine: |a: &Span, b: &Span, out: &Span| {
                 kernel.combine(*a, *b, *out);
                 Ok(())

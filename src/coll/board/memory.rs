@@ -97,22 +97,21 @@ impl Memory {
         }
     }
 
-    /// The first `len` bytes of the data in a line. The span must not outlive the board.
+    /// The first `len` bytes of a rank's chunk, or with no chunk, of its line. The span must not outlive the board.
     #[inline(always)]
-    pub fn inline(&self, rank: usize, step: u64, len: usize) -> Span {
-        assert!(len <= INLINE);
+    pub fn data(&self, rank: usize, step: u64, chunk: Option<usize>, len: usize) -> Span {
+        let address = match chunk {
+            None => {
+                assert!(len <= INLINE);
+                self.line(rank, step).data.get().cast()
+            }
+            Some(chunk) => {
+                assert!(rank < self.ranks && chunk < CHUNKS && len <= CHUNK);
+                self.mapping.address().wrapping_add(Memory::chunks_start(self.ranks) + (rank * CHUNKS + chunk) * CHUNK)
+            }
+        };
         // SAFETY: the bytes are within the mapping, and the board's algorithms only use them while they borrow it.
-        unsafe { Span::new(self.line(rank, step).data.get().cast(), len) }
-    }
-
-    /// The same of a rank's chunk, or with no chunk, of its line.
-    #[inline(always)]
-    pub fn data(&self, rank: usize, step: u64, chunk: Option<usize>, len: usize) -> Buffer {
-        let Some(chunk) = chunk else { return self.inline(rank, step, len).into() };
-        assert!(rank < self.ranks && chunk < CHUNKS && len <= CHUNK);
-        let offset = Memory::chunks_start(self.ranks) + (rank * CHUNKS + chunk) * CHUNK;
-        // SAFETY: as above.
-        unsafe { Buffer::bytes(self.mapping.address().add(offset), len) }
+        unsafe { Span::new(address, len) }
     }
 }
 

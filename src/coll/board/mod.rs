@@ -27,7 +27,7 @@ use super::net::Net;
 use super::party::Party;
 use super::signature::{Signature, mix};
 use super::tree::temporaries;
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Span};
 use crate::error::Result;
 use crate::sys::bell::Bell;
 use crate::transport::shm::Node;
@@ -202,8 +202,14 @@ impl Pen<'_> {
     }
 
     #[inline(always)]
-    fn area(&self, step: Step, rank: usize) -> Buffer {
+    fn area(&self, step: Step, rank: usize) -> Span {
         self.board.memory.data(rank, step.number, step.chunk, step.len)
+    }
+
+    /// Where `writer` leaves what it has for all the others.
+    #[inline(always)]
+    fn notice(&self, step: Step, writer: usize) -> Span {
+        self.area(step, writer ^ usize::from(self.board.size == 2 && step.crosses))
     }
 
     #[inline(always)]

@@ -92,9 +92,7 @@ pub async fn scatter<N: Net>(party: &Party<'_, N>, send: &Blocks, receive: &Buff
         copy(receive, &relay.own);
         party.exchange(relay.children, []).await
     } else if party.rank == root {
-        party.exchange(others(party, send), []).await?;
-        copy(receive, &send.of(root));
-        Ok(())
+        party.exchange_beside(others(party, send), [], || copy(receive, &send.of(root))).await
     } else {
         party.receive(receive, root).checked().await
     }
