@@ -45,6 +45,7 @@ class Case:
     def traits(self) -> set[str]:
         shares_cores = self.threaded or self.ranks > CORES or self.name == "idle_cpu"
         traits = {"threads": self.threaded, "shares_cores": shares_cores, "large": max(self.amounts) >= 1024}
+        traits["busy_target"] = self.name == "busy_target"
         return {trait for trait, applies in traits.items() if applies}
 
     def arguments(self) -> list[str]:
@@ -53,7 +54,8 @@ class Case:
 
 
 CASES = (
-    Case("latency", (*(8 * 4**step for step in range(10)), 8 << 20), title="Latency between two ranks"),
+    Case("latency", (8, *(64 * 4**step for step in range(9))), title="Latency between two ranks"),
+    Case("latency_fresh", (1 << 10, 16 << 10, 64 << 10, 1 << 20, 4 << 20)),
     Case("latency_multiple"),
     Case("vector", (64 << 10,)),
     Case("rate"),
@@ -64,6 +66,7 @@ CASES = (
     Case("threads_tags", (4,)),
     Case("threads_latency", (4,)),
     *(Case(f"{call}_{window}") for call in ("put", "fetch_add") for window in ("allocated", "created")),
+    Case("busy_target", (200,)),
     Case("barrier", (1,)),
     Case("allreduce", (8, 1 << 20)),
     Case("bcast", (8, 1 << 20)),

@@ -42,8 +42,12 @@ TUNING: dict[str, dict[str, list[Settings]]] = {
         "large": [{"MPIR_CVAR_CH4_CMA_ENABLE": "0"}, {"MPIR_CVAR_CH4_CMA_ENABLE": "1"}],
         "shares_cores": [{"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}],
         "threads": [{"MPIR_CVAR_CH4_NUM_VCIS": "17"}],
+        "busy_target": [{"MPIR_CVAR_ASYNC_PROGRESS": "1"}],
     },
-    "intel": {"shares_cores": [{"I_MPI_SPIN_COUNT": "1", "I_MPI_THREAD_YIELD": "2"}, {"I_MPI_WAIT_MODE": "1"}]},
+    "intel": {
+        "shares_cores": [{"I_MPI_SPIN_COUNT": "1", "I_MPI_THREAD_YIELD": "2"}, {"I_MPI_WAIT_MODE": "1"}],
+        "busy_target": [{"I_MPI_ASYNC_PROGRESS": "1"}],
+    },
 }
 
 

@@ -44,6 +44,22 @@ static long stream(long rounds, MPI_Comm comm, int tag) {
 }
 
 static long latency(long rounds) { return bounce(rounds, 1, out, in, amount, MPI_BYTE, last_word); }
+/* As programs do, each side writes all that it sends and reads all that it receives. */
+static long latency_fresh(long rounds) {
+  for (long i = 0; i < 2 * rounds; i++) {
+    long sum = 0;
+    if (i % 2 == rank) {
+      memset(out, (char)i, amount);
+      MPI_Send(out, amount, MPI_BYTE, peer, 1, WORLD);
+      continue;
+    }
+    MPI_Recv(in, amount, MPI_BYTE, peer, 1, WORLD, MPI_STATUS_IGNORE);
+    for (long w = 0; w <= last_word; w += 8) sum += (char)in[w];
+    CHECK(sum == (char)i * (last_word / 8 + 1));
+  }
+  return 2 * rounds;
+}
+
 static long vector(long rounds) { return bounce(rounds, 1, out, in, 1, strided, STRIDE * last_word); }
 static long rate(long rounds) { return stream(rounds, WORLD, 1); }
 
@@ -224,6 +240,29 @@ static double on_created(Work *work) {
   return on_window(work, in);
 }
 
+static long locked_add(long rounds) {
+  for (long i = 0; rank == 0 && i < rounds; i++) {
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, win);
+    fetch_add(1);
+    MPI_Win_unlock(1, win);
+  }
+  return rounds;
+}
+
+/* The time of one round, early in `amount` milliseconds for which its target computes outside MPI. */
+static double on_busy_target(Work *work) {
+  *in = counter = 0;
+  MPI_Win_create(in, 4096, sizeof(long), MPI_INFO_NULL, WORLD, &win);
+  work(1);
+  MPI_Barrier(WORLD);
+  double end = seconds(CLOCK_MONOTONIC) + amount * 1e-3 / (rank == 0 ? 20 : 1);
+  while (seconds(CLOCK_MONOTONIC) < end) {}
+  work(1);
+  double cost = (seconds(CLOCK_MONOTONIC) - end) * 1e9;
+  MPI_Win_free(&win);
+  return cost;
+}
+
 static MPI_File file;
 
 static long file_write(long rounds) {
@@ -275,6 +314,7 @@ static const struct workload {
   Work *work;
 } workloads[] = {
     {"latency", on_bytes, latency},
+    {"latency_fresh", on_bytes, latency_fresh},
     {"vector", on_vector, vector},
     {"rate", measure, rate},
     {"bandwidth", on_bytes, bandwidth},
@@ -287,6 +327,7 @@ static const struct workload {
     {"put_created", on_created, put},
     {"fetch_add_allocated", on_allocated, fetch_add},
     {"fetch_add_created", on_created, fetch_add},
+    {"busy_target", on_busy_target, locked_add},
     {"barrier", measure, barrier},
     {"allreduce", on_bytes, allreduce},
     {"bcast", on_bytes, bcast},

@@ -133,23 +133,25 @@ impl Channel {
 
     /// Receives straight from the transport, if the message is the next from `source` and comes within a short spin.
     #[inline(always)]
-    pub fn receive_express(&self, buffer: Span, source: usize, tag: Option<i32>) -> Option<Status> {
+    pub fn receive_soon(&self, buffer: Span, source: usize, tag: Option<i32>) -> Option<Status> {
         let ((worker, pattern), from) = (self.pattern(Some(source), tag), self.peers.process(source));
         loop {
-            let mut endpoint = self.pool.lock(worker);
-            if endpoint.takes_sweep() {
-                drop(endpoint);
-                self.pool.sweep();
-                continue;
-            }
-            let taken = endpoint.receive_express(from, |found, _| pattern.matches(found), buffer);
-            drop(endpoint);
+            let taken = self.pool.lock(worker).receive_express(from, |found, _| pattern.matches(found), buffer);
             match taken {
                 Ok(status) => return Some(status),
                 Err(Some(lookout)) if await_frame(lookout, buffer.size(), self.pool.node()) => {}
                 Err(_) => return None,
             }
         }
+    }
+
+    /// [`receive_soon`](Self::receive_soon), after the sweep that is due now and then, which may run user code.
+    #[inline(always)]
+    pub fn receive_express(&self, buffer: Span, source: usize, tag: Option<i32>) -> Option<Status> {
+        if self.pool.lock(self.pattern(Some(source), tag).0).takes_sweep() {
+            self.pool.sweep();
+        }
+        self.receive_soon(buffer, source, tag)
     }
 
     #[inline(always)]

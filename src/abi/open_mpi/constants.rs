@@ -1,6 +1,7 @@
 //! The integer constants of Open MPI's ABI.
 
-pub const MPI_VERSION: i32 = 3;
+/// That of the functions that the library exports. Open MPI's own header says 3.
+pub const MPI_VERSION: i32 = 4;
 pub const MPI_SUBVERSION: i32 = 1;
 pub const MPI_BSEND_OVERHEAD: usize = 128;
 pub const MPI_ANY_SOURCE: i32 = -1;

@@ -126,6 +126,7 @@ handles! {
         MPI_COMPLEX32 = ompi_mpi_complex32,
         MPI_2COMPLEX = ompi_mpi_2cplex,
         MPI_2DOUBLE_COMPLEX = ompi_mpi_2dblcplex,
+        MPIX_C_FLOAT16 = ompi_mpi_short_float,
         MPI_LB = ompi_mpi_lb,
         MPI_UB = ompi_mpi_ub,
     }

@@ -140,6 +140,26 @@ pub unsafe fn try_MPI_Recv(
 /// # Safety
 /// The arguments are as the standard requires.
 #[inline(always)]
+pub unsafe fn retry_MPI_Recv(
+    buf: *mut c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    source: i32,
+    tag: i32,
+    comm: MPI_Comm,
+    status: *mut MPI_Status,
+) -> Option<()> {
+    let ignored = status as isize == abi::MPI_STATUS_IGNORE;
+    // SAFETY: the caller's promise.
+    let status = if ignored { None } else { Some(unsafe { status.as_mut() }?) };
+    // SAFETY: the caller's promise.
+    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, source, tag, comm) }?;
+    channel.receive_soon(buffer, peer, Some(tag)).map(|received| fill(status, received))
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
 pub unsafe fn try_MPI_Irecv(
     buf: *mut c_void,
     count: i32,

@@ -26,7 +26,9 @@ impl Board {
             Collective::Allgather { receive, .. } => self.size > 2 || receive.longest() <= CHUNK,
             Collective::Gather { receive: blocks, .. }
             | Collective::Scatter { send: blocks, .. }
-            | Collective::Alltoall { receive: blocks, .. } => blocks.each().is_some_and(|each| each <= CHUNK),
+            | Collective::Alltoall { receive: blocks, .. } => {
+                blocks.each().is_some_and(|each| each <= STEP_COST / 2 || each <= CHUNK / (self.size - 1))
+            }
             Collective::Barrier => true,
             Collective::Exchange { .. } => false,
         }
