@@ -18,7 +18,9 @@ int main(void) {
     MPI_Comm_rank(comm, &rank);
     memset(data, rank == 0, BYTES);
     if (rank == 1) usleep(50000);
-    if (rank == 0) MPI_Isend(data, BYTES, MPI_BYTE, 1, 0, comm, &request);
+    if (rank == 0 && ending == FREE)
+      MPI_Isendrecv(data, BYTES, MPI_BYTE, 1, 0, NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, comm, &request);
+    else if (rank == 0) MPI_Isend(data, BYTES, MPI_BYTE, 1, 0, comm, &request);
     else MPI_Irecv(data, BYTES, MPI_BYTE, 0, 0, comm, &request);
     MPI_Request_free(&request);
     if (ending == DISCONNECT) MPI_Comm_disconnect(&comm);

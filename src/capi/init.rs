@@ -106,7 +106,12 @@ pub fn MPI_Finalize() -> Result<()> {
         }
     }
     lifetime::close();
-    let finished = if session::keeps_engine() { Ok(()) } else { engine::get()?.finish() };
+    let finished = if session::keeps_engine() {
+        session::finish_freed(None);
+        Ok(())
+    } else {
+        engine::get()?.finish()
+    };
     abi::undefine::<Comm>("MPI_COMM_SELF");
     abi::undefine::<Comm>("MPI_COMM_WORLD");
     World::Finalized.advance();

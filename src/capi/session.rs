@@ -57,6 +57,16 @@ fn open() -> Result<()> {
     Ok(())
 }
 
+/// Waits for the program's sends and receives whose requests were freed, in a session or else in the world model.
+pub fn finish_freed(session: Option<&Arc<Session>>) {
+    let is_ours = |comm: Arc<Comm>| comm.session().map(Arc::as_ptr) == session.map(Arc::as_ptr);
+    request::finish_freed(|bits| {
+        let context = Context::from_bits(bits);
+        session.is_some_and(|session| session.unfinished.lock().contains(&bits))
+            || (context.plane() == 0 && comm_of(context).is_some_and(is_ours))
+    });
+}
+
 fn process_set(name: &str) -> Result<ProcessSet> {
     let [world, alone] = ProcessSet::ALL.map(ProcessSet::name);
     ProcessSet::named(name).ok_or_else(|| error!(Arg, "pset_name is {name:?}, but must be {world} or {alone}"))
@@ -79,10 +89,7 @@ pub fn MPI_Session_init(
 pub fn MPI_Session_finalize(session: InOut<Handle<Session>>) -> Result<()> {
     let session = session.free()?;
     session.send_buffer.detach();
-    let is_ours = |comm: Arc<Comm>| comm.session().is_some_and(|owner| Arc::ptr_eq(owner, &session));
-    request::finish_freed(|context| {
-        session.unfinished.lock().contains(&context) || comm_of(Context::from_bits(context)).is_some_and(is_ours)
-    });
+    finish_freed(Some(&session));
     lifetime::close();
     Ok(())
 }

@@ -26,7 +26,6 @@ use crate::process::{Members, Process};
 use crate::request;
 use crate::session::{ProcessSet, Session};
 use crate::topology::Topology;
-use crate::worker::pool;
 use hints::Hints;
 pub use inter::Bridge;
 pub use split::Criterion;
@@ -145,7 +144,7 @@ impl Comm {
         self.send_buffer.detach();
         if let Some(session) = self.session() {
             let context = self.channel.context().to_bits();
-            session.unfinished.lock().extend(pool().contexts_of_freed().take(&context));
+            session.unfinished.lock().extend(request::contexts_of_freed().take(&context));
         }
     }
 

@@ -15,6 +15,7 @@ pub use generalized::Callbacks;
 use generalized::Generalized;
 use parking_lot::Mutex;
 use persistent::Persistent;
+use rustc_hash::FxHashSet;
 pub use several::{AnyOf, Readiness};
 
 use crate::completion::{Awaited, Record, Records, Watched, find};
@@ -50,11 +51,18 @@ pub fn spawn(future: impl Future<Output = Result<Status>> + Send + 'static) -> R
     request
 }
 
+/// The contexts in which operations go on whose requests were freed.
+pub fn contexts_of_freed() -> FxHashSet<u64> {
+    let mut contexts = pool().contexts_of_freed();
+    contexts.extend(RECORDS.lock().abandoned().map(Record::context));
+    contexts
+}
+
 /// Waits for the sends and receives whose requests were freed, in the contexts that are `wanted`.
 pub fn finish_freed(wanted: impl Fn(u64) -> bool) {
-    let mut contexts = pool().contexts_of_freed();
+    let mut contexts = contexts_of_freed();
     contexts.retain(|&context| wanted(context));
-    let mut finished = || contexts.is_empty() || contexts.is_disjoint(&pool().contexts_of_freed());
+    let mut finished = || contexts.is_empty() || contexts.is_disjoint(&contexts_of_freed());
     pool().wait(Home::EVERYWHERE, &mut finished);
 }
 

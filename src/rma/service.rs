@@ -36,12 +36,14 @@ impl Service {
 
     /// Serves the frames that have come, and sends the replies that fit.
     pub(super) fn poll(&mut self, wire: &mut DefaultWire, server: Server) -> Activity {
-        let mut activity = Activity::Idle;
+        let (mut activity, spans_nodes) = (Activity::Idle, wire.ucx.is_some());
         for _ in 0..REPLIES_PER_POLL {
             activity |= wire.poll(|from, header, payload, _| {
-                self.serve(from, header, payload, server).unwrap_or_else(|| {
+                let flow = self.serve(from, header, payload, server).unwrap_or_else(|| {
                     fatal(format_args!("rank {} sent a one-sided frame that makes no sense here: {header:?}", from.0))
-                })
+                });
+                // Nothing would wake the helper for frames that UCX has already handed over.
+                if spans_nodes && self.node.place_of(from).is_none() { Flow::Continue } else { flow }
             });
             if self.host.outbox.is_empty() {
                 break;

@@ -1,8 +1,8 @@
 //! The integer constants of Open MPI's ABI.
 
-/// That of the functions that the library exports. Open MPI's own header says 3.
+/// Open MPI's header says 3.1, but has the constants of 4.0, and programs that find its functions here expect that.
 pub const MPI_VERSION: i32 = 4;
-pub const MPI_SUBVERSION: i32 = 1;
+pub const MPI_SUBVERSION: i32 = 0;
 pub const MPI_BSEND_OVERHEAD: usize = 128;
 pub const MPI_ANY_SOURCE: i32 = -1;
 pub const MPI_ANY_TAG: i32 = -1;

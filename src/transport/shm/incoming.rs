@@ -13,7 +13,7 @@ const POLLED: usize = 512;
 pub struct Incoming {
     pub(super) consumer: Consumer<'static, SLOTS>,
     arena: Arena,
-    /// Only on a lane.
+    /// Only on a lane whose sender may be invited to share a copy.
     sender: Option<Box<Sender>>,
 }
 

@@ -243,7 +243,8 @@ impl Port {
         self.lane_of[from.index()] = self.incoming.len() as u8;
         let station = self.own_station();
         let sender = Sender { node: self.node, process: from, chooser: Default::default() };
-        self.incoming.push(Incoming::new(station, ring, Some(sender)));
+        // A shared copy that comes too late writes wrong bytes for a moment, which a program could see in a window.
+        self.incoming.push(Incoming::new(station, ring, Some(sender).filter(|_| self.worker != 0)));
     }
 }
 
