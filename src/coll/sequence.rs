@@ -57,7 +57,7 @@ pub struct Sequence<N> {
 #[derive(Clone, Copy)]
 pub struct Ticket {
     pub signature: Signature,
-    pub number: u32,
+    number: u32,
     turn: Option<u32>,
     crossing: Option<u32>,
     nonblocking: bool,
@@ -130,13 +130,19 @@ impl<N: Net> Sequence<N> {
         outcome
     }
 
-    /// Runs a blocking call with no ticket and no future, if it may begin and all its ranks are on a board. Otherwise
-    /// changes nothing. A call whose number is a multiple of `except` is left to the general path too.
+    /// The number of the next call.
     #[inline(always)]
-    pub fn express(&self, kind: Kind, brief: Brief, subject: isize, except: u32) -> Option<Result<()>> {
+    pub fn calls(&self) -> u32 {
+        self.calls.load(Relaxed)
+    }
+
+    /// Runs a blocking call with no ticket and no future, if it may begin and all its ranks are on a board. Otherwise
+    /// changes nothing.
+    #[inline(always)]
+    pub fn express(&self, kind: Kind, brief: Brief, subject: isize) -> Option<Result<()>> {
         let board = self.board.get().filter(|_| matches!(self.layout, Layout::OneNode) && self.remote.is_none())?;
         let (number, turn) = (self.calls.load(Relaxed), self.turns_given.load(Relaxed));
-        if number.is_multiple_of(except) || self.turns_over.load(Acquire) != turn || !board.takes_at_once(brief) {
+        if self.turns_over.load(Acquire) != turn || !board.takes_at_once(brief) {
             return None;
         }
         self.calls.store(number.wrapping_add(1), Relaxed);

@@ -52,10 +52,23 @@ impl Team {
         self.0.sequence.remote.as_deref()
     }
 
-    /// Runs a call on the express path, or changes nothing. `subject` is the handle that the program gave.
+    /// Runs a call on the express path, or does not begin it. `subject` is the handle that the program gave.
     #[inline(always)]
     pub fn run_express(&self, kind: Kind, brief: Brief, subject: isize) -> Option<Result<()>> {
-        self.0.sequence.express(kind, brief, subject, CALLS_PER_SWEEP)
+        self.sweep_now_and_then();
+        self.0.sequence.express(kind, brief, subject)
+    }
+
+    #[inline(always)]
+    fn sweep_now_and_then(&self) {
+        #[cold]
+        #[inline(never)]
+        fn sweep() {
+            worker::pool().sweep();
+        }
+        if self.0.sequence.calls().is_multiple_of(CALLS_PER_SWEEP) {
+            sweep();
+        }
     }
 
     #[inline]
@@ -64,10 +77,8 @@ impl Team {
     }
 
     pub(super) fn run_in(&self, scope: Scope, kind: Kind, collective: &Collective) -> Result<()> {
+        self.sweep_now_and_then();
         let ticket = self.0.sequence.ticket(kind, false, scope, collective);
-        if ticket.number.is_multiple_of(CALLS_PER_SWEEP) {
-            worker::pool().sweep();
-        }
         let terms = ticket.signature.terms(collective);
         call::on_terms(terms, || worker::block_on(self.0.sequence.perform(ticket, collective)))
     }

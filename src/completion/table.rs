@@ -55,7 +55,7 @@ pub fn find(key: Key) -> Option<&'static Record> {
 /// A pool of records.
 pub struct Records {
     /// The rest of the block that the walk is in.
-    ahead: std::slice::Iter<'static, Record>,
+    ahead: &'static [Record],
     blocks: Vec<&'static Block>,
     /// How many blocks the walk has entered since it began at the first.
     entered: usize,
@@ -66,25 +66,20 @@ pub struct Records {
 
 impl Records {
     pub fn new(worker: Option<usize>) -> Self {
-        Records {
-            ahead: [].iter(),
-            blocks: Vec::new(),
-            entered: 0,
-            skipped: 0,
-            worker: worker.map(|index| index as u8),
-        }
+        Records { ahead: &[], blocks: Vec::new(), entered: 0, skipped: 0, worker: worker.map(|index| index as u8) }
     }
 
     #[inline(always)]
     pub fn begin(&mut self, context: u64, awaited: Awaited) -> (Watched, Pending) {
-        let record = match self.ahead.as_slice().first() {
-            Some(record) if record.is_free() => {
-                self.ahead.next();
-                record
-            }
-            _ => self.search(),
-        };
-        record.begin(context, awaited)
+        self.begin_next(context, awaited).unwrap_or_else(|| self.search().begin(context, awaited))
+    }
+
+    /// [`begin`](Self::begin), if the next record is free.
+    #[inline(always)]
+    pub fn begin_next(&mut self, context: u64, awaited: Awaited) -> Option<(Watched, Pending)> {
+        let (record, rest) = self.ahead.split_first().filter(|(record, _)| record.is_free())?;
+        self.ahead = rest;
+        Some(record.begin(context, awaited))
     }
 
     /// The requests that were freed and have yet to complete.
@@ -97,7 +92,7 @@ impl Records {
     #[inline(never)]
     fn search(&mut self) -> &'static Record {
         loop {
-            for record in self.ahead.by_ref() {
+            while let Some(record) = self.ahead.split_off_first() {
                 if record.is_free() {
                     return record;
                 }
@@ -108,7 +103,7 @@ impl Records {
             if 2 * self.skipped <= walked && walked > 0 || (full && !self.grow()) {
                 (self.entered, self.skipped) = (0, 0);
             }
-            self.ahead = self.blocks[self.entered].iter();
+            self.ahead = self.blocks[self.entered];
             self.entered += 1;
         }
     }

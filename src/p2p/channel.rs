@@ -154,6 +154,13 @@ impl Channel {
         self.receive_soon(buffer, source, tag)
     }
 
+    /// [`irecv`](Self::irecv), if that takes no more than joining the line of receives.
+    #[inline(always)]
+    pub fn irecv_express(&self, buffer: Span, source: usize, tag: i32) -> Option<Request> {
+        let (worker, pattern) = self.pattern(Some(source), Some(tag));
+        self.pool.try_lock(worker)?.post_express(pattern, buffer).map(Request::from)
+    }
+
     #[inline(always)]
     pub fn irecv(&self, buffer: Buffer, source: Option<usize>, tag: Option<i32>) -> Request {
         let (worker, pattern) = self.pattern(source, tag);

@@ -263,6 +263,25 @@ impl Endpoint {
         )
     }
 
+    /// [`receive`](Self::receive) without a call, if no message waits and no memory is needed.
+    #[inline(always)]
+    pub fn post_express(&mut self, pattern: Pattern, buffer: Span) -> Option<Watched> {
+        if self.state.unexpected.len() != 0 {
+            return None;
+        }
+        let mut begun = ManuallyDrop::new(None);
+        self.state.posted.push_within(
+            pattern,
+            #[inline(always)]
+            || {
+                let (watched, pending) = self.records.begin_next(pattern.context(), pattern.awaited())?;
+                begun = ManuallyDrop::new(Some(watched));
+                Some(Receive { buffer: buffer.into(), pending })
+            },
+        )?;
+        ManuallyDrop::into_inner(begun)
+    }
+
     #[inline(always)]
     pub fn receive(&mut self, pattern: Pattern, buffer: Buffer) -> Watched {
         let (watched, pending) = self.records.begin(pattern.context(), pattern.awaited());

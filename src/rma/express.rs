@@ -17,6 +17,12 @@ const WORD: usize = size_of::<u64>();
 pub type Spot = (i32, isize);
 
 impl Window {
+    /// Whether the express paths reach the memory of `rank` itself.
+    #[inline(always)]
+    pub fn addresses(&self, rank: i32) -> bool {
+        self.neighbour_in_line(rank as usize).is_some_and(|(_, neighbour)| neighbour.memory.is_some())
+    }
+
     /// The `len` bytes at a spot, and their owner's seat.
     #[inline(always)]
     fn at_hand(&self, (rank, displacement): Spot, len: usize) -> Option<(Span, usize)> {

@@ -10,6 +10,13 @@ use crate::comm::Comm;
 use crate::datatype::{Datatype, Span};
 use crate::p2p::Channel;
 use crate::request::{Request, Status};
+use crate::transport::INLINE;
+
+/// A count that may fit in a cache line. A longer send is best not looked at twice.
+#[inline(always)]
+fn few(count: i32) -> Option<i32> {
+    (count as u32 <= INLINE as u32).then_some(count)
+}
 
 /// The arguments of the express paths: plain bytes, a rank and a tag, none of them wrong or special.
 struct Usual {
@@ -54,7 +61,7 @@ pub unsafe fn try_MPI_Send(
     comm: MPI_Comm,
 ) -> Option<()> {
     // SAFETY: the caller's promise.
-    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, dest, tag, comm) }?;
+    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, few(count)?, datatype, dest, tag, comm) }?;
     channel.send_express(buffer, peer, tag).then_some(())
 }
 
@@ -161,6 +168,26 @@ pub unsafe fn retry_MPI_Recv(
 /// The arguments are as the standard requires.
 #[inline(always)]
 pub unsafe fn try_MPI_Irecv(
+    buf: *mut c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    source: i32,
+    tag: i32,
+    comm: MPI_Comm,
+    request: *mut MPI_Request,
+) -> Option<()> {
+    // SAFETY: the caller's promise.
+    let request = unsafe { request.as_mut() }?;
+    // SAFETY: the caller's promise.
+    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, source, tag, comm) }?;
+    *request = abi::request_handle(channel.irecv_express(buffer, peer, tag)?.into_key().0);
+    Some(())
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn retry_MPI_Irecv(
     buf: *mut c_void,
     count: i32,
     datatype: MPI_Datatype,

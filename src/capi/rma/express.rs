@@ -37,6 +37,7 @@ impl Usual {
 
     #[inline(always)]
     fn accumulate(&self, origin: Span, result: Option<Span>, spot: Spot, op: MPI_Op) -> Option<()> {
+        self.window.addresses(spot.0).then_some(())?;
         let op = abi::lookup_quickly::<Op>(op as Word)?.as_builtin()?;
         if self.count != 1 || op == Builtin::NoOp && result.is_none() {
             return None;
@@ -47,7 +48,7 @@ impl Usual {
     #[inline(always)]
     fn update(&self, op: MPI_Op) -> Option<Update> {
         let (op, element) = (abi::lookup_quickly::<Op>(op as Word)?.as_builtin()?, self.datatype.as_named()?);
-        op.kernel(element).filter(|_| op != Builtin::NoOp).and_then(|_| Update::new(op, element).ok())
+        Update::new(op, element).ok().filter(|_| op != Builtin::NoOp)
     }
 }
 

@@ -5,6 +5,7 @@
 //! older than those still in line.
 
 mod buckets;
+mod line;
 mod posted;
 mod unexpected;
 

@@ -1,13 +1,12 @@
 //! The receives that wait for a message.
 
-use std::collections::VecDeque;
-
 use super::buckets::Buckets;
+use super::line::Line;
 use crate::protocol::{Envelope, Pattern};
 
 pub struct Posted<T> {
-    len: usize,
-    line: VecDeque<(Pattern, T)>,
+    line: Line<(Pattern, T)>,
+    indexed: usize,
     /// With the number that settles which of several matching lists has the oldest receive.
     index: Buckets<(u64, T)>,
     indexed_of_class: [usize; Pattern::CLASSES],
@@ -16,40 +15,47 @@ pub struct Posted<T> {
 
 impl<T> Default for Posted<T> {
     fn default() -> Self {
-        Posted { len: 0, line: VecDeque::new(), index: Buckets::default(), indexed_of_class: [0; _], numbered: 0 }
+        Posted { line: Line::default(), indexed: 0, index: Buckets::default(), indexed_of_class: [0; _], numbered: 0 }
     }
 }
 
 impl<T> Posted<T> {
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.len
+        self.line.len() + self.indexed
     }
 
     #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, receive: T) {
-        self.len += 1;
-        self.line.push_back((pattern, receive));
+        self.line.push((pattern, receive));
+    }
+
+    /// [`push`](Self::push) of what `make` gives, unless that needs more memory.
+    #[inline(always)]
+    pub fn push_within(&mut self, pattern: Pattern, make: impl FnOnce() -> Option<T>) -> Option<()> {
+        self.line.push_within(
+            #[inline(always)]
+            || Some((pattern, make()?)),
+        )
     }
 
     /// Removes the oldest receive that matches `envelope`.
     #[inline(always)]
     pub fn take(&mut self, envelope: Envelope) -> Option<T> {
         self.take_oldest(|pattern, _| pattern.matches(envelope))
-            .or_else(|| if self.len == 0 { None } else { self.search(envelope) })
+            .or_else(|| if self.len() == 0 { None } else { self.search(envelope) })
     }
 
     /// Removes the oldest receive of all, if it is `wanted`.
     #[inline(always)]
     pub fn take_oldest(&mut self, wanted: impl FnOnce(Pattern, &T) -> bool) -> Option<T> {
-        if self.len != self.line.len() {
+        if self.indexed != 0 {
             return None;
         }
-        let (_, receive) = self.line.pop_front_if(
+        let (_, receive) = self.line.pop_if(
             #[inline(always)]
             |(pattern, receive)| wanted(*pattern, receive),
         )?;
-        self.len -= 1;
         Some(receive)
     }
 
@@ -59,7 +65,7 @@ impl<T> Posted<T> {
             let Some((_, receive)) = self.index.pop(envelope.pattern(0)) else {
                 return self.pass_over(|pattern, _| pattern.matches(envelope));
             };
-            (self.len, self.indexed_of_class[0]) = (self.len - 1, self.indexed_of_class[0] - 1);
+            (self.indexed, self.indexed_of_class[0]) = (self.indexed - 1, self.indexed_of_class[0] - 1);
             return Some(receive);
         }
         let mut oldest: Option<(u64, Pattern, u32)> = None;
@@ -89,19 +95,19 @@ impl<T> Posted<T> {
     /// Removes the first receive in line that is `wanted`, and indexes those before it.
     fn pass_over(&mut self, wanted: impl Fn(Pattern, &T) -> bool) -> Option<T> {
         loop {
-            let (pattern, receive) = self.line.pop_front()?;
+            let (pattern, receive) = self.line.pop_if(|_| true)?;
             if wanted(pattern, &receive) {
-                self.len -= 1;
                 return Some(receive);
             }
             self.numbered += 1;
+            self.indexed += 1;
             self.indexed_of_class[pattern.class()] += 1;
             self.index.push(pattern, (self.numbered, receive));
         }
     }
 
     fn unindex(&mut self, pattern: Pattern, id: u32) -> T {
-        self.len -= 1;
+        self.indexed -= 1;
         self.indexed_of_class[pattern.class()] -= 1;
         self.index.remove(pattern, id).1
     }

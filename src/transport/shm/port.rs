@@ -11,7 +11,7 @@ use super::station::{Arena, INBOX, SLOTS, Station};
 use crate::fatal::fatal;
 use crate::process::Process;
 use crate::sys::bell::Bell;
-use crate::sys::cache::{LINE, prefetch_all_to_write, prefetch_to_write};
+use crate::sys::cache::{prefetch_all_to_write, prefetch_to_write};
 use crate::transport::{Body, Flow, Header, INLINE, Payload};
 
 const _: () = assert!(INLINE == SLOT_PAYLOAD);
@@ -21,7 +21,7 @@ const MOVED_TO_LANE: u8 = u8::MAX;
 /// How many frames show that a sender is busy, where there are not enough lanes for all.
 const BUSY: u32 = 32;
 /// A sender takes the line of a slot this far ahead, so that a run of sends does not wait for one line after another.
-const SLOTS_AHEAD: usize = 4;
+const SLOTS_AHEAD: u32 = 4;
 /// After a payload of up to this size, a sender takes the lines for another.
 const PREPARED: usize = 2048;
 
@@ -101,7 +101,7 @@ impl Port {
         // SAFETY: the slot is ours until it is published, and the payload fits in it.
         unsafe { payload.write(0, reservation.slot.payload(), payload.size()) };
         reservation.publish(Stamp::new(kind, link.place, payload.size()), words);
-        prefetch_to_write(reservation.slot.payload().wrapping_add(SLOTS_AHEAD * LINE));
+        prefetch_to_write(link.producer.slot_ahead(SLOTS_AHEAD).payload());
         link.bell.tap();
         true
     }
@@ -292,7 +292,6 @@ impl Link {
         // A receiver must not wait on a sender that has no core.
         if len <= PIECE.start || node.crowded() {
             // Stores wait for their lines one after another, and hints side by side.
-            prefetch_to_write(slot.payload());
             prefetch_all_to_write(to, len.min(PIECE.start));
             // SAFETY: the reservation gives us `len` bytes at `to`.
             unsafe { body.write(0, to, len) };

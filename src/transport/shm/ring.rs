@@ -101,8 +101,6 @@ pub struct Ring<const SLOTS: usize> {
     reserved: Cursor,
     consumed: Cursor,
     slots: [Slot; SLOTS],
-    /// A producer prefetches ahead of its slot, and must not take the lines of what follows the ring.
-    margin: [Cursor; 2],
 }
 
 // SAFETY: a slot's payload belongs to its producer until the stamp is stored, then to the consumer until it moves on.
@@ -114,7 +112,6 @@ impl<const SLOTS: usize> Default for Ring<SLOTS> {
             reserved: Cursor::default(),
             consumed: Cursor::default(),
             slots: std::array::from_fn(|_| Slot::default()),
-            margin: Default::default(),
         }
     }
 }
@@ -184,6 +181,12 @@ impl<'a, const SLOTS: usize> Producer<'a, SLOTS> {
         let number = self.tail.slots;
         self.tail.slots = number.wrapping_add(1);
         Reservation { slot: self.ring.slot(number), offset: 0, number }
+    }
+
+    /// The slot that a sole producer will come to after so many more.
+    #[inline(always)]
+    pub fn slot_ahead(&self, distance: u32) -> &'a Slot {
+        self.ring.slot(self.tail.slots.wrapping_add(distance))
     }
 
     /// Where a next payload of `len` bytes would lie in the arena, if that is known to be free.
