@@ -2,6 +2,7 @@
 //!
 //! An [`Endpoint`] is all the state of one worker. It never waits and runs no user code; the caller holds its lock.
 
+mod arrivals;
 mod chunks;
 mod endpoint;
 mod envelope;
@@ -14,5 +15,6 @@ mod rendezvous;
 #[cfg(test)]
 mod tests;
 
-pub use endpoint::{Arrival, Endpoint, Limits, Mode, Statistics};
+pub use arrivals::Arrival;
+pub use endpoint::{Endpoint, Limits, Mode, Statistics};
 pub use envelope::{Envelope, Pattern};

@@ -25,7 +25,9 @@ pub use address::{Address, ConstAddress};
 pub use element::*;
 pub use handle::{CommMeta, FileMeta, Handle, RequestHandle, SessionMeta, WinMeta};
 pub use pointer::{Array, ArrayOut, InOut, Out, Ranges, Weights, WeightsOut};
-pub use report::{FILE_DEFAULTS, blame, raise, report};
+#[cfg(not(any(feature = "standard-abi", feature = "open-mpi-abi")))]
+pub use report::blame;
+pub use report::{FILE_DEFAULTS, raise, report};
 pub use status::Statuses;
 pub use text::TextOut;
 

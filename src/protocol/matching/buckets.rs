@@ -27,6 +27,7 @@ impl<T> Default for Buckets<T> {
 
 impl<T> Buckets<T> {
     /// Appends `value` to the list of `pattern`, and returns the entry's id.
+    #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, value: T) -> u32 {
         let id = self.nodes.vacant_key() as u32;
         let next = *self.first.entry(pattern).or_insert(id);
@@ -47,6 +48,7 @@ impl<T> Buckets<T> {
     }
 
     /// Removes the oldest entry of the list of `pattern`, with one look-up.
+    #[inline(always)]
     pub fn pop(&mut self, pattern: Pattern) -> Option<T> {
         let first = self.first.remove(&pattern)?;
         let Node { previous, next, value } = self.nodes.remove(first as usize);

@@ -59,7 +59,7 @@ impl<T> Posted<T> {
         Some(receive)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn search(&mut self, envelope: Envelope) -> Option<T> {
         if self.indexed_of_class[1..] == [0; Pattern::CLASSES - 1] {
             let Some((_, receive)) = self.index.pop(envelope.pattern(0)) else {
@@ -68,6 +68,11 @@ impl<T> Posted<T> {
             (self.indexed, self.indexed_of_class[0]) = (self.indexed - 1, self.indexed_of_class[0] - 1);
             return Some(receive);
         }
+        self.search_with_wildcards(envelope)
+    }
+
+    #[inline(never)]
+    fn search_with_wildcards(&mut self, envelope: Envelope) -> Option<T> {
         let mut oldest: Option<(u64, Pattern, u32)> = None;
         for class in (0..Pattern::CLASSES).filter(|&class| self.indexed_of_class[class] > 0) {
             let pattern = envelope.pattern(class);
@@ -93,6 +98,7 @@ impl<T> Posted<T> {
     }
 
     /// Removes the first receive in line that is `wanted`, and indexes those before it.
+    #[inline(never)]
     fn pass_over(&mut self, wanted: impl Fn(Pattern, &T) -> bool) -> Option<T> {
         loop {
             let (pattern, receive) = self.line.pop_if(|_| true)?;
