@@ -208,6 +208,6 @@ fn a_thousand_ranks_fit_a_low_limit_on_open_files() {
 
 #[test]
 fn a_talkative_program_that_a_rank_leaves_behind_does_not_hold_the_launcher() {
-    let printed = lines(script("-n 1", "echo rank; for beat in $(seq 600); do echo beat; sleep 0.1; done &"));
+    let printed = lines(script("-n 2", "echo rank; for beat in $(seq 600); do echo beat; sleep 0.1; done &"));
     assert!(printed.contains(&"rank".into()) && printed.len() < 600);
 }
