@@ -18,6 +18,10 @@ pub enum Method {
 const SAMPLES: usize = 5;
 /// A trial starts every so many bursts, which keeps its cost near a percent.
 const PERIOD: usize = 500;
+/// A shared copy leaves half of a message in the sender's cache, and the program pays for that when it reads it. So up
+/// to the size that a cache holds, its time counts this many times.
+const HANDICAP: f32 = 1.4;
+const CACHED: usize = 256 << 10;
 /// Sizes are told apart by powers of two, up to this one.
 const CLASSES: usize = 25;
 
@@ -95,8 +99,9 @@ impl Chooser {
     /// One of the transfers has finished.
     pub fn end(&mut self) {
         self.burst.iter_mut().for_each(|burst| burst.unfinished -= 1);
-        if let Some(Burst { class, began, bytes, .. }) = self.burst.take_if(|burst| burst.unfinished == 0) {
-            self.classes[class].count(began.map(|began| began.elapsed().as_nanos() as f32 / bytes as f32));
+        if let Some(Burst { class, method, began, bytes, .. }) = self.burst.take_if(|burst| burst.unfinished == 0) {
+            let weight = if method == Method::SingleCopy && bytes <= CACHED { HANDICAP } else { 1.0 };
+            self.classes[class].count(began.map(|began| weight * began.elapsed().as_nanos() as f32 / bytes as f32));
         }
     }
 }
