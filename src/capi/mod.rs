@@ -48,7 +48,7 @@
 //!
 //! If the folder's `express.rs` has a `try_MPI_Xxx`, the wrapper first gives that C's own arguments. It does the usual case, and for
 //! anything else returns `None` having changed nothing. With no errors to prepare for, it takes few instructions.
-//! A `retry_MPI_Xxx` is tried next, for a usual case that would slow the first down.
+//! One with a `const AGAIN: bool` is tried a second time, out of line, for a usual case that would slow the first down.
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 

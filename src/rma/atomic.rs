@@ -14,6 +14,7 @@ use crate::datatype::{Buffer, Kind, Predefined, Span};
 use crate::error::Result;
 use crate::op::{Builtin, Reduction};
 use crate::sys::membarrier;
+use crate::sys::spin::spin_until;
 
 /// The bytes of the widest type that can be compared and swapped.
 pub const WIDEST_INTEGER: usize = 16;
@@ -23,7 +24,6 @@ const FEW: usize = 8;
 const CALM: u32 = 1024;
 /// The bytes that are updated before others get a turn at the gate's lock.
 const TURN: usize = 32 << 10;
-const SPINS_PER_YIELD: u32 = 128;
 /// Far longer than any processor holds back a store.
 const DRAIN: Duration = Duration::from_millis(1);
 
@@ -85,29 +85,20 @@ impl<'a, I: Iterator<Item = &'a Presence> + Clone> Entrance<'a, I> {
 
     fn exclusively<T>(&self, small: bool, work: impl FnOnce() -> T) -> T {
         let Gate { closed, locked } = self.gate;
-        spin_until(|| locked.load(Relaxed) == 0 && locked.swap(1, Acquire) == 0);
+        spin_until(|| (locked.load(Relaxed) == 0 && locked.swap(1, Acquire) == 0).then_some(()));
         let mut left = closed.load(Relaxed);
         if left == 0 {
             closed.store(CALM, SeqCst);
             if self.membarrier && !membarrier::fence_everyone() {
                 std::thread::sleep(DRAIN);
             }
-            self.everyone.clone().for_each(|presence| spin_until(|| presence.0.load(SeqCst) == 0));
+            self.everyone.clone().for_each(|presence| spin_until(|| (presence.0.load(SeqCst) == 0).then_some(())));
             left = CALM;
         }
         let outcome = work();
         closed.store(if small { left - 1 } else { CALM }, Release);
         locked.store(0, Release);
         outcome
-    }
-}
-
-/// For a condition that a thread which waits for nothing is about to make true.
-fn spin_until(done: impl Fn() -> bool) {
-    let mut spins = 0u32;
-    while !done() {
-        spins = spins.wrapping_add(1);
-        if spins.is_multiple_of(SPINS_PER_YIELD) { std::thread::yield_now() } else { std::hint::spin_loop() }
     }
 }
 

@@ -14,5 +14,6 @@ pub mod memory;
 pub mod pmix;
 pub mod segment;
 pub mod signals;
+pub mod spin;
 pub mod sync;
 pub mod threads;

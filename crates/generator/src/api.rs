@@ -138,9 +138,13 @@ fn read_folder(folder: &Path, modules: &[&str], functions: &mut Vec<Function>) -
     let express = Some(folder.join("express.rs")).filter(|file| file.exists());
     let express = express.as_deref().map(functions_in).transpose()?.unwrap_or_default();
     let twins_of = |name: &syn::Ident| {
-        let twins = ["try", "retry"].map(|prefix| format!("{prefix}_{name}")).into_iter();
-        let defined = twins.filter(|twin| express.iter().any(|item| item.sig.ident == twin));
-        Vec::from_iter(defined.map(|twin| [modules, &["express", &twin]].concat().join("::")))
+        let twin = format!("try_{name}");
+        let path = [modules, &["express", &twin]].concat().join("::");
+        match express.iter().find(|item| item.sig.ident == twin) {
+            None => Vec::new(),
+            Some(item) if item.sig.generics.params.is_empty() => vec![path],
+            Some(_) => vec![format!("{path}::<false>"), format!("{path}::<true>")],
+        }
     };
     for entry in folder.read_dir()? {
         let path = entry?.path();

@@ -12,10 +12,10 @@ use crate::p2p::Channel;
 use crate::request::{Request, Status};
 use crate::transport::INLINE;
 
-/// A count that may fit in a cache line. A longer send is best not looked at twice.
+/// The first try of a send takes only a count that may fit in a cache line.
 #[inline(always)]
-fn few(count: i32) -> Option<i32> {
-    (count as u32 <= INLINE as u32).then_some(count)
+fn few<const AGAIN: bool>(count: i32) -> Option<i32> {
+    (AGAIN || count as u32 <= INLINE as u32).then_some(count)
 }
 
 /// The arguments of the express paths: plain bytes, a rank and a tag, none of them wrong or special.
@@ -52,43 +52,7 @@ impl Usual {
 /// # Safety
 /// The arguments are as the standard requires.
 #[inline(always)]
-pub unsafe fn try_MPI_Send(
-    buf: *const c_void,
-    count: i32,
-    datatype: MPI_Datatype,
-    dest: i32,
-    tag: i32,
-    comm: MPI_Comm,
-) -> Option<()> {
-    // SAFETY: the caller's promise.
-    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, few(count)?, datatype, dest, tag, comm) }?;
-    channel.send_express(buffer, peer, tag).then_some(())
-}
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn try_MPI_Isend(
-    buf: *const c_void,
-    count: i32,
-    datatype: MPI_Datatype,
-    dest: i32,
-    tag: i32,
-    comm: MPI_Comm,
-    request: *mut MPI_Request,
-) -> Option<()> {
-    // SAFETY: the caller's promise.
-    let request = unsafe { request.as_mut() }?;
-    // SAFETY: the caller's promise.
-    unsafe { try_MPI_Send(buf, count, datatype, dest, tag, comm) }?;
-    *request = abi::request_handle(Request::done().into_key().0);
-    Some(())
-}
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn retry_MPI_Send(
+pub unsafe fn try_MPI_Send<const AGAIN: bool>(
     buf: *const c_void,
     count: i32,
     datatype: MPI_Datatype,
@@ -97,7 +61,10 @@ pub unsafe fn retry_MPI_Send(
     comm: MPI_Comm,
 ) -> Option<Result<()>> {
     // SAFETY: the caller's promise.
-    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, dest, tag, comm) }?;
+    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, few::<AGAIN>(count)?, datatype, dest, tag, comm) }?;
+    if !AGAIN {
+        return channel.send_express(buffer, peer, tag).then_some(Ok(()));
+    }
     let Err(request) = channel.send_at_once(buffer, peer, tag)?.finish_simply() else { return Some(Ok(())) };
     Some(call::on("MPI_Send", comm as Word, || request.wait().map(drop)))
 }
@@ -105,7 +72,7 @@ pub unsafe fn retry_MPI_Send(
 /// # Safety
 /// The arguments are as the standard requires.
 #[inline(always)]
-pub unsafe fn retry_MPI_Isend(
+pub unsafe fn try_MPI_Isend<const AGAIN: bool>(
     buf: *const c_void,
     count: i32,
     datatype: MPI_Datatype,
@@ -117,15 +84,20 @@ pub unsafe fn retry_MPI_Isend(
     // SAFETY: the caller's promise.
     let request = unsafe { request.as_mut() }?;
     // SAFETY: the caller's promise.
-    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, dest, tag, comm) }?;
-    *request = abi::request_handle(channel.send_at_once(buffer, peer, tag)?.into_key().0);
+    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, few::<AGAIN>(count)?, datatype, dest, tag, comm) }?;
+    let started = if AGAIN {
+        channel.send_at_once(buffer, peer, tag)
+    } else {
+        channel.send_express(buffer, peer, tag).then(Request::done)
+    };
+    *request = abi::request_handle(started?.into_key().0);
     Some(())
 }
 
 /// # Safety
 /// The arguments are as the standard requires.
 #[inline(always)]
-pub unsafe fn try_MPI_Recv(
+pub unsafe fn try_MPI_Recv<const AGAIN: bool>(
     buf: *mut c_void,
     count: i32,
     datatype: MPI_Datatype,
@@ -139,6 +111,9 @@ pub unsafe fn try_MPI_Recv(
     let status = if ignored { None } else { Some(unsafe { status.as_mut() }?) };
     // SAFETY: the caller's promise.
     let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, source, tag, comm) }?;
+    if AGAIN {
+        return channel.receive_soon(buffer, peer, Some(tag)).map(|received| fill(status, received));
+    }
     channel
         .receive_at_once(buffer, peer, tag)
         .map(|bytes| fill(status, Status { source, tag, bytes, cancelled: false }))
@@ -147,27 +122,7 @@ pub unsafe fn try_MPI_Recv(
 /// # Safety
 /// The arguments are as the standard requires.
 #[inline(always)]
-pub unsafe fn retry_MPI_Recv(
-    buf: *mut c_void,
-    count: i32,
-    datatype: MPI_Datatype,
-    source: i32,
-    tag: i32,
-    comm: MPI_Comm,
-    status: *mut MPI_Status,
-) -> Option<()> {
-    let ignored = status as isize == abi::MPI_STATUS_IGNORE;
-    // SAFETY: the caller's promise.
-    let status = if ignored { None } else { Some(unsafe { status.as_mut() }?) };
-    // SAFETY: the caller's promise.
-    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, source, tag, comm) }?;
-    channel.receive_soon(buffer, peer, Some(tag)).map(|received| fill(status, received))
-}
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn try_MPI_Irecv(
+pub unsafe fn try_MPI_Irecv<const AGAIN: bool>(
     buf: *mut c_void,
     count: i32,
     datatype: MPI_Datatype,
@@ -180,26 +135,11 @@ pub unsafe fn try_MPI_Irecv(
     let request = unsafe { request.as_mut() }?;
     // SAFETY: the caller's promise.
     let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, source, tag, comm) }?;
-    *request = abi::request_handle(channel.irecv_express(buffer, peer, tag)?.into_key().0);
-    Some(())
-}
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn retry_MPI_Irecv(
-    buf: *mut c_void,
-    count: i32,
-    datatype: MPI_Datatype,
-    source: i32,
-    tag: i32,
-    comm: MPI_Comm,
-    request: *mut MPI_Request,
-) -> Option<()> {
-    // SAFETY: the caller's promise.
-    let request = unsafe { request.as_mut() }?;
-    // SAFETY: the caller's promise.
-    let Usual { buffer, peer, channel } = unsafe { Usual::new(buf, count, datatype, source, tag, comm) }?;
-    *request = abi::request_handle(channel.irecv(buffer.into(), Some(peer), Some(tag)).into_key().0);
+    let started = if AGAIN {
+        channel.irecv(buffer.into(), Some(peer), Some(tag))
+    } else {
+        channel.irecv_express(buffer, peer, tag)?
+    };
+    *request = abi::request_handle(started.into_key().0);
     Some(())
 }

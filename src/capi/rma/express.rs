@@ -55,7 +55,7 @@ impl Usual {
 /// # Safety
 /// The arguments are as the standard requires.
 #[inline(always)]
-pub unsafe fn try_MPI_Put(
+pub unsafe fn try_MPI_Put<const AGAIN: bool>(
     origin_addr: *const c_void,
     origin_count: i32,
     origin_datatype: MPI_Datatype,
@@ -67,13 +67,18 @@ pub unsafe fn try_MPI_Put(
 ) -> Option<()> {
     let usual = Usual::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
     // SAFETY: the caller's promise.
-    usual.window.put_express(unsafe { usual.span(origin_addr) }?, (target_rank, target_disp))
+    let (origin, spot) = (unsafe { usual.span(origin_addr) }?, (target_rank, target_disp));
+    if AGAIN {
+        usual.window.send_express(Action::Put, origin, origin, spot)
+    } else {
+        usual.window.put_express(origin, spot)
+    }
 }
 
 /// # Safety
 /// The arguments are as the standard requires.
 #[inline(always)]
-pub unsafe fn try_MPI_Get(
+pub unsafe fn try_MPI_Get<const AGAIN: bool>(
     origin_addr: *mut c_void,
     origin_count: i32,
     origin_datatype: MPI_Datatype,
@@ -85,13 +90,18 @@ pub unsafe fn try_MPI_Get(
 ) -> Option<()> {
     let usual = Usual::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
     // SAFETY: the caller's promise.
-    usual.window.get_express(unsafe { usual.span(origin_addr) }?, (target_rank, target_disp))
+    let (origin, spot) = (unsafe { usual.span(origin_addr) }?, (target_rank, target_disp));
+    if AGAIN {
+        usual.window.send_express(Action::Get, origin, origin, spot)
+    } else {
+        usual.window.get_express(origin, spot)
+    }
 }
 
 /// # Safety
 /// The arguments are as the standard requires.
 #[inline(always)]
-pub unsafe fn try_MPI_Accumulate(
+pub unsafe fn try_MPI_Accumulate<const AGAIN: bool>(
     origin_addr: *const c_void,
     origin_count: i32,
     origin_datatype: MPI_Datatype,
@@ -104,13 +114,18 @@ pub unsafe fn try_MPI_Accumulate(
 ) -> Option<()> {
     let usual = Usual::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
     // SAFETY: the caller's promise.
-    usual.accumulate(unsafe { usual.span(origin_addr) }?, None, (target_rank, target_disp), op)
+    let (origin, spot) = (unsafe { usual.span(origin_addr) }?, (target_rank, target_disp));
+    if AGAIN {
+        usual.window.send_express(Action::Accumulate(usual.update(op)?), origin, origin, spot)
+    } else {
+        usual.accumulate(origin, None, spot, op)
+    }
 }
 
 /// # Safety
 /// The arguments are as the standard requires.
 #[inline(always)]
-pub unsafe fn try_MPI_Fetch_and_op(
+pub unsafe fn try_MPI_Fetch_and_op<const AGAIN: bool>(
     origin_addr: *const c_void,
     result_addr: *mut c_void,
     datatype: MPI_Datatype,
@@ -122,7 +137,12 @@ pub unsafe fn try_MPI_Fetch_and_op(
     let usual = Usual::new((1, datatype), (1, datatype), win)?;
     // SAFETY: the caller's promise.
     let (origin, result) = unsafe { (usual.span(origin_addr)?, usual.span(result_addr)?) };
-    usual.accumulate(origin, Some(result), (target_rank, target_disp), op)
+    let spot = (target_rank, target_disp);
+    if AGAIN {
+        usual.window.send_express(Action::GetAccumulate(usual.update(op)?), origin, result, spot)
+    } else {
+        usual.accumulate(origin, Some(result), spot, op)
+    }
 }
 
 /// # Safety
@@ -142,82 +162,6 @@ pub unsafe fn try_MPI_Compare_and_swap(
     // SAFETY: the caller's promise.
     let spans = unsafe { [usual.span(origin_addr)?, usual.span(compare_addr)?, usual.span(result_addr)?] };
     usual.window.compare_and_swap_express(spans, (target_rank, target_disp))
-}
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn retry_MPI_Put(
-    origin_addr: *const c_void,
-    origin_count: i32,
-    origin_datatype: MPI_Datatype,
-    target_rank: i32,
-    target_disp: isize,
-    target_count: i32,
-    target_datatype: MPI_Datatype,
-    win: MPI_Win,
-) -> Option<()> {
-    let usual = Usual::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
-    // SAFETY: the caller's promise.
-    let origin = unsafe { usual.span(origin_addr) }?;
-    usual.window.send_express(Action::Put, origin, origin, (target_rank, target_disp))
-}
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn retry_MPI_Get(
-    origin_addr: *mut c_void,
-    origin_count: i32,
-    origin_datatype: MPI_Datatype,
-    target_rank: i32,
-    target_disp: isize,
-    target_count: i32,
-    target_datatype: MPI_Datatype,
-    win: MPI_Win,
-) -> Option<()> {
-    let usual = Usual::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
-    // SAFETY: the caller's promise.
-    let origin = unsafe { usual.span(origin_addr) }?;
-    usual.window.send_express(Action::Get, origin, origin, (target_rank, target_disp))
-}
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn retry_MPI_Accumulate(
-    origin_addr: *const c_void,
-    origin_count: i32,
-    origin_datatype: MPI_Datatype,
-    target_rank: i32,
-    target_disp: isize,
-    target_count: i32,
-    target_datatype: MPI_Datatype,
-    op: MPI_Op,
-    win: MPI_Win,
-) -> Option<()> {
-    let usual = Usual::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
-    // SAFETY: the caller's promise.
-    let origin = unsafe { usual.span(origin_addr) }?;
-    usual.window.send_express(Action::Accumulate(usual.update(op)?), origin, origin, (target_rank, target_disp))
-}
-
-/// # Safety
-/// The arguments are as the standard requires.
-#[inline(always)]
-pub unsafe fn retry_MPI_Fetch_and_op(
-    origin_addr: *const c_void,
-    result_addr: *mut c_void,
-    datatype: MPI_Datatype,
-    target_rank: i32,
-    target_disp: isize,
-    op: MPI_Op,
-    win: MPI_Win,
-) -> Option<()> {
-    let usual = Usual::new((1, datatype), (1, datatype), win)?;
-    // SAFETY: the caller's promise.
-    let (origin, result) = unsafe { (usual.span(origin_addr)?, usual.span(result_addr)?) };
-    usual.window.send_express(Action::GetAccumulate(usual.update(op)?), origin, result, (target_rank, target_disp))
 }
 
 #[inline(always)]

@@ -15,6 +15,7 @@ use crate::datatype::Buffer;
 use crate::process::Process;
 use crate::sys::cache::prefetch_all_to_write;
 use crate::sys::cross_memory::Direction;
+use crate::sys::spin::spin_until;
 use crate::transport::Body;
 use crate::transport::method::{Chooser, Method};
 
@@ -26,7 +27,6 @@ const PIECES: usize = 8;
 pub const PIECE: Range<usize> = 2 << 10..8 << 10;
 /// The sender takes the lines for so many bytes while it writes as many before them.
 const BLOCK: usize = 1 << 10;
-const SPINS_PER_YIELD: u32 = 256;
 
 // The states of `Log::reply`.
 const SILENT: u32 = 0;
@@ -45,19 +45,6 @@ pub struct Log {
     destination: AtomicU64,
     /// Whether the sender has written its half at the destination, and now waits for the reply.
     placed: AtomicBool,
-}
-
-/// For a condition that the other side, which waits for nothing, is about to make true unless it has lost its core.
-fn spin_until<T>(outcome: impl Fn() -> Option<T>) -> T {
-    let mut spins = 0;
-    loop {
-        match outcome() {
-            Some(outcome) => return outcome,
-            None if spins < SPINS_PER_YIELD => std::hint::spin_loop(),
-            None => std::thread::yield_now(),
-        }
-        spins = SPINS_PER_YIELD.min(spins + 1);
-    }
 }
 
 /// Has the kernel copy one side's half of `len` bytes.
