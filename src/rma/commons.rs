@@ -57,9 +57,18 @@ impl Commons {
         (seats * size_of::<Seat>()).next_multiple_of(page_size())
     }
 
-    /// Maps the region of `len` bytes at `offset`. This process is among the `processes`.
-    pub fn join(node: &'static Node, processes: Box<[Process]>, offset: u64, len: usize) -> Result<Self> {
+    /// Maps the region of `len` bytes at `offset`, and commits its bytes `share`. This process is among the `processes`.
+    pub fn join(
+        node: &'static Node,
+        processes: Box<[Process]>,
+        offset: u64,
+        len: usize,
+        share: Range<usize>,
+    ) -> Result<Self> {
         let mapping = node.map(offset, len)?;
+        if !share.is_empty() {
+            node.commit(&mapping, share)?;
+        }
         // SAFETY: the mapping does not move, and no reference outlives the borrow of its owner.
         let seats: &'static [Seat] = unsafe { &*std::ptr::from_ref(mapping.view(0, processes.len())) };
         let place = processes.iter().position(|&process| process == node.me()).expect("a member joins");

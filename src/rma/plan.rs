@@ -55,10 +55,7 @@ impl Plan {
     pub fn join(&self, node: &'static Node, processes: Box<[Process]>, place: usize, offset: u64) -> Result<Commons> {
         let start = if place == 0 { 0 } else { self.parts[place].start };
         let end = self.parts.get(place + 1).map_or(self.len, |next| next.start);
-        if start < end {
-            node.commit(offset + start as u64, end - start)?;
-        }
-        let commons = Commons::join(node, processes, offset, self.len)?;
+        let commons = Commons::join(node, processes, offset, self.len, start..end)?;
         if self.slack > 0 {
             let address = commons.part(self.parts[place].clone()).contiguous().map_or(0, <*mut u8>::addr);
             commons.own().skipped.store((address.wrapping_neg() % self.slack) as u64, Relaxed);

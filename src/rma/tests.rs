@@ -35,7 +35,7 @@ impl Rig {
             static NODE: &'static Node = Node::simulate(1, false)[0];
         }
         let (node, len) = (NODE.with(|&node| node), Commons::front_size(1));
-        let commons = Commons::join(node, [node.me()].into(), node.allocate(len).unwrap().offset(), len).unwrap();
+        let commons = Commons::join(node, [node.me()].into(), node.allocate(len).unwrap().offset(), len, 0..0).unwrap();
         let memory = Buffer::from_vec(vec![0; 3 * SIZE]);
         let site = Arc::new(Site::new(WINDOW, Memory::Fixed(memory.slice(SIZE, SIZE)), commons));
         let mut service = Service::new(node);

@@ -1,16 +1,26 @@
 //! Memory that processes share: an anonymous file that grows and has holes, and mappings of its parts.
 //!
 //! The file has no name, so no size limit of `/dev/shm` applies and nothing outlives the last process.
+//!
+//! A network may register a mapping, and then caches that registration by address. It learns that the pages there have
+//! changed only through its hooks in libc, so every call that maps, unmaps or advises goes through libc. No hook sees a
+//! hole being punched, so a range is released only after its last use, and its offset is never used again.
 
+use std::ffi::c_int;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::ops::Range;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::ptr::{NonNull, null_mut};
 
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 use rustix::io::retry_on_intr;
-use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
 pub use rustix::param::page_size;
 use rustix::process::{Resource, getrlimit};
+
+use super::signals;
+
+/// The most that one `fallocate` is asked for. It locks the whole file, and signals wait for it.
+const ALLOCATION_STEP: usize = 2 << 20;
 
 /// Types that may be laid over shared memory.
 ///
@@ -32,27 +42,47 @@ impl Segment {
             let cause = format!("it counts as a file of {len} bytes, but the limit on files is {limit} (ulimit -f)");
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
         }
-        Ok(retry_on_intr(|| fallocate(&self.0, FallocateFlags::empty(), len - 1, 1))?)
+        self.allocate(len - 1, 1)
     }
 
-    /// Backs a range with memory now, so that touching it later cannot fail.
-    pub fn commit(&self, offset: u64, len: usize) -> io::Result<()> {
-        Ok(retry_on_intr(|| fallocate(&self.0, FallocateFlags::empty(), offset, len as u64))?)
+    /// Backs `range` of one of this segment's mappings with memory now, so that touching it later cannot fail.
+    pub fn commit(&self, mapping: &Mapping, range: Range<usize>) -> io::Result<()> {
+        // Unlike `fallocate`, this takes no lock on the file, so all ranks commit their parts at the same time.
+        let pages = range.start - range.start % page_size()..range.end;
+        match mapping.advise(pages, libc::MADV_POPULATE_WRITE) {
+            // Linux has had that advice since 5.14.
+            Err(cause) if cause.raw_os_error() == Some(libc::EINVAL) => {
+                let allocate =
+                    |start| self.allocate(mapping.offset + start as u64, ALLOCATION_STEP.min(range.end - start));
+                range.clone().step_by(ALLOCATION_STEP).try_for_each(allocate)
+            }
+            // This stands for the SIGBUS that touching a page would have raised.
+            Err(cause) if cause.raw_os_error() == Some(libc::EFAULT) => Err(io::ErrorKind::OutOfMemory.into()),
+            outcome => outcome,
+        }
     }
 
-    /// Returns the memory of a range to the system.
+    /// Kernels before mid-2024 undo the whole call at any signal, so it would never get past a profiler's timer.
+    fn allocate(&self, offset: u64, len: usize) -> io::Result<()> {
+        let allocate = || fallocate(&self.0, FallocateFlags::empty(), offset, len as u64);
+        Ok(signals::while_blocked(|| retry_on_intr(allocate))?)
+    }
+
+    /// Returns the memory of a range to the system. No process may use the range again.
     pub fn release(&self, offset: u64, len: usize) -> io::Result<()> {
         Ok(fallocate(&self.0, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len as u64)?)
     }
 
     /// Maps `len` bytes from `offset`, a multiple of the page size. A forked child does not inherit the mapping.
     pub fn map(&self, offset: u64, len: usize) -> io::Result<Mapping> {
+        let (access, file) = (libc::PROT_READ | libc::PROT_WRITE, self.0.as_raw_fd());
         // SAFETY: the kernel picks an unused address, so no existing memory changes.
-        let base =
-            unsafe { mmap(null_mut(), len, ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED, &self.0, offset) }?;
-        let mapping = Mapping { base: NonNull::new(base.cast()).ok_or(io::ErrorKind::OutOfMemory)?, len };
-        // SAFETY: the range is the mapping just made, and this advice leaves its contents alone.
-        unsafe { madvise(base, len, Advice::LinuxDontFork) }?;
+        let base = unsafe { libc::mmap(null_mut(), len, access, libc::MAP_SHARED, file, offset as libc::off_t) };
+        if base == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        let mapping = Mapping { base: NonNull::new(base.cast()).ok_or(io::ErrorKind::OutOfMemory)?, len, offset };
+        mapping.advise(0..len, libc::MADV_DONTFORK)?;
         Ok(mapping)
     }
 }
@@ -73,6 +103,8 @@ impl AsFd for Segment {
 pub struct Mapping {
     base: NonNull<u8>,
     len: usize,
+    /// Where it starts in the segment.
+    offset: u64,
 }
 
 // SAFETY: a mapping hands out only raw pointers and references to `Shared` types, which any thread may use.
@@ -95,11 +127,21 @@ impl Mapping {
         // SAFETY: the range is mapped and aligned, and `Shared` makes any contents valid.
         unsafe { std::slice::from_raw_parts(self.address().add(offset).cast(), count) }
     }
+
+    /// `range` starts at a page, and `advice` is one that leaves the contents alone.
+    fn advise(&self, range: Range<usize>, advice: c_int) -> io::Result<()> {
+        assert!(range.start <= range.end && range.end <= self.len);
+        // SAFETY: the range lies within this mapping, and keeps its contents.
+        match unsafe { libc::madvise(self.address().add(range.start).cast(), range.len(), advice) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the range is this mapping's own, and every view of it has ended with its borrow.
-        let _cannot_fail = unsafe { munmap(self.address().cast(), self.len) };
+        let _cannot_fail = unsafe { libc::munmap(self.address().cast(), self.len) };
     }
 }

@@ -1,5 +1,7 @@
 //! Further memory for a node's processes to share, such as that of windows.
 
+use std::ops::Range;
+
 use super::node::{Node, failure};
 use crate::error;
 use crate::error::Result;
@@ -24,9 +26,9 @@ impl Node {
         Region { node: self, offset, len: len.next_multiple_of(page_size()) }
     }
 
-    /// Takes the memory of a part of any neighbour's [`Region`] now, so that a shortage is no signal later.
-    pub fn commit(&self, offset: u64, len: usize) -> Result<()> {
-        self.segment.commit(offset, len).map_err(failure("allocate shared memory"))
+    /// Takes the memory of a part of a mapped [`Region`] now, so that a shortage is no signal later.
+    pub fn commit(&self, mapping: &Mapping, range: Range<usize>) -> Result<()> {
+        self.segment.commit(mapping, range).map_err(failure("allocate shared memory"))
     }
 
     /// Maps a [`Region`] of any neighbour.
