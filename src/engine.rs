@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use crate::datatype::Buffer;
 use crate::diagnosis::{Names, Reporter, Sentinel, Watch};
 use crate::error::Result;
 use crate::job::{self, Job};
 use crate::launch::{Launcher, Placement};
-use crate::process::Process;
+use crate::p2p::{Channel, Mode};
+use crate::process::{Members, Process};
 use crate::protocol::{Limits, Statistics};
 use crate::settings::{self, SingleCopy, Transport};
 use crate::sys::{membarrier, threads};
@@ -61,6 +63,19 @@ fn place(launcher: &Launcher, transport: Transport) -> Result<Placement> {
         }
         _ => Ok(placement),
     }
+}
+
+/// A dissemination barrier on a context of its own. A launcher's fence cannot do this waiting: Slurm fails one that
+/// takes five minutes, and the nodes of a program that uses sessions may finish hours apart.
+fn await_all_processes(job: &Job) -> Result<()> {
+    let (me, size) = (job.me.index(), job.size);
+    let channel = Channel::new(p2p::Context::FINISH, me, Members::range(Process(0), 1, size));
+    for distance in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
+        let sent = channel.isend(&Buffer::empty(), (me + distance) % size, 0, Mode::Standard);
+        channel.irecv(Buffer::empty(), Some((me + size - distance) % size), Some(0)).wait()?;
+        sent.wait()?;
+    }
+    Ok(())
 }
 
 impl Engine {
@@ -122,6 +137,7 @@ impl Engine {
         self.pool.node().announce_finish();
         call::within("MPI_Finalize", || self.pool.wait(Home::EVERYWHERE, &mut || self.pool.node().all_finished()));
         if self.network.is_some() {
+            call::within("MPI_Finalize", || await_all_processes(job::get()?))?;
             self.launcher.fence(&mut || while self.pool.sweep() == Activity::Moved {})?;
         }
         self.pool.default_worker().stop_helper();

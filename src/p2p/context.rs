@@ -38,6 +38,8 @@ pub struct Context(u64);
 impl Context {
     pub const WORLD: Context = Context(1);
     pub const SELF: Context = Context(2);
+    /// For the barrier with which the engine finishes. No collective uses the last plane.
+    pub const FINISH: Context = Context(NAMED | PLANE | 1);
 
     /// Only the first `usable` workers reach every process. All processes give the same number.
     pub fn configure(me: Process, processes: usize, workers: usize, usable: usize) {
