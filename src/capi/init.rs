@@ -13,6 +13,7 @@ use crate::comm::Comm;
 use crate::diagnosis::Watch;
 use crate::engine::{self, Engine};
 use crate::object::Value;
+use crate::sys::inherited;
 use crate::{call, fatal, job};
 
 /// The levels of thread support, ascending.
@@ -35,6 +36,7 @@ pub fn start(multiple: bool) -> Result<&'static Engine> {
             fatal::fatal(format_args!("{}: a fault in Volley itself: {panic}\n{trace}", call::current()))
         }));
     });
+    inherited::reserve_closed_streams();
     abi::admit_program()?;
     engine::start(multiple, &super::names::Handles)
 }

@@ -1,10 +1,10 @@
 //! What a process has from its launcher and shares with the C program: an open socket, and the standard streams.
 
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::time::Duration;
-use std::{io, ptr, thread};
+use std::{io, mem, ptr, thread};
 
-use rustix::fs::{FileType, fstat};
+use rustix::fs::{FileType, Mode, OFlags, fstat, open};
 use rustix::io::ioctl_fionread;
 
 unsafe extern "C" {
@@ -24,6 +24,18 @@ pub fn socket(fd: RawFd) -> io::Result<OwnedFd> {
     // SAFETY: `fd` is open, and this only sets a flag.
     unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
     Ok(copy)
+}
+
+/// Keeps descriptors 0 to 2 from being reused. What the program prints to a closed stream would otherwise land in the
+/// next file or socket that this library, UCX or PMIx opens, some of which they open on threads of their own.
+///
+/// The placeholders act as closed descriptors do: reads and writes fail, and other programs do not inherit them.
+pub fn reserve_closed_streams() {
+    while let Ok(lowest) = open(c"/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+        && lowest.as_raw_fd() <= libc::STDERR_FILENO
+    {
+        mem::forget(lowest);
+    }
 }
 
 /// Makes C's `stdout` unbuffered, so that output through a launcher's pipe appears when it is printed.

@@ -54,6 +54,7 @@ pub fn MPI_File_open(
     fh: Out<Option<Arc<File>>>,
 ) -> Result<()> {
     fh.set(None)?;
+    crate::sys::inherited::reserve_closed_streams();
     let file = File::open(comm, filename.to_bytes(), mode(amode), info.map(|info| &**info), FILE_DEFAULTS.inherit());
     fh.set(Some(Arc::new(file.map_err(|error| FILE_DEFAULTS.blame(error))?)))
 }

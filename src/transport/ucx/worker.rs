@@ -20,7 +20,7 @@ use super::{Library, Network};
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::process::Process;
-use crate::sys::signals;
+use crate::sys::{inherited, signals};
 use crate::transport::Body;
 
 const MESSAGE_ID: u32 = 0;
@@ -143,6 +143,7 @@ impl<T> Worker<T> {
 
     #[cold]
     fn connect(&mut self, peer: Process) -> ucp_ep_h {
+        inherited::reserve_closed_streams();
         let address = self.network.address(peer, self.number);
         let fields =
             UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
