@@ -12,7 +12,10 @@ static void atomic(void) {
   CHECK(flag);
   for (int round = 0; round < 100; round++) {
     for (int i = 0; i < COUNT; i++) data[i] = round * size + rank;
-    MPI_File_write_at(file, 0, data, COUNT, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (round % 4 == 0) MPI_File_iwrite_at_all(file, 0, data, COUNT, MPI_INT, &request);
+    else MPI_File_write_at(file, 0, data, COUNT, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_File_read_at(file, 0, data, COUNT, MPI_INT, MPI_STATUS_IGNORE);
     for (int i = 0; i < COUNT; i++) CHECK_EQ(data[i], data[0]);
   }

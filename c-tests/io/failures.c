@@ -1,10 +1,14 @@
 /* ranks: 1 3; only: volley */
 /* Each way to fail has its class, reaches every rank that is affected, and a short write is never a success. */
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "file.h"
+
+/* More than a process needs, and less than the largest collective buffer. */
+enum { MEMORY = 900 << 20 };
 
 static MPI_File file;
 static int data[4096];
@@ -75,6 +79,51 @@ static void short_write(void) {
   discard(file);
 }
 
+/* As an emulator or valgrind does. */
+static int ignores_memory_limit(void) {
+  struct rlimit limit;
+  getrlimit(RLIMIT_DATA, &limit);
+  setrlimit(RLIMIT_DATA, &(struct rlimit){MEMORY, limit.rlim_max});
+  void *volatile memory = malloc(MEMORY);
+  setrlimit(RLIMIT_DATA, &limit);
+  int ignored = memory != NULL;
+  free(memory);
+  return ignored;
+}
+
+/* The last rank, an aggregator, lacks `resource`. All ranks fail, and none touches its buffer afterwards. */
+static void aggregator_fails(int resource, rlim_t most, int period, int expected) {
+  enum { BLOCK = 1 << 17, BLOCKS = 4 };
+  struct rlimit limit;
+  MPI_Info info = info_of("cb_buffer_size", "1073741824");
+  MPI_Info_set(info, "romio_cb_write", "enable");
+  char *buffer = mmap(NULL, BLOCK * BLOCKS, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  file = temporary(info);
+  MPI_File_set_errhandler(file, MPI_ERRORS_RETURN);
+  view(file, rank * BLOCK, MPI_BYTE, periodic(BLOCK, period, MPI_BYTE));
+  getrlimit(resource, &limit);
+  if (rank == size - 1) setrlimit(resource, &(struct rlimit){most, limit.rlim_max});
+  int code = MPI_File_write_at_all(file, 0, buffer, BLOCK * BLOCKS, MPI_BYTE, MPI_STATUS_IGNORE);
+  setrlimit(resource, &limit);
+  munmap(buffer, BLOCK * BLOCKS);
+  CHECK_ERROR(code, expected);
+  CHECK_EQ(MPI_File_write_at_all(file, 0, data, 100, MPI_INT, MPI_STATUS_IGNORE), MPI_SUCCESS);
+  MPI_Info_free(&info);
+  discard(file);
+}
+
+/* Strided writes survive another process that keeps truncating the file. */
+static void truncated_meanwhile(void) {
+  MPI_Request finished;
+  file = temporary(MPI_INFO_NULL);
+  view(file, 0, MPI_INT, periodic(1, 100, MPI_INT));
+  for (int round = 0; rank == 0 && round < 20; round++)
+    MPI_File_write_at(file, 0, data, 4096, MPI_INT, MPI_STATUS_IGNORE);
+  MPI_Ibarrier(MPI_COMM_WORLD, &finished);
+  for (int done = 0; !done; MPI_Test(&finished, &done, MPI_STATUS_IGNORE)) CHECK(rank != 1 || truncate("data", 0) == 0);
+  discard(file);
+}
+
 /* The others are not left waiting. */
 static void wrong_at_one_rank(void) {
   int wrong = rank == size - 1;
@@ -94,5 +143,10 @@ int main(void) {
   opening();
   full_disk();
   short_write();
+  if (size > 1) {
+    aggregator_fails(RLIMIT_FSIZE, 4096, size << 17, MPI_ERR_IO);
+    if (!ignores_memory_limit()) aggregator_fails(RLIMIT_DATA, MEMORY, 1 << 30, MPI_ERR_NO_MEM);
+    truncated_meanwhile();
+  }
   return MPI_Finalize();
 }

@@ -11,6 +11,13 @@ static inline void start(void) {
   MPI_Comm_size(MPI_COMM_WORLD, &size);
 }
 
+static inline MPI_Info info_of(const char *key, const char *value) {
+  MPI_Info info;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, key, value);
+  return info;
+}
+
 /* A new file that goes when it is closed, and whose errors end the job. */
 static inline MPI_File temporary(MPI_Info info) {
   MPI_File file;

@@ -80,7 +80,7 @@ int main(void) {
   MPI_Info_create(&small);
   MPI_Info_set(small, "cb_buffer_size", " 10000");
   MPI_Info_set(small, "cb_nodes", "2");
-  MPI_Info_set(small, "romio_ds_write", "Disable");
+  MPI_Info_set(small, "romio_ds_write", "Enable");
   for (enum form form = 0; form < FORMS; form++) {
     interleave(MPI_INFO_NULL, form, 1, 0, 1);
     interleave(MPI_INFO_NULL, form, 7, 2, 2);

@@ -4,11 +4,12 @@
 
 use std::sync::Arc;
 
-use super::hints::{Hints, Switch};
-use super::storage::Manner;
+use super::aggregate;
+use super::file::File;
+use super::mode::Direction;
+use super::transfer::Transfer;
 use super::view::{Datarep, View};
-use super::{Direction, File, aggregate};
-use crate::datatype::{Buffer, Datatype, Layout};
+use crate::datatype::{Buffer, Datatype};
 use crate::error;
 use crate::error::Result;
 use crate::request::{self, Request, Status};
@@ -16,7 +17,7 @@ use crate::request::{self, Request, Status};
 /// Where in the view an access starts.
 #[derive(Clone, Copy)]
 pub enum Position {
-    /// At this etype, which the program may have got wrong.
+    /// At this offset in etypes, which has not been checked yet.
     At(isize),
     Individual,
     Shared,
@@ -39,37 +40,34 @@ pub struct Access {
     pub datatype: Arc<Datatype>,
 }
 
-/// An access that has been checked and placed.
-pub(super) struct Transfer {
-    pub manner: Manner,
-    pub hints: Hints,
-    pub region: Layout,
-    /// As long as the region, in the file's representation.
-    pub data: Buffer,
-    /// Only if `data` is a converted copy of its buffer.
+/// An access that has been checked, and whose place in the file is known.
+struct Prepared {
+    transfer: Transfer,
+    /// The program's access, if the transfer's data is a copy of its buffer in another representation.
     converted: Option<Access>,
 }
 
-impl Transfer {
+impl Prepared {
+    /// Converts the data of a read if need be, and makes the status.
     fn finish(&self, moved: usize) -> Status {
         let bytes = match &self.converted {
             None => moved,
             Some(Access { direction: Direction::Write, buffer, .. }) => buffer.len(),
-            Some(Access { buffer, datatype, .. }) => datatype.import(&self.data.slice(0, moved), buffer),
+            Some(Access { buffer, datatype, .. }) => datatype.import(&self.transfer.data.slice(0, moved), buffer),
         };
         Status { bytes, ..Status::EMPTY }
     }
 }
 
 impl File {
-    fn prepare(&self, access: Access) -> Result<Transfer> {
-        let (view, hints, atomic) = self.settings();
+    fn prepare(&self, access: Access) -> Result<Prepared> {
+        let view = self.view();
         let Access { direction, ref buffer, ref datatype, .. } = access;
         self.mode.require(direction)?;
         let converts = view.datarep == Datarep::External32;
         let len =
             if converts { buffer.len() / datatype.size().max(1) * datatype.external_size() } else { buffer.len() };
-        // An ordered access that is wrong still takes its turn.
+        // An ordered access is collective, so even an invalid one has to make its claim.
         let etypes = view.etypes_in(len);
         let start = self.claim(access.position, *etypes.as_ref().unwrap_or(&0));
         let region = view.region(etypes.and(start)?, len)?;
@@ -80,11 +78,11 @@ impl File {
         if converts && direction == Direction::Write {
             datatype.export(buffer, &data);
         }
-        let manner = Manner { direction, atomic, sieve: hints.sieving[direction as usize] != Switch::Disable };
-        Ok(Transfer { manner, hints, region, data, converted: converts.then_some(access) })
+        let transfer = Transfer { direction, sieve: self.hints_in_force().sieves(direction), region, data };
+        Ok(Prepared { transfer, converted: converts.then_some(access) })
     }
 
-    /// The offset of an access of `etypes`. Its pointer moves on.
+    /// Returns the offset of an access of `etypes`, and advances the file pointer that it uses.
     fn claim(&self, position: Position, etypes: usize) -> Result<usize> {
         match position {
             Position::At(offset @ ..0) => Err(error!(Arg, "offset is {offset}, but must not be negative")),
@@ -95,46 +93,61 @@ impl File {
                 Ok(std::mem::replace(pointer, pointer.saturating_add(etypes)))
             }
             Position::Shared => self.shared.fetch_add(etypes),
-            Position::Ordered => self.together(async {
-                let all = self.party.allgather([etypes]).await?;
+            Position::Ordered => self.block_in_order(async {
+                let all = self.comm.allgather([etypes]).await?;
                 let below = |rank: usize| all[..rank].iter().fold(0usize, |sum, [etypes]| sum.saturating_add(*etypes));
-                let start = if self.party.leads() { self.shared.fetch_add(below(all.len()))? } else { 0 };
-                Ok(self.party.allgather([start]).await?[0][0].saturating_add(below(self.party.comm.rank())))
+                let claimed = if self.comm.is_root() { self.shared.fetch_add(below(all.len())) } else { Ok(0) };
+                // The root takes part even if it has failed, so that no rank is left waiting.
+                let [start, failed] =
+                    self.comm.allgather([*claimed.as_ref().unwrap_or(&0), claimed.is_err().into()]).await?[0];
+                if failed != 0 {
+                    self.comm.agree(claimed).await?;
+                }
+                Ok(start.saturating_add(below(self.comm.rank())))
             }),
         }
     }
 
-    /// An access that involves the other ranks only if it is ordered.
+    /// An independent access, or an ordered one.
     pub fn access(&self, access: Access) -> Result<Status> {
-        let transfer = self.prepare(access)?;
-        self.storage.transfer(transfer.manner, &transfer.region, &transfer.data).map(|moved| transfer.finish(moved))
+        let prepared = self.prepare(access)?;
+        let Prepared { transfer, .. } = &prepared;
+        let run = || transfer.run(&self.storage);
+        let moved = match self.range_locks() {
+            Some(locks) if !transfer.data.is_empty() => {
+                locks.with(&self.comm.inner, transfer.region.span(), transfer.direction, run)
+            }
+            _ => run(),
+        };
+        moved.map(|moved| prepared.finish(moved))
     }
 
-    /// A rank whose offset or amount does not suit the file still takes part, with no data, so that the others are not left waiting.
+    /// A rank whose access is invalid takes part with no data, so that the others are not left waiting.
     fn collectively(self: &Arc<Self>, access: Access) -> impl Future<Output = Result<Status>> + Send + use<> {
-        let (file, direction) = (self.clone(), access.direction);
+        let (file, direction, hints) = (self.clone(), access.direction, self.hints_in_force());
         let prepared = self.prepare(access);
-        self.party.in_turn(async move {
-            match prepared {
-                Ok(transfer) => aggregate::perform(&file, &transfer).await.map(|moved| transfer.finish(moved)),
-                Err(error) => {
-                    let (manner, hints) = (Manner { direction, atomic: false, sieve: false }, file.settings().1);
-                    let nothing =
-                        Transfer { manner, hints, region: Layout::default(), data: Buffer::empty(), converted: None };
-                    aggregate::perform(&file, &nothing).await.and(Err(error))
-                }
-            }
+        self.comm.in_order(async move {
+            let nothing = Transfer::empty(direction, hints.sieves(direction));
+            let transfer = prepared.as_ref().map_or(&nothing, |prepared| &prepared.transfer);
+            let moved = aggregate::perform(&file.comm, &file.storage, &hints, transfer).await?;
+            prepared.map(|prepared| prepared.finish(moved))
         })
     }
 
+    /// In atomic mode, which all ranks are in or none, each rank accesses the file by itself.
     pub fn access_all(self: &Arc<Self>, access: Access) -> Result<Status> {
-        match access.position {
-            Position::Ordered => self.access(access),
-            _ => crate::worker::block_on(self.collectively(access)),
+        if self.is_atomic() || matches!(access.position, Position::Ordered) {
+            self.access(access)
+        } else {
+            crate::worker::block_on(self.collectively(access))
         }
     }
 
+    /// In atomic mode the access is done at once: a lock held in the background would stall the other ranks.
     pub fn start_all(self: &Arc<Self>, access: Access) -> Request {
+        if self.is_atomic() {
+            return Request::finished(self.access(access).map_err(|error| self.meta.blame(error)));
+        }
         let (file, call) = (self.clone(), self.collectively(access));
         request::spawn(async move { call.await.map_err(|error| file.meta.blame(error)) })
     }
@@ -181,8 +194,8 @@ impl File {
     }
 
     pub fn seek_shared(&self, offset: isize, whence: Result<Whence>) -> Result<()> {
-        let whence = self.together(self.party.agree(whence))?;
+        let whence = self.block_in_order(self.comm.agree(whence))?;
         let seek = || self.shared.set(self.target(&self.view(), offset, whence, Position::Shared)?);
-        self.together(self.party.lead("offset and whence", [offset as usize, whence as usize], seek))
+        self.block_in_order(self.comm.at_root("offset and whence", [offset as usize, whence as usize], seek))
     }
 }

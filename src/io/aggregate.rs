@@ -1,98 +1,94 @@
-//! Collective buffering: where the ranks' bytes interleave finely, a few aggregators access the file in large pieces.
+//! Collective buffering, or two-phase I/O: where the ranks' bytes interleave finely, a few aggregators access the file
+//! in large pieces.
 //!
-//! The accessed range is divided into one domain for each aggregator, and each domain into windows. A rank sends each
-//! aggregator the layout of its bytes in that domain. From it both know which windows they share, so the data moves
-//! with no further handshake, straight between the program's buffer and its places in the window.
+//! The accessed range is divided into one file domain for each aggregator, and each domain into blocks of the size of
+//! the collective buffer. A rank sends each aggregator the layout of its bytes in that domain. From it both know which
+//! blocks they share, so the data moves with no further handshake, straight between the two buffers.
+//!
+//! No data moves until all aggregators have their layouts and buffers. From then on every rank exchanges all its
+//! messages, whatever fails. So none is left waiting, and none returns while its buffer is still in use.
 
 use std::ops::Range;
 
-use super::access::Transfer;
-use super::hints::Switch;
-use super::storage::{Manner, Stage, is_finer_than};
+use super::communicator::{FileComm, Tag};
+use super::hints::{Hints, Switch};
+use super::mode::Direction;
+use super::storage::Storage;
+use super::transfer::{Transfer, is_finer_than};
 use super::union::union;
-use super::{Direction, File};
 use crate::datatype::{Buffer, Course, Layout};
 use crate::error;
 use crate::error::Result;
 use crate::p2p::Mode;
 use crate::request::Request;
 
-/// A rank whose runs are further apart than this does as well by itself.
+/// A rank whose runs are further apart than this gains nothing from aggregators.
 const COARSE: usize = 256 << 10;
-/// Windows start at multiples of this, so that two aggregators never share a block of the usual size.
-const BLOCK: usize = 4096;
+/// Domains and blocks start at multiples of this, so that two aggregators never share a page of the usual size.
+const ALIGNMENT: usize = 4096;
 
-const LAYOUT_TAG: i32 = 0;
-const DATA_TAG: i32 = 1;
-
-/// What a rank thinks of aggregating. The greatest opinion prevails.
+/// A rank's vote on whether to aggregate. The greatest wins.
 const INDIFFERENT: usize = 0;
 const IF_INTERLEAVED: usize = 1;
 const ALWAYS: usize = 2;
 const NEVER: usize = 3;
 
-/// The same at all ranks.
+/// How the file is divided among the aggregators. It is the same at all ranks.
 struct Plan {
     start: isize,
-    window: usize,
-    domain: usize,
+    block_size: usize,
+    domain_size: usize,
     aggregators: usize,
+    /// Where a read stops.
     file_size: isize,
 }
 
 impl Plan {
-    /// `None` if the ranks do better each by itself.
-    async fn agree(file: &File, transfer: &Transfer) -> Result<Option<Plan>> {
-        let Transfer { manner, hints, region, .. } = transfer;
-        let file_size =
-            if manner.direction == Direction::Read { file.storage.size().ok() } else { Some(isize::MAX as usize) };
-        let opinion = match hints.buffering[manner.direction as usize] {
-            _ if manner.atomic || region.course() != Course::Forwards || file_size.is_none() => NEVER,
+    /// Collective. Returns `None` if each rank should access the file by itself.
+    async fn agree(comm: &FileComm, storage: &Storage, hints: &Hints, transfer: &Transfer) -> Result<Option<Plan>> {
+        let Transfer { direction, region, .. } = transfer;
+        let file_size = if *direction == Direction::Read { storage.size().ok() } else { Some(isize::MAX as usize) };
+        let vote = match hints.buffering[*direction as usize] {
+            _ if region.course() != Course::Forwards || file_size.is_none() => NEVER,
             Switch::Disable => NEVER,
             Switch::Enable => ALWAYS,
             Switch::Automatic if is_finer_than(region, COARSE) => IF_INTERLEAVED,
             Switch::Automatic => INDIFFERENT,
         };
         let (start, end) = (region.span().start as usize, region.span().end as usize);
-        let mut all = file
-            .party
-            .allgather([start, end, opinion, file_size.unwrap_or(0), hints.window, hints.aggregators])
-            .await?;
+        let mut all =
+            comm.allgather([start, end, vote, file_size.unwrap_or(0), hints.buffer_size, hints.aggregators]).await?;
         let greatest = |field: usize| all.iter().map(|words| words[field]).max().unwrap_or(0);
-        let ([_, end, opinion, file_size], [.., window, aggregators]) = (std::array::from_fn(greatest), all[0]);
+        let ([_, end, vote, file_size], [.., buffer_size, aggregators]) = (std::array::from_fn(greatest), all[0]);
         all.retain(|[start, end, ..]| start < end);
         all.sort_unstable();
         let interleaved = all.windows(2).any(|pair| pair[1][0] < pair[0][1]);
-        let wanted = opinion == ALWAYS || opinion == IF_INTERLEAVED && interleaved;
+        let wanted = vote == ALWAYS || vote == IF_INTERLEAVED && interleaved;
         Ok(all.first().filter(|_| wanted).map(|&[start, ..]| {
-            let start = start - start % BLOCK;
-            let domain = (end - start).div_ceil(aggregators).next_multiple_of(BLOCK);
-            Plan {
-                start: start as isize,
-                window: window.next_multiple_of(BLOCK),
-                domain,
-                aggregators,
-                file_size: file_size as isize,
-            }
+            let start = start - start % ALIGNMENT;
+            let domain_size = (end - start).div_ceil(aggregators).next_multiple_of(ALIGNMENT);
+            let block_size = buffer_size.next_multiple_of(ALIGNMENT).min(domain_size);
+            Plan { start: start as isize, block_size, domain_size, aggregators, file_size: file_size as isize }
         }))
     }
 
     fn domain(&self, aggregator: usize) -> Range<isize> {
-        let start = |aggregator: usize| self.start.saturating_add_unsigned(aggregator * self.domain);
+        let start = |aggregator: usize| self.start.saturating_add_unsigned(aggregator * self.domain_size);
         start(aggregator)..start(aggregator + 1)
     }
 
-    /// The window around `offset`. Its end may reach past that of the domain.
-    fn window(&self, offset: isize) -> Range<isize> {
-        let start = offset - (offset.abs_diff(self.start) % self.domain % self.window) as isize;
-        start..start.saturating_add_unsigned(self.window)
+    /// The end of the block that holds `offset`. It may lie past the end of the domain.
+    fn end_of_block(&self, offset: isize) -> isize {
+        let start = offset - (offset.abs_diff(self.start) % self.domain_size % self.block_size) as isize;
+        start.saturating_add_unsigned(self.block_size)
     }
 }
 
-/// One rank's bytes in one domain, and how far the two have got with them.
+/// One rank's bytes in one aggregator's domain. Both keep one, and `peer` is the other.
 struct Share {
     peer: usize,
     layout: Layout,
+    /// The packed bytes that have been exchanged.
     done: usize,
 }
 
@@ -101,56 +97,70 @@ impl Share {
         (self.done < self.layout.size()).then(|| self.layout.offset_of(self.done))
     }
 
-    /// The packed bytes that are left below `end`.
+    /// Takes the bytes that are left below the offset `end`, and returns their packed positions.
     fn advance(&mut self, end: isize) -> Range<usize> {
         let reached = self.layout.position_of(end);
         std::mem::replace(&mut self.done, reached)..reached
     }
 }
 
-/// Carries out a collective access, and returns this rank's bytes. Once it is aggregated, all ranks share any failure.
-pub async fn perform(file: &File, transfer: &Transfer) -> Result<usize> {
-    let Transfer { manner, region, data, .. } = transfer;
-    let plan = if file.party.comm.size() > 1 { Plan::agree(file, transfer).await? } else { None };
-    let Some(plan) = plan else { return file.storage.transfer(*manner, region, data) };
-    let region = region.clip(0..region.position_of(plan.file_size));
-    let channel = &file.party.comm.channel;
-
-    let (mut requests, mut lengths) = (Vec::new(), vec![0; file.party.comm.size()]);
-    for (aggregator, &peer) in file.party.candidates[..plan.aggregators].iter().enumerate() {
+/// Carries out a collective access, and returns the number of this rank's bytes. If it is aggregated, it fails at every
+/// rank or at none.
+pub async fn perform(comm: &FileComm, storage: &Storage, hints: &Hints, transfer: &Transfer) -> Result<usize> {
+    let plan = if comm.size() > 1 { Plan::agree(comm, storage, hints, transfer).await? } else { None };
+    let Some(plan) = plan else { return transfer.run(storage) };
+    let region = transfer.region.clip(0..transfer.region.position_of(plan.file_size));
+    let in_domain = |(aggregator, &peer)| {
         let (layout, packed) = region.cut(plan.domain(aggregator));
-        if packed.is_empty() {
-            continue;
-        }
-        let mut encoded = Vec::new();
-        layout.encode(&mut encoded);
-        lengths[peer] = encoded.len();
-        requests.push(channel.isend(&Buffer::from_vec(encoded), peer, LAYOUT_TAG, Mode::Standard));
-        let mut share = Share { peer, layout, done: 0 };
-        while let Some(offset) = share.next_offset() {
-            let bytes = share.advance(plan.window(offset).end);
-            let data = data.slice(packed.start + bytes.start, bytes.len());
-            requests.push(post(file, manner.direction == Direction::Write, data, peer));
-        }
-    }
+        (!packed.is_empty()).then(|| (Share { peer, layout, done: 0 }, transfer.data.slice(packed.start, packed.len())))
+    };
+    let own: Vec<_> = comm.candidates[..plan.aggregators].iter().enumerate().filter_map(in_domain).collect();
 
-    let mut shares = Vec::new();
-    for (peer, len) in file.party.alltoall(&lengths).await?.into_iter().enumerate().filter(|&(_, len)| len > 0) {
-        let encoded = Buffer::scratch(len)?;
-        channel.irecv(encoded.clone(), Some(peer), Some(LAYOUT_TAG)).await?;
-        shares.push(Share { peer, layout: Layout::decode(&mut &encoded.to_vec()[..])?, done: 0 });
+    let with_buffer =
+        |shares: Vec<Share>| Ok((Buffer::scratch(if shares.is_empty() { 0 } else { plan.block_size })?, shares));
+    let (buffer, served) = comm.agree(exchange_layouts(comm, &own).await.and_then(with_buffer)).await?;
+
+    let mut requests = Vec::new();
+    for (mut share, data) in own {
+        while let Some(offset) = share.next_offset() {
+            let bytes = share.advance(plan.end_of_block(offset));
+            let data = data.slice(bytes.start, bytes.len());
+            requests.push(post(comm, transfer.direction == Direction::Write, data, share.peer, Tag::Data));
+        }
     }
-    let served = serve(file, &plan, *manner, shares).await;
-    let outcome = served.and(complete(requests).await);
-    file.party.agree(outcome).await.map(|()| region.size())
+    let outcome = serve(comm, storage, &plan, transfer, &buffer, served).await;
+    comm.agree(outcome.and(complete(requests).await)).await.map(|()| region.size())
 }
 
-fn post(file: &File, sending: bool, data: Buffer, peer: usize) -> Request {
-    let channel = &file.party.comm.channel;
+/// Sends the layouts of this rank's shares to their aggregators, and returns the shares in this rank's own domain.
+async fn exchange_layouts(comm: &FileComm, own: &[(Share, Buffer)]) -> Result<Vec<Share>> {
+    let mut encoded = vec![Vec::new(); comm.size()];
+    own.iter().for_each(|(share, _)| share.layout.encode(&mut encoded[share.peer]));
+    let lengths = comm.alltoall(&Vec::from_iter(encoded.iter().map(Vec::len))).await?;
+    let (mut requests, mut received) = (Vec::new(), Vec::new());
+    for (peer, len) in lengths.into_iter().enumerate().filter(|&(_, len)| len > 0) {
+        // With no memory for a layout we still take its message, and drop the bytes.
+        let space = Buffer::scratch(len);
+        requests.push(post(comm, false, space.as_ref().cloned().unwrap_or_default(), peer, Tag::Layout));
+        received.push(space.map(|space| (peer, space)));
+    }
+    for (peer, layout) in encoded.into_iter().enumerate().filter(|(_, layout)| !layout.is_empty()) {
+        requests.push(post(comm, true, Buffer::from_vec(layout), peer, Tag::Layout));
+    }
+    let exchanged = complete(requests).await;
+    let received = received.into_iter().collect::<Result<Vec<_>>>()?;
+    exchanged?;
+    let decode =
+        |(peer, bytes): (_, Buffer)| Ok(Share { peer, layout: Layout::decode(&mut &bytes.to_vec()[..])?, done: 0 });
+    received.into_iter().map(decode).collect()
+}
+
+fn post(comm: &FileComm, sending: bool, data: Buffer, peer: usize, tag: Tag) -> Request {
+    let channel = &comm.inner.channel;
     if sending {
-        channel.isend(&data, peer, DATA_TAG, Mode::Standard)
+        channel.isend(&data, peer, tag as i32, Mode::Standard)
     } else {
-        channel.irecv(data, Some(peer), Some(DATA_TAG))
+        channel.irecv(data, Some(peer), Some(tag as i32))
     }
 }
 
@@ -163,31 +173,37 @@ async fn complete(requests: Vec<Request>) -> Result<()> {
     outcome
 }
 
-/// An aggregator's part. After the file has failed it still exchanges the data, so that no rank is left waiting.
-async fn serve(file: &File, plan: &Plan, manner: Manner, mut shares: Vec<Share>) -> Result<()> {
-    let (mut stage, mut outcome) = (Stage::default(), Ok(()));
+/// An aggregator's work, a block at a time. After a failure it leaves the file alone, but still exchanges the data.
+async fn serve(
+    comm: &FileComm,
+    storage: &Storage,
+    plan: &Plan,
+    own: &Transfer,
+    buffer: &Buffer,
+    mut shares: Vec<Share>,
+) -> Result<()> {
+    let mut outcome = Ok(());
     while let Some(start) = shares.iter().filter_map(Share::next_offset).min() {
-        let end = plan.window(start).end;
+        let end = plan.end_of_block(start);
         let part_of = |share: &mut Share| {
             Some(share.advance(end))
                 .filter(|bytes| !bytes.is_empty())
                 .map(|bytes| (share.peer, share.layout.clip(bytes)))
         };
         let parts: Vec<(usize, Layout)> = shares.iter_mut().filter_map(part_of).collect();
-        let covered = union(start, parts.iter().map(|part| &part.1));
-        let window = stage.of(covered.span().len())?;
-        let places = |layout: Layout| window.select(-start, layout).expect("the window spans its parts");
-        let access = || match file.storage.transfer(manner, &covered, &places(covered.clone()))? {
-            moved if moved < covered.size() => {
-                Err(error!(Io, "{:?} shrank while it was being read", file.storage.path()))
-            }
+        let in_buffer = |layout: Layout| buffer.select(-start, layout).expect("the buffer holds a block");
+        let region = union(start, parts.iter().map(|part| &part.1));
+        let block = Transfer { data: in_buffer(region.clone()), region, ..*own };
+        let access = || match block.run(storage)? {
+            moved if moved < block.data.len() => Err(error!(Io, "{:?} shrank while it was being read", storage.path())),
             _ => Ok(()),
         };
-        let reading = manner.direction == Direction::Read;
+        let reading = own.direction == Direction::Read;
         if reading {
             outcome = outcome.and_then(|()| access());
         }
-        let requests = parts.into_iter().map(|(peer, part)| post(file, reading, places(part), peer)).collect();
+        let requests =
+            parts.into_iter().map(|(peer, part)| post(comm, reading, in_buffer(part), peer, Tag::Data)).collect();
         outcome = outcome.and(complete(requests).await);
         if !reading {
             outcome = outcome.and_then(|()| access());

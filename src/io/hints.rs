@@ -1,7 +1,8 @@
-//! The hints that tune a file. They have the standard's names, or else ROMIO's, which programs already use.
+//! The hints that tune a file. Where the standard or ROMIO has a name for one, we use it.
 
 use std::ops::RangeInclusive;
 
+use super::mode::Direction;
 use crate::object::Info;
 
 /// Whether a technique is used.
@@ -21,9 +22,13 @@ const WORDS: [(&str, Switch); 5] = [
 ];
 
 impl Switch {
+    fn given(info: &Info, key: &str) -> Option<Switch> {
+        let given = info.get(key)?;
+        WORDS.iter().find(|word| word.0.eq_ignore_ascii_case(given.trim())).map(|word| word.1)
+    }
+
     fn update(&mut self, info: &Info, key: &str) {
-        let given = info.get(key).unwrap_or_default();
-        *self = WORDS.iter().find(|word| word.0.eq_ignore_ascii_case(given.trim())).map_or(*self, |word| word.1);
+        *self = Switch::given(info, key).unwrap_or(*self);
     }
 
     fn word(self) -> String {
@@ -33,26 +38,44 @@ impl Switch {
 
 #[derive(Clone, Copy)]
 pub struct Hints {
-    /// Each by `Direction`.
+    /// Collective buffering, indexed by `Direction`.
     pub buffering: [Switch; 2],
+    /// Data sieving, indexed by `Direction`.
     pub sieving: [Switch; 2],
-    /// The stretch of the file that an aggregator handles at a time.
-    pub window: usize,
+    /// The bytes of the file that an aggregator handles at a time.
+    pub buffer_size: usize,
     pub aggregators: usize,
     pub permissions: u32,
+    pub sync_on_close: bool,
 }
 
 const BUFFERING: [&str; 2] = ["romio_cb_read", "romio_cb_write"];
 const SIEVING: [&str; 2] = ["romio_ds_read", "romio_ds_write"];
-const WINDOWS: RangeInclusive<usize> = 1..=1 << 30;
+const SYNC_ON_CLOSE: &str = "sync_on_close";
+const BUFFER_SIZES: RangeInclusive<usize> = 1..=1 << 30;
 
 impl Hints {
     pub fn new(aggregators: usize) -> Hints {
         let automatic = [Switch::Automatic; 2];
-        Hints { buffering: automatic, sieving: automatic, window: 4 << 20, aggregators, permissions: 0o666 }
+        Hints {
+            buffering: automatic,
+            sieving: automatic,
+            buffer_size: 4 << 20,
+            aggregators,
+            permissions: 0o666,
+            sync_on_close: true,
+        }
     }
 
-    /// Values that make no sense are ignored, as the standard has it.
+    /// Whether accesses may use data sieving. A sieved write can undo another writer's bytes, so it must be asked for.
+    pub fn sieves(&self, direction: Direction) -> bool {
+        match self.sieving[direction as usize] {
+            Switch::Automatic => direction == Direction::Read,
+            switch => switch == Switch::Enable,
+        }
+    }
+
+    /// Values that make no sense are ignored, as the standard allows.
     pub fn update(&mut self, info: &Info, ranks: usize) {
         for direction in 0..2 {
             self.buffering[direction].update(info, "collective_buffering");
@@ -60,17 +83,21 @@ impl Hints {
             self.sieving[direction].update(info, SIEVING[direction]);
         }
         let number = |key, radix| usize::from_str_radix(info.get(key)?.trim(), radix).ok();
-        self.window = number("cb_buffer_size", 10).filter(|size| WINDOWS.contains(size)).unwrap_or(self.window);
+        self.buffer_size =
+            number("cb_buffer_size", 10).filter(|size| BUFFER_SIZES.contains(size)).unwrap_or(self.buffer_size);
         self.aggregators = number("cb_nodes", 10).filter(|&count| count > 0).unwrap_or(self.aggregators).min(ranks);
         self.permissions = number("file_perm", 8).map_or(self.permissions, |bits| bits as u32 & 0o7777);
+        self.sync_on_close =
+            Switch::given(info, SYNC_ON_CLOSE).map_or(self.sync_on_close, |sync| sync != Switch::Disable);
     }
 
     pub fn describe(&self) -> Info {
         let switches = BUFFERING.into_iter().zip(self.buffering).chain(SIEVING.into_iter().zip(self.sieving));
         let others = [
             ("collective_buffering", (self.buffering != [Switch::Disable; 2]).to_string()),
-            ("cb_buffer_size", self.window.to_string()),
+            ("cb_buffer_size", self.buffer_size.to_string()),
             ("cb_nodes", self.aggregators.to_string()),
+            (SYNC_ON_CLOSE, self.sync_on_close.to_string()),
         ];
         others.into_iter().chain(switches.map(|(key, switch)| (key, switch.word()))).collect()
     }

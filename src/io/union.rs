@@ -1,8 +1,8 @@
-//! Which bytes of a window some rank accesses.
+//! The union of layouts: the bytes of an aggregator's buffer that at least one rank accesses.
 
 use crate::datatype::Layout;
 
-/// The bytes that any of `parts` holds, none of which lies below `start`.
+/// The bytes that any of `parts` holds. No part may have a byte below `start`.
 pub fn union<'a>(start: isize, parts: impl Iterator<Item = &'a Layout> + Clone) -> Layout {
     const BITS: usize = u64::BITS as usize;
     let len = parts.clone().map(|part| part.span().end.abs_diff(start)).max().unwrap_or(0);

@@ -1,4 +1,5 @@
 /* slow SCENE: a correct program in which, for longer than it takes to prove a deadlock, all ranks wait for the last. */
+#define _GNU_SOURCE
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -40,22 +41,21 @@ static void long_lock(void) {
   CHECK_EQ(word, rank == last ? size : 0);
 }
 
-/* Another program holds a lock on the file, which atomic mode has to wait for. */
+/* Another program holds a lease on the file, which opening it has to wait for. */
 static void slow_file(void) {
   MPI_File file;
   int ends[2];
   char byte;
-  MPI_File_open(WORLD, "slow", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
-  MPI_File_set_atomicity(file, 1);
-  if (rank == last) {
-    CHECK_EQ(pipe(ends), 0);
-    if (fork() == 0) {
-      CHECK(lockf(open("slow", O_RDWR), F_LOCK, 0) == 0 && write(ends[1], "", 1) == 1);
-      sleep(LONG_S), _exit(0);
-    }
-    CHECK_EQ(read(ends[0], &byte, 1), 1);
-    CHECK_EQ(MPI_File_write(file, &rank, 1, MPI_INT, MPI_STATUS_IGNORE), MPI_SUCCESS);
+  if (rank != last) return;
+  CHECK_EQ(pipe(ends), 0);
+  if (fork() == 0) {
+    signal(SIGIO, SIG_IGN);
+    CHECK(fcntl(open("slow", O_CREAT | O_RDONLY, 0600), F_SETLEASE, F_RDLCK) == 0 && write(ends[1], "", 1) == 1);
+    sleep(LONG_S), _exit(0);
   }
+  CHECK_EQ(read(ends[0], &byte, 1), 1);
+  int mode = MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE;
+  CHECK_EQ(MPI_File_open(MPI_COMM_SELF, "slow", mode, MPI_INFO_NULL, &file), MPI_SUCCESS);
   MPI_File_close(&file);
 }
 

@@ -6,11 +6,11 @@ use crate::error::Result;
 use crate::op::Builtin;
 use crate::rma::{Completion, Hints, Shape, Target, Window};
 
-/// In etypes.
+/// Its unit is the etype.
 pub struct SharedPointer(Window);
 
 impl SharedPointer {
-    /// Collective. Rank 0's `start` counts.
+    /// Collective. Only rank 0's `start` is used.
     pub fn new(comm: &Comm, start: usize) -> Result<SharedPointer> {
         let size = if comm.rank() == 0 { size_of::<usize>() } else { 0 };
         let pointer = SharedPointer(Window::allocate(comm, Shape { size, unit: 1 }, Hints::default())?);

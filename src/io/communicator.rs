@@ -1,4 +1,4 @@
-//! The processes that opened a file together: the order of their collective calls, and agreement on how each ended.
+//! A file's own communicator. It keeps the file's collective calls in order, and has the ranks agree on their outcome.
 
 use std::collections::HashMap;
 
@@ -13,21 +13,32 @@ use crate::request::{Request, Status};
 
 /// More aggregators than this on one node only contend for its path to the storage.
 const AGGREGATORS_PER_NODE: usize = 4;
-/// As much of one rank's error message as the others get.
+/// The bytes of one rank's error message that are passed to the others.
 const MESSAGE: usize = 400;
 
-pub struct Party {
-    /// The file's own duplicate.
-    pub comm: Comm,
+/// The kinds of point-to-point message between the ranks of a file.
+#[derive(Clone, Copy)]
+pub enum Tag {
+    /// The layout of a rank's bytes in an aggregator's file domain.
+    Layout,
+    /// Those bytes.
+    Data,
+    /// The sender has released a lock that the receiver waits for.
+    Unlocked,
+}
+
+pub struct FileComm {
+    /// A duplicate of the communicator that opened the file.
+    pub inner: Comm,
     /// All ranks, in the order in which they become aggregators: each node's first, then each node's second, and so on.
     pub candidates: Vec<usize>,
     pub default_aggregators: usize,
-    /// Complete once the latest collective call is.
+    /// Completes when the most recent collective call has finished.
     latest: Mutex<Request>,
 }
 
-impl Party {
-    pub fn new(comm: &Comm) -> Result<Party> {
+impl FileComm {
+    pub fn new(comm: &Comm) -> Result<FileComm> {
         let (placement, mut seen) = (&job::get()?.placement, HashMap::new());
         let place_on_node =
             |process| *seen.entry(placement.node_of(process)).and_modify(|place| *place += 1).or_insert(0);
@@ -35,15 +46,23 @@ impl Party {
         let mut candidates: Vec<usize> = (0..places.len()).collect();
         candidates.sort_by_key(|&rank| places[rank]);
         let default_aggregators = places.iter().filter(|&&place| place < AGGREGATORS_PER_NODE).count();
-        Ok(Party { comm: comm.dup()?, candidates, default_aggregators, latest: Mutex::new(Request::done()) })
+        Ok(FileComm { inner: comm.dup()?, candidates, default_aggregators, latest: Mutex::new(Request::done()) })
     }
 
-    pub fn leads(&self) -> bool {
-        self.comm.rank() == 0
+    pub fn rank(&self) -> usize {
+        self.inner.rank()
     }
 
-    /// Has `call` run after the collective calls that were made before. The future must be driven to its end.
-    pub fn in_turn<F: Future>(&self, call: F) -> impl Future<Output = F::Output> + use<F> {
+    pub fn size(&self) -> usize {
+        self.inner.size()
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.rank() == 0
+    }
+
+    /// Runs `call` after all earlier collective calls. Later ones wait for it, so the future must not be dropped early.
+    pub fn in_order<F: Future>(&self, call: F) -> impl Future<Output = F::Output> + use<F> {
         let (finished, promise) = Request::promise();
         let before = std::mem::replace(&mut *self.latest.lock(), finished);
         async move {
@@ -56,8 +75,8 @@ impl Party {
 
     async fn receive_words(&self, count: usize, collective: impl FnOnce(Blocks) -> Collective) -> Result<Vec<usize>> {
         let each = count * size_of::<usize>();
-        let whole = Buffer::scratch(each * self.comm.size())?;
-        self.comm.team().start(Kind::Internal, collective(Blocks::Even { whole: whole.clone(), each })).await?;
+        let whole = Buffer::scratch(each * self.size())?;
+        self.inner.team().start(Kind::Internal, collective(Blocks::Even { whole: whole.clone(), each })).await?;
         Ok(to_words(&whole.to_vec()).map(|word| word as usize).collect())
     }
 
@@ -81,7 +100,7 @@ impl Party {
         let mut message = outcome.as_ref().map_or_else(|error| error.message().into(), |_| Vec::new());
         message.resize(MESSAGE, b' ');
         let data = Buffer::from_vec(message);
-        self.comm.team().start(Kind::Internal, Collective::Bcast { data: data.clone(), root }).await?;
+        self.inner.team().start(Kind::Internal, Collective::Bcast { data: data.clone(), root }).await?;
         let message = data.to_vec();
         outcome.and(Err(Error::new(
             class,
@@ -89,8 +108,9 @@ impl Party {
         )))
     }
 
-    /// Once all have come, and if they give the same `values` of the arguments in `names`, the leader does `action`.
-    pub async fn lead<const N: usize>(
+    /// Checks that all ranks gave the same `values` for the arguments in `names`. Rank 0 then runs `action`, and all
+    /// ranks get its outcome.
+    pub async fn at_root<const N: usize>(
         &self,
         names: &str,
         values: [usize; N],
@@ -100,7 +120,7 @@ impl Party {
         if let Some(rank) = all.iter().position(|theirs| *theirs != all[0]) {
             return Err(crate::error!(NotSame, "{names} must be the same everywhere, but ranks 0 and {rank} differ"));
         }
-        self.agree(if self.leads() { action() } else { Ok(()) }).await
+        self.agree(if self.is_root() { action() } else { Ok(()) }).await
     }
 }
 
