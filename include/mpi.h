@@ -61,41 +61,54 @@ extern MPI_F08_status *MPI_F08_STATUSES_IGNORE;
 
 int MPIR_Dup_fn(MPI_Comm, int, void *, void *, void *, int *);
 #define MPI_DUP_FN MPIR_Dup_fn
+#define MPI_COMM_DUP_FN (&MPIR_Dup_fn)
+#define MPI_TYPE_DUP_FN (&MPIR_Dup_fn)
+#define MPI_WIN_DUP_FN (&MPIR_Dup_fn)
 
 typedef unsigned MPI_T_cb_safety;
 typedef unsigned MPI_T_source_order;
 
+/* Pointer constants, written with casts that no compiler warns of. */
+#ifndef __cplusplus
+#define VOLLEY_POINTER(type, value) ((type)(value))
+#define VOLLEY_NULL(type) ((type)0)
+#else
+#define VOLLEY_POINTER(type, value) (reinterpret_cast<type>(value))
+#if __cplusplus >= 201103L
+#define VOLLEY_NULL(type) (static_cast<type>(nullptr))
+#else
+#define VOLLEY_NULL(type) (static_cast<type>(__null))
+#endif
+#endif
+
 #define MPI_LONG_LONG MPI_LONG_LONG_INT
 #define MPI_C_FLOAT_COMPLEX MPI_C_COMPLEX
 
-#define MPI_BOTTOM ((void *)0)
+#define MPI_BOTTOM VOLLEY_NULL(void *)
 #define MPI_STATUSES_IGNORE MPI_STATUS_IGNORE
-#define MPI_ERRCODES_IGNORE ((int *)0)
-#define MPI_ARGV_NULL ((char **)0)
-#define MPI_ARGVS_NULL ((char ***)0)
+#define MPI_ERRCODES_IGNORE VOLLEY_NULL(int *)
+#define MPI_ARGV_NULL VOLLEY_NULL(char **)
+#define MPI_ARGVS_NULL VOLLEY_NULL(char ***)
 
-#define MPI_T_ENUM_NULL ((MPI_T_enum)0)
-#define MPI_T_CVAR_HANDLE_NULL ((MPI_T_cvar_handle)0)
-#define MPI_T_PVAR_HANDLE_NULL ((MPI_T_pvar_handle)0)
-#define MPI_T_PVAR_SESSION_NULL ((MPI_T_pvar_session)0)
+#define MPI_T_ENUM_NULL VOLLEY_NULL(MPI_T_enum)
+#define MPI_T_CVAR_HANDLE_NULL VOLLEY_NULL(MPI_T_cvar_handle)
+#define MPI_T_PVAR_HANDLE_NULL VOLLEY_NULL(MPI_T_pvar_handle)
+#define MPI_T_PVAR_SESSION_NULL VOLLEY_NULL(MPI_T_pvar_session)
 
-#define MPI_NULL_COPY_FN ((MPI_Copy_function *)0)
-#define MPI_NULL_DELETE_FN ((MPI_Delete_function *)0)
-#define MPI_COMM_NULL_COPY_FN ((MPI_Comm_copy_attr_function *)0)
-#define MPI_COMM_NULL_DELETE_FN ((MPI_Comm_delete_attr_function *)0)
-#define MPI_COMM_DUP_FN ((MPI_Comm_copy_attr_function *)MPI_DUP_FN)
-#define MPI_TYPE_NULL_COPY_FN ((MPI_Type_copy_attr_function *)0)
-#define MPI_TYPE_NULL_DELETE_FN ((MPI_Type_delete_attr_function *)0)
-#define MPI_TYPE_DUP_FN ((MPI_Type_copy_attr_function *)MPI_DUP_FN)
-#define MPI_WIN_NULL_COPY_FN ((MPI_Win_copy_attr_function *)0)
-#define MPI_WIN_NULL_DELETE_FN ((MPI_Win_delete_attr_function *)0)
-#define MPI_WIN_DUP_FN ((MPI_Win_copy_attr_function *)MPI_DUP_FN)
-#define MPI_CONVERSION_FN_NULL ((MPI_Datarep_conversion_function *)0)
-#define MPI_CONVERSION_FN_NULL_C ((MPI_Datarep_conversion_function_c *)0)
+#define MPI_NULL_COPY_FN VOLLEY_NULL(MPI_Copy_function *)
+#define MPI_NULL_DELETE_FN VOLLEY_NULL(MPI_Delete_function *)
+#define MPI_COMM_NULL_COPY_FN VOLLEY_NULL(MPI_Comm_copy_attr_function *)
+#define MPI_COMM_NULL_DELETE_FN VOLLEY_NULL(MPI_Comm_delete_attr_function *)
+#define MPI_TYPE_NULL_COPY_FN VOLLEY_NULL(MPI_Type_copy_attr_function *)
+#define MPI_TYPE_NULL_DELETE_FN VOLLEY_NULL(MPI_Type_delete_attr_function *)
+#define MPI_WIN_NULL_COPY_FN VOLLEY_NULL(MPI_Win_copy_attr_function *)
+#define MPI_WIN_NULL_DELETE_FN VOLLEY_NULL(MPI_Win_delete_attr_function *)
+#define MPI_CONVERSION_FN_NULL VOLLEY_NULL(MPI_Datarep_conversion_function *)
+#define MPI_CONVERSION_FN_NULL_C VOLLEY_NULL(MPI_Datarep_conversion_function_c *)
 
-#define MPI_IN_PLACE ((void *)-1)
-#define MPI_BUFFER_AUTOMATIC ((void *)-2)
-#define MPI_STATUS_IGNORE ((MPI_Status *)1)
+#define MPI_IN_PLACE VOLLEY_POINTER(void *, -1)
+#define MPI_BUFFER_AUTOMATIC VOLLEY_POINTER(void *, -2)
+#define MPI_STATUS_IGNORE VOLLEY_POINTER(MPI_Status *, 1)
 
 typedef int MPI_Comm_copy_attr_function(MPI_Comm, int, void *, void *, void *, int *);
 typedef int MPI_Comm_delete_attr_function(MPI_Comm, int, void *, void *);
@@ -364,124 +377,124 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count, MPI_T_event_registration
 #define MPI_T_PVAR_CLASS_TIMER 248
 #define MPI_T_PVAR_CLASS_GENERIC 249
 
-#define MPI_OP_NULL ((MPI_Op)0x18000000)
-#define MPI_SUM ((MPI_Op)0x58000003)
-#define MPI_MIN ((MPI_Op)0x58000002)
-#define MPI_MAX ((MPI_Op)0x58000001)
-#define MPI_PROD ((MPI_Op)0x58000004)
-#define MPI_BAND ((MPI_Op)0x58000006)
-#define MPI_BOR ((MPI_Op)0x58000008)
-#define MPI_BXOR ((MPI_Op)0x5800000a)
-#define MPI_LAND ((MPI_Op)0x58000005)
-#define MPI_LOR ((MPI_Op)0x58000007)
-#define MPI_LXOR ((MPI_Op)0x58000009)
-#define MPI_MINLOC ((MPI_Op)0x5800000b)
-#define MPI_MAXLOC ((MPI_Op)0x5800000c)
-#define MPI_REPLACE ((MPI_Op)0x5800000d)
-#define MPI_NO_OP ((MPI_Op)0x5800000e)
+#define MPI_OP_NULL 0x18000000
+#define MPI_SUM 0x58000003
+#define MPI_MIN 0x58000002
+#define MPI_MAX 0x58000001
+#define MPI_PROD 0x58000004
+#define MPI_BAND 0x58000006
+#define MPI_BOR 0x58000008
+#define MPI_BXOR 0x5800000a
+#define MPI_LAND 0x58000005
+#define MPI_LOR 0x58000007
+#define MPI_LXOR 0x58000009
+#define MPI_MINLOC 0x5800000b
+#define MPI_MAXLOC 0x5800000c
+#define MPI_REPLACE 0x5800000d
+#define MPI_NO_OP 0x5800000e
 
-#define MPI_COMM_NULL ((MPI_Comm)0x04000000)
-#define MPI_COMM_WORLD ((MPI_Comm)0x44000000)
-#define MPI_COMM_SELF ((MPI_Comm)0x44000001)
+#define MPI_COMM_NULL 0x04000000
+#define MPI_COMM_WORLD 0x44000000
+#define MPI_COMM_SELF 0x44000001
 
-#define MPI_GROUP_NULL ((MPI_Group)0x08000000)
-#define MPI_GROUP_EMPTY ((MPI_Group)0x48000000)
+#define MPI_GROUP_NULL 0x08000000
+#define MPI_GROUP_EMPTY 0x48000000
 
-#define MPI_WIN_NULL ((MPI_Win)0x20000000)
+#define MPI_WIN_NULL 0x20000000
 
-#define MPI_FILE_NULL ((MPI_File)0x00000000)
+#define MPI_FILE_NULL VOLLEY_NULL(MPI_File)
 
-#define MPI_SESSION_NULL ((MPI_Session)0x38000000)
+#define MPI_SESSION_NULL 0x38000000
 
-#define MPI_MESSAGE_NULL ((MPI_Message)0x2c000000)
-#define MPI_MESSAGE_NO_PROC ((MPI_Message)0x6c000000)
+#define MPI_MESSAGE_NULL 0x2c000000
+#define MPI_MESSAGE_NO_PROC 0x6c000000
 
-#define MPI_INFO_NULL ((MPI_Info)0x1c000000)
-#define MPI_INFO_ENV ((MPI_Info)0x5c000001)
+#define MPI_INFO_NULL 0x1c000000
+#define MPI_INFO_ENV 0x5c000001
 
-#define MPI_ERRHANDLER_NULL ((MPI_Errhandler)0x14000000)
-#define MPI_ERRORS_ARE_FATAL ((MPI_Errhandler)0x54000000)
-#define MPI_ERRORS_ABORT ((MPI_Errhandler)0x54000003)
-#define MPI_ERRORS_RETURN ((MPI_Errhandler)0x54000001)
-#define MPIR_ERRORS_THROW_EXCEPTIONS ((MPI_Errhandler)0x54000002)
+#define MPI_ERRHANDLER_NULL 0x14000000
+#define MPI_ERRORS_ARE_FATAL 0x54000000
+#define MPI_ERRORS_ABORT 0x54000003
+#define MPI_ERRORS_RETURN 0x54000001
+#define MPIR_ERRORS_THROW_EXCEPTIONS 0x54000002
 
-#define MPI_REQUEST_NULL ((MPI_Request)0x2c000000)
+#define MPI_REQUEST_NULL 0x2c000000
 
-#define MPI_DATATYPE_NULL ((MPI_Datatype)0x0c000000)
-#define MPI_AINT ((MPI_Datatype)0x4c000843)
-#define MPI_COUNT ((MPI_Datatype)0x4c000845)
-#define MPI_OFFSET ((MPI_Datatype)0x4c000844)
-#define MPI_PACKED ((MPI_Datatype)0x4c00010f)
-#define MPI_SHORT ((MPI_Datatype)0x4c000203)
-#define MPI_INT ((MPI_Datatype)0x4c000405)
-#define MPI_LONG ((MPI_Datatype)0x4c000807)
-#define MPI_LONG_LONG_INT ((MPI_Datatype)0x4c000809)
-#define MPI_UNSIGNED_SHORT ((MPI_Datatype)0x4c000204)
-#define MPI_UNSIGNED ((MPI_Datatype)0x4c000406)
-#define MPI_UNSIGNED_LONG ((MPI_Datatype)0x4c000808)
-#define MPI_UNSIGNED_LONG_LONG ((MPI_Datatype)0x4c000819)
-#define MPI_FLOAT ((MPI_Datatype)0x4c00040a)
-#define MPI_C_COMPLEX ((MPI_Datatype)0x4c000840)
-#define MPI_CXX_FLOAT_COMPLEX ((MPI_Datatype)0x4c000834)
-#define MPI_DOUBLE ((MPI_Datatype)0x4c00080b)
-#define MPI_C_DOUBLE_COMPLEX ((MPI_Datatype)0x4c001041)
-#define MPI_CXX_DOUBLE_COMPLEX ((MPI_Datatype)0x4c001035)
-#define MPI_LOGICAL ((MPI_Datatype)0x4c00041d)
-#define MPI_INTEGER ((MPI_Datatype)0x4c00041b)
-#define MPI_REAL ((MPI_Datatype)0x4c00041c)
-#define MPI_COMPLEX ((MPI_Datatype)0x4c00081e)
-#define MPI_DOUBLE_PRECISION ((MPI_Datatype)0x4c00081f)
-#define MPI_DOUBLE_COMPLEX ((MPI_Datatype)0x4c001022)
-#define MPI_CHARACTER ((MPI_Datatype)0x4c00011a)
-#define MPI_LONG_DOUBLE ((MPI_Datatype)0x4c00100c)
-#define MPI_C_LONG_DOUBLE_COMPLEX ((MPI_Datatype)0x4c002042)
-#define MPI_CXX_LONG_DOUBLE_COMPLEX ((MPI_Datatype)0x4c002036)
-#define MPI_FLOAT_INT ((MPI_Datatype)0x8c000000)
-#define MPI_DOUBLE_INT ((MPI_Datatype)0x8c000001)
-#define MPI_LONG_INT ((MPI_Datatype)0x8c000002)
-#define MPI_2INT ((MPI_Datatype)0x4c000816)
-#define MPI_SHORT_INT ((MPI_Datatype)0x8c000003)
-#define MPI_LONG_DOUBLE_INT ((MPI_Datatype)0x8c000004)
-#define MPI_2REAL ((MPI_Datatype)0x4c000821)
-#define MPI_2DOUBLE_PRECISION ((MPI_Datatype)0x4c001023)
-#define MPI_2INTEGER ((MPI_Datatype)0x4c000820)
-#define MPI_C_BOOL ((MPI_Datatype)0x4c00013f)
-#define MPI_CXX_BOOL ((MPI_Datatype)0x4c000133)
-#define MPI_WCHAR ((MPI_Datatype)0x4c00040e)
-#define MPI_INT8_T ((MPI_Datatype)0x4c000137)
-#define MPI_UINT8_T ((MPI_Datatype)0x4c00013b)
-#define MPI_CHAR ((MPI_Datatype)0x4c000101)
-#define MPI_SIGNED_CHAR ((MPI_Datatype)0x4c000118)
-#define MPI_UNSIGNED_CHAR ((MPI_Datatype)0x4c000102)
-#define MPI_BYTE ((MPI_Datatype)0x4c00010d)
-#define MPI_INT16_T ((MPI_Datatype)0x4c000238)
-#define MPI_UINT16_T ((MPI_Datatype)0x4c00023c)
-#define MPI_INT32_T ((MPI_Datatype)0x4c000439)
-#define MPI_UINT32_T ((MPI_Datatype)0x4c00043d)
-#define MPI_INT64_T ((MPI_Datatype)0x4c00083a)
-#define MPI_UINT64_T ((MPI_Datatype)0x4c00083e)
-#define MPI_LOGICAL1 ((MPI_Datatype)0x4c000147)
-#define MPI_INTEGER1 ((MPI_Datatype)0x4c00012d)
-#define MPI_LOGICAL2 ((MPI_Datatype)0x4c000248)
-#define MPI_INTEGER2 ((MPI_Datatype)0x4c00022f)
-#define MPI_REAL2 ((MPI_Datatype)0x4c000226)
-#define MPI_LOGICAL4 ((MPI_Datatype)0x4c000449)
-#define MPI_INTEGER4 ((MPI_Datatype)0x4c000430)
-#define MPI_REAL4 ((MPI_Datatype)0x4c000427)
-#define MPI_COMPLEX4 ((MPI_Datatype)0x4c00042e)
-#define MPI_LOGICAL8 ((MPI_Datatype)0x4c00084a)
-#define MPI_INTEGER8 ((MPI_Datatype)0x4c000831)
-#define MPI_REAL8 ((MPI_Datatype)0x4c000829)
-#define MPI_COMPLEX8 ((MPI_Datatype)0x4c000828)
-#define MPI_LOGICAL16 ((MPI_Datatype)0x4c00104b)
-#define MPI_INTEGER16 ((MPI_Datatype)0x4c001032)
-#define MPI_REAL16 ((MPI_Datatype)0x4c00102b)
-#define MPI_COMPLEX16 ((MPI_Datatype)0x4c00102a)
-#define MPI_COMPLEX32 ((MPI_Datatype)0x4c00202c)
-#define MPIX_C_FLOAT16 ((MPI_Datatype)0x4c000246)
-#define MPIX_BFLOAT16 ((MPI_Datatype)0x4c00024c)
-#define MPI_LB ((MPI_Datatype)0x4c000010)
-#define MPI_UB ((MPI_Datatype)0x4c000011)
+#define MPI_DATATYPE_NULL 0x0c000000
+#define MPI_AINT 0x4c000843
+#define MPI_COUNT 0x4c000845
+#define MPI_OFFSET 0x4c000844
+#define MPI_PACKED 0x4c00010f
+#define MPI_SHORT 0x4c000203
+#define MPI_INT 0x4c000405
+#define MPI_LONG 0x4c000807
+#define MPI_LONG_LONG_INT 0x4c000809
+#define MPI_UNSIGNED_SHORT 0x4c000204
+#define MPI_UNSIGNED 0x4c000406
+#define MPI_UNSIGNED_LONG 0x4c000808
+#define MPI_UNSIGNED_LONG_LONG 0x4c000819
+#define MPI_FLOAT 0x4c00040a
+#define MPI_C_COMPLEX 0x4c000840
+#define MPI_CXX_FLOAT_COMPLEX 0x4c000834
+#define MPI_DOUBLE 0x4c00080b
+#define MPI_C_DOUBLE_COMPLEX 0x4c001041
+#define MPI_CXX_DOUBLE_COMPLEX 0x4c001035
+#define MPI_LOGICAL 0x4c00041d
+#define MPI_INTEGER 0x4c00041b
+#define MPI_REAL 0x4c00041c
+#define MPI_COMPLEX 0x4c00081e
+#define MPI_DOUBLE_PRECISION 0x4c00081f
+#define MPI_DOUBLE_COMPLEX 0x4c001022
+#define MPI_CHARACTER 0x4c00011a
+#define MPI_LONG_DOUBLE 0x4c00100c
+#define MPI_C_LONG_DOUBLE_COMPLEX 0x4c002042
+#define MPI_CXX_LONG_DOUBLE_COMPLEX 0x4c002036
+#define MPI_FLOAT_INT (-1946157056)
+#define MPI_DOUBLE_INT (-1946157055)
+#define MPI_LONG_INT (-1946157054)
+#define MPI_2INT 0x4c000816
+#define MPI_SHORT_INT (-1946157053)
+#define MPI_LONG_DOUBLE_INT (-1946157052)
+#define MPI_2REAL 0x4c000821
+#define MPI_2DOUBLE_PRECISION 0x4c001023
+#define MPI_2INTEGER 0x4c000820
+#define MPI_C_BOOL 0x4c00013f
+#define MPI_CXX_BOOL 0x4c000133
+#define MPI_WCHAR 0x4c00040e
+#define MPI_INT8_T 0x4c000137
+#define MPI_UINT8_T 0x4c00013b
+#define MPI_CHAR 0x4c000101
+#define MPI_SIGNED_CHAR 0x4c000118
+#define MPI_UNSIGNED_CHAR 0x4c000102
+#define MPI_BYTE 0x4c00010d
+#define MPI_INT16_T 0x4c000238
+#define MPI_UINT16_T 0x4c00023c
+#define MPI_INT32_T 0x4c000439
+#define MPI_UINT32_T 0x4c00043d
+#define MPI_INT64_T 0x4c00083a
+#define MPI_UINT64_T 0x4c00083e
+#define MPI_LOGICAL1 0x4c000147
+#define MPI_INTEGER1 0x4c00012d
+#define MPI_LOGICAL2 0x4c000248
+#define MPI_INTEGER2 0x4c00022f
+#define MPI_REAL2 0x4c000226
+#define MPI_LOGICAL4 0x4c000449
+#define MPI_INTEGER4 0x4c000430
+#define MPI_REAL4 0x4c000427
+#define MPI_COMPLEX4 0x4c00042e
+#define MPI_LOGICAL8 0x4c00084a
+#define MPI_INTEGER8 0x4c000831
+#define MPI_REAL8 0x4c000829
+#define MPI_COMPLEX8 0x4c000828
+#define MPI_LOGICAL16 0x4c00104b
+#define MPI_INTEGER16 0x4c001032
+#define MPI_REAL16 0x4c00102b
+#define MPI_COMPLEX16 0x4c00102a
+#define MPI_COMPLEX32 0x4c00202c
+#define MPIX_C_FLOAT16 0x4c000246
+#define MPIX_BFLOAT16 0x4c00024c
+#define MPI_LB 0x4c000010
+#define MPI_UB 0x4c000011
 
 #ifdef __cplusplus
 }

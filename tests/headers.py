@@ -13,6 +13,9 @@ DEBIAN = Path("/usr/include") / sysconfig.get_config_var("MULTIARCH")
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = Path(os.environ.get("PEERS", Path(tempfile.gettempdir()) / "peers"))
 DIALECTS = ["c89", "c99", "c11", "c17", "c++98", "c++11", "c++20"]
+WARNINGS = "-Werror -Wpedantic -Wall -Wextra -Wconversion -Wsign-conversion -Wcast-qual -Wshadow -Wundef"
+C_WARNINGS = "-Wstrict-prototypes -Wbad-function-cast -Wc++-compat"
+CXX_WARNINGS = "-Wold-style-cast -Wuseless-cast -Wzero-as-null-pointer-constant -Wconditionally-supported"
 # What each library says of itself, and what only its own tools use.
 OWN = re.compile(r"MPI_(VERSION|SUBVERSION|INCLUDED|H_ABI|FILE_DEFINED|PROTO_H_INCLUDED|T_\w+_INVALID|\w+_FMT_\w+)$")
 TYPES = "Aint Count Offset Comm Datatype Errhandler File Group Info Message Op Request Status Win T_enum"
@@ -62,15 +65,22 @@ def compare(ours: Path, theirs: Path, *, whole: bool) -> list[str]:
 
 
 def check_dialects(header: Path) -> None:
-    source = (
-        f'#include "{header.resolve()}"\nint main(void) {{ return MPI_Attr_delete(MPI_COMM_WORLD, MPI_TAG_UB); }}\n'
-    )
-    with tempfile.NamedTemporaryFile("w") as program:
-        program.write(source)
-        program.flush()
-        for dialect in DIALECTS:
-            strict = [f"-std={dialect}", "-pedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
-            subprocess.run(["cc", *strict, "-x", "c++" if "++" in dialect else "c", program.name], check=True)
+    """No constant draws a warning, and those that are integers suit a switch."""
+    variables = {"MPI_UNWEIGHTED", "MPI_WEIGHTS_EMPTY", "MPI_T_PVAR_ALL_HANDLES"}
+    constants = sorted(names(header) - variables)
+    lines = [f'#include "{header.resolve()}"']
+    lines += [f"__typeof__({name}) value{n} = {name};" for n, name in enumerate(constants) if name != "MPI_DUP_FN"]
+    lines += ["MPI_Copy_function *copy = MPI_DUP_FN;", "int main(void) {"]
+    lines += [f"if (!{name}) return 1;" for name in sorted(variables)]
+    cases = ["MPI_ANY_SOURCE", "MPI_UNDEFINED", "MPI_SUCCESS"]
+    if "typedef int MPI_Datatype" in header.read_text():
+        cases += ["MPI_INT", "MPI_DOUBLE_INT", "MPI_COMM_WORLD"]
+    labels = " ".join(f"case {name}:" for name in cases)
+    lines += [f"switch (MPI_Barrier(MPI_COMM_WORLD)) {{ {labels} return 0; default: return 1; }}", "}"]
+    for dialect in DIALECTS:
+        language, own = ("c++", CXX_WARNINGS) if "++" in dialect else ("c", C_WARNINGS)
+        command = ["cc", f"-std={dialect}", *WARNINGS.split(), *own.split(), "-fsyntax-only", "-x", language, "-"]
+        subprocess.run(command, input="\n".join(lines) + "\n", text=True, check=True)
 
 
 def open_mpi_header(folder: Path) -> Path:

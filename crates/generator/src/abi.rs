@@ -21,6 +21,16 @@ pub struct Constant {
     pub value: String,
 }
 
+impl Constant {
+    /// Its value as a C `int`.
+    pub fn number(&self) -> Result<i32> {
+        Ok(match self.value.strip_prefix("0x") {
+            Some(digits) => u32::from_str_radix(digits, 16)? as i32,
+            None => self.value.parse()?,
+        })
+    }
+}
+
 /// The type of a callback, with C types as Rust spells them.
 #[derive(Clone)]
 pub struct Callback {

@@ -23,24 +23,42 @@ fn declaration(function: &Function, prefix: &str) -> String {
 
 /// The types and constants. cbindgen can write neither casts in constants nor typedefs of function types.
 pub fn preamble(abi: &Abi) -> Result<String> {
-    let define = |cast: &str, Constant { name, value }: &Constant| match (cast, value.starts_with('-')) {
-        ("", false) => format!("#define {name} {value}\n"),
-        _ => format!("#define {name} ({cast}{value})\n"),
-    };
     let sentinel = |constant: &Constant| {
-        define(if constant.name == "MPI_STATUS_IGNORE" { "(MPI_Status *)" } else { "(void *)" }, constant)
+        pointer(if constant.name == "MPI_STATUS_IGNORE" { "MPI_Status *" } else { "void *" }, constant)
     };
+    let types = fs::read_to_string(abi.folder.join("types.h"))?;
     let mut parts = vec![
-        fs::read_to_string(abi.folder.join("types.h"))?,
+        types.clone(),
         fs::read_to_string(abi.folder.with_file_name("common.h"))?,
         abi.sentinels.iter().map(sentinel).collect(),
         abi.callbacks.iter().map(typedef).collect(),
-        abi.integers.iter().map(|constant| define("", constant)).collect(),
+        abi.integers.iter().map(integer).collect::<Result<_>>()?,
     ];
     for (kind, handles) in &abi.handles {
-        parts.push(handles.iter().map(|handle| define(&format!("(MPI_{kind})"), handle)).collect());
+        parts.push(match types.contains(&format!("typedef int MPI_{kind};")) {
+            true => handles.iter().map(integer).collect::<Result<_>>()?,
+            false => handles.iter().map(|handle| pointer(&format!("MPI_{kind}"), handle)).collect(),
+        });
     }
     Ok(format!("\n#ifdef __cplusplus\nextern \"C\" {{\n#endif\n\n{}\n#ifdef __cplusplus\n}}\n#endif", parts.join("\n")))
+}
+
+/// An `int` needs no cast, unless it is written in hexadecimal and has its top bit set.
+fn integer(constant: &Constant) -> Result<String> {
+    let Constant { name, value } = constant;
+    Ok(match constant.number()? {
+        negative @ ..0 => format!("#define {name} ({negative})\n"),
+        _ => format!("#define {name} {value}\n"),
+    })
+}
+
+/// The macros are those of `common.h`.
+fn pointer(of_type: &str, constant: &Constant) -> String {
+    let Constant { name, value } = constant;
+    match constant.number() {
+        Ok(0) => format!("#define {name} VOLLEY_NULL({of_type})\n"),
+        _ => format!("#define {name} VOLLEY_POINTER({of_type}, {value})\n"),
+    }
 }
 
 fn typedef(callback: &Callback) -> String {

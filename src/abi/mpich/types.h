@@ -51,3 +51,6 @@ extern MPI_F08_status *MPI_F08_STATUSES_IGNORE;
 
 int MPIR_Dup_fn(MPI_Comm, int, void *, void *, void *, int *);
 #define MPI_DUP_FN MPIR_Dup_fn
+#define MPI_COMM_DUP_FN (&MPIR_Dup_fn)
+#define MPI_TYPE_DUP_FN (&MPIR_Dup_fn)
+#define MPI_WIN_DUP_FN (&MPIR_Dup_fn)

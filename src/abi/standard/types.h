@@ -32,7 +32,10 @@ typedef struct {
 } MPI_Status;
 typedef MPI_Status MPI_F08_status;
 
-#define MPI_UNWEIGHTED ((int *)10)
-#define MPI_WEIGHTS_EMPTY ((int *)11)
-#define MPI_T_PVAR_ALL_HANDLES ((MPI_T_pvar_handle)1)
-#define MPI_DUP_FN ((MPI_Copy_function *)1)
+#define MPI_UNWEIGHTED VOLLEY_POINTER(int *, 10)
+#define MPI_WEIGHTS_EMPTY VOLLEY_POINTER(int *, 11)
+#define MPI_T_PVAR_ALL_HANDLES VOLLEY_POINTER(MPI_T_pvar_handle, 1)
+#define MPI_DUP_FN VOLLEY_POINTER(MPI_Copy_function *, 1)
+#define MPI_COMM_DUP_FN VOLLEY_POINTER(MPI_Comm_copy_attr_function *, 1)
+#define MPI_TYPE_DUP_FN VOLLEY_POINTER(MPI_Type_copy_attr_function *, 1)
+#define MPI_WIN_DUP_FN VOLLEY_POINTER(MPI_Win_copy_attr_function *, 1)

@@ -1,7 +1,7 @@
 //! Fortran's named constants, in statements that fit fixed form.
 
 use super::Binding;
-use crate::{Abi, Constant, Result};
+use crate::{Abi, Result};
 
 const SYNONYMS: [(&str, &str); 2] = [("MPI_LONG_LONG", "MPI_LONG_LONG_INT"), ("MPI_C_FLOAT_COMPLEX", "MPI_C_COMPLEX")];
 
@@ -9,19 +9,12 @@ fn parameter(of_type: &str, name: &str, value: impl std::fmt::Display) -> String
     format!("      {of_type} {name}\n      PARAMETER ({name}={value})\n")
 }
 
-fn number(Constant { value, .. }: &Constant) -> Result<i32> {
-    Ok(match value.strip_prefix("0x") {
-        Some(digits) => u32::from_str_radix(digits, 16)? as i32,
-        None => value.parse()?,
-    })
-}
-
 /// The constants that are the same in all bindings.
 pub fn integers(abi: &Abi) -> Result<String> {
     let kinds = [("INTEGER", 4), ("ADDRESS", 8), ("COUNT", 8), ("OFFSET", 8)];
     let mut text = kinds.map(|(kind, bytes)| parameter("INTEGER", &format!("MPI_{kind}_KIND"), bytes)).concat();
     for constant in abi.integers.iter().filter(|constant| !constant.name.starts_with("MPI_T_")) {
-        let (name, value) = (constant.name.as_str(), number(constant)?);
+        let (name, value) = (constant.name.as_str(), constant.number()?);
         text += &match name {
             "MPI_DISPLACEMENT_CURRENT" => parameter("INTEGER(KIND=MPI_OFFSET_KIND)", name, value),
             "MPI_F_STATUS_SIZE" => parameter("INTEGER", "MPI_STATUS_SIZE", value),
@@ -40,7 +33,7 @@ pub fn own(abi: &Abi, binding: Binding) -> Result<String> {
     for (kind, handles) in &abi.handles {
         for handle in handles.iter().filter(|handle| handle.name.starts_with("MPI_")) {
             let synonyms = SYNONYMS.iter().filter(|&&(_, name)| name == handle.name).map(|&(synonym, _)| synonym);
-            let value = number(handle)?;
+            let value = handle.number()?;
             text.extend(synonyms.chain([handle.name.as_str()]).map(|name| match binding {
                 Binding::Classic => parameter("INTEGER", name, value),
                 Binding::F08 => parameter(&format!("TYPE(MPI_{kind})"), name, format!("MPI_{kind}({value})")),
