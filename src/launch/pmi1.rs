@@ -1,13 +1,15 @@
 //! A client of the PMI-1 protocol, which Hydra, `srun --mpi=pmi2` and our own `mpiexec` serve.
 //!
-//! A request is one write, and waits for its reply, because Slurm takes each in one read. The exception is a fence:
-//! its reply may take long, so other requests go ahead meanwhile, and whoever reads that reply notes it.
+//! Slurm takes one request from each read, and drops the rest. So a request is one write, and waits for its reply. The
+//! exception is a fence, whose reply may take long: other requests go ahead once the server has read it, and whoever
+//! reads its reply notes that.
 
 use std::fmt::Display;
 use std::net::TcpStream;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::str::FromStr;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -27,8 +29,8 @@ const PIECE: usize = 320;
 const MORE: char = '+';
 /// Ends the last piece, which is therefore never empty: Hydra refuses that.
 const END: char = '.';
-/// Lets the server read a fence's request before `idle` can send another.
-const HEAD_START: Duration = Duration::from_millis(1);
+/// How often to look whether the server has read the last request.
+const READ_INTERVAL: Duration = Duration::from_millis(1);
 /// How long an aborting process waits to be killed. If it exited at once, Hydra would report that in place of the abort.
 const ABORT_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -133,7 +135,6 @@ impl Protocol for Client {
 
     fn fence(&self, idle: &mut dyn FnMut() -> Duration) -> Result<()> {
         self.link.enter_fence()?;
-        self.link.wait(Some(HEAD_START));
         while !self.link.fence_has_ended()? {
             let interval = idle();
             if self.link.inbox.lock().in_fence {
@@ -166,6 +167,7 @@ impl Protocol for Client {
     }
 
     fn abort(&self, status: u8) {
+        self.link.await_read(ABORT_PATIENCE);
         if self.link.send(&format!("abort exitcode={status}")).is_ok() {
             self.link.wait(Some(ABORT_PATIENCE));
         }
@@ -196,6 +198,19 @@ impl Link {
             rest = &rest[retry_on_intr(|| send(&self.socket, rest, SendFlags::NOSIGNAL)).map_err(lost)?..];
         }
         Ok(())
+    }
+
+    /// Returns once the server has read all requests so far, or has gone, or after `limit`.
+    fn await_read(&self, limit: Duration) {
+        let start = Instant::now();
+        loop {
+            let unread = inherited::has_unread_output(self.socket.as_fd());
+            // The read that has emptied the socket may still be under way, and would take what follows at once.
+            thread::sleep(READ_INTERVAL);
+            if !unread || start.elapsed() >= limit {
+                return;
+            }
+        }
     }
 
     /// Returns when there is something to read, after `limit`, or for a signal.
@@ -238,6 +253,9 @@ impl Link {
 
     fn ask(&self, request: &str, reply: &str) -> Result<Message> {
         let mut inbox = self.inbox.lock();
+        if inbox.in_fence {
+            self.await_read(Duration::MAX);
+        }
         self.send(request)?;
         self.reply(&mut inbox, reply)
     }
@@ -288,14 +306,16 @@ mod tests {
     use super::*;
     use crate::fuzz;
 
-    /// A client whose server takes requests as Slurm does, and holds back a fence's end until the next request.
+    /// A client whose server takes requests as Slurm does, one from each read. It is slow to read after
+    /// the key `address`, and holds back a fence's end until the next request.
     fn client() -> Client {
         let (near, mut far) = UnixStream::pair().unwrap();
-        std::thread::spawn(move || {
+        thread::spawn(move || {
             let (mut values, mut held, mut bytes) = (HashMap::new(), "", [0; 1024]);
             while let Ok(len @ 1..) = far.read(&mut bytes) {
                 let mut received = bytes[..len].to_vec();
-                while let Some(request) = Message::take(&mut received) {
+                assert_eq!(received.iter().filter(|&&byte| byte == b'\n').count(), 1);
+                if let Some(request) = Message::take(&mut received) {
                     let field = |key| request.field(key).unwrap().to_string();
                     let reply = match request.command() {
                         "initack" => "initack\ncmd=set size=4\ncmd=set rank=3\ncmd=set debug=0".to_string(),
@@ -314,6 +334,9 @@ mod tests {
                         _ => return,
                     };
                     writeln!(far, "{}cmd={reply}", std::mem::take(&mut held)).unwrap();
+                    if request.field("key").is_some_and(|key| key.starts_with("address")) {
+                        thread::sleep(50 * READ_INTERVAL);
+                    }
                 }
             }
         });

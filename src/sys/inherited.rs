@@ -26,6 +26,13 @@ pub fn socket(fd: RawFd) -> io::Result<OwnedFd> {
     Ok(copy)
 }
 
+/// Whether the other end of a Unix socket has yet to read some of what was sent to it.
+pub fn has_unread_output(socket: BorrowedFd) -> bool {
+    let mut queued: libc::c_int = 0;
+    // SAFETY: this request, which sockets call SIOCOUTQ, writes one `int`.
+    unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &mut queued) == 0 && queued > 0 }
+}
+
 /// Keeps descriptors 0 to 2 from being reused. What the program prints to a closed stream would otherwise land in the
 /// next file or socket that this library, UCX or PMIx opens, some of which they open on threads of their own.
 ///
