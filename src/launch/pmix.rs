@@ -4,7 +4,6 @@ use std::ffi::{CStr, CString, OsStr};
 use std::fmt::Display;
 use std::os::fd::BorrowedFd;
 use std::os::unix::process::parent_id;
-use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
 use super::{Protocol, never_put, variable};
@@ -64,11 +63,10 @@ impl Protocol for Client {
     }
 
     fn fence(&self, idle: &mut dyn FnMut() -> Duration) -> Result<()> {
-        let ended = self.server.start_fence().map_err(failed)?;
+        let fence = self.server.start_fence().map_err(failed)?;
         loop {
-            match ended.recv_timeout(idle()) {
-                Err(RecvTimeoutError::Timeout) => {}
-                status => return self.server.check("PMIx_Fence", status.map_err(failed)?).map_err(failed),
+            if let Some(status) = fence.wait(idle()) {
+                return self.server.check("PMIx_Fence", status).map_err(failed);
             }
         }
     }

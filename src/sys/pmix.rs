@@ -1,14 +1,14 @@
 //! The client calls of libpmix, which is loaded at run time. The layouts are those of PMIx 4 and 5.
 //!
-//! Only functions that both versions export are used. The library has a thread of its own, so it is never unloaded.
+//! Only functions that all their releases export are used. The library has a thread of its own, so it is never unloaded.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_void};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::OnceLock;
-use std::sync::mpsc::{Receiver, Sender, channel};
-use std::{ptr, slice};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+use std::{mem, ptr, slice};
 
 use libloading::Library;
 
@@ -23,7 +23,17 @@ const LOST_CONNECTION: Status = -61;
 const GLOBAL_SCOPE: u8 = 3;
 
 const BOOL: u16 = 1;
+const SIZE: u16 = 4;
+const INT: u16 = 6;
+const INT8: u16 = 7;
+const INT16: u16 = 8;
+const INT32: u16 = 9;
+const INT64: u16 = 10;
+const UINT: u16 = 11;
+const UINT8: u16 = 12;
+const UINT16: u16 = 13;
 const UINT32: u16 = 14;
+const UINT64: u16 = 15;
 const BYTE_OBJECT: u16 = 27;
 
 #[repr(C)]
@@ -42,7 +52,10 @@ struct RawValue {
 #[repr(C)]
 union Data {
     flag: bool,
-    number: u32,
+    u8: u8,
+    u16: u16,
+    u32: u32,
+    u64: u64,
     bytes: ByteObject,
     largest: [usize; 3],
 }
@@ -70,15 +83,63 @@ impl Info {
     }
 }
 
+impl RawValue {
+    /// Takes the contents, unless they are of another kind or out of range. Servers differ in the type that they give a
+    /// number. A byte object is freed here, since early releases of PMIx 4 export no function for that.
+    ///
+    /// # Safety
+    /// The value is as libpmix returned it, and is not used again.
+    unsafe fn take(&self) -> Option<Value> {
+        // SAFETY: the kind says which field is set, and a byte object is null or from `malloc`.
+        let number = unsafe {
+            match self.kind {
+                INT8 => (self.data.u8 as i8).try_into().ok(),
+                INT16 => (self.data.u16 as i16).try_into().ok(),
+                INT | INT32 => (self.data.u32 as i32).try_into().ok(),
+                UINT8 => Some(self.data.u8.into()),
+                UINT16 => Some(self.data.u16.into()),
+                UINT | UINT32 => Some(self.data.u32),
+                SIZE | INT64 | UINT64 => self.data.u64.try_into().ok(),
+                BYTE_OBJECT => {
+                    let ByteObject { start, len } = self.data.bytes;
+                    let bytes = if len == 0 { Vec::new() } else { slice::from_raw_parts(start, len).to_vec() };
+                    libc::free(start.cast_mut().cast());
+                    return Some(Value::Bytes(bytes));
+                }
+                _ => None,
+            }
+        };
+        number.map(Value::Number)
+    }
+}
+
 pub enum Value {
     Number(u32),
     Bytes(Vec<u8>),
 }
 
 /// A fence in progress. libpmix reads `collect` until it calls back.
-struct Fence {
+pub struct Fence {
     collect: Info,
-    ended: Sender<Status>,
+    status: Mutex<Option<Status>>,
+    ended: Condvar,
+}
+
+// SAFETY: `collect` holds a flag and no pointer, and never changes.
+unsafe impl Send for Fence {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Fence {}
+
+impl Fence {
+    /// The status for [`Connection::check`], if the fence ends within `limit`.
+    pub fn wait(&self, limit: Duration) -> Option<Status> {
+        let status = self.status.lock().unwrap_or_else(PoisonError::into_inner);
+        *self
+            .ended
+            .wait_timeout_while(status, limit, |status| status.is_none())
+            .unwrap_or_else(PoisonError::into_inner)
+            .0
+    }
 }
 
 type Pointer = *const c_void;
@@ -91,7 +152,7 @@ macro_rules! functions {
         struct Functions { $($field: unsafe extern "C" fn($($parameter),*) $(-> $result)?,)* }
 
         impl Functions {
-            fn find(library: &'static Library) -> Result<Functions, libloading::Error> {
+            fn find(library: &Library) -> Result<Functions, libloading::Error> {
                 // SAFETY: these are the signatures in `pmix.h`, and the library stays loaded.
                 unsafe { Ok(Functions { $($field: *library.get($symbol.as_bytes())?,)* }) }
             }
@@ -105,10 +166,9 @@ functions! {
     abort "PMIx_Abort" (i32, *const c_char, *const Proc, usize) -> Status;
     put "PMIx_Put" (u8, *const c_char, *const RawValue) -> Status;
     commit "PMIx_Commit" () -> Status;
-    fence "PMIx_Fence_nb" (*const Proc, usize, *const Info, usize, extern "C" fn(Status, *mut Fence), *mut Fence) -> Status;
+    fence "PMIx_Fence_nb" (*const Proc, usize, *const Info, usize, extern "C" fn(Status, *const Fence), *const Fence) -> Status;
     get "PMIx_Get" (*const Proc, *const c_char, *const Info, usize, *mut *mut RawValue) -> Status;
     register "PMIx_Register_event_handler" (*const Status, usize, *const Info, usize, Handler, extern "C" fn(Status, usize, Pointer), Pointer) -> Status;
-    destruct "PMIx_Value_destruct" (*mut RawValue);
     error_string "PMIx_Error_string" (Status) -> *const c_char;
 }
 
@@ -118,8 +178,8 @@ pub struct Loaded(Functions);
 impl Loaded {
     pub fn open(path: &OsStr) -> Result<Loaded, libloading::Error> {
         // SAFETY: libpmix's constructors have no preconditions.
-        let library = unsafe { Library::new(path) }?;
-        Functions::find(Box::leak(Box::new(library))).map(Loaded)
+        let library = mem::ManuallyDrop::new(unsafe { Library::new(path) }?);
+        Functions::find(&library).map(Loaded)
     }
 
     pub fn connect(self) -> Result<Connection, String> {
@@ -148,24 +208,27 @@ impl Connection {
         self.check("PMIx_Put", unsafe { (self.call.put)(GLOBAL_SCOPE, key.as_ptr(), &value) })
     }
 
-    /// Commits the puts, and enters a fence that spreads them. The receiver gets a status for [`Connection::check`].
-    pub fn start_fence(&self) -> Result<Receiver<Status>, String> {
-        extern "C" fn end(status: Status, fence: *mut Fence) {
-            // SAFETY: `fence` is the box made below, and this runs once for it.
-            let _ = unsafe { Box::from_raw(fence) }.ended.send(status);
+    /// Commits the puts, and enters a fence that spreads them.
+    pub fn start_fence(&self) -> Result<Arc<Fence>, String> {
+        extern "C" fn end(status: Status, lent: *const Fence) {
+            // SAFETY: `lent` is the reference made below, and this runs once for it.
+            let fence = unsafe { Arc::from_raw(lent) };
+            *fence.status.lock().unwrap_or_else(PoisonError::into_inner) = Some(status);
+            fence.ended.notify_one();
         }
 
         // SAFETY: it takes no arguments.
         self.check("PMIx_Commit", unsafe { (self.call.commit)() })?;
-        let (ended, receiver) = channel();
-        let fence = Box::into_raw(Box::new(Fence { collect: Info::switched_on("pmix.collect"), ended }));
-        // SAFETY: `fence` lives until `end` runs, which libpmix does only if it returns success.
-        match unsafe { (self.call.fence)(ptr::null(), 0, &raw const (*fence).collect, 1, end, fence) } {
+        let (status, ended) = Default::default();
+        let fence = Arc::new(Fence { collect: Info::switched_on("pmix.collect"), status, ended });
+        let lent = Arc::into_raw(fence.clone());
+        // SAFETY: `lent` keeps the fence until `end` runs, which libpmix does only if it returns success.
+        match unsafe { (self.call.fence)(ptr::null(), 0, &fence.collect, 1, end, lent) } {
             SUCCESS => {}
-            OPERATION_SUCCEEDED => end(SUCCESS, fence),
-            failure => end(failure, fence),
+            OPERATION_SUCCEEDED => end(SUCCESS, lent),
+            failure => end(failure, lent),
         }
-        Ok(receiver)
+        Ok(fence)
     }
 
     /// The value of `key` for `rank`, unless it is unknown or of another kind. With `at_hand`, the server is not asked.
@@ -177,16 +240,9 @@ impl Connection {
         if status != SUCCESS || raw.is_null() {
             return None;
         }
-        // SAFETY: `raw` is a value from `malloc` that is now ours, and its kind says which field is set.
+        // SAFETY: `raw` is a value from `malloc` that is now ours.
         unsafe {
-            let RawValue { kind, data } = &*raw;
-            let value = match *kind {
-                UINT32 => Some(Value::Number(data.number)),
-                BYTE_OBJECT if data.bytes.len == 0 => Some(Value::Bytes(Vec::new())),
-                BYTE_OBJECT => Some(Value::Bytes(slice::from_raw_parts(data.bytes.start, data.bytes.len).to_vec())),
-                _ => None,
-            };
-            (self.call.destruct)(raw);
+            let value = (*raw).take();
             libc::free(raw.cast());
             value
         }
