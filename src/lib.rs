@@ -8,6 +8,8 @@ mod call;
 #[expect(unsafe_code, reason = "the program's pointers")]
 mod capi;
 mod coll;
+#[expect(unsafe_code, reason = "an allocator")]
+mod collections;
 mod comm;
 #[expect(unsafe_code, reason = "a record has two owners")]
 mod completion;

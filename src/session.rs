@@ -4,8 +4,8 @@
 //! any two communicators apart: their contexts.
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
 
+use crate::collections::HashSet;
 use crate::job::Job;
 use crate::object::Meta;
 use crate::p2p::SendBuffer;
@@ -16,7 +16,7 @@ pub struct Session {
     pub meta: Meta,
     pub send_buffer: SendBuffer,
     /// The contexts of its freed communicators that still had sends or receives whose requests were freed.
-    pub unfinished: Mutex<FxHashSet<u64>>,
+    pub unfinished: Mutex<HashSet<u64>>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,5 @@
 //! Attributes and their keys, for communicators, datatypes and windows.
 
-use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::sync::{LazyLock, Weak};
 
@@ -10,6 +9,7 @@ use super::errors::LAST_USED_CODE;
 use super::languages::{AttributeCall, Convention, KeyProxy};
 use super::prelude::*;
 use crate::abi::*;
+use crate::collections::HashMap;
 use crate::datatype::Datatype;
 use crate::object::{Keyval, Owner, Value};
 

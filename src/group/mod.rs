@@ -10,8 +10,7 @@ mod tests;
 
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
-
+use crate::collections::HashMap;
 use crate::error::Result;
 use crate::process::{Members, Process};
 use crate::session::Session;
@@ -24,7 +23,7 @@ pub struct Group {
     /// `None` in the world model.
     session: Option<Arc<Session>>,
     /// The rank of each process, built on first use and only where the members are no progression.
-    ranks: OnceLock<FxHashMap<Process, u32>>,
+    ranks: OnceLock<HashMap<Process, u32>>,
     layout: OnceLock<Layout>,
 }
 

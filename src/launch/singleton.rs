@@ -1,11 +1,11 @@
 //! A process that was started with no launcher is a job of one, unless it is evidently one of several tasks.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::{Protocol, never_put};
+use crate::collections::HashMap;
 use crate::error;
 use crate::error::Result;
 use crate::process::Process;

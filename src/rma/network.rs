@@ -3,11 +3,10 @@
 //! An origin asks for a target's key, by a frame, before its first such access. These accesses are not ordered with
 //! frames, so whatever completes accesses has to [`settle`] them first.
 
-use rustc_hash::FxHashMap;
-
 use super::frames::{Action, Frame};
 use super::origin::{Completion, Expected};
 use super::remote::{self, Remote, Transfer, with_service};
+use crate::collections::HashMap;
 use crate::datatype::Buffer;
 use crate::process::Process;
 use crate::request::{Promise, Request};
@@ -20,9 +19,9 @@ pub const KEY_ROOM: usize = 4096;
 #[derive(Default)]
 pub struct Network {
     /// By window and process. `None` for one that gave no key.
-    targets: FxHashMap<u64, FxHashMap<Process, Option<ucx::Target>>>,
+    targets: HashMap<u64, HashMap<Process, Option<ucx::Target>>>,
     /// The number of the last access to each process, until that is known to be complete.
-    unsettled: FxHashMap<Process, u64>,
+    unsettled: HashMap<Process, u64>,
     accesses: u64,
 }
 

@@ -6,9 +6,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
 use super::frames::Frame;
+use crate::collections::{HashMap, HashSet};
 use crate::datatype::{Buffer, Span};
 use crate::process::Process;
 use crate::request::Promise;
@@ -117,12 +116,12 @@ pub enum Completion {
 
 #[derive(Default)]
 pub struct Origin {
-    links: FxHashMap<Process, Link>,
+    links: HashMap<Process, Link>,
     /// Includes every target with frames that are not known to be done.
     unsettled: Vec<Process>,
     /// Whether one of those may need a summons.
     chasing: bool,
-    granted: FxHashSet<(u64, Process)>,
+    granted: HashSet<(u64, Process)>,
     serials: u64,
 }
 

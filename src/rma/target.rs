@@ -7,8 +7,6 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use rustc_hash::FxHashMap;
-
 use super::LockKind;
 use super::atomic::{self, Update, WIDEST_INTEGER};
 use super::frames::{Action, Frame, Space};
@@ -16,6 +14,7 @@ use super::lock::Ticket;
 use super::memory::{Memory, within};
 use super::network::KEY_ROOM;
 use super::site::Site;
+use crate::collections::HashMap;
 use crate::datatype::{Buffer, Layout};
 use crate::process::Process;
 use crate::transport::{INLINE, Payload, ucx};
@@ -52,7 +51,7 @@ struct Hosted {
     site: Arc<Site>,
     /// The processes on whose behalf we wait for our own lock, in the order of their tickets.
     waiting: VecDeque<(Process, Ticket)>,
-    holding: FxHashMap<Process, LockKind>,
+    holding: HashMap<Process, LockKind>,
 }
 
 struct Selection {
@@ -64,10 +63,10 @@ struct Selection {
 
 #[derive(Default)]
 pub struct Host {
-    windows: FxHashMap<u64, Hosted>,
+    windows: HashMap<u64, Hosted>,
     /// By origin and serial number.
-    descriptions: FxHashMap<(Process, u64), Vec<u8>>,
-    selections: FxHashMap<(Process, u64), Selection>,
+    descriptions: HashMap<(Process, u64), Vec<u8>>,
+    selections: HashMap<(Process, u64), Selection>,
     /// For the operand of an accumulate, and for a small result.
     operand: Buffer,
     former: Buffer,
