@@ -1,8 +1,8 @@
 //! Starting and ending the world model.
 
+use std::cell::Cell;
 use std::ffi::{c_char, c_int};
 use std::sync::{Once, OnceLock};
-use std::thread::{self, ThreadId};
 
 use super::attribute::ENVIRONMENT;
 use super::prelude::lifetime::World;
@@ -13,7 +13,7 @@ use crate::comm::Comm;
 use crate::diagnosis::Watch;
 use crate::engine::{self, Engine};
 use crate::object::Value;
-use crate::sys::inherited;
+use crate::sys::{inherited, last_thread};
 use crate::{call, fatal, job};
 
 /// The levels of thread support, ascending.
@@ -24,8 +24,13 @@ pub const LEVELS: [(i32, &str); 4] = [
     (abi::MPI_THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE"),
 ];
 
-/// The thread that initialized MPI, and the level that it was given.
-static MAIN: OnceLock<(ThreadId, i32)> = OnceLock::new();
+/// The level of thread support that `MPI_Init` gave.
+static LEVEL: OnceLock<i32> = OnceLock::new();
+
+thread_local! {
+    /// Whether this thread initialized MPI. Asking for `thread::current` would leave a block that valgrind reports.
+    static IS_MAIN: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Starts the engine, for the world model or a session. From then on a panic ends the whole job.
 pub fn start(multiple: bool) -> Result<&'static Engine> {
@@ -35,7 +40,11 @@ pub fn start(multiple: bool) -> Result<&'static Engine> {
             let trace = std::backtrace::Backtrace::capture();
             fatal::fatal(format_args!("{}: a fault in Volley itself: {panic}\n{trace}", call::current()))
         }));
+        last_thread::watch();
     });
+    if session::has_left() {
+        return Err(error!(Other, "this process is exiting, and has already left its job"));
+    }
     inherited::reserve_closed_streams();
     abi::admit_program()?;
     engine::start(multiple, &super::names::Handles)
@@ -47,7 +56,8 @@ fn init(required: i32) -> Result<i32> {
     }
     let (level, name) = LEVELS.into_iter().find(|&(level, _)| level >= required).unwrap_or(LEVELS[3]);
     let engine = start(level == abi::MPI_THREAD_MULTIPLE)?;
-    MAIN.get_or_init(|| (thread::current().id(), level));
+    LEVEL.get_or_init(|| level);
+    IS_MAIN.set(true);
 
     let (launcher, job) = (engine.launcher(), job::get()?);
     for (key, value) in [(abi::MPI_APPNUM, launcher.appnum()), (abi::MPI_UNIVERSE_SIZE, launcher.universe_size())] {
@@ -64,8 +74,8 @@ fn init(required: i32) -> Result<i32> {
     Ok(level)
 }
 
-fn main_thread() -> Result<(ThreadId, i32)> {
-    MAIN.get().copied().ok_or_else(|| lifetime::no_world("this call"))
+fn level() -> Result<i32> {
+    LEVEL.get().copied().ok_or_else(|| lifetime::no_world("this call"))
 }
 
 /// Initializes MPI, for a program with one thread.
@@ -117,6 +127,7 @@ pub fn MPI_Finalize() -> Result<()> {
     abi::undefine::<Comm>("MPI_COMM_SELF");
     abi::undefine::<Comm>("MPI_COMM_WORLD");
     World::Finalized.advance();
+    session::finish_if_exiting();
     finished
 }
 
@@ -137,10 +148,11 @@ pub fn MPI_Finalized(flag: Out<bool>) -> Result<()> {
 
 /// Gets the level of thread support.
 pub fn MPI_Query_thread(provided: Out<i32>) -> Result<()> {
-    provided.set(main_thread()?.1)
+    provided.set(level()?)
 }
 
 /// Tells whether this is the thread that initialized MPI.
 pub fn MPI_Is_thread_main(flag: Out<bool>) -> Result<()> {
-    flag.set(main_thread()?.0 == thread::current().id())
+    level()?;
+    flag.set(IS_MAIN.get())
 }

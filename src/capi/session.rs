@@ -4,6 +4,8 @@
 //! first session on, the engine runs until the process exits, also past `MPI_Finalize`.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::names::comm_of;
 use super::prelude::lifetime::World;
@@ -14,6 +16,7 @@ use crate::group::Group;
 use crate::object::{MEMORY_KINDS, Owner};
 use crate::p2p::Context;
 use crate::session::{ProcessSet, Session};
+use crate::sys::exit;
 use crate::{engine, fatal, job, request};
 
 // SAFETY: no other type is of this kind.
@@ -33,10 +36,20 @@ pub fn keeps_engine() -> bool {
     KEEPER.get().is_some()
 }
 
-/// A process that exits with a session open has failed, and must not wait for the others.
-extern "C" fn finish_at_exit() {
-    if KEEPER.get() == Some(&std::process::id())
-        && lifetime::require_running().is_err()
+/// Whether the process is exiting, and has finished the engine that it kept.
+static HAS_LEFT: AtomicBool = AtomicBool::new(false);
+
+pub fn has_left() -> bool {
+    HAS_LEFT.load(SeqCst)
+}
+
+/// Finishes the engine if the process is exiting and no session is open. One that is open may yet be closed by a later
+/// exit handler. If it is not, the process has failed, and must not wait for the others.
+pub fn finish_if_exiting() {
+    if exit::clean_up_is_due()
+        && KEEPER.get() == Some(&std::process::id())
+        && !lifetime::is_running()
+        && !HAS_LEFT.swap(true, SeqCst)
         && let Err(error) = engine::get().and_then(engine::Engine::finish)
     {
         fatal::report(format_args!("at exit: {error}"));
@@ -48,11 +61,8 @@ fn open() -> Result<()> {
         return Err(error!(Other, "MPI_Finalize has left the job: open the first session before it"));
     }
     init::start(true)?;
-    KEEPER.get_or_init(|| {
-        // SAFETY: the function takes no arguments and does not unwind.
-        unsafe { libc::atexit(finish_at_exit) };
-        std::process::id()
-    });
+    KEEPER.get_or_init(std::process::id);
+    exit::clean_up_with(finish_if_exiting);
     lifetime::open();
     Ok(())
 }
@@ -91,6 +101,7 @@ pub fn MPI_Session_finalize(session: InOut<Handle<Session>>) -> Result<()> {
     session.send_buffer.detach();
     finish_freed(Some(&session));
     lifetime::close();
+    finish_if_exiting();
     Ok(())
 }
 

@@ -1,29 +1,63 @@
-//! The end of the process: at once, or with a last word after all the program's exit handlers and the destructors of all libraries, any of
-//! which may yet call MPI.
+//! The end of the process: at once, or with hooks that follow the program's exit handlers and destructors, any of which
+//! may yet call MPI.
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
+use super::{last_thread, loader};
+
+static CLEAN_UP: OnceLock<fn()> = OnceLock::new();
+static CLEAN_UP_IS_DUE: AtomicBool = AtomicBool::new(false);
 static LAST_WORD: OnceLock<fn(i32)> = OnceLock::new();
 
-/// A handler that is registered while destructors run comes after them all.
+/// It runs after the program's exit handlers, and after the destructors of all that depends on this library.
 #[used]
 #[unsafe(link_section = ".fini_array")]
-static DESTRUCTOR: extern "C" fn() = register;
+static DESTRUCTOR: extern "C" fn() = destruct;
 
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
 }
 
-extern "C" fn register() {
+extern "C" fn destruct() {
     extern "C" fn speak(status: c_int, _: *mut c_void) {
         LAST_WORD.get().inspect(|last_word| last_word(status));
     }
+    last_thread::stop();
+    clean_up();
     if LAST_WORD.get().is_some() {
+        // A handler that is registered while destructors run comes after them all.
         // SAFETY: the library is never unloaded, so the handler stays.
         unsafe { on_exit(speak, ptr::null_mut()) };
     }
+}
+
+fn clean_up() {
+    if !CLEAN_UP_IS_DUE.swap(true, SeqCst) {
+        CLEAN_UP.get().inspect(|clean_up| clean_up());
+    }
+}
+
+/// Has `hook` called as late in `exit` as UCX and PMIx are sure to work, in forked children too. That is in this
+/// library's destructor if it comes before theirs, and otherwise in an exit handler.
+pub fn clean_up_with(hook: fn()) {
+    extern "C" fn handler() {
+        if !loader::destructs_us_first() {
+            clean_up();
+        }
+    }
+    if CLEAN_UP.set(hook).is_ok() {
+        // SAFETY: the library is never unloaded, so the handler stays.
+        unsafe { libc::atexit(handler) };
+    }
+}
+
+/// Whether the process is exiting, and the time for [`clean_up_with`]'s hook has come.
+pub fn clean_up_is_due() -> bool {
+    CLEAN_UP_IS_DUE.load(SeqCst)
 }
 
 /// Has `last_word` called with the exit status, in forked children too.

@@ -9,6 +9,8 @@ pub mod exit;
 pub mod file;
 pub mod handover;
 pub mod inherited;
+pub mod last_thread;
+mod loader;
 pub mod membarrier;
 pub mod memory;
 pub mod pmix;

@@ -36,16 +36,43 @@ pub fn keeping_handlers<T>(load: impl FnOnce() -> T) -> T {
     loaded
 }
 
-/// Runs `spawn` with all signals blocked, which a thread that it starts inherits.
-pub fn while_blocked<T>(spawn: impl FnOnce() -> T) -> T {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: the first call fills `all`, and the second fills `before`.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+/// Runs `work` with all signals blocked, which a thread that it starts inherits.
+pub fn while_blocked<T>(work: impl FnOnce() -> T) -> T {
+    let before = Mask::all().apply();
+    let outcome = work();
+    before.apply();
+    outcome
+}
+
+/// The signals that a thread blocks.
+pub struct Mask(libc::sigset_t);
+
+impl Mask {
+    /// This thread's.
+    pub fn current() -> Mask {
+        Mask::exchange(None)
     }
-    let spawned = spawn();
-    // SAFETY: `before` was filled above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
-    spawned
+
+    pub fn all() -> Mask {
+        let mut all = MaybeUninit::zeroed();
+        // SAFETY: a set is plain integers, and this fills it.
+        unsafe {
+            libc::sigfillset(all.as_mut_ptr());
+            Mask(all.assume_init())
+        }
+    }
+
+    /// Makes it this thread's, and returns the one before.
+    pub fn apply(&self) -> Mask {
+        Mask::exchange(Some(&self.0))
+    }
+
+    fn exchange(new: Option<&libc::sigset_t>) -> Mask {
+        let mut old = MaybeUninit::zeroed();
+        // SAFETY: a set is plain integers, and null leaves the mask as it is.
+        unsafe {
+            libc::pthread_sigmask(libc::SIG_SETMASK, new.map_or(ptr::null(), ptr::from_ref), old.as_mut_ptr());
+            Mask(old.assume_init())
+        }
+    }
 }

@@ -28,16 +28,37 @@ pub fn adopting_named<T>(names: &[&str], start: impl FnOnce() -> T) -> T {
     started
 }
 
-/// The number of this process's threads that are the program's, if the kernel tells.
+/// The number of this process's threads that are the program's and have not ended, if the kernel tells.
 pub fn count_programs() -> Option<usize> {
-    let is_programs =
-        |task: fs::DirEntry| fs::read(task.path().join("comm")).map(|name| !name.starts_with(OURS.to_bytes()));
-    let tasks = fs::read_dir("/proc/self/task")
-        .ok()?
-        .map(|task| task.and_then(is_programs).ok())
-        .collect::<Option<Vec<_>>>()?;
+    let tasks = tasks()?.collect::<Option<Vec<_>>>()?;
     // The listing can miss a thread that starts while another ends. The total is read in one step.
-    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let status = fs::read("/proc/self/status").ok()?;
+    let status = String::from_utf8_lossy(&status);
     let total: usize = status.lines().find_map(|line| line.strip_prefix("Threads:"))?.trim().parse().ok()?;
-    (total == tasks.len()).then(|| tasks.into_iter().filter(|&is_programs| is_programs).count())
+    (total == tasks.len()).then(|| tasks.iter().filter(|task| !task.is_ours && !task.has_ended).count())
+}
+
+/// Whether some thread of this process only serves the library.
+pub fn any_is_ours() -> bool {
+    tasks().into_iter().flatten().flatten().any(|task| task.is_ours)
+}
+
+struct Task {
+    is_ours: bool,
+    /// After `pthread_exit`, the main thread stays as a zombie until the process ends.
+    has_ended: bool,
+}
+
+/// This process's threads. One that ends meanwhile is `None`.
+fn tasks() -> Option<impl Iterator<Item = Option<Task>>> {
+    let describe = |task: fs::DirEntry| {
+        // It reads "id (name) state ...", and the name may hold any byte.
+        let stat = fs::read(task.path().join("stat")).ok()?;
+        let (open, close) = (stat.iter().position(|&byte| byte == b'(')?, stat.iter().rposition(|&byte| byte == b')')?);
+        Some(Task {
+            is_ours: stat[open + 1..].starts_with(OURS.to_bytes()),
+            has_ended: stat[close..].starts_with(b") Z"),
+        })
+    };
+    Some(fs::read_dir("/proc/self/task").ok()?.map(move |task| describe(task.ok()?)))
 }
