@@ -1,0 +1,19 @@
+# Random programs with fixed seeds move the right bytes, over shared memory and over UCX's TCP on loopback.
+source "$(dirname "$0")/common.bash"
+
+"$build/bin/mpicc" -O2 -Wall -Wextra -Werror -pthread "$root"/tests/random/*.c -o random
+
+# passes TRANSPORT RANKS THREADS SEEDS
+passes() {
+  expect "random programs $4 on $2 ranks, threads: $3, over $1" 0 "seeds ${4/-/ to } passed" \
+    env VOLLEY_TRANSPORT="$1" UCX_TLS=tcp "$build/bin/mpiexec" -n "$2" ./random --threads "$3" --seeds "$4"
+}
+passes shm 1 1 1-4
+passes shm 2 1 11-20
+passes shm 3 1 21-26
+passes shm 4 1 31-34
+passes shm 7 1 41-43
+passes shm 3 3 51-52
+passes ucx 2 1 61-66
+passes ucx 5 1 71-73
+passes ucx 3 3 81-82
