@@ -4,7 +4,7 @@ has "files" strace || exit 0
 "$build/bin/mpicc" -Wall -Wextra -Werror -I "$root/c-tests" "$root/tests/files/write.c" -o write
 mpiexec=(timeout -k 5 60 "$build/bin/mpiexec")
 
-# syncs WORD...: how often two ranks synchronize a file.
+# syncs OPTION...: how often two ranks synchronize a file.
 syncs() {
   rm -f data calls.*
   "${mpiexec[@]}" -n 2 strace -ff -y -o calls -e trace=fsync,fdatasync ./write data "$@" > /dev/null
@@ -17,7 +17,7 @@ expect "nor if a hint declines" 0 '^0$' syncs 'sync_on_close= False'
 expect "nor if nothing was written" 0 '^0$' syncs nothing
 expect "nor if the file is deleted" 0 '^0$' syncs delete
 
-# injecting CALL EFFECT WORD...: runs two ranks, with a system call of the second tampered with.
+# injecting CALL EFFECT OPTION...: runs two ranks, with a system call of the second tampered with.
 injecting() {
   rm -f data
   "${mpiexec[@]}" -n 1 ./write data "${@:3}" : -n 1 strace -o calls -e "inject=$1:$2" ./write data "${@:3}"

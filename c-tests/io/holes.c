@@ -9,7 +9,7 @@ enum { PERIODS = 20000 };
 static int words[3 * PERIODS];
 
 /* Ranks 0 and 1 keep writing two words of every three, while rank 2 writes the third once, without MPI. */
-static void beside_posix(MPI_Comm writers, int collective, int mode) {
+static void beside_posix(MPI_Comm writers, int collective, int mode, MPI_Info info) {
   int descriptor = open("data", O_CREAT | O_RDWR, 0600);
   MPI_Request finished;
   MPI_Barrier(MPI_COMM_WORLD);
@@ -17,7 +17,7 @@ static void beside_posix(MPI_Comm writers, int collective, int mode) {
   MPI_Ibarrier(MPI_COMM_WORLD, &finished);
   if (rank < 2) {
     MPI_File file;
-    CHECK_EQ(MPI_File_open(writers, "data", mode, MPI_INFO_NULL, &file), MPI_SUCCESS);
+    CHECK_EQ(MPI_File_open(writers, "data", mode, info, &file), MPI_SUCCESS);
     MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL);
     view(file, 4 * rank, MPI_INT, periodic(1, 3, MPI_INT));
     for (int i = 0; i < PERIODS; i++) words[i] = 3 * i + rank;
@@ -83,8 +83,11 @@ int main(void) {
   MPI_Comm writers;
   start();
   MPI_Comm_split(MPI_COMM_WORLD, rank == 2, 0, &writers);
-  beside_posix(writers, 0, MPI_MODE_WRONLY);
-  beside_posix(writers, 1, MPI_MODE_RDWR);
+  MPI_Info aggregated = info_of("romio_cb_write", "enable");
+  beside_posix(writers, 0, MPI_MODE_WRONLY, MPI_INFO_NULL);
+  beside_posix(writers, 1, MPI_MODE_RDWR, MPI_INFO_NULL);
+  beside_posix(writers, 1, MPI_MODE_RDWR, aggregated);
+  MPI_Info_free(&aggregated);
   MPI_Comm_free(&writers);
   far_apart();
   sieving_side_by_side();

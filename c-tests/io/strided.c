@@ -77,6 +77,7 @@ static void overlapping_calls(void) {
 int main(void) {
   MPI_Info small;
   start();
+  MPI_Info aggregated = info_of("collective_buffering", "true");
   MPI_Info_create(&small);
   MPI_Info_set(small, "cb_buffer_size", " 10000");
   MPI_Info_set(small, "cb_nodes", "2");
@@ -85,9 +86,11 @@ int main(void) {
     interleave(MPI_INFO_NULL, form, 1, 0, 1);
     interleave(MPI_INFO_NULL, form, 7, 2, 2);
     interleave(MPI_INFO_NULL, form, 2500, 0, 2);
+    interleave(aggregated, form, 7, 2, 1);
     interleave(small, form, 33, 5, 1);
   }
   overlapping_calls();
   MPI_Info_free(&small);
+  MPI_Info_free(&aggregated);
   return MPI_Finalize();
 }

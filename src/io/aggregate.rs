@@ -26,12 +26,16 @@ use crate::request::Request;
 const COARSE: usize = 256 << 10;
 /// Domains and blocks start at multiples of this, so that two aggregators never share a page of the usual size.
 const ALIGNMENT: usize = 4096;
+/// With holes, aggregators have to write through a mapping too, so up to this many ranks do better with their own.
+/// More would each fault in the same pages.
+const MAPPING_RANKS: usize = 8;
 
 /// A rank's vote on whether to aggregate. The greatest wins.
 const INDIFFERENT: usize = 0;
-const IF_INTERLEAVED: usize = 1;
-const ALWAYS: usize = 2;
-const NEVER: usize = 3;
+const IF_INTERLEAVED_WITHOUT_HOLES: usize = 1;
+const IF_INTERLEAVED: usize = 2;
+const ALWAYS: usize = 3;
+const NEVER: usize = 4;
 
 /// How the file is divided among the aggregators. It is the same at all ranks.
 struct Plan {
@@ -52,19 +56,28 @@ impl Plan {
             _ if region.course() != Course::Forwards || file_size.is_none() => NEVER,
             Switch::Disable => NEVER,
             Switch::Enable => ALWAYS,
-            Switch::Automatic if is_finer_than(region, COARSE) => IF_INTERLEAVED,
-            Switch::Automatic => INDIFFERENT,
+            Switch::Automatic if !is_finer_than(region, COARSE) => INDIFFERENT,
+            Switch::Automatic if transfer.may_map(storage) && comm.size() <= MAPPING_RANKS => {
+                IF_INTERLEAVED_WITHOUT_HOLES
+            }
+            Switch::Automatic => IF_INTERLEAVED,
         };
         let (start, end) = (region.span().start as usize, region.span().end as usize);
-        let mut all =
-            comm.allgather([start, end, vote, file_size.unwrap_or(0), hints.buffer_size, hints.aggregators]).await?;
+        let mut all = comm
+            .allgather([start, end, region.size(), vote, file_size.unwrap_or(0), hints.buffer_size, hints.aggregators])
+            .await?;
         let greatest = |field: usize| all.iter().map(|words| words[field]).max().unwrap_or(0);
-        let ([_, end, vote, file_size], [.., buffer_size, aggregators]) = (std::array::from_fn(greatest), all[0]);
+        let ([_, end, _, vote, file_size], [.., buffer_size, aggregators]) = (std::array::from_fn(greatest), all[0]);
         all.retain(|[start, end, ..]| start < end);
         all.sort_unstable();
         let interleaved = all.windows(2).any(|pair| pair[1][0] < pair[0][1]);
-        let wanted = vote == ALWAYS || vote == IF_INTERLEAVED && interleaved;
-        Ok(all.first().filter(|_| wanted).map(|&[start, ..]| {
+        let total = all.iter().fold(0usize, |total, &[_, _, size, ..]| total.saturating_add(size));
+        let wanted = |&&[start, ..]: &&[usize; 7]| match vote {
+            IF_INTERLEAVED_WITHOUT_HOLES => interleaved && total >= end - start,
+            IF_INTERLEAVED => interleaved,
+            vote => vote == ALWAYS,
+        };
+        Ok(all.first().filter(wanted).map(|&[start, ..]| {
             let start = start - start % ALIGNMENT;
             let domain_size = (end - start).div_ceil(aggregators).next_multiple_of(ALIGNMENT);
             let block_size = buffer_size.next_multiple_of(ALIGNMENT).min(domain_size);

@@ -52,7 +52,8 @@ impl Transfer {
         Ok(done)
     }
 
-    fn may_map(&self, storage: &Storage) -> bool {
+    /// Whether runs that lie close together would be written through a mapping.
+    pub fn may_map(&self, storage: &Storage) -> bool {
         self.direction == Direction::Write && !self.sieve && storage.is_mappable()
     }
 

@@ -1,5 +1,5 @@
-/* write PATH [WORD...]: all ranks write interleaved words to a file, check them, close it, and print how that ended.
-   The words are "delete", "nothing" (do not write), "sync" (before closing), and hints as KEY=VALUE. */
+/* write PATH [OPTION...]: writes interleaved words through aggregators, checks them, and prints how each step ended.
+   The options are "delete", "nothing" (do not write), "sync" (before closing), and hints as KEY=VALUE. */
 #include "io/file.h"
 
 enum { COUNT = 100000 };
@@ -14,10 +14,9 @@ static void report(const char *step, int code) {
 
 int main(int argc, char **argv) {
   int mode = MPI_MODE_CREATE | MPI_MODE_RDWR, writes = 1, syncs = 0;
-  MPI_Info info;
   MPI_File file;
   start();
-  MPI_Info_create(&info);
+  MPI_Info info = info_of("romio_cb_write", "enable");
   for (int i = 2; i < argc; i++) {
     char *value = strchr(argv[i], '=');
     if (value) *value = 0, MPI_Info_set(info, argv[i], value + 1);
