@@ -19,16 +19,16 @@
 #define PRINTF(index) __attribute__((format(printf, index, index + 1)))
 
 enum {
-    STEPS = 24, /* in a stream */
-    MOST_THREADS = 8,
-    TAGS_PER_STEP = 64,
-    BSEND_BYTES_PER_STEP = 1 << 20,
+  STEPS = 24, /* in a stream */
+  MOST_THREADS = 8,
+  TAGS_PER_STEP = 64,
+  BSEND_BYTES_PER_STEP = 1 << 20,
 };
 
 /* draw.c: random numbers */
 
 struct rng {
-    uint64_t state;
+  uint64_t state;
 };
 
 uint64_t mix(uint64_t a, uint64_t b);
@@ -45,15 +45,16 @@ void draw_bytes(uint64_t key, char *bytes, size_t count);
 
 /* Processes are numbered through both groups of an intercommunicator: first the left group, then the right. */
 struct comm {
-    MPI_Comm handle;
-    MPI_Comm collective; /* The same processes, for collectives. It differs if other threads use `handle` too. */
-    const char *name;
-    int size, left, me;
-    int color; /* Which part of a split this is. */
+  MPI_Comm handle;
+  bool shared;         /* Other threads use `handle` too, so it is not for collectives or MPI_ANY_TAG. */
+  MPI_Comm collective; /* The same processes, for this thread alone. */
+  const char *name;
+  int size, left, me;
+  int color; /* Which part of a split this is. */
 };
 
 struct group {
-    int first, size;
+  int first, size;
 };
 
 struct comm comm_of(MPI_Comm handle, const char *name);
@@ -66,12 +67,12 @@ int draw_peer(struct rng *rng, const struct comm *comm, int process);
 /* step.c: a step and what it owns */
 
 struct step {
-    struct rng shared, own;
-    struct comm comm;
-    int first_tag; /* No other step of this program uses the TAGS_PER_STEP tags from here. */
-    size_t most_bytes; /* About the size of its largest buffer. */
-    const char *folder;
-    struct cleanup *cleanups;
+  struct rng shared, own;
+  struct comm comm;
+  int first_tag;     /* No other step of this program uses the TAGS_PER_STEP tags from here. */
+  size_t most_bytes; /* About the size of its largest buffer. */
+  const char *folder;
+  struct cleanup *cleanups;
 };
 
 #define NEW(step, type, count) ((type *)step_allocate(step, (count) * sizeof(type)))
@@ -97,10 +98,10 @@ void check_bytes(const char *label, const char *actual, const char *expected, si
 /* element.c: what messages consist of, and arithmetic on it */
 
 struct element {
-    const char *name;
-    MPI_Datatype handle;
-    size_t size, alignment;
-    enum { UNSIGNED, SIGNED, FLOATING, OPAQUE, RECORD } class;
+  const char *name;
+  MPI_Datatype handle;
+  size_t size, alignment;
+  enum { UNSIGNED, SIGNED, FLOATING, OPAQUE, RECORD } class;
 };
 
 enum operation { SUM, MAXIMUM, MINIMUM, PRODUCT, AND, OR, XOR, REPLACE, NO_OP, COMPOSE };
@@ -119,27 +120,29 @@ void combine(enum operation operation, const struct element *element, const char
 /* type.c: datatypes */
 
 struct run {
-    MPI_Aint offset, bytes;
+  MPI_Aint offset, bytes;
 };
 
 /* The model of a datatype is the list of its runs of bytes. They never overlap, and lie within its bounds. */
 struct type {
-    MPI_Datatype handle;
-    const char *text;
-    const struct element *element;
-    size_t elements;
-    MPI_Aint lb, extent;
-    bool derived, resized;
-    struct run *runs;
-    size_t run_count, run_capacity;
+  MPI_Datatype handle;
+  const char *text;
+  const struct element *element;
+  size_t elements;
+  MPI_Aint lb, extent;
+  bool derived, resized;
+  struct run *runs;
+  size_t run_count, run_capacity;
 };
 
 enum { RECORD_FIELDS = 4 };
 enum order { ANY_ORDER, ASCENDING };
 
 struct type *basic_type(struct step *step, const struct element *element);
-struct type *draw_type(struct step *step, struct rng *rng, const struct element *element, size_t total, enum order order);
+struct type *draw_type(struct step *step, struct rng *rng, const struct element *element, size_t total,
+                       enum order order);
 struct type *padded_type(struct step *step, const struct type *type, MPI_Aint extent);
+struct type *displaced_type(struct step *step, const struct type *child, MPI_Aint offset);
 void maybe_free_type(struct step *step, struct type *type);
 void scatter(const struct type *type, char *base, size_t first, size_t count, const char *packed);
 void gather(const struct type *type, const char *base, size_t first, size_t count, char *packed);
@@ -148,22 +151,23 @@ MPI_Aint end_of(const struct type *type, size_t count);
 /* buffer.c: memory and its model */
 
 struct buffer {
-    const char *label;
-    char *base, *model; /* The address that MPI gets, and the same place in a copy that holds what should be there. */
-    MPI_Aint first;     /* The offset from `base` of the first byte, guard included. */
-    size_t bytes;
-    enum { FROM_MALLOC, FROM_MMAP, FROM_MPI, BORROWED } source;
+  const char *label;
+  char *base, *model; /* The address that MPI gets, and the same place in a copy that holds what should be there. */
+  MPI_Aint first;     /* The offset from `base` of the first byte, guard included. */
+  size_t bytes;
+  enum { FROM_MALLOC, FROM_MMAP, FROM_MPI, BORROWED } source;
 };
 
 /* `count` items of a type, at an offset in a buffer. */
 struct block {
-    struct buffer *buffer;
-    struct type *type;
-    int count;
-    MPI_Aint offset;
+  struct buffer *buffer;
+  struct type *type;
+  int count;
+  MPI_Aint offset;
 };
 
-#define ARGUMENTS(block) (block).buffer->base + (block).offset, (block).count, (block).type->handle
+#define ADDRESS(block) ((char *)((MPI_Aint)(block).buffer->base + (block).offset))
+#define ARGUMENTS(block) ADDRESS(block), (block).count, (block).type->handle
 struct buffer *buffer_new(struct step *step, MPI_Aint low, MPI_Aint high, size_t alignment, const char *label);
 struct buffer *buffer_borrow(struct step *step, char *base, size_t bytes, const char *label);
 void buffer_check(const struct buffer *buffer);
@@ -190,12 +194,12 @@ void requests_complete(struct step *step, struct requests *requests);
 /* message.c: one message, as the point-to-point steps see it */
 
 struct message {
-    int source, destination, tag; /* The first two are processes of `comm`. */
-    const struct comm *comm;
-    const struct element *element;
-    size_t elements;
-    uint64_t key;
-    struct block sent, received;
+  int source, destination, tag; /* The first two are processes of `comm`. */
+  const struct comm *comm;
+  const struct element *element;
+  size_t elements;
+  uint64_t key;
+  struct block sent, received;
 };
 
 enum send_mode { STANDARD, SYNCHRONOUS, BUFFERED, READY };
@@ -203,9 +207,9 @@ typedef int send_call(const void *, int, MPI_Datatype, int, int, MPI_Comm);
 typedef int send_request_call(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);
 
 extern const struct send_calls {
-    const char *name;
-    send_call *blocking;
-    send_request_call *nonblocking, *persistent;
+  const char *name;
+  send_call *blocking;
+  send_request_call *nonblocking, *persistent;
 } send_calls[];
 
 struct message draw_message(struct step *step, int source, int destination, size_t most_bytes);
