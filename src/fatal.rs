@@ -5,8 +5,7 @@ use std::io::Write;
 use std::sync::OnceLock;
 
 use crate::launch::Launcher;
-use crate::sys::exit;
-use crate::sys::inherited::flush_stdout;
+use crate::sys::{exit, flush};
 
 /// In a unit test the end of the job is a panic, whose message begins with this.
 pub const ENDED: &str = "the job ends";
@@ -33,7 +32,7 @@ pub fn abort(code: i32, message: fmt::Arguments) -> ! {
     if cfg!(test) {
         panic!("{ENDED}: {message}");
     }
-    flush_stdout();
+    flush::before_abort();
     report(message);
     match LAUNCHER.get() {
         Some(launcher) => launcher.abort(code),

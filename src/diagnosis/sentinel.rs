@@ -90,6 +90,7 @@ impl Post {
                 Ok(0) | Err(rustix::io::Errno::INTR) => {}
                 Ok(_) if watched[0].revents().is_empty() && !watched[1].revents().contains(PollFlags::NVAL) => {
                     thread::sleep(GRACE);
+                    crate::sys::flush::before_abort();
                     fatal::report(format_args!("the launcher has died, so this rank ends"));
                     exit::now(1)
                 }

@@ -19,7 +19,7 @@ pub use placement::Placement;
 use crate::error;
 use crate::error::Result;
 use crate::process::Process;
-use crate::sys::{exit, inherited};
+use crate::sys::{exit, flush, inherited};
 
 /// One way of talking to a launcher. [`Launcher`] documents the methods.
 trait Protocol: Send + Sync {
@@ -123,7 +123,7 @@ impl Launcher {
     /// Ends the job, with `code` as its exit status. A code that would be cut down to success becomes 1.
     pub fn abort(&self, code: i32) -> ! {
         let status = if code as u8 == 0 { u8::from(code != 0) } else { code as u8 };
-        inherited::flush_stdout();
+        flush::before_abort();
         // A launcher that hears of the abort first may drop the message that explains it.
         inherited::wait_for_reader();
         self.0.abort(status);

@@ -51,12 +51,6 @@ pub fn unbuffer_stdout() {
     unsafe { libc::setvbuf(stdout, ptr::null_mut(), libc::_IONBF, 0) };
 }
 
-/// Writes out what C's `stdout` holds.
-pub fn flush_stdout() {
-    // SAFETY: as above.
-    unsafe { libc::fflush(stdout) };
-}
-
 /// Gives the reader of this process's output up to half a second to take what is in the pipes.
 pub fn wait_for_reader() {
     let unread = |stream: BorrowedFd| {

@@ -7,6 +7,7 @@ pub mod cores;
 pub mod cross_memory;
 pub mod exit;
 pub mod file;
+pub mod flush;
 pub mod handover;
 pub mod inherited;
 pub mod last_thread;
