@@ -16,6 +16,9 @@ pub struct Axis {
 pub struct Section {
     pub first: *mut u8,
     pub element_size: usize,
+    /// The size of an element if the array is polymorphic, and `element_size` only that of its declared type. gfortran
+    /// describes such an array just as it does a pointer to components of a derived type.
+    pub extended_size: usize,
     /// The first varies fastest. Those beyond the array's rank have one element.
     pub axes: [Axis; MAX_RANK],
 }

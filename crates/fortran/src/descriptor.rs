@@ -17,12 +17,26 @@ struct Descriptor {
     rank: u8,
     element_type: u8,
     attribute: i16,
+    /// The bytes that a stride of 1 covers. It exceeds `element_size` where a pointer leads to a part of each element
+    /// of another array. A scalar's is not set.
     span: isize,
+}
+
+// Values of `element_type`. gfortran gives the second to `CLASS(*)` and to `TYPE(C_PTR)`.
+const DERIVED: u8 = 5;
+const VOID: u8 = 10;
+
+impl Descriptor {
+    /// A `CLASS(*)` array has the size of a pointer in `element_size`.
+    #[inline]
+    fn true_element_size(&self) -> usize {
+        if self.element_type == VOID && self.rank > 0 { self.span as usize } else { self.element_size }
+    }
 }
 
 #[repr(C)]
 struct Dimension {
-    /// In elements.
+    /// In spans.
     stride: isize,
     lower: isize,
     upper: isize,
@@ -56,24 +70,31 @@ pub unsafe fn first(argument: Pointer) -> Pointer {
 pub unsafe fn buffer(argument: Pointer, room: &mut MaybeUninit<Section>) -> Pointer {
     // SAFETY: the caller's promise.
     let (descriptor, dimensions) = unsafe { open(argument) };
+    // An array that is not allocated has no bounds either.
+    if dimensions.is_empty() || descriptor.first.is_null() {
+        return convert::buffer(descriptor.first);
+    }
+    let element_size = descriptor.true_element_size();
+    let span = descriptor.span.max(element_size as isize);
     let adjacent = |before: usize, dimension: &Dimension| {
-        (dimension.stride == before as isize || dimension.len() == 1).then(|| before * dimension.len())
+        (dimension.stride * span == before as isize || dimension.len() == 1).then(|| before * dimension.len())
     };
-    if dimensions.iter().try_fold(1, adjacent).is_some() {
+    if dimensions.iter().try_fold(element_size, adjacent).is_some() {
         return convert::buffer(descriptor.first);
     }
     let mut axes = [Axis { len: 1, step: 0 }; MAX_RANK];
     for (axis, dimension) in axes.iter_mut().zip(dimensions) {
-        *axis = Axis { len: dimension.len(), step: dimension.stride * descriptor.element_size as isize };
+        *axis = Axis { len: dimension.len(), step: dimension.stride * span };
     }
-    room.write(Section { first: descriptor.first.cast(), element_size: descriptor.element_size, axes }).address().cast()
+    let extended_size = if descriptor.element_type == DERIVED { span as usize } else { element_size };
+    room.write(Section { first: descriptor.first.cast(), element_size, extended_size, axes }).address().cast()
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn pmpi_sizeof_f08ts_(x: Pointer, size: Pointer, ierror: Pointer) {
     // SAFETY: these are the types in its interface.
     unsafe {
-        write(size, open(x).0.element_size as i32);
+        write(size, open(x).0.true_element_size() as i32);
         finish(ierror, MPI_SUCCESS);
     }
 }

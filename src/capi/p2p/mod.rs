@@ -74,7 +74,7 @@ impl Outgoing {
         if tag < 0 {
             return Err(bad_tag(tag, if buf.name() == "sendbuf" { "sendtag" } else { "tag" }));
         }
-        Ok(Outgoing { buffer: typed(buf, count, datatype)?, dest, tag })
+        Ok(Outgoing { buffer: typed(buf, buf.used_count(count, dest.is_some()), datatype)?, dest, tag })
     }
 
     #[inline]
@@ -132,7 +132,7 @@ impl Incoming {
         comm: &Comm,
     ) -> Result<Self> {
         let selector = Selector::new(source, tag, if buf.name() == "recvbuf" { "recvtag" } else { "tag" }, comm)?;
-        Ok(Incoming { buffer: typed(buf, count, datatype)?, selector })
+        Ok(Incoming { buffer: typed(buf, buf.used_count(count, selector.is_some()), datatype)?, selector })
     }
 
     /// Receives with no request if the message comes soon and is the next from its source.

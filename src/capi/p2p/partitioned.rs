@@ -49,7 +49,8 @@ pub fn MPI_Psend_init(
     _info: Option<&Arc<Info>>,
     request: Out<Request>,
 ) -> Result<()> {
-    let (buffer, dest) = (whole(buf, partitions, count, datatype, tag)?, peer(comm, dest, "dest")?);
+    let dest = peer(comm, dest, "dest")?;
+    let buffer = whole(buf, buf.used_count(partitions, dest.is_some()), count, datatype, tag)?;
     request.set(Sender::create(comm, buffer, partitions, dest, tag).in_context(comm.channel.context().to_bits()))
 }
 
@@ -65,7 +66,8 @@ pub fn MPI_Precv_init(
     _info: Option<&Arc<Info>>,
     request: Out<Request>,
 ) -> Result<()> {
-    let (buffer, source) = (whole(buf, partitions, count, datatype, tag)?, peer(comm, source, "source")?);
+    let source = peer(comm, source, "source")?;
+    let buffer = whole(buf, buf.used_count(partitions, source.is_some()), count, datatype, tag)?;
     request.set(Receiver::create(comm, buffer, partitions, source, tag).in_context(comm.channel.context().to_bits()))
 }
 

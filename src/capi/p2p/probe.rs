@@ -57,6 +57,7 @@ fn receive(
     message: InOut<Handle<Message>>,
 ) -> Result<Request> {
     let context = message.object()?.0.lock().as_ref().map_or(0, |message| message.context().to_bits());
+    let count = buf.used_count(count, message.object()?.0.lock().is_some());
     let buffer = typed(buf, count, datatype).map_err(|error| blame_context(error, context))?;
     let matched = message.free()?.0.lock().take();
     Ok(matched.map_or_else(|| Request::finished(Status::FROM_NOBODY), |matched| matched.receive(buffer)))

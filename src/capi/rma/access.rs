@@ -16,6 +16,12 @@ fn target(rank: i32, displacement: Aint, count: Count, datatype: &Arc<Datatype>)
     somebody(rank).map(|rank| Target { rank, displacement, count, datatype })
 }
 
+/// A buffer on the origin's side.
+#[inline(always)]
+fn local(address: Address, count: Count, datatype: &Arc<Datatype>, target: Option<Target>) -> Result<Buffer> {
+    address.buffer(address.used_count(count, target.is_some()), datatype)
+}
+
 #[inline(always)]
 fn put<T: Tracking>(origin: &Buffer, target: Option<Target>, win: &Window) -> Result<T> {
     let Some(target) = target else { return Ok(T::done()) };
@@ -68,7 +74,7 @@ fn get_accumulate<T: Tracking>(
         Builtin::NoOp => (Buffer::empty(), result.1),
         _ => {
             let datatype = datatype.get("origin_datatype")?;
-            (address.buffer(Load::load(count, "origin_count")?, datatype)?, datatype)
+            (local(address, Load::load(count, "origin_count")?, datatype, target)?, datatype)
         }
     };
     let Some(target) = target else { return Ok(T::done()) };
@@ -96,7 +102,7 @@ pub fn MPI_Put(
     win: &Arc<Window>,
 ) -> Result<()> {
     let target = target(target_rank, target_disp, target_count, target_datatype);
-    put(&origin_addr.buffer(origin_count, origin_datatype)?, target, win)
+    put(&local(origin_addr, origin_count, origin_datatype, target)?, target, win)
 }
 
 /// `MPI_Put` with a request for its completion at the origin.
@@ -112,7 +118,7 @@ pub fn MPI_Rput(
     request: Out<Request>,
 ) -> Result<()> {
     let target = target(target_rank, target_disp, target_count, target_datatype);
-    request.set(put(&origin_addr.buffer(origin_count, origin_datatype)?, target, win)?)
+    request.set(put(&local(origin_addr, origin_count, origin_datatype, target)?, target, win)?)
 }
 
 /// Reads from a rank's memory.
@@ -128,7 +134,7 @@ pub fn MPI_Get(
     win: &Arc<Window>,
 ) -> Result<()> {
     let target = target(target_rank, target_disp, target_count, target_datatype);
-    get(&origin_addr.buffer(origin_count, origin_datatype)?, target, win)
+    get(&local(origin_addr, origin_count, origin_datatype, target)?, target, win)
 }
 
 /// `MPI_Get` with a request for its completion at the origin.
@@ -144,7 +150,7 @@ pub fn MPI_Rget(
     request: Out<Request>,
 ) -> Result<()> {
     let target = target(target_rank, target_disp, target_count, target_datatype);
-    request.set(get(&origin_addr.buffer(origin_count, origin_datatype)?, target, win)?)
+    request.set(get(&local(origin_addr, origin_count, origin_datatype, target)?, target, win)?)
 }
 
 /// Combines data with a rank's memory, atomically for each element.
@@ -161,7 +167,7 @@ pub fn MPI_Accumulate(
     win: &Arc<Window>,
 ) -> Result<()> {
     let target = target(target_rank, target_disp, target_count, target_datatype);
-    accumulate((origin_addr.buffer(origin_count, origin_datatype)?, origin_datatype), target, op, win)
+    accumulate((local(origin_addr, origin_count, origin_datatype, target)?, origin_datatype), target, op, win)
 }
 
 /// `MPI_Accumulate` with a request for its completion at the origin.
@@ -178,7 +184,12 @@ pub fn MPI_Raccumulate(
     request: Out<Request>,
 ) -> Result<()> {
     let target = target(target_rank, target_disp, target_count, target_datatype);
-    request.set(accumulate((origin_addr.buffer(origin_count, origin_datatype)?, origin_datatype), target, op, win)?)
+    request.set(accumulate(
+        (local(origin_addr, origin_count, origin_datatype, target)?, origin_datatype),
+        target,
+        op,
+        win,
+    )?)
 }
 
 /// Accumulates, and gets the values from before.
@@ -197,7 +208,7 @@ pub fn MPI_Get_accumulate(
     win: &Arc<Window>,
 ) -> Result<()> {
     let target = target(target_rank, target_disp, target_count, target_datatype);
-    let result = (result_addr.buffer(result_count, result_datatype)?, result_datatype);
+    let result = (local(result_addr, result_count, result_datatype, target)?, result_datatype);
     get_accumulate((origin_addr, origin_count, origin_datatype), result, target, op, win)
 }
 
@@ -218,7 +229,7 @@ pub fn MPI_Rget_accumulate(
     request: Out<Request>,
 ) -> Result<()> {
     let target = target(target_rank, target_disp, target_count, target_datatype);
-    let result = (result_addr.buffer(result_count, result_datatype)?, result_datatype);
+    let result = (local(result_addr, result_count, result_datatype, target)?, result_datatype);
     request.set(get_accumulate((origin_addr, origin_count, origin_datatype), result, target, op, win)?)
 }
 

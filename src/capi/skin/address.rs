@@ -60,6 +60,13 @@ impl Address {
         self.start as isize == abi::MPI_BUFFER_AUTOMATIC
     }
 
+    /// How many of `count` elements a transfer uses. With `MPI_PROC_NULL` an array section may be too short, as the ghost
+    /// cells at the edge of a grid often are, so it then counts as holding no elements.
+    #[inline(always)]
+    pub fn used_count(self, count: usize, has_peer: bool) -> usize {
+        if !has_peer && Section::behind(self.start).is_some() { 0 } else { count }
+    }
+
     /// `count` elements that start here. The standard has the program keep them until the operation is complete.
     #[inline(always)]
     pub fn buffer(self, count: usize, datatype: &Arc<Datatype>) -> Result<Buffer> {

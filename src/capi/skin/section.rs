@@ -21,10 +21,10 @@ pub unsafe fn buffer(
 ) -> Result<Buffer> {
     datatype.check_committed()?;
     let too_large = || error!(Buffer, "{name} is an array section that reaches beyond the address space");
-    let element = Layout::run(section.element_size);
+    let wanted = datatype.layout_of(count)?.shift(offset).ok_or_else(too_large)?;
+    let element = Layout::run(element_size(section, datatype, wanted.span().end));
     let array = section.axes.iter().try_fold(element, |inner, axis| inner.repeat(axis.len, axis.step));
     let array = array.ok_or_else(too_large)?;
-    let wanted = datatype.layout_of(count)?.shift(offset).ok_or_else(too_large)?;
     let (span, size) = (wanted.span(), array.size());
     if span.start < 0 || span.end as usize > size {
         return Err(error!(
@@ -42,4 +42,16 @@ pub unsafe fn buffer(
     let traced = Layout::concatenate(runs.filter_map(|(at, len)| Layout::run(len).shift(at))).ok_or_else(too_large)?;
     // SAFETY: these bytes are some of the array's.
     Ok(unsafe { Buffer::with_layout(section.first, traced) })
+}
+
+/// The array is taken to be polymorphic if the call describes its extended elements: by the datatype's extent, or by
+/// ending at byte `end`, where only an array of them ends.
+fn element_size(section: &Section, datatype: &Datatype, end: isize) -> usize {
+    let elements: usize = section.axes.iter().map(|axis| axis.len).product();
+    let extended = section.extended_size;
+    if datatype.extent() == extended as isize || end as usize == elements * extended {
+        extended
+    } else {
+        section.element_size
+    }
 }
