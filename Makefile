@@ -52,7 +52,9 @@ fortran: mpich $(MODULES)/modules.a
 	$(CARGO) build --profile $(PROFILE) -p volley-fortran
 	@LIBRARIES='-Lbuild/lib -lmpi -Wl,-rpath,$$ORIGIN' \
 	  scripts/link '$(OUT)/libvolley_fortran.a $(MODULES)/modules.a' build/lib libvolleyfort.so.1
-	@ln -sf libvolleyfort.so.1 build/lib/libmpifort.so
+	$(CC) -O2 -fPIC -Wall -Wextra -c crates/fortran/startup.c -o build/lib/volleyfort-startup.o
+	@install -m 644 crates/fortran/libmpifort.ld build/lib/libmpifort.so
+	@install -C -D -m 644 $(MODULES)/mpif-interfaces.h build/include/volley/mpif.h
 	@install -C -m 644 $(MODULES)/mpif.h $(MODULES)/mpi.mod $(MODULES)/mpi_f08.mod build/include
 	@mkdir -p build/bin && for tool in mpifort mpif90 mpif77; do ln -sf volley build/bin/$$tool; done
 endif

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use crate::constants::MPI_UNDEFINED;
 use crate::linkage::Sentinel;
 use crate::procedures::{MPI_BUFFER_AUTOMATIC, MPI_IN_PLACE, MPI_STATUS_IGNORE};
-use crate::{Lent, Pointer, read, write};
+use crate::{Lent, Pointer, read, startup, write};
 
 unsafe extern "C" {
     safe fn PMPI_File_f2c(file: i32) -> isize;
@@ -17,7 +17,7 @@ unsafe extern "C" {
 /// C's form of an argument that may be one of the sentinels.
 #[inline]
 fn translate<const N: usize>(argument: Pointer, sentinels: [(Sentinel, isize); N]) -> Pointer {
-    let found = sentinels.into_iter().find(|(sentinel, _)| sentinel.address() == argument);
+    let found = sentinels.into_iter().find(|&(sentinel, _)| startup::is(sentinel, argument));
     found.map_or(argument, |(_, in_c)| in_c as Pointer)
 }
 

@@ -1,4 +1,4 @@
-//! Volley's Fortran library: a thin layer over the C library of MPICH's ABI, which keeps all state.
+//! Volley's Fortran library: a thin layer over the C library of MPICH's ABI, which keeps all of MPI's state.
 //!
 //! Its procedures are called as gfortran calls them: arguments by address, an absent one as null, a logical as 1 or 0,
 //! the lengths of strings at the end, and an assumed-rank array by its descriptor. Handles and statuses are the same as
@@ -10,6 +10,7 @@
 mod callback;
 mod convert;
 mod descriptor;
+mod startup;
 mod text;
 
 #[allow(dead_code, reason = "the C library uses the rest")]

@@ -13,7 +13,6 @@ pub type CopyProxy = unsafe extern "C" fn(*const (), i32, i32, isize, i32, isize
 /// It gets the delete callback, the handle, the key, how the attribute was set, its value and the extra state.
 pub type DeleteProxy = unsafe extern "C" fn(*const (), i32, i32, i32, isize, isize) -> i32;
 
-// The common blocks of `mpif.h` and two variables of `mpi_f08`. The loader picks one of their definitions for all.
 unsafe extern "C" {
     static mut mpipriv1_: u8;
     static mut mpipriv2_: u8;
@@ -23,6 +22,43 @@ unsafe extern "C" {
     static mut mpifcmba_: u8;
     static mut MPIR_F08_MPI_STATUS_IGNORE_OBJ: u8;
     static mut MPIR_F08_MPI_STATUSES_IGNORE_OBJ: u8;
+}
+
+/// The common blocks of `mpif.h`, and two variables of `mpi_f08`. A process may have several copies of each.
+#[derive(Clone, Copy)]
+pub enum Block {
+    Priv1,
+    Priv2,
+    PrivC,
+    Unweighted,
+    WeightsEmpty,
+    BufferAutomatic,
+    F08Status,
+    F08Statuses,
+}
+
+impl Block {
+    #[allow(dead_code, reason = "only the Fortran library goes through them")]
+    pub const ALL: [Block; 8] = {
+        use Block::*;
+        [Priv1, Priv2, PrivC, Unweighted, WeightsEmpty, BufferAutomatic, F08Status, F08Statuses]
+    };
+
+    /// The copy that the loader has picked for this library.
+    #[inline]
+    pub fn address(self) -> *mut c_void {
+        let first = match self {
+            Block::Priv1 => &raw mut mpipriv1_,
+            Block::Priv2 => &raw mut mpipriv2_,
+            Block::PrivC => &raw mut mpiprivc_,
+            Block::Unweighted => &raw mut mpifcmb5_,
+            Block::WeightsEmpty => &raw mut mpifcmb9_,
+            Block::BufferAutomatic => &raw mut mpifcmba_,
+            Block::F08Status => &raw mut MPIR_F08_MPI_STATUS_IGNORE_OBJ,
+            Block::F08Statuses => &raw mut MPIR_F08_MPI_STATUSES_IGNORE_OBJ,
+        };
+        first.cast()
+    }
 }
 
 /// The variables whose addresses Fortran passes where C has special pointers.
@@ -43,22 +79,28 @@ pub enum Sentinel {
 }
 
 impl Sentinel {
+    /// Its block, and its offset there.
+    #[inline]
+    pub fn place(self) -> (Block, usize) {
+        match self {
+            Sentinel::Bottom => (Block::Priv1, 0),
+            Sentinel::InPlace => (Block::Priv1, 4),
+            Sentinel::Status => (Block::Priv1, 8),
+            Sentinel::Statuses => (Block::Priv2, 0),
+            Sentinel::Errcodes => (Block::Priv2, 20),
+            Sentinel::Argvs => (Block::PrivC, 0),
+            Sentinel::Argv => (Block::PrivC, 1),
+            Sentinel::Unweighted => (Block::Unweighted, 0),
+            Sentinel::WeightsEmpty => (Block::WeightsEmpty, 0),
+            Sentinel::BufferAutomatic => (Block::BufferAutomatic, 0),
+            Sentinel::F08Status => (Block::F08Status, 0),
+            Sentinel::F08Statuses => (Block::F08Statuses, 0),
+        }
+    }
+
     #[inline]
     pub fn address(self) -> *mut c_void {
-        let (block, offset) = match self {
-            Sentinel::Bottom => (&raw mut mpipriv1_, 0),
-            Sentinel::InPlace => (&raw mut mpipriv1_, 4),
-            Sentinel::Status => (&raw mut mpipriv1_, 8),
-            Sentinel::Statuses => (&raw mut mpipriv2_, 0),
-            Sentinel::Errcodes => (&raw mut mpipriv2_, 20),
-            Sentinel::Argvs => (&raw mut mpiprivc_, 0),
-            Sentinel::Argv => (&raw mut mpiprivc_, 1),
-            Sentinel::Unweighted => (&raw mut mpifcmb5_, 0),
-            Sentinel::WeightsEmpty => (&raw mut mpifcmb9_, 0),
-            Sentinel::BufferAutomatic => (&raw mut mpifcmba_, 0),
-            Sentinel::F08Status => (&raw mut MPIR_F08_MPI_STATUS_IGNORE_OBJ, 0),
-            Sentinel::F08Statuses => (&raw mut MPIR_F08_MPI_STATUSES_IGNORE_OBJ, 0),
-        };
-        block.wrapping_add(offset).cast()
+        let (block, offset) = self.place();
+        block.address().wrapping_byte_add(offset)
     }
 }

@@ -12,10 +12,11 @@ use super::{UNWEIGHTED, WEIGHTS_EMPTY};
 use crate::abi;
 
 // Linkers warn unless the size is the common block's and the alignment is at least as strict, which no Rust type has.
+// Given a definition in `.data`, GNU ld has a plugin import the block rather than keep a copy of its own.
 macro_rules! blocks {
     ($($name:ident: $size:literal,)*) => {$(
         std::arch::global_asm!(
-            ".pushsection .bss",
+            ".pushsection .data",
             concat!(".globl ", stringify!($name)),
             concat!(".type ", stringify!($name), ", @object"),
             concat!(".size ", stringify!($name), ", ", $size),

@@ -1,4 +1,4 @@
-//! Writes `mpif.h` and the source of the Fortran modules into the folder given. Run in the repository's root.
+//! Writes both forms of `mpif.h` and the source of the Fortran modules into the folder given. Run in the repository's root.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -9,8 +9,12 @@ fn main() -> Result<()> {
     let folder = PathBuf::from(env::args_os().nth(1).ok_or("expected a folder")?);
     let (api, abi) = (Api::read(Path::new("src/capi"))?, Abi::read(Path::new("src/abi"), "mpich")?);
     fs::create_dir_all(&folder)?;
-    for (name, text) in [("mpif.h", fortran::include_file(&api, &abi)?), ("modules.f90", fortran::modules(&api, &abi)?)]
-    {
+    let files = [
+        ("mpif.h", fortran::include_file(&api, &abi)?),
+        ("mpif-interfaces.h", fortran::include_file_with_interfaces(&api, &abi)?),
+        ("modules.f90", fortran::modules(&api, &abi)?),
+    ];
+    for (name, text) in files {
         // A file that keeps its time is not compiled again.
         if !fs::read_to_string(folder.join(name)).is_ok_and(|former| former == text) {
             fs::write(folder.join(name), text)?;

@@ -6,6 +6,7 @@
 mod argument;
 mod constants;
 mod procedure;
+mod sizeof;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,7 +29,7 @@ pub fn procedures(api: &Api, abi: &Abi) -> Result<String> {
     let sentinels =
         abi.sentinels.iter().map(|Constant { name, value }| format!("pub const {name}: isize = {value};\n"));
     let (sentinels, imports) = (String::from_iter(sentinels), String::from_iter(imports));
-    Ok(format!("{sentinels}unsafe extern \"C\" {{\n{imports}}}\n{definitions}"))
+    Ok(format!("{sentinels}unsafe extern \"C\" {{\n{imports}}}\n{definitions}{}", sizeof::definitions()))
 }
 
 /// The source of `mpif.h`, which is valid in fixed and in free form.
@@ -40,8 +41,17 @@ pub fn include_file(api: &Api, abi: &Abi) -> Result<String> {
         include_str!("sentinels.inc"),
         &constants::own(abi, Binding::Classic)?,
         &results,
+        &sizeof::interface(),
     ];
     Ok(parts.concat())
+}
+
+/// The same with an interface for each procedure that takes a buffer, so that gfortran needs no flag to accept buffers
+/// of several types. It is not the only `mpif.h` because a program cannot declare or define those names beside it.
+pub fn include_file_with_interfaces(api: &Api, abi: &Abi) -> Result<String> {
+    let bodies: String = Procedure::all(api, Binding::Classic)?.iter().map(Procedure::unchecked_interface).collect();
+    let plain = include_file(api, abi)?;
+    Ok(format!("{plain}      INTERFACE\n{bodies}      END INTERFACE\n"))
 }
 
 /// The source of the modules.
@@ -49,7 +59,7 @@ pub fn modules(api: &Api, abi: &Abi) -> Result<String> {
     let parts = [
         ("INTEGERS", constants::integers(abi)?),
         ("SENTINELS", include_str!("sentinels.inc").into()),
-        ("HANDLE TYPES", HANDLES.map(handle_type).concat()),
+        ("HANDLE TYPES", HANDLES.map(handle_type).concat() + STATUS_TYPE),
         ("COMPARISONS", HANDLES.map(comparisons).concat()),
         ("CLASSIC CONSTANTS", constants::own(abi, Binding::Classic)?),
         ("CLASSIC INTERFACES", interfaces(api, Binding::Classic)?),
@@ -59,6 +69,9 @@ pub fn modules(api: &Api, abi: &Abi) -> Result<String> {
     let fill = |text: String, (mark, part): &(&str, String)| text.replace(&format!("! @{mark}@\n"), part);
     Ok(parts.iter().fold(include_str!("modules.f90").into(), fill))
 }
+
+const STATUS_TYPE: &str = "type, bind(C) :: MPI_Status\n\
+    integer(kind=4) :: count_lo, count_hi_and_cancelled, MPI_SOURCE, MPI_TAG, MPI_ERROR\nend type\n";
 
 const OPERATORS: [(&str, &str); 2] = [("==", "same"), ("/=", "other")];
 

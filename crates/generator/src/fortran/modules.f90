@@ -1,15 +1,20 @@
 ! The frame of Volley's modules. The generator replaces each line that has a name between at signs.
 
-! What mpi and mpi_f08 both have.
+! Symbols are named after their module, and libvolleyfort.so.1 promises these. No other module may use this one, since
+! programs have modules of the same name.
 module mpi_shared
+  implicit none
+! @HANDLE TYPES@
+contains
+! @COMPARISONS@
+end module
+
+! What mpi and mpi_f08 both have.
+module mpi_volley_shared
   implicit none
 ! @INTEGERS@
 ! @SENTINELS@
 ! @HANDLE TYPES@
-
-  type, bind(C) :: MPI_Status
-    integer(kind=4) :: count_lo, count_hi_and_cancelled, MPI_SOURCE, MPI_TAG, MPI_ERROR
-  end type
 
   interface MPI_Sizeof
     subroutine MPI_Sizeof_f08ts(x, size, ierror)
@@ -38,7 +43,7 @@ end module
 
 module mpi
   use, intrinsic :: iso_c_binding, only: c_ptr
-  use mpi_shared
+  use mpi_volley_shared
   implicit none
   private :: c_ptr
 ! @CLASSIC CONSTANTS@
@@ -47,7 +52,7 @@ end module
 
 module mpi_f08
   use, intrinsic :: iso_c_binding, only: c_ptr
-  use mpi_shared, array_ignore => MPI_STATUS_IGNORE, arrays_ignore => MPI_STATUSES_IGNORE
+  use mpi_volley_shared, array_ignore => MPI_STATUS_IGNORE, arrays_ignore => MPI_STATUSES_IGNORE
   implicit none
   private :: c_ptr, array_ignore, arrays_ignore
 

@@ -93,6 +93,25 @@ impl<'a> Procedure<'a> {
         self.result().map(|(result, _)| format!("      EXTERNAL {names}\n      {result} {names}\n")).unwrap_or_default()
     }
 
+    /// An interface for `mpif.h` that accepts any arguments, if the procedure takes a buffer. Names of one letter keep
+    /// each statement on a line.
+    pub fn unchecked_interface(&self) -> String {
+        let declarations = || self.arguments.iter().filter_map(|argument| argument.declaration.as_ref());
+        if !declarations().any(|text| text.contains("NO_ARG_CHECK")) {
+            return String::new();
+        }
+        let letters = || ('A'..).map(String::from).take(self.dummies().len());
+        // Only a first argument is ever a string, and its length must be passed.
+        let strings = usize::from(self.arguments[0].has_length);
+        let (all, rest) = (Vec::from_iter(letters()).join(","), Vec::from_iter(letters().skip(strings)).join(","));
+        let string = "      CHARACTER(LEN=*) A\n".repeat(strings);
+        format!(
+            "      SUBROUTINE {}({all})\n!GCC$ ATTRIBUTES NO_ARG_CHECK :: {rest}\n{string}      INTEGER {rest}\n      \
+             END SUBROUTINE\n",
+            self.specific
+        )
+    }
+
     pub fn interface(&self, prefix: &str) -> String {
         let name = format!("{prefix}{}", self.specific);
         let (form, last) = match (self.result(), self.call.binding) {

@@ -2,6 +2,8 @@
 //!
 //! They answer the queries of both MPICH's and Open MPI's wrappers, since build systems know only those.
 
+mod fortran;
+
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -88,18 +90,24 @@ impl Wrapper {
         let compiler = self.compiler(chosen)?;
         let prefix = paths::prefix()?;
         let (include, lib) = (prefix.join(self.include), prefix.join("lib"));
+        let has_input = passed.iter().any(|argument| argument == "-" || !argument.as_bytes().starts_with(b"-"));
         let mut compile = vec![joined("-I", &include)];
-        // With mpif.h a program passes buffers of several types to one procedure, which gfortran refuses by default.
-        if compiler.iter().any(|word| word.to_string_lossy().contains("gfortran")) {
-            compile.push("-fallow-argument-mismatch".into());
+        let mut command = compiler.clone();
+        if self.language.name == FORTRAN.name && compiler.iter().any(|word| word.to_string_lossy().contains("gfortran"))
+        {
+            command.extend(fortran::flags(&passed)?);
+            // A build system gives what it is told to all of a target's sources, C's included, so it gets no flag for
+            // mismatches but an `mpif.h` that needs none.
+            if query.is_some() && !has_input {
+                compile.insert(0, joined("-I", include.join("volley")));
+            }
         }
         let link = self.link_flags(&lib);
-        let whole = |links: bool| [&compiler[..], &passed, &compile, if links { &link } else { &[] }].concat();
+        let whole = |links: bool| [&command[..], &passed, &compile, if links { &link } else { &[] }].concat();
         let may_link = !passed.iter().any(|argument| NO_LINK.iter().any(|flag| argument == flag));
 
         let Some(query) = query else {
             // `mpicc -v` has nothing to link.
-            let has_input = passed.iter().any(|argument| argument == "-" || !argument.as_bytes().starts_with(b"-"));
             return Err(execute(&whole(may_link && has_input)));
         };
         let answer = match query.as_str() {
