@@ -70,7 +70,6 @@ pub struct Keyval {
 
 #[derive(Clone)]
 pub(super) struct Attribute {
-    key: i32,
     /// Outlives the program's handle. Predefined attributes have none.
     keyval: Option<Arc<Keyval>>,
     value: Value,
@@ -78,7 +77,13 @@ pub(super) struct Attribute {
 
 impl Meta {
     fn find(&self, key: i32) -> Option<Attribute> {
-        self.state.lock().attributes.iter().find(|attribute| attribute.key == key).cloned()
+        self.state.lock().attributes.get(&key).cloned()
+    }
+
+    fn add(&self, key: i32, attribute: Attribute) {
+        let former = self.state.lock().attributes.insert(key, attribute);
+        // Only now, without the lock: its key may have a destructor of the program's.
+        drop(former);
     }
 
     pub fn attribute(&self, key: i32) -> Option<Value> {
@@ -92,13 +97,13 @@ impl Meta {
 
     /// Adds an attribute that has no callbacks, and is never copied.
     pub fn predefine(&self, key: i32, value: Value) {
-        self.state.lock().attributes.push(Attribute { key, keyval: None, value });
+        self.add(key, Attribute { keyval: None, value });
     }
 
     /// Sets an attribute, after deleting its former value.
     pub fn set_attribute(&self, key: i32, keyval: Arc<Keyval>, value: Value) -> Result<()> {
         self.delete_attribute(key)?;
-        self.state.lock().attributes.push(Attribute { key, keyval: Some(keyval), value });
+        self.add(key, Attribute { keyval: Some(keyval), value });
         Ok(())
     }
 
@@ -108,25 +113,25 @@ impl Meta {
         if let Some(keyval) = &attribute.keyval {
             (keyval.delete)(self.handle(), key, &attribute.value)?;
         }
-        self.state.lock().attributes.retain(|attribute| attribute.key != key);
+        self.state.lock().attributes.remove(&key);
         Ok(())
     }
 
     /// Deletes all attributes, the latest first, those that the callbacks set included.
     pub fn delete_attributes(&self) -> Result<()> {
         loop {
-            let Some(key) = self.state.lock().attributes.last().map(|attribute| attribute.key) else { return Ok(()) };
+            let Some(key) = self.state.lock().attributes.last().map(|&(key, _)| key) else { return Ok(()) };
             self.delete_attribute(key)?;
         }
     }
 
     /// Gives a duplicate of the object the attributes that their callbacks want it to have.
     pub fn copy_attributes_to(&self, duplicate: &Meta) -> Result<()> {
-        let attributes = self.state.lock().attributes.clone();
-        for attribute in attributes {
+        let attributes: Vec<_> = self.state.lock().attributes.iter().cloned().collect();
+        for (key, attribute) in attributes {
             let Some(keyval) = &attribute.keyval else { continue };
-            if let Some(value) = (keyval.copy)(self.handle(), attribute.key, &attribute.value)? {
-                duplicate.state.lock().attributes.push(Attribute { value, ..attribute });
+            if let Some(value) = (keyval.copy)(self.handle(), key, &attribute.value)? {
+                duplicate.add(key, Attribute { value, ..attribute });
             }
         }
         Ok(())

@@ -2,11 +2,13 @@
 
 use parking_lot::Mutex;
 
+use super::ordered::OrderedMap;
+
 /// The info entry that lists the kinds of memory that buffers may lie in.
 pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
 
 #[derive(Debug, Default)]
-pub struct Info(Mutex<Vec<(String, String)>>);
+pub struct Info(Mutex<OrderedMap<String, String>>);
 
 impl Info {
     pub fn new() -> Self {
@@ -14,7 +16,7 @@ impl Info {
     }
 
     pub fn get(&self, key: &str) -> Option<String> {
-        self.0.lock().iter().find(|(known, _)| known == key).map(|(_, value)| value.clone())
+        self.0.lock().get(key).cloned()
     }
 
     /// A hint that is `true` or `false`, in any case and with any spaces around it.
@@ -23,18 +25,12 @@ impl Info {
     }
 
     pub fn set(&self, key: &str, value: &str) {
-        let mut entries = self.0.lock();
-        match entries.iter_mut().find(|(known, _)| known == key) {
-            Some(entry) => entry.1 = value.into(),
-            None => entries.push((key.into(), value.into())),
-        }
+        self.0.lock().insert(key.into(), value.into());
     }
 
     /// Returns the key's value, if it had one.
     pub fn remove(&self, key: &str) -> Option<String> {
-        let mut entries = self.0.lock();
-        let index = entries.iter().position(|(known, _)| known == key)?;
-        Some(entries.remove(index).1)
+        self.0.lock().remove(key)
     }
 
     pub fn key_count(&self) -> usize {
@@ -42,17 +38,13 @@ impl Info {
     }
 
     pub fn nth_key(&self, n: usize) -> Option<String> {
-        self.0.lock().get(n).map(|(key, _)| key.clone())
-    }
-
-    pub fn entries(&self) -> Vec<(String, String)> {
-        self.0.lock().clone()
+        self.0.lock().nth(n).map(|(key, _)| key.clone())
     }
 }
 
 impl Clone for Info {
     fn clone(&self) -> Self {
-        Info(Mutex::new(self.entries()))
+        Info(Mutex::new(self.0.lock().clone()))
     }
 }
 

@@ -5,6 +5,7 @@
 mod attribute;
 mod errhandler;
 mod info;
+mod ordered;
 
 use std::fmt;
 use std::sync::Arc;
@@ -29,7 +30,7 @@ struct State {
     name: String,
     errhandler: Option<Arc<Errhandler>>,
     /// In the order in which they were set.
-    attributes: Vec<attribute::Attribute>,
+    attributes: ordered::OrderedMap<i32, attribute::Attribute>,
 }
 
 impl Meta {
