@@ -4,6 +4,8 @@
 //! once is copied to the heap. So the space cannot fragment, and an automatic buffer is just one without a limit.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
@@ -26,24 +28,30 @@ struct Attached {
     address: usize,
     /// `None` for an automatic buffer.
     size: Option<usize>,
-    used: usize,
-    /// Each send that is under way, with the space that it takes.
+    /// The space that messages take. Pending flushes give theirs back too.
+    used: Arc<AtomicUsize>,
+    /// Each send that is under way and has begun since the last flush, with the space that it takes.
     sends: VecDeque<(Request, usize)>,
+    /// Completes with the last flush.
+    flushed: Request,
 }
 
 impl Attached {
     fn has_room(&self, space: usize) -> bool {
-        self.size.is_none_or(|size| space <= size - self.used)
+        self.size.is_none_or(|size| space <= size - self.used.load(Relaxed))
     }
 
-    /// Forgets the sends that are complete: the oldest ones, or with `all` every one.
-    fn reclaim(&mut self, all: bool) {
-        while let Some((_, space)) = self.sends.pop_front_if(|(send, _)| send.is_complete()) {
-            self.used -= space;
+    /// Forgets the sends that are complete: the oldest ones, or every one if `space` does not fit otherwise.
+    fn reclaim(&mut self, space: usize) {
+        while let Some((_, taken)) = self.sends.pop_front_if(|(send, _)| send.is_complete()) {
+            self.used.fetch_sub(taken, Relaxed);
         }
-        if all {
-            self.sends.retain(|(send, _)| !send.is_complete());
-            self.used = self.sends.iter().map(|(_, space)| space).sum();
+        if !self.has_room(space) {
+            self.sends.retain(|(send, taken)| {
+                let complete = send.is_complete();
+                self.used.fetch_sub(if complete { *taken } else { 0 }, Relaxed);
+                !complete
+            });
         }
     }
 }
@@ -61,7 +69,13 @@ impl SendBuffer {
         match &mut *self.0.lock() {
             Some(_) => Err(error!(Buffer, "a buffer is attached already: detach it first")),
             none => {
-                *none = Some(Attached { address, size, used: 0, sends: VecDeque::new() });
+                *none = Some(Attached {
+                    address,
+                    size,
+                    used: Arc::default(),
+                    sends: VecDeque::new(),
+                    flushed: Request::done(),
+                });
                 Ok(())
             }
         }
@@ -70,21 +84,26 @@ impl SendBuffer {
     /// Waits for the buffer's messages, and returns its address and size if one was attached.
     pub fn detach(&self) -> Option<(usize, Option<usize>)> {
         let attached = self.0.lock().take()?;
-        attached.sends.into_iter().for_each(|(send, _)| _ = send.wait());
+        attached.sends.into_iter().map(|(send, _)| send).chain([attached.flushed]).for_each(|send| _ = send.wait());
         Some((attached.address, attached.size))
     }
 
     /// A request that completes when the messages now in the buffer have left it.
+    ///
+    /// Meanwhile their space comes back oldest first, as in the standard's model implementation.
     pub fn flush(&self) -> Request {
         let mut guard = self.0.lock();
         let Some(attached) = &mut *guard else { return Request::done() };
-        let (stand_in, promise) = Request::promise();
-        let sends = std::mem::replace(&mut attached.sends, [(stand_in, attached.used)].into());
+        let (flushed, promise) = Request::promise();
+        let earlier = std::mem::replace(&mut attached.flushed, flushed);
+        let (sends, used) = (std::mem::take(&mut attached.sends), attached.used.clone());
         drop(guard);
         request::spawn(async move {
-            for (send, _) in sends {
+            for (send, taken) in sends {
                 let _sends_cannot_fail = send.await;
+                used.fetch_sub(taken, Relaxed);
             }
+            let _nor_can_flushes = earlier.await;
             promise.complete(Status::EMPTY);
             Ok(Status::EMPTY)
         })
@@ -98,9 +117,9 @@ impl SendBuffer {
         let mut guard = self.0.lock();
         let attached =
             guard.as_mut().ok_or_else(|| error!(Buffer, "no buffer is attached: call MPI_Buffer_attach first"))?;
-        attached.reclaim(!attached.has_room(space));
+        attached.reclaim(space);
         if !attached.has_room(space) {
-            let (len, size, used) = (buffer.len(), attached.size.unwrap_or(0), attached.used);
+            let (len, size, used) = (buffer.len(), attached.size.unwrap_or(0), attached.used.load(Relaxed));
             return Err(error!(
                 Buffer,
                 "a message of {len} bytes and MPI_BSEND_OVERHEAD does not fit in the attached buffer of {size} bytes, of which {used} are in use"
@@ -109,7 +128,7 @@ impl SendBuffer {
         if !buffer.span().is_some_and(|span| channel.send_express(span, dest, tag)) {
             let copy = Buffer::scratch(buffer.len())?;
             copy.copy_from(buffer);
-            attached.used += space;
+            attached.used.fetch_add(space, Relaxed);
             attached.sends.push_back((channel.isend(&copy, dest, tag, Mode::Standard), space));
         }
         Ok(())
