@@ -6,8 +6,8 @@
 
 use std::future::poll_fn;
 use std::ops::Range;
+use std::pin::Pin;
 use std::sync::Arc;
-use std::task::Poll;
 
 use parking_lot::Mutex;
 
@@ -112,7 +112,7 @@ impl Sender {
         };
         drop(guard);
         drop(request::spawn(async move {
-            promise.complete(total_bytes(sends).await.map(|_| Status::EMPTY));
+            promise.complete(finish_all(sends).await);
             Ok(Status::EMPTY)
         }));
         Ok(())
@@ -145,18 +145,25 @@ impl Receiver {
 
     async fn round(self: Arc<Self>) -> Result<Status> {
         let Some(source) = self.source else { return Ok(Status::FROM_NOBODY) };
-        until(|| self.greeting.0.lock().poll_complete()).await;
+        // A request that has been awaited is left as one that is done, which later rounds and `arrived` rely on.
+        poll_fn(|context| Pin::new(&mut *self.greeting.0.lock()).poll(context)).await?;
         let words: Vec<_> = to_words(&self.greeting.1.to_vec()).collect();
         let channel = self.channel.with_context(Context::from_bits(words[0])).internal(plane::PARTITIONED);
         let cut = Cut { count: words[1] as usize, each: words[2] as usize };
         let post = |index| channel.irecv(cut.part(&self.buffer, index), Some(source), Some(index as i32));
         *self.posted.lock() = Some((cut, (0..cut.count).map(post).collect()));
+        let mut bytes = Ok(0);
         for index in 0..cut.count {
-            until(|| self.posted.lock().as_ref().is_none_or(|(_, receives)| receives[index].poll_complete())).await;
+            let outcome = poll_fn(|context| {
+                let mut posted = self.posted.lock();
+                let (_, receives) = posted.as_mut().expect("only this round takes its receives back");
+                Pin::new(&mut receives[index]).poll(context)
+            });
+            let outcome = outcome.await;
+            bytes = bytes.and_then(|bytes| Ok(bytes + outcome?.bytes));
         }
-        let receives = self.posted.lock().take().map(|(_, receives)| receives);
-        let bytes = total_bytes(receives.unwrap_or_default()).await?;
-        Ok(Status { source: source as i32, tag: self.tag, bytes, cancelled: false })
+        *self.posted.lock() = None;
+        Ok(Status { source: source as i32, tag: self.tag, bytes: bytes?, cancelled: false })
     }
 
     /// Whether a partition is in the buffer. `request` is the one that this is attached to.
@@ -169,18 +176,13 @@ impl Receiver {
     }
 }
 
-async fn until(mut holds: impl FnMut() -> bool) {
-    poll_fn(|_| if holds() { Poll::Ready(()) } else { Poll::Pending }).await
-}
-
 /// Waits for all of `requests`, also after one has failed.
-async fn total_bytes(requests: Vec<Request>) -> Result<usize> {
-    let mut total = Ok(0);
+async fn finish_all(requests: Vec<Request>) -> Result<Status> {
+    let mut outcome = Ok(Status::EMPTY);
     for request in requests {
-        let outcome = request.await;
-        total = total.and_then(|total| Ok(total + outcome?.bytes));
+        outcome = request.await.and(outcome);
     }
-    total
+    outcome
 }
 
 #[cfg(test)]
