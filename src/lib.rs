@@ -25,6 +25,7 @@ mod hardware;
 mod io;
 mod job;
 mod launch;
+mod leniency;
 mod object;
 mod op;
 mod p2p;

@@ -24,8 +24,6 @@ int main(void) {
   CHECK_SAYS(MPI_Allreduce(a, b, 1, MPI_FLOAT, MPI_BAND, WORLD), MPI_ERR_OP, "MPI_BAND", "MPI_FLOAT");
   CHECK_SAYS(MPI_Scan(a, b, 1, MPI_INT, MPI_REPLACE, WORLD), MPI_ERR_OP, "op", "MPI_REPLACE");
   CHECK_SAYS(MPI_Reduce(a, b, 1, MPI_INT, MPI_OP_NULL, 0, WORLD), MPI_ERR_OP, "op", "MPI_OP_NULL");
-  CHECK_SAYS(MPI_Allreduce(a, a, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER, "sendbuf and recvbuf", "MPI_IN_PLACE");
-  CHECK_SAYS(MPI_Exscan(a, a, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER, "sendbuf and recvbuf", "MPI_IN_PLACE");
   CHECK_SAYS(MPI_Allreduce(a, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER, "recvbuf", "MPI_IN_PLACE");
   CHECK_SAYS(MPI_Gather(MPI_IN_PLACE, 1, MPI_INT, b, 1, MPI_INT, !rank, WORLD), MPI_ERR_BUFFER, "sendbuf", "IN_PLACE");
   CHECK_SAYS(MPI_Alltoall(a, 2, MPI_INT, b, 1, MPI_INT, WORLD), MPI_ERR_TRUNCATE, "make 8 bytes", "make 4");

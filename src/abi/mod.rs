@@ -47,7 +47,9 @@ pub use callbacks::*;
 pub use chosen::*;
 pub use codes::{error_code, explain};
 pub use status::*;
-pub use table::{Object, define, find, lookup, lookup_meta, lookup_quickly, publish, release, undefine};
+pub use table::{
+    Object, Pinned, PinnedMeta, define, find, lookup, lookup_meta, lookup_quickly, publish, release, undefine,
+};
 
 pub type MPI_Aint = isize;
 pub type MPI_Count = i64;

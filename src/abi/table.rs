@@ -1,14 +1,20 @@
 //! The tables that turn handles into objects, one for each kind.
 //!
 //! A slot holds an object and the one handle that names it now, so a stale handle, or one of another kind, finds
-//! nothing. A look-up takes no lock and slots never move. What it returns lives until the program frees the handle.
+//! nothing. A look-up takes no lock and slots never move.
+//!
+//! A look-up *pins* the slot: the object stays in it until the handle is freed and the last pin is dropped. So a call
+//! keeps its objects even if another thread or a callback frees their handles. A predefined object is never dropped,
+//! so pins on it are not counted, and threads that share it write nothing.
 
 use std::any::Any;
 use std::cell::UnsafeCell;
 use std::collections::VecDeque;
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::ptr::null_mut;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::ops::Deref;
+use std::ptr::{null, null_mut};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicIsize, AtomicPtr, AtomicU32};
 use std::sync::{Arc, Once};
 
@@ -45,28 +51,39 @@ const CHUNKS: usize = (1 << INDEX_BITS) / CHUNK;
 /// So many freed slots rest before one is used again, which keeps their stale handles stale for long.
 const RESTING: usize = 64;
 
-#[repr(C)]
+/// It has a cache line to itself, so that threads which pin different objects do not meet.
+#[repr(C, align(64))]
 struct Slot {
-    /// An `Arc` of the kind's type.
-    object: UnsafeCell<MaybeUninit<*const ()>>,
-    /// Zero while the slot is empty.
+    contents: UnsafeCell<MaybeUninit<Contents>>,
+    /// Zero unless a handle names the slot.
     handle: AtomicIsize,
-    /// The object's, or null.
-    meta: AtomicPtr<Meta>,
     /// How often the program has been given the handle and has not freed it. Changes under the table's lock.
     holds: AtomicU32,
+    /// The counted pins, and one for the handle. Zero while the slot is empty, and it rises from there only in `fill`.
+    pins: AtomicU32,
 }
 
-// SAFETY: `object` is written only while `handle` is zero, under the table's lock, and objects are `Send + Sync`.
+#[repr(C)]
+struct Contents {
+    /// An `Arc` of the kind's type.
+    object: *const (),
+    /// The object's, or null.
+    meta: *const Meta,
+    /// The handle that the slot was filled for.
+    handle: Word,
+    vacate: unsafe fn(&Slot),
+}
+
+// SAFETY: `contents` is written only while `pins` is zero, under the table's lock, and objects are `Send + Sync`.
 unsafe impl Sync for Slot {}
 
 impl Slot {
     const fn empty() -> Self {
         Slot {
+            contents: UnsafeCell::new(MaybeUninit::uninit()),
             handle: AtomicIsize::new(0),
-            object: UnsafeCell::new(MaybeUninit::uninit()),
-            meta: AtomicPtr::new(null_mut()),
             holds: AtomicU32::new(0),
+            pins: AtomicU32::new(0),
         }
     }
 
@@ -75,28 +92,103 @@ impl Slot {
         self.handle.load(Acquire) == handle
     }
 
-    /// The slot is a full one of `T`'s table.
+    /// # Safety
+    /// The slot is full, and stays so while the result is used.
     #[inline(always)]
-    fn object<T: Object>(&self) -> &Arc<T> {
-        // SAFETY: `fill` wrote an `Arc` of the kind's one type here.
-        unsafe { &*self.object.get().cast() }
+    unsafe fn contents(&self) -> &Contents {
+        // SAFETY: `fill` wrote them, and the caller's promise.
+        unsafe { &*self.contents.get().cast() }
     }
 
-    fn fill<T: Object>(&self, handle: Word, object: Arc<T>) {
-        if let Some(meta) = object.meta() {
-            meta.set_handle(handle);
-        }
-        self.meta.store(object.meta().map_or(null_mut(), |meta| (&raw const *meta).cast_mut()), Relaxed);
-        self.holds.store(1, Relaxed);
+    /// # Safety
+    /// As for [`contents`](Self::contents), and the slot is in `T`'s table.
+    #[inline(always)]
+    unsafe fn object<T: Object>(&self) -> &Arc<T> {
+        // SAFETY: the caller's promise. `fill` wrote an `Arc` of the kind's one type here.
+        unsafe { &*(&raw const self.contents().object).cast() }
+    }
+
+    /// # Safety
+    /// The slot is an empty one of `T`'s table, whose lock the caller holds.
+    unsafe fn fill<T: Object>(&self, handle: Word, object: Arc<T>) {
+        let meta = object.meta().inspect(|meta| meta.set_handle(handle)).map_or(null(), std::ptr::from_ref);
         // SAFETY: nobody reads an empty slot, and an `Arc` of a sized type is one pointer.
-        unsafe { self.object.get().cast::<Arc<T>>().write(object) };
+        unsafe {
+            let object = std::mem::transmute::<Arc<T>, *const ()>(object);
+            (*self.contents.get()).write(Contents { object, meta, handle, vacate: Slot::vacate::<T> });
+        }
+        self.holds.store(1, Relaxed);
+        self.pins.store(1, Release);
         self.handle.store(handle, Release);
     }
 
-    fn take<T: Object>(&self) -> Arc<T> {
-        self.handle.store(0, Release);
-        // SAFETY: the slot was full and is now empty, so this is the only copy.
-        unsafe { self.object.get().cast::<Arc<T>>().read() }
+    /// Drops the object, and lets the slot be used again.
+    ///
+    /// # Safety
+    /// The slot is a numbered one of `T`'s table, and the caller has taken its last pin away.
+    unsafe fn vacate<T: Object>(&self) {
+        // SAFETY: the slot stays full until it is listed as freed, and nobody else can reach the object in it.
+        let (object, handle) = unsafe { (std::ptr::read(self.object::<T>()), self.contents().handle) };
+        SPARE[T::KIND as usize].lock().freed.push_back(handle as u32);
+        // This may run the program's code, so no lock is held.
+        drop(object);
+    }
+}
+
+/// Keeps a slot full.
+struct Pin {
+    slot: &'static Slot,
+    /// False for a predefined object.
+    counted: bool,
+}
+
+impl Pin {
+    /// Pins a numbered slot, if it still answers to `handle`.
+    #[inline]
+    fn count(slot: &'static Slot, handle: Word) -> Option<Pin> {
+        slot.pins.fetch_update(Acquire, Relaxed, |pins| (pins > 0).then(|| pins + 1)).ok()?;
+        Some(Pin { slot, counted: true }).filter(|_| slot.answers_to(handle))
+    }
+}
+
+impl Drop for Pin {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn uncount(slot: &Slot) {
+            if slot.pins.fetch_sub(1, AcqRel) == 1 {
+                // SAFETY: that was the last pin, and `fill` chose the function for the slot's table.
+                unsafe { (slot.contents().vacate)(slot) }
+            }
+        }
+        if self.counted {
+            uncount(self.slot);
+        }
+    }
+}
+
+/// An object that stays alive while this does, whatever happens to its handle.
+pub struct Pinned<T>(Pin, PhantomData<Arc<T>>);
+
+impl<T: Object> Deref for Pinned<T> {
+    type Target = Arc<T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Arc<T> {
+        // SAFETY: the pin keeps the slot full, and `lookup` found it in `T`'s table.
+        unsafe { self.0.slot.object() }
+    }
+}
+
+/// The `Meta` of a pinned object.
+pub struct PinnedMeta(Pin);
+
+impl Deref for PinnedMeta {
+    type Target = Meta;
+
+    fn deref(&self) -> &Meta {
+        // SAFETY: the pin keeps the object alive, and `lookup_meta` saw that it has a `Meta`.
+        unsafe { &*self.0.slot.contents().meta }
     }
 }
 
@@ -148,6 +240,14 @@ impl Table {
     fn slot(&self, handle: Word) -> Option<&Slot> {
         self.quickly(handle).or_else(|| self.probe(handle).find(|slot| handle != 0 && slot.answers_to(handle)))
     }
+
+    fn pin(&'static self, handle: Word) -> Option<Pin> {
+        let slot = self.slot(handle)?;
+        match self.predefined.as_ptr_range().contains(&std::ptr::from_ref(slot)) {
+            true => Some(Pin { slot, counted: false }),
+            false => Pin::count(slot, handle),
+        }
+    }
 }
 
 /// `T`'s table, with its predefined objects in it.
@@ -158,26 +258,33 @@ fn table<T: Object>() -> &'static Table {
 
 /// The object that a handle names.
 #[inline(always)]
-pub fn lookup<T: Object>(handle: Word) -> Option<&'static Arc<T>> {
-    #[cold]
+pub fn lookup<T: Object>(handle: Word) -> Option<Pinned<T>> {
     #[inline(never)]
-    fn slowly<T: Object>(handle: Word) -> Option<&'static Slot> {
-        table::<T>().slot(handle)
+    fn otherwise<T: Object>(handle: Word) -> Option<Pin> {
+        table::<T>().pin(handle)
     }
-    TABLES[T::KIND as usize].quickly(handle).or_else(|| slowly::<T>(handle)).map(Slot::object)
+    let slot = &TABLES[T::KIND as usize].predefined[place(handle) % PLACES];
+    let predefined = handle != 0 && slot.answers_to(handle);
+    let pin = if predefined { Pin { slot, counted: false } } else { otherwise::<T>(handle)? };
+    Some(Pinned(pin, PhantomData))
 }
 
-/// [`lookup`] without a call. It misses a predefined object until its kind has been used, or if it has been displaced.
+/// [`lookup`] without a call or a pin. It misses a predefined object until its kind has been used, or if it has been
+/// displaced.
+///
+/// # Safety
+/// The program does not free the handle while the result is used. It may do so as soon as it can tell that the call has
+/// begun, so the caller pins the object before it waits or runs the program's code.
 #[inline(always)]
-pub fn lookup_quickly<T: Object>(handle: Word) -> Option<&'static Arc<T>> {
-    TABLES[T::KIND as usize].quickly(handle).map(Slot::object)
+pub unsafe fn lookup_quickly<'a, T: Object>(handle: Word) -> Option<&'a Arc<T>> {
+    // SAFETY: the slot is in `T`'s table, and stays full while the program holds the handle.
+    TABLES[T::KIND as usize].quickly(handle).map(|slot| unsafe { slot.object() })
 }
 
 /// The `Meta` of the object that a handle names.
-pub fn lookup_meta(kind: Kind, handle: Word) -> Option<&'static Meta> {
-    let slot = TABLES[kind as usize].slot(handle)?;
-    // SAFETY: it points into the object that the slot keeps alive.
-    unsafe { slot.meta.load(Relaxed).as_ref() }
+pub fn lookup_meta(kind: Kind, handle: Word) -> Option<PinnedMeta> {
+    // SAFETY: the pin keeps the slot full.
+    TABLES[kind as usize].pin(handle).filter(|pin| !unsafe { pin.slot.contents() }.meta.is_null()).map(PinnedMeta)
 }
 
 /// Searches all objects of a kind that have handles. `wanted` runs under the table's lock.
@@ -185,30 +292,36 @@ pub fn find<T: Object>(mut wanted: impl FnMut(&T) -> bool) -> Option<Arc<T>> {
     let table = table::<T>();
     let spare = SPARE[T::KIND as usize].lock();
     let slots = spare.defined.iter().copied().chain((0..spare.used).filter_map(|index| table.numbered(index as Word)));
-    slots.filter(|slot| slot.handle.load(Acquire) != 0).map(Slot::object::<T>).find(|object| wanted(object)).cloned()
+    // SAFETY: a slot that a handle names is full, and handles are taken back only under the lock.
+    let mut objects = slots.filter(|slot| slot.handle.load(Acquire) != 0).map(|slot| unsafe { slot.object::<T>() });
+    objects.find(|object| wanted(object)).cloned()
 }
 
 /// Puts an object behind the constant of this name, if the ABI has that constant.
 pub fn define<T: Object>(name: &str, object: Arc<T>) {
     let Some(handle) = named(T::KIND, name) else { return };
     let mut spare = SPARE[T::KIND as usize].lock();
-    let slot = TABLES[T::KIND as usize].probe(handle).find(|slot| slot.handle.load(Relaxed) == 0);
+    let slot = TABLES[T::KIND as usize].probe(handle).find(|slot| slot.pins.load(Relaxed) == 0);
     let slot = slot.expect("a kind has fewer predefined handles than slots");
-    slot.fill(handle, object);
+    // SAFETY: the slot is empty, and the lock is held.
+    unsafe { slot.fill(handle, object) };
     spare.defined.push(slot);
 }
 
-/// Makes the constant of this name invalid again.
-pub fn undefine<T: Object>(name: &str) -> Option<Arc<T>> {
+/// Makes the constant of this name invalid again. Its object stays, since a call may still be using it.
+pub fn undefine<T: Object>(name: &str) {
     let _spare = SPARE[T::KIND as usize].lock();
-    TABLES[T::KIND as usize].slot(named(T::KIND, name)?).map(Slot::take)
+    if let Some(slot) = named(T::KIND, name).and_then(|handle| TABLES[T::KIND as usize].slot(handle)) {
+        slot.handle.store(0, Release);
+    }
 }
 
 /// A handle for the program, which is to free it.
 pub fn publish<T: Object>(object: Arc<T>) -> Result<Word> {
     let table = table::<T>();
     let mut spare = SPARE[T::KIND as usize].lock();
-    let holds_it = |slot: &&Slot| slot.handle.load(Relaxed) != 0 && Arc::ptr_eq(slot.object(), &object);
+    // SAFETY: as in `find`.
+    let holds_it = |slot: &&Slot| slot.handle.load(Relaxed) != 0 && Arc::ptr_eq(unsafe { slot.object() }, &object);
     let known = match object.meta().map(Meta::handle) {
         Some(0) => None,
         Some(handle) => table.slot(handle).filter(holds_it),
@@ -235,7 +348,8 @@ pub fn publish<T: Object>(object: Arc<T>) -> Result<Word> {
     let generation = (last >> INDEX_BITS) % GENERATIONS % (GENERATIONS - 1) + 1;
     let bits = (0b10 << 30) | ((T::KIND as u32) << 26) | (generation << INDEX_BITS) | (last % (1 << INDEX_BITS));
     let handle = bits as i32 as Word;
-    table.numbered(handle).expect("its chunk exists").fill(handle, object);
+    // SAFETY: the slot is new or has been vacated, and the lock is held.
+    unsafe { table.numbered(handle).expect("its chunk exists").fill(handle, object) };
     Ok(handle)
 }
 
@@ -252,14 +366,14 @@ pub fn release<T: Object>(handle: Word, last: impl FnOnce() -> Result<()>) -> Re
         }
     }
     last()?;
-    let mut spare = spare.lock();
-    let object = (slot.answers_to(handle) && slot.holds.fetch_sub(1, Relaxed) == 1).then(|| {
-        spare.freed.push_back(handle as u32);
-        slot.take::<T>()
+    let spare = spare.lock();
+    let handles_pin = (slot.answers_to(handle) && slot.holds.fetch_sub(1, Relaxed) == 1).then(|| {
+        slot.handle.store(0, Release);
+        Pin { slot, counted: true }
     });
-    // Dropping the object may run the program's code.
+    // Dropping the last pin takes the lock.
     drop(spare);
-    drop(object);
+    drop(handles_pin);
     Ok(true)
 }
 
@@ -277,7 +391,7 @@ mod tests {
         let objects: Vec<_> = (0..3 * CHUNK).map(|_| Arc::new(Info::new())).collect();
         let handles: Vec<_> = objects.iter().map(|object| publish(object.clone()).unwrap()).collect();
         for (object, &handle) in objects.iter().zip(&handles) {
-            assert!(Arc::ptr_eq(lookup(handle).unwrap(), object));
+            assert!(Arc::ptr_eq(&lookup(handle).unwrap(), object));
             assert!(lookup::<Errhandler>(handle).is_none());
             assert!(free::<Info>(handle));
             assert_eq!(Arc::strong_count(object), 1);
@@ -297,6 +411,20 @@ mod tests {
         assert!(release::<Errhandler>(handle, || Err(error!(Other, "refused"))).is_err());
         assert!(free::<Errhandler>(handle));
         assert!(lookup::<Errhandler>(handle).is_none());
+    }
+
+    #[test]
+    fn a_pin_keeps_the_object_but_not_the_handle() {
+        let object = Arc::new(Info::new());
+        let handle = publish(object.clone()).unwrap();
+        let pinned = lookup::<Info>(handle).unwrap();
+        assert!(free::<Info>(handle) && lookup::<Info>(handle).is_none());
+        for _ in 0..4 * RESTING {
+            assert!(free::<Info>(publish(Arc::new(Info::new())).unwrap()));
+        }
+        assert!(Arc::ptr_eq(&pinned, &object) && Arc::strong_count(&object) == 2);
+        drop(pinned);
+        assert_eq!(Arc::strong_count(&object), 1);
     }
 
     #[test]

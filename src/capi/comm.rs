@@ -197,7 +197,11 @@ pub fn MPI_Intercomm_create(
     let bridge = || {
         let comm = peer_comm.get("peer_comm")?;
         let remote_leader = Group::new(comm.peers().clone()).check_rank("remote_leader", remote_leader)?;
-        Ok(Bridge { comm, remote_leader: comm.peers().process(remote_leader), tag: checked_tag(tag)? })
+        Ok(Bridge {
+            comm: Arc::clone(&comm),
+            remote_leader: comm.peers().process(remote_leader),
+            tag: checked_tag(tag)?,
+        })
     };
     give(local_comm.connect(local_comm.group().check_rank("local_leader", local_leader)?, bridge)?, newintercomm)
 }

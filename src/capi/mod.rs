@@ -42,6 +42,9 @@
 //! | `*const T`, `*mut T` | the same | unchecked |
 //! | `Launch`, last | | makes the blocking, nonblocking and persistent forms of a collective |
 //!
+//! A handle's object is pinned until the call returns, or for as long as the `Pinned<T>` from `.get()` lives. A datatype
+//! that follows a count of zero, in a call that has a buffer, need not be valid: see `Handle::for_no_elements`.
+//!
 //! A definition marked `#[inline(always)]` is hot: its wrapper neither records the call's name nor checks that MPI is
 //! running, which an invalid communicator shows anyway. One that returns `ToolResult` bypasses the error handlers.
 //! One that returns a number cannot fail, and takes unchecked parameters only.
@@ -89,7 +92,7 @@ pub mod prelude {
     pub use std::sync::Arc;
 
     pub use super::skin::*;
-    pub use crate::abi::{self, Kind, MPI_Status, Object};
+    pub use crate::abi::{self, Kind, MPI_Status, Object, Pinned};
     pub use crate::error;
     pub use crate::error::{Error, Result};
     pub use crate::object::{Errhandler, Info, Meta};

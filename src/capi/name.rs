@@ -36,7 +36,7 @@ pub fn MPI_Type_set_name(datatype: &Arc<Datatype>, type_name: String) -> Result<
 
 /// Gets the name of a datatype.
 pub fn MPI_Type_get_name(datatype: MPI_Datatype, type_name: TextOut, resultlen: Out<usize>) -> Result<()> {
-    let name = get(Kind::Datatype, datatype as Word, "datatype", |datatype: &Arc<Datatype>| datatype.meta.name())?;
+    let name = get(Kind::Datatype, datatype as Word, "datatype", |datatype: Pinned<Datatype>| datatype.meta.name())?;
     resultlen.set(type_name.set(&name, abi::MPI_MAX_OBJECT_NAME)?)
 }
 

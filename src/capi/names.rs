@@ -25,7 +25,7 @@ impl Names for Handles {
     }
 
     fn object(&self, handle: isize) -> Option<String> {
-        let window = || abi::lookup_meta(Kind::Win, handle).map(Meta::name).filter(|name| !name.is_empty());
-        abi::lookup::<Comm>(handle).map(|comm| name(comm)).or_else(window)
+        let window = || abi::lookup_meta(Kind::Win, handle).map(|meta| meta.name()).filter(|name| !name.is_empty());
+        abi::lookup::<Comm>(handle).map(|comm| name(&comm)).or_else(window)
     }
 }

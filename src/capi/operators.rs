@@ -32,7 +32,7 @@ fn create(
 /// Lends the handle that the program passed, or a new one if it has freed that since.
 fn with_handle(datatype: &Arc<Datatype>, call: impl FnOnce(MPI_Datatype)) -> Result<()> {
     let known = datatype.meta.handle();
-    if abi::lookup(known).is_some_and(|named| Arc::ptr_eq(named, datatype)) {
+    if abi::lookup(known).is_some_and(|named| Arc::ptr_eq(&named, datatype)) {
         call(known as MPI_Datatype);
         return Ok(());
     }

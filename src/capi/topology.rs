@@ -32,12 +32,12 @@ fn graph_for(comm: &Comm, nnodes: usize, index: Array<i32>, edges: Array<i32>) -
         return Err(error!(Arg, "nnodes is {nnodes}, but {comm} has {} processes", comm.size()));
     }
     let index = index.slice(nnodes)?;
-    Graph::new(index, edges.slice(Graph::count_edges(index)?)?)
+    Graph::new(index, edges.slice(Graph::count_edges(index)?)?, abi::MPI_PROC_NULL)
 }
 
 fn adjacency(comm: &Comm, degree: usize, ranks: &Array<i32>, weights: &Weights) -> Result<Adjacency> {
     let weights = weights.as_ref().map(|weights| weights.slice(degree)).transpose()?;
-    Adjacency::new(ranks.name(), ranks.slice(degree)?, weights, comm.size())
+    Adjacency::new(ranks.name(), ranks.slice(degree)?, weights, comm.size(), abi::MPI_PROC_NULL)
 }
 
 fn give_graph(comm: &Comm, graph: DistributedGraph, info: Option<&Arc<Info>>, newcomm: Out<Arc<Comm>>) -> Result<()> {

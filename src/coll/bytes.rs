@@ -26,10 +26,15 @@ pub fn to_words(bytes: &[u8]) -> impl Iterator<Item = u64> + '_ {
     bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word))
 }
 
-fn read_context(data: &Buffer) -> Context {
-    let mut bits = [0; 8];
-    data.read(0, &mut bits);
-    Context::from_bits(u64::from_ne_bytes(bits))
+/// A buffer that holds one number.
+pub(super) fn word(value: u64) -> Buffer {
+    owned(&value.to_ne_bytes())
+}
+
+pub(super) fn read_word(data: &Buffer) -> u64 {
+    let mut bytes = [0; 8];
+    data.read(0, &mut bytes);
+    u64::from_ne_bytes(bytes)
 }
 
 impl Team {
@@ -93,7 +98,7 @@ impl Team {
         let (local, remote) = (self.local(), self.remote());
         let ours = remote.is_none_or(|remote| local.process(0) < remote.process(0));
         let mine = ours && local.rank() == 0;
-        let data = owned(&if mine { Context::allocate().to_bits() } else { 0 }.to_ne_bytes());
+        let data = word(if mine { Context::allocate().to_bits() } else { 0 });
         let bcast = |root| Collective::Bcast { data: data.clone(), root };
         let across = if mine {
             ROOT_HERE
@@ -110,7 +115,7 @@ impl Team {
     pub fn new_context(&self) -> Result<Context> {
         let (data, mut steps) = self.context_steps();
         steps.try_for_each(|(scope, step)| self.run_in(scope, Kind::Internal, &step))?;
-        Ok(read_context(&data))
+        Ok(Context::from_bits(read_word(&data)))
     }
 
     /// [`new_context`](Self::new_context) as a nonblocking collective.
@@ -121,7 +126,7 @@ impl Team {
             for step in steps {
                 step.await?;
             }
-            Ok(read_context(&data))
+            Ok(Context::from_bits(read_word(&data)))
         }
     }
 }

@@ -1,11 +1,13 @@
 //! One call on the ranks of one group: picks the interpreter that their placement calls for.
 
 use super::board::Board;
-use super::collective::Collective;
+use super::bytes::{read_word, word};
+use super::collective::{Blocks, Collective, piece};
 use super::net::Net;
-use super::party::{Party, Tagging};
+use super::party::{Fit, Party, Tagging};
 use super::signature::Signature;
 use super::{messages, nodes};
+use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Layout;
 
@@ -35,7 +37,17 @@ impl<'a, N: Net> Call<'a, N> {
         }
     }
 
-    pub async fn perform(&self, collective: &Collective) -> Result<()> {
+    /// Gives the unfilled bytes.
+    pub async fn perform(&self, collective: &Collective) -> Result<usize> {
+        match collective {
+            Collective::Scatter { send: Blocks::Even { whole, each }, receive, root } if self.relays_blocks() => {
+                Box::pin(self.relayed_scatter(whole, *each, receive, *root)).await
+            }
+            _ => self.interpret(collective).await,
+        }
+    }
+
+    async fn interpret(&self, collective: &Collective) -> Result<usize> {
         match self.layout {
             Layout::OneNode => self.within_node(collective).await,
             Layout::Nodes(layout) if nodes::suits(layout, collective) => {
@@ -45,16 +57,60 @@ impl<'a, N: Net> Call<'a, N> {
         }
     }
 
-    /// Runs a collective among the [`neighbours`](Self::neighbours).
-    pub async fn within_node(&self, collective: &Collective) -> Result<()> {
-        match self.board {
-            Some(board) if board.suits(collective) => return board.begin(self.signature).perform(collective).await,
-            // An exchange among a few neighbours is not to wake or to wait for all the others.
-            Some(board) if !matches!(collective, Collective::Exchange { .. }) => {
-                board.begin(self.signature).announce().await?
-            }
-            _ => {}
+    /// Whether a rank's block of a scatter may pass through another rank.
+    fn relays_blocks(&self) -> bool {
+        match self.layout {
+            Layout::Nodes(_) => true,
+            Layout::OneNode if self.board.is_some() => false,
+            _ => messages::uses_tree(self.net.size()),
         }
-        messages::perform(&self.neighbours(), collective).await
+    }
+
+    /// Ranks that pass blocks on need their length, which the root sends ahead of them.
+    async fn relayed_scatter(&self, whole: &Buffer, each: usize, room: &Buffer, root: usize) -> Result<usize> {
+        let told = word(each as u64);
+        Box::pin(self.interpret(&Collective::Bcast { data: told.clone(), root })).await?;
+        let each = read_word(&told) as usize;
+        let send = Blocks::Even { whole: whole.clone(), each };
+        Box::pin(self.interpret(&Collective::Scatter { send, receive: piece(room, 0, each), root })).await?;
+        if self.net.rank() == root { Ok(0) } else { self.signature.unfilled(root, each, room.len()) }
+    }
+
+    /// Runs a collective among the [`neighbours`](Self::neighbours).
+    pub async fn within_node(&self, collective: &Collective) -> Result<usize> {
+        let party = self.neighbours();
+        // An exchange among a few neighbours is not to wake or to wait for all the others.
+        let Some(board) = self.board.filter(|_| !matches!(collective, Collective::Exchange { .. })) else {
+            return messages::perform(&party, collective).await;
+        };
+        let pen = board.begin(self.signature);
+        // A rank with more room than the board takes may yet be sent less, which it learns from the first step.
+        match collective {
+            _ if board.suits(collective) => return pen.perform(collective).await,
+            Collective::Bcast { data, root } => match pen.bcast(data, *root).await? {
+                len if board.carries_bcast(len) => return Ok(data.len() - len),
+                _ => {}
+            },
+            Collective::Scatter { send: send @ Blocks::Even { each, .. }, receive, root } => {
+                match pen.scatter(send, receive, *root).await? {
+                    len if board.carries_parcels(len) => return Ok(each - len),
+                    _ => {}
+                }
+            }
+            Collective::Gather { send, receive: receive @ Blocks::Even { .. }, root } => {
+                let mut long = Vec::new();
+                let post = |rank| long.push(party.receive_fitting(Fit::AtMost, &receive.of(rank), rank));
+                let unfilled = pen.gather(send, receive, *root, post).await?;
+                if party.rank != *root && !board.carries_gathered(send.len()) {
+                    party.send(send, *root).await?;
+                }
+                for receive in long {
+                    receive.checked().await?;
+                }
+                return Ok(unfilled);
+            }
+            _ => pen.announce().await?,
+        }
+        messages::perform(&party, collective).await
     }
 }

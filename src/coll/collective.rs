@@ -19,19 +19,20 @@ pub enum Collective {
         data: Buffer,
         root: usize,
     },
-    /// Away from the root, `receive` only tells whether the blocks are even: see [`Blocks::unused`]. In place, the
+    /// Senders may fill their blocks to different lengths. Away from the root, `receive` only tells whether the blocks are even: see [`Blocks::unused`]. In place, the
     /// root's `send` is empty.
     Gather {
         send: Buffer,
         receive: Blocks,
         root: usize,
     },
-    /// The reverse of a gather.
+    /// The reverse of a gather. The length of even blocks is the root's to say.
     Scatter {
         send: Blocks,
         receive: Buffer,
         root: usize,
     },
+    /// All ranks agree on the lengths of `receive`, but `send` may be shorter than its block.
     Allgather {
         send: Buffer,
         receive: Blocks,
@@ -117,6 +118,12 @@ pub enum Blocks {
         whole: Buffer,
         each: usize,
     },
+    /// The same, but they start `stride` bytes apart.
+    Spaced {
+        whole: Buffer,
+        each: usize,
+        stride: usize,
+    },
     Listed(Vec<Buffer>),
 }
 
@@ -135,6 +142,7 @@ impl Blocks {
     pub fn of(&self, rank: usize) -> Buffer {
         match self {
             Blocks::Even { whole, each } => whole.slice(rank * each, *each),
+            Blocks::Spaced { whole, each, stride } => whole.slice(rank * stride, *each),
             Blocks::Listed(blocks) => blocks[rank].clone(),
         }
     }
@@ -142,15 +150,15 @@ impl Blocks {
     #[inline]
     pub fn len_of(&self, rank: usize) -> usize {
         match self {
-            Blocks::Even { each, .. } => *each,
+            Blocks::Even { each, .. } | Blocks::Spaced { each, .. } => *each,
             Blocks::Listed(blocks) => blocks[rank].len(),
         }
     }
 
     #[inline]
-    pub(super) fn each(&self) -> Option<usize> {
+    pub fn each(&self) -> Option<usize> {
         match self {
-            Blocks::Even { each, .. } => Some(*each),
+            Blocks::Even { each, .. } | Blocks::Spaced { each, .. } => Some(*each),
             Blocks::Listed(_) => None,
         }
     }
@@ -158,7 +166,7 @@ impl Blocks {
     #[inline]
     pub(super) fn longest(&self) -> usize {
         match self {
-            Blocks::Even { each, .. } => *each,
+            Blocks::Even { each, .. } | Blocks::Spaced { each, .. } => *each,
             Blocks::Listed(blocks) => blocks.iter().map(Buffer::len).max().unwrap_or(0),
         }
     }
@@ -227,7 +235,7 @@ pub(super) fn pieces(total: usize, len: usize) -> impl Iterator<Item = usize> {
     std::iter::successors(Some(0), move |offset| Some(offset + len).filter(|&next| next < total))
 }
 
-/// Copies between buffers of one length, which may be the same memory.
+/// Copies as much as the shorter of two buffers holds. They may be the same memory.
 #[inline]
 pub(super) fn copy(to: &Buffer, from: &Buffer) {
     match to.span().zip(from.span()) {

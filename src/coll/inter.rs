@@ -17,39 +17,39 @@ pub struct Groups<'a, N> {
 }
 
 impl<N: Net> Groups<'_, N> {
-    pub async fn perform(&self, collective: &Collective) -> Result<()> {
+    /// Gives the unfilled bytes.
+    pub async fn perform(&self, collective: &Collective) -> Result<usize> {
         let (remote, nothing) = (&self.remote, Buffer::empty());
         match collective {
             Collective::Bcast { root: ROOT_ELSEWHERE, .. }
             | Collective::Gather { root: ROOT_ELSEWHERE, .. }
             | Collective::Scatter { root: ROOT_ELSEWHERE, .. }
-            | Collective::Reduce { root: Some(ROOT_ELSEWHERE), .. } => Ok(()),
+            | Collective::Reduce { root: Some(ROOT_ELSEWHERE), .. } => Ok(0),
 
             Collective::Barrier => {
                 self.local(Collective::Barrier).await?;
                 self.swap(&nothing, &nothing).await?;
                 self.spread(&nothing).await
             }
-            Collective::Bcast { data, root: ROOT_HERE } => remote.send(data, 0).await.map(drop),
+            Collective::Bcast { data, root: ROOT_HERE } => remote.deliver([(0, data.clone())], []).await,
             Collective::Bcast { data, root } => {
-                remote.exchange([], self.leads().then(|| (*root, data.clone()))).await?;
-                self.spread(data).await
+                let unfilled = remote.deliver([], self.leads().then(|| (*root, data.clone()))).await?;
+                Ok(unfilled + self.spread(&data.slice(0, data.len() - unfilled)).await?)
             }
-            Collective::Gather { receive, root: ROOT_HERE, .. } => remote.exchange([], self.each_remote(receive)).await,
-            Collective::Gather { send, root, .. } => remote.send(send, *root).await.map(drop),
-            Collective::Scatter { send, root: ROOT_HERE, .. } => remote.exchange(self.each_remote(send), []).await,
-            Collective::Scatter { receive, root, .. } => remote.receive(receive, *root).checked().await,
-            Collective::Allgather { send, receive: Blocks::Even { whole, .. } } => self.allgather(send, whole).await,
+            Collective::Gather { receive, root: ROOT_HERE, .. } => remote.deliver([], self.each_remote(receive)).await,
+            Collective::Gather { send, root, .. } => remote.deliver([(*root, send.clone())], []).await,
+            Collective::Scatter { send, root: ROOT_HERE, .. } => remote.deliver(self.each_remote(send), []).await,
+            Collective::Scatter { receive, root, .. } => remote.deliver([], [(*root, receive.clone())]).await,
             Collective::Allgather { send, receive } => {
-                remote.exchange((0..remote.size).map(|rank| (rank, send.clone())), self.each_remote(receive)).await
+                remote.deliver((0..remote.size).map(|rank| (rank, send.clone())), self.each_remote(receive)).await
             }
             Collective::Alltoall { send: Some(send), receive } => {
-                remote.exchange(self.each_remote(send), self.each_remote(receive)).await
+                remote.deliver(self.each_remote(send), self.each_remote(receive)).await
             }
             Collective::Reduce { data, root: Some(ROOT_HERE) } => remote.receive(&data.receive, 0).checked().await,
             Collective::Reduce { data, root: Some(root) } => {
                 let sum = self.reduce(data).await?;
-                remote.exchange(self.leads().then_some((*root, sum)), []).await
+                remote.deliver(self.leads().then_some((*root, sum)), []).await
             }
             Collective::Reduce { data, root: None } => {
                 self.swap(&self.reduce(data).await?, &data.receive).await?;
@@ -76,12 +76,12 @@ impl<N: Net> Groups<'_, N> {
         (0..self.remote.size).map(|distance| self.remote.ahead(distance)).map(|rank| (rank, blocks.of(rank)))
     }
 
-    async fn local(&self, collective: Collective) -> Result<()> {
+    async fn local(&self, collective: Collective) -> Result<usize> {
         let call = Call { signature: self.local.signature.sized(&collective), ..self.local };
         Box::pin(call.perform(&collective)).await
     }
 
-    async fn spread(&self, data: &Buffer) -> Result<()> {
+    async fn spread(&self, data: &Buffer) -> Result<usize> {
         self.local(Collective::Bcast { data: data.clone(), root: 0 }).await
     }
 
@@ -97,15 +97,7 @@ impl<N: Net> Groups<'_, N> {
         Ok(sum)
     }
 
-    async fn allgather(&self, send: &Buffer, theirs: &Buffer) -> Result<()> {
-        let ours = self.scratch(send.len().saturating_mul(self.local.net.size()))?;
-        let receive = Blocks::Even { whole: ours.clone(), each: send.len() };
-        self.local(Collective::Gather { send: send.clone(), receive, root: 0 }).await?;
-        self.swap(&ours, theirs).await?;
-        self.spread(theirs).await
-    }
-
-    async fn reduce_scatter(&self, data: &Operands, shares: &Shares) -> Result<()> {
+    async fn reduce_scatter(&self, data: &Operands, shares: &Shares) -> Result<usize> {
         let theirs = self.scratch(data.send.len())?;
         self.swap(&self.reduce(data).await?, &theirs).await?;
         let send =

@@ -9,6 +9,10 @@
 //! - `messages` needs nothing but sends and receives.
 //!
 //! All of them evaluate a reduction along the one `tree`, so its bits do not depend on which of them ran.
+//!
+//! A call that moves data unchanged may have more room than is sent, and writes only what is. So the interpreters
+//! return how many bytes of the room for other ranks' data stayed *unfilled*, and no choice of an algorithm depends on
+//! a rank's own room unless all ranks have the same.
 
 mod board;
 mod bytes;

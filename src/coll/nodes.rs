@@ -13,7 +13,7 @@ use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Nodes;
 
-/// Longer blocks of a gather or a scatter go straight to their ranks, since bundling them would save little.
+/// Longer blocks of a scatter go straight to their ranks, since bundling them would save little.
 const BUNDLED: usize = 2 << 10;
 /// The same for an all-to-all.
 const BUNDLED_PAIR: usize = 256;
@@ -29,9 +29,8 @@ pub fn suits(nodes: &Nodes, collective: &Collective) -> bool {
         Collective::Reduce { data, .. } | Collective::ReduceScatter { data, .. } => {
             nodes.in_rank_order || data.reducer.is_commutative()
         }
-        Collective::Gather { receive: blocks, .. } | Collective::Scatter { send: blocks, .. } => {
-            blocks.each().is_some_and(|each| each <= BUNDLED)
-        }
+        Collective::Gather { receive, .. } => receive.each().is_some(),
+        Collective::Scatter { send, .. } => send.each().is_some_and(|each| each <= BUNDLED),
         Collective::Alltoall { receive, .. } => receive
             .each()
             .is_some_and(|each| each <= BUNDLED_PAIR && each * nodes.largest * nodes.order.len() <= THROUGH_HEAD),
@@ -39,7 +38,8 @@ pub fn suits(nodes: &Nodes, collective: &Collective) -> bool {
     }
 }
 
-pub async fn perform<N: Net>(call: &Call<'_, N>, nodes: &Nodes, collective: &Collective) -> Result<()> {
+/// Gives the unfilled bytes.
+pub async fn perform<N: Net>(call: &Call<'_, N>, nodes: &Nodes, collective: &Collective) -> Result<usize> {
     match collective {
         Collective::Bcast { data, root } => Levels::new(call, nodes, *root).bcast(data).await,
         Collective::Allgather { send, receive } => Levels::new(call, nodes, 0).allgather(send, receive).await,
@@ -84,40 +84,44 @@ impl<'a, N: Net> Levels<'a, N> {
         self.nodes.node_of(self.root)
     }
 
-    async fn within(&self, collective: Collective) -> Result<()> {
+    async fn within(&self, collective: Collective) -> Result<usize> {
         Box::pin(self.call.within_node(&collective)).await
     }
 
     /// Runs a collective among the heads. For other ranks it does nothing.
-    async fn between(&self, collective: impl FnOnce() -> Collective) -> Result<()> {
+    async fn between(&self, collective: impl FnOnce() -> Collective) -> Result<usize> {
         if !self.is_head {
-            return Ok(());
+            return Ok(0);
         }
+        Box::pin(messages::perform(&self.call.everyone().of(&self.heads(), self.node), &collective())).await
+    }
+
+    fn heads(&self) -> Cow<'a, [u32]> {
         let mut heads = Cow::from(&self.nodes.leaders);
         if heads[self.root_node()] as usize != self.root {
             heads.to_mut()[self.root_node()] = self.root as u32;
         }
-        Box::pin(messages::perform(&self.call.everyone().of(&heads, self.node), &collective())).await
+        heads
     }
 
-    async fn spread(&self, data: &Buffer) -> Result<()> {
+    async fn spread(&self, data: &Buffer) -> Result<usize> {
         self.within(Collective::Bcast { data: data.clone(), root: self.head }).await
     }
 
-    async fn barrier(&self) -> Result<()> {
+    async fn barrier(&self) -> Result<usize> {
         let nothing = Buffer::empty();
         self.within(Collective::Gather { send: nothing.clone(), receive: Blocks::unused(Some(0)), root: 0 }).await?;
         self.between(|| Collective::Barrier).await?;
         self.spread(&nothing).await
     }
 
-    async fn bcast(&self, data: &Buffer) -> Result<()> {
-        self.between(|| Collective::Bcast { data: data.clone(), root: self.root_node() }).await?;
-        self.spread(data).await
+    async fn bcast(&self, data: &Buffer) -> Result<usize> {
+        let unfilled = self.between(|| Collective::Bcast { data: data.clone(), root: self.root_node() }).await?;
+        Ok(unfilled + self.spread(&data.slice(0, data.len() - unfilled)).await?)
     }
 
     /// Reduces this node's operands into the head's `sum`.
-    async fn reduce_within(&self, data: &Operands, sum: &Buffer) -> Result<()> {
+    async fn reduce_within(&self, data: &Operands, sum: &Buffer) -> Result<usize> {
         self.within(Collective::Reduce { data: data.with(&data.send, sum), root: Some(self.head) }).await
     }
 
@@ -126,13 +130,13 @@ impl<'a, N: Net> Levels<'a, N> {
         if self.is_head { Buffer::scratch(len) } else { Ok(Buffer::empty()) }
     }
 
-    async fn reduce(&self, data: &Operands, everywhere: bool) -> Result<()> {
+    async fn reduce(&self, data: &Operands, everywhere: bool) -> Result<usize> {
         let has_room = everywhere || self.is_root();
         let sum = if has_room { data.receive.clone() } else { self.scratch(data.send.len())? };
         self.reduce_within(data, &sum).await?;
         let root = (!everywhere).then(|| self.root_node());
         self.between(|| Collective::Reduce { data: data.with(&sum, &data.receive), root }).await?;
-        if everywhere { self.spread(&data.receive).await } else { Ok(()) }
+        if everywhere { self.spread(&data.receive).await } else { Ok(0) }
     }
 
     /// The ranks' `lengths` in the order of the nodes, as a share for each place in that order and one for each node.
@@ -153,7 +157,9 @@ impl<'a, N: Net> Levels<'a, N> {
         }
     }
 
-    async fn allgather(&self, send: &Buffer, receive: &Blocks) -> Result<()> {
+    /// The two levels need full blocks. A head that knows of another passes on nothing, so that all ranks come to know,
+    /// and then they start again without levels.
+    async fn allgather(&self, send: &Buffer, receive: &Blocks) -> Result<usize> {
         let (places, by_node) = self.arrange(|rank| receive.len_of(rank));
         let in_place = match receive {
             Blocks::Even { whole, .. } if self.nodes.in_rank_order => Some(whole.clone()),
@@ -168,11 +174,17 @@ impl<'a, N: Net> Levels<'a, N> {
         };
         let section = if self.is_head { part(&all, by_node.of(self.node)) } else { Buffer::empty() };
         let blocks = self.local_blocks(&section, &places, receive.each());
-        self.within(Collective::Gather { send: send.clone(), receive: blocks, root: 0 }).await?;
+        let mut full = send.len() == receive.len_of(self.call.net.rank());
+        full &= self.within(Collective::Gather { send: send.clone(), receive: blocks, root: 0 }).await? == 0;
+        let if_full = |full: bool, data: Buffer| if full { data } else { Buffer::empty() };
         let sections = || Blocks::cut(&all, &by_node, self.nodes.leaders.len());
-        self.between(|| Collective::Allgather { send: section, receive: sections() }).await?;
-        if !by_block {
-            self.spread(&all).await?;
+        full &=
+            self.between(|| Collective::Allgather { send: if_full(full, section), receive: sections() }).await? == 0;
+        let first = if by_block { Buffer::from_vec(vec![0]) } else { all.clone() };
+        full &= self.spread(&if_full(full, first)).await? == 0;
+        if !full {
+            let again = Collective::Allgather { send: send.clone(), receive: receive.clone() };
+            return Box::pin(messages::perform(&self.call.everyone(), &again)).await;
         }
         for (place, &rank) in self.nodes.order.iter().enumerate().filter(|_| in_place.is_none()) {
             let block = receive.of(rank as usize);
@@ -183,7 +195,7 @@ impl<'a, N: Net> Levels<'a, N> {
                 self.spread(&block).await?;
             }
         }
-        Ok(())
+        Ok(0)
     }
 
     /// Pairs each rank's block with its place in `arranged`, where the blocks are even and in the order of the nodes.
@@ -205,7 +217,7 @@ impl<'a, N: Net> Levels<'a, N> {
         }
     }
 
-    /// What a gather or a scatter of `each` bytes a rank passes through: at the root, room for all ranks and its blocks
+    /// What a scatter of `each` bytes a rank passes through: at the root, room for all ranks and its blocks
     /// for the nodes; at each head, this node's section.
     fn bundles(&self, each: usize) -> Result<(Buffer, Blocks, Buffer)> {
         let span = self.nodes.span(self.node);
@@ -217,20 +229,21 @@ impl<'a, N: Net> Levels<'a, N> {
         Ok((all.clone(), self.node_blocks(&all, each), all.slice(span.start * each, span.len() * each)))
     }
 
-    async fn gather(&self, send: &Buffer, receive: &Blocks) -> Result<()> {
-        let each = receive.longest();
-        let (all, by_node, section) = self.bundles(each)?;
-        let send = if self.is_root() && send.is_empty() { receive.of(self.root) } else { send.clone() };
-        let by_rank = Blocks::Even { whole: section.clone(), each };
-        self.within(Collective::Gather { send, receive: by_rank, root: self.head }).await?;
-        self.between(|| Collective::Gather { send: section, receive: by_node, root: self.root_node() }).await?;
-        if self.is_root() {
-            self.places(receive, &all).for_each(|(block, place)| block.copy_from(&place));
+    /// Gathers the records of a gather by messages at the heads, which pass them on to the root.
+    async fn gather(&self, send: &Buffer, receive: &Blocks) -> Result<usize> {
+        let (everyone, each) = (self.call.everyone(), messages::LONGEST_RECORD);
+        let mut records = self.scratch(self.nodes.span(self.node).len() * each)?;
+        let (own, by_rank) = (messages::record(everyone.rank, send)?, Blocks::Even { whole: records.clone(), each });
+        self.within(Collective::Gather { send: own, receive: by_rank, root: self.head }).await?;
+        if self.is_head {
+            let (heads, here) = (self.heads(), messages::compact_records(&records));
+            let (heads, most) = (everyone.of(&heads, self.node), self.nodes.largest * each);
+            records = messages::join_records(&heads, &here, most, self.root_node()).await?;
         }
-        Ok(())
+        messages::finish_gather(&everyone, &records, send, receive, self.root).await
     }
 
-    async fn scatter(&self, send: &Blocks, receive: &Buffer) -> Result<()> {
+    async fn scatter(&self, send: &Blocks, receive: &Buffer) -> Result<usize> {
         let each = send.longest();
         let (all, by_node, section) = self.bundles(each)?;
         if self.is_root() {
@@ -242,7 +255,7 @@ impl<'a, N: Net> Levels<'a, N> {
     }
 
     /// The head gathers a row of blocks from each of its ranks, and scatters the rows that the heads' exchange gives.
-    async fn alltoall(&self, send: &Blocks, receive: &Blocks) -> Result<()> {
+    async fn alltoall(&self, send: &Blocks, receive: &Blocks) -> Result<usize> {
         let (each, size, here) = (receive.longest(), self.nodes.order.len(), self.nodes.span(self.node).len());
         let row = Buffer::scratch(size * each)?;
         let (rows, bundles) = (self.scratch(here * row.len())?, self.scratch(here * row.len())?);
@@ -264,10 +277,10 @@ impl<'a, N: Net> Levels<'a, N> {
         }
         self.within(Collective::Scatter { send: by_rank, receive: row.clone(), root: 0 }).await?;
         self.places(receive, &row).for_each(|(block, place)| block.copy_from(&place));
-        Ok(())
+        Ok(0)
     }
 
-    async fn reduce_scatter(&self, data: &Operands, shares: &Shares) -> Result<()> {
+    async fn reduce_scatter(&self, data: &Operands, shares: &Shares) -> Result<usize> {
         let (places, by_node) = self.arrange(|rank| shares.of(rank).len());
         let mut sum = self.scratch(data.send.len())?;
         self.reduce_within(data, &sum).await?;

@@ -19,6 +19,13 @@ pub enum Tagging {
     Exact(i32),
 }
 
+/// How a message's length must compare with its receive's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fit {
+    Exact,
+    AtMost,
+}
+
 /// Some of a net's ranks, renumbered from zero.
 pub struct Party<'a, N> {
     pub rank: usize,
@@ -37,6 +44,7 @@ pub struct Receive<'a, N: Net> {
     transfer: Option<N::Transfer>,
     peer: usize,
     len: usize,
+    fit: Fit,
 }
 
 impl<'a, N: Net> Party<'a, N> {
@@ -77,15 +85,24 @@ impl<'a, N: Net> Party<'a, N> {
 
     /// Starts a receive of exactly as many bytes as `into` holds.
     pub fn receive(&self, into: &Buffer, from: usize) -> Receive<'_, N> {
+        self.receive_fitting(Fit::Exact, into, from)
+    }
+
+    pub fn receive_fitting(&self, fit: Fit, into: &Buffer, from: usize) -> Receive<'_, N> {
         let peer = self.outer(from);
         let transfer = self.net.receive(into.clone(), peer, (!self.any_tag).then_some(self.tag));
-        Receive { party: self, transfer: Some(transfer), peer, len: into.len() }
+        Receive { party: self, transfer: Some(transfer), peer, len: into.len(), fit }
+    }
+
+    /// How much of `room` stays unfilled when `sent` bytes come from a rank. They must fit.
+    pub fn unfilled(&self, from: usize, sent: usize, room: usize) -> Result<usize> {
+        self.signature.unfilled(self.outer(from), sent, room)
     }
 
     pub async fn shift(&self, data: &Buffer, to: usize, into: &Buffer, from: usize) -> Result<()> {
         let (receive, send) = (self.receive(into, from), self.send(data, to));
         let counted = receive.matched().await?;
-        send.await.and(counted)
+        send.await.and(counted).map(drop)
     }
 
     /// Runs all these transfers at once. A message of the wrong length does not stop the others, which would otherwise
@@ -95,49 +112,62 @@ impl<'a, N: Net> Party<'a, N> {
         sends: impl IntoIterator<Item = (usize, Buffer)>,
         receives: impl IntoIterator<Item = (usize, Buffer)>,
     ) -> Result<()> {
-        self.exchange_beside(sends, receives, || ()).await
+        self.transfer(Fit::Exact, sends, receives, || ()).await.map(drop)
     }
 
-    /// [`exchange`](Self::exchange), with `work` to do once the transfers have begun.
-    pub async fn exchange_beside(
+    /// [`exchange`](Self::exchange) of messages that may be shorter than their receives. Gives the unfilled bytes.
+    pub async fn deliver(
         &self,
         sends: impl IntoIterator<Item = (usize, Buffer)>,
         receives: impl IntoIterator<Item = (usize, Buffer)>,
+    ) -> Result<usize> {
+        self.transfer(Fit::AtMost, sends, receives, || ()).await
+    }
+
+    /// Either of those, with `work` to do once the transfers have begun.
+    pub async fn transfer(
+        &self,
+        fit: Fit,
+        sends: impl IntoIterator<Item = (usize, Buffer)>,
+        receives: impl IntoIterator<Item = (usize, Buffer)>,
         work: impl FnOnce(),
-    ) -> Result<()> {
-        let receives: SmallVec<[_; 2]> = receives.into_iter().map(|(from, into)| self.receive(&into, from)).collect();
+    ) -> Result<usize> {
+        let receives: SmallVec<[_; 2]> =
+            receives.into_iter().map(|(from, into)| self.receive_fitting(fit, &into, from)).collect();
         let sends: SmallVec<[_; 2]> = sends.into_iter().map(|(to, data)| self.send(&data, to)).collect();
         work();
-        let mut counted = Ok(());
+        let mut unfilled = Ok(0);
         for receive in receives {
-            counted = counted.and(receive.matched().await?);
+            let counted = receive.matched().await?;
+            unfilled = unfilled.and_then(|sum| Ok(sum + counted?));
         }
         for send in sends {
             send.await?;
         }
-        counted
+        unfilled
     }
 }
 
 impl<N: Net> Receive<'_, N> {
-    pub async fn checked(self) -> Result<()> {
+    /// Waits for the message, and gives the unfilled bytes.
+    pub async fn checked(self) -> Result<usize> {
         self.matched().await?
     }
 
     /// Waits for the message, and fails if its sender is in a different call. The inner error is for its length.
-    async fn matched(mut self) -> Result<Result<()>> {
+    async fn matched(mut self) -> Result<Result<usize>> {
         let Party { net, signature, tag, .. } = *self.party;
-        let Some(transfer) = &mut self.transfer else { return Ok(Ok(())) };
+        let Some(transfer) = &mut self.transfer else { return Ok(Ok(0)) };
         let arrival = Pin::new(transfer).await;
         self.transfer = None;
         match arrival? {
             arrival if arrival.tag != tag => {
                 Err(signature.digest_mismatch(self.peer, net.size(), arrival.tag, arrival.bytes > self.len))
             }
-            arrival if arrival.bytes != self.len => {
+            arrival if self.fit == Fit::Exact && arrival.bytes != self.len => {
                 Ok(Err(signature.length_mismatch(self.peer, arrival.bytes, self.len)))
             }
-            _ => Ok(Ok(())),
+            arrival => Ok(signature.unfilled(self.peer, arrival.bytes, self.len)),
         }
     }
 }

@@ -8,7 +8,9 @@ use std::future::poll_fn;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::task::Poll;
+use std::task::{Poll, Waker};
+
+use parking_lot::Mutex;
 
 use super::board::{Board, Brief};
 use super::call::Call;
@@ -19,6 +21,7 @@ use super::party::{Party, Tagging};
 use super::signature::{Kind, Signature};
 use crate::error::Result;
 use crate::group::Layout;
+use crate::leniency::{self, Bending};
 
 /// A board costs tens of microseconds to set up, so it waits until a communicator has made this many calls. If there
 /// is no room for it then, it is tried again each time that the number has doubled.
@@ -27,8 +30,13 @@ const CALLS_BEFORE_BOARD: u32 = 32;
 /// The plane of the calls that take turns within one group.
 pub const IN_TURN_PLANE: u8 = 1;
 
+/// The plane of those that overlap, each with a tag of its own.
+pub const OVERLAPPING_PLANE: u8 = 2;
+
 /// Set in the tags of persistent collectives.
 const PERSISTENT: i32 = 1 << 30;
+/// The tag by which a rank says that its last barrier has failed. No call has it.
+pub const GAVE_UP: i32 = i32::MAX;
 
 /// Which ranks of an intercommunicator take part in a call.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,6 +59,8 @@ pub struct Sequence<N> {
     persistent: AtomicU32,
     turns_given: AtomicU32,
     turns_over: AtomicU32,
+    /// The calls that wait for their turns. The one before them is nonblocking, or they could not have been made.
+    waiting: Mutex<Vec<Waker>>,
 }
 
 /// A call's place in its sequence. Every ticket must be performed, or the later turns never come.
@@ -83,12 +93,13 @@ impl<N: Net> Sequence<N> {
             persistent: AtomicU32::new(0),
             turns_given: AtomicU32::new(0),
             turns_over: AtomicU32::new(0),
+            waiting: Mutex::default(),
         }
     }
 
     /// A sequence for the starts of a new persistent collective, which ranks may start in any order among other calls.
     pub fn for_persistent(&self) -> Self {
-        let tag = PERSISTENT | (advance(&self.persistent) % PERSISTENT as u32) as i32;
+        let tag = PERSISTENT | (advance(&self.persistent) % (GAVE_UP - PERSISTENT) as u32) as i32;
         let fresh = Sequence::new(self.local.clone(), self.remote.as_deref().cloned(), self.layout.clone());
         Sequence { fixed_tag: Some(tag), ..fresh }
     }
@@ -112,22 +123,41 @@ impl<N: Net> Sequence<N> {
         ticket.turn.is_some_and(|turn| self.turns_over.load(Acquire) != turn)
     }
 
+    fn poll_turn(&self, ticket: Ticket, waker: &Waker) -> Poll<()> {
+        // A call ends its turn before it takes this lock, so either it finds the waker or this finds the turn over.
+        let mut waiting = self.waiting.lock();
+        if !self.is_early(ticket) {
+            return Poll::Ready(());
+        }
+        if !waiting.iter().any(|known| known.will_wake(waker)) {
+            waiting.push(waker.clone());
+        }
+        Poll::Pending
+    }
+
     #[inline]
     pub async fn perform(&self, ticket: Ticket, collective: &Collective) -> Result<()> {
-        let Some(turn) = ticket.turn else { return Box::pin(self.in_general(ticket, collective)).await };
-        poll_fn(|_| if self.is_early(ticket) { Poll::Pending } else { Poll::Ready(()) }).await;
+        let note = |unfilled: usize| {
+            if unfilled > 0 {
+                leniency::accept(Bending::RoomyCount);
+            }
+        };
+        let Some(turn) = ticket.turn else { return Box::pin(self.in_general(ticket, collective)).await.map(note) };
+        if self.is_early(ticket) {
+            poll_fn(|context| self.poll_turn(ticket, context.waker())).await;
+        }
         let outcome = match self.common_board(ticket).filter(|board| board.suits(collective)) {
             Some(board) => board.begin(ticket.signature).perform(collective).await,
             None => Box::pin(self.in_general(ticket, collective)).await,
         };
         self.turns_over.store(turn.wrapping_add(1), Release);
-        if ticket.nonblocking
-            && let Some(node) = self.local.node()
-        {
+        if ticket.nonblocking {
+            let waiting = std::mem::take(&mut *self.waiting.lock());
+            waiting.into_iter().for_each(Waker::wake);
             // Another thread may be asleep in the next call.
-            node.bell().ring();
+            self.local.node().inspect(|node| node.bell().ring());
         }
-        outcome
+        outcome.map(note)
     }
 
     /// The number of the next call.
@@ -174,9 +204,10 @@ impl<N: Net> Sequence<N> {
         wanted && self.board.get().is_none() && (turn == 0 || turn.is_power_of_two())
     }
 
-    async fn in_general(&self, ticket: Ticket, collective: &Collective) -> Result<()> {
+    async fn in_general(&self, ticket: Ticket, collective: &Collective) -> Result<usize> {
         let Ticket { signature, number, turn, .. } = ticket;
-        let (net, tagging) = self.route(&self.local, [IN_TURN_PLANE, 2], turn.is_some(), signature, number);
+        let (net, tagging) =
+            self.route(&self.local, [IN_TURN_PLANE, OVERLAPPING_PLANE], turn.is_some(), signature, number);
         let mut call = Call { net: &net, layout: &self.layout, board: None, signature, tagging };
         if turn.is_some_and(|turn| self.board_is_due(turn, collective)) {
             // Ranks that disagree about this call set the board up all the same, and find out there.

@@ -7,7 +7,7 @@ use std::fmt;
 use super::board::Brief;
 use super::collective::{Blocks, Collective, ROOT_ELSEWHERE, Shares};
 use crate::call::Terms;
-use crate::error::{Class, Error};
+use crate::error::{Class, Error, Result};
 use crate::op::Builtin;
 
 macro_rules! kinds {
@@ -75,7 +75,9 @@ const OPERATOR: Field = NONBLOCKING.next(4);
 const NUMBER: Field = OPERATOR.next(4);
 const ROOT: Field = NUMBER.next(31);
 /// A hash of the blocks' lengths, where they are listed and every rank knows them.
-const SHAPE: Field = ROOT.next(19);
+const SHAPE: Field = ROOT.next(18);
+/// Set on a board's line whose size is what its rank sends, on which the others need not agree.
+const OWN_SIZE: Field = SHAPE.next(1);
 
 /// A digest shares its low bits with the word, up to and including these of the root.
 const SHORT_ROOT: Field = NUMBER.next(7);
@@ -83,10 +85,10 @@ const SHORT_ROOT: Field = NUMBER.next(7);
 const SHORT_SIZE: Field = SHORT_ROOT.next(10);
 const EXACT_SIZES: u64 = 1 << (SHORT_SIZE.bits - 1);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub struct Signature {
     pub word: u64,
-    /// The bytes that each rank gives or gets. Zero where only pairs of ranks know them.
+    /// The bytes that each rank gives or gets. Zero where only the senders know them.
     pub size: u64,
 }
 
@@ -111,12 +113,12 @@ impl Signature {
     /// The same as that of the blocking collective which `brief` stands for.
     #[inline(always)]
     pub fn of_brief(kind: Kind, number: u32, brief: Brief) -> Signature {
-        let (root, operator) = match brief {
-            Brief::Barrier => (None, 0),
-            Brief::Bcast { root, .. } => (Some(root), 0),
-            Brief::Reduce { root, op, .. } => (root, op as u8),
+        let (root, operator, size) = match brief {
+            Brief::Barrier => (None, 0, 0),
+            Brief::Bcast { root, .. } => (Some(root), 0, 0),
+            Brief::Reduce { root, op, .. } => (root, op as u8, brief.size()),
         };
-        Signature { size: brief.size() as u64, ..Signature::plain(kind, false, number, root, operator) }
+        Signature { size: size as u64, ..Signature::plain(kind, false, number, root, operator) }
     }
 
     #[inline(always)]
@@ -138,9 +140,16 @@ impl Signature {
     /// What a report of a hang says about the program's call, so that a mismatch shows there too.
     #[inline]
     pub fn terms(self, collective: &Collective) -> Terms {
+        let bytes = match collective {
+            Collective::Bcast { data, .. } => data.len() as u64,
+            Collective::Gather { receive: blocks, .. } | Collective::Scatter { send: blocks, .. } => {
+                blocks.each().unwrap_or(0) as u64
+            }
+            _ => self.size,
+        };
         match KIND.get(self.word) == Kind::Internal as u64 {
             true => Terms::default(),
-            false => Terms { root: collective.root().filter(|&root| root < ROOT_ELSEWHERE), bytes: self.size },
+            false => Terms { root: collective.root().filter(|&root| root < ROOT_ELSEWHERE), bytes },
         }
     }
 
@@ -151,13 +160,15 @@ impl Signature {
             lengths.fold((0, 0), |(sum, hash), len| (sum.wrapping_add(len), mix(hash, len as u64 + 1)))
         }
         let (size, shape) = match collective {
-            Collective::Barrier | Collective::Exchange { .. } => (0, 0),
-            Collective::Bcast { data, .. } => (data.len(), 0),
+            Collective::Barrier
+            | Collective::Bcast { .. }
+            | Collective::Gather { .. }
+            | Collective::Scatter { .. }
+            | Collective::Exchange { .. } => (0, 0),
             Collective::Allgather { receive: Blocks::Listed(blocks), .. } => listed(blocks.iter().map(|b| b.len())),
-            Collective::Gather { receive: blocks, .. }
-            | Collective::Scatter { send: blocks, .. }
-            | Collective::Allgather { receive: blocks, .. }
-            | Collective::Alltoall { receive: blocks, .. } => (blocks.each().unwrap_or(0), 0),
+            Collective::Allgather { receive: blocks, .. } | Collective::Alltoall { receive: blocks, .. } => {
+                (blocks.each().unwrap_or(0), 0)
+            }
             Collective::ReduceScatter { shares: shares @ Shares::Listed(ends), .. } => {
                 listed((0..ends.len()).map(|rank| shares.of(rank).len()))
             }
@@ -167,6 +178,28 @@ impl Signature {
         };
         let word = self.word & !SHAPE.put(u64::MAX) | SHAPE.put(shape >> (64 - SHAPE.bits));
         Signature { word, size: size as u64 }
+    }
+
+    /// The same call, as a rank posts it to tell the others that it sends `len` bytes.
+    #[inline(always)]
+    pub fn with_own_size(self, len: usize) -> Signature {
+        Signature { word: self.word | OWN_SIZE.put(1), size: len as u64 }
+    }
+
+    #[inline(always)]
+    pub fn own_size(self) -> Option<usize> {
+        (OWN_SIZE.get(self.word) == 1).then_some(self.size as usize)
+    }
+
+    pub fn agrees_with(self, other: Signature) -> bool {
+        let sizes_agree = self.size == other.size || self.own_size().or(other.own_size()).is_some();
+        (self.word ^ other.word) & !OWN_SIZE.put(1) == 0 && sizes_agree
+    }
+
+    /// How much of `room` stays unfilled when rank `peer` sends `sent` bytes. They must fit.
+    #[inline]
+    pub fn unfilled(self, peer: usize, sent: usize, room: usize) -> Result<usize> {
+        room.checked_sub(sent).ok_or_else(|| self.length_mismatch(peer, sent, room))
     }
 
     /// What the two groups of an intercommunicator agree on: neither the root nor the size, and another `number`.
@@ -217,7 +250,7 @@ impl Signature {
     #[cold]
     pub fn length_mismatch(self, peer: usize, sent: usize, expected: usize) -> Error {
         let (class, call) = (if sent > expected { Class::Truncate } else { Class::NotSame }, Name(self.word));
-        let sides = format_args!("in {call}, rank {peer} sent {sent} bytes, but this rank expected {expected}");
+        let sides = format_args!("in {call}, rank {peer} sent {sent} bytes, but this rank expected {expected} bytes");
         Error::new(class, format_args!("mismatched collectives: {sides}"))
     }
 }

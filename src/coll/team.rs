@@ -1,18 +1,22 @@
 //! A communicator's collectives in their three forms: blocking, nonblocking and persistent.
 
 use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::task::Poll;
 
 use parking_lot::Mutex;
 
 use super::board::Brief;
 use super::collective::Collective;
-use super::sequence::{IN_TURN_PLANE, Scope, Sequence, Ticket};
+use super::sequence::{GAVE_UP, IN_TURN_PLANE, OVERLAPPING_PLANE, Scope, Sequence, Ticket};
 use super::signature::{self, Kind};
 use crate::call;
+use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::group::Layout;
-use crate::p2p::{Channel, Context};
+use crate::p2p::{Channel, Context, Mode};
 use crate::request::{self, Promise, Request, Status};
 use crate::worker;
 
@@ -110,16 +114,41 @@ impl Team {
         request
     }
 
-    pub fn persistent(&self, kind: Kind, collective: Collective) -> Request {
+    /// `prepare` runs before each start.
+    pub fn persistent(
+        &self,
+        kind: Kind,
+        collective: Collective,
+        prepare: impl Fn() + Send + Sync + 'static,
+    ) -> Request {
         let (team, collective) = (Team::of(self.0.sequence.for_persistent()), Arc::new(collective));
-        Request::persistent(move || Ok(team.start_in(Scope::BothGroups, kind, collective.clone())))
-            .in_context(self.local().context().to_bits())
+        Request::persistent(move || {
+            prepare();
+            Ok(team.start_in(Scope::BothGroups, kind, collective.clone()))
+        })
+        .in_context(self.local().context().to_bits())
     }
 
     /// The barrier of `MPI_Finalize`. It fails if another rank is in some other collective, or if the ranks disagreed
     /// about an earlier one in which neither had to wait for the other.
+    ///
+    /// A rank at which it fails takes part in no more calls, so it tells the others not to wait for it in theirs.
     pub fn finish(&self) -> Result<()> {
-        self.run(Kind::Finalize, &Collective::Barrier)
+        let (sequence, channel) = (&self.0.sequence, self.local().internal(OVERLAPPING_PLANE));
+        let ticket = sequence.ticket(Kind::Finalize, false, Scope::BothGroups, &Collective::Barrier);
+        let mut barrier = pin!(sequence.perform(ticket, &Collective::Barrier));
+        let mut notice = channel.irecv(Buffer::empty(), None, Some(GAVE_UP));
+        let outcome = worker::block_on(poll_fn(|context| match barrier.as_mut().poll(context) {
+            Poll::Pending => Pin::new(&mut notice).poll(context).map_ok(drop),
+            ended => ended,
+        }));
+        notice.cancel()?;
+        if outcome.is_err() {
+            for rank in (0..channel.peers().len()).filter(|&rank| rank != channel.rank()) {
+                channel.isend(&Buffer::empty(), rank, GAVE_UP, Mode::Standard).wait()?;
+            }
+        }
+        outcome
     }
 }
 

@@ -333,6 +333,62 @@ fn several_nodes_give_the_naive_results() {
     }
 }
 
+/// One rank's part in a call whose blocks have `room` bytes, of which rank `r` sends `sent(r)`.
+fn roomy_part(
+    kind: Kind,
+    (rank, size, root): (usize, usize, usize),
+    room: usize,
+    sent: impl Fn(usize) -> usize,
+) -> Part {
+    let data = |from: usize, to: usize| noise(from * size + to, sent(from)).to_vec();
+    let filled = |mut block: Vec<u8>| {
+        block.resize(room, rank as u8);
+        block
+    };
+    let blank = |blocks: usize| Buffer::from_vec(vec![rank as u8; blocks * room]);
+    let even = |whole: &Buffer, each| Blocks::Even { whole: whole.clone(), each };
+    let (own, all) = (Buffer::from_vec(data(rank, 0)), (0..size).flat_map(|from| filled(data(from, 0))).collect());
+    let (one, many) = (blank(1), blank(size));
+    match kind {
+        Kind::Bcast if rank == root => (Collective::Bcast { data: own, root }, blank(0), vec![]),
+        Kind::Bcast => (Collective::Bcast { data: one.clone(), root }, one, filled(data(root, 0))),
+        Kind::Scatter => {
+            let whole = Buffer::from_vec((0..size).map(|to| data(root, to)).collect::<Vec<_>>().concat());
+            let send = if rank == root { even(&whole, sent(root)) } else { Blocks::unused(Some(room)) };
+            (Collective::Scatter { send, receive: one.clone(), root }, one, filled(data(root, rank)))
+        }
+        Kind::Gather if rank != root => {
+            (Collective::Gather { send: own, receive: Blocks::unused(Some(sent(rank))), root }, blank(0), vec![])
+        }
+        Kind::Gather => (Collective::Gather { send: own, receive: even(&many, room), root }, many, all),
+        _ => (Collective::Allgather { send: own, receive: even(&many, room) }, many, all),
+    }
+}
+
+#[test]
+fn roomy_receives_get_only_what_is_sent() {
+    let lengths =
+        [(0, 8), (8, 40), (40, 3000), (8, 70 << 10), (3000, 17 << 10), (20 << 10, 70 << 10), (66 << 10, 67 << 10)];
+    for (size, nodes, memory) in [(2, 1, true), (3, 1, true), (6, 1, true), (6, 1, false), (5, 2, true), (7, 3, false)]
+    {
+        let job = Job::new(size, |rank| rank % nodes, |_| memory);
+        for (index, (short, room)) in lengths.into_iter().enumerate() {
+            let root = index % size;
+            // One rank fills its room, and the others do not.
+            let sent = |rank: usize| if rank == (root + 1) % size { room } else { short };
+            for kind in [Kind::Bcast, Kind::Scatter, Kind::Gather, Kind::Allgather] {
+                let parts: Vec<_> = (0..size).map(|rank| roomy_part(kind, (rank, size, root), room, sent)).collect();
+                let calls = job.ranks.iter().zip(&parts).map(|(rank, (collective, ..))| {
+                    rank.perform(rank.ticket(kind, false, Scope::BothGroups, collective), collective)
+                });
+                let succeeded = job.world.run(calls).iter().all(|outcome| matches!(outcome, Some(Ok(()))));
+                let right = parts.iter().all(|(_, result, expected)| result.to_vec() == *expected);
+                assert!(succeeded && right, "{kind:?} of {short} in {room} on {:?}", job.nodes);
+            }
+        }
+    }
+}
+
 #[test]
 fn a_large_allgather_passes_through_the_heads() {
     for (kind, memory) in [(Kind::Allgather, true), (Kind::Allgatherv, false)] {
@@ -391,7 +447,7 @@ fn a_thousand_ranks_take_logarithmic_rounds() {
         (Kind::Barrier, 0, 10),
         (Kind::Bcast, 8, 10),
         (Kind::Gather, 8, 10),
-        (Kind::Scatter, 8, 10),
+        (Kind::Scatter, 8, 11),
         (Kind::Gatherv, 8, 1),
         (Kind::Scatterv, 8, 1),
         (Kind::Allgather, 1, 10),
@@ -415,8 +471,8 @@ fn a_thousand_ranks_cross_between_nodes_only_through_heads() {
     let job = Job::new(1000, |rank| rank / 125, |_| true);
     job.check(&[Case::new(Kind::Barrier, 0)], false);
     let from_all = [Kind::Barrier, Kind::Allreduce, Kind::Allgather].map(|kind| (kind, 24));
-    let rooted = [Kind::Bcast, Kind::Reduce, Kind::Gather, Kind::Scatter].map(|kind| (kind, 7));
-    for (kind, messages) in from_all.into_iter().chain(rooted) {
+    let rooted = [Kind::Bcast, Kind::Reduce, Kind::Gather].map(|kind| (kind, 7));
+    for (kind, messages) in from_all.into_iter().chain(rooted).chain([(Kind::Scatter, 14)]) {
         let cost = job.check(&[Case { root: 617, ..Case::new(kind, 8) }], false);
         assert_eq!((cost.rounds, cost.messages_between_nodes), (3, messages), "{kind:?}");
     }

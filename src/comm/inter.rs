@@ -14,15 +14,15 @@ use crate::process::Process;
 use crate::worker::block_on;
 
 /// How the leader of one side reaches the leader of the other.
-pub struct Bridge<'a> {
-    pub comm: &'a Comm,
+pub struct Bridge {
+    pub comm: Arc<Comm>,
     pub remote_leader: Process,
     pub tag: i32,
 }
 
 impl Comm {
     /// Joins this group to another. Only `leader` calls `bridge`; if that fails, so do all of its side.
-    pub fn connect<'a>(&self, leader: usize, bridge: impl FnOnce() -> Result<Bridge<'a>>) -> Result<Comm> {
+    pub fn connect(&self, leader: usize, bridge: impl FnOnce() -> Result<Bridge>) -> Result<Comm> {
         let news = (self.rank() == leader).then(|| self.meet(bridge()?));
         let news: Vec<_> = to_words(&self.announce(news, leader)?).collect();
         let remote = self.group.derive(news[1..].iter().map(|&process| Process(process as u32)));

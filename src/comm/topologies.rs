@@ -27,8 +27,9 @@ impl Comm {
         self.require_intra()?;
         let mut outgoing = vec![Vec::new(); self.size()];
         for edge @ [source, destination, _] in edges {
-            for end in [source].into_iter().chain((destination != source).then_some(destination)) {
-                outgoing[end as usize].extend(to_bytes(edge.map(|field| field as u64)));
+            let ends = [source].into_iter().chain((destination != source).then_some(destination));
+            for end in ends.filter_map(|end| usize::try_from(end).ok()) {
+                outgoing[end].extend(to_bytes(edge.map(|field| field as u64)));
             }
         }
         let fields: Vec<i32> = to_words(&self.team().alltoallv(&outgoing)?).map(|f| f as i32).collect();

@@ -1,7 +1,11 @@
 //! Graphs: one that every rank knows whole, and a distributed one of which each rank knows its own edges.
+//!
+//! An edge may end at the program's `nobody`, which is negative: it has a place in the buffers of a neighbourhood
+//! collective, but no data.
 
 use crate::error;
 use crate::error::Result;
+use crate::leniency::{self, Bending};
 
 #[derive(Debug)]
 pub struct Graph {
@@ -20,8 +24,8 @@ impl Graph {
     }
 
     /// `edges` is as long as [`Graph::count_edges`] says.
-    pub fn new(index: &[i32], edges: &[i32]) -> Result<Graph> {
-        if let Some(i) = first_outside(edges, index.len()) {
+    pub fn new(index: &[i32], edges: &[i32], nobody: i32) -> Result<Graph> {
+        if let Some(i) = first_outside(edges, index.len(), nobody) {
             return Err(error!(Arg, "edges[{i}] is {}, but the graph has nodes 0 to {}", edges[i], index.len() - 1));
         }
         Ok(Graph { index: index.into(), edges: edges.into() })
@@ -52,8 +56,8 @@ pub type Edge = [i32; 3];
 
 impl Adjacency {
     /// Checks the argument `name`, whose `ranks` belong to a communicator of `size`, and its `weights`.
-    pub fn new(name: &str, ranks: &[i32], weights: Option<&[i32]>, size: usize) -> Result<Adjacency> {
-        if let Some(i) = first_outside(ranks, size) {
+    pub fn new(name: &str, ranks: &[i32], weights: Option<&[i32]>, size: usize, nobody: i32) -> Result<Adjacency> {
+        if let Some(i) = first_outside(ranks, size, nobody) {
             return Err(error!(Rank, "{name}[{i}] is {}, but the communicator has ranks 0 to {}", ranks[i], size - 1));
         }
         if let Some((i, weight)) = weights.into_iter().flatten().enumerate().find(|(_, weight)| **weight < 0) {
@@ -78,6 +82,9 @@ impl DistributedGraph {
     }
 }
 
-fn first_outside(ranks: &[i32], size: usize) -> Option<usize> {
-    ranks.iter().position(|&rank| !usize::try_from(rank).is_ok_and(|rank| rank < size))
+fn first_outside(ranks: &[i32], size: usize, nobody: i32) -> Option<usize> {
+    if ranks.contains(&nobody) {
+        leniency::accept(Bending::NullNeighbour);
+    }
+    ranks.iter().position(|&rank| rank != nobody && !usize::try_from(rank).is_ok_and(|rank| rank < size))
 }

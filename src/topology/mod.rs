@@ -1,7 +1,7 @@
 //! Virtual topologies: the arrangement of a communicator's ranks as a grid or a graph.
 //!
 //! This is arithmetic only; `comm` attaches a topology to a communicator. Ranks are never reordered. A topology has
-//! been checked when it is made, so every rank that it names exists.
+//! been checked when it is made, so every rank that it names exists, unless it is negative.
 
 mod cartesian;
 mod dims;
@@ -25,7 +25,7 @@ pub enum Shape {
     DistributedGraph(DistributedGraph),
 }
 
-/// The partners of a neighbourhood collective, in the order of its buffers. `None` lies beyond a grid's edge.
+/// The partners of a neighbourhood collective, in the order of its buffers. `None` is `MPI_PROC_NULL`.
 #[derive(Debug)]
 pub struct Neighbours {
     pub sources: Box<[Option<usize>]>,
@@ -36,7 +36,7 @@ pub struct Neighbours {
 
 impl Topology {
     pub fn new(shape: Shape, rank: usize) -> Topology {
-        let listed = |ranks: &[i32]| ranks.iter().map(|&rank| Some(rank as usize)).collect::<Box<[_]>>();
+        let listed = |ranks: &[i32]| ranks.iter().map(|&rank| usize::try_from(rank).ok()).collect::<Box<[_]>>();
         let both_ways = |ranks: Box<[_]>| (ranks.clone(), ranks);
         let (sources, destinations) = match &shape {
             Shape::Cartesian(grid) => both_ways(grid.neighbours(rank).collect()),

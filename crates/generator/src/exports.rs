@@ -7,7 +7,7 @@ use crate::{Abi, Api, Body, Element, Form, Function, Parameter, Returns, Shape};
 const IMPORTS: &str = "use std::ffi::*;
 use crate::abi::*;
 use crate::error::Result;
-use super::{Ending, FromC, Load, lifetime, null_pointer, report};
+use super::{Ending, FromC, FromHandle, Handle, Load, lifetime, null_pointer, report};
 ";
 
 /// The source of `capi::skin::exports`.
@@ -96,11 +96,38 @@ fn conversions(function: &Function) -> String {
         match shape {
             Shape::Raw(_) | Shape::Callback { nullable: true, .. } => String::new(),
             Shape::Callback { .. } => format!("let {name} = {name}.ok_or_else(|| null_pointer({label:?}))?;\n"),
+            Shape::Value(Element::Handle(_)) => {
+                let word = match count_of(function, name) {
+                    Some(count) => {
+                        format!(
+                            "if no_{count} {{ Handle::new({name} as Word).for_no_elements().0 }} else {{ {name} as Word }}"
+                        )
+                    }
+                    None => format!("{name} as Word"),
+                };
+                format!("let mut pin = None;\nlet {name} = FromHandle::from_handle({word}, {label:?}, &mut pin)?;\n")
+            }
             Shape::Value(_) => format!("let {name} = Load::load({name} as Word, {label:?})?;\n"),
             _ => format!("let {name} = unsafe {{ FromC::from_c({name}, {label:?}) }}?;\n"),
         }
     };
-    parameters.into_iter().map(convert).collect()
+    // A count may have become a Rust value, of a type that is yet to be inferred, when its datatype's turn comes.
+    let counts = function.parameters.iter().filter_map(|parameter| count_of(function, &parameter.name));
+    counts.map(|count| format!("let no_{count} = {count} == 0;\n")).chain(parameters.into_iter().map(convert)).collect()
+}
+
+/// The count that goes with `datatype`, in a call that moves or measures data. Collectives, in which some ranks ignore
+/// both, see to their own.
+fn count_of<'a>(function: &'a Function, datatype: &str) -> Option<&'a str> {
+    let is_buffer = |parameter: &Parameter| matches!(parameter.shape, Shape::Address | Shape::ConstAddress);
+    let has_data = function.parameters.iter().any(is_buffer) || function.name.starts_with("MPI_Pack");
+    let is_collective = matches!(function.body, Body::Call { form: Some(_), .. });
+    let [count, _] = function
+        .parameters
+        .array_windows()
+        .find(|[_, next]| next.name == datatype && next.shape == Shape::Value(Element::Handle("Datatype")))?;
+    let is_count = matches!(count.shape, Shape::Value(Element::Count | Element::LargeCount));
+    (has_data && is_count && !is_collective).then_some(&count.name)
 }
 
 /// The entry point's arguments, with a collective's last ones gathered in its `Launch`.

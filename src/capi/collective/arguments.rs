@@ -1,20 +1,38 @@
 //! The arguments that collectives share. Many count only at some ranks, so each is checked when it is used.
 
+use super::staging::Staging;
 use crate::capi::prelude::*;
 use crate::coll::{self, Blocks, Collective, ROOT_ELSEWHERE, ROOT_HERE};
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Datatype};
+use crate::leniency::{self, Bending};
 
 impl Launch {
     #[inline(always)]
     pub(super) fn collective(self, comm: &Comm, kind: coll::Kind, collective: Collective) -> Result<()> {
+        self.staged(comm, kind, (collective, Staging::default()))
+    }
+
+    #[inline(always)]
+    pub(super) fn staged(self, comm: &Comm, kind: coll::Kind, (collective, staging): Staged) -> Result<()> {
         match self {
-            Launch::Blocking => comm.team().run(kind, &collective),
-            Launch::Nonblocking(request) => request.cast().set(comm.team().start(kind, collective)),
-            Launch::Persistent(_, request) => request.cast().set(comm.team().persistent(kind, collective)),
+            Launch::Blocking => {
+                staging.fill();
+                comm.team().run(kind, &collective)
+            }
+            Launch::Nonblocking(request) => {
+                staging.fill();
+                request.cast().set(comm.team().start(kind, collective))
+            }
+            Launch::Persistent(_, request) => {
+                request.cast().set(comm.team().persistent(kind, collective, move || staging.fill()))
+            }
         }
     }
 }
+
+/// A collective, and the copies that stand in for its send buffers.
+pub type Staged = (Collective, Staging);
 
 /// A rank's part in a rooted collective.
 #[derive(Clone, Copy)]
@@ -81,24 +99,28 @@ impl Side {
         Load::load(count, self.names[0])
     }
 
+    /// The datatype, which does not matter if there are no `elements`.
     #[inline]
-    pub fn datatype(self, datatype: Handle<Datatype>) -> Result<&'static Arc<Datatype>> {
-        committed(datatype.get(self.names[1])?, self.names[1])
+    pub fn datatype(self, datatype: Handle<Datatype>, elements: bool) -> Result<Pinned<Datatype>> {
+        let datatype = if elements { datatype } else { datatype.for_no_elements() }.get(self.names[1])?;
+        committed(&datatype, self.names[1])?;
+        Ok(datatype)
     }
 
     #[inline]
     pub fn block(self, count: SignedCount, datatype: Handle<Datatype>) -> Result<Buffer> {
-        self.address.buffer(self.count(count)?, self.datatype(datatype)?)
+        let (count, datatype) = (self.count(count)?, self.datatype(datatype, count != 0)?);
+        self.address.buffer(count, &datatype)
     }
 
     /// A block of `count` elements for each of `ranks`, back to back.
     #[inline]
     pub fn even(self, count: SignedCount, datatype: Handle<Datatype>, ranks: usize) -> Result<Blocks> {
-        let (count, datatype) = (self.count(count)?, self.datatype(datatype)?);
+        let (count, datatype) = (self.count(count)?, self.datatype(datatype, count != 0)?);
         let total = count.checked_mul(ranks).filter(|&total| total <= isize::MAX as usize).ok_or_else(|| {
             error!(Count, "{} is {count}, which overflows when multiplied by {ranks} ranks", self.names[0])
         })?;
-        let whole = self.address.buffer(total, datatype)?;
+        let whole = self.address.buffer(total, &datatype)?;
         Ok(Blocks::Even { each: if ranks == 0 { 0 } else { count * datatype.size() }, whole })
     }
 
@@ -110,7 +132,8 @@ impl Side {
         datatype: Handle<Datatype>,
         ranks: usize,
     ) -> Result<Blocks> {
-        let datatype = self.datatype(datatype)?;
+        let elements = (0..ranks).any(|rank| !matches!(counts.get(rank), Ok(0)));
+        let datatype = self.datatype(datatype, elements)?;
         listed(ranks, &counts, |rank, count| {
             let (name, displacement) = (displacements.name(), displacements.get(rank)?);
             let offset = displacement.checked_mul(datatype.extent()).ok_or_else(|| {
@@ -119,19 +142,23 @@ impl Side {
                     "{name}[{rank}] is {displacement}, which overflows when multiplied by the datatype's extent"
                 )
             })?;
-            self.address.buffer_at(offset, count, datatype)
+            self.address.buffer_at(offset, count, &datatype)
         })
     }
 
-    /// The blocks of a function whose name ends in w.
+    /// The blocks of a function whose name ends in w. Only those that are `used` need a datatype.
     pub fn mixed(
         self,
         counts: Array<Count>,
         offsets: Array<isize>,
         datatypes: Array<Arc<Datatype>>,
         ranks: usize,
+        used: impl Fn(usize) -> bool,
     ) -> Result<Blocks> {
         listed(ranks, &counts, |rank, count| {
+            if !used(rank) {
+                return Ok(Buffer::empty());
+            }
             self.address.buffer_at(offsets.get(rank)?, count, committed(&datatypes.get(rank)?, datatypes.name())?)
         })
     }
@@ -160,25 +187,15 @@ pub fn committed<'a>(datatype: &'a Arc<Datatype>, name: &str) -> Result<&'a Arc<
     }
 }
 
+/// Checks the block of `sent` bytes that a rank of an intracommunicator passes to itself.
 #[inline]
-pub fn check_distinct(send: &Buffer, receive: &Buffer) -> Result<()> {
-    match (send.contiguous(), receive.contiguous()) {
-        (Some(from), Some(to)) if from == to && !send.is_empty() && !receive.is_empty() => {
-            Err(error!(Buffer, "sendbuf and recvbuf both hold this rank's data at {from:p}: use MPI_IN_PLACE"))
-        }
-        _ => Ok(()),
+pub fn check_own_block(sent: usize, room: usize) -> Result<()> {
+    if sent > room {
+        let sides = format_args!("sendcount and sendtype make {sent} bytes, but recvcount and recvtype make {room}");
+        return Err(error!(Truncate, "for this rank's own block, {sides}"));
     }
-}
-
-/// Checks the block that a rank of an intracommunicator passes to itself.
-#[inline]
-pub fn check_own_block(send: &Buffer, receive: &Buffer) -> Result<()> {
-    let (sent, expected) = (send.len(), receive.len());
-    if sent != expected {
-        let class = if sent > expected { error::Class::Truncate } else { error::Class::NotSame };
-        let sides =
-            format_args!("sendcount and sendtype make {sent} bytes, but recvcount and recvtype make {expected}");
-        return Err(Error::new(class, format_args!("for this rank's own block, {sides}")));
+    if sent < room {
+        leniency::accept(Bending::RoomyCount);
     }
-    check_distinct(send, receive)
+    Ok(())
 }

@@ -9,23 +9,22 @@ use crate::comm::Comm;
 use crate::datatype::{Datatype, Span};
 use crate::op::Op;
 
-/// A communicator that is found at once, with its handle.
-#[derive(Clone, Copy)]
-struct Usual(&'static Comm, Word);
+/// A communicator, which is pinned because the call may wait, with its handle.
+struct Usual(Pinned<Comm>, Word);
 
 impl Usual {
     #[inline(always)]
     fn new(comm: MPI_Comm) -> Option<Usual> {
-        lifetime::is_running().then_some(Usual(abi::lookup_quickly::<Comm>(comm as Word)?, comm as Word))
+        lifetime::is_running().then_some(Usual(abi::lookup(comm as Word)?, comm as Word))
     }
 
     #[inline(always)]
-    fn root(self, root: i32) -> Option<usize> {
+    fn root(&self, root: i32) -> Option<usize> {
         Some(root as u32 as usize).filter(|&root| root < self.0.peers().len())
     }
 
     #[inline(always)]
-    fn run(self, kind: Kind, brief: Brief) -> Option<Result<()>> {
+    fn run(&self, kind: Kind, brief: Brief) -> Option<Result<()>> {
         self.0.existing_team()?.run_express(kind, brief, self.1)
     }
 
@@ -33,14 +32,17 @@ impl Usual {
     /// As for [`FromC::from_c`].
     #[inline(always)]
     unsafe fn reduction(
-        self,
+        &self,
         (sendbuf, recvbuf): (*const c_void, *mut c_void),
         (count, datatype): (i32, MPI_Datatype),
         op: MPI_Op,
         root: Option<usize>,
     ) -> Option<Brief> {
-        let op = abi::lookup_quickly::<Op>(op as Word)?.as_builtin().filter(|op| !op.is_only_for_accumulates())?;
-        let kernel = op.kernel(abi::lookup_quickly::<Datatype>(datatype as Word)?.as_named()?)?;
+        // SAFETY: neither object is used once the call has begun.
+        let (op, element) =
+            unsafe { (abi::lookup_quickly::<Op>(op as Word)?, abi::lookup_quickly::<Datatype>(datatype as Word)?) };
+        let op = op.as_builtin().filter(|op| !op.is_only_for_accumulates())?;
+        let kernel = op.kernel(element.as_named()?)?;
         let receives = root.is_none_or(|root| root == self.0.rank());
         let from = if receives && sendbuf as isize == abi::MPI_IN_PLACE { recvbuf.cast_const() } else { sendbuf };
         // SAFETY: the caller's promise.
@@ -58,7 +60,8 @@ impl Usual {
 unsafe fn plain(buffer: *const c_void, count: i32, datatype: MPI_Datatype) -> Option<Span> {
     // SAFETY: the caller's promise.
     let address = unsafe { Address::from_c(buffer, "buffer") }.ok()?;
-    address.plain(usize::try_from(count).ok()?, abi::lookup_quickly::<Datatype>(datatype as Word)?)
+    // SAFETY: the datatype is not used once the call has begun.
+    address.plain(usize::try_from(count).ok()?, unsafe { abi::lookup_quickly::<Datatype>(datatype as Word) }?)
 }
 
 #[inline(always)]

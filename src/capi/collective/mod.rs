@@ -5,3 +5,4 @@ pub mod express;
 pub mod movement;
 pub mod neighbourhood;
 pub mod reduction;
+mod staging;

@@ -1,6 +1,7 @@
 //! The barrier, and the collectives that move data unchanged.
 
-use super::arguments::{Role, Side, check_own_block, in_place};
+use super::arguments::{Role, Side, Staged, check_own_block, in_place};
+use super::staging::{Staging, is_misplaced, overlap};
 use crate::capi::prelude::*;
 use crate::coll::{Blocks, Collective, Kind};
 use crate::comm::Comm;
@@ -38,8 +39,11 @@ pub fn MPI_Gather(
     launch: Launch,
 ) -> Result<()> {
     let blocks = |ranks| Side::receive(recvbuf).even(recvcount, recvtype, ranks);
-    let (send, receive, root) = rooted(Kind::Gather, (Side::send(sendbuf), sendcount, sendtype), blocks, root, comm)?;
-    launch.collective(comm, Kind::Gather, Collective::Gather { send, receive, root })
+    launch.staged(
+        comm,
+        Kind::Gather,
+        rooted(Kind::Gather, (Side::send(sendbuf), sendcount, sendtype), blocks, root, comm)?,
+    )
 }
 
 /// Collects a block of any length from each process at the root.
@@ -56,8 +60,11 @@ pub fn MPI_Gatherv(
     launch: Launch,
 ) -> Result<()> {
     let blocks = |ranks| Side::receive(recvbuf).varying(recvcounts, displs, recvtype, ranks);
-    let (send, receive, root) = rooted(Kind::Gatherv, (Side::send(sendbuf), sendcount, sendtype), blocks, root, comm)?;
-    launch.collective(comm, Kind::Gatherv, Collective::Gather { send, receive, root })
+    launch.staged(
+        comm,
+        Kind::Gatherv,
+        rooted(Kind::Gatherv, (Side::send(sendbuf), sendcount, sendtype), blocks, root, comm)?,
+    )
 }
 
 /// Sends an equally long block from the root to each process.
@@ -73,9 +80,11 @@ pub fn MPI_Scatter(
     launch: Launch,
 ) -> Result<()> {
     let blocks = |ranks| Side::send(sendbuf).even(sendcount, sendtype, ranks);
-    let (receive, send, root) =
-        rooted(Kind::Scatter, (Side::receive(recvbuf), recvcount, recvtype), blocks, root, comm)?;
-    launch.collective(comm, Kind::Scatter, Collective::Scatter { send, receive, root })
+    launch.staged(
+        comm,
+        Kind::Scatter,
+        rooted(Kind::Scatter, (Side::receive(recvbuf), recvcount, recvtype), blocks, root, comm)?,
+    )
 }
 
 /// Sends a block of any length from the root to each process.
@@ -92,9 +101,11 @@ pub fn MPI_Scatterv(
     launch: Launch,
 ) -> Result<()> {
     let blocks = |ranks| Side::send(sendbuf).varying(sendcounts, displs, sendtype, ranks);
-    let (receive, send, root) =
-        rooted(Kind::Scatterv, (Side::receive(recvbuf), recvcount, recvtype), blocks, root, comm)?;
-    launch.collective(comm, Kind::Scatterv, Collective::Scatter { send, receive, root })
+    launch.staged(
+        comm,
+        Kind::Scatterv,
+        rooted(Kind::Scatterv, (Side::receive(recvbuf), recvcount, recvtype), blocks, root, comm)?,
+    )
 }
 
 /// Collects an equally long block from each process at every process.
@@ -109,7 +120,7 @@ pub fn MPI_Allgather(
     launch: Launch,
 ) -> Result<()> {
     let receive = Side::receive(recvbuf).even(recvcount, recvtype, comm.peers().len())?;
-    launch.collective(comm, Kind::Allgather, allgather((Side::send(sendbuf), sendcount, sendtype), receive, comm)?)
+    launch.staged(comm, Kind::Allgather, allgather((Side::send(sendbuf), sendcount, sendtype), receive, comm)?)
 }
 
 /// Collects a block of any length from each process at every process.
@@ -125,7 +136,7 @@ pub fn MPI_Allgatherv(
     launch: Launch,
 ) -> Result<()> {
     let receive = Side::receive(recvbuf).varying(recvcounts, displs, recvtype, comm.peers().len())?;
-    launch.collective(comm, Kind::Allgatherv, allgather((Side::send(sendbuf), sendcount, sendtype), receive, comm)?)
+    launch.staged(comm, Kind::Allgatherv, allgather((Side::send(sendbuf), sendcount, sendtype), receive, comm)?)
 }
 
 /// Sends an equally long block from each process to each process.
@@ -141,7 +152,7 @@ pub fn MPI_Alltoall(
 ) -> Result<()> {
     let receive = Side::receive(recvbuf).even(recvcount, recvtype, comm.peers().len())?;
     let send = |side: Side, ranks| side.even(sendcount, sendtype, ranks);
-    launch.collective(comm, Kind::Alltoall, alltoall(sendbuf, send, receive, comm)?)
+    launch.staged(comm, Kind::Alltoall, alltoall(sendbuf, send, receive, comm)?)
 }
 
 /// Sends a block of any length from each process to each process.
@@ -159,7 +170,7 @@ pub fn MPI_Alltoallv(
 ) -> Result<()> {
     let receive = Side::receive(recvbuf).varying(recvcounts, rdispls, recvtype, comm.peers().len())?;
     let send = |side: Side, ranks| side.varying(sendcounts, sdispls, sendtype, ranks);
-    launch.collective(comm, Kind::Alltoallv, alltoall(sendbuf, send, receive, comm)?)
+    launch.staged(comm, Kind::Alltoallv, alltoall(sendbuf, send, receive, comm)?)
 }
 
 /// Sends a block of any length and datatype from each process to each process.
@@ -175,15 +186,15 @@ pub fn MPI_Alltoallw(
     comm: &Arc<Comm>,
     launch: Launch,
 ) -> Result<()> {
-    let receive = Side::receive(recvbuf).mixed(recvcounts, rdispls, recvtypes, comm.peers().len())?;
-    let send = |side: Side, ranks| side.mixed(sendcounts, sdispls, sendtypes, ranks);
-    launch.collective(comm, Kind::Alltoallw, alltoall(sendbuf, send, receive, comm)?)
+    let receive = Side::receive(recvbuf).mixed(recvcounts, rdispls, recvtypes, comm.peers().len(), |_| true)?;
+    let send = |side: Side, ranks| side.mixed(sendcounts, sdispls, sendtypes, ranks, |_| true);
+    launch.staged(comm, Kind::Alltoallw, alltoall(sendbuf, send, receive, comm)?)
 }
 
 /// The arguments for a rank's one block.
 type Block = (Side, SignedCount, Handle<Datatype>);
 
-/// A rank's own block, the root's blocks, and the root, for a gather or a scatter.
+/// A gather or a scatter, from a rank's own block and the root's blocks.
 #[inline]
 fn rooted(
     kind: Kind,
@@ -191,48 +202,75 @@ fn rooted(
     blocks: impl FnOnce(usize) -> Result<Blocks>,
     root: i32,
     comm: &Comm,
-) -> Result<(Buffer, Blocks, usize)> {
+) -> Result<Staged> {
     let Role { root, is_root, has_block } = Role::new(root, comm)?;
     let has_block = has_block && !(is_root && side.address.is_in_place());
-    let own = if has_block { side.block(count, datatype)? } else { Buffer::empty() };
-    if !is_root {
-        let each = matches!(kind, Kind::Gather | Kind::Scatter).then_some(own.len());
-        return Ok((own, Blocks::unused(each), root));
+    let mut own = if has_block { side.block(count, datatype)? } else { Buffer::empty() };
+    let even = matches!(kind, Kind::Gather | Kind::Scatter);
+    let mut blocks = if is_root { blocks(comm.peers().len())? } else { Blocks::unused(even.then_some(own.len())) };
+    let mut staging = Staging::default();
+    if matches!(kind, Kind::Gather | Kind::Gatherv) {
+        if is_root && has_block {
+            check_own_block(own.len(), blocks.len_of(root))?;
+            if is_misplaced(&own, &blocks, Some(root)) {
+                staging.stage(&mut own)?;
+            }
+        }
+        return Ok((Collective::Gather { send: own, receive: blocks, root }, staging));
     }
-    let blocks = blocks(comm.peers().len())?;
-    match kind {
-        _ if !has_block => {}
-        Kind::Gather | Kind::Gatherv => check_own_block(&own, &blocks.of(root))?,
-        _ => check_own_block(&blocks.of(root), &own)?,
+    if is_root && has_block {
+        check_own_block(blocks.len_of(root), own.len())?;
+        own = own.slice(0, blocks.len_of(root));
+        if is_misplaced(&own, &blocks, Some(root)) {
+            staging.stage_all(&mut blocks)?;
+        }
     }
-    Ok((own, blocks, root))
+    Ok((Collective::Scatter { send: blocks, receive: own, root }, staging))
 }
 
 #[inline]
-fn allgather((side, count, datatype): Block, receive: Blocks, comm: &Comm) -> Result<Collective> {
+fn allgather((side, count, datatype): Block, receive: Blocks, comm: &Comm) -> Result<Staged> {
+    let mut staging = Staging::default();
     if in_place(side.address, comm) {
-        return Ok(Collective::Allgather { send: receive.of(comm.rank()), receive });
+        return Ok((Collective::Allgather { send: receive.of(comm.rank()), receive }, staging));
     }
-    let send = side.block(count, datatype)?;
-    if !comm.is_inter() {
-        check_own_block(&send, &receive.of(comm.rank()))?;
+    let (mut send, place) = (side.block(count, datatype)?, (!comm.is_inter()).then(|| comm.rank()));
+    if let Some(rank) = place {
+        check_own_block(send.len(), receive.len_of(rank))?;
     }
-    Ok(Collective::Allgather { send, receive })
+    if is_misplaced(&send, &receive, place) {
+        staging.stage(&mut send)?;
+    }
+    Ok((Collective::Allgather { send, receive }, staging))
 }
 
 #[inline]
 fn alltoall(
     sendbuf: Address,
     send: impl FnOnce(Side, usize) -> Result<Blocks>,
-    receive: Blocks,
+    mut receive: Blocks,
     comm: &Comm,
-) -> Result<Collective> {
+) -> Result<Staged> {
+    let (mut staging, ranks) = (Staging::default(), comm.peers().len());
     if in_place(sendbuf, comm) {
-        return Ok(Collective::Alltoall { send: None, receive });
+        return Ok((Collective::Alltoall { send: None, receive }, staging));
     }
-    let send = send(Side::send(sendbuf), comm.peers().len())?;
+    let mut send = send(Side::send(sendbuf), ranks)?;
+    let overlaps = match (&send, &receive) {
+        (Blocks::Even { whole: from, .. }, Blocks::Even { whole: to, .. }) => overlap(from, to),
+        _ => (0..ranks).any(|rank| overlap(&send.of(rank), &receive.of(rank))),
+    };
+    if overlaps {
+        staging.stage_all(&mut send)?;
+    }
     if !comm.is_inter() {
-        check_own_block(&send.of(comm.rank()), &receive.of(comm.rank()))?;
+        check_own_block(send.len_of(comm.rank()), receive.len_of(comm.rank()))?;
+        // All ranks send equally much, so this one knows how much of its room they fill.
+        if let (Some(each), Blocks::Even { whole, each: stride }) = (send.each(), &receive)
+            && each < *stride
+        {
+            receive = Blocks::Spaced { whole: whole.clone(), each, stride: *stride };
+        }
     }
-    Ok(Collective::Alltoall { send: Some(send), receive })
+    Ok((Collective::Alltoall { send: Some(send), receive }, staging))
 }

@@ -5,6 +5,7 @@ use crate::capi::prelude::*;
 use crate::coll::{Blocks, Collective, Kind};
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Datatype};
+use crate::topology::Neighbours;
 
 /// Sends one block to all neighbours, and receives an equally long one from each.
 pub fn MPI_Neighbor_allgather(
@@ -86,8 +87,9 @@ pub fn MPI_Neighbor_alltoallw(
     comm: &Arc<Comm>,
     launch: Launch,
 ) -> Result<()> {
-    let send = |count| Side::send(sendbuf).mixed(sendcounts, sdispls, sendtypes, count);
-    let receive = |count| Side::receive(recvbuf).mixed(recvcounts, rdispls, recvtypes, count);
+    let Neighbours { sources, destinations, .. } = comm.neighbours()?;
+    let send = |count| Side::send(sendbuf).mixed(sendcounts, sdispls, sendtypes, count, |i| destinations[i].is_some());
+    let receive = |count| Side::receive(recvbuf).mixed(recvcounts, rdispls, recvtypes, count, |i| sources[i].is_some());
     launch.collective(comm, Kind::NeighborAlltoallw, exchange(send, receive, comm)?)
 }
 

@@ -37,12 +37,14 @@ impl Usual {
         tag: i32,
         comm: MPI_Comm,
     ) -> Option<Self> {
-        let channel = &abi::lookup_quickly::<Comm>(comm as Word)?.channel;
+        // SAFETY: the program holds the handle when the call begins.
+        let channel = &unsafe { abi::lookup_quickly::<Comm>(comm as Word) }?.channel;
         let peer = rank as u32 as usize;
         if (count | tag) < 0 || peer >= channel.peers().len() {
             return None;
         }
-        let datatype = abi::lookup_quickly::<Datatype>(datatype as Word)?;
+        // SAFETY: the datatype is not used once the call has begun.
+        let datatype = unsafe { abi::lookup_quickly::<Datatype>(datatype as Word) }?;
         // SAFETY: the caller's promise.
         let buffer = unsafe { Address::from_c(buf, "buf") }.ok()?.plain(count as u32 as usize, datatype)?;
         Some(Usual { buffer, peer, channel })

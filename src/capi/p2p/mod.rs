@@ -38,7 +38,7 @@ fn bad_tag(tag: i32, name: &str) -> Error {
     error!(Tag, "{name} is {tag}, but tags are from 0 to {}", i32::MAX)
 }
 
-/// Programs written for MPICH may give `MPI_DATATYPE_NULL` for a message of no elements.
+/// A partitioned transfer has no elements, and needs no datatype, if it has no partitions.
 #[inline(always)]
 fn typed(buf: Address, count: usize, datatype: Option<&Arc<Datatype>>) -> Result<Buffer> {
     match datatype {

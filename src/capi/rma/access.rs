@@ -70,11 +70,12 @@ fn get_accumulate<T: Tracking>(
     op: &Op,
     win: &Window,
 ) -> Result<T> {
+    let pinned;
     let origin = match predefined(op)? {
         Builtin::NoOp => (Buffer::empty(), result.1),
         _ => {
-            let datatype = datatype.get("origin_datatype")?;
-            (local(address, Load::load(count, "origin_count")?, datatype, target)?, datatype)
+            pinned = datatype.get("origin_datatype")?;
+            (local(address, Load::load(count, "origin_count")?, &pinned, target)?, &*pinned)
         }
     };
     let Some(target) = target else { return Ok(T::done()) };

@@ -17,12 +17,19 @@ struct Usual {
     len: usize,
 }
 
+#[inline(always)]
+fn builtin(op: MPI_Op) -> Option<Builtin> {
+    // SAFETY: the operator is not used once the call has begun.
+    unsafe { abi::lookup_quickly::<Op>(op as Word) }?.as_builtin()
+}
+
 impl Usual {
     #[inline(always)]
     fn new(origin: (i32, MPI_Datatype), target: (i32, MPI_Datatype), win: MPI_Win) -> Option<Self> {
         let count = usize::try_from(origin.0).ok().filter(|_| origin == target)?;
+        // SAFETY: the program holds the handles when the call begins, and these calls wait for no other.
         let (window, datatype) =
-            (abi::lookup_quickly(win as Word)?, abi::lookup_quickly::<Datatype>(origin.1 as Word)?);
+            unsafe { (abi::lookup_quickly(win as Word)?, abi::lookup_quickly::<Datatype>(origin.1 as Word)?) };
         Some(Usual { window: Arc::as_ref(window), datatype, count, len: datatype.plain_size_of(count)? })
     }
 
@@ -38,7 +45,7 @@ impl Usual {
     #[inline(always)]
     fn accumulate(&self, origin: Span, result: Option<Span>, spot: Spot, op: MPI_Op) -> Option<()> {
         self.window.addresses(spot.0).then_some(())?;
-        let op = abi::lookup_quickly::<Op>(op as Word)?.as_builtin()?;
+        let op = builtin(op)?;
         if self.count != 1 || op == Builtin::NoOp && result.is_none() {
             return None;
         }
@@ -47,7 +54,7 @@ impl Usual {
 
     #[inline(always)]
     fn update(&self, op: MPI_Op) -> Option<Update> {
-        let (op, element) = (abi::lookup_quickly::<Op>(op as Word)?.as_builtin()?, self.datatype.as_named()?);
+        let (op, element) = (builtin(op)?, self.datatype.as_named()?);
         Update::new(op, element).ok().filter(|_| op != Builtin::NoOp)
     }
 }
@@ -166,7 +173,8 @@ pub unsafe fn try_MPI_Compare_and_swap(
 
 #[inline(always)]
 pub fn try_MPI_Win_flush(rank: i32, win: MPI_Win) -> Option<()> {
-    abi::lookup_quickly::<Window>(win as Word)?.flush_express(rank)
+    // SAFETY: the program holds the handle when the call begins, and this does not wait.
+    unsafe { abi::lookup_quickly::<Window>(win as Word) }?.flush_express(rank)
 }
 
 #[inline(always)]

@@ -5,8 +5,10 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::{InOut, Load, Store, lifetime};
-use crate::abi::{self, Kind, Object, Word};
+use crate::abi::{self, Kind, Object, Pinned, PinnedMeta, Word};
+use crate::datatype::{Datatype, Predefined};
 use crate::error::{Class, Error, Result};
+use crate::leniency::{self, Bending};
 use crate::object::Meta;
 
 /// Says what is wrong with a handle that names no object.
@@ -44,23 +46,56 @@ fn describe(kind: Kind) -> (Class, &'static str) {
     }
 }
 
-impl<T: Object> Load for &'static Arc<T> {
+impl<T: Object> Load for Pinned<T> {
     #[inline(always)]
     fn load(word: Word, name: &str) -> Result<Self> {
         abi::lookup(word).ok_or_else(|| invalid(T::KIND, word, name))
     }
 }
 
-impl<T: Object> Load for Option<&'static Arc<T>> {
-    #[inline]
+impl<T: Object> Load for Arc<T> {
     fn load(word: Word, name: &str) -> Result<Self> {
-        if word == abi::null(T::KIND) { Ok(None) } else { Load::load(word, name).map(Some) }
+        Pinned::load(word, name).map(|pinned| Arc::clone(&pinned))
     }
 }
 
-impl<T: Object> Load for Arc<T> {
+/// A parameter that C passes as a handle. It may borrow from a pin, which the wrapper keeps until the call returns.
+pub trait FromHandle<'a>: Sized {
+    type Pin;
+
+    fn from_handle(word: Word, name: &str, pin: &'a mut Option<Self::Pin>) -> Result<Self>;
+}
+
+impl<T: Load> FromHandle<'_> for T {
+    type Pin = ();
+
+    #[inline(always)]
+    fn from_handle(word: Word, name: &str, _: &mut Option<()>) -> Result<Self> {
+        T::load(word, name)
+    }
+}
+
+impl<'a, T: Object> FromHandle<'a> for &'a Arc<T> {
+    type Pin = Pinned<T>;
+
+    #[inline(always)]
+    fn from_handle(word: Word, name: &str, pin: &'a mut Option<Pinned<T>>) -> Result<Self> {
+        Ok(&**pin.insert(Pinned::load(word, name)?))
+    }
+}
+
+impl<'a, T: Object> FromHandle<'a> for Option<&'a Arc<T>> {
+    type Pin = Pinned<T>;
+
+    #[inline(always)]
+    fn from_handle(word: Word, name: &str, pin: &'a mut Option<Pinned<T>>) -> Result<Self> {
+        if word == abi::null(T::KIND) { Ok(None) } else { <&Arc<T>>::from_handle(word, name, pin).map(Some) }
+    }
+}
+
+impl<T: Object> Load for Option<Arc<T>> {
     fn load(word: Word, name: &str) -> Result<Self> {
-        <&Arc<T>>::load(word, name).cloned()
+        if word == abi::null(T::KIND) { Ok(None) } else { Load::load(word, name).map(Some) }
     }
 }
 
@@ -95,8 +130,20 @@ impl<T: Object> Handle<T> {
 
     /// The object. `name` is the parameter's.
     #[inline]
-    pub fn get(&self, name: &str) -> Result<&'static Arc<T>> {
+    pub fn get(&self, name: &str) -> Result<Pinned<T>> {
         Load::load(self.0, name)
+    }
+}
+
+impl Handle<Datatype> {
+    /// The datatype of no elements need not be one. If it cannot be used, `MPI_INT` stands in for it.
+    #[cold]
+    pub fn for_no_elements(self) -> Self {
+        if abi::lookup::<Datatype>(self.0).is_some_and(|datatype| datatype.is_committed()) {
+            return self;
+        }
+        leniency::accept(Bending::NoDatatype);
+        Handle::new(Predefined::Int.datatype().meta.handle())
     }
 }
 
@@ -114,7 +161,7 @@ impl<T> Store for Handle<T> {
 }
 
 impl<T: Object> InOut<Handle<T>> {
-    pub fn object(&self) -> Result<&'static Arc<T>> {
+    pub fn object(&self) -> Result<Pinned<T>> {
         self.get()?.get(self.name())
     }
 
@@ -122,7 +169,7 @@ impl<T: Object> InOut<Handle<T>> {
     ///
     /// Predefined handles are refused, but for the kinds of which calls return them as if they were new.
     pub fn free(&self) -> Result<Arc<T>> {
-        let (handle, object) = (self.get()?.0, self.object()?.clone());
+        let (handle, object) = (self.get()?.0, Arc::clone(&*self.object()?));
         let freed = abi::release::<T>(handle, || object.meta().map_or(Ok(()), Meta::delete_attributes))?;
         if !freed && !matches!(T::KIND, Kind::Group | Kind::Errhandler | Kind::Message) {
             let (name, constant) = (self.name(), abi::name_of(T::KIND, handle).unwrap_or("predefined"));
@@ -134,7 +181,7 @@ impl<T: Object> InOut<Handle<T>> {
 }
 
 /// The `Meta` of a communicator, window, file or session.
-pub struct MetaOf<const KIND: u8>(&'static Meta);
+pub struct MetaOf<const KIND: u8>(PinnedMeta);
 
 macro_rules! metas {
     ($($alias:ident: $kind:ident),*) => {$(
@@ -154,7 +201,7 @@ impl<const KIND: u8> Deref for MetaOf<KIND> {
     type Target = Meta;
 
     fn deref(&self) -> &Meta {
-        self.0
+        &self.0
     }
 }
 

@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 pub use address::{Address, ConstAddress};
 pub use element::*;
-pub use handle::{CommMeta, FileMeta, Handle, RequestHandle, SessionMeta, WinMeta};
+pub use handle::{CommMeta, FileMeta, FromHandle, Handle, RequestHandle, SessionMeta, WinMeta};
 pub use pointer::{Array, ArrayOut, InOut, Out, Ranges, Weights, WeightsOut};
 #[cfg(not(any(feature = "standard-abi", feature = "open-mpi-abi")))]
 pub use report::blame;
@@ -68,10 +68,7 @@ pub type ToolResult = std::result::Result<(), i32>;
 pub enum Launch {
     Blocking,
     Nonblocking(Out<RequestHandle>),
-    Persistent(
-        #[expect(dead_code, reason = "checked, but no hint applies")] Option<&'static Arc<Info>>,
-        Out<RequestHandle>,
-    ),
+    Persistent(#[expect(dead_code, reason = "checked, but no hint applies")] Option<Arc<Info>>, Out<RequestHandle>),
 }
 
 #[cold]

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::Handle;
-use crate::abi::{self, Kind, Word};
+use crate::abi::{self, Kind, PinnedMeta, Word};
 use crate::error::Error;
 use crate::object::{Blame, Errhandler, Meta, Reaction};
 
@@ -19,15 +19,15 @@ pub static FILE_DEFAULTS: LazyLock<Meta> = LazyLock::new(|| {
 
 /// Who answers for errors that belong to no object: `MPI_COMM_SELF`. Programs from before MPI-4 expect
 /// `MPI_COMM_WORLD`, so that stands in until they give `MPI_COMM_SELF` a handler.
-fn fallback() -> Option<&'static Meta> {
+fn fallback() -> Option<PinnedMeta> {
     let predefined = |name| abi::lookup_meta(Kind::Comm, abi::named(Kind::Comm, name)?);
     predefined("MPI_COMM_SELF").filter(|meta| meta.errhandler().is_some()).or_else(|| predefined("MPI_COMM_WORLD"))
 }
 
 /// Who answers for an error in a call on this handle.
 pub fn blame(kind: Kind, handle: Word) -> Blame {
-    let meta =
-        abi::lookup_meta(kind, handle).or_else(|| if kind == Kind::File { Some(&FILE_DEFAULTS) } else { fallback() });
+    let pinned = abi::lookup_meta(kind, handle).or_else(|| if kind == Kind::File { None } else { fallback() });
+    let meta = pinned.as_deref().or_else(|| (kind == Kind::File).then(|| &*FILE_DEFAULTS));
     Blame { errhandler: meta.and_then(Meta::errhandler), handle: meta.map_or(handle, Meta::handle) }
 }
 

@@ -13,7 +13,7 @@ use crate::error::Result;
 pub const STEP_COST: usize = 16 << 10;
 
 impl Board {
-    /// Whether this collective can run on the board. The ranks must all know how many steps it takes.
+    /// Whether this rank's part in a collective can run on the board, however much of its room is filled.
     #[inline(always)]
     pub fn suits(&self, collective: &Collective) -> bool {
         match collective {
@@ -21,17 +21,32 @@ impl Board {
                 data.unit().saturating_mul(self.size) <= CHUNK
             }
             Collective::Scan { data, .. } => data.unit() <= CHUNK && self.reads_all(data.send.len(), false),
-            // A long block that has one reader goes as a message, which the kernel may copy faster than a stream does.
-            Collective::Bcast { data, .. } => self.size > 2 || data.len() < STEP_COST,
+            Collective::Bcast { data, .. } => self.carries_bcast(data.len()),
             Collective::Allgather { receive, .. } => self.size > 2 || receive.longest() <= CHUNK,
-            Collective::Gather { receive: blocks, .. }
-            | Collective::Scatter { send: blocks, .. }
-            | Collective::Alltoall { receive: blocks, .. } => {
-                blocks.each().is_some_and(|each| each <= STEP_COST / 2 || each <= CHUNK / (self.size - 1))
+            Collective::Gather { receive, .. } => receive.each().is_some_and(|each| self.carries_gathered(each)),
+            Collective::Scatter { send: blocks, .. } | Collective::Alltoall { receive: blocks, .. } => {
+                blocks.each().is_some_and(|each| self.carries_parcels(each))
             }
             Collective::Barrier => true,
             Collective::Exchange { .. } => false,
         }
+    }
+
+    /// A long block that has one reader goes as a message, which the kernel may copy faster than a stream does.
+    #[inline(always)]
+    pub fn carries_bcast(&self, len: usize) -> bool {
+        self.size > 2 || len < STEP_COST
+    }
+
+    #[inline(always)]
+    pub fn carries_parcels(&self, len: usize) -> bool {
+        len <= STEP_COST / 2 || len <= CHUNK / (self.size - 1)
+    }
+
+    /// A gather takes one step, since its senders do not know each other's lengths.
+    #[inline(always)]
+    pub fn carries_gathered(&self, len: usize) -> bool {
+        len <= STEP_COST && self.carries_parcels(len)
     }
 
     /// Whether a rank had better read all of every operand than share the work out and take a second step. Between two
@@ -71,15 +86,19 @@ struct Deal {
 }
 
 impl Pen<'_> {
-    /// Runs a collective that [suits](Board::suits) the board.
+    /// Runs a collective that [suits](Board::suits) the board, and gives the unfilled bytes.
     #[inline]
-    pub async fn perform(&self, collective: &Collective) -> Result<()> {
-        match collective {
+    pub async fn perform(&self, collective: &Collective) -> Result<usize> {
+        let outcome = match collective {
+            Collective::Bcast { data, root } => {
+                return self.unfilled(*root, self.bcast(data, *root).await?, data.len());
+            }
+            Collective::Gather { send, receive, root } => return self.gather(send, receive, *root, drop).await,
+            Collective::Allgather { send, receive } => return self.allgather(send, receive).await,
+            Collective::Scatter { send, receive, root } => {
+                return self.unfilled(*root, self.scatter(send, receive, *root).await?, send.longest());
+            }
             Collective::Barrier | Collective::Exchange { .. } => self.barrier().await,
-            Collective::Bcast { data, root } => self.bcast(data, *root).await,
-            Collective::Gather { send, receive, root } => self.gather(send, receive, Some(*root)).await,
-            Collective::Allgather { send, receive } => self.gather(send, receive, None).await,
-            Collective::Scatter { send, receive, root } => self.scatter(send, receive, *root).await,
             Collective::Alltoall { send, receive } => self.alltoall(send.as_ref().unwrap_or(receive), receive).await,
             Collective::Reduce { data, root } if self.board.reads_all(data.send.len(), root.is_none()) => {
                 let (Board { rank, size, .. }, tree) = (self.board, Tree::new(self.board.size));
@@ -92,7 +111,8 @@ impl Pen<'_> {
                 let Board { rank, size, .. } = self.board;
                 self.reduce_whole(data, rank + 1 < *size, rank + usize::from(*inclusive), scan_middle).await
             }
-        }
+        };
+        outcome.map(|()| 0)
     }
 
     /// The other ranks, starting with the next.
@@ -127,7 +147,7 @@ impl Pen<'_> {
 
     /// Calls `read` for each other rank, once it has posted.
     #[inline]
-    async fn collect(&self, step: Step, read: impl Fn(usize)) -> Result<()> {
+    async fn collect(&self, step: Step, mut read: impl FnMut(usize)) -> Result<()> {
         for rank in self.others() {
             self.wait(step, rank..rank + 1).await?;
             read(rank);
@@ -145,59 +165,126 @@ impl Pen<'_> {
         Ok(())
     }
 
+    /// Takes a step in which this rank only waits for `root`.
     #[inline]
-    async fn bcast(&self, data: &Buffer, root: usize) -> Result<()> {
-        let len = streaming(data.len(), 1);
-        for offset in pieces(data.len(), len) {
-            let data = piece(data, offset, len);
-            let step = self.open(data.len()).await?;
-            if self.board.rank == root {
-                fill(self.area(step, root), &data);
-                self.post(step);
-            } else {
-                self.post(step);
-                self.wait(step, root..root + 1).await?;
-                data.copy_from(&self.area(step, root).into());
-            }
-        }
-        Ok(())
+    async fn hear(&self, root: usize) -> Result<Step> {
+        let step = self.open(0).await?;
+        self.post(step);
+        self.wait(step, root..root + 1).await?;
+        Ok(step)
     }
 
-    /// Gathers at `root`, or with none, everywhere.
-    async fn gather(&self, send: &Buffer, receive: &Blocks, root: Option<usize>) -> Result<()> {
+    /// Gives the root's length, and moves the data if the board [carries](Board::carries_bcast) so much.
+    #[inline]
+    pub async fn bcast(&self, data: &Buffer, root: usize) -> Result<usize> {
+        if self.board.rank != root {
+            return self.receive_bcast(self.hear(root).await?, data, root).await;
+        }
+        let carried = if self.board.carries_bcast(data.len()) { data.len() } else { 0 };
+        let len = streaming(carried, 1);
+        for offset in pieces(carried, len) {
+            let step = self.open(len.min(carried - offset)).await?;
+            fill(self.area(step, root), &piece(data, offset, len));
+            self.sending(data.len()).post(step);
+        }
+        Ok(data.len())
+    }
+
+    /// The rest of [`bcast`](Self::bcast) for a rank that has heard the root's first step.
+    #[inline]
+    pub(super) async fn receive_bcast(&self, mut step: Step, room: &Buffer, root: usize) -> Result<usize> {
+        let sent = self.sent_by(root, step);
+        let carried = if self.board.carries_bcast(sent) { sent } else { 0 };
+        let len = streaming(carried, 1);
+        for offset in pieces(carried, len) {
+            if offset > 0 {
+                step = self.hear(root).await?;
+            }
+            piece(room, offset, len).copy_from(&self.area(self.widen(step, len.min(carried - offset)), root).into());
+        }
+        Ok(sent)
+    }
+
+    /// Moves the blocks that the board [carries](Board::carries_gathered), and gives the unfilled bytes. The root calls
+    /// `long` with each rank whose block is too long for it.
+    pub async fn gather(
+        &self,
+        send: &Buffer,
+        receive: &Blocks,
+        root: usize,
+        mut long: impl FnMut(usize),
+    ) -> Result<usize> {
+        let (board, me) = (self.board, self.board.rank);
+        let step = self.open(if me != root && board.carries_gathered(send.len()) { send.len() } else { 0 }).await?;
+        // Any of the others may be using the step's chunk.
+        self.widen(step, CHUNK);
+        fill(self.notice(step, me), send);
+        self.sending(send.len()).post(step);
+        let mut unfilled = Ok(0);
+        if me == root {
+            copy(&receive.of(me), send);
+            let read = |rank| {
+                let (sent, room) = (self.sent_by(rank, step), receive.of(rank));
+                match board.carries_gathered(sent) {
+                    true => room.copy_from(&self.notice(self.widen(step, sent), rank).into()),
+                    false => long(rank),
+                }
+                if let Ok(sum) = unfilled {
+                    unfilled = self.unfilled(rank, sent, room.len()).map(|left| sum + left);
+                }
+            };
+            self.collect(step, read).await?;
+        }
+        unfilled
+    }
+
+    /// Only a rank that does not fill its block says how much it sends.
+    async fn allgather(&self, send: &Buffer, receive: &Blocks) -> Result<usize> {
         let (me, longest) = (self.board.rank, receive.longest());
-        let len = if root.is_some() { streaming(longest, 1) } else { longest.min(CHUNK) };
+        let pen = if send.len() < receive.len_of(me) { self.sending(send.len()) } else { *self };
+        let (len, mut unfilled) = (longest.min(CHUNK), 0);
         for offset in pieces(longest, len) {
             let (step, mine) = (self.open(len).await?, piece(send, offset, len));
-            if root != Some(me) {
-                fill(self.notice(step, me), &mine);
-            }
-            self.post(step);
-            if root.is_none_or(|root| root == me) {
-                let block = |rank| piece(&receive.of(rank), offset, len);
-                copy(&block(me), &mine);
-                self.collect(step, |rank| block(rank).copy_from(&self.notice(step, rank).into())).await?;
-            }
+            fill(self.notice(step, me), &mine);
+            pen.post(step);
+            copy(&piece(&receive.of(me), offset, len), &mine);
+            let read = |rank| {
+                let mut room = piece(&receive.of(rank), offset, len);
+                if let Some(sent) = self.board.posted(rank, step.number).own_size() {
+                    let filled = piece(&room, 0, sent.saturating_sub(offset));
+                    unfilled += room.len() - filled.len();
+                    room = filled;
+                }
+                room.copy_from(&self.notice(step, rank).into());
+            };
+            self.collect(step, read).await?;
         }
-        Ok(())
+        Ok(unfilled)
     }
 
-    async fn scatter(&self, send: &Blocks, receive: &Buffer, root: usize) -> Result<()> {
-        let (me, parcels, each) = (self.board.rank, self.board.size - 1, send.longest());
-        let len = parcel_len(streaming(each, 1), parcels, 1);
-        for offset in pieces(each, len) {
-            let (deal, mine) = (self.open_deal(len, parcels).await?, piece(receive, offset, len));
+    /// Gives the length of the root's blocks, and moves them if the board [carries](Board::carries_parcels) them.
+    pub async fn scatter(&self, send: &Blocks, receive: &Buffer, root: usize) -> Result<usize> {
+        let (me, parcels) = (self.board.rank, self.board.size - 1);
+        let mut heard = if me == root { None } else { Some(self.hear(root).await?) };
+        let each = heard.map_or_else(|| send.longest(), |step| self.sent_by(root, step));
+        let carried = if self.board.carries_parcels(each) { each } else { 0 };
+        let len = parcel_len(streaming(carried, 1), parcels, 1);
+        for offset in pieces(carried, len) {
+            let mine = piece(receive, offset, len.min(carried - offset));
             if me == root {
                 let block = |rank| piece(&send.of(rank), offset, len);
-                self.deal(deal, block);
+                self.sending(each).deal(self.open_deal(len, parcels).await?, block);
                 copy(&mine, &block(me));
             } else {
-                self.post(deal.step);
-                self.wait(deal.step, root..root + 1).await?;
-                mine.copy_from(&self.parcel(deal, root, me, len).into());
+                let step = match heard.take() {
+                    Some(step) => step,
+                    None => self.hear(root).await?,
+                };
+                let step = self.widen(step, len * parcels);
+                mine.copy_from(&self.parcel(Deal { step, stride: len, crossed: step.crosses }, root, me, len).into());
             }
         }
-        Ok(())
+        Ok(each)
     }
 
     /// Works in place too, since each piece has left before another takes its place.

@@ -10,8 +10,9 @@ use super::memory::INLINE;
 use super::{Board, Pen, Step};
 use crate::call;
 use crate::coll::tree::{Evaluation, Tree};
-use crate::datatype::Span;
+use crate::datatype::{Buffer, Span};
 use crate::error::Result;
+use crate::leniency::{self, Bending};
 use crate::op::{Builtin, Kernel};
 use crate::worker::block_on;
 
@@ -65,16 +66,21 @@ impl Pen<'_> {
     #[inline(always)]
     pub fn perform_brief(self, brief: Brief, subject: isize) -> Result<()> {
         let Board { rank: me, size, .. } = *self.board;
-        let step = match self.try_open(brief.size()) {
+        let (pen, len) = match brief {
+            Brief::Bcast { data, root } if root == me => (self.sending(data.size()), data.size()),
+            Brief::Bcast { .. } => (self, 0),
+            _ => (self, brief.size()),
+        };
+        let step = match self.try_open(len) {
             Ok(step) => step,
-            Err(_) => self.open_slowly(brief.size(), subject)?,
+            Err(_) => self.open_slowly(len, subject)?,
         };
         match brief {
             Brief::Bcast { data, root } if root == me => fill(self.area(step, me), data),
             Brief::Reduce { send, .. } => fill(self.notice(step, me), send),
             _ => {}
         }
-        self.post(step);
+        pen.post(step);
         let mut awaited = match brief {
             Brief::Bcast { root, .. } if root == me => return Ok(()),
             Brief::Bcast { root, .. } => root..root + 1,
@@ -85,8 +91,11 @@ impl Pen<'_> {
             Pen { spins: 0, ..self }.wait_slowly(step, awaited, subject)?;
         }
         match brief {
+            Brief::Bcast { data, root } if self.sent_by(root, step) != data.size() => {
+                return self.receive_other_length(step, data.into(), root, subject);
+            }
             Brief::Bcast { data, root } => {
-                data.copy_from(self.area(step, root));
+                data.copy_from(self.area(self.widen(step, data.size()), root));
                 return Ok(());
             }
             // Our own line may have gone to the core that read it.
@@ -99,6 +108,13 @@ impl Pen<'_> {
         }
         self.heard_all(step);
         Ok(())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn receive_other_length(self, step: Step, room: Buffer, root: usize, subject: isize) -> Result<()> {
+        let len = self.slowly(subject, self.receive_bcast(step, &room, root))?;
+        self.unfilled(root, len, room.len()).map(|_| leniency::accept(Bending::RoomyCount))
     }
 
     #[inline(never)]

@@ -21,6 +21,7 @@ use std::task::Poll;
 pub use brief::Brief;
 use memory::{CHUNK, CHUNKS, INLINE, LINES, Memory, Scratch};
 
+use super::bytes::{read_word, word};
 use super::collective::{Blocks, Collective};
 use super::messages;
 use super::net::Net;
@@ -68,6 +69,14 @@ struct Step {
     crosses: bool,
 }
 
+impl Step {
+    #[inline(always)]
+    fn new(number: u64, stamp: u64, len: usize) -> Step {
+        let chunk = (len > INLINE).then_some(number as usize % CHUNKS);
+        Step { number, stamp, chunk, len, crosses: chunk.is_some() && number as usize & CHUNKS != 0 }
+    }
+}
+
 impl Board {
     /// Sets up a board for a party on one node. All its ranks get one, or none does.
     pub async fn negotiate<N: Net>(party: &Party<'_, N>, net: &N) -> Result<Option<Board>> {
@@ -77,11 +86,9 @@ impl Board {
         let node = net.node();
         let created =
             node.filter(|_| party.rank == 0).and_then(|node| Memory::create(node, party.size, N::MOST_BOARDS));
-        let data = Buffer::from_vec(created.as_ref().map_or(0, Memory::offset).to_ne_bytes().into());
+        let data = word(created.as_ref().map_or(0, Memory::offset));
         messages::perform(party, &Collective::Bcast { data: data.clone(), root: 0 }).await?;
-        let mut offset = [0; 8];
-        data.read(0, &mut offset);
-        let offset = u64::from_ne_bytes(offset);
+        let offset = read_word(&data);
         if offset == 0 {
             return Ok(None);
         }
@@ -124,6 +131,13 @@ impl Board {
         Pen { board: self, signature, history: history & !STEP_MASK, spins }
     }
 
+    /// The signature on the line of `rank` for `step`.
+    #[inline(always)]
+    fn posted(&self, rank: usize, step: u64) -> Signature {
+        let line = self.memory.line(rank, step);
+        Signature { word: line.word.load(Relaxed), size: line.size.load(Relaxed) }
+    }
+
     /// Explains why the stamp of `rank` for `step` is not this rank's. Once a mismatch has been reported the histories
     /// differ for good, and only the step whose data is `needed` has to agree.
     #[cold]
@@ -134,12 +148,13 @@ impl Board {
             _ => step + u64::from(!needed),
         };
         let signature = |rank, step| {
-            let line = self.memory.line(rank, step);
-            let signature = Signature { word: line.word.load(Relaxed), size: line.size.load(Relaxed) };
-            (line.stamp.load(Acquire) & STEP_MASK == step & STEP_MASK).then_some(signature)
+            let signature = self.posted(rank, step);
+            (self.memory.line(rank, step).stamp.load(Acquire) & STEP_MASK == step & STEP_MASK).then_some(signature)
         };
         let both = (first..=step).filter_map(|step| signature(self.rank, step).zip(signature(rank, step)));
-        let Some((mine, theirs)) = both.into_iter().find(|(mine, theirs)| mine != theirs) else { return Ok(()) };
+        let Some((mine, theirs)) = both.into_iter().find(|(mine, theirs)| !mine.agrees_with(*theirs)) else {
+            return Ok(());
+        };
         reported.store(1, Release);
         Err(mine.mismatch(self.ranks[rank], theirs))
     }
@@ -161,24 +176,43 @@ impl Pen<'_> {
     fn try_open(&self, len: usize) -> std::result::Result<Step, u64> {
         let board = self.board;
         let number = board.step.load(Relaxed) + 1;
-        let chunk = (len > INLINE).then_some(number as usize % CHUNKS);
+        let step = Step::new(number, self.history | number & STEP_MASK, len);
         let line_free = (number + 1).saturating_sub(LINES as u64);
-        let chunk_free = chunk.map(|chunk| board.chunk_steps[chunk].load(Relaxed)).map_or(0, |last| last + last.min(1));
+        let chunk_free =
+            step.chunk.map(|chunk| board.chunk_steps[chunk].load(Relaxed)).map_or(0, |last| last + last.min(1));
         if board.cleared.load(Relaxed) < line_free.max(chunk_free) {
             // Asking for half of the lines at once spares the next steps a look at everyone.
             return Err(chunk_free.max(number.saturating_sub(LINES as u64 / 2)));
         }
-        if let Some(chunk) = chunk {
-            board.chunk_steps[chunk].store(number, Relaxed);
-        }
+        self.prolong(step, step);
         board.step.store(number, Relaxed);
-        Ok(Step {
-            number,
-            stamp: self.history | number & STEP_MASK,
-            chunk,
-            len,
-            crosses: chunk.is_some() && number as usize & CHUNKS != 0,
-        })
+        Ok(step)
+    }
+
+    /// A step that this rank has posted without data, now that it knows that others have `len` bytes in it.
+    #[inline(always)]
+    fn widen(&self, step: Step, len: usize) -> Step {
+        let step = Step::new(step.number, step.stamp, len);
+        self.prolong(step, step);
+        step
+    }
+
+    /// The pen of a rank that tells the others that it sends `len` bytes in this call.
+    #[inline(always)]
+    fn sending(self, len: usize) -> Self {
+        Pen { signature: self.signature.with_own_size(len), ..self }
+    }
+
+    /// What `rank`, which has posted `step`, says that it sends.
+    #[inline(always)]
+    fn sent_by(&self, rank: usize, step: Step) -> usize {
+        self.board.posted(rank, step.number).size as usize
+    }
+
+    /// How much of `room` stays unfilled when `sent` bytes come from a rank. They must fit.
+    #[inline]
+    fn unfilled(&self, from: usize, sent: usize, room: usize) -> Result<usize> {
+        self.signature.unfilled(self.board.ranks[from], sent, room)
     }
 
     #[inline]
@@ -197,6 +231,7 @@ impl Pen<'_> {
     }
 
     /// Lets ranks go on reading the areas of `step` until they post the step after `later`.
+    #[inline(always)]
     fn prolong(&self, step: Step, later: Step) {
         step.chunk.inspect(|&chunk| self.board.chunk_steps[chunk].store(later.number, Relaxed));
     }
@@ -250,10 +285,14 @@ impl Pen<'_> {
     #[inline]
     fn watch(&self, step: u64, stamp: u64, mut ranks: Range<usize>, needed: bool) -> impl Future<Output = Result<()>> {
         let mut spins = self.spins;
-        poll_fn(move |_| {
+        poll_fn(move |context| {
             while !self.skip_posted(step, stamp, &mut ranks, &mut spins) {
                 match self.board.memory.line(ranks.start, step).stamp.load(Acquire).wrapping_sub(stamp) {
-                    behind if (behind as i16) < 0 => return Poll::Pending,
+                    behind if (behind as i16) < 0 => {
+                        // No event tells of a new stamp, so this has to be polled again.
+                        context.waker().wake_by_ref();
+                        return Poll::Pending;
+                    }
                     differs if differs as i16 == 0 && differs != 0 => self.board.compare(ranks.start, step, needed)?,
                     _ => {}
                 }

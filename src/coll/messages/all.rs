@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{LONG, doublings};
 use crate::coll::collective::{Blocks, Shares, copy, part, piece};
 use crate::coll::net::Net;
-use crate::coll::party::Party;
+use crate::coll::party::{Fit, Party};
 use crate::datatype::Buffer;
 use crate::error::Result;
 
@@ -21,62 +21,75 @@ pub async fn barrier<N: Net>(party: &Party<'_, N>) -> Result<()> {
     Ok(())
 }
 
-pub async fn allgather<N: Net>(party: &Party<'_, N>, send: &Buffer, receive: &Blocks) -> Result<()> {
+pub async fn allgather<N: Net>(party: &Party<'_, N>, send: &Buffer, receive: &Blocks) -> Result<usize> {
     let average = (0..party.size).map(|rank| receive.len_of(rank)).sum::<usize>() / party.size;
-    if party.size > 3 && (average < LONG || receive.longest() / 2 > average) {
-        return bruck_allgather(party, send, receive).await;
+    let bundles = party.size > 3 && (average < LONG || receive.longest() / 2 > average);
+    if bundles && bruck_allgather(party, send, receive).await? {
+        return Ok(0);
     }
     // A ring: each block moves one rank further in each round, straight between the users' buffers.
+    let (mut passed, mut unfilled) = (send.clone(), 0);
     for distance in 1..party.size {
-        let passed = if distance == 1 { send.clone() } else { receive.of(party.behind(distance - 1)) };
-        party.shift(&passed, party.ahead(1), &receive.of(party.behind(distance)), party.behind(1)).await?;
+        let room = receive.of(party.behind(distance));
+        let left = party.deliver([(party.ahead(1), passed)], [(party.behind(1), room.clone())]).await?;
+        passed = room.slice(0, room.len() - left);
+        unfilled += left;
     }
     copy(&receive.of(party.rank), send);
-    Ok(())
+    Ok(unfilled)
 }
 
 /// Each rank collects the blocks from its own onwards, doubling their number in each round.
-async fn bruck_allgather<N: Net>(party: &Party<'_, N>, send: &Buffer, receive: &Blocks) -> Result<()> {
+///
+/// That needs full blocks. A rank that does not fill its own, or has heard of one, sends empty messages from then on.
+/// In the end all ranks have heard, have written nothing, and return false.
+async fn bruck_allgather<N: Net>(party: &Party<'_, N>, send: &Buffer, receive: &Blocks) -> Result<bool> {
     let shares = Shares::from_lengths((0..party.size).map(|distance| receive.len_of(party.ahead(distance))));
     let all = Buffer::scratch(shares.span(0..party.size).len())?;
     part(&all, shares.of(0)).copy_from(send);
+    let mut full = send.len() == receive.len_of(party.rank);
     for held in doublings(party.size) {
         let count = held.min(party.size - held);
         let (known, new) = (part(&all, shares.span(0..count)), part(&all, shares.span(held..held + count)));
-        party.shift(&known, party.behind(held), &new, party.ahead(held)).await?;
+        let known = if full { known } else { Buffer::empty() };
+        full &= party.deliver([(party.behind(held), known)], [(party.ahead(held), new)]).await? == 0;
     }
-    for distance in 0..party.size {
-        receive.of(party.ahead(distance)).copy_from(&part(&all, shares.of(distance)));
+    if full {
+        for distance in 0..party.size {
+            receive.of(party.ahead(distance)).copy_from(&part(&all, shares.of(distance)));
+        }
     }
-    Ok(())
+    Ok(full)
 }
 
-pub async fn alltoall<N: Net>(party: &Party<'_, N>, send: Option<&Blocks>, receive: &Blocks) -> Result<()> {
+pub async fn alltoall<N: Net>(party: &Party<'_, N>, send: Option<&Blocks>, receive: &Blocks) -> Result<usize> {
     if let Some(each) = receive.each().filter(|&each| party.size > 8 && each <= LONG / 32) {
-        return bruck_alltoall(party, send.unwrap_or(receive), receive, each).await;
+        return bruck_alltoall(party, send.unwrap_or(receive), receive, each).await.map(|()| 0);
     }
-    let Some(send) = send else { return alltoall_in_place(party, receive).await };
+    let Some(send) = send else { return alltoall_in_place(party, receive).await.map(|()| 0) };
     // Sparse patterns are common where the lengths are listed. Both ends know which blocks are empty.
     let moved = |blocks: &Blocks, rank| (blocks.each().is_some() || blocks.len_of(rank) > 0).then(|| blocks.of(rank));
     copy(&receive.of(party.rank), &send.of(party.rank));
-    pairwise(party, |rank| moved(send, rank), |rank| moved(receive, rank)).await
+    pairwise(party, Fit::AtMost, |rank| moved(send, rank), |rank| moved(receive, rank)).await
 }
 
 /// Transfers directly to and from every other rank, staggered so that no rank is everyone's first.
 pub async fn pairwise<N: Net>(
     party: &Party<'_, N>,
+    fit: Fit,
     to: impl Fn(usize) -> Option<Buffer>,
     from: impl Fn(usize) -> Option<Buffer>,
-) -> Result<()> {
+) -> Result<usize> {
+    let mut unfilled = 0;
     for first in (1..party.size).step_by(WINDOW) {
         let distances = first..party.size.min(first + WINDOW);
         let sends: SmallVec<[_; 2]> =
             distances.clone().map(|d| party.ahead(d)).filter_map(|r| Some((r, to(r)?))).collect();
         let receives: SmallVec<[_; 2]> =
             distances.map(|d| party.behind(d)).filter_map(|r| Some((r, from(r)?))).collect();
-        party.exchange(sends, receives).await?;
+        unfilled += party.transfer(fit, sends, receives, || ()).await?;
     }
-    Ok(())
+    Ok(unfilled)
 }
 
 /// Ranks whose numbers have the same sum swap their blocks, so only the blocks under way need a copy.

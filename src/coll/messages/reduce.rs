@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{LONG, all, doublings, rooted};
+use super::{LONG, all, doublings, gather};
 use crate::coll::collective::{Blocks, Operands, Shares, copy, part, piece, pieces};
 use crate::coll::net::Net;
-use crate::coll::party::Party;
+use crate::coll::party::{Fit, Party};
 use crate::coll::tree::{Tree, evaluate, holder, temporaries};
 use crate::datatype::Buffer;
 use crate::error::Result;
@@ -104,7 +104,7 @@ async fn by_seats<N: Net>(party: &Party<'_, N>, data: &Operands, root: Option<us
         let (peer, kept, given) = (holder_of(seat ^ bit), part(&result, kept), part(&result, given));
         match root {
             None => party.shift(&kept, peer, &given, peer).await?,
-            Some(root) if (tree.seat_of(root) ^ seat) & bit == 0 => party.receive(&given, peer).checked().await?,
+            Some(root) if (tree.seat_of(root) ^ seat) & bit == 0 => party.exchange([], [(peer, given)]).await?,
             Some(_) => return party.send(&kept, peer).await.map(drop),
         }
     }
@@ -121,8 +121,8 @@ async fn by_shares<N: Net>(party: &Party<'_, N>, data: &Operands, root: Option<u
     };
     reduce_own_share(party, &data.with(&data.send, &mine), &shares, false).await?;
     match root {
-        Some(root) => rooted::gather(party, &mine, &blocks, root).await,
-        None => all::allgather(party, &mine, &blocks).await,
+        Some(root) => gather::gather(party, &mine, &blocks, root).await.map(drop),
+        None => all::allgather(party, &mine, &blocks).await.map(drop),
     }
 }
 
@@ -157,7 +157,7 @@ async fn reduce_own_share<N: Net>(
         let result = piece(&data.receive, offset, batch);
         let incoming = |rank| operands.slice(rank * each, result.len());
         let moved = |buffer: Buffer| (offset == 0 || !buffer.is_empty()).then_some(buffer);
-        all::pairwise(party, |rank| moved(outgoing(rank)), |rank| moved(incoming(rank))).await?;
+        all::pairwise(party, Fit::Exact, |rank| moved(outgoing(rank)), |rank| moved(incoming(rank))).await?;
         // In place, the result may cover a part of this rank's operand, but nothing that a later batch needs.
         if in_place {
             incoming(party.rank).copy_from(&outgoing(party.rank));
