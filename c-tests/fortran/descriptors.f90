@@ -55,7 +55,8 @@ contains
     cells => particles%cell
     middles => words(:)(2:3)
     call component(ids)
-    call others(cells, middles)
+    ids => particles(4:1:-1)%id
+    call others(ids, cells, middles)
   end subroutine
 
   ! gfortran passes a pointer on without a copy only if it is a dummy argument.
@@ -89,15 +90,18 @@ contains
 
     call MPI_File_open(MPI_COMM_SELF, 'ids' // achar(48 + rank), MPI_MODE_CREATE + MPI_MODE_RDWR, MPI_INFO_NULL, file)
     call MPI_File_write(file, ids, 4, MPI_INTEGER, MPI_STATUS_IGNORE)
-    ids => particles(4:1:-1)%id
+    ids = 0
     call MPI_File_read_at(file, 0_MPI_OFFSET_KIND, ids, 4, MPI_INTEGER, MPI_STATUS_IGNORE)
     call MPI_File_close(file)
-    call expect(10 * rank + [4, 3, 2, 1], 'a file, read backwards')
+    call expect(10 * rank + [1, 2, 3, 4], 'a file')
   end subroutine
 
-  subroutine others(cells, middles)
+  subroutine others(backwards, cells, middles)
+    integer, pointer :: backwards(:)
     type(pair), pointer :: cells(:)
     character(len=2), pointer :: middles(:)
+    call MPI_Sendrecv([5, 6, 7, 8], 4, MPI_INTEGER, 0, 0, backwards, 4, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)
+    call expect([8, 7, 6, 5], 'a negative stride')
     call MPI_Bcast(cells, 8, MPI_INTEGER, 1, MPI_COMM_WORLD)
     call check(all(particles%cell%b == 1) .and. all(particles%id == 10 * rank + [1, 2, 3, 4]), 'a derived component')
     words = merge('abcde', '.....', rank == 1)

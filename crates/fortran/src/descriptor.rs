@@ -26,7 +26,18 @@ struct Descriptor {
 const DERIVED: u8 = 5;
 const VOID: u8 = 10;
 
+/// The lowest address of a program that is not position-independent, and more than a derived type takes in practice.
+const SPAN_LIMIT: isize = 4 << 20;
+
 impl Descriptor {
+    /// Most versions of gfortran leave the span unset when they allocate `a` in `a = pack(...)`. What the stack held
+    /// there is nearly always zero or an address.
+    #[inline]
+    fn true_span(&self) -> isize {
+        let element_size = self.true_element_size() as isize;
+        if (element_size..SPAN_LIMIT).contains(&self.span) { self.span } else { element_size }
+    }
+
     /// A `CLASS(*)` array has the size of a pointer in `element_size`.
     #[inline]
     fn true_element_size(&self) -> usize {
@@ -75,7 +86,7 @@ pub unsafe fn buffer(argument: Pointer, room: &mut MaybeUninit<Section>) -> Poin
         return convert::buffer(descriptor.first);
     }
     let element_size = descriptor.true_element_size();
-    let span = descriptor.span.max(element_size as isize);
+    let span = descriptor.true_span();
     let adjacent = |before: usize, dimension: &Dimension| {
         (dimension.stride * span == before as isize || dimension.len() == 1).then(|| before * dimension.len())
     };
