@@ -6,8 +6,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{Channel, Mode};
 use crate::completion::Status;
@@ -15,10 +16,14 @@ use crate::datatype::Buffer;
 use crate::error;
 use crate::error::Result;
 use crate::request::{self, Request};
-use crate::worker::{Home, pool};
+use crate::transport::Activity;
+use crate::worker::pool;
 
 /// What each message takes of the buffer beyond its bytes. No ABI's `MPI_BSEND_OVERHEAD` is smaller.
 const BSEND_OVERHEAD: usize = 64;
+
+/// How long a send that finds no room goes on while other threads are busy with the progress that might make some.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// The place where a process, a session or a communicator can have a buffer attached.
 #[derive(Default)]
@@ -109,15 +114,29 @@ impl SendBuffer {
         })
     }
 
+    /// Takes the lock once `space` fits, or once all news of messages that have left has been taken in.
+    fn make_room(&self, space: usize) -> MutexGuard<'_, Option<Attached>> {
+        let (mut began, mut hopeful) = (None, true);
+        loop {
+            let mut guard = self.0.lock();
+            guard.iter_mut().for_each(|attached| attached.reclaim(space));
+            if !hopeful || guard.as_ref().is_none_or(|attached| attached.has_room(space)) {
+                return guard;
+            }
+            drop(guard);
+            let activity = pool().sweep();
+            hopeful = activity != Activity::Idle && began.get_or_insert_with(Instant::now).elapsed() < PATIENCE;
+            if activity == Activity::Stalled {
+                std::thread::yield_now();
+            }
+        }
+    }
+
     pub fn send(&self, channel: &Channel, buffer: &Buffer, dest: usize, tag: i32) -> Result<()> {
         let space = buffer.len() + BSEND_OVERHEAD;
-        if self.0.lock().as_ref().is_some_and(|attached| !attached.has_room(space)) {
-            pool().test(Home::EVERYWHERE);
-        }
-        let mut guard = self.0.lock();
+        let mut guard = self.make_room(space);
         let attached =
             guard.as_mut().ok_or_else(|| error!(Buffer, "no buffer is attached: call MPI_Buffer_attach first"))?;
-        attached.reclaim(space);
         if !attached.has_room(space) {
             let (len, size, used) = (buffer.len(), attached.size.unwrap_or(0), attached.used.load(Relaxed));
             return Err(error!(
