@@ -7,12 +7,22 @@
 pub enum Bending {
     /// A collective's receive count is larger than what is sent.
     RoomyCount,
-    /// A collective's send buffer and receive buffer share memory, without `MPI_IN_PLACE`.
+    /// The send buffer and the receive buffer of a collective or a reduction share memory, without `MPI_IN_PLACE`.
     AliasedBuffers,
     /// A graph has `MPI_PROC_NULL` as a neighbour.
     NullNeighbour,
     /// A count of zero comes with a datatype that is null, invalid or not committed.
     NoDatatype,
+    /// `MPI_Reduce` is given `MPI_IN_PLACE` away from the root.
+    InPlaceAwayFromRoot,
+    /// A null pointer stands for `MPI_STATUS_IGNORE` or `MPI_STATUSES_IGNORE`.
+    NullStatus,
+    /// A rank is excluded from a group twice.
+    RepeatedRank,
+    /// The color of a split is negative.
+    NegativeColor,
+    /// An array has room for fewer than all dimensions of a grid.
+    FewDimensions,
 }
 
 /// Marks the place where a call is found to bend the standard, and goes on.

@@ -25,6 +25,8 @@ GOOD = {
 }
 # These end the job, or return no error code.
 LEFT_OUT = re.compile(r"MPI_(Abort|Init|Init_thread|Finalize|(?!Status)\w+_(c2f|f2c|toint|fromint))$")
+# In these a null status is ignored, and the call would go ahead.
+RETURNS_STATUS = re.compile(r"MPI_(Wait|Test(all|any|some)?$|Request_get_status|File_|\w*([Rr]ecv|[Pp]robe))")
 # `function parameter`, where null is a legal value or the argument is not used in these calls.
 HARMLESS = re.compile(
     r".* (extra_state|user_data|\w+_attr_fn|copy_fn|delete_fn|destructor_fn)$"
@@ -104,6 +106,11 @@ def cases(header: str) -> list[tuple[str, bool]]:
             continue
         parameters = re.findall(r"(?:^|, )([^,]*[ *])(\w+)", re.sub(r"\(\*(\w+)\)\[3\]", r"*\1", listed))
         choices = [arguments(position, kind.strip(), name) for position, (kind, name) in enumerate(parameters)]
+        if RETURNS_STATUS.match(function):
+            choices = [
+                (good, [] if "MPI_Status" in kind else bad)
+                for (good, bad), (kind, _) in zip(choices, parameters, strict=True)
+            ]
         good = [plausible for plausible, _ in choices]
         names = [name for _, name in parameters]
         must_fail = [bool(bad) and not HARMLESS.match(f"{function} {names[n]}") for n, (_, bad) in enumerate(choices)]

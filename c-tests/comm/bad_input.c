@@ -20,7 +20,6 @@ int main(void) {
   MPI_Comm_dup(world, &made), stale = made, MPI_Comm_free(&made);
   CHECK_ERROR(MPI_Comm_rank(stale, &number), MPI_ERR_COMM);
   CHECK_ERROR(MPI_Comm_dup(world, NULL), MPI_ERR_ARG);
-  CHECK_ERROR(MPI_Comm_split(world, -7, 0, &made), MPI_ERR_ARG);
   CHECK_ERROR(MPI_Comm_split_type(world, 77, 0, MPI_INFO_NULL, &made), MPI_ERR_ARG);
   CHECK_ERROR(MPI_Comm_create(MPI_COMM_SELF, all, &made), MPI_ERR_GROUP);
   CHECK_ERROR(MPI_Comm_create_group(world, all, MPI_ANY_TAG, &made), MPI_ERR_TAG);

@@ -52,7 +52,7 @@ int main(void) {
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
   CHECK_ERROR(MPI_Group_incl(a, 1, (int[]){3}, &made), MPI_ERR_RANK);
-  CHECK_ERROR(MPI_Group_excl(a, 2, (int[]){1, 1}, &made), MPI_ERR_RANK);
+  CHECK_ERROR(MPI_Group_incl(a, 2, (int[]){1, 1}, &made), MPI_ERR_RANK);
   CHECK_ERROR(MPI_Group_range_incl(a, 1, (int[][3]){{0, 1, 0}}, &made), MPI_ERR_ARG);
   CHECK_ERROR(MPI_Group_translate_ranks(a, 1, (int[]){7}, b, got), MPI_ERR_RANK);
   CHECK_ERROR(MPI_Group_size(MPI_GROUP_NULL, got), MPI_ERR_GROUP);

@@ -16,7 +16,6 @@ static void walk(MPI_Comm grid, int rank) {
 
   CHECK_ERROR(MPI_Cart_rank(grid, (int[]){0, 2}, &other), MPI_ERR_ARG);
   CHECK_ERROR(MPI_Cart_coords(grid, 6, 2, at), MPI_ERR_RANK);
-  CHECK_ERROR(MPI_Cart_coords(grid, 0, 1, at), MPI_ERR_ARG);
   CHECK_ERROR(MPI_Cart_shift(grid, 2, 1, &source, &dest), MPI_ERR_ARG);
   CHECK_ERROR(MPI_Graphdims_get(grid, &source, &dest), MPI_ERR_TOPOLOGY);
 }

@@ -5,6 +5,7 @@ use super::group::likeness_code;
 use super::prelude::*;
 use crate::comm::{Bridge, Comm, Criterion};
 use crate::group::Group;
+use crate::leniency::{self, Bending};
 use crate::object::Owner;
 use crate::request::Request;
 
@@ -160,9 +161,9 @@ pub fn MPI_Comm_create_from_group(
 /// Splits a communicator into one for each color.
 pub fn MPI_Comm_split(comm: &Arc<Comm>, color: i32, key: i32, newcomm: Out<Arc<Comm>>) -> Result<()> {
     if color < 0 && color != abi::MPI_UNDEFINED {
-        return Err(error!(Arg, "color is {color}, but must be MPI_UNDEFINED or not negative"));
+        leniency::accept(Bending::NegativeColor);
     }
-    give(comm.split(u64::try_from(color).ok(), key)?, newcomm)
+    give(comm.split((color != abi::MPI_UNDEFINED).then_some(color.cast_unsigned().into()), key)?, newcomm)
 }
 
 /// Splits a communicator by shared memory, hardware resource or process set.

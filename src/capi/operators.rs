@@ -7,7 +7,8 @@ use super::prelude::*;
 use crate::abi::{
     MPI_Count, MPI_Datatype, MPI_User_function, MPI_User_function_c, MPIX_Destructor_function, MPIX_User_function_x,
 };
-use crate::datatype::Datatype;
+use crate::datatype::{Buffer, Datatype};
+use crate::leniency::{self, Bending};
 use crate::op::Op;
 
 /// Makes an operator of a function that takes at most `limit` elements at a time.
@@ -80,9 +81,11 @@ pub fn MPI_Reduce_local(
     datatype: &Arc<Datatype>,
     op: &Arc<Op>,
 ) -> Result<()> {
-    let (input, inout) = (inbuf.buffer(count, datatype)?, inoutbuf.buffer(count, datatype)?);
+    let (mut input, inout) = (inbuf.buffer(count, datatype)?, inoutbuf.buffer(count, datatype)?);
     if !input.is_empty() && inbuf.as_ptr() == inoutbuf.as_ptr() {
-        return Err(error!(Buffer, "inbuf and inoutbuf are both {:?}, but must not overlap", inbuf.as_ptr()));
+        leniency::accept(Bending::AliasedBuffers);
+        input = Buffer::scratch(inout.len())?;
+        input.copy_from(&inout);
     }
     op.on(datatype)?.apply(&input, &inout)
 }

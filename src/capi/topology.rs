@@ -5,6 +5,7 @@ use std::iter::repeat_n;
 use super::comm::give;
 use super::prelude::*;
 use crate::comm::Comm;
+use crate::leniency::{self, Bending};
 use crate::topology::{self, Adjacency, Cartesian, DistributedGraph, Graph, Shape};
 
 fn dimension_count(ndims: i32) -> Result<usize> {
@@ -20,10 +21,10 @@ fn grid_for(comm: &Comm, ndims: i32, dims: Array<i32>, periods: Array<bool>) -> 
 /// The grid of `comm`, for a call whose arrays have room for `maxdims` dimensions.
 fn grid_within(comm: &Comm, maxdims: usize) -> Result<&Cartesian> {
     let grid = comm.cartesian()?;
-    match grid.dimensions().len() {
-        ndims if ndims > maxdims => Err(error!(Arg, "maxdims is {maxdims}, but the grid has {ndims} dimensions")),
-        _ => Ok(grid),
+    if maxdims < grid.dimensions().len() {
+        leniency::accept(Bending::FewDimensions);
     }
+    Ok(grid)
 }
 
 fn graph_for(comm: &Comm, nnodes: usize, index: Array<i32>, edges: Array<i32>) -> Result<Graph> {
@@ -102,9 +103,9 @@ pub fn MPI_Cart_get(
     coords: ArrayOut<usize>,
 ) -> Result<()> {
     let grid = grid_within(comm, maxdims)?;
-    dims.write(grid.dimensions().iter().map(|dimension| dimension.extent))?;
-    periods.write(grid.dimensions().iter().map(|dimension| dimension.periodic))?;
-    coords.write(grid.coordinates(comm.rank()))
+    dims.write(grid.dimensions().iter().map(|dimension| dimension.extent).take(maxdims))?;
+    periods.write(grid.dimensions().iter().map(|dimension| dimension.periodic).take(maxdims))?;
+    coords.write(grid.coordinates(comm.rank()).take(maxdims))
 }
 
 /// Gives the rank at some coordinates.
@@ -115,7 +116,7 @@ pub fn MPI_Cart_rank(comm: &Arc<Comm>, coords: Array<i32>, rank: Out<usize>) -> 
 
 /// Gives the coordinates of a rank.
 pub fn MPI_Cart_coords(comm: &Arc<Comm>, rank: i32, maxdims: usize, coords: ArrayOut<usize>) -> Result<()> {
-    coords.write(grid_within(comm, maxdims)?.coordinates(comm.group().check_rank("rank", rank)?))
+    coords.write(grid_within(comm, maxdims)?.coordinates(comm.group().check_rank("rank", rank)?).take(maxdims))
 }
 
 /// Gives the source and the destination for a shift along one dimension.

@@ -142,13 +142,13 @@ impl Group {
 
     /// The selected processes, in the order of their selection.
     pub fn include(&self, selection: Selection) -> Result<Group> {
-        selection.mark(self)?;
+        selection.mark(self, true)?;
         Ok(self.subgroup(selection.ranks()))
     }
 
     /// The processes that are not selected, in this group's order.
     pub fn exclude(&self, selection: Selection) -> Result<Group> {
-        let selected = selection.mark(self)?;
+        let selected = selection.mark(self, false)?;
         Ok(self.subgroup((0..self.size()).filter(|&rank| !selected[rank])))
     }
 }

@@ -3,6 +3,7 @@
 use super::Group;
 use crate::error;
 use crate::error::Result;
+use crate::leniency::{self, Bending};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Selection<'a> {
@@ -12,8 +13,9 @@ pub enum Selection<'a> {
 }
 
 impl Selection<'_> {
-    /// Which of the ranks of `group` are selected. Fails unless all are valid and none is selected twice.
-    pub(super) fn mark(self, group: &Group) -> Result<Vec<bool>> {
+    /// Which of the ranks of `group` are selected. Fails unless all are valid and, if they must be `distinct`, none is
+    /// selected twice.
+    pub(super) fn mark(self, group: &Group, distinct: bool) -> Result<Vec<bool>> {
         let argument = if matches!(self, Selection::Ranks(_)) { "ranks" } else { "ranges" };
         let mut selected = vec![false; group.size()];
         for entry in 0..self.entries() {
@@ -26,7 +28,10 @@ impl Selection<'_> {
             }
             for rank in self.entry(entry) {
                 let rank = group.check_rank(format_args!("a rank in {argument}[{entry}]"), rank)?;
-                if std::mem::replace(&mut selected[rank], true) {
+                let repeated = std::mem::replace(&mut selected[rank], true);
+                if repeated && !distinct {
+                    leniency::accept(Bending::RepeatedRank);
+                } else if repeated {
                     return Err(error!(
                         Rank,
                         "{argument}[{entry}] repeats rank {rank}, but the ranks must be distinct"

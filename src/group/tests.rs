@@ -66,7 +66,7 @@ fn selections_keep_their_order_and_exclusions_the_groups() {
 
 #[test]
 fn bad_selections_are_refused_at_once() {
-    let class = |selection| group(&[0, 1, 2]).exclude(selection).err().unwrap().class();
+    let class = |selection| group(&[0, 1, 2]).include(selection).err().unwrap().class();
     assert_eq!(class(Selection::Ranks(&[1, 1])), Class::Rank);
     assert_eq!(class(Selection::Ranks(&[-1])), Class::Rank);
     assert_eq!(class(Selection::Ranges(&[[0, i32::MAX, 1]])), Class::Rank);

@@ -241,7 +241,8 @@ fn select(op: Builtin, element: Predefined, vectors: Vectors) -> Option<Loop> {
             }
         };
     }
-    let kind = element.kind();
+    // The standard has only the bitwise operators for bytes, but programs apply the others too.
+    let kind = if element == Predefined::Byte { Kind::Unsigned(1) } else { element.kind() };
     let has_bits = matches!(kind, Kind::Signed(_) | Kind::Unsigned(_) | Kind::Byte);
     let has_truth = matches!(kind, Kind::Signed(_) | Kind::Unsigned(_) | Kind::Logical(_));
     Some(match (op, kind) {

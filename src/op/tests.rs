@@ -74,7 +74,7 @@ fn formats_that_rust_lacks_are_computed() {
 fn operators_refuse_types_outside_their_groups() {
     use {Builtin::*, Predefined::*};
     for (op, element) in
-        [(Sum, Byte), (Sum, CBool), (Max, DoubleComplex), (Band, Float), (Lor, Double), (Maxloc, Int), (Sum, TwoInt)]
+        [(Maxloc, Byte), (Sum, CBool), (Max, DoubleComplex), (Band, Float), (Lor, Double), (Maxloc, Int), (Sum, TwoInt)]
     {
         assert_eq!(op.on(element).err().map(|error| error.class()), Some(Class::Op), "{op:?} {element:?}");
     }

@@ -27,6 +27,10 @@ pub fn MPI_Reduce(
     let count = Side::only(sendbuf).count(count)?;
     let sent = match is_root {
         true => Sent::new(sendbuf, recvbuf, if has_block { count } else { 0 }, comm),
+        false if in_place(sendbuf, comm) => {
+            leniency::accept(Bending::InPlaceAwayFromRoot);
+            Sent { from: sendbuf, in_place: true, count }
+        }
         false => Sent { from: sendbuf, in_place: false, count },
     };
     let op = op.get("op")?;

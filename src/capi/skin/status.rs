@@ -4,15 +4,22 @@ use super::{FromC, null_pointer};
 use crate::abi::{self, MPI_Status};
 use crate::error;
 use crate::error::Result;
+use crate::leniency::{self, Bending};
+
+/// Null is `MPI_STATUS_IGNORE` in some ABIs, so programs give it in all.
+#[inline(always)]
+fn is_ignored(raw: *mut MPI_Status) -> bool {
+    if raw.is_null() && abi::MPI_STATUS_IGNORE != 0 {
+        leniency::accept(Bending::NullStatus);
+    }
+    raw.is_null() || raw as isize == abi::MPI_STATUS_IGNORE
+}
 
 impl FromC<*mut MPI_Status> for Option<&mut MPI_Status> {
     #[inline]
-    unsafe fn from_c(raw: *mut MPI_Status, name: &'static str) -> Result<Self> {
-        if raw as isize == abi::MPI_STATUS_IGNORE {
-            return Ok(None);
-        }
+    unsafe fn from_c(raw: *mut MPI_Status, _: &'static str) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { raw.as_mut() }.map(Some).ok_or_else(|| null_pointer(name))
+        Ok((!is_ignored(raw)).then(|| unsafe { &mut *raw }))
     }
 }
 
@@ -36,12 +43,12 @@ impl FromC<*const MPI_Status> for &MPI_Status {
 }
 
 /// An array of statuses, or `MPI_STATUSES_IGNORE`.
-pub struct Statuses(*mut MPI_Status, &'static str);
+pub struct Statuses(*mut MPI_Status);
 
 impl FromC<*mut MPI_Status> for Statuses {
     #[inline]
-    unsafe fn from_c(raw: *mut MPI_Status, name: &'static str) -> Result<Self> {
-        Ok(Statuses(raw, name))
+    unsafe fn from_c(raw: *mut MPI_Status, _: &'static str) -> Result<Self> {
+        Ok(Statuses(raw))
     }
 }
 
@@ -49,11 +56,8 @@ impl Statuses {
     /// The first `len` statuses, or none at all if they are ignored: use `get_mut` on the result.
     #[inline]
     pub fn slice_mut(&mut self, len: usize) -> Result<&mut [MPI_Status]> {
-        if self.0 as isize == abi::MPI_STATUS_IGNORE || len == 0 {
+        if len == 0 || is_ignored(self.0) {
             return Ok(&mut []);
-        }
-        if self.0.is_null() {
-            return Err(null_pointer(self.1));
         }
         // SAFETY: the caller of `from_c` vouched for as many statuses as the standard has the call use.
         Ok(unsafe { std::slice::from_raw_parts_mut(self.0, len) })
