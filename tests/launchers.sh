@@ -28,3 +28,8 @@ expect "a bad setting" failure 'VOLLEY_TRANSPORT is "tcp", but must be one of au
   "$build/bin/mpiexec" -n 2 -x VOLLEY_TRANSPORT=tcp ./hello
 expect "a misspelt setting, warned of once" 0 "^[^?]*did you mean VOLLEY_WORKERS\?[^?]*$" \
   "$build/bin/mpiexec" -n 2 -x VOLLEY_WORKER=2 ./hello
+
+cc -Wall -Wextra -Werror -shared -fPIC "$root/tests/launchers/early_pmix.c" -o early_pmix.so
+"$build/bin/mpicc" -Wall -Wextra -Werror "$root/tests/launchers/attributes.c" -o attributes
+expect "an early PMIx 4, with Slurm's types" 0 "^program 5 in a universe of 9$" \
+  env PMIX_NAMESPACE=job VOLLEY_PMIX_LIBRARY="$scratch/early_pmix.so" ./attributes
