@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::{last_thread, loader};
+use super::{last_thread, loader, thread_sanitizer};
 
 static CLEAN_UP: OnceLock<fn()> = OnceLock::new();
 static CLEAN_UP_IS_DUE: AtomicBool = AtomicBool::new(false);
@@ -26,8 +26,9 @@ extern "C" fn destruct() {
     extern "C" fn speak(status: c_int, _: *mut c_void) {
         LAST_WORD.get().inspect(|last_word| last_word(status));
     }
-    last_thread::stop();
+    thread_sanitizer::hide(last_thread::stop);
     clean_up();
+    thread_sanitizer::leave();
     if LAST_WORD.get().is_some() {
         // A handler that is registered while destructors run comes after them all.
         // SAFETY: the library is never unloaded, so the handler stays.
@@ -37,7 +38,7 @@ extern "C" fn destruct() {
 
 fn clean_up() {
     if !CLEAN_UP_IS_DUE.swap(true, SeqCst) {
-        CLEAN_UP.get().inspect(|clean_up| clean_up());
+        CLEAN_UP.get().inspect(|&clean_up| thread_sanitizer::hide(clean_up));
     }
 }
 
@@ -73,6 +74,7 @@ pub fn flush_streams() {
 
 /// Ends the process without running exit handlers, which might call MPI.
 pub fn now(status: u8) -> ! {
+    thread_sanitizer::leave();
     // SAFETY: `_exit` has no preconditions.
     unsafe { libc::_exit(status.into()) }
 }

@@ -1,4 +1,4 @@
-//! Which libraries the dynamic loader has loaded, and what it will do with them when the process exits.
+//! What follows from the other libraries that the process has loaded.
 
 use std::ffi::{CStr, CString, c_int, c_void};
 
@@ -15,7 +15,24 @@ pub fn destructs_us_first() -> bool {
 }
 
 pub fn has_ucx() -> bool {
-    loaded().iter().any(|path| path.to_string_lossy().contains("/libuct."))
+    has("/libuct.")
+}
+
+/// Has UCX, when it is loaded, install no memory hooks if a sanitizer or valgrind has replaced `malloc`. Their
+/// allocators unmap memory behind the hooks, so UCX would keep stale registrations. ThreadSanitizer also crashes in them.
+pub fn keep_ucx_hooks_from_checkers() {
+    // SAFETY: a look-up runs no code.
+    let is_sanitized =
+        !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"__sanitizer_get_allocated_size".as_ptr()) }.is_null();
+    if is_sanitized || has("/vgpreload_memcheck") {
+        // SAFETY: both are strings. As in any `setenv`, no other thread may be reading the environment: UCX has no
+        // other way to be told before its constructors run.
+        unsafe { libc::setenv(c"UCX_MEM_EVENTS".as_ptr(), c"no".as_ptr(), 0) };
+    }
+}
+
+fn has(library: &str) -> bool {
+    loaded().iter().any(|path| path.to_string_lossy().contains(library))
 }
 
 /// The paths of the loaded libraries, in the order of loading.

@@ -4,12 +4,13 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::thread::{Builder, JoinHandle};
 
+use super::thread_sanitizer;
 use crate::error;
 use crate::error::Result;
 
 /// Starts a thread that takes no signals.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
-    while_blocked(|| Builder::new().name(name.into()).spawn(work))
+    while_blocked(|| Builder::new().name(name.into()).spawn(|| thread_sanitizer::hide(work)))
         .map_err(|cause| error!(Other, "cannot start a thread: {cause}"))
 }
 

@@ -47,7 +47,7 @@ fn wrapper(function: &Function) -> String {
         (Body::Call { path, .. }, Returns::Value(_)) => format!("crate::capi::{path}({arguments})"),
         (Body::Call { path, .. }, Returns::ToolCode) => format!(
             "let run = || -> Result<_> {{ {} Ok(crate::capi::{path}({arguments})) }};
-             run().unwrap_or(Err(MPI_T_ERR_INVALID)).err().unwrap_or(MPI_SUCCESS)",
+             crate::sys::thread_sanitizer::hide(run).unwrap_or(Err(MPI_T_ERR_INVALID)).err().unwrap_or(MPI_SUCCESS)",
             conversions(function)
         ),
         (Body::Call { path, hot, form, .. }, Returns::Code) => {
@@ -55,13 +55,13 @@ fn wrapper(function: &Function) -> String {
             let (conversions, launched) = (conversions(function), launched(&names, *form));
             let (kind, handle) = culprit(function);
             let run = match hot {
-                true => format!("let result = run({arguments});"),
-                false => format!("let result = crate::call::on({name:?}, {handle}, || run({arguments}));"),
+                true => format!("run({arguments})"),
+                false => format!("crate::call::on({name:?}, {handle}, || run({arguments}))"),
             };
             format!(
                 "#[inline(always)]
                  fn run({parameters}) -> Result<()> {{ {check} {conversions} crate::capi::{path}({launched}) }}
-                 {run}
+                 let result = crate::sys::thread_sanitizer::hide(|| {run});
                  match result {{ Ok(()) => MPI_SUCCESS, Err(error) => report(error, {name:?}, Kind::{kind}, {handle}) }}"
             )
         }
@@ -74,6 +74,7 @@ fn wrapper(function: &Function) -> String {
                 "#[inline(never)]
                  unsafe extern \"C\" fn otherwise({parameters}) -> {returns} {{ {rest} }}
                  unsafe {{
+                     if crate::sys::thread_sanitizer::is_present() {{ return otherwise({arguments}); }}
                      match crate::capi::{twin}({arguments}).map(Ending::result) {{
                          Some(Ok(())) => MPI_SUCCESS,
                          Some(Err(error)) => report(error, {name:?}, Kind::{kind}, {handle}),

@@ -8,7 +8,7 @@ use ucx_sys::*;
 use super::scatter;
 use crate::error;
 use crate::error::Result;
-use crate::sys::signals;
+use crate::sys::{loader, signals};
 
 /// Settings by which a user asks for UCX's signal handlers.
 const SIGNAL_SETTINGS: [&str; 3] = ["UCX_HANDLE_ERRORS", "UCX_ERROR_SIGNALS", "UCX_DEBUG_SIGNO"];
@@ -36,6 +36,7 @@ impl Library {
 
     /// Loads the UCP library `name`. It reads the user's `UCX_*` settings itself.
     pub fn load(name: &str) -> Result<&'static Library> {
+        loader::keep_ucx_hooks_from_checkers();
         // SAFETY: the bindings are those of UCP, whose constructors have no preconditions.
         let load = || unsafe { Ucp::new(name) };
         let wanted = SIGNAL_SETTINGS.iter().any(|setting| env::var_os(setting).is_some());
