@@ -19,7 +19,7 @@ LINTERS := $(TARGET)/linters/bin
 PYTHON_FILES = $(sort $(shell git ls-files '*.py'; git grep -l '^\#!/usr/bin/env python3$$'))
 export PREFIX ?= /usr/local
 
-.PHONY: all mpich standard open-mpi fortran tools demo bench conformance install uninstall dist header lint fresh test unit-test loom fuzz c-test script-test clean
+.PHONY: all mpich standard open-mpi fortran tools demo bench conformance install uninstall dist header lint fresh test test-verbs unit-test loom fuzz c-test script-test clean
 
 # Cargo leaves each library at the same path.
 .NOTPARALLEL:
@@ -132,6 +132,10 @@ c-test: all
 
 script-test: all
 	tests/run
+
+# The whole C suite over an emulated verbs device. `make test` runs a short part of it.
+test-verbs: all
+	bash tests/suite-on-verbs.sh --all
 
 clean:
 	rm -rf build $(TARGET)
