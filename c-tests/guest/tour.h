@@ -53,7 +53,7 @@ static void tour_file(MPI_Comm comm, int *out, int *in, int rank, int size) {
   MPI_File file;
   MPI_Datatype mine;
   MPI_Type_create_resized(MPI_INT, 0, size * sizeof(int), &mine), MPI_Type_commit(&mine);
-  CHECK_EQ(MPI_File_open(comm, "tour", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file), 0);
+  CHECK_EQ(MPI_File_open(comm, "tour.data", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file), 0);
   MPI_File_set_view(file, rank * sizeof(int), MPI_INT, mine, "external32", MPI_INFO_NULL);
   MPI_File_write_all(file, out, 100, MPI_INT, MPI_STATUS_IGNORE);
   MPI_File_sync(file), MPI_Barrier(comm), MPI_File_sync(file);

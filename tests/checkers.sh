@@ -1,0 +1,31 @@
+# Correct programs are clean under valgrind and the sanitizers, with no setting and no suppression.
+source "$(dirname "$0")/common.bash"
+mpiexec=$build/bin/mpiexec
+
+# compile SOURCE PROGRAM [FLAG...]
+compile() { "$build/bin/mpicc" -g -O1 -Wall -Wextra -Werror -pthread -I"$root/c-tests" "$root/$1" -o "${@:2}"; }
+
+# clean LABEL COMMAND...: a job of two ranks succeeds and prints nothing, on each transport.
+clean() {
+  for transport in shm ucx; do expect "$1, $transport" 0 "^$" "$mpiexec" -n 2 -x VOLLEY_TRANSPORT=$transport "${@:2}"; done
+}
+
+if has valgrind valgrind; then
+  valgrind=(valgrind -q --leak-check=full --error-exitcode=99)
+  compile tests/process/tour.c tour
+  compile c-tests/session/exit_handlers.c exit_handlers
+  clean valgrind "${valgrind[@]}" ./tour
+  expect "valgrind, MPI on a thread" 0 "^$" "${valgrind[@]}" ./tour thread
+  expect "valgrind, sessions" 0 "^$" "$mpiexec" -n 2 -x LAST=handler "${valgrind[@]}" ./exit_handlers
+fi
+
+for sanitizer in address,undefined leak thread; do
+  compile tests/process/tour.c sanitized -fsanitize=$sanitizer
+  clean "-fsanitize=$sanitizer" ./sanitized
+done
+for test in threads/sharing coll/threads; do
+  compile c-tests/$test.c sanitized -fsanitize=thread
+  clean "-fsanitize=thread, $test" ./sanitized
+done
+compile tests/process/race.c race -fsanitize=thread
+expect "-fsanitize=thread sees the program's own race" failure "data race.*'shared'" ./race
