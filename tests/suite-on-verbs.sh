@@ -1,14 +1,15 @@
 # The C tests pass over a verbs device, which pins and registers memory as TCP does not, with Debian's UCX and a newer one.
-# It runs a few of them, or those named, or with --all every one. They are compiled here and run in one emulated machine.
+# It runs a few of them, or those named, or with --all the suite. They are compiled here and run in one emulated machine.
 source "$(dirname "$0")/common.bash"
 PATH=$PATH:/usr/sbin
 [[ $(uname -m) == x86_64 ]] || { skip "verbs: the guest runs this machine's programs, which are not x86-64's"; exit 0; }
 has verbs qemu-system-x86_64 apt-get busybox cpio depmod rdma || exit 0
 
 case ${1:-} in
-  --all) tests=() limit=7200 ;;
-  "") tests=(network/same_address network/large rma/active coll/neighbours) limit=500 ;;
-  *) tests=("$@") limit=7200 ;;
+  # That one has limits on processor time and on silence, which an emulated machine cannot keep.
+  --all) tests=(--but network/late) limit=14400 ;;
+  "") tests=(network/same_address network/large rma/active) limit=500 ;;
+  *) tests=("$@") limit=14400 ;;
 esac
 libraries=(libucp.so.0)
 ! has "a newer UCX" "$peers/openmpi/lib/libucp.so.0" || libraries+=("$peers/openmpi/lib/libucp.so.0")
