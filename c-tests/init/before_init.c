@@ -1,4 +1,4 @@
-/* only: volley; fails: MPI_Send: this call cannot be used before MPI_Init \(MPI_ERR_OTHER\) */
+/* only: volley; fails: MPI_Send: MPI_COMM_WORLD cannot be used before MPI_Init \(MPI_ERR_OTHER\) */
 #include "check.h"
 
 int main(void) {

@@ -67,6 +67,7 @@ static void gauges_follow_the_traffic(void) {
   MPI_Irecv(NULL, 0, MPI_INT, 0, 9, MPI_COMM_SELF, &request);
   for (int tag = 0; tag < 3; tag++) MPI_Send(NULL, 0, MPI_INT, 0, tag, MPI_COMM_SELF);
   MPI_Probe(0, 2, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+  MPI_Iprobe(0, 8, MPI_COMM_SELF, &(int){0}, MPI_STATUS_IGNORE);
   CHECK(value_of(sent) == 3 && value_of(posted) == 1 && value_of(unexpected) == 3);
 
   MPI_T_pvar_stop(session, sent), MPI_T_pvar_write(session, sent, &(unsigned long long){40});

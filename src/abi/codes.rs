@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::*;
-use crate::error::{Class, Error};
+use crate::base::error::{Class, Error};
 
 include!(concat!(env!("OUT_DIR"), "/classes.rs"));
 

@@ -21,8 +21,8 @@ use std::sync::{Arc, Once};
 use parking_lot::Mutex;
 
 use super::{Kind, Word, named, place};
+use crate::base::error::Result;
 use crate::error;
-use crate::error::Result;
 use crate::object::Meta;
 
 /// A type whose values the program names by handles.

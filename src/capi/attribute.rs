@@ -9,7 +9,7 @@ use super::errors::LAST_USED_CODE;
 use super::languages::{AttributeCall, Convention, KeyProxy};
 use super::prelude::*;
 use crate::abi::*;
-use crate::collections::HashMap;
+use crate::base::collections::HashMap;
 use crate::datatype::Datatype;
 use crate::object::{Keyval, Owner, Value};
 

@@ -3,9 +3,9 @@
 use super::errhandler;
 use super::group::likeness_code;
 use super::prelude::*;
+use crate::base::leniency::{self, Bending};
 use crate::comm::{Bridge, Comm, Criterion};
 use crate::group::Group;
-use crate::leniency::{self, Bending};
 use crate::object::Owner;
 use crate::request::Request;
 
@@ -251,6 +251,6 @@ pub fn MPI_Comm_get_parent(parent: Out<Arc<Comm>>) -> Result<()> {
 
 /// Tells for each type of hardware resource whether this process is confined to one instance of it.
 pub fn MPI_Get_hw_resource_info(hw_info: Out<Arc<Info>>) -> Result<()> {
-    let resources = crate::hardware::resources().into_iter().flatten();
+    let resources = crate::node::topology::resources().into_iter().flatten();
     hw_info.set(Arc::new(resources.map(|known| (known.name, known.instance.is_some().to_string())).collect()))
 }

@@ -8,13 +8,15 @@ use super::attribute::ENVIRONMENT;
 use super::prelude::lifetime::World;
 use super::prelude::*;
 use super::session;
+use crate::base::call;
 use crate::coll;
 use crate::comm::Comm;
 use crate::diagnosis::Watch;
 use crate::engine::{self, Engine};
+use crate::job;
+use crate::launch::fatal;
 use crate::object::Value;
 use crate::sys::{inherited, last_thread};
-use crate::{call, fatal, job};
 
 /// The levels of thread support, ascending.
 pub const LEVELS: [(i32, &str); 4] = [
@@ -64,7 +66,7 @@ fn init(required: i32) -> Result<i32> {
         value.into_iter().for_each(|value| ENVIRONMENT.predefine(key, Value::int(value)));
     }
     let environment = Handle::<Info>::named("MPI_INFO_ENV").get("info")?;
-    environment.set("maxprocs", &job.size.to_string());
+    environment.set("maxprocs", &job.size().to_string());
     environment.set("thread_level", name);
 
     abi::define("MPI_COMM_WORLD", Arc::new(Comm::world(job)));

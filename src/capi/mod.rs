@@ -93,7 +93,7 @@ pub mod prelude {
 
     pub use super::skin::*;
     pub use crate::abi::{self, Kind, MPI_Status, Object, Pinned};
+    pub use crate::base::error::{Error, Result};
     pub use crate::error;
-    pub use crate::error::{Error, Result};
     pub use crate::object::{Errhandler, Info, Meta};
 }

@@ -7,8 +7,8 @@ use super::prelude::*;
 use crate::abi::{
     MPI_Count, MPI_Datatype, MPI_User_function, MPI_User_function_c, MPIX_Destructor_function, MPIX_User_function_x,
 };
+use crate::base::leniency::{self, Bending};
 use crate::datatype::{Buffer, Datatype};
-use crate::leniency::{self, Bending};
 use crate::op::Op;
 
 /// Makes an operator of a function that takes at most `limit` elements at a time.

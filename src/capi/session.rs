@@ -12,12 +12,15 @@ use super::prelude::lifetime::World;
 use super::prelude::*;
 use super::{errhandler, init};
 use crate::comm::Comm;
+use crate::comm::session::{ProcessSet, Session};
+use crate::engine;
 use crate::group::Group;
+use crate::job;
+use crate::launch::fatal;
 use crate::object::{MEMORY_KINDS, Owner};
 use crate::p2p::Context;
-use crate::session::{ProcessSet, Session};
+use crate::request;
 use crate::sys::exit;
-use crate::{engine, fatal, job, request};
 
 // SAFETY: no other type is of this kind.
 unsafe impl Object for Session {

@@ -4,8 +4,8 @@ use std::iter::repeat_n;
 
 use super::comm::give;
 use super::prelude::*;
+use crate::base::leniency::{self, Bending};
 use crate::comm::Comm;
-use crate::leniency::{self, Bending};
 use crate::topology::{self, Adjacency, Cartesian, DistributedGraph, Graph, Shape};
 
 fn dimension_count(ndims: i32) -> Result<usize> {

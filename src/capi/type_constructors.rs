@@ -8,7 +8,7 @@ use crate::datatype::{Constructor, Datatype, Distribution, Order, Section, Sprea
 type NewType = Out<Arc<Datatype>>;
 
 fn create(constructor: Constructor, olds: Vec<Arc<Datatype>>, newtype: NewType) -> Result<()> {
-    newtype.set(Datatype::new(constructor, olds, crate::call::current().ends_with("_c"))?)
+    newtype.set(Datatype::new(constructor, olds, crate::base::call::current().ends_with("_c"))?)
 }
 
 fn derive(constructor: Constructor, oldtype: &Arc<Datatype>, newtype: NewType) -> Result<()> {

@@ -10,8 +10,8 @@ use super::net::Net;
 use super::sequence::Scope;
 use super::signature::Kind;
 use super::team::Team;
+use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::error::Result;
 use crate::p2p::Context;
 
 fn owned(bytes: &[u8]) -> Buffer {

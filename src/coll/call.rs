@@ -7,8 +7,8 @@ use super::net::Net;
 use super::party::{Fit, Party, Tagging};
 use super::signature::Signature;
 use super::{messages, nodes};
+use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::error::Result;
 use crate::group::Layout;
 
 pub struct Call<'a, N> {

@@ -6,9 +6,9 @@ use super::collective::{Blocks, Collective, Operands, ROOT_ELSEWHERE, ROOT_HERE,
 use super::messages;
 use super::net::Net;
 use super::party::Party;
+use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::error;
-use crate::error::Result;
 
 pub struct Groups<'a, N> {
     pub local: Call<'a, N>,

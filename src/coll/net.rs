@@ -3,12 +3,12 @@
 use std::pin::Pin;
 use std::task::{self, Poll};
 
+use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::error::Result;
+use crate::job::Process;
+use crate::node::Node;
 use crate::p2p::{Channel, Context, Mode};
-use crate::process::Process;
 use crate::request::{Outcome, Request};
-use crate::transport::shm::Node;
 use crate::worker::pool;
 
 /// One rank's end of a matching space.
@@ -45,8 +45,8 @@ pub struct Transfer(Request);
 impl Future for Transfer {
     type Output = Result<Arrival>;
 
-    fn poll(mut self: Pin<&mut Self>, _: &mut task::Context) -> Poll<Self::Output> {
-        if !self.0.poll_complete() {
+    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context) -> Poll<Self::Output> {
+        if !self.0.poll_complete(task) {
             return Poll::Pending;
         }
         let Outcome { status, error } = std::mem::replace(&mut self.0, Request::done()).finish();

@@ -9,8 +9,8 @@ use super::call::Call;
 use super::collective::{Blocks, Collective, Operands, Shares, copy, part};
 use super::messages;
 use super::net::Net;
+use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::error::Result;
 use crate::group::Nodes;
 
 /// Longer blocks of a scatter go straight to their ranks, since bundling them would save little.

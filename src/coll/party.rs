@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 
 use super::net::Net;
 use super::signature::Signature;
+use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::error::Result;
 
 /// How a call's messages find their receives.
 #[derive(Clone, Copy)]

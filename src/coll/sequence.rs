@@ -19,9 +19,9 @@ use super::inter::Groups;
 use super::net::Net;
 use super::party::{Party, Tagging};
 use super::signature::{Kind, Signature};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::leniency::{self, Bending};
 use crate::group::Layout;
-use crate::leniency::{self, Bending};
 
 /// A board costs tens of microseconds to set up, so it waits until a communicator has made this many calls. If there
 /// is no room for it then, it is tried again each time that the number has doubled.
@@ -155,7 +155,7 @@ impl<N: Net> Sequence<N> {
             let waiting = std::mem::take(&mut *self.waiting.lock());
             waiting.into_iter().for_each(Waker::wake);
             // Another thread may be asleep in the next call.
-            self.local.node().inspect(|node| node.bell().ring());
+            self.local.node().inspect(|node| node.doorbells.own().wake());
         }
         outcome.map(note)
     }

@@ -6,8 +6,8 @@ use std::fmt;
 
 use super::board::Brief;
 use super::collective::{Blocks, Collective, ROOT_ELSEWHERE, Shares};
-use crate::call::Terms;
-use crate::error::{Class, Error, Result};
+use crate::base::call::Terms;
+use crate::base::error::{Class, Error, Result};
 use crate::op::Builtin;
 
 macro_rules! kinds {

@@ -15,11 +15,11 @@ use rustc_hash::FxHashMap;
 use super::net::{Arrival, Net};
 use super::sequence::Sequence;
 use super::signature::mix;
+use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::error::Result;
 use crate::group::Layout;
-use crate::process::Process;
-use crate::transport::shm::Node;
+use crate::job::Process;
+use crate::node::Node;
 
 static NODE: LazyLock<&'static Node> = LazyLock::new(|| Node::simulate(1, false)[0]);
 

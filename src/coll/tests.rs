@@ -7,8 +7,8 @@ use super::sequence::{Scope, Sequence};
 use super::signature::mix;
 use super::simulator::{Cost, Simulated, World};
 use super::{Blocks, Collective, Kind, Operands, Shares};
+use crate::base::error::{Class, Error};
 use crate::datatype::{Buffer, Constructor, Datatype, Predefined};
-use crate::error::{Class, Error};
 use crate::op::Op;
 
 const KINDS: [Kind; 16] = {

@@ -9,8 +9,8 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::collective::copy;
+use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::error::Result;
 use crate::op::Reduction;
 
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Comm;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::object::Info;
 use crate::p2p::Context;
 use crate::request::{self, Request, Status};

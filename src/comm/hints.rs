@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::line::Line;
 use super::{Comm, everyone, plane};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::object::{Info, MEMORY_KINDS};
 use crate::worker::block_on;
 

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::line::Line;
 use super::{Comm, everyone, goes_first, plane};
+use crate::base::error::{Class, Error, Result};
 use crate::coll::{to_bytes, to_words};
 use crate::error;
-use crate::error::{Class, Error, Result};
 use crate::group::Group;
+use crate::job::Process;
 use crate::object::Meta;
 use crate::p2p::Context;
-use crate::process::Process;
 use crate::worker::block_on;
 
 /// How the leader of one side reaches the leader of the other.
@@ -25,7 +25,7 @@ impl Comm {
     pub fn connect(&self, leader: usize, bridge: impl FnOnce() -> Result<Bridge>) -> Result<Comm> {
         let news = (self.rank() == leader).then(|| self.meet(bridge()?));
         let news: Vec<_> = to_words(&self.announce(news, leader)?).collect();
-        let remote = self.group.derive(news[1..].iter().map(|&process| Process(process as u32)));
+        let remote = self.group.derive(news[1..].iter().map(|&process| Process::from_bits(process)));
         require_disjoint(&self.group, &remote)?;
         let (context, remote) = (Context::from_bits(news[0]), Some(Arc::new(remote)));
         Ok(Comm::new(context, self.rank(), self.group.clone(), remote, self.meta.inherit()))
@@ -37,7 +37,7 @@ impl Comm {
             return Err(error!(Rank, "remote_leader is rank {rank} of the local group, but must be in the other"));
         }
         let offer = Context::allocate().to_bits();
-        let mine = to_bytes([offer].into_iter().chain(self.group.members().iter().map(|process| process.0.into())));
+        let mine = to_bytes([offer].into_iter().chain(self.group.members().iter().map(Process::to_bits)));
         let mut theirs = block_on(Line::new(comm.channel.context(), plane::LEADERS, tag)?.swap(&mine, remote_leader))?;
         if self.me() < remote_leader {
             theirs[..size_of::<u64>()].copy_from_slice(&offer.to_ne_bytes());
@@ -86,7 +86,9 @@ impl Comm {
 
 fn require_disjoint(local: &Group, remote: &Group) -> Result<()> {
     match local.members().iter().find(|&process| remote.contains(process)) {
-        Some(process) => Err(error!(Group, "world rank {} is in both groups, but they must be disjoint", process.0)),
+        Some(process) => {
+            Err(error!(Group, "world rank {} is in both groups, but they must be disjoint", process.rank()))
+        }
         None => Ok(()),
     }
 }

@@ -5,15 +5,15 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use crate::base::error::Result;
 use crate::coll::{to_bytes, to_words};
+use crate::comm::session::ProcessSet;
 use crate::datatype::Buffer;
-use crate::error::Result;
 use crate::group::Group;
 use crate::job;
+use crate::job::Process;
 use crate::p2p::{Channel, Context, Mode};
-use crate::process::Process;
 use crate::request::Request;
-use crate::session::ProcessSet;
 
 pub(super) struct Line {
     /// Its ranks are the numbers of the processes.
@@ -28,7 +28,7 @@ fn word(bytes: &[u8]) -> u64 {
 impl Line {
     pub fn new(context: Context, plane: u8, tag: i32) -> Result<Line> {
         let job = job::get()?;
-        let channel = Channel::new(context, job.me.index(), ProcessSet::World.members(job)).internal(plane);
+        let channel = Channel::new(context, job.me.rank() as usize, ProcessSet::World.members(job)).internal(plane);
         Ok(Line { channel, tag })
     }
 
@@ -41,16 +41,16 @@ impl Line {
     }
 
     pub fn me(&self) -> Process {
-        Process(self.channel.rank() as u32)
+        self.channel.peers().process(self.channel.rank())
     }
 
     fn send(&self, bytes: &[u8], to: Process) -> Request {
-        self.channel.isend(&Buffer::from_vec(bytes.to_vec()), to.index(), self.tag, Mode::Standard)
+        self.channel.isend(&Buffer::from_vec(bytes.to_vec()), to.rank() as usize, self.tag, Mode::Standard)
     }
 
     async fn receive(&self, len: usize, from: Process) -> Result<Vec<u8>> {
         let buffer = Buffer::scratch(len)?;
-        self.channel.irecv(buffer.clone(), Some(from.index()), Some(self.tag)).await?;
+        self.channel.irecv(buffer.clone(), Some(from.rank() as usize), Some(self.tag)).await?;
         Ok(buffer.to_vec())
     }
 

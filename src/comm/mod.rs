@@ -9,25 +9,26 @@ mod duplicate;
 mod hints;
 mod inter;
 mod line;
+pub mod session;
 mod split;
 mod subgroup;
 mod topologies;
 
 use std::sync::{Arc, OnceLock};
 
+use crate::base::error::Result;
 use crate::coll::Team;
 use crate::error;
-use crate::error::Result;
 use crate::group::{Group, Likeness};
 use crate::job::Job;
+use crate::job::{Members, Process};
 use crate::object::Meta;
 use crate::p2p::{Channel, Context, SendBuffer};
-use crate::process::{Members, Process};
 use crate::request;
-use crate::session::{ProcessSet, Session};
 use crate::topology::Topology;
 use hints::Hints;
 pub use inter::Bridge;
+use session::{ProcessSet, Session};
 pub use split::Criterion;
 
 /// The planes of a channel that follow those of the collectives.
@@ -56,7 +57,7 @@ impl Comm {
     /// `MPI_COMM_WORLD`.
     pub fn world(job: &Job) -> Comm {
         let group = Arc::new(Group::new(ProcessSet::World.members(job)));
-        Comm::new(Context::WORLD, job.me.index(), group, None, Meta::named("MPI_COMM_WORLD"))
+        Comm::new(Context::WORLD, job.me.rank() as usize, group, None, Meta::named("MPI_COMM_WORLD"))
     }
 
     /// `MPI_COMM_SELF`.
@@ -144,14 +145,14 @@ impl Comm {
         self.send_buffer.detach();
         if let Some(session) = self.session() {
             let context = self.channel.context().to_bits();
-            session.unfinished.lock().extend(request::contexts_of_freed().take(&context));
+            session.unfinished.lock().extend(request::has_freed(context).then_some(context));
         }
     }
 
     /// Waits until all processes have finished with this communicator.
     pub fn disconnect(&self) -> Result<()> {
         self.send_buffer.detach();
-        request::finish_freed(|context| context == self.channel.context().to_bits());
+        request::finish_freed_in(self.channel.context().to_bits());
         self.team().barrier()?;
         if self.is_inter() { self.team().swap(&[]).map(drop) } else { Ok(()) }
     }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::{Comm, goes_first};
+use crate::base::error::Result;
 use crate::coll::{to_bytes, to_words};
-use crate::error::Result;
+use crate::comm::session::ProcessSet;
 use crate::group::Group;
-use crate::hardware::{self, LEVELS, Resource};
 use crate::job;
+use crate::node::topology::{self, LEVELS, Resource};
 use crate::object::Info;
 use crate::p2p::Context;
-use crate::session::ProcessSet;
 
 const NO_COLOR: u64 = u64::MAX;
 const RESOURCE_KEY: &str = "mpi_hw_resource_type";
@@ -47,7 +47,7 @@ impl Comm {
 
     pub fn split_by(&self, criterion: Option<Criterion>, key: i32, info: Option<&Info>) -> Result<Option<Comm>> {
         let job = job::get()?;
-        let node = u64::from(job.placement.node_of(job.me)) << u32::BITS;
+        let node = u64::from(job.node_of(job.me)) << u32::BITS;
         let color_of = |resource: &Resource| Some(node | u64::from(resource.instance?));
         let hint = |key| info.and_then(|info| info.get(key));
         let level = self.first_level_apart(criterion == Some(Criterion::NextLevel), color_of)?;
@@ -55,11 +55,11 @@ impl Comm {
             (Some(Criterion::SharedMemory), _) => Some(node),
             (Some(Criterion::Hardware | Criterion::Resource), Some(name)) => match name.trim() {
                 "mpi_shared_memory" => Some(node),
-                name => hardware::resources().iter().flatten().find(|known| known.is_called(name)).and_then(color_of),
+                name => topology::resources().iter().flatten().find(|known| known.is_called(name)).and_then(color_of),
             },
             (Some(Criterion::Resource), None) => {
                 let set = hint("mpi_pset_name").and_then(|name| ProcessSet::named(&name));
-                set.map(|set| set.members(job).process(0).0.into())
+                set.map(|set| set.members(job).process(0).to_bits())
             }
             _ => level.as_ref().and_then(color_of),
         };
@@ -71,7 +71,7 @@ impl Comm {
 
     /// The largest resource whose instance this process does not share with all others. Collective, `wanted` or not.
     fn first_level_apart(&self, wanted: bool, color_of: impl Fn(&Resource) -> Option<u64>) -> Result<Option<Resource>> {
-        let resources = if wanted { hardware::resources() } else { Default::default() };
+        let resources = if wanted { topology::resources() } else { Default::default() };
         let mine = resources.each_ref().map(|resource| resource.as_ref().and_then(&color_of).unwrap_or(NO_COLOR));
         let all: Vec<_> = to_words(&self.team().allgather(&to_bytes(mine))?).collect();
         let apart = |level: usize| mine[level] != NO_COLOR && all.chunks(LEVELS).any(|of| of[level] != mine[level]);

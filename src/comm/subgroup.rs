@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::line::Line;
 use super::{Comm, plane};
+use crate::base::error::Result;
 use crate::error;
-use crate::error::Result;
 use crate::group::{Group, Likeness};
 use crate::object::Meta;
 use crate::worker::block_on;
@@ -15,7 +15,7 @@ impl Comm {
     pub fn create(&self, group: &Group) -> Result<Option<Comm>> {
         self.require_subgroup(group)?;
         let rank = group.rank_of(self.me());
-        let color = rank.map(|_| if self.is_inter() { 0 } else { group.members().process(0).0.into() });
+        let color = rank.map(|_| if self.is_inter() { 0 } else { group.members().process(0).to_bits() });
         match self.split(color, rank.unwrap_or(0) as i32)? {
             Some(made) if made.group.compare(group) != Likeness::Identical => {
                 Err(error!(Group, "group must be the same in all of its {} processes, but is not", group.size()))
@@ -43,7 +43,7 @@ impl Comm {
 
     fn require_subgroup(&self, group: &Group) -> Result<()> {
         match group.first_outside(&self.group) {
-            Some(process) => Err(error!(Group, "group holds world rank {}, which is not in {self}", process.0)),
+            Some(process) => Err(error!(Group, "group holds world rank {}, which is not in {self}", process.rank())),
             None => Ok(()),
         }
     }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::Comm;
+use crate::base::error::{Error, Result};
 use crate::coll::{to_bytes, to_words};
 use crate::error;
-use crate::error::{Error, Result};
 use crate::topology::{Cartesian, DistributedGraph, Edge, Graph, Neighbours, Shape, Topology};
 
 impl Comm {

@@ -5,14 +5,13 @@ use std::cell::UnsafeCell;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicU64};
 
+use super::key::Key;
+use super::state::{COMPLETE, Ordered, State};
 use super::status::{Outcome, Status};
-use super::table::Key;
-use super::threaded;
-use super::word::{COMPLETE, Last, Word};
-use crate::error::Error;
-use crate::sys::bell::Bell;
+use super::waiter::Waiter;
+use crate::base::error::Error;
 
 /// What a pending request stands for. A peer or tag of [`Status::ANY`] is a wildcard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +26,8 @@ type Extension = Box<dyn Any + Send + Sync>;
 const CANCELLED: u64 = 1 << 63;
 const SEND: u64 = 1;
 const RECEIVE: u64 = 2;
+const KIND: u64 = 3;
+const POSITION_SHIFT: u32 = 2;
 
 #[inline(always)]
 const fn pair(peer: i32, tag: i32) -> u64 {
@@ -35,27 +36,29 @@ const fn pair(peer: i32, tag: i32) -> u64 {
 
 #[repr(C, align(64))]
 pub struct Record {
-    word: Word,
-    key: AtomicU32,
+    phase: AtomicU8,
     worker: Option<u8>,
+    key: AtomicU32,
+    waiter: AtomicPtr<Waiter>,
     context: AtomicU64,
     /// The peer and the tag: those asked for, then those of the status.
     envelope: AtomicU64,
-    /// While pending, the kind of operation. Then the count of bytes, and the flag `CANCELLED`.
+    /// While pending, the kind of operation below its [position](Record::position). Then the count of bytes, and the flag `CANCELLED`.
     detail: AtomicU64,
-    /// The completing side's until the word is complete, then the waiting side's.
+    /// The completing side's until the request is complete, then the waiting side's.
     error: UnsafeCell<Option<Error>>,
     /// The waiting side's.
     extension: UnsafeCell<Option<Extension>>,
 }
 
-// SAFETY: each cell belongs to one side at a time, and passes between them through the word.
+// SAFETY: each cell belongs to one side at a time, and passes between them through the state.
 unsafe impl Sync for Record {}
 
 impl Record {
     pub(super) fn new(index: usize, worker: Option<u8>) -> Self {
         Record {
-            word: Word::free(),
+            phase: AtomicU8::default(),
+            waiter: AtomicPtr::default(),
             key: AtomicU32::new(Key::retired(index as u32)),
             worker,
             context: AtomicU64::new(0),
@@ -67,23 +70,44 @@ impl Record {
     }
 
     #[inline(always)]
-    pub(super) fn is_free(&self) -> bool {
-        self.word.is_free()
+    fn state(&self) -> State<'_> {
+        State { phase: &self.phase, waiter: &self.waiter }
     }
 
-    pub(super) fn is_abandoned(&self) -> bool {
-        self.word.is_abandoned()
-    }
-
-    /// Takes a free record into use. Only its pool calls this.
     #[inline(always)]
-    pub(super) fn begin(&'static self, context: u64, awaited: Awaited) -> (Watched, Pending) {
+    fn ordered(&self) -> Ordered {
+        if self.worker.is_some() { Ordered::ByLock } else { Ordered::ByFence }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_free(&self) -> bool {
+        self.state().is_free()
+    }
+
+    /// Frees the record if it was abandoned and has completed since. Returns whether it is free.
+    ///
+    /// # Safety
+    /// Only the record's pool calls this.
+    pub(super) unsafe fn reclaim(&self) -> bool {
+        if self.state().is_reclaimable() {
+            // SAFETY: both sides are done, and the pool has one owner.
+            unsafe { self.release() };
+        }
+        self.is_free()
+    }
+
+    /// Takes a record into use.
+    ///
+    /// # Safety
+    /// The record is free, and only its pool calls this.
+    #[inline(always)]
+    pub(super) unsafe fn begin(&'static self, context: u64, awaited: Awaited) -> (Watched, Pending) {
         let (kind, envelope) = match awaited {
             Awaited::Send { dest, tag } => (SEND, pair(dest, tag)),
             Awaited::Receive { source, tag } => (RECEIVE, pair(source, tag)),
             Awaited::Other => (0, 0),
         };
-        self.word.begin();
+        self.state().begin();
         self.key.store(Key::renewed(self.key.load(Relaxed)), Relaxed);
         self.context.store(context, Relaxed);
         self.envelope.store(envelope, Relaxed);
@@ -116,21 +140,29 @@ impl Record {
     pub fn awaited(&self) -> Awaited {
         let envelope = self.envelope.load(Relaxed);
         let (peer, tag) = ((envelope >> 32) as i32, envelope as i32);
-        match self.detail.load(Relaxed) {
+        match self.detail.load(Relaxed) & KIND {
             SEND => Awaited::Send { dest: peer, tag },
             RECEIVE => Awaited::Receive { source: peer, tag },
             _ => Awaited::Other,
         }
     }
 
-    #[inline(always)]
-    pub fn is_complete(&self) -> bool {
-        self.word.is_complete()
+    /// Where the completing side keeps a pending operation, if it has [said](Pending::set_position). So cancelling
+    /// needs no search.
+    pub fn position(&self) -> Option<u32> {
+        (self.detail.load(Relaxed) >> POSITION_SHIFT).checked_sub(1).map(|position| position as u32)
     }
 
-    /// Has completion ring `bell`, if another thread could be the one to complete it. Returns whether it is pending.
-    pub fn watch(&self, bell: &'static Bell) -> bool {
-        if self.worker.is_some() && !threaded() { !self.is_complete() } else { self.word.watch(bell) }
+    #[inline(always)]
+    pub fn is_complete(&self) -> bool {
+        self.state().is_complete()
+    }
+
+    /// Has completion wake `waiter`, and returns whether the request is still pending. If it has a worker, the caller
+    /// holds that worker's lock, or the wake-up may be lost.
+    #[inline]
+    pub fn watch(&self, waiter: &'static Waiter) -> bool {
+        !self.is_complete() && self.state().watch(waiter, self.ordered())
     }
 
     /// Meaningful only once the request is complete.
@@ -143,7 +175,7 @@ impl Record {
 
     /// Makes the program's handle stale.
     #[inline(always)]
-    fn retire(&self) {
+    pub fn retire(&self) {
         self.key.store(Key::retired(self.key.load(Relaxed)), Relaxed);
     }
 
@@ -157,13 +189,14 @@ impl Record {
             std::hint::cold_path();
             *error = None;
         }
-        self.word.release();
+        self.state().release();
     }
 }
 
 /// The record of every operation that is complete when it returns. It is never released, and its cells stay empty.
 pub(super) static DONE: Record = Record {
-    word: Word::of(AtomicPtr::new(COMPLETE)),
+    phase: AtomicU8::new(COMPLETE),
+    waiter: AtomicPtr::new(std::ptr::null_mut()),
     key: AtomicU32::new(Key::DONE.0),
     worker: None,
     context: AtomicU64::new(0),
@@ -214,7 +247,7 @@ impl Watched {
 
     #[inline(always)]
     fn error(&self) -> Option<&Error> {
-        // SAFETY: the cell is the waiting side's once the word is complete.
+        // SAFETY: the cell is the waiting side's once the request is complete.
         self.is_complete().then(|| unsafe { (*self.0.error.get()).as_ref() })?
     }
 
@@ -222,7 +255,7 @@ impl Watched {
     /// extension. Any other comes back.
     #[inline(always)]
     pub fn finish_simply(self) -> Result<Status, Self> {
-        // SAFETY: the cell is the waiting side's once the word is complete.
+        // SAFETY: the cell is the waiting side's once the request is complete.
         if !self.is_complete() || self.extension().is_some() || unsafe { (*self.0.error.get()).is_some() } {
             return Err(self);
         }
@@ -230,7 +263,7 @@ impl Watched {
         let status = this.status();
         if !this.is_done() {
             this.retire();
-            this.word.release();
+            this.state().release();
         }
         Ok(status)
     }
@@ -262,14 +295,16 @@ impl Drop for Watched {
             self.replace_extension(None);
         }
         self.retire();
-        if self.word.abandon() == Last::Me {
+        if self.is_complete() {
             // SAFETY: both sides are done.
             unsafe { self.release() };
+        } else {
+            self.state().abandon();
         }
     }
 }
 
-/// The right and the duty to complete a request.
+/// The right and the duty to complete a request. If that has a worker, this stays under the worker's lock.
 #[must_use]
 pub struct Pending(&'static Record);
 
@@ -278,18 +313,20 @@ impl Pending {
         std::ptr::eq(self.0, record)
     }
 
+    pub fn set_position(&self, position: u32) {
+        let kind = self.0.detail.load(Relaxed) & KIND;
+        self.0.detail.store(kind | (u64::from(position) + 1) << POSITION_SHIFT, Relaxed);
+    }
+
     #[inline(always)]
     pub fn complete(self, outcome: impl Into<Outcome>) {
         let (record, Outcome { status, error }) = (self.0, outcome.into());
         record.envelope.store(pair(status.source, status.tag), Relaxed);
         record.detail.store(status.bytes as u64 | if status.cancelled { CANCELLED } else { 0 }, Relaxed);
         if error.is_some() {
-            // SAFETY: the cell is ours until the word is complete.
+            // SAFETY: the cell is ours until the request is complete.
             unsafe { *record.error.get() = error };
         }
-        if record.word.complete(threaded() || record.worker.is_none()) == Last::Me {
-            // SAFETY: the waiting side has let go.
-            unsafe { record.release() };
-        }
+        record.state().complete(record.ordered());
     }
 }

@@ -1,6 +1,6 @@
 //! What a finished request reports.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Status {

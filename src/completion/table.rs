@@ -6,11 +6,10 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
+use super::key::{INDEX_BITS, Key};
 use super::record::{Awaited, DONE, Pending, Record, Watched};
-use crate::fatal::fatal;
+use crate::launch::fatal::fatal;
 
-const INDEX_BITS: u32 = 23;
-const GENERATION_BITS: u32 = 7;
 const BLOCK: usize = 256;
 const BLOCKS: usize = (1 << INDEX_BITS) / BLOCK;
 
@@ -19,26 +18,6 @@ type Block = [Record; BLOCK];
 static TABLE: [AtomicPtr<Block>; BLOCKS] = [const { AtomicPtr::new(std::ptr::null_mut()) }; BLOCKS];
 /// The first block stays absent, so that no record has the index of [`Key::DONE`].
 static BLOCKS_MADE: AtomicUsize = AtomicUsize::new(1);
-
-/// A request's name in 30 bits: its record's index, under a generation that changes with each use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Key(pub u32);
-
-impl Key {
-    /// The key of every request that was complete when it began.
-    pub const DONE: Key = Key(1 << INDEX_BITS);
-
-    /// What a record that is not in use holds: no key equals it.
-    #[inline(always)]
-    pub(super) fn retired(key: u32) -> u32 {
-        key | 1 << 31
-    }
-
-    #[inline(always)]
-    pub(super) fn renewed(key: u32) -> u32 {
-        key.wrapping_add(1 << INDEX_BITS) & ((1 << (INDEX_BITS + GENERATION_BITS)) - 1)
-    }
-}
 
 /// The record in use under `key`.
 #[inline(always)]
@@ -71,7 +50,8 @@ impl Records {
 
     #[inline(always)]
     pub fn begin(&mut self, context: u64, awaited: Awaited) -> (Watched, Pending) {
-        self.begin_next(context, awaited).unwrap_or_else(|| self.search().begin(context, awaited))
+        // SAFETY: the search gives a free record of this pool.
+        self.begin_next(context, awaited).unwrap_or_else(|| unsafe { self.search().begin(context, awaited) })
     }
 
     /// [`begin`](Self::begin), if the next record is free.
@@ -79,12 +59,8 @@ impl Records {
     pub fn begin_next(&mut self, context: u64, awaited: Awaited) -> Option<(Watched, Pending)> {
         let (record, rest) = self.ahead.split_first().filter(|(record, _)| record.is_free())?;
         self.ahead = rest;
-        Some(record.begin(context, awaited))
-    }
-
-    /// The requests that were freed and have yet to complete.
-    pub fn abandoned(&self) -> impl Iterator<Item = &'static Record> {
-        self.blocks.iter().flat_map(|block| block.iter()).filter(|record| record.is_abandoned())
+        // SAFETY: the record is free, and this pool's.
+        Some(unsafe { record.begin(context, awaited) })
     }
 
     /// The walk starts over as soon as it has taken as many records as it has skipped. That keeps it on the few that
@@ -93,7 +69,8 @@ impl Records {
     fn search(&mut self) -> &'static Record {
         loop {
             while let Some(record) = self.ahead.split_off_first() {
-                if record.is_free() {
+                // SAFETY: the record is this pool's.
+                if unsafe { record.reclaim() } {
                     return record;
                 }
                 self.skipped += 1;
@@ -117,7 +94,8 @@ impl Records {
             }
             return false;
         };
-        let block = Box::leak(Box::new(std::array::from_fn(|index| Record::new(number * BLOCK + index, self.worker))));
+        let records: Box<[Record]> = (0..BLOCK).map(|index| Record::new(number * BLOCK + index, self.worker)).collect();
+        let block: &mut Block = Box::leak(records).try_into().expect("a block has that many records");
         TABLE[number].store(block, Release);
         self.blocks.push(block);
         true

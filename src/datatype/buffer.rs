@@ -9,8 +9,8 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::{Datatype, Layout, Span, copy};
+use crate::base::error::Result;
 use crate::error;
-use crate::error::Result;
 
 /// What one scattered buffer passes to another at a time.
 const STAGE: usize = 8192;

@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 
 use super::form::Form;
 use super::{Predefined, TypeClass};
+use crate::base::error::Result;
 use crate::error;
-use crate::error::Result;
 
 /// What strides and displacements count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use rustc_apfloat::{Float as _, FloatConvert};
 
 use super::form::Form;
 use super::{Buffer, Constructor, Datatype, Float, Kind, Layout, Predefined, too_large};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// What is converted at a time, rounded down to whole values.
 const STAGE: usize = 1 << 16;

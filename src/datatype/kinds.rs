@@ -1,8 +1,8 @@
 //! Fortran's kinds of numbers, chosen by size or by decimal precision and range, as gfortran chooses them.
 
 use super::{Float, Predefined};
+use crate::base::error::Result;
 use crate::error;
-use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TypeClass {

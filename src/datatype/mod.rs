@@ -38,8 +38,8 @@ pub use predefined::{Float, Kind, Predefined};
 use signature::Signature;
 pub use span::Span;
 
+use crate::base::error::{Error, Result};
 use crate::error;
-use crate::error::{Error, Result};
 use crate::object::Meta;
 
 const UNCOMMITTED: u8 = 0;

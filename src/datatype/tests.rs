@@ -8,7 +8,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::error::Class;
+use crate::base::error::Class;
 
 /// A datatype beside its type map, written out as the standard defines it.
 #[derive(Clone, Debug)]

@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::layout::{Layout, Node, Shape};
+use crate::base::error::Result;
 use crate::error;
-use crate::error::Result;
 
 const STRIDED: i64 = 0;
 const SCATTERED: i64 = 1;

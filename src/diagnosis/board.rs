@@ -4,10 +4,10 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 
 use super::notice::{JOB_SIZE, MAGIC, Notice, PROCESSES, WORDS, Wait};
-use crate::process::Process;
-use crate::transport::shm::{BOARD_WORDS, Node};
+use crate::job::Process;
+use crate::node::{Node, PAGE_WORDS};
 
-const _: () = assert!(WORDS == BOARD_WORDS);
+const _: () = assert!(WORDS == PAGE_WORDS);
 
 /// A report that one process makes for the node, and the word of the heading by which it takes that on itself.
 pub enum Duty {
@@ -23,25 +23,21 @@ pub struct Board {
 impl Board {
     pub fn open(node: &'static Node, job_size: usize) -> Board {
         let board = Board { node };
-        board.page(0)[PROCESSES].store(node.neighbours().len() as u64, Relaxed);
-        board.page(0)[JOB_SIZE].store(job_size as u64, Relaxed);
-        board.page(0)[0].store(MAGIC, Release);
+        node.status.of_node()[PROCESSES].store(node.processes().len() as u64, Relaxed);
+        node.status.of_node()[JOB_SIZE].store(job_size as u64, Relaxed);
+        node.status.of_node()[0].store(MAGIC, Release);
         board.post(None);
         board
     }
 
-    fn page(&self, index: usize) -> &'static [AtomicU64] {
-        &self.node.board()[index * WORDS..][..WORDS]
-    }
-
     fn page_of(&self, process: Process) -> Option<&'static [AtomicU64]> {
-        self.node.place_of(process).map(|place| self.page(1 + place))
+        self.node.local_rank_of(process).map(|local_rank| self.node.status.of(local_rank))
     }
 
     /// Replaces this process's notice. Only one thread at a time calls it.
     pub fn post(&self, wait: Option<Wait>) {
         let Some(page) = self.page_of(self.node.me()) else { return };
-        let words = Notice { process: self.node.me().0, pid: std::process::id(), wait }.encode();
+        let words = Notice { process: self.node.me().rank(), pid: std::process::id(), wait }.encode();
         let count = page[0].load(Relaxed);
         page[0].store(count + 1, Relaxed);
         fence(Release);
@@ -62,32 +58,33 @@ impl Board {
     pub fn read(&self, process: Process) -> Notice {
         const ATTEMPTS: usize = 100;
         let notice = (0..ATTEMPTS).find_map(|_| self.try_read(process)).unwrap_or_default();
-        Notice { process: process.0, ..notice }
+        Notice { process: process.rank(), ..notice }
     }
 
     pub fn read_all(&self) -> Vec<Notice> {
-        self.node.neighbours().iter().map(|&process| self.read(process)).collect()
+        self.node.processes().iter().map(|&process| self.read(process)).collect()
     }
 
     /// The notice of the neighbour `process`, if it has a proof that holds now.
     pub fn read_if_asleep(&self, process: Process) -> Option<Notice> {
         let notice = self.read(process);
-        (self.node.bell_of(process)?.armed()?.to_bits() == notice.proof()?.ticket).then_some(notice)
+        (self.node.doorbells.of(self.node.local_rank_of(process)?).armed()?.to_bits() == notice.proof()?.ticket)
+            .then_some(notice)
     }
 
     /// All notices, if their proofs held at one moment: that between two passes which find the same.
     pub fn read_all_if_asleep(&self) -> Option<Vec<Notice>> {
-        let pass = || self.node.neighbours().iter().map(|&process| self.read_if_asleep(process)).collect();
+        let pass = || self.node.processes().iter().map(|&process| self.read_if_asleep(process)).collect();
         let (first, second): (Option<Vec<_>>, Option<Vec<_>>) = (pass(), pass());
         first?.iter().map(Notice::proof).eq(second.as_ref()?.iter().map(Notice::proof)).then_some(second)?
     }
 
     /// True for the first caller on the node.
     pub fn claim(&self, duty: Duty) -> bool {
-        self.page(0)[duty as usize].swap(1, AcqRel) == 0
+        self.node.status.of_node()[duty as usize].swap(1, AcqRel) == 0
     }
 
     pub fn is_claimed(&self, duty: Duty) -> bool {
-        self.page(0)[duty as usize].load(Relaxed) != 0
+        self.node.status.of_node()[duty as usize].load(Relaxed) != 0
     }
 }

@@ -7,7 +7,7 @@
 
 use super::notice::{Notice, WORDS};
 use crate::coll::{to_bytes, to_words};
-use crate::transport::ucx::{Addressee, Correspondent};
+use crate::transport::heartbeat::{Destination, Listener};
 
 // The first word of a letter.
 const COUNT: u64 = 0;
@@ -64,28 +64,28 @@ impl<S: Seat> Census<S> {
         }
     }
 
-    fn pass_on(&mut self, token: Token, notices: Vec<Notice>) -> Vec<(Addressee, Vec<u8>)> {
+    fn pass_on(&mut self, token: Token, notices: Vec<Notice>) -> Vec<(Destination, Vec<u8>)> {
         if let Token::Count(sums) = token {
             let proofs = notices.iter().filter_map(Notice::proof);
             let [begun, ended] = proofs.fold(sums, |[begun, ended], proof| {
                 [begun.wrapping_add(proof.traffic[0]), ended.wrapping_add(proof.traffic[1])]
             });
-            return vec![(Addressee::Next, to_bytes([COUNT, begun, ended]))];
+            return vec![(Destination::Next, to_bytes([COUNT, begun, ended]))];
         }
-        let mut letters = vec![(Addressee::Next, to_bytes([GATHER]))];
+        let mut letters = vec![(Destination::Next, to_bytes([GATHER]))];
         if self.is_first {
             self.gather(notices);
         } else {
             self.seat.conclude(None);
             let pages = notices.iter().flat_map(Notice::encode);
-            letters.push((Addressee::First, to_bytes([NOTICES].into_iter().chain(pages))));
+            letters.push((Destination::First, to_bytes([NOTICES].into_iter().chain(pages))));
         }
         letters
     }
 }
 
-impl<S: Seat> Correspondent for Census<S> {
-    fn correspond(&mut self, letter: Option<&[u8]>) -> Vec<(Addressee, Vec<u8>)> {
+impl<S: Seat> Listener for Census<S> {
+    fn hear(&mut self, letter: Option<&[u8]>) -> Vec<(Destination, Vec<u8>)> {
         letter.inspect(|letter| self.read(&Vec::from_iter(to_words(letter))));
         // A new count waits for the next beat, or the token would race round while a slow message is under way.
         let rests = self.is_first && letter.is_some() && matches!(self.token, Some(Token::Count(_)));
@@ -104,7 +104,7 @@ mod tests {
 
     use super::super::notice::{Needs, Proof, Wait};
     use super::*;
-    use crate::fuzz::{self, Rng};
+    use crate::testing::fuzz::{self, Rng};
 
     /// Nodes of one process each, which a message wakes and which may send while awake.
     #[derive(Default)]
@@ -166,8 +166,8 @@ mod tests {
             job.lock().step(rng, step < 1000);
             let letter = (!post.is_empty() && rng.bool()).then(|| post.swap_remove(rng.usize(..post.len())));
             let node = letter.as_ref().map_or_else(|| rng.usize(..nodes), |letter| letter.0);
-            let letters = ring[node].correspond(letter.as_ref().map(|letter| &letter.1[..])).into_iter();
-            post.extend(letters.map(|(to, text)| (if to == Addressee::Next { (node + 1) % nodes } else { 0 }, text)));
+            let letters = ring[node].hear(letter.as_ref().map(|letter| &letter.1[..])).into_iter();
+            post.extend(letters.map(|(to, text)| (if to == Destination::Next { (node + 1) % nodes } else { 0 }, text)));
             stuck_for += usize::from(job.lock().is_stuck());
             if stuck_for == 100 * nodes {
                 break;

@@ -28,7 +28,7 @@ pub fn needs(sleepers: &[Sleeper], names: &dyn Names) -> Needs {
         let (Awaited::Send { dest: peer, .. } | Awaited::Receive { source: peer, .. }) = awaited else { return None };
         let context = Some(Context::from_bits(context)).filter(|context| context.plane() == 0)?;
         let peers = names.communicator(context)?.channel.peers().clone();
-        usize::try_from(peer).ok().filter(|&peer| peer < peers.len()).map(|peer| peers.process(peer).0)
+        usize::try_from(peer).ok().filter(|&peer| peer < peers.len()).map(|peer| peers.process(peer).rank())
     };
     let mut processes = Vec::new();
     for sleeper in sleepers {

@@ -5,11 +5,11 @@ use super::census::{Census, Seat};
 use super::deadlock::Deadlock;
 use super::notice::Notice;
 use super::table;
-use crate::fatal;
-use crate::process::Process;
-use crate::settings::OnDeadlock;
-use crate::transport::shm::Node;
-use crate::transport::ucx::Correspondent;
+use crate::base::settings::OnDeadlock;
+use crate::job::Job;
+use crate::launch::fatal;
+use crate::node::Node;
+use crate::transport::heartbeat::Listener;
 
 #[derive(Clone, Copy)]
 pub struct Reporter {
@@ -23,13 +23,13 @@ pub fn host() -> String {
 }
 
 impl Reporter {
-    pub fn new(node: &'static Node, job_size: usize, reaction: OnDeadlock) -> Reporter {
-        Reporter { board: Board::open(node, job_size), job_size, reaction }
+    pub fn new(node: &'static Node, job: &Job, reaction: OnDeadlock) -> Reporter {
+        Reporter { board: Board::open(node, job.size()), job_size: job.size(), reaction }
     }
 
     /// This node's part in finding a deadlock among all nodes.
-    pub fn census(self) -> Box<dyn Correspondent> {
-        Box::new(Census::new(self, self.board.node.me() == Process(0), self.job_size))
+    pub fn census(self) -> Box<dyn Listener> {
+        Box::new(Census::new(self, self.board.node.me().rank() == 0, self.job_size))
     }
 
     pub(super) fn is_wanted(&self) -> bool {

@@ -13,10 +13,11 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use super::board::{Board, Duty};
 use super::report::{Reporter, host};
 use super::table;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::error;
+use crate::launch::fatal;
 use crate::sys::inherited::wait_for_reader;
 use crate::sys::{exit, signals};
-use crate::{error, fatal};
 
 /// The exit status of a job that has timed out, as of `timeout(1)`.
 const TIMED_OUT: i32 = 124;

@@ -10,11 +10,12 @@ mod tests;
 
 use std::sync::{Arc, OnceLock};
 
-use crate::collections::HashMap;
-use crate::error::Result;
-use crate::process::{Members, Process};
-use crate::session::Session;
-use crate::{error, job};
+use crate::base::collections::HashMap;
+use crate::base::error::Result;
+use crate::comm::session::Session;
+use crate::error;
+use crate::job;
+use crate::job::{Members, Process};
 pub use layout::{Layout, Nodes};
 pub use selection::Selection;
 
@@ -50,7 +51,7 @@ impl Group {
     }
 
     pub fn empty() -> Group {
-        Group::new(Members::range(Process(0), 1, 0))
+        Group::new(Members::range(Process::from_bits(0), 1, 0))
     }
 
     /// A group of other processes in the same session.
@@ -74,10 +75,8 @@ impl Group {
 
     /// It is worked out once, for all the communicators that have this group.
     pub fn layout(&self) -> &Layout {
-        self.layout.get_or_init(|| match job::get().map(|job| &job.placement) {
-            Ok(placement) if placement.nodes() > 1 => {
-                Layout::of(self.members.iter().map(|process| placement.node_of(process)))
-            }
+        self.layout.get_or_init(|| match job::get() {
+            Ok(job) if job.nodes() > 1 => Layout::of(self.members.iter().map(|process| job.node_of(process))),
             _ => Layout::OneNode,
         })
     }
@@ -96,7 +95,7 @@ impl Group {
             let ranks = self.ranks.get_or_init(|| self.members.iter().zip(0..).collect());
             return ranks.get(&process).map(|&rank| rank as usize);
         };
-        let (distance, stride) = (i64::from(process.0) - i64::from(first.0), i64::from(stride));
+        let distance = process.to_bits().wrapping_sub(first.to_bits()) as i64;
         usize::try_from(distance / stride).ok().filter(|&rank| distance % stride == 0 && rank < self.size())
     }
 

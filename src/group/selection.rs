@@ -1,9 +1,9 @@
 //! The ranks that a program picks from a group, one by one or as ranges, and the checks on them.
 
 use super::Group;
+use crate::base::error::Result;
+use crate::base::leniency::{self, Bending};
 use crate::error;
-use crate::error::Result;
-use crate::leniency::{self, Bending};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Selection<'a> {

@@ -4,14 +4,19 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::error::Class;
+use crate::base::error::Class;
+use crate::job::JobId;
+
+fn named(rank: u32) -> Process {
+    JobId(0).process(rank)
+}
 
 fn group(processes: &[u32]) -> Group {
-    Group::new(processes.iter().copied().map(Process).collect())
+    Group::new(processes.iter().copied().map(named).collect())
 }
 
 fn list(group: &Group) -> Vec<u32> {
-    group.members().iter().map(|process| process.0).collect()
+    group.members().iter().map(|process| process.rank()).collect()
 }
 
 /// Distinct processes below 64: shuffled, or a rising or falling progression.
@@ -41,18 +46,18 @@ proptest! {
         prop_assert_eq!(list(&left.difference(&right)), only_a);
         prop_assert_eq!(list(&left.union(&right)), union);
         for process in 0..64 {
-            prop_assert_eq!(left.rank_of(Process(process)), a.iter().position(|&p| p == process));
+            prop_assert_eq!(left.rank_of(named(process)), a.iter().position(|&p| p == process));
         }
     }
 }
 
 #[test]
 fn ranges_of_a_million_ranks_stay_ranges() {
-    let world = Group::new(Members::range(Process(0), 1, 1_000_000));
+    let world = Group::new(Members::range(named(0), 1, 1_000_000));
     let odd = world.include(Selection::Ranges(&[[999_999, 0, -2]])).unwrap();
-    assert_eq!((odd.members().as_range(), odd.size()), (Some((Process(999_999), -2)), 500_000));
-    assert_eq!(odd.rank_of(Process(1)), Some(499_999));
-    assert_eq!(world.difference(&odd).members().as_range(), Some((Process(0), 2)));
+    assert_eq!((odd.members().as_range(), odd.size()), (Some((named(999_999), -2)), 500_000));
+    assert_eq!(odd.rank_of(named(1)), Some(499_999));
+    assert_eq!(world.difference(&odd).members().as_range(), Some((named(0), 2)));
     assert!(odd.ranks.get().is_none());
 }
 

@@ -9,9 +9,9 @@ use super::file::File;
 use super::mode::Direction;
 use super::transfer::Transfer;
 use super::view::{Datarep, View};
+use crate::base::error::Result;
 use crate::datatype::{Buffer, Datatype};
 use crate::error;
-use crate::error::Result;
 use crate::request::{self, Request, Status};
 
 /// Where in the view an access starts.

@@ -16,9 +16,9 @@ use super::mode::Direction;
 use super::storage::Storage;
 use super::transfer::{Transfer, is_finer_than};
 use super::union::union;
+use crate::base::error::Result;
 use crate::datatype::{Buffer, Course, Layout};
 use crate::error;
-use crate::error::Result;
 use crate::p2p::Mode;
 use crate::request::Request;
 

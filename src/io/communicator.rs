@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 
+use crate::base::error::{Class, Error, Result};
 use crate::coll::{Blocks, Collective, Kind, to_bytes, to_words};
 use crate::comm::Comm;
 use crate::datatype::Buffer;
-use crate::error::{Class, Error, Result};
 use crate::job;
 use crate::request::{Request, Status};
 
@@ -39,9 +39,8 @@ pub struct FileComm {
 
 impl FileComm {
     pub fn new(comm: &Comm) -> Result<FileComm> {
-        let (placement, mut seen) = (&job::get()?.placement, HashMap::new());
-        let place_on_node =
-            |process| *seen.entry(placement.node_of(process)).and_modify(|place| *place += 1).or_insert(0);
+        let (job, mut seen) = (job::get()?, HashMap::new());
+        let place_on_node = |process| *seen.entry(job.node_of(process)).and_modify(|place| *place += 1).or_insert(0);
         let places: Vec<usize> = comm.peers().iter().map(place_on_node).collect();
         let mut candidates: Vec<usize> = (0..places.len()).collect();
         candidates.sort_by_key(|&rank| places[rank]);

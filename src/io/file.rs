@@ -11,13 +11,14 @@ use super::range_locks::RangeLocks;
 use super::shared_pointer::SharedPointer;
 use super::storage::{self, Storage};
 use super::view::{Datarep, View};
+use crate::base::error::Result;
 use crate::comm::Comm;
 use crate::datatype::Datatype;
-use crate::error::Result;
+use crate::error;
 use crate::group::Group;
 use crate::object::{Info, Meta};
 use crate::request::Status;
-use crate::{error, worker};
+use crate::worker;
 
 pub struct File {
     pub meta: Meta,

@@ -1,7 +1,7 @@
 //! The mode in which a file was opened, and the accesses that it permits.
 
+use crate::base::error::Result;
 use crate::error;
-use crate::error::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {

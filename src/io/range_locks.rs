@@ -13,9 +13,9 @@ use parking_lot::Mutex;
 
 use super::communicator::Tag;
 use super::mode::Direction;
+use crate::base::error::Result;
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Predefined};
-use crate::error::Result;
 use crate::p2p::Mode;
 use crate::rma::{Completion, Hints, LockKind, Shape, Target, Window};
 

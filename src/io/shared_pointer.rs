@@ -1,8 +1,8 @@
 //! The shared file pointer: a word in a window of rank 0, which the others update without its help.
 
+use crate::base::error::Result;
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Predefined};
-use crate::error::Result;
 use crate::op::Builtin;
 use crate::rma::{Completion, Hints, Shape, Target, Window};
 

@@ -17,9 +17,9 @@ use rustix::fs::{self, AtFlags, FallocateFlags, FileType, OFlags, StatxFlags};
 use rustix::io::{Errno, retry_on_intr};
 
 use super::mode::{Direction, Mode};
+use crate::base::error::{Class, Error, Result};
 use crate::datatype::{Buffer, Layout};
 use crate::error;
-use crate::error::{Class, Error, Result};
 use crate::sys::file::{self, FileSystem, Mapping, RangeLock};
 
 /// The size and alignment of the part of a file that is mapped at a time.

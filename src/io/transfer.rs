@@ -9,8 +9,8 @@
 
 use super::mode::Direction;
 use super::storage::{MAPPING, Storage};
+use crate::base::error::Result;
 use crate::datatype::{Buffer, Course, Layout};
-use crate::error::Result;
 
 /// The bytes of a file that are sieved or staged at a time. They fit a second-level cache.
 const CHUNK: usize = 512 << 10;

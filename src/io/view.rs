@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::base::error::{Error, Result};
 use crate::datatype::{Course, Datatype, Layout, Predefined};
 use crate::error;
-use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Datarep {

@@ -79,9 +79,8 @@ impl Parser<'_> {
 #[cfg(test)]
 mod tests {
     use super::parse;
-    use crate::fuzz;
-    use crate::launch::Placement;
-    use crate::process::Process;
+    use crate::launch::{Placement, Rank};
+    use crate::testing::fuzz;
 
     #[test]
     fn mappings_expand_and_repeat() {
@@ -106,8 +105,8 @@ mod tests {
             let (mut text, size) = (SAMPLES[rng.usize(..SAMPLES.len())].into(), rng.usize(1..40));
             fuzz::damage(rng, &mut text, &["(", ")", "[", "]x", ",", "é", ",(1,2,3)", ",[7]x3"]);
             let Some(nodes) = parse(&String::from_utf8_lossy(&text), size) else { return };
-            let placement = Placement::new(Process(0), &nodes);
-            let beside_first = |rank: usize| placement.node_of(Process(rank as u32)) == 0;
+            let placement = Placement::new(Rank(0), &nodes);
+            let beside_first = |rank: usize| placement.node_of(Rank(rank as u32)) == 0;
             assert!(nodes.len() == size && (0..size).all(|rank| beside_first(rank) == (nodes[rank] == nodes[0])));
         });
     }

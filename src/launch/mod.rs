@@ -3,10 +3,12 @@
 //! The launcher is detected from the environment, never configured. As little as possible is asked of it,
 //! because each question is a round trip that start-up waits for.
 
+pub mod fatal;
 pub mod mapping;
 mod placement;
 mod pmi1;
 mod pmix;
+mod rank;
 mod singleton;
 pub mod wire;
 
@@ -15,16 +17,17 @@ use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 pub use placement::Placement;
+pub use rank::Rank;
 
+use crate::base::error::{Error, Result};
 use crate::error;
-use crate::error::Result;
-use crate::process::Process;
 use crate::sys::{exit, flush, inherited};
 
 /// One way of talking to a launcher. [`Launcher`] documents the methods.
 trait Protocol: Send + Sync {
-    fn me(&self) -> Process;
+    fn me(&self) -> Rank;
     fn size(&self) -> usize;
+    fn job_name(&self) -> Vec<u8>;
     fn appnum(&self) -> Option<i32>;
     fn universe_size(&self) -> Option<i32>;
     /// A label for the node of each process, if the launcher tells. It tells all processes or none.
@@ -32,7 +35,7 @@ trait Protocol: Send + Sync {
     fn put(&self, key: &str, value: &[u8]) -> Result<()>;
     /// `idle` returns how long to wait before calling it again.
     fn fence(&self, idle: &mut dyn FnMut() -> Duration) -> Result<()>;
-    fn get(&self, from: Process, key: &str) -> Result<Vec<u8>>;
+    fn get(&self, from: Rank, key: &str) -> Result<Vec<u8>>;
     fn finalize(&self) -> Result<()>;
     /// Asks for the job to be ended, and returns if this process outlives that.
     fn abort(&self, status: u8);
@@ -57,12 +60,17 @@ impl Launcher {
         Ok(Launcher(protocol))
     }
 
-    pub fn me(&self) -> Process {
+    pub fn me(&self) -> Rank {
         self.0.me()
     }
 
     pub fn size(&self) -> usize {
         self.0.size()
+    }
+
+    /// A name that all processes of the job get, and those of no other.
+    pub fn job_name(&self) -> Vec<u8> {
+        self.0.job_name()
     }
 
     /// Which of the command line's programs this process runs.
@@ -84,7 +92,7 @@ impl Launcher {
         host.extend(rustix::system::uname().nodename().to_bytes());
         self.put("host", &host)?;
         self.fence(&mut || {})?;
-        let hosts = (0..self.size() as u32).map(|rank| self.get(Process(rank), "host"));
+        let hosts = (0..self.size() as u32).map(|rank| self.get(Rank(rank), "host"));
         Ok(Placement::new(self.me(), hosts.collect::<Result<Vec<_>>>()?))
     }
 
@@ -106,7 +114,7 @@ impl Launcher {
     }
 
     /// What `from` put under `key` before a fence that has ended.
-    pub fn get(&self, from: Process, key: &str) -> Result<Vec<u8>> {
+    pub fn get(&self, from: Rank, key: &str) -> Result<Vec<u8>> {
         self.0.get(from, key)
     }
 
@@ -135,6 +143,6 @@ fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-fn never_put(from: Process, key: &str) -> error::Error {
+fn never_put(from: Rank, key: &str) -> Error {
     error!(Other, "the launcher has no value {key:?} from rank {}", from.0)
 }

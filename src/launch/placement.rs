@@ -6,7 +6,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use crate::process::Process;
+use super::rank::Rank;
 
 #[derive(Clone, Debug)]
 pub struct Placement {
@@ -14,7 +14,7 @@ pub struct Placement {
     blocks: Vec<Block>,
     period: u32,
     nodes: usize,
-    neighbours: Vec<Process>,
+    neighbours: Vec<Rank>,
 }
 
 /// From the process `start` up to the next block, consecutive nodes hold `per_node` processes each.
@@ -33,7 +33,7 @@ impl Block {
 
 impl Placement {
     /// `labels` has an entry for each process, `me` among them, and equal entries for those that share a node.
-    pub fn new<Label: Eq + Hash>(me: Process, labels: impl IntoIterator<Item = Label>) -> Placement {
+    pub fn new<Label: Eq + Hash>(me: Rank, labels: impl IntoIterator<Item = Label>) -> Placement {
         let mut numbers = FxHashMap::default();
         let mut number = |label| {
             let next = numbers.len() as u32;
@@ -53,12 +53,12 @@ impl Placement {
             start += per_node;
         }
 
-        let everyone = (0..nodes.len() as u32).map(Process);
+        let everyone = (0..nodes.len() as u32).map(Rank);
         let neighbours = everyone.filter(|process| nodes[process.index()] == nodes[me.index()]).collect();
         Placement { blocks, period: period as u32, nodes: numbers.len(), neighbours }
     }
 
-    pub fn node_of(&self, process: Process) -> u32 {
+    pub fn node_of(&self, process: Rank) -> u32 {
         let at = process.0 % self.period;
         self.blocks[self.blocks.partition_point(|block| block.start <= at) - 1].node_of(at)
     }
@@ -68,7 +68,7 @@ impl Placement {
     }
 
     /// The processes on this node, this one included, in ascending order.
-    pub fn neighbours(&self) -> &[Process] {
+    pub fn neighbours(&self) -> &[Rank] {
         &self.neighbours
     }
 }
@@ -79,22 +79,22 @@ mod tests {
 
     #[test]
     fn regular_placements_take_constant_space() {
-        let blocked = Placement::new(Process(70), (0..10_000).map(|rank| rank / 64));
-        assert_eq!((blocked.blocks.len(), blocked.nodes(), blocked.node_of(Process(9_999))), (2, 157, 156));
-        assert_eq!(blocked.neighbours(), (64..128).map(Process).collect::<Vec<_>>());
-        let cyclic = Placement::new(Process(0), (0..10_000).map(|rank| rank / 2 % 300));
-        assert_eq!((cyclic.blocks.len(), cyclic.nodes(), cyclic.node_of(Process(9_999))), (1, 300, 199));
+        let blocked = Placement::new(Rank(70), (0..10_000).map(|rank| rank / 64));
+        assert_eq!((blocked.blocks.len(), blocked.nodes(), blocked.node_of(Rank(9_999))), (2, 157, 156));
+        assert_eq!(blocked.neighbours(), (64..128).map(Rank).collect::<Vec<_>>());
+        let cyclic = Placement::new(Rank(0), (0..10_000).map(|rank| rank / 2 % 300));
+        assert_eq!((cyclic.blocks.len(), cyclic.nodes(), cyclic.node_of(Rank(9_999))), (1, 300, 199));
     }
 
     #[test]
     fn every_placement_of_seven_processes_on_three_nodes_is_kept() {
         for code in 0..3u32.pow(7) {
             let label = |rank: u32| code / 3u32.pow(rank) % 3;
-            let placement = Placement::new(Process(2), (0..7).map(label));
+            let placement = Placement::new(Rank(2), (0..7).map(label));
             for (a, b) in (0..7).flat_map(|a| (0..7).map(move |b| (a, b))) {
-                assert_eq!(placement.node_of(Process(a)) == placement.node_of(Process(b)), label(a) == label(b));
-                assert!((placement.node_of(Process(a)) as usize) < placement.nodes());
-                assert_eq!(placement.neighbours().contains(&Process(a)), label(a) == label(2));
+                assert_eq!(placement.node_of(Rank(a)) == placement.node_of(Rank(b)), label(a) == label(b));
+                assert!((placement.node_of(Rank(a)) as usize) < placement.nodes());
+                assert_eq!(placement.neighbours().contains(&Rank(a)), label(a) == label(2));
             }
         }
     }

@@ -16,11 +16,11 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 
+use super::rank::Rank;
 use super::wire::{LONGEST_LINE, Message};
 use super::{Protocol, mapping, never_put, variable};
+use crate::base::error::{Error, Result};
 use crate::error;
-use crate::error::{Error, Result};
-use crate::process::Process;
 use crate::sys::inherited;
 
 /// The bytes in one piece of a value. In hexadecimal, with the rest of the request, they fit Slurm's 1024.
@@ -36,7 +36,7 @@ const ABORT_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Client {
     link: Link,
-    me: Process,
+    me: Rank,
     size: usize,
     job_name: String,
     appnum: Option<i32>,
@@ -88,7 +88,7 @@ impl Client {
         let universe_size = known(link.ask("get_universe_size", "universe_size")?, "size");
         let reply = link.ask("get_my_kvsname", "my_kvsname")?;
         let job_name = reply.field("kvsname").ok_or_else(|| unexpected(&reply))?.to_string();
-        Ok(Client { link, me: Process(rank as u32), size: size as usize, job_name, appnum, universe_size })
+        Ok(Client { link, me: Rank(rank as u32), size: size as usize, job_name, appnum, universe_size })
     }
 
     fn look_up(&self, key: &str) -> Result<Option<String>> {
@@ -98,12 +98,16 @@ impl Client {
 }
 
 impl Protocol for Client {
-    fn me(&self) -> Process {
+    fn me(&self) -> Rank {
         self.me
     }
 
     fn size(&self) -> usize {
         self.size
+    }
+
+    fn job_name(&self) -> Vec<u8> {
+        self.job_name.clone().into_bytes()
     }
 
     fn appnum(&self) -> Option<i32> {
@@ -144,7 +148,7 @@ impl Protocol for Client {
         Ok(())
     }
 
-    fn get(&self, from: Process, key: &str) -> Result<Vec<u8>> {
+    fn get(&self, from: Rank, key: &str) -> Result<Vec<u8>> {
         let damaged = || error!(Other, "the launcher has damaged the value {key:?} from rank {}", from.0);
         let mut value = Vec::new();
         for index in 0.. {
@@ -276,7 +280,7 @@ impl Link {
 }
 
 /// PMI's keys are job-wide, so ours include their owner.
-fn piece_key(owner: Process, key: &str, index: usize) -> String {
+fn piece_key(owner: Rank, key: &str, index: usize) -> String {
     format!("{key}-{}-{index}", owner.0)
 }
 
@@ -304,7 +308,7 @@ mod tests {
     use std::os::unix::net::UnixStream;
 
     use super::*;
-    use crate::fuzz;
+    use crate::testing::fuzz;
 
     /// A client whose server takes requests as Slurm does, one from each read. It is slow to read after
     /// the key `address`, and holds back a fence's end until the next request.
@@ -346,12 +350,12 @@ mod tests {
     #[test]
     fn values_of_any_length_come_back() {
         let client = client();
-        assert_eq!((client.me(), client.size(), client.appnum()), (Process(3), 4, None));
+        assert_eq!((client.me(), client.size(), client.appnum()), (Rank(3), 4, None));
         for len in [0, 1, PIECE - 1, PIECE, PIECE + 1, 10 * PIECE] {
             let (key, value): (_, Vec<u8>) = (format!("{len:032}"), (0..len).map(|at| at as u8).collect());
             client.put(&key, &value).unwrap();
-            assert_eq!(client.get(Process(3), &key).unwrap(), value);
-            assert!(client.get(Process(2), &key).is_err());
+            assert_eq!(client.get(Rank(3), &key).unwrap(), value);
+            assert!(client.get(Rank(2), &key).is_err());
         }
     }
 
@@ -361,7 +365,7 @@ mod tests {
         client.put("address", b"here").unwrap();
         let mut fetched = Vec::new();
         let mut fetch = || {
-            fetched = client.get(Process(3), "address").unwrap();
+            fetched = client.get(Rank(3), "address").unwrap();
             Duration::from_secs(3600)
         };
         client.fence(&mut fetch).unwrap();
@@ -386,7 +390,7 @@ mod tests {
             let client = Client::introduce(Link::new(near.into()), 7)?;
             assert!(client.me().index() < client.size());
             client.put("key", b"value")?;
-            let value = client.get(Process(0), "key")?;
+            let value = client.get(Rank(0), "key")?;
             client.finalize()?;
             // Last, since a fence takes no reply that comes early.
             client.fence(&mut || Duration::ZERO).map(|()| value)

@@ -6,12 +6,13 @@ use std::os::fd::BorrowedFd;
 use std::os::unix::process::parent_id;
 use std::time::Duration;
 
+use super::rank::Rank;
 use super::{Protocol, never_put, variable};
-use crate::error::{Error, Result};
-use crate::process::Process;
+use crate::base::error::{Error, Result};
+use crate::base::settings;
+use crate::error;
 use crate::sys::pmix::{Connection, Loaded, Value, WILDCARD};
 use crate::sys::signals;
-use crate::{error, settings};
 
 const SONAME: &str = "libpmix.so.2";
 
@@ -35,12 +36,16 @@ impl Client {
 }
 
 impl Protocol for Client {
-    fn me(&self) -> Process {
-        Process(self.server.rank())
+    fn me(&self) -> Rank {
+        Rank(self.server.rank())
     }
 
     fn size(&self) -> usize {
         self.size
+    }
+
+    fn job_name(&self) -> Vec<u8> {
+        self.server.namespace().to_vec()
     }
 
     fn appnum(&self) -> Option<i32> {
@@ -71,7 +76,7 @@ impl Protocol for Client {
         }
     }
 
-    fn get(&self, from: Process, key: &str) -> Result<Vec<u8>> {
+    fn get(&self, from: Rank, key: &str) -> Result<Vec<u8>> {
         match self.server.get(from.0, &our_key(key), false) {
             Some(Value::Bytes(bytes)) => Ok(bytes),
             _ => Err(never_put(from, key)),

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::rank::Rank;
 use super::{Protocol, never_put};
-use crate::collections::HashMap;
+use crate::base::collections::HashMap;
+use crate::base::error::Result;
 use crate::error;
-use crate::error::Result;
-use crate::process::Process;
 
 const USE_ANOTHER: &str =
     "start it with Volley's mpiexec, Hydra, Open MPI's mpirun, srun --mpi=pmi2 or srun --mpi=pmix";
@@ -42,12 +42,16 @@ impl Singleton {
 }
 
 impl Protocol for Singleton {
-    fn me(&self) -> Process {
-        Process(0)
+    fn me(&self) -> Rank {
+        Rank(0)
     }
 
     fn size(&self) -> usize {
         1
+    }
+
+    fn job_name(&self) -> Vec<u8> {
+        [rustix::system::uname().nodename().to_bytes(), &std::process::id().to_ne_bytes()].concat()
     }
 
     fn appnum(&self) -> Option<i32> {
@@ -71,7 +75,7 @@ impl Protocol for Singleton {
         Ok(())
     }
 
-    fn get(&self, from: Process, key: &str) -> Result<Vec<u8>> {
+    fn get(&self, from: Rank, key: &str) -> Result<Vec<u8>> {
         self.values.lock().get(key).cloned().ok_or_else(|| never_put(from, key))
     }
 

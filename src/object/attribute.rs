@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use super::Meta;
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// The kind of object that a key or an error handler was made for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

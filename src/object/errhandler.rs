@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Meta, Owner};
-use crate::error::Error;
+use crate::base::error::Error;
 
 pub struct Errhandler {
     pub meta: Meta,

@@ -17,7 +17,7 @@ pub use attribute::{Keyval, Owner, Value};
 pub use errhandler::{Blame, Errhandler, Reaction};
 pub use info::{Info, MEMORY_KINDS};
 
-use crate::error::Error;
+use crate::base::error::Error;
 
 #[derive(Default)]
 pub struct Meta {

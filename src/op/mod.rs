@@ -16,9 +16,9 @@ use std::sync::{Arc, LazyLock};
 pub use kernel::Kernel;
 use kernel::Vectors;
 
+use crate::base::error::Result;
 use crate::datatype::{Buffer, Datatype, Predefined};
 use crate::error;
-use crate::error::Result;
 
 macro_rules! builtins {
     ($($variant:ident $name:literal,)*) => {

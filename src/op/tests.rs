@@ -4,8 +4,8 @@ use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::*;
+use crate::base::error::Class;
 use crate::datatype::{Constructor, Unit};
-use crate::error::Class;
 
 fn reduce<const N: usize>(op: Builtin, element: Predefined, a: [u8; N], b: [u8; N]) -> [u8; N] {
     let inout = Buffer::from_vec(b.to_vec());

@@ -10,11 +10,12 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{Channel, Mode};
+use super::channel::Channel;
+use crate::base::error::Result;
 use crate::completion::Status;
 use crate::datatype::Buffer;
 use crate::error;
-use crate::error::Result;
+use crate::protocol::Mode;
 use crate::request::{self, Request};
 use crate::transport::Activity;
 use crate::worker::pool;
@@ -144,7 +145,7 @@ impl SendBuffer {
                 "a message of {len} bytes and MPI_BSEND_OVERHEAD does not fit in the attached buffer of {size} bytes, of which {used} are in use"
             ));
         }
-        if !buffer.span().is_some_and(|span| channel.send_express(span, dest, tag)) {
+        if buffer.span().and_then(|span| channel.try_send(span, dest, tag)).is_none() {
             let copy = Buffer::scratch(buffer.len())?;
             copy.copy_from(buffer);
             attached.used.fetch_add(space, Relaxed);

@@ -1,26 +1,27 @@
-//! Sending and receiving. This is the tagged path.
+//! Sending and receiving: ranks become peers, and calls become a worker's operations.
 //!
-//! Its budget for a small message below `MPI_THREAD_MULTIPLE`: no lock, no allocation, no system call, no indirect
-//! call, and for the blocking calls no request. Ranks and tags are checked by the caller.
+//! The budget for a small message: no atomic update, no allocation, no system call, no indirect call, and for the
+//! blocking calls no request. Ranks and tags are checked by the caller.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Context, Mode};
-use crate::completion::Status;
+use super::context::Context;
+use crate::completion::{Outcome, Status};
 use crate::datatype::{Buffer, Span};
-use crate::process::{Members, Process};
-use crate::protocol::{Envelope, Pattern};
+use crate::job::{Members, Peer, PeerCache};
+use crate::protocol::{Destination, Envelope, Mode, Pattern};
 use crate::request::Request;
-use crate::transport::INLINE;
-use crate::worker::{Pool, await_frame, pool};
+use crate::worker::{Pool, pool, spin_briefly};
 
 /// One rank's end of a context.
 pub struct Channel {
     /// Atomic only for [`rebind`](Self::rebind).
     context: AtomicU64,
     rank: i32,
-    peers: Members,
+    members: Members,
+    /// The members' cache, one step closer. It is empty while the fast paths are off, which turns them off at no cost.
+    fast_peers: PeerCache,
     pub(super) pool: &'static Pool,
 }
 
@@ -37,13 +38,15 @@ fn or_any(value: Option<i32>) -> i32 {
 }
 
 impl Channel {
-    /// Receivers will see `rank` as the source. `peers` are those whom ranks in calls refer to.
-    pub fn new(context: Context, rank: usize, peers: Members) -> Self {
-        Channel { context: AtomicU64::new(context.to_bits()), rank: rank as i32, peers, pool: pool() }
+    /// Receivers will see `rank` as the source. `members` are those whom ranks in calls refer to.
+    pub fn new(context: Context, rank: usize, members: Members) -> Self {
+        let fast_peers = if pool().has_fast_paths() { members.peer_cache().clone() } else { PeerCache::default() };
+        Channel { context: AtomicU64::new(context.to_bits()), rank: rank as i32, members, fast_peers, pool: pool() }
     }
 
     pub fn with_context(&self, context: Context) -> Self {
-        Channel { context: AtomicU64::new(context.to_bits()), peers: self.peers.clone(), ..*self }
+        let (members, fast_peers) = (self.members.clone(), self.fast_peers.clone());
+        Channel { context: AtomicU64::new(context.to_bits()), members, fast_peers, ..*self }
     }
 
     /// The same ranks, with a matching space of their own for the library's messages. `plane` is from 1 to 7.
@@ -73,106 +76,117 @@ impl Channel {
 
     #[inline(always)]
     pub fn peers(&self) -> &Members {
-        &self.peers
+        &self.members
     }
 
-    /// The worker, the process and the envelope of a message.
     #[inline(always)]
-    fn address(&self, dest: usize, tag: i32) -> (usize, Process, Envelope) {
-        let context = self.context();
-        let envelope = Envelope::new(context.to_bits(), self.rank, tag);
-        (context.worker(self.rank, dest as i32, tag), self.peers.process(dest), envelope)
+    pub fn peer(&self, rank: usize) -> Peer {
+        let known = self.fast_peers.get(rank).filter(|&peer| peer != Peer::NONE);
+        known.unwrap_or_else(|| self.members.peer(rank, self.pool.peers()))
     }
 
-    /// The worker and the pattern of a receive.
+    /// The worker, the peer and the pattern of a receive.
     #[inline(always)]
-    pub(super) fn pattern(&self, source: Option<usize>, tag: Option<i32>) -> (usize, Pattern) {
-        let (context, source, tag) = (self.context(), or_any(source.map(|rank| rank as i32)), or_any(tag));
-        (context.worker(self.rank, source, tag), Pattern::new(context.to_bits(), source, tag))
+    pub(super) fn pattern(&self, context: Context, source: Option<usize>, tag: Option<i32>) -> (usize, Peer, Pattern) {
+        let from = source.map_or(Peer::NONE, |rank| self.peer(rank));
+        let (source, tag) = (or_any(source.map(|rank| rank as i32)), or_any(tag));
+        (context.worker(self.rank, source, tag), from, Pattern::new(context.to_bits(), source, tag))
     }
 
-    /// Sends a small message in standard mode, if that can be done by writing one cache line.
     #[inline(always)]
-    pub fn send_express(&self, buffer: Span, dest: usize, tag: i32) -> bool {
-        let (worker, to, envelope) = self.address(dest, tag);
-        let Some(mut endpoint) = self.pool.try_lock(worker) else { return false };
-        endpoint.send_express(to, envelope, buffer)
+    pub fn isend(&self, data: &Buffer, dest: usize, tag: i32, mode: Mode) -> Request {
+        self.isend_in(self.context(), data, dest, tag, mode)
     }
 
-    /// Starts a send in standard mode, if the whole message can go to the transport now.
-    #[inline(always)]
-    pub fn send_at_once(&self, buffer: Span, dest: usize, tag: i32) -> Option<Request> {
-        let (worker, to, envelope) = self.address(dest, tag);
-        self.pool.try_lock(worker)?.send_at_once(to, dest as i32, envelope, buffer).map(Request::from)
-    }
-
+    /// [`isend`](Self::isend) in another context of the same ranks.
     #[inline]
-    pub fn isend(&self, buffer: &Buffer, dest: usize, tag: i32, mode: Mode) -> Request {
-        let (worker, to, envelope) = self.address(dest, tag);
-        let mut endpoint = self.pool.lock(worker);
-        if mode == Mode::Standard
-            && let Some(span) = buffer.span()
-            && endpoint.send_express(to, envelope, span)
-        {
-            return Request::done();
-        }
-        let watched = endpoint.send(to, dest as i32, envelope, buffer, mode);
+    pub fn isend_in(&self, context: Context, data: &Buffer, dest: usize, tag: i32, mode: Mode) -> Request {
+        let to = Destination { peer: self.peer(dest), rank: dest as i32 };
+        let mut endpoint = self.pool.lock(context.worker(self.rank, to.rank, tag));
+        let watched = endpoint.send(to, Envelope::new(context.to_bits(), self.rank, tag), data, mode);
         self.pool.unlock(endpoint);
-        watched.map_or_else(Request::done, Request::from)
+        watched.into()
     }
 
-    /// Takes a small message straight from the transport, if it has come and is the next from `source`. Returns its size.
     #[inline(always)]
-    pub fn receive_at_once(&self, buffer: Span, source: usize, tag: i32) -> Option<usize> {
-        let (context, source) = (self.context(), source as i32);
-        let (from, envelope) = (self.peers.process(source as usize), Envelope::new(context.to_bits(), source, tag));
-        let mut endpoint = self.pool.try_lock(context.worker(self.rank, source, tag))?;
-        let wanted = |found, len| found == envelope && len <= INLINE;
-        Some(endpoint.receive_express(from, wanted, buffer).ok()?.bytes)
+    pub fn irecv(&self, into: Buffer, source: Option<usize>, tag: Option<i32>) -> Request {
+        self.irecv_in(self.context(), into, source, tag)
     }
 
-    /// Receives straight from the transport, if the message is the next from `source` and comes within a short spin.
+    /// [`irecv`](Self::irecv) in another context of the same ranks.
+    #[inline]
+    pub fn irecv_in(&self, context: Context, into: Buffer, source: Option<usize>, tag: Option<i32>) -> Request {
+        let (worker, from, pattern) = self.pattern(context, source, tag);
+        let mut endpoint = self.pool.lock(worker);
+        let watched = endpoint.receive(from, pattern, into);
+        self.pool.unlock(endpoint);
+        watched.into()
+    }
+
+    /// A blocking receive. It needs no request if the message is the next from `source`, and comes within a short spin.
     #[inline(always)]
-    pub fn receive_soon(&self, buffer: Span, source: usize, tag: Option<i32>) -> Option<Status> {
-        let ((worker, pattern), from) = (self.pattern(Some(source), tag), self.peers.process(source));
+    pub fn receive(
+        &self,
+        into: Buffer,
+        source: Option<usize>,
+        tag: Option<i32>,
+        wait: impl FnOnce(&Request),
+    ) -> Outcome {
+        if let Some(status) = into.span().and_then(|span| self.receive_next(span, source?, tag)) {
+            return status.into();
+        }
+        let request = self.irecv(into, source, tag);
+        wait(&request);
+        request.finish()
+    }
+
+    #[inline(always)]
+    fn receive_next(&self, into: Span, source: usize, tag: Option<i32>) -> Option<Status> {
+        let (worker, from, pattern) = self.pattern(self.context(), Some(source), tag);
         loop {
-            let taken = self.pool.lock(worker).receive_express(from, |found, _| pattern.matches(found), buffer);
+            let mut endpoint = self.pool.lock(worker);
+            let taken = endpoint.receive_next(from, |found| pattern.matches(found), into, false);
+            let sweep_is_due = matches!(taken, Err(None)) && endpoint.takes_sweep();
+            drop(endpoint);
             match taken {
                 Ok(status) => return Some(status),
-                Err(Some(lookout)) if await_frame(lookout, buffer.size(), self.pool.node()) => {}
+                Err(Some(frame)) if spin_briefly(self.pool.node(), || frame.has_come(into.size())) => {}
+                Err(None) if sweep_is_due => _ = self.pool.sweep(),
                 Err(_) => return None,
             }
         }
     }
 
-    /// [`receive_soon`](Self::receive_soon), after the sweep that is due now and then, which may run user code.
-    #[inline(always)]
-    pub fn receive_express(&self, buffer: Span, source: usize, tag: Option<i32>) -> Option<Status> {
-        if self.pool.lock(self.pattern(Some(source), tag).0).takes_sweep() {
-            self.pool.sweep();
-        }
-        self.receive_soon(buffer, source, tag)
-    }
-
-    /// [`irecv`](Self::irecv), if that takes no more than joining the line of receives.
-    #[inline(always)]
-    pub fn irecv_express(&self, buffer: Span, source: usize, tag: i32) -> Option<Request> {
-        let (worker, pattern) = self.pattern(Some(source), Some(tag));
-        self.pool.try_lock(worker)?.post_express(pattern, buffer).map(Request::from)
-    }
-
-    #[inline(always)]
-    pub fn irecv(&self, buffer: Buffer, source: Option<usize>, tag: Option<i32>) -> Request {
-        let (worker, pattern) = self.pattern(source, tag);
-        let mut endpoint = self.pool.lock(worker);
-        let watched = endpoint.receive(pattern, buffer);
-        self.pool.unlock(endpoint);
-        watched.into()
-    }
-
     /// A receive from the null process, which is complete at once.
     pub fn receive_from_nobody(&self) -> Request {
-        let (worker, pattern) = self.pattern(None, None);
+        let (worker, _, pattern) = self.pattern(self.context(), None, None);
         self.pool.lock(worker).finished(pattern.context(), Status::FROM_NOBODY).into()
+    }
+}
+
+/// The first case of each operation by itself, for the entry points to inline. Each gives `None`, having changed nothing,
+/// in any other case. That includes a rank out of range, so these need no check of it.
+impl Channel {
+    #[inline(always)]
+    pub fn try_send(&self, data: Span, dest: usize, tag: i32) -> Option<()> {
+        let (to, context) = (self.fast_peers.get(dest)?, self.context());
+        let mut endpoint = self.pool.try_lock(context.worker(self.rank, dest as i32, tag))?;
+        endpoint.inject(to, Envelope::new(context.to_bits(), self.rank, tag), data).then_some(())
+    }
+
+    /// Returns the size of the message.
+    #[inline(always)]
+    pub fn try_receive(&self, into: Span, source: usize, tag: i32) -> Option<usize> {
+        let (from, context) = (self.fast_peers.get(source)?, self.context());
+        let envelope = Envelope::new(context.to_bits(), source as i32, tag);
+        let mut endpoint = self.pool.try_lock(context.worker(self.rank, source as i32, tag))?;
+        Some(endpoint.receive_next(from, |found| found == envelope, into, true).ok()?.bytes)
+    }
+
+    #[inline(always)]
+    pub fn try_post(&self, into: Span, source: usize, tag: i32) -> Option<Request> {
+        let (from, context) = (self.fast_peers.get(source).filter(|&peer| peer != Peer::NONE)?, self.context());
+        let mut endpoint = self.pool.try_lock(context.worker(self.rank, source as i32, tag))?;
+        endpoint.post(from, Pattern::new(context.to_bits(), source as i32, tag), into).map(Request::from)
     }
 }

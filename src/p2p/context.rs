@@ -7,8 +7,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::completion::threaded;
-use crate::process::Process;
+use crate::job::Job;
+use crate::sys::threads::threaded;
 use crate::transport::WORKERS;
 
 // From the lowest bit: 5 bits of worker, 2 of spreading, 3 of plane, 53 of identity, and 1 that marks a named context.
@@ -42,8 +42,8 @@ impl Context {
     pub const FINISH: Context = Context(NAMED | PLANE | 1);
 
     /// Only the first `usable` workers reach every process. All processes give the same number.
-    pub fn configure(me: Process, processes: usize, workers: usize, usable: usize) {
-        let (me, processes, workers) = (me.0.into(), processes as u64, workers.min(usable) as u64);
+    pub fn configure(job: &Job, workers: usize, usable: usize) {
+        let (me, processes, workers) = (job.me.rank().into(), job.size() as u64, workers.min(usable) as u64);
         let spread = SPREAD.min(usable as u64);
         ALLOCATOR.get_or_init(|| Allocator { me, processes, workers, spread, made: AtomicU64::new(0) });
     }

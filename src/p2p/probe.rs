@@ -1,11 +1,13 @@
 //! Looking at messages before receiving them.
 
-use super::{Channel, Context};
+use super::channel::Channel;
+use super::context::Context;
+use crate::base::error::Result;
 use crate::completion::Status;
 use crate::datatype::Buffer;
 use crate::protocol::{Arrival, Endpoint, Pattern};
 use crate::request::Request;
-use crate::worker::{Home, pool};
+use crate::worker::{WorkerSet, pool};
 
 /// A message that a matched probe has set aside for one receive.
 pub struct Message {
@@ -32,33 +34,41 @@ impl Message {
 
 impl Channel {
     /// The status of the message that a receive would get. With `block`, waits until there is one.
-    pub fn probe(&self, source: Option<usize>, tag: Option<i32>, block: bool) -> Option<Status> {
-        self.search(self.pattern(source, tag), block, Endpoint::probe)
+    pub fn probe(&self, source: Option<usize>, tag: Option<i32>, block: bool) -> Result<Option<Status>> {
+        self.search(source, tag, block, |endpoint, _, pattern| endpoint.probe(pattern), Some)
     }
 
     /// Like [`probe`](Self::probe), but no other receive can get the message any more.
-    pub fn matched_probe(&self, source: Option<usize>, tag: Option<i32>, block: bool) -> Option<Message> {
-        let (worker, pattern) = self.pattern(source, tag);
-        self.search((worker, pattern), block, Endpoint::take).map(|arrival| Message { arrival, worker })
+    pub fn matched_probe(&self, source: Option<usize>, tag: Option<i32>, block: bool) -> Result<Option<Message>> {
+        let take =
+            |endpoint: &mut Endpoint, worker, pattern| Some(Message { arrival: endpoint.take(pattern)?, worker });
+        self.search(source, tag, block, take, |_| None)
     }
 
+    /// Has `look` search the unexpected messages. A message that arrives during a wait may stay in the transport, so its
+    /// status first goes to `arrived`. If that is not enough, progress moves it to where `look` finds it.
     fn search<T>(
         &self,
-        (worker, pattern): (usize, Pattern),
+        source: Option<usize>,
+        tag: Option<i32>,
         block: bool,
-        look: impl Fn(&mut Endpoint, Pattern) -> Option<T>,
-    ) -> Option<T> {
-        let mut has_progressed = false;
+        look: impl Fn(&mut Endpoint, usize, Pattern) -> Option<T>,
+        arrived: impl Fn(Status) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let ((worker, from, pattern), mut has_progressed) = (self.pattern(self.context(), source, tag), false);
         loop {
             let mut endpoint = self.pool.lock(worker);
-            let found = look(&mut endpoint, pattern);
+            let found = look(&mut endpoint, worker, pattern);
             if found.is_some() || (has_progressed && !block) {
                 self.pool.unlock(endpoint);
-                return found;
+                return if found.is_some() { Ok(found) } else { self.pool.peers().health(from).map(|()| None) };
             }
-            let arrival = block.then(|| Request::from(endpoint.await_arrival(pattern)));
+            let arrival = block.then(|| Request::from(endpoint.await_arrival(from, pattern)));
             drop(endpoint);
-            arrival.map_or_else(|| self.pool.test(Home::of(Some(worker))), |arrival| arrival.settle());
+            if let Some(found) = arrival.map(Request::wait).transpose()?.and_then(&arrived) {
+                return Ok(Some(found));
+            }
+            self.pool.test(WorkerSet::of(Some(worker)));
             has_progressed = true;
         }
     }

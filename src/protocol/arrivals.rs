@@ -4,84 +4,88 @@ use std::mem::ManuallyDrop;
 
 use smallvec::SmallVec;
 
+use super::envelope::{Envelope, Pattern};
 use super::flow::FlowControl;
-use super::frames::{EAGER, Frame, Offer};
-use super::matching::{Posted, Unexpected};
-use super::rendezvous::{Receive, Sent, Transfers, outcome, reply};
-use super::{Envelope, Pattern};
-use crate::completion::{Pending, Status};
-use crate::fatal::fatal;
-use crate::process::Process;
-use crate::transport::shm::Incoming;
-use crate::transport::{Backlog, Flow, Header, INLINE, Payload};
+use super::frames::{EAGER, Frame};
+use super::matching::{Posted, Recallable, Unexpected};
+use super::operations::{Operations, Receive, outcome};
+use crate::base::collections::HashMap;
+use crate::completion::Status;
+use crate::job::{Peer, Peers};
+use crate::transport::{Backlog, Flow, Header, INLINE, Offer, Payload};
+
+/// No transport sends a longer message in fragments.
+const LONGEST_FRAGMENTED: u64 = 1 << 24;
 
 /// A message that came before its receive.
 pub struct Arrival {
-    pub(super) from: Process,
+    pub(super) from: Peer,
     pub(super) envelope: Envelope,
-    pub(super) content: Content,
+    content: Content,
+    /// The sender's number for it, if the sender waits for the match.
+    send: Option<u32>,
 }
 
-pub enum Content {
-    /// With the sender's number for it, if the sender waits for the match.
-    Here(SmallVec<[u8; INLINE]>, Option<u32>),
-    Announced(Offer, u32),
+enum Content {
+    Here(SmallVec<[u8; INLINE]>),
+    Offered(Offer),
 }
 
 impl Arrival {
     pub fn status(&self) -> Status {
         self.envelope.status(match &self.content {
-            Content::Here(bytes, _) => bytes.len(),
-            Content::Announced(offer, _) => offer.len,
+            Content::Here(bytes) => bytes.len(),
+            Content::Offered(offer) => offer.len,
         })
     }
 
     pub fn context(&self) -> u64 {
         self.envelope.context
     }
+}
 
-    fn send(&self) -> Option<u32> {
-        match self.content {
-            Content::Here(_, send) => send,
-            Content::Announced(_, send) => Some(send),
-        }
+impl Recallable for Arrival {
+    type Key = (Peer, u32);
+
+    fn key(&self) -> Option<Self::Key> {
+        self.send.map(|send| (self.from, send))
     }
 }
 
-/// All that a frame's handler may touch.
-pub struct State {
-    pub posted: Posted<Receive>,
-    pub unexpected: Unexpected<Arrival>,
-    /// The blocking probes that have found nothing yet.
-    pub probes: Posted<Pending>,
-    pub received: u64,
-    pub transfers: Transfers,
-    pub flow: FlowControl,
+/// An eager message of which only some fragments have come.
+struct Partial {
+    envelope: Envelope,
+    len: usize,
+    arrived: usize,
+    /// Its receive, or if none was posted when it began, the bytes so far.
+    into: Result<Receive, Vec<u8>>,
 }
 
-/// Ends the oldest receives, for as long as the next small messages on `lane` are just what they name. Returns how many.
-#[inline(never)]
-pub fn complete_run(lane: &mut Incoming, posted: &mut Posted<Receive>) -> u32 {
-    lane.take_run(
-        EAGER,
-        #[inline(always)]
-        |[context, label], payload| {
-            let envelope = Envelope { context, label };
-            complete_oldest(posted, |pattern| pattern == envelope.pattern(0), envelope, payload)
-        },
-    )
+/// All that a frame's handler may touch.
+pub struct Matcher {
+    pub posted: Posted<Receive>,
+    pub unexpected: Unexpected<Arrival>,
+    /// The blocking probes that have found nothing yet, each as a receive with no buffer.
+    pub probes: Posted<Receive>,
+    pub operations: Operations,
+    pub flow: FlowControl,
+    pub received: u64,
+    partial: HashMap<Peer, Partial>,
+    /// The offers that have been recalled, until their senders say that they may be refused.
+    recalled: HashMap<(Peer, u32), Offer>,
 }
 
 /// The usual end of a receive, kept in registers: it is the oldest, its pattern `matches`, and its bytes are plain.
 #[inline(always)]
-fn complete_oldest(
+pub fn complete_oldest(
     posted: &mut Posted<Receive>,
     matches: impl FnOnce(Pattern) -> bool,
     envelope: Envelope,
     payload: Payload,
 ) -> bool {
     let fits = |receive: &Receive| receive.buffer.span().is_some_and(|span| payload.size() <= span.size());
-    let Some(Receive { buffer, pending }) = posted.take_oldest(|pattern, receive| matches(pattern) && fits(receive))
+    let Some(Receive { buffer, pending, .. }) =
+        posted.take_oldest(|pattern, receive| matches(pattern) && fits(receive))
     else {
         return false;
     };
@@ -93,140 +97,229 @@ fn complete_oldest(
 
 /// Ends a receive whose whole message is at hand.
 #[inline(always)]
-pub fn complete(
+fn complete(
     receive: Receive,
-    from: Process,
+    from: Peer,
     envelope: Envelope,
     payload: Payload,
     send: Option<u32>,
-    backlog: &mut Backlog<Sent>,
+    backlog: &mut Backlog,
 ) {
     payload.unpack(&receive.buffer, 0);
     receive.pending.complete(outcome(envelope, payload.size(), receive.buffer.len()));
     if let Some(send) = send {
-        reply(backlog, from, Frame::Release { send, bytes: payload.size() as u64 });
+        backlog.notify(from, Frame::Matched { send }.into());
     }
 }
 
-impl State {
-    #[inline(always)]
-    pub fn handle(&mut self, from: Process, header: Header, payload: Payload, backlog: &mut Backlog<Sent>) -> Flow {
-        if header.kind == EAGER {
-            let envelope = Envelope { context: header.words[0], label: header.words[1] };
-            if complete_oldest(&mut self.posted, |pattern| pattern.matches(envelope), envelope, payload) {
-                self.received += 1;
-                return self.flow_after_match();
-            }
-            return self.arrive(from, envelope, payload, None, backlog);
-        }
-        // Built anew, so that only this branch puts the header in memory.
-        let Header { kind, words: [first, second, third] } = header;
-        self.handle_other(from, Header { kind, words: [first, second, third] }, payload, backlog).unwrap_or_else(|| {
-            fatal(format_args!("rank {} sent a frame of kind {kind} that breaks the protocol", from.0))
-        })
+impl Matcher {
+    pub fn new(unexpected_limit: usize) -> Self {
+        let (posted, unexpected, probes, operations, partial, recalled) = Default::default();
+        let flow = FlowControl::new(unexpected_limit);
+        Matcher { posted, unexpected, probes, operations, flow, received: 0, partial, recalled }
     }
 
-    /// `None` for a frame that no correct peer sends.
-    #[inline(never)]
-    fn handle_other(
+    /// `None` for a frame that no correct peer sends. With `fast`, the commonest case is inlined.
+    #[inline(always)]
+    pub fn handle(
         &mut self,
-        from: Process,
+        from: Peer,
         header: Header,
         payload: Payload,
-        backlog: &mut Backlog<Sent>,
+        backlog: &mut Backlog,
+        fast: bool,
     ) -> Option<Flow> {
+        let Header { kind, words: [context, label, last] } = header;
+        let envelope = Envelope { context, label };
+        if kind == EAGER
+            && fast
+            && complete_oldest(&mut self.posted, |pattern| pattern.matches(envelope), envelope, payload)
+        {
+            self.received += 1;
+            return Some(self.flow_after_match());
+        }
+        // Built anew, so that only this branch puts the header in memory.
+        self.handle_any(from, Header { kind, words: [context, label, last] }, payload, backlog)
+    }
+
+    #[inline(never)]
+    fn handle_any(&mut self, from: Peer, header: Header, payload: Payload, backlog: &mut Backlog) -> Option<Flow> {
         match Frame::decode(header)? {
             Frame::Eager(envelope) => return Some(self.arrive(from, envelope, payload, None, backlog)),
             Frame::Synchronous { envelope, send } => {
                 return Some(self.arrive(from, envelope, payload, Some(send), backlog));
             }
-            Frame::Announce { envelope, send } => {
-                let mut bytes = [0; 16];
-                payload.read(&mut bytes);
-                let offer = Offer::decode(bytes);
+            Frame::Fragment { envelope, len } => return self.add_fragment(from, envelope, len, payload, backlog),
+            Frame::Rendezvous { envelope, send } => {
+                let offer = Offer::decode(payload)?;
                 self.received += 1;
                 let Some(receive) = self.posted.take(envelope) else {
-                    self.queue(Arrival { from, envelope, content: Content::Announced(offer, send) });
+                    self.enqueue(
+                        Arrival { from, envelope, content: Content::Offered(offer), send: Some(send) },
+                        backlog,
+                    );
                     return Some(Flow::Continue);
                 };
-                self.transfers.accept(from, envelope, offer, send, receive, backlog);
+                self.operations.begin_fetch(from, envelope, offer, receive, backlog);
             }
-            Frame::Recall { envelope, send } => {
-                let recalled = |arrival: &Arrival| arrival.from == from && arrival.send() == Some(send);
-                if let Some(arrival) = self.unexpected.remove(envelope, recalled) {
-                    self.count_out(&arrival, backlog);
-                    let parcel = match arrival.content {
-                        Content::Announced(offer, _) => self.transfers.parcel(from, offer),
-                        Content::Here(..) => None,
-                    };
-                    reply(backlog, from, Frame::Recalled { send, parcel: parcel.unwrap_or(0) });
-                }
-            }
+            Frame::Matched { send } => self.operations.matched(from, send)?,
+            Frame::Recall { send } => self.give_back(from, send, backlog),
+            Frame::Recalled { send } => self.operations.recalled(from, send, backlog)?,
+            Frame::Refuse { send } => backlog.refuse(from, self.recalled.remove(&(from, send))?),
             Frame::Throttle(on) => self.flow.set_throttled_by(from, on),
-            frame => self.transfers.handle(from, frame, payload, backlog)?,
         }
         Some(self.flow_after_match())
     }
 
     /// What follows may be the next message, for which the program is about to post a receive.
     #[inline(always)]
-    pub fn flow_after_match(&self) -> Flow {
+    fn flow_after_match(&self) -> Flow {
         if self.posted.len() == 0 { Flow::Pause } else { Flow::Continue }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn arrive(
         &mut self,
-        from: Process,
+        from: Peer,
         envelope: Envelope,
         payload: Payload,
         send: Option<u32>,
-        backlog: &mut Backlog<Sent>,
+        backlog: &mut Backlog,
     ) -> Flow {
-        self.received += 1;
-        let Some(receive) = self.posted.take(envelope) else {
-            self.keep(from, envelope, payload, send, backlog);
-            return Flow::Continue;
-        };
-        complete(receive, from, envelope, payload, send, backlog);
-        self.flow_after_match()
-    }
-
-    /// Copies an unexpected message out of the transport.
-    #[inline(never)]
-    fn keep(
-        &mut self,
-        from: Process,
-        envelope: Envelope,
-        payload: Payload,
-        send: Option<u32>,
-        backlog: &mut Backlog<Sent>,
-    ) {
+        if let Some(receive) = self.posted.take(envelope) {
+            self.received += 1;
+            complete(receive, from, envelope, payload, send, backlog);
+            return self.flow_after_match();
+        }
+        if self.is_left_for_probe(envelope, payload.size(), payload) {
+            return Flow::Leave;
+        }
         let bytes = if payload.size() <= INLINE {
             let mut bytes = [0; INLINE];
             payload.read(&mut bytes);
             SmallVec::from_buf_and_len(bytes, payload.size())
         } else {
-            SmallVec::from_vec(payload.to_vec())
+            let mut bytes = Vec::new();
+            payload.append_to(&mut bytes);
+            SmallVec::from_vec(bytes)
         };
-        if self.flow.hold(from, bytes.len()) {
-            reply(backlog, from, Frame::Throttle(true));
-        }
-        self.queue(Arrival { from, envelope, content: Content::Here(bytes, send) });
+        self.received += 1;
+        self.enqueue(Arrival { from, envelope, content: Content::Here(bytes), send }, backlog);
+        Flow::Continue
     }
 
-    fn queue(&mut self, arrival: Arrival) {
-        while let Some(probe) = self.probes.take(arrival.envelope) {
-            probe.complete(Status::EMPTY);
+    /// A message that a probe awaits stays in the transport if it can: the receive that follows then copies it only once.
+    #[inline(always)]
+    fn is_left_for_probe(&mut self, envelope: Envelope, len: usize, payload: Payload) -> bool {
+        self.probes.len() > 0 && payload.may_stay() && self.answer_probes(envelope, len)
+    }
+
+    /// Returns whether there were any for this message.
+    fn answer_probes(&mut self, envelope: Envelope, len: usize) -> bool {
+        std::iter::from_fn(|| self.probes.take(envelope))
+            .map(|probe| probe.pending.complete(envelope.status(len)))
+            .count()
+            > 0
+    }
+
+    fn add_fragment(
+        &mut self,
+        from: Peer,
+        envelope: Envelope,
+        len: u64,
+        payload: Payload,
+        backlog: &mut Backlog,
+    ) -> Option<Flow> {
+        let len = (len <= LONGEST_FRAGMENTED).then_some(len as usize)?;
+        if !self.partial.contains_key(&from) {
+            let receive = self.posted.take(envelope);
+            if receive.is_none() && self.is_left_for_probe(envelope, len, payload) {
+                return Some(Flow::Leave);
+            }
+            let into = receive.ok_or_else(|| Vec::with_capacity(len));
+            self.partial.insert(from, Partial { envelope, len, arrived: 0, into });
+        }
+        let partial = self.partial.get_mut(&from).filter(|partial| payload.size() <= partial.len - partial.arrived)?;
+        match &mut partial.into {
+            Ok(receive) => payload.unpack(&receive.buffer, partial.arrived),
+            Err(bytes) => payload.append_to(bytes),
+        }
+        partial.arrived += payload.size();
+        if partial.arrived < partial.len {
+            return Some(Flow::Continue);
+        }
+
+        let Partial { envelope, len, into, .. } = self.partial.remove(&from)?;
+        self.received += 1;
+        match into.map_err(|bytes| (bytes, self.posted.take(envelope))) {
+            Ok(receive) => receive.pending.complete(outcome(envelope, len, receive.buffer.len())),
+            Err((bytes, Some(receive))) => complete(receive, from, envelope, bytes[..].into(), None, backlog),
+            Err((bytes, None)) => {
+                self.enqueue(Arrival { from, envelope, content: Content::Here(bytes.into()), send: None }, backlog)
+            }
+        }
+        Some(self.flow_after_match())
+    }
+
+    fn enqueue(&mut self, arrival: Arrival, backlog: &mut Backlog) {
+        if let Content::Here(bytes) = &arrival.content
+            && self.flow.hold(arrival.from, bytes.len())
+        {
+            backlog.notify(arrival.from, Frame::Throttle(true).into());
+        }
+        if self.probes.len() > 0 {
+            self.answer_probes(arrival.envelope, arrival.status().bytes);
         }
         self.unexpected.push(arrival.envelope, arrival);
     }
 
+    /// Removes the oldest unexpected message that matches `pattern`.
+    #[inline]
+    pub fn dequeue(&mut self, pattern: Pattern, backlog: &mut Backlog) -> Option<Arrival> {
+        self.unexpected.take(pattern).inspect(|arrival| self.count_out(arrival, backlog))
+    }
+
     /// Tells flow control that `arrival` has left the queue.
     #[inline]
-    pub fn count_out(&mut self, arrival: &Arrival, backlog: &mut Backlog<Sent>) {
-        if let Content::Here(bytes, _) = &arrival.content {
-            self.flow.release(bytes.len(), |sender| reply(backlog, sender, Frame::Throttle(false)));
+    fn count_out(&mut self, arrival: &Arrival, backlog: &mut Backlog) {
+        if let Content::Here(bytes) = &arrival.content {
+            self.flow.release(bytes.len(), |sender| backlog.notify(sender, Frame::Throttle(false).into()));
         }
+    }
+
+    #[inline]
+    pub fn deliver(
+        &mut self,
+        Arrival { from, envelope, content, send }: Arrival,
+        into: Receive,
+        backlog: &mut Backlog,
+    ) {
+        match content {
+            Content::Here(bytes) => complete(into, from, envelope, bytes[..].into(), send, backlog),
+            Content::Offered(offer) => self.operations.begin_fetch(from, envelope, offer, into, backlog),
+        }
+    }
+
+    /// Takes a message out of matching at its sender's request, unless a receive has got it.
+    fn give_back(&mut self, from: Peer, send: u32, backlog: &mut Backlog) {
+        let Some(arrival) = self.unexpected.recall((from, send)) else { return };
+        self.count_out(&arrival, backlog);
+        if let Content::Offered(offer) = arrival.content {
+            self.recalled.insert((from, send), offer);
+        }
+        backlog.notify(from, Frame::Recalled { send }.into());
+    }
+
+    /// Ends the operations that wait for a peer which has failed.
+    pub fn fail(&mut self, peers: &Peers) {
+        let has_failed = |peer| peers.health(peer).is_err();
+        let unfinished = self.partial.extract_if(|&from, _| has_failed(from));
+        let unfinished = unfinished.filter_map(|(from, partial)| Some(Receive { from, ..partial.into.ok()? }));
+        let queued =
+            [&mut self.posted, &mut self.probes].map(|queue| queue.remove_all(|receive| has_failed(receive.from)));
+        for Receive { from, pending, .. } in queued.into_iter().flatten().chain(unfinished) {
+            pending.complete(peers.health(from).map(|()| Status::EMPTY));
+        }
+        self.operations.fail(peers);
     }
 }

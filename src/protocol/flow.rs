@@ -1,11 +1,10 @@
 //! Flow control: a cap on the memory that unexpected messages take.
 //!
-//! Past the cap, the receiver asks those who fill it to announce their messages and keep the data. A blocking send then
+//! Past the cap, the receiver asks those who fill it to offer their messages and keep the data. A blocking send then
 //! waits for its receive, while envelopes still get through, so a program can take its messages in any order.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::process::Process;
+use crate::base::collections::{HashMap, HashSet};
+use crate::job::Peer;
 
 /// What a waiting message costs beyond its payload.
 const OVERHEAD: usize = 128;
@@ -16,14 +15,14 @@ pub struct FlowControl {
     cap: usize,
     held: usize,
     /// What each sender has added since the cap was reached.
-    excess: FxHashMap<Process, usize>,
+    excess: HashMap<Peer, usize>,
     /// The receivers that have throttled us.
-    throttled_by: FxHashSet<Process>,
+    throttled_by: HashSet<Peer>,
 }
 
 impl FlowControl {
     pub fn new(cap: usize) -> Self {
-        FlowControl { cap, held: 0, excess: FxHashMap::default(), throttled_by: FxHashSet::default() }
+        FlowControl { cap, held: 0, excess: HashMap::default(), throttled_by: HashSet::default() }
     }
 
     pub fn held(&self) -> usize {
@@ -32,7 +31,7 @@ impl FlowControl {
 
     /// Counts a message of `len` bytes that waits here. Returns whether its sender is now to be throttled.
     #[inline]
-    pub fn hold(&mut self, from: Process, len: usize) -> bool {
+    pub fn hold(&mut self, from: Peer, len: usize) -> bool {
         self.held += len + OVERHEAD;
         if self.held <= self.cap {
             return false;
@@ -44,14 +43,14 @@ impl FlowControl {
 
     /// Counts such a message out, and calls `resume` for each sender that may go on.
     #[inline]
-    pub fn release(&mut self, len: usize, resume: impl FnMut(Process)) {
+    pub fn release(&mut self, len: usize, resume: impl FnMut(Peer)) {
         self.held -= len + OVERHEAD;
         if !self.excess.is_empty() && self.held <= self.cap / 2 {
             self.excess.drain().filter(|&(_, excess)| excess > ALLOWANCE).map(|(from, _)| from).for_each(resume);
         }
     }
 
-    pub fn set_throttled_by(&mut self, receiver: Process, on: bool) {
+    pub fn set_throttled_by(&mut self, receiver: Peer, on: bool) {
         if on {
             self.throttled_by.insert(receiver);
         } else {
@@ -60,7 +59,7 @@ impl FlowControl {
     }
 
     #[inline]
-    pub fn is_throttled_by(&self, receiver: Process) -> bool {
+    pub fn is_throttled_by(&self, receiver: Peer) -> bool {
         !self.throttled_by.is_empty() && self.throttled_by.contains(&receiver)
     }
 }

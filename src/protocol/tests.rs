@@ -3,16 +3,19 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{Endpoint, Envelope, Limits, Mode, Pattern};
+use super::{Destination, Endpoint, Envelope, Mode, Pattern};
+use crate::base::settings::SingleCopy;
 use crate::completion::Watched;
 use crate::datatype::Buffer;
-use crate::process::Process;
-use crate::transport::shm::Node;
-use crate::transport::{Activity, Header};
+use crate::job::Peer;
+use crate::node::Node;
+use crate::testing::{local_peers, router};
+use crate::transport::Activity;
 
 fn endpoints(processes: u32, single_copy: bool, unexpected: usize) -> Vec<Endpoint> {
-    let limits = Limits { unexpected, double_copy: 16 << 10 };
-    Node::simulate(processes, single_copy).into_iter().map(|node| Endpoint::new(node, 1, limits)).collect()
+    let nodes = Node::simulate(processes, single_copy);
+    let peers = local_peers(nodes[0]);
+    nodes.into_iter().map(|node| Endpoint::new(router(node, peers, SingleCopy::Auto), 1, unexpected)).collect()
 }
 
 fn settle(endpoints: &mut [Endpoint]) {
@@ -27,14 +30,19 @@ fn exchange(endpoints: &mut [Endpoint], messages: &[(usize, usize, usize, bool)]
     let mut receive_next = |endpoints: &mut [Endpoint], requests: &mut Vec<Watched>| {
         let (id, &(from, to, len, _)) = to_receive.next()?;
         let buffer = Buffer::from_vec(vec![0; len]);
-        requests.push(endpoints[to].receive(Pattern::new(0, from as i32, -1), buffer.clone()));
+        requests.push(endpoints[to].receive(Peer::at(from), Pattern::new(0, from as i32, -1), buffer.clone()));
         received.push((buffer, payload(id, len)));
         Some(())
     };
     for (id, &(from, to, len, synchronous)) in messages.iter().enumerate() {
         let (envelope, buffer) = (Envelope::new(0, from as i32, id as i32), Buffer::from_vec(payload(id, len)));
         let mode = if synchronous { Mode::Synchronous } else { Mode::Standard };
-        requests.extend(endpoints[from].send(Process(to as u32), to as i32, envelope, &buffer, mode));
+        requests.push(endpoints[from].send(
+            Destination { peer: Peer::at(to), rank: to as i32 },
+            envelope,
+            &buffer,
+            mode,
+        ));
         let step = *steps.next().unwrap();
         endpoints[step % endpoints.len()].progress();
         for _ in 0..step % 5 / 2 {
@@ -70,14 +78,4 @@ proptest! {
 fn a_thousand_senders_share_one_receiver() {
     let messages: Vec<_> = (0..40_000).map(|id| (id * 7 % 1000, 0, id % 50, id % 11 == 0)).collect();
     exchange(&mut endpoints(1000, false, 1 << 20), &messages, &[0, 4, 17, 333, 1, 9, 0]);
-}
-
-#[test]
-fn frames_survive_encoding() {
-    use super::frames::Frame;
-    for kind in 0..=u8::MAX {
-        if let Some(frame) = Frame::decode(Header { kind, words: [3 << 32 | 4, 5, 6] }) {
-            assert_eq!(Frame::decode(frame.into()), Some(frame));
-        }
-    }
 }

@@ -4,9 +4,10 @@ use std::mem::ManuallyDrop;
 
 use parking_lot::Mutex;
 
-use super::{Extension, Outcome, Promise, Request, Status};
+use super::handle::{Kind, Request};
+use crate::base::error::Result;
+use crate::completion::{Outcome, Pending as Promise, Record, Status};
 use crate::error;
-use crate::error::Result;
 
 pub trait Callbacks: Send + Sync {
     fn query(&self) -> Outcome;
@@ -14,7 +15,7 @@ pub trait Callbacks: Send + Sync {
     fn cancel(&self, complete: bool) -> Result<()>;
 }
 
-pub(super) struct Generalized {
+struct Generalized {
     callbacks: Box<dyn Callbacks>,
     state: Mutex<State>,
 }
@@ -26,36 +27,39 @@ struct State {
     freed: bool,
 }
 
-impl Generalized {
-    pub(super) fn query(&self) -> Outcome {
+impl Kind for Generalized {
+    fn awaited(&self, own: &'static Record) -> Option<&'static Record> {
+        Some(own)
+    }
+
+    fn peek(&self) -> Outcome {
         self.callbacks.query()
     }
 
-    pub(super) fn cancel(&self, complete: bool) -> Result<()> {
-        self.callbacks.cancel(complete)
+    fn cancel(&self, is_complete: bool) -> Result<()> {
+        self.callbacks.cancel(is_complete)
+    }
+
+    fn free(&self) -> (bool, Result<()>) {
+        let mut state = self.state.lock();
+        state.freed = true;
+        let is_declared = state.promise.is_none();
+        drop(state);
+        (is_declared, if is_declared { self.callbacks.free() } else { Ok(()) })
     }
 }
 
 impl Request {
     pub fn generalized(callbacks: impl Callbacks + 'static) -> Request {
-        let (mut request, promise) = Request::promise();
+        let (request, promise) = Request::promise();
         let state = Mutex::new(State { promise: Some(promise), freed: false });
-        let generalized = Generalized { callbacks: Box::new(callbacks), state };
-        request.0.replace_extension(Some(Box::new(Extension::Generalized(generalized))));
-        request
-    }
-
-    fn as_generalized(&self) -> Option<&Generalized> {
-        match self.extension()? {
-            Extension::Generalized(generalized) => Some(generalized),
-            Extension::Persistent(_) => None,
-        }
+        request.of_kind(Generalized { callbacks: Box::new(callbacks), state })
     }
 
     /// Declares the program's generalized request complete.
     pub fn declare_complete(request: ManuallyDrop<Request>) -> Result<()> {
         let generalized =
-            request.as_generalized().ok_or_else(|| error!(Request, "the request is not a generalized one"))?;
+            request.as_kind::<Generalized>().ok_or_else(|| error!(Request, "the request is not a generalized one"))?;
         let mut state = generalized.state.lock();
         let promise =
             state.promise.take().ok_or_else(|| error!(Request, "the request was declared complete before"))?;
@@ -63,20 +67,6 @@ impl Request {
         // A waiter may free the request as soon as it is complete.
         drop(state);
         promise.complete(Status::EMPTY);
-        if freed { ManuallyDrop::into_inner(request).free() } else { Ok(()) }
-    }
-
-    /// Gives up a request of any kind, in any state.
-    pub fn free(self) -> Result<()> {
-        let Some(generalized) = self.as_generalized() else { return Ok(()) };
-        let mut state = generalized.state.lock();
-        state.freed = true;
-        let undeclared = state.promise.is_some();
-        drop(state);
-        if undeclared {
-            self.into_key();
-            return Ok(());
-        }
-        generalized.callbacks.free()
+        if freed { ManuallyDrop::into_inner(request).release().map(drop) } else { Ok(()) }
     }
 }

@@ -6,14 +6,14 @@ use std::sync::{Arc, OnceLock};
 use crossbeam_utils::atomic::AtomicCell;
 use parking_lot::Mutex;
 
-use super::{Extension, Outcome, Request, Status};
-use crate::completion::Record;
+use super::handle::{Kind, Request};
+use crate::base::error::Result;
+use crate::completion::{Outcome, Record, Status};
 use crate::error;
-use crate::error::Result;
 
 type Attachment = Arc<dyn Any + Send + Sync>;
 
-pub(super) struct Persistent {
+struct Persistent {
     /// Locked because one thread may cancel while another waits.
     state: Mutex<State>,
     /// The record of the active request, for waits to read without the lock.
@@ -26,17 +26,16 @@ struct State {
     active: Option<Request>,
 }
 
-impl Persistent {
-    #[inline]
-    pub(super) fn awaited(&self) -> Option<&'static Record> {
+impl Kind for Persistent {
+    fn awaited(&self, _: &'static Record) -> Option<&'static Record> {
         self.awaited.load()
     }
 
-    pub(super) fn peek(&self) -> Outcome {
+    fn peek(&self) -> Outcome {
         self.state.lock().active.as_ref().map_or(Status::EMPTY.into(), Request::peek)
     }
 
-    pub(super) fn cancel(&self) -> Result<()> {
+    fn cancel(&self, _: bool) -> Result<()> {
         self.state.lock().active.as_ref().map_or(Ok(()), Request::cancel)
     }
 }
@@ -46,17 +45,12 @@ impl Request {
     pub fn persistent(start: impl FnMut() -> Result<Request> + Send + 'static) -> Request {
         let state = Mutex::new(State { start: Box::new(start), active: None });
         let persistent = Persistent { state, awaited: AtomicCell::new(None), attachment: OnceLock::new() };
-        let mut request = Request::finished(Status::EMPTY);
-        request.0.replace_extension(Some(Box::new(Extension::Persistent(persistent))));
-        request
+        Request::finished(Status::EMPTY).of_kind(persistent)
     }
 
     #[inline]
-    pub(super) fn as_persistent(&self) -> Option<&Persistent> {
-        match self.extension()? {
-            Extension::Persistent(persistent) => Some(persistent),
-            Extension::Generalized(_) => None,
-        }
+    fn as_persistent(&self) -> Option<&Persistent> {
+        self.as_kind()
     }
 
     /// Keeps `attachment` with a persistent request, for calls that act on it between start and completion.

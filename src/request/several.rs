@@ -2,10 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::Request;
-use crate::completion::{Awaited, Record};
-use crate::sys::bell::Bell;
-use crate::worker::{Goal, Home, pool};
+use super::handle::Request;
+use crate::completion::{Awaited, Record, Waiter};
+use crate::worker::{Goal, WorkerSet, pool};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Readiness {
@@ -18,7 +17,7 @@ pub enum Readiness {
 #[derive(Default)]
 pub struct AnyOf {
     pending: SmallVec<[(usize, &'static Record); 16]>,
-    home: Home,
+    workers: WorkerSet,
 }
 
 impl AnyOf {
@@ -30,7 +29,7 @@ impl AnyOf {
             Some(record) if record.is_complete() => Readiness::Complete,
             Some(record) => {
                 self.pending.push((index, record));
-                self.home = self.home.and(Home::of(record.worker()));
+                self.workers = self.workers.and(WorkerSet::of(record.worker()));
                 Readiness::Pending
             }
         }
@@ -44,8 +43,8 @@ impl AnyOf {
     pub fn advance(&mut self, block: bool) {
         match block {
             _ if self.is_empty() => {}
-            true => pool().wait(self.home, self),
-            false => pool().test(self.home),
+            true => pool().wait(self.workers, self),
+            false => pool().test(self.workers),
         }
     }
 
@@ -66,8 +65,8 @@ impl Goal for AnyOf {
         self.completed().next().is_some()
     }
 
-    fn watch(&mut self, bell: &'static Bell) -> bool {
-        self.pending.iter().all(|(_, record)| record.watch(bell))
+    fn watch(&mut self, waiter: &'static Waiter) -> bool {
+        self.pending.iter().all(|(_, record)| pool().watch(record, waiter))
     }
 
     fn awaited(&self) -> Vec<(u64, Awaited)> {

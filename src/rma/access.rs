@@ -8,14 +8,14 @@ use super::frames::Action;
 use super::remote::{self, Transfer};
 use super::site::not_attached;
 use super::window::{Flavor, Window};
+use crate::base::error::{Error, Result};
+use crate::base::settings::{self, SingleCopy};
 use crate::datatype::{Buffer, Datatype, Layout};
 use crate::error;
-use crate::error::{Error, Result};
+use crate::node::RemoteBuffer;
 use crate::op::Builtin;
 use crate::request::Request;
-use crate::settings::{self, SingleCopy};
 use crate::sys::cross_memory::Direction;
-use crate::transport::shm;
 use crate::worker::pool;
 
 /// Below this size a frame is faster than UCX's RMA over TCP, whose flush takes more packets.
@@ -236,13 +236,17 @@ impl Window {
             return Some(request.map_or_else(T::done, T::of));
         };
         // While a neighbour has a core and nothing else to do, frames are faster: both sides copy at once.
-        let process = remote.process;
-        let always = || node.crowded() || settings::get().is_ok_and(|all| all.single_copy == SingleCopy::Always);
+        let local_rank = node.local_rank_of(self.comm.peers().process(rank))?;
+        let always =
+            || node.cores.oversubscribed() || settings::get().is_ok_and(|all| all.single_copy == SingleCopy::Always);
         let address = self.site.commons.seat(place).address.load(Relaxed).wrapping_add(offset as u64);
+        #[expect(unsafe_code, reason = "an address in another process")]
+        // SAFETY: the target has published its window's address, and the access has been checked against its size.
+        let target = unsafe { RemoteBuffer::new(local_rank, address) };
         let copied = transfer.len >= SINGLE_COPY_FROM
-            && node.may_copy_with(process)
-            && (always() || !remote::is_at_hand(process))
-            && node.copy(direction, transfer.local(), shm::Remote { process, address }, 0..transfer.len);
+            && node.single_copy.reaches(local_rank)
+            && (always() || !remote::is_at_hand(remote.peer))
+            && node.single_copy.copy(direction, transfer.local(), target, 0..transfer.len);
         copied.then(T::done)
     }
 }

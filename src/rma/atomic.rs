@@ -7,11 +7,10 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, compiler_fence};
-use std::time::Duration;
 
 use super::memory::{load, store};
+use crate::base::error::Result;
 use crate::datatype::{Buffer, Kind, Predefined, Span};
-use crate::error::Result;
 use crate::op::{Builtin, Reduction};
 use crate::sys::membarrier;
 use crate::sys::spin::spin_until;
@@ -24,8 +23,6 @@ const FEW: usize = 8;
 const CALM: u32 = 1024;
 /// The bytes that are updated before others get a turn at the gate's lock.
 const TURN: usize = 32 << 10;
-/// Far longer than any processor holds back a store.
-const DRAIN: Duration = Duration::from_millis(1);
 
 /// All zeroes is an open gate.
 #[derive(Default)]
@@ -89,8 +86,8 @@ impl<'a, I: Iterator<Item = &'a Presence> + Clone> Entrance<'a, I> {
         let mut left = closed.load(Relaxed);
         if left == 0 {
             closed.store(CALM, SeqCst);
-            if self.membarrier && !membarrier::fence_everyone() {
-                std::thread::sleep(DRAIN);
+            if self.membarrier {
+                membarrier::fence_processes();
             }
             self.everyone.clone().for_each(|presence| spin_until(|| (presence.0.load(SeqCst) == 0).then_some(())));
             left = CALM;

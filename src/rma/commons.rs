@@ -10,12 +10,12 @@ use crossbeam_utils::CachePadded;
 
 use super::atomic::{Entrance, Gate, Presence};
 use super::lock::FairLock;
-use crate::completion::threaded;
+use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::error::Result;
-use crate::process::Process;
+use crate::job::Process;
+use crate::node::Node;
 use crate::sys::segment::{Mapping, Shared, page_size};
-use crate::transport::shm::Node;
+use crate::sys::threads::threaded;
 
 /// What one rank shows to the others. Its parts are written by different processes, so they lie apart.
 #[repr(C)]
@@ -65,14 +65,22 @@ impl Commons {
         len: usize,
         share: Range<usize>,
     ) -> Result<Self> {
-        let mapping = node.map(offset, len)?;
+        let mapping = node.memory.map(offset, len)?;
         if !share.is_empty() {
-            node.commit(&mapping, share)?;
+            node.memory.commit(&mapping, share)?;
         }
         // SAFETY: the mapping does not move, and no reference outlives the borrow of its owner.
         let seats: &'static [Seat] = unsafe { &*std::ptr::from_ref(mapping.view(0, processes.len())) };
         let place = processes.iter().position(|&process| process == node.me()).expect("a member joins");
-        Ok(Commons { seats, own: &seats[place], processes, node, membarrier: node.uses_membarrier(), offset, mapping })
+        Ok(Commons {
+            seats,
+            own: &seats[place],
+            processes,
+            node,
+            membarrier: node.doorbells.uses_membarrier(),
+            offset,
+            mapping,
+        })
     }
 
     pub fn seat(&self, place: usize) -> &Seat {
@@ -118,7 +126,7 @@ impl Commons {
     pub fn wake_waiters(&self) {
         for (seat, &process) in self.seats.iter().zip(&self.processes) {
             if seat.waiters.load(SeqCst) > 0 {
-                self.node.ring(process);
+                self.node.local_rank_of(process).inspect(|&local_rank| self.node.doorbells.of(local_rank).notify());
             }
         }
     }
@@ -127,7 +135,7 @@ impl Commons {
 impl Drop for Commons {
     fn drop(&mut self) {
         if self.seats[0].left.fetch_add(1, AcqRel) as usize + 1 == self.seats.len() {
-            drop(self.node.adopt(self.offset, self.mapping.size()));
+            drop(self.node.memory.adopt(self.offset, self.mapping.size()));
         }
     }
 }

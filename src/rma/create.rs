@@ -10,14 +10,13 @@ use super::plan::{Plan, Wish};
 use super::remote::with_service;
 use super::site::Site;
 use super::window::{Flavor, Neighbour, Window};
+use crate::base::error::{Class, Error, Result};
 use crate::coll::{to_bytes, to_words};
 use crate::comm::Comm;
 use crate::datatype::Buffer;
 use crate::error;
-use crate::error::{Class, Error, Result};
-use crate::settings::{self, Switch};
+use crate::node::Region;
 use crate::sys::memory;
-use crate::transport::shm::Region;
 use crate::worker::pool;
 
 /// A process that cannot have this many bytes more is about to be killed anyway, so they are not worth asking about.
@@ -81,7 +80,7 @@ impl Window {
         parent.require_intra()?;
         let (node, comm, allocates) = (pool().node(), parent.dup()?, given.is_none());
         let ranks =
-            Vec::from_iter((0..comm.size()).filter(|&rank| node.place_of(comm.peers().process(rank)).is_some()));
+            Vec::from_iter((0..comm.size()).filter(|&rank| node.local_rank_of(comm.peers().process(rank)).is_some()));
         let (place, one_node) = (ranks.partition_point(|&rank| rank < comm.rank()), ranks.len() == comm.size());
         if flavor == Flavor::Shared && !one_node {
             return Err(error!(RmaShared, "{parent} spans several nodes: split it by MPI_COMM_TYPE_SHARED first"));
@@ -94,7 +93,7 @@ impl Window {
         let reserve = || {
             let plan = plan.ok_or_else(|| error!(NoMem, "the ranks' sizes add up to more than the address space"))?;
             require_memory(if place == 0 { plan.len } else { plan.parts[place].len() })?;
-            let region = (place == 0).then(|| node.allocate(plan.len)).transpose()?;
+            let region = (place == 0).then(|| node.memory.allocate(plan.len)).transpose()?;
             Ok((plan, region))
         };
         let offset = |(_, region): &(Plan, Option<Region>)| region.as_ref().map_or(0, Region::offset);
@@ -109,10 +108,10 @@ impl Window {
             commons.own().address.store(memory.address() as u64, Relaxed);
             if !one_node {
                 // A neighbour does this for us with its first frame.
-                node.activate(0);
+                node.doorbells.activate(node.local_rank(), 0);
             }
-            if served && settings::get()?.helper_thread == Switch::On {
-                pool().default_worker().start_helper()?;
+            if served {
+                pool().start_progress_thread()?;
             }
             let site = Arc::new(Site::new(comm.channel.context().to_bits(), memory, commons));
             with_service(|service, _| service.host.open(site.clone()));
@@ -158,8 +157,8 @@ impl Window {
 }
 
 fn close(window: u64) {
-    with_service(|service, wire| {
-        service.network.close(wire, window);
+    with_service(|service, router| {
+        service.network.close(router, window);
         service.host.close(window);
     });
 }

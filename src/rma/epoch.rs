@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 
 use super::LockKind;
+use crate::base::error::{Error, Result};
 use crate::error;
-use crate::error::{Error, Result};
 
 /// The kinds of access epoch. From `Fenced` on, all targets are open.
 #[derive(Clone, Copy, PartialEq, Eq, Default)]

@@ -72,11 +72,11 @@ impl Window {
             return None;
         }
         let frame = Frame::Access { action, space: Space::Window(self.site.id), offset: offset as isize, len };
-        let (to, operand) = (self.remote(rank).process, if action.has_operand() { operand } else { Span::EMPTY });
+        let (to, operand) = (self.remote(rank).peer, if action.has_operand() { operand } else { Span::EMPTY });
         let result = action.is_answered().then_some(result);
         with_service(
             #[inline(always)]
-            |service, wire| service.origin.send_express(wire, to, frame, operand, result),
+            |service, router| service.origin.send_express(router, to, frame, operand, result),
         )
     }
 

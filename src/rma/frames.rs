@@ -169,7 +169,7 @@ impl Frame {
             Frame::Answer => (kind::ANSWER, [0; 3]),
             Frame::Refused { window, offset, answered } => (kind::REFUSED, [window, offset as u64, answered.into()]),
             Frame::Granted { window } => (kind::GRANTED, [window, 0, 0]),
-            Frame::Echo { server } => (kind::ECHO, [0, 0, (server == Server::Helper).into()]),
+            Frame::Echo { server } => (kind::ECHO, [0, 0, (server == Server::ProgressThread).into()]),
         };
         Header { kind, words }
     }
@@ -178,7 +178,7 @@ impl Frame {
     #[inline(always)]
     pub fn decode(Header { kind, words: [name, offset, detail] }: Header) -> Option<Frame> {
         let (window, offset) = (name, offset as isize);
-        let server = if detail == 0 { Server::Program } else { Server::Helper };
+        let server = if detail == 0 { Server::Program } else { Server::ProgressThread };
         let update = || {
             let [op, element, ..] = detail.to_le_bytes().map(usize::from);
             Update::new(*Builtin::ALL.get(op)?, *Predefined::ALL.get(element)?).ok()

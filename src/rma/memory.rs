@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
+use crate::base::error::Result;
 use crate::datatype::{Buffer, Layout};
 use crate::error;
-use crate::error::Result;
 
 pub enum Memory {
     /// Offsets count from its start.

@@ -7,13 +7,14 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::frames::Frame;
-use crate::collections::{HashMap, HashSet};
+use crate::base::collections::{HashMap, HashSet};
 use crate::datatype::{Buffer, Span};
-use crate::process::Process;
+use crate::job::{Peer, Peers, Route};
+use crate::node::Node;
 use crate::request::Promise;
-use crate::transport::shm::Node;
+use crate::transport::Router;
 use crate::transport::{Activity, Body, Header, INLINE};
-use crate::worker::{DefaultWire, Server};
+use crate::worker::Server;
 
 /// About what it costs to wake a thread.
 const PATIENCE: Duration = Duration::from_micros(15);
@@ -23,6 +24,13 @@ const PATIENCE_IF_CROWDED: Duration = Duration::from_micros(100);
 const OWED: usize = 4 << 20;
 /// What an answer costs its target beyond its bytes.
 const OVERHEAD: usize = 128;
+
+/// Has the progress thread of a local `peer` serve what we have sent. That of another node is woken by its network.
+pub fn wake_progress_thread(node: &Node, peers: &Peers, peer: Peer) {
+    if let Route::Local(local_rank) = peers.route(peer) {
+        node.doorbells.progress_thread_of(local_rank).wake();
+    }
+}
 
 /// What becomes of an answer.
 #[derive(Default)]
@@ -83,7 +91,7 @@ struct Link {
 impl Link {
     /// Comes with each try to send.
     #[inline(always)]
-    fn enlist(&mut self, to: Process, unsettled: &mut Vec<Process>) {
+    fn enlist(&mut self, to: Peer, unsettled: &mut Vec<Peer>) {
         if !std::mem::replace(&mut self.listed, true) {
             unsettled.push(to);
         }
@@ -116,12 +124,12 @@ pub enum Completion {
 
 #[derive(Default)]
 pub struct Origin {
-    links: HashMap<Process, Link>,
+    links: HashMap<Peer, Link>,
     /// Includes every target with frames that are not known to be done.
-    unsettled: Vec<Process>,
+    unsettled: Vec<Peer>,
     /// Whether one of those may need a summons.
     chasing: bool,
-    granted: HashSet<(u64, Process)>,
+    granted: HashSet<(u64, Peer)>,
     serials: u64,
 }
 
@@ -130,17 +138,16 @@ impl Origin {
     #[inline(always)]
     pub fn send_express(
         &mut self,
-        wire: &mut DefaultWire,
-        to: Process,
+        router: &mut Router,
+        to: Peer,
         frame: Frame,
         operand: Span,
         result: Option<Span>,
     ) -> Option<()> {
         let link = self.links.get_mut(&to).filter(|link| link.owed <= OWED)?;
         let Header { kind, words } = frame.encode();
-        (result.is_none_or(|result| result.size() <= INLINE)
-            && wire.shm.send_express(to, kind, &words, Body::Span(operand)))
-        .then_some(())?;
+        (result.is_none_or(|result| result.size() <= INLINE) && router.inject(to, kind, &words, Body::Span(operand)))
+            .then_some(())?;
         self.chasing = true;
         link.enlist(to, &mut self.unsettled);
         link.count(result.map(|result| Expected::bytes(result.into())));
@@ -151,14 +158,14 @@ impl Origin {
     #[inline]
     pub fn send(
         &mut self,
-        wire: &mut DefaultWire,
-        to: Process,
+        router: &mut Router,
+        to: Peer,
         frame: Frame,
         body: Body,
         attempt: &mut Attempt,
     ) -> Option<u64> {
         let link = self.links.entry(to).or_default();
-        let blocked = (attempt.expected.is_some() && link.owed > OWED) || !wire.try_send(to, &frame.encode(), body);
+        let blocked = (attempt.expected.is_some() && link.owed > OWED) || !router.try_send(to, &frame.encode(), body);
         let was_blocked = std::mem::replace(&mut attempt.blocked, blocked);
         link.enlist(to, &mut self.unsettled);
         if was_blocked && !blocked {
@@ -168,7 +175,7 @@ impl Origin {
         if blocked {
             return None;
         }
-        wire.shm.set_express(to, true);
+        router.allow_injection(to);
         link.count(attempt.expected.take());
         if attempt.needs_answer {
             link.needing_answer = link.sent;
@@ -179,12 +186,12 @@ impl Origin {
     /// Whether all frames to `to` are done, which shows in the ring of a neighbour that has nothing to say about them.
     /// `None` while that may yet come.
     #[inline]
-    pub fn settle_silently(&mut self, wire: &mut DefaultWire, to: Process) -> Option<bool> {
+    pub fn settle_silently(&mut self, router: &mut Router, to: Peer) -> Option<bool> {
         let Some(link) = self.links.get_mut(&to).filter(|link| link.done < link.sent) else { return Some(true) };
         if !link.expected.is_empty() || link.needing_answer > link.done {
             return Some(false);
         }
-        let Some(acknowledged) = wire.shm.is_acknowledged(to) else { return Some(false) };
+        let Some(acknowledged) = router.is_acknowledged(to) else { return Some(false) };
         acknowledged.then(|| link.done = link.sent).map(|()| true)
     }
 
@@ -193,8 +200,8 @@ impl Origin {
     #[inline]
     pub fn request(
         &mut self,
-        wire: &mut DefaultWire,
-        to: Process,
+        router: &mut Router,
+        to: Peer,
         completion: Completion,
         attempt: &mut Attempt,
     ) -> Option<u64> {
@@ -205,18 +212,18 @@ impl Origin {
             Completion::Remote if is_asked && !attempt.blocked => Some(link.sent),
             Completion::Remote => {
                 attempt.expected = Some(Expected::default());
-                self.send(wire, to, Frame::Flush, Body::Bytes(&[]), attempt)
+                self.send(router, to, Frame::Flush, Body::EMPTY, attempt)
             }
         }
     }
 
     #[inline]
-    pub fn is_done(&self, to: Process, number: u64) -> bool {
+    pub fn is_done(&self, to: Peer, number: u64) -> bool {
         self.links.get(&to).is_none_or(|link| link.done >= number)
     }
 
     /// The targets for which a flush may have something to do.
-    pub fn unsettled(&mut self) -> &[Process] {
+    pub fn unsettled(&mut self) -> &[Peer] {
         self.unsettled.retain(|process| {
             let link = self.links.entry(*process).or_default();
             link.listed = link.blocked > 0 || link.done < link.sent;
@@ -226,13 +233,13 @@ impl Origin {
     }
 
     #[inline]
-    pub fn awaits(&self, from: Process) -> bool {
+    pub fn awaits(&self, from: Peer) -> bool {
         self.links.get(&from).is_some_and(|link| !link.expected.is_empty())
     }
 
     /// Takes note of an answer, and returns what becomes of it. `None` if none was to come.
     #[inline]
-    pub fn answered(&mut self, from: Process) -> Option<Expected> {
+    pub fn answered(&mut self, from: Peer) -> Option<Expected> {
         let link = self.links.get_mut(&from)?;
         let (number, expected) = link.expected.pop_front()?;
         (link.done, link.chase) = (number, Chase::NotBegun);
@@ -243,15 +250,15 @@ impl Origin {
 
     /// Summons the helpers of the targets that are overdue. It is stalled while one may yet become so.
     #[inline]
-    pub fn chase(&mut self, node: &Node) -> Activity {
+    pub fn chase(&mut self, node: &Node, peers: &Peers) -> Activity {
         if self.chasing {
-            self.chase_each(node);
+            self.chase_each(node, peers);
         }
         if self.chasing { Activity::Stalled } else { Activity::Idle }
     }
 
-    fn chase_each(&mut self, node: &Node) {
-        let (patience, mut now) = (if node.crowded() { PATIENCE_IF_CROWDED } else { PATIENCE }, None);
+    fn chase_each(&mut self, node: &Node, peers: &Peers) {
+        let (patience, mut now) = (if node.cores.oversubscribed() { PATIENCE_IF_CROWDED } else { PATIENCE }, None);
         self.chasing = false;
         self.unsettled();
         for process in &self.unsettled {
@@ -265,7 +272,7 @@ impl Origin {
             let since = if let Chase::Since(since) = link.chase { since } else { now };
             if now - since >= patience {
                 link.chase = Chase::Summoned;
-                node.summon(*process);
+                wake_progress_thread(node, peers, *process);
             } else {
                 (link.chase, self.chasing) = (Chase::Since(since), true);
             }
@@ -273,28 +280,28 @@ impl Origin {
     }
 
     /// Asks whether the program of `to` is at hand, unless an earlier question is still open. Returns whether it did.
-    pub fn ping(&mut self, wire: &mut DefaultWire, to: Process) -> bool {
+    pub fn ping(&mut self, router: &mut Router, to: Peer) -> bool {
         let link = self.links.entry(to).or_default();
-        let asked = !link.pinged && wire.try_send(to, &Frame::Ping.encode(), Body::Bytes(&[]));
+        let asked = !link.pinged && router.try_send(to, &Frame::Ping.encode(), Body::EMPTY);
         link.pinged |= asked;
         asked
     }
 
-    pub fn echoed(&mut self, from: Process, server: Server) {
+    pub fn echoed(&mut self, from: Peer, server: Server) {
         let link = self.links.entry(from).or_default();
-        (link.pinged, link.away) = (false, server == Server::Helper);
+        (link.pinged, link.away) = (false, server == Server::ProgressThread);
     }
 
     /// Whether the program of `to` itself has answered the last ping.
-    pub fn is_at_hand(&self, to: Process) -> bool {
+    pub fn is_at_hand(&self, to: Peer) -> bool {
         self.links.get(&to).is_some_and(|link| !link.pinged && !link.away)
     }
 
-    pub fn grant(&mut self, window: u64, from: Process) {
+    pub fn grant(&mut self, window: u64, from: Peer) {
         self.granted.insert((window, from));
     }
 
-    pub fn take_grant(&mut self, window: u64, from: Process) -> bool {
+    pub fn take_grant(&mut self, window: u64, from: Peer) -> bool {
         self.granted.remove(&(window, from))
     }
 

@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Shape;
 use super::commons::Commons;
+use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::error::Result;
-use crate::process::Process;
+use crate::job::Process;
+use crate::node::Node;
 use crate::sys::segment::page_size;
-use crate::transport::shm::Node;
 
 /// Keeps the memory of two ranks out of one pair of cache lines.
 const APART: usize = 128;

@@ -6,36 +6,37 @@
 use super::LockKind;
 use super::atomic::WIDEST_INTEGER;
 use super::frames::{Action, Frame, Space};
-use super::origin::{Attempt, Completion, Expected, Origin};
+use super::origin::{Attempt, Completion, Expected, Origin, wake_progress_thread};
 use super::service::Service;
-use crate::completion::threaded;
 use crate::datatype::{Buffer, Layout};
-use crate::process::Process;
+use crate::job::Peer;
 use crate::request::Promise;
+use crate::sys::threads::threaded;
+use crate::transport::Router;
 use crate::transport::{Body, INLINE};
-use crate::worker::{DefaultWire, Home, Server, pool};
+use crate::worker::{Server, WorkerSet, pool};
 
 /// A few microseconds of polls, which cover a round trip to a target that is waiting in the library.
 const SPINS: u32 = 128;
 
 #[inline(always)]
-pub fn with_service<T>(work: impl FnOnce(&mut Service, &mut DefaultWire) -> T) -> T {
+pub fn with_service<T>(work: impl FnOnce(&mut Service, &mut Router) -> T) -> T {
     pool().default_worker().with(work)
 }
 
 /// Tries `attempt` for a moment, with nothing else to do than to poll the default worker.
 #[inline]
-fn briefly<T>(attempt: &mut impl FnMut(&mut Origin, &mut DefaultWire) -> Option<T>) -> Option<T> {
-    let spins = if pool().node().crowded() { 0 } else { SPINS };
-    with_service(|service, wire| attempt(&mut service.origin, wire)).or_else(|| {
+fn briefly<T>(attempt: &mut impl FnMut(&mut Origin, &mut Router) -> Option<T>) -> Option<T> {
+    let spins = if pool().node().cores.oversubscribed() { 0 } else { SPINS };
+    with_service(|service, router| attempt(&mut service.origin, router)).or_else(|| {
         (0..spins).find_map(|_| {
             // A poll is pause enough, unless other threads want the lock.
             if threaded() {
                 std::hint::spin_loop();
             }
-            with_service(|service, wire| {
-                service.poll(wire, Server::Program);
-                attempt(&mut service.origin, wire)
+            with_service(|service, router| {
+                service.poll(router, Server::Program);
+                attempt(&mut service.origin, router)
             })
         })
     })
@@ -43,11 +44,11 @@ fn briefly<T>(attempt: &mut impl FnMut(&mut Origin, &mut DefaultWire) -> Option<
 
 /// Tries `attempt` until it gives something.
 #[inline]
-fn until<T>(mut attempt: impl FnMut(&mut Origin, &mut DefaultWire) -> Option<T>) -> T {
+fn until<T>(mut attempt: impl FnMut(&mut Origin, &mut Router) -> Option<T>) -> T {
     let mut outcome = briefly(&mut attempt);
     if outcome.is_none() {
         wait(&mut || {
-            outcome = outcome.take().or_else(|| with_service(|service, wire| attempt(&mut service.origin, wire)));
+            outcome = outcome.take().or_else(|| with_service(|service, router| attempt(&mut service.origin, router)));
             outcome.is_some()
         });
     }
@@ -56,43 +57,45 @@ fn until<T>(mut attempt: impl FnMut(&mut Origin, &mut DefaultWire) -> Option<T>)
 
 #[inline(never)]
 fn wait(mut goal: &mut dyn FnMut() -> bool) {
-    pool().wait(Home::default(), &mut goal);
+    pool().wait(WorkerSet::default(), &mut goal);
 }
 
 #[inline]
-pub fn send(to: Process, frame: Frame, body: Body, expected: Option<Expected>) {
+pub fn send(to: Peer, frame: Frame, body: Body, expected: Option<Expected>) {
     attempt(to, frame, body, Attempt { expected, ..Attempt::default() });
 }
 
 #[inline]
-fn attempt(to: Process, frame: Frame, body: Body, mut attempt: Attempt) {
+fn attempt(to: Peer, frame: Frame, body: Body, mut attempt: Attempt) {
     let tracked = attempt.expected.as_ref().is_some_and(|expected| expected.promise.is_some());
-    until(|origin, wire| origin.send(wire, to, frame, body, &mut attempt));
+    until(|origin, router| origin.send(router, to, frame, body, &mut attempt));
     if tracked && threaded() {
         // Whoever waits for the request may leave the polling, and so the summons, to a thread that is asleep.
-        pool().node().bell().tap();
+        pool().node().doorbells.own().notify();
     }
 }
 
 #[inline]
-pub fn complete(to: Process, completion: Completion) {
-    if completion == Completion::Remote && briefly(&mut |origin, wire| origin.settle_silently(wire, to)) == Some(true) {
+pub fn complete(to: Peer, completion: Completion) {
+    if completion == Completion::Remote
+        && briefly(&mut |origin, router| origin.settle_silently(router, to)) == Some(true)
+    {
         return;
     }
     let (mut number, mut attempt) = (None, Attempt::default());
-    until(|origin, wire| {
-        number = number.or_else(|| origin.request(wire, to, completion, &mut attempt));
+    until(|origin, router| {
+        number = number.or_else(|| origin.request(router, to, completion, &mut attempt));
         origin.is_done(to, number?).then_some(())
     });
 }
 
 /// Completes the accesses to all the processes that are `wanted`, side by side.
-pub fn complete_all(wanted: impl Fn(Process) -> bool, completion: Completion) {
+pub fn complete_all(wanted: impl Fn(Peer) -> bool, completion: Completion) {
     let targets =
         with_service(|service, _| Vec::from_iter(service.origin.unsettled().iter().copied().filter(|&to| wanted(to))));
     let ask = |to| {
         let mut attempt = Attempt::default();
-        (to, until(|origin, wire| origin.request(wire, to, completion, &mut attempt)))
+        (to, until(|origin, router| origin.request(router, to, completion, &mut attempt)))
     };
     for (to, number) in Vec::from_iter(targets.into_iter().map(ask)) {
         until(|origin, _| origin.is_done(to, number).then_some(()));
@@ -100,17 +103,17 @@ pub fn complete_all(wanted: impl Fn(Process) -> bool, completion: Completion) {
 }
 
 /// Whether the program of the neighbour `process` is in the library just now, with nothing else to do.
-pub fn is_at_hand(process: Process) -> bool {
-    with_service(|service, wire| {
-        service.poll(wire, Server::Program);
-        service.origin.ping(wire, process)
+pub fn is_at_hand(process: Peer) -> bool {
+    with_service(|service, router| {
+        service.poll(router, Server::Program);
+        service.origin.ping(router, process)
     }) && briefly(&mut |origin, _| origin.is_at_hand(process).then_some(())).is_some()
 }
 
 /// One rank's part of a window, as frames reach it.
 #[derive(Clone, Copy)]
 pub struct Remote {
-    pub process: Process,
+    pub peer: Peer,
     pub window: u64,
     /// Whether only the target knows if an access lies within the window.
     pub dynamic: bool,
@@ -136,7 +139,7 @@ impl Remote {
     #[inline]
     pub fn access(self, offset: isize, layout: &Layout, transfer: &Transfer, mut promise: Option<Promise>) {
         let Transfer { action, len, operand, result } = *transfer;
-        let most = if len <= INLINE { len } else { with_service(|_, wire| wire.max_payload(self.process)) };
+        let most = if len <= INLINE { len } else { with_service(|_, router| router.max_payload(self.peer)) };
         let step = if len <= most { len } else { most - most % action.unit() };
         // An access of several frames is checked as a whole, so that none of it is made if the rest cannot be.
         let plain = layout.is_run() && (!self.dynamic || layout.size() == step);
@@ -153,7 +156,7 @@ impl Remote {
             };
             let body = match action.has_operand() {
                 true => Body::Part { buffer: operand, offset: start, len: count },
-                false => Body::Bytes(&[]),
+                false => Body::EMPTY,
             };
             let expected = action.is_answered().then(|| Expected {
                 into: result.slice(start, count),
@@ -161,7 +164,7 @@ impl Remote {
                 covered: promise.is_some(),
             });
             let frame = Frame::Access { action, space, offset, len: count };
-            attempt(self.process, frame, body, Attempt { expected, needs_answer: self.dynamic, blocked: false });
+            attempt(self.peer, frame, body, Attempt { expected, needs_answer: self.dynamic, blocked: false });
             start += count;
         }
     }
@@ -170,14 +173,14 @@ impl Remote {
     #[inline(never)]
     fn select(self, offset: isize, layout: &Layout) -> u64 {
         let (serial, most) =
-            with_service(|service, wire| (service.origin.new_serial(), wire.max_payload(self.process)));
+            with_service(|service, router| (service.origin.new_serial(), router.max_payload(self.peer)));
         let mut encoding = Vec::new();
         layout.encode(&mut encoding);
         let (first, last) = encoding.split_at(encoding.len().saturating_sub(most));
         for piece in first.chunks(most) {
-            send(self.process, Frame::Describe { serial }, Body::Bytes(piece), None);
+            send(self.peer, Frame::Describe { serial }, Body::Bytes(piece), None);
         }
-        send(self.process, Frame::Select { serial, window: self.window, offset }, Body::Bytes(last), None);
+        send(self.peer, Frame::Select { serial, window: self.window, offset }, Body::Bytes(last), None);
         serial
     }
 
@@ -187,25 +190,25 @@ impl Remote {
         expected.read(0, &mut integers[len..2 * len]);
         let frame = Frame::Access { action: Action::CompareAndSwap, space: Space::Window(self.window), offset, len };
         let answer = Expected::bytes(result.clone());
-        send(self.process, frame, Body::Bytes(&integers[..2 * len]), Some(answer));
+        send(self.peer, frame, Body::Bytes(&integers[..2 * len]), Some(answer));
     }
 
     /// For a target on another node.
     pub fn lock(self, kind: LockKind) {
-        send(self.process, Frame::Lock { window: self.window, kind }, Body::Bytes(&[]), None);
-        until(|origin, _| origin.take_grant(self.window, self.process).then_some(()));
+        send(self.peer, Frame::Lock { window: self.window, kind }, Body::EMPTY, None);
+        until(|origin, _| origin.take_grant(self.window, self.peer).then_some(()));
     }
 
     /// For a target on another node. The lock is free, and all accesses are done, once [`complete`] has returned.
     pub fn unlock(self) {
         // The target reads its memory as an answer leaves, which must be while we hold the lock.
-        complete(self.process, Completion::Local);
-        send(self.process, Frame::Unlock { window: self.window }, Body::Bytes(&[]), Some(Expected::default()));
+        complete(self.peer, Completion::Local);
+        send(self.peer, Frame::Unlock { window: self.window }, Body::EMPTY, Some(Expected::default()));
     }
 
     /// Has a neighbour hand its lock, which we have released, to those on other nodes who wait for it.
     pub fn vacate(self) {
-        send(self.process, Frame::Vacated { window: self.window }, Body::Bytes(&[]), None);
-        pool().node().summon(self.process);
+        send(self.peer, Frame::Vacated { window: self.window }, Body::EMPTY, None);
+        wake_progress_thread(pool().node(), pool().peers(), self.peer);
     }
 }

@@ -6,55 +6,61 @@ use super::origin::{Expected, Origin};
 use super::site::not_attached;
 use super::target::{Data, Host};
 use crate::datatype::Buffer;
-use crate::fatal::fatal;
-use crate::process::Process;
+use crate::job::{Peer, Peers};
+use crate::launch::fatal::fatal;
+use crate::node::Node;
 use crate::request::Status;
-use crate::transport::shm::Node;
-use crate::transport::{Activity, Body, Flow, Header, Payload};
-use crate::worker::{self, DefaultWire, Server};
+use crate::transport::{Activity, Body, Flow, Header, Payload, Router, Token};
+use crate::worker::{self, Server};
 
 /// One poll goes on for at most so many replies.
 const REPLIES_PER_POLL: usize = 256;
 
 pub struct Service {
     node: &'static Node,
+    peers: &'static Peers,
     pub(super) origin: Origin,
     pub(super) host: Host,
     pub(super) network: Network,
 }
 
 impl worker::Service for Service {
-    fn progress(&mut self, wire: &mut DefaultWire, server: Server) -> Activity {
-        self.poll(wire, server).max(self.origin.chase(self.node))
+    fn progress(&mut self, router: &mut Router, server: Server) -> Activity {
+        self.poll(router, server).max(self.origin.chase(self.node, router.peers()))
     }
 }
 
 impl Service {
-    pub fn new(node: &'static Node) -> Self {
-        Service { node, origin: Origin::default(), host: Host::default(), network: Network::default() }
+    pub fn new(node: &'static Node, peers: &'static Peers) -> Self {
+        Service { node, peers, origin: Origin::default(), host: Host::default(), network: Network::default() }
     }
 
     /// Serves the frames that have come, and sends the replies that fit.
-    pub(super) fn poll(&mut self, wire: &mut DefaultWire, server: Server) -> Activity {
-        let (mut activity, spans_nodes) = (Activity::Idle, wire.ucx.is_some());
+    pub(super) fn poll(&mut self, router: &mut Router, server: Server) -> Activity {
+        let (mut activity, peers) = (Activity::Idle, router.peers());
         for _ in 0..REPLIES_PER_POLL {
-            activity |= wire.poll(|from, header, payload, _| {
+            activity |= router.poll(|from, header, payload, _| {
                 let flow = self.serve(from, header, payload, server).unwrap_or_else(|| {
-                    fatal(format_args!("rank {} sent a one-sided frame that makes no sense here: {header:?}", from.0))
+                    fatal(format_args!(
+                        "{} sent a one-sided frame that makes no sense here: {header:?}",
+                        peers.process(from)
+                    ))
                 });
-                // Nothing would wake the helper for frames that UCX has already handed over.
-                if spans_nodes && self.node.place_of(from).is_none() { Flow::Continue } else { flow }
+                // Nothing would wake the helper for frames that the network has already handed over.
+                if payload.may_stay() { flow } else { Flow::Continue }
             });
             if self.host.outbox.is_empty() {
                 break;
             }
-            self.send_replies(wire, server);
+            self.send_replies(router, server);
         }
         if activity == Activity::Moved {
-            wire.shm.acknowledge();
+            router.acknowledge();
         }
-        if !wire.backlog.is_empty() {
-            activity |= wire.flush(|sent| sent.into_iter().for_each(|promise| promise.complete(Status::EMPTY)));
+        if router.has_work() {
+            let promises = &mut self.network.promises;
+            activity |= router
+                .flush(|Token(key), result| promises.remove(key as usize).complete(result.map(|()| Status::EMPTY)));
         }
         activity
     }
@@ -62,7 +68,7 @@ impl Service {
     /// `None` for a frame that is malformed, or that names a window which does not exist. It asks for a pause where
     /// somebody waits, since a look at the next slot may miss the cache.
     #[inline(always)]
-    pub(super) fn serve(&mut self, from: Process, header: Header, payload: Payload, server: Server) -> Option<Flow> {
+    pub(super) fn serve(&mut self, from: Peer, header: Header, payload: Payload, server: Server) -> Option<Flow> {
         let Service { origin, host, .. } = self;
         match Frame::decode(header)? {
             Frame::Access { action, space, offset, len } => {
@@ -92,7 +98,7 @@ impl Service {
                 return Some(if origin.awaits(from) { Flow::Continue } else { Flow::Pause });
             }
             Frame::Refused { window, offset, answered } => {
-                let (site, error) = (host.site(window)?, not_attached(format_args!("process {}", from.0), offset));
+                let (site, error) = (host.site(window)?, not_attached(self.peers.process(from), offset));
                 match if answered { origin.answered(from)? } else { Expected::default() } {
                     Expected { promise: Some(promise), .. } => promise.complete(Err(site.meta.blame(error))),
                     Expected { covered: true, .. } => {}
@@ -105,32 +111,32 @@ impl Service {
         Some(if host.outbox.is_empty() { Flow::Continue } else { Flow::Pause })
     }
 
-    fn send_replies(&mut self, wire: &mut DefaultWire, server: Server) {
+    fn send_replies(&mut self, router: &mut Router, server: Server) {
         let mut outbox = std::mem::take(&mut self.host.outbox);
         for (to, frame, data) in outbox.drain(..) {
             if let Data::Inline(bytes, len) = &data
                 && let Header { kind, words } = frame.encode()
-                && wire.shm.send_express(to, kind, &words, Body::Bytes(&bytes[..*len]))
+                && router.inject(to, kind, &words, Body::Bytes(&bytes[..*len]))
             {
                 continue;
             }
             let body = match &data {
                 Data::Inline(bytes, len) => Body::Bytes(&bytes[..*len]),
                 Data::Large(buffer) => Body::whole(buffer),
-                Data::Key { window } => Body::Bytes(self.host.key(wire, *window).unwrap_or_default()),
+                Data::Key { window } => Body::Bytes(self.host.key(router, *window).unwrap_or_default()),
             };
-            if body.size() > wire.max_payload(to) {
-                fatal(format_args!("rank {} asked for {} bytes in one frame", to.0, body.size()));
+            if body.size() > router.max_payload(to) {
+                fatal(format_args!("{} asked for {} bytes in one frame", self.peers.process(to), body.size()));
             }
-            if wire.try_send(to, &frame.encode(), body) {
-                wire.shm.set_express(to, true);
+            if router.try_send(to, &frame.encode(), body) {
+                router.allow_injection(to);
                 continue;
             }
             let buffer = if let Data::Large(buffer) = &data { buffer.clone() } else { Buffer::from_vec(body.to_vec()) };
-            wire.backlog.push(to, frame.encode(), buffer, None);
+            router.backlog.send(to, frame.encode(), buffer, None);
             // The program may leave the library before there is room, and only a neighbour could summon the helper.
-            if server == Server::Program && wire.is_remote(to) {
-                self.node.summon(self.node.me());
+            if server == Server::Program && router.is_remote(to) {
+                self.node.doorbells.own_progress_thread().wake();
             }
         }
         self.host.outbox = outbox;

@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 
 use super::commons::Commons;
 use super::memory::Memory;
+use crate::base::error::{Error, Result};
 use crate::error;
-use crate::error::{Error, Result};
 use crate::object::Meta;
 
 pub struct Site {

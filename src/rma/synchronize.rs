@@ -12,15 +12,15 @@ use super::epoch::Held;
 use super::origin::Completion;
 use super::window::Window;
 use super::{network, remote};
-use crate::completion::threaded;
+use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::error;
-use crate::error::Result;
 use crate::group::Group;
+use crate::job::Peer;
 use crate::p2p::Mode;
-use crate::process::Process;
 use crate::request::Request;
-use crate::worker::{Home, pool};
+use crate::sys::threads::threaded;
+use crate::worker::{WorkerSet, pool};
 
 /// The tags of the empty messages between the two sides of an active epoch.
 const POSTED: i32 = 0;
@@ -43,7 +43,7 @@ fn poll_now_and_then() {
 #[cold]
 #[inline(never)]
 fn test_everything() {
-    pool().test(Home::EVERYWHERE);
+    pool().test(WorkerSet::ALL);
 }
 
 impl Window {
@@ -52,7 +52,7 @@ impl Window {
     pub fn sync(&self) {
         fence(SeqCst);
         if self.served {
-            pool().default_worker().progress();
+            pool().progress(0);
         }
         poll_now_and_then();
     }
@@ -88,7 +88,7 @@ impl Window {
             self.sync();
             return Ok(());
         }
-        let process = self.remote(rank).process;
+        let process = self.remote(rank).peer;
         self.settle_network(|other| other == process);
         remote::complete(process, completion);
         poll_now_and_then();
@@ -96,16 +96,20 @@ impl Window {
     }
 
     #[inline]
-    fn settle_network(&self, wanted: impl Fn(Process) -> bool) {
+    fn settle_network(&self, wanted: impl Fn(Peer) -> bool) {
         if self.neighbours.len() < self.comm.size() {
             network::settle(wanted);
         }
     }
 
+    fn includes(&self, peer: Peer) -> bool {
+        self.group().contains(pool().peers().process(peer))
+    }
+
     fn complete_everywhere(&self, completion: Completion) -> Result<()> {
         if self.served {
-            self.settle_network(|process| self.group().contains(process));
-            remote::complete_all(|process| self.group().contains(process), completion);
+            self.settle_network(|peer| self.includes(peer));
+            remote::complete_all(|peer| self.includes(peer), completion);
         }
         self.sync();
         self.site.report_refusal()
@@ -183,7 +187,7 @@ impl Window {
     /// Ends the exposure epoch if that takes no waiting, and says whether it did.
     pub fn test(&self) -> Result<bool> {
         self.epochs.end_exposure(false)?;
-        pool().test(Home::EVERYWHERE);
+        pool().test(WorkerSet::ALL);
         let over = self.completions.lock().iter().all(Request::is_complete);
         if over { self.wait().map(|()| true) } else { Ok(false) }
     }
@@ -201,7 +205,7 @@ impl Window {
         let held = self.epochs.held(rank)?;
         if held.is_some() && self.place_of(rank).is_none() {
             let remote = self.remote(rank);
-            network::settle(|process| process == remote.process);
+            network::settle(|process| process == remote.peer);
             remote.unlock();
         }
         let completed = self.complete_at(rank, Completion::Remote);
@@ -221,7 +225,7 @@ impl Window {
     pub fn unlock_all(&self) -> Result<()> {
         let held = self.epochs.unlock_all()?;
         if held.is_some() {
-            self.settle_network(|process| self.group().contains(process));
+            self.settle_network(|peer| self.includes(peer));
             let far = (0..self.comm.size()).filter(|&rank| self.place_of(rank).is_none());
             far.for_each(|rank| self.remote(rank).unlock());
         }
@@ -236,7 +240,7 @@ impl Window {
         let ticket = lock.request(kind);
         if !lock.admits(ticket) {
             waiters.fetch_add(1, SeqCst);
-            pool().wait(Home::default(), &mut || lock.admits(ticket));
+            pool().wait(WorkerSet::default(), &mut || lock.admits(ticket));
             waiters.fetch_sub(1, SeqCst);
         }
     }

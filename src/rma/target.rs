@@ -14,11 +14,11 @@ use super::lock::Ticket;
 use super::memory::{Memory, within};
 use super::network::KEY_ROOM;
 use super::site::Site;
-use crate::collections::HashMap;
+use crate::base::collections::HashMap;
 use crate::datatype::{Buffer, Layout};
-use crate::process::Process;
-use crate::transport::{INLINE, Payload, ucx};
-use crate::worker::DefaultWire;
+use crate::job::Peer;
+use crate::transport::Router;
+use crate::transport::{INLINE, Payload, Registration};
 
 /// The payload of a reply.
 pub enum Data {
@@ -47,11 +47,11 @@ impl Data {
 
 struct Hosted {
     /// Made when another node first asks for it, and dropped before the memory.
-    exposure: Option<ucx::Exposure>,
+    registration: Option<Box<dyn Registration>>,
     site: Arc<Site>,
     /// The processes on whose behalf we wait for our own lock, in the order of their tickets.
-    waiting: VecDeque<(Process, Ticket)>,
-    holding: HashMap<Process, LockKind>,
+    waiting: VecDeque<(Peer, Ticket)>,
+    holding: HashMap<Peer, LockKind>,
 }
 
 struct Selection {
@@ -65,12 +65,12 @@ struct Selection {
 pub struct Host {
     windows: HashMap<u64, Hosted>,
     /// By origin and serial number.
-    descriptions: HashMap<(Process, u64), Vec<u8>>,
-    selections: HashMap<(Process, u64), Selection>,
+    descriptions: HashMap<(Peer, u64), Vec<u8>>,
+    selections: HashMap<(Peer, u64), Selection>,
     /// For the operand of an accumulate, and for a small result.
     operand: Buffer,
     former: Buffer,
-    pub outbox: Vec<(Process, Frame, Data)>,
+    pub outbox: Vec<(Peer, Frame, Data)>,
 }
 
 /// Makes `scratch` at least `len` bytes long.
@@ -84,8 +84,8 @@ fn grown(scratch: &mut Buffer, len: usize) -> &Buffer {
 
 impl Host {
     pub fn open(&mut self, site: Arc<Site>) {
-        let (exposure, waiting, holding) = Default::default();
-        self.windows.insert(site.id, Hosted { exposure, site, waiting, holding });
+        let (registration, waiting, holding) = Default::default();
+        self.windows.insert(site.id, Hosted { registration, site, waiting, holding });
     }
 
     pub fn close(&mut self, window: u64) {
@@ -96,24 +96,24 @@ impl Host {
         self.windows.get(&window).map(|hosted| &*hosted.site)
     }
 
-    pub fn reply(&mut self, to: Process, frame: Frame) {
+    pub fn reply(&mut self, to: Peer, frame: Frame) {
         self.outbox.push((to, frame, Data::NONE));
     }
 
-    /// Registers a window's memory with UCX, if that can be done, and returns its key.
-    pub fn key(&mut self, wire: &DefaultWire, window: u64) -> Option<&[u8]> {
-        let Hosted { exposure, site, .. } = self.windows.get_mut(&window)?;
-        if let (None, Memory::Fixed(memory)) = (&exposure, &site.memory) {
-            *exposure = wire.ucx.as_ref().filter(|_| !memory.is_empty())?.expose(memory).ok();
+    /// Registers a window's memory with the network, if that can be done, and returns its key.
+    pub fn key(&mut self, router: &mut Router, window: u64) -> Option<&[u8]> {
+        let Hosted { registration, site, .. } = self.windows.get_mut(&window)?;
+        if let (None, Memory::Fixed(memory)) = (&registration, &site.memory) {
+            *registration = router.network().filter(|_| !memory.is_empty())?.register(memory).ok();
         }
-        Some(exposure.as_ref()?.key()).filter(|key| key.len() <= KEY_ROOM)
+        Some(registration.as_ref()?.key()).filter(|key| key.len() <= KEY_ROOM)
     }
 
-    pub fn describe(&mut self, from: Process, serial: u64, payload: Payload) {
-        self.descriptions.entry((from, serial)).or_default().extend(payload.to_vec());
+    pub fn describe(&mut self, from: Peer, serial: u64, payload: Payload) {
+        payload.append_to(self.descriptions.entry((from, serial)).or_default());
     }
 
-    pub fn select(&mut self, from: Process, serial: u64, window: u64, offset: isize) -> Option<()> {
+    pub fn select(&mut self, from: Peer, serial: u64, window: u64, offset: isize) -> Option<()> {
         let layout = Layout::decode(&mut &self.descriptions.remove(&(from, serial))?[..]).ok()?;
         let bytes = self.site(window)?.memory.select(offset, layout);
         self.selections.insert((from, serial), Selection { window, offset, bytes });
@@ -122,7 +122,7 @@ impl Host {
 
     /// The window of an access, the offset that its origin gave, and its bytes unless they are not all exposed.
     #[inline(always)]
-    fn locate(&mut self, from: Process, space: Space, offset: isize, len: usize) -> Option<Selection> {
+    fn locate(&mut self, from: Peer, space: Space, offset: isize, len: usize) -> Option<Selection> {
         match space {
             Space::Window(window) => {
                 Some(Selection { window, offset, bytes: self.site(window)?.memory.run(offset, len) })
@@ -141,7 +141,7 @@ impl Host {
     #[inline(always)]
     pub fn access(
         &mut self,
-        from: Process,
+        from: Peer,
         (action, space, offset, len): (Action, Space, isize, usize),
         payload: Payload,
     ) -> Option<()> {
@@ -208,7 +208,7 @@ impl Host {
         update.exchange_word(&commons.service_entrance(), target, &mut bytes).map(|()| bytes)
     }
 
-    pub fn lock(&mut self, from: Process, window: u64, kind: LockKind) -> Option<()> {
+    pub fn lock(&mut self, from: Peer, window: u64, kind: LockKind) -> Option<()> {
         let hosted = self.windows.get_mut(&window)?;
         let seat = hosted.site.commons.own();
         // Before the ticket is taken, so that a neighbour who releases the lock after that knows to tell us.
@@ -218,7 +218,7 @@ impl Host {
         Some(())
     }
 
-    pub fn unlock(&mut self, from: Process, window: u64) -> Option<()> {
+    pub fn unlock(&mut self, from: Peer, window: u64) -> Option<()> {
         let Hosted { site, holding, .. } = self.windows.get_mut(&window)?;
         if site.commons.own().lock.release(holding.remove(&from)?) {
             site.commons.wake_waiters();

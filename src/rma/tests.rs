@@ -13,10 +13,10 @@ use super::site::Site;
 use super::target::Data;
 use super::{LockKind, Service, Shape};
 use crate::datatype::{Buffer, Layout};
-use crate::fuzz;
-use crate::process::Process;
+use crate::job::{JobId, Peer, Peers};
+use crate::node::Node;
+use crate::testing::fuzz;
 use crate::transport::Header;
-use crate::transport::shm::Node;
 use crate::worker::Server;
 
 const WINDOW: u64 = 1;
@@ -29,24 +29,32 @@ struct Rig {
     memory: Buffer,
 }
 
+/// A table in which each rank is the peer of that number.
+fn numbered_peers() -> Peers {
+    let peers = Peers::new(&[], Box::new(|_| ()));
+    (0..=1000).for_each(|rank| _ = peers.peer(JobId(0).process(rank)));
+    peers
+}
+
 impl Rig {
     fn new() -> Rig {
         thread_local! {
             static NODE: &'static Node = Node::simulate(1, false)[0];
         }
         let (node, len) = (NODE.with(|&node| node), Commons::front_size(1));
-        let commons = Commons::join(node, [node.me()].into(), node.allocate(len).unwrap().offset(), len, 0..0).unwrap();
+        let commons =
+            Commons::join(node, [node.me()].into(), node.memory.allocate(len).unwrap().offset(), len, 0..0).unwrap();
         let memory = Buffer::from_vec(vec![0; 3 * SIZE]);
         let site = Arc::new(Site::new(WINDOW, Memory::Fixed(memory.slice(SIZE, SIZE)), commons));
-        let mut service = Service::new(node);
+        let mut service = Service::new(node, Box::leak(Box::new(numbered_peers())));
         service.host.open(site.clone());
         Rig { service, site, memory }
     }
 
     /// The replies, and whom they are for. `None` if the frame makes no sense.
     fn deliver(&mut self, from: u32, frame: Frame, payload: &[u8]) -> Option<Vec<(u32, Frame)>> {
-        self.service.serve(Process(from), frame.encode(), payload.into(), Server::Program)?;
-        Some(self.service.host.outbox.drain(..).map(|(to, frame, _)| (to.0, frame)).collect())
+        self.service.serve(Peer::at(from as usize), frame.encode(), payload.into(), Server::Program)?;
+        Some(self.service.host.outbox.drain(..).map(|(to, frame, _)| (to.index() as u32, frame)).collect())
     }
 
     /// Who is granted the lock in reply to `frame`.
@@ -121,7 +129,7 @@ fn fuzz_frames_of_windows() {
                 Some(Frame::Select { .. }) => damaged_layout(rng),
                 _ => vec![0xff; [0, 32, len as usize % 256, len as usize % 256][rng.usize(..4)]],
             };
-            rig.service.serve(Process(rng.u32(1..3)), header, payload[..].into(), Server::Helper);
+            rig.service.serve(Peer::at(rng.usize(1..3)), header, payload[..].into(), Server::ProgressThread);
             for (_, _, data) in rig.service.host.outbox.drain(..) {
                 if let Data::Large(bytes) = data {
                     bytes.slice(0, bytes.len().min(1000)).to_vec();
@@ -148,7 +156,7 @@ proptest! {
         for (kind, offset, (op, element, len), has_payload) in frames {
             let header = Header { kind, words: [WINDOW, offset, op | element << 8 | len << 18] };
             let payload = vec![1; if has_payload { len as usize % 256 } else { 0 }];
-            rig.service.serve(Process(1), header, payload[..].into(), Server::Helper);
+            rig.service.serve(Peer::at(1), header, payload[..].into(), Server::ProgressThread);
             let frame = Frame::decode(header);
             prop_assert_eq!(frame.and_then(|frame| Frame::decode(frame.encode())), frame);
         }

@@ -11,10 +11,10 @@ use super::hints::Hints;
 use super::memory::{Attached, Memory};
 use super::remote::Remote;
 use super::site::Site;
+use crate::base::error::Result;
 use crate::comm::Comm;
 use crate::datatype::Buffer;
 use crate::error;
-use crate::error::Result;
 use crate::group::Group;
 use crate::object::Meta;
 use crate::request::Request;
@@ -102,11 +102,7 @@ impl Window {
 
     #[inline]
     pub(super) fn remote(&self, rank: usize) -> Remote {
-        Remote {
-            process: self.comm.peers().process(rank),
-            window: self.site.id,
-            dynamic: self.flavor == Flavor::Dynamic,
-        }
+        Remote { peer: self.comm.channel.peer(rank), window: self.site.id, dynamic: self.flavor == Flavor::Dynamic }
     }
 
     /// The memory of `rank`, if loads and stores of this process reach it.

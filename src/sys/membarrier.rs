@@ -1,13 +1,35 @@
-//! A fence that one thread runs on behalf of all running threads of all registered processes.
+//! Fences that one thread runs on behalf of others, which then need none of their own.
+
+use std::time::Duration;
 
 use rustix::thread::{MembarrierCommand, membarrier};
 
-/// Lets others' fences reach this process. Returns whether the kernel allows that.
+/// Far longer than any processor holds back a store.
+const STORES_DRAIN: Duration = Duration::from_millis(1);
+
+/// Lets both kinds of fence reach this process. Returns whether the kernel allows that.
 pub fn register() -> bool {
-    membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok()
+    let commands = [MembarrierCommand::RegisterGlobalExpedited, MembarrierCommand::RegisterPrivateExpedited];
+    commands.into_iter().all(|command| membarrier(command).is_ok())
 }
 
-/// Returns whether the fence was made: a sandbox may forbid the call at any time.
-pub fn fence_everyone() -> bool {
+/// Fences all running threads of all registered processes. Returns false if a sandbox forbids the call.
+pub fn try_fence_processes() -> bool {
     membarrier(MembarrierCommand::GlobalExpedited).is_ok()
+}
+
+/// [`try_fence_processes`], or if that is forbidden a pause that has the same effect.
+pub fn fence_processes() {
+    fence_or_pause(MembarrierCommand::GlobalExpedited);
+}
+
+/// As [`fence_processes`], for the threads of this process only.
+pub fn fence_threads() {
+    fence_or_pause(MembarrierCommand::PrivateExpedited);
+}
+
+fn fence_or_pause(command: MembarrierCommand) {
+    if membarrier(command).is_err() {
+        std::thread::sleep(STORES_DRAIN);
+    }
 }

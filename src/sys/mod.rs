@@ -1,10 +1,11 @@
 //! Thin, safe wrappers around the operating system.
 
-pub mod bell;
 pub mod cache;
 pub mod cgroup;
+pub mod checkers;
 pub mod cores;
 pub mod cross_memory;
+pub mod doorbell;
 pub mod exit;
 pub mod file;
 pub mod flush;

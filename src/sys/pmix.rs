@@ -201,6 +201,10 @@ impl Connection {
         self.me.rank
     }
 
+    pub fn namespace(&self) -> &[u8] {
+        self.me.namespace.split(|&byte| byte == 0).next().unwrap_or_default()
+    }
+
     pub fn put(&self, key: &CStr, bytes: &[u8]) -> Result<(), String> {
         let mut value = RawValue { kind: BYTE_OBJECT, data: Data { largest: [0; 3] } };
         value.data.bytes = ByteObject { start: bytes.as_ptr(), len: bytes.len() };

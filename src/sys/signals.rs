@@ -5,8 +5,8 @@ use std::ptr;
 use std::thread::{Builder, JoinHandle};
 
 use super::thread_sanitizer;
+use crate::base::error::Result;
 use crate::error;
-use crate::error::Result;
 
 /// Starts a thread that takes no signals.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {

@@ -2,6 +2,8 @@
 
 use std::ffi::CStr;
 use std::fs;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// How the names of our threads begin, which that of no program can. A new thread gets the name of the one that starts it.
 const OURS: &CStr = c"volley/";
@@ -61,4 +63,18 @@ fn tasks() -> Option<impl Iterator<Item = Option<Task>>> {
         })
     };
     Some(fs::read_dir("/proc/self/task").ok()?.map(move |task| describe(task.ok()?)))
+}
+
+static THREADED: AtomicBool = AtomicBool::new(false);
+
+/// Whether several of the program's threads may be inside the library at once. This steers how waits sleep and how
+/// communicators are spread over workers. No lock depends on it.
+#[inline(always)]
+pub fn threaded() -> bool {
+    THREADED.load(Relaxed)
+}
+
+/// Turns [`threaded`] on for good.
+pub fn allow_threads() {
+    THREADED.store(true, Relaxed);
 }

@@ -1,7 +1,7 @@
 //! Grids and tori. Ranks are numbered in row-major order: the last coordinate varies fastest.
 
+use crate::base::error::Result;
 use crate::error;
-use crate::error::Result;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Dimension {

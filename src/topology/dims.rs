@@ -3,8 +3,8 @@
 //! "As close as possible" means the least difference between the largest and the smallest factor. Among equals, the
 //! one whose smallest factor is largest wins, then the one whose second smallest is, and so on.
 
+use crate::base::error::Result;
 use crate::error;
-use crate::error::Result;
 
 /// Replaces the zeros of `dims` with balanced, non-increasing extents, so that all multiply to `nnodes`.
 pub fn fill_dims(nnodes: i32, dims: &mut [i32]) -> Result<()> {
@@ -79,7 +79,7 @@ impl Search<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::error::Class;
+    use crate::base::error::Class;
 
     fn filled<const N: usize>(nnodes: i32, mut dims: [i32; N]) -> Result<[i32; N]> {
         fill_dims(nnodes, &mut dims).map(|()| dims)

@@ -3,9 +3,9 @@
 //! An edge may end at the program's `nobody`, which is negative: it has a place in the buffers of a neighbourhood
 //! collective, but no data.
 
+use crate::base::error::Result;
+use crate::base::leniency::{self, Bending};
 use crate::error;
-use crate::error::Result;
-use crate::leniency::{self, Bending};
 
 #[derive(Debug)]
 pub struct Graph {

@@ -1,15 +1,22 @@
-//! Transports move frames between workers, in order, and know nothing of MPI.
+//! Transports move frames and bulk data between workers, and know nothing of MPI.
 //!
-//! Worker `w` of one process talks only to worker `w` of another. A frame's handler only records: it has no way to send.
+//! Worker `w` of one process talks only to worker `w` of another, through its [`Router`]. Frames from one to the other
+//! keep their order. A frame's handler only records: what it wants sent goes to the [`Backlog`].
+//!
+//! `shm` serves this node, by direct calls. Every other transport implements [`Network`]. Only `routes` names them.
 
+mod backlog;
 mod frame;
-pub mod method;
-pub mod shm;
-pub mod ucx;
-mod wire;
+mod network;
+mod routes;
+mod shm;
+mod ucx;
 
-pub use frame::{Body, Flow, Header, INLINE, Payload};
-pub use wire::{Activity, Backlog, Wire};
+pub use backlog::Backlog;
+pub use frame::{Activity, Body, Flow, Header, INLINE, Offer, Payload, Token};
+pub use network::heartbeat::{self, Heartbeat};
+pub use network::{Access, Network, Registration, RemoteMemory, Traffic};
+pub use routes::{Config, NextFrame, Router, Routes};
 
 /// The most workers that a process has, the default worker included.
-pub const WORKERS: usize = 32;
+pub const WORKERS: usize = crate::node::WELL_KNOWN;

@@ -1,76 +1,117 @@
-//! Which sleeping thread listens for arriving frames.
-//!
-//! One thread, the poller, sleeps on the process's bell and progresses every worker when it rings. The others each
-//! sleep on a bell of their own, which only the completion of their requests rings. A poller that leaves appoints one
-//! of them. A wait that never sleeps never comes here.
+//! The list of the threads that sleep in a wait, for whoever explains hangs.
 
-use std::ptr;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
-use crate::sys::bell::Bell;
-use crate::sys::sync::Mutex;
+use parking_lot::Mutex;
+use slab::Slab;
 
-/// Threads are known by their own bells.
-#[derive(Default)]
-struct Roles {
-    poller: Option<&'static Bell>,
-    followers: Vec<&'static Bell>,
+use crate::base::call::{self, Call};
+use crate::completion::Awaited;
+use crate::sys::doorbell::{Doorbell, EventCount};
+
+/// How often a sleeping wait calls the monitor.
+const MONITOR_INTERVAL: Duration = Duration::from_millis(250);
+
+pub trait SleepMonitor: Send + Sync {
+    /// Called at intervals, with no lock held, by a thread that sleeps on the process's doorbell.
+    fn still_asleep(&self);
+    /// That thread's wait is over.
+    fn awake(&self);
 }
 
-impl Roles {
-    fn is_poller(&self, thread: &Bell) -> bool {
-        self.poller.is_some_and(|poller| ptr::eq(poller, thread))
+#[derive(Clone)]
+pub struct Sleeper {
+    pub call: Call,
+    pub terms: call::Terms,
+    /// The operations of which any one would end the wait, each with its context. Empty where that is not known.
+    pub awaited: Vec<(u64, Awaited)>,
+    pub since: Instant,
+    doorbell: &'static Doorbell,
+    /// Absent if the thread will wake by itself.
+    count: Option<EventCount>,
+}
+
+impl Sleeper {
+    /// Whether the thread has slept since it was listed, and will until somebody wakes it.
+    pub fn is_undisturbed(&self) -> bool {
+        self.count.is_some() && self.doorbell.armed() == self.count
     }
 }
 
 #[derive(Default)]
-pub struct Sleepers(Mutex<Roles>);
-
-/// One wait's place among the sleepers.
-pub struct Seat<'a> {
-    sleepers: &'a Sleepers,
-    own: &'static Bell,
-    appointed: bool,
+pub struct Sleepers {
+    list: Mutex<Slab<Sleeper>>,
+    monitor: OnceLock<Box<dyn SleepMonitor>>,
 }
 
-impl<'a> Seat<'a> {
-    pub fn new(sleepers: &'a Sleepers, own: &'static Bell) -> Self {
-        Seat { sleepers, own, appointed: false }
+impl Sleepers {
+    pub fn set_monitor(&self, monitor: Box<dyn SleepMonitor>) {
+        self.monitor.get_or_init(|| monitor);
     }
 
-    /// Returns false at once if this thread is the poller, or can become it. Otherwise calls `watch` to have the
-    /// thread's requests ring its bell, and sleeps if that finds them still pending.
-    pub fn follow(&mut self, watch: impl FnOnce(&'static Bell) -> bool) -> bool {
-        if self.appointed {
-            return false;
-        }
-        let ticket = {
-            let mut roles = self.sleepers.0.lock();
-            if roles.poller.is_none() {
-                (roles.poller, self.appointed) = (Some(self.own), true);
-            }
-            // A callback that the poller runs may wait in turn, and must not follow itself.
-            if roles.is_poller(self.own) {
-                return false;
-            }
-            roles.followers.push(self.own);
-            self.own.arm()
-        };
-        if watch(self.own) {
-            self.own.sleep(ticket, None);
-        }
-        let mut roles = self.sleepers.0.lock();
-        roles.followers.retain(|&follower| !ptr::eq(follower, self.own));
-        self.appointed = roles.is_poller(self.own);
-        true
+    /// The threads that sleep now.
+    pub fn list(&self) -> Vec<Sleeper> {
+        self.list.lock().iter().map(|(_, sleeper)| sleeper.clone()).collect()
     }
 }
 
-impl Drop for Seat<'_> {
+/// A thread's place in the list, for one sleep.
+pub struct Listing<'a>(&'a Sleepers, usize);
+
+impl Drop for Listing<'_> {
     fn drop(&mut self) {
-        if self.appointed {
-            let mut roles = self.sleepers.0.lock();
-            roles.poller = roles.followers.pop();
-            roles.poller.inspect(|successor| successor.ring());
+        self.0.list.lock().remove(self.1);
+    }
+}
+
+/// A wait that has slept at least once.
+pub struct LongWait<'a> {
+    sleepers: &'a Sleepers,
+    since: Instant,
+    last_monitored: Option<Instant>,
+}
+
+impl<'a> LongWait<'a> {
+    pub fn new(sleepers: &'a Sleepers) -> Self {
+        LongWait { sleepers, since: Instant::now(), last_monitored: None }
+    }
+
+    pub fn list(
+        &self,
+        awaited: Vec<(u64, Awaited)>,
+        doorbell: &'static Doorbell,
+        count: Option<EventCount>,
+    ) -> Listing<'a> {
+        let sleeper =
+            Sleeper { call: call::whole(), terms: call::terms(), awaited, since: self.since, doorbell, count };
+        Listing(self.sleepers, self.sleepers.list.lock().insert(sleeper))
+    }
+
+    /// Sleeps until the process's `doorbell` is woken, or for `limit` at most.
+    pub fn sleep(
+        &mut self,
+        awaited: Vec<(u64, Awaited)>,
+        doorbell: &'static Doorbell,
+        count: EventCount,
+        limit: Option<Duration>,
+    ) {
+        let _listing = self.list(awaited, doorbell, Some(count).filter(|_| limit.is_none()));
+        loop {
+            if self.last_monitored.unwrap_or(self.since).elapsed() >= MONITOR_INTERVAL {
+                self.last_monitored = Some(Instant::now());
+                self.sleepers.monitor.get().inspect(|monitor| monitor.still_asleep());
+            }
+            doorbell.sleep(count, Some(limit.unwrap_or(MONITOR_INTERVAL)));
+            if limit.is_some() || doorbell.armed() != Some(count) {
+                return;
+            }
         }
+    }
+}
+
+impl Drop for LongWait<'_> {
+    fn drop(&mut self) {
+        self.sleepers.monitor.get().filter(|_| self.last_monitored.is_some()).inspect(|monitor| monitor.awake());
     }
 }

@@ -1,22 +1,26 @@
 //! The one loop in which every blocking call waits, and its single step for calls that only test.
 
 use std::cell::Cell;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
-use super::patience::{Pace, Patience, give_way};
-use super::sleepers::Seat;
-use super::vigil::Vigil;
-use super::{Home, Pool, pool};
-use crate::completion::{Awaited, threaded};
-use crate::sys::bell::Bell;
-use crate::transport::{Activity, WORKERS};
+use super::backoff::{Backoff, Pace, timed_yield};
+use super::poller::Candidate;
+use super::pool::{Pool, WorkerSet, pool};
+use super::sleepers::LongWait;
+use crate::completion::{Awaited, Waiter};
+use crate::sys::doorbell::Doorbell;
+use crate::sys::sync::yield_now;
+use crate::sys::threads::threaded;
+use crate::transport::Activity;
 
-/// A wait leaves other threads' workers alone for this many of its own steps.
+/// A wait progresses only its own workers and the default worker for this many steps.
 const STEPS_PER_SWEEP: u32 = 32;
+/// It leaves the workers that other threads own alone for this many, since those are most likely at work on them.
+const STEPS_PER_FULL_SWEEP: u32 = 4096;
 
 /// What a wait waits for.
 pub trait Goal {
@@ -25,9 +29,9 @@ pub trait Goal {
 
     fn reached(&mut self) -> bool;
 
-    /// Has the goal's requests ring `bell`. Returns whether the goal is still to be reached.
-    fn watch(&mut self, _bell: &'static Bell) -> bool {
-        true
+    /// Has the goal's requests wake `waiter`. Returns whether the goal is still to be reached.
+    fn watch(&mut self, _waiter: &'static Waiter) -> bool {
+        !self.reached()
     }
 
     /// The operations of which any one would reach the goal, each with its context, if that is all that would.
@@ -36,7 +40,7 @@ pub trait Goal {
     }
 }
 
-/// A condition that an arriving frame or a ring of the process's bell makes true.
+/// A condition that is made true by an arriving frame, or by somebody who then wakes the process's doorbell.
 impl<F: FnMut() -> bool> Goal for F {
     #[inline(always)]
     fn reached(&mut self) -> bool {
@@ -44,60 +48,77 @@ impl<F: FnMut() -> bool> Goal for F {
     }
 }
 
-/// A thread's own bell. It returns to a store when the thread ends, and is never freed: a request may still name it.
-struct OwnBell(&'static Bell);
+/// A thread's own doorbell, and the waiter that wakes it.
+type ThreadDoorbell = (&'static Doorbell, &'static Waiter);
 
-static SPARE_BELLS: Mutex<Vec<&'static Bell>> = Mutex::new(Vec::new());
+/// Hands a thread's doorbell on to a later thread. It is never freed, for a request may still name it.
+struct Lent(ThreadDoorbell);
 
-impl Drop for OwnBell {
+static SPARE: Mutex<Vec<ThreadDoorbell>> = Mutex::new(Vec::new());
+
+impl Lent {
+    fn new() -> Self {
+        Lent(SPARE.lock().pop().unwrap_or_else(|| {
+            let doorbell: &Doorbell = Box::leak(Box::<CachePadded<Doorbell>>::default());
+            (doorbell, Waiter::new(|_| doorbell.wake()))
+        }))
+    }
+}
+
+impl Drop for Lent {
     fn drop(&mut self) {
-        SPARE_BELLS.lock().push(self.0);
+        SPARE.lock().push(self.0);
     }
 }
 
 thread_local! {
-    static OWN_BELL: OwnBell = OwnBell(SPARE_BELLS.lock().pop().unwrap_or_else(|| Box::leak(Box::<CachePadded<Bell>>::default())));
+    static OWN_DOORBELL: Lent = Lent::new();
     /// The steps of all this thread's waits and tests, since each alone may be too short to reach a sweep.
     static STEPS: Cell<u32> = const { Cell::new(0) };
 }
 
 impl Pool {
-    /// Progresses everything, and the workers of `home` most often, until `goal` is reached.
+    /// Progresses everything, and `workers` most often, until `goal` is reached.
     #[inline]
-    pub fn wait<G: Goal>(&self, home: Home, goal: &mut G) {
-        let (mut patience, mut bed) = (Patience::default(), None);
+    pub fn wait<G: Goal>(&self, workers: WorkerSet, goal: &mut G) {
+        let (mut backoff, mut slept) = (Backoff::default(), None);
         while !goal.reached() {
-            let everywhere = self.sweep_is_due();
-            let mut activity = self.progress_at(if everywhere { Home::EVERYWHERE } else { home });
+            let mut activity = self.step(workers).0;
             if activity != Activity::Moved {
-                match patience.next(self.node) {
+                match backoff.next(self.node()) {
                     Pace::Spin => std::hint::spin_loop(),
                     Pace::Yield if goal.reached() => return,
-                    Pace::Yield => give_way(),
-                    Pace::Sleep if self.node.was_stirred() => activity = Activity::Moved,
-                    Pace::Sleep => match self.sleep(goal, &mut bed, &mut patience) {
+                    Pace::Yield => timed_yield(),
+                    Pace::Sleep if self.node().doorbells.take_stay_awake() => activity = Activity::Moved,
+                    Pace::Sleep => match self.sleep(goal, &mut slept, &mut backoff) {
                         Some(last) => activity = last,
                         None => return,
                     },
                 }
             }
             if activity == Activity::Moved {
-                patience = Patience::default();
+                backoff = Backoff::default();
             }
         }
     }
 
-    /// Counts a step.
-    #[inline]
-    fn sweep_is_due(&self) -> bool {
-        STEPS.set(STEPS.get().wrapping_add(1));
-        STEPS.get().is_multiple_of(STEPS_PER_SWEEP) || self.node.crowded()
+    /// One step of progress. Also returns whether it was one of the rare ones that look at other workers too.
+    #[inline(always)]
+    fn step(&self, workers: WorkerSet) -> (Activity, bool) {
+        let steps = STEPS.with(|steps| steps.replace(steps.get().wrapping_add(1)));
+        if self.node().cores.oversubscribed() || steps.is_multiple_of(STEPS_PER_FULL_SWEEP) {
+            (self.sweep(), true)
+        } else if steps.is_multiple_of(STEPS_PER_SWEEP) {
+            (self.sweep_unowned(workers), true)
+        } else {
+            (self.progress_some(workers), false)
+        }
     }
 
     /// Whether a worker has work that no frame will prompt. Polling tasks or a goal can leave some after a sweep.
     fn has_work(&self) -> bool {
-        let mut active = (1..WORKERS).filter(|worker| self.node.active_workers() & 1 << worker != 0);
-        active.any(|worker| self.try_lock(worker).is_none_or(|endpoint| endpoint.has_work()))
+        let mut endpoints = self.active().filter(|&worker| worker != 0);
+        endpoints.any(|worker| self.try_lock(worker).is_none_or(|endpoint| endpoint.has_work()))
     }
 
     /// Sleeps once, unless a last look finds something to do. `None` if that look reached the goal.
@@ -105,65 +126,88 @@ impl Pool {
     fn sleep<'a, G: Goal>(
         &'a self,
         goal: &mut G,
-        bed: &mut Option<(Vigil<'a>, Option<Seat<'a>>)>,
-        patience: &mut Patience,
+        slept: &mut Option<(LongWait<'a>, Option<Candidate<'a>>)>,
+        backoff: &mut Backoff,
     ) -> Option<Activity> {
-        let (vigil, seat) = bed.get_or_insert_with(|| (Vigil::new(&self.register), None));
-        let mut _entry = None;
-        let watch = |bell: &'static Bell| {
-            let pending = goal.watch(bell);
-            _entry = pending.then(|| vigil.enter(goal.awaited(), bell, bell.armed()));
-            pending
-        };
+        let (wait, candidate) = slept.get_or_insert_with(|| (LongWait::new(&self.sleepers), None));
+        // A thread that is already ending has no doorbell of its own, and listens to the process's.
         if G::BY_REQUESTS
             && threaded()
-            // A thread that is already ending has no bell, and listens to the process's.
-            && let Ok(own) = OWN_BELL.try_with(|own| own.0)
-            && seat.get_or_insert_with(|| Seat::new(&self.sleepers, own)).follow(watch)
+            && let Ok((own, waiter)) = OWN_DOORBELL.try_with(|own| own.0)
         {
-            return Some(Activity::Idle);
+            let mut _listing = None;
+            let watch = || {
+                self.notice_failures();
+                let pending = goal.watch(waiter);
+                _listing = pending.then(|| wait.list(goal.awaited(), own, own.armed()));
+                pending
+            };
+            if candidate.get_or_insert_with(|| Candidate::new(&self.election, own)).follow(watch) {
+                return Some(Activity::Idle);
+            }
         }
-        let bell = self.node.bell();
-        let (ticket, certain) = self.node.arm();
-        goal.watch(bell);
+        let (count, is_certain) = self.node().doorbells.arm();
         let mut activity = self.sweep();
-        if goal.reached() {
+        self.notice_failures();
+        if !goal.watch(self.waiter) {
             return None;
         }
-        activity |= self.watch_other_nodes();
+        self.active().for_each(|worker| activity |= self.arm_network(worker));
         if activity != Activity::Moved {
-            let unprompted = activity == Activity::Stalled || !certain || self.has_work();
-            vigil.sleep(goal.awaited(), bell, ticket, unprompted.then(|| patience.nap()));
+            let wakes_by_itself = activity == Activity::Stalled || !is_certain || self.has_work();
+            wait.sleep(
+                goal.awaited(),
+                self.node().doorbells.own(),
+                count,
+                wakes_by_itself.then(|| backoff.short_sleep()),
+            );
         }
         Some(activity)
     }
 
     /// The progress of a call that does not block. A program that loops on such calls is waiting, so it too moves
-    /// every worker, and gives way to others that need the core.
-    pub fn test(&self, home: Home) {
-        if !threaded() {
-            if self.sweep() != Activity::Moved && self.node.crowded() {
-                std::thread::yield_now();
-            }
-            return;
+    /// every worker, and yields to others that need the core.
+    pub fn test(&self, workers: WorkerSet) {
+        let (activity, may_yield) =
+            if threaded() { self.step(workers) } else { (self.sweep(), self.node().cores.oversubscribed()) };
+        self.notice_failures();
+        if may_yield && activity != Activity::Moved {
+            yield_now();
         }
-        let rare = self.sweep_is_due();
-        if self.progress_at(if rare { Home::EVERYWHERE } else { home }) != Activity::Moved && rare {
-            std::thread::yield_now();
+    }
+}
+
+/// The end of a future, as the goal of a wait.
+struct Output<'a, F: Future> {
+    future: Pin<&'a mut F>,
+    value: Option<F::Output>,
+}
+
+impl<F: Future> Output<'_, F> {
+    #[inline(always)]
+    fn poll(&mut self, waker: &Waker) -> bool {
+        if let Poll::Ready(value) = self.future.as_mut().poll(&mut Context::from_waker(waker)) {
+            self.value = Some(value);
         }
+        self.value.is_some()
+    }
+}
+
+impl<F: Future> Goal for Output<'_, F> {
+    #[inline(always)]
+    fn reached(&mut self) -> bool {
+        self.poll(Waker::noop())
+    }
+
+    fn watch(&mut self, waiter: &'static Waiter) -> bool {
+        !self.poll(&waiter.waker())
     }
 }
 
 /// Runs `future` to its end on this thread. The requests that it awaits progress their own workers.
 #[inline]
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    let mut future = pin!(future);
-    let mut output = None;
-    pool().wait(Home::default(), &mut || {
-        if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-            output = Some(value);
-        }
-        output.is_some()
-    });
-    output.expect("a wait ends only when its goal is reached")
+    let mut output = Output { future: pin!(future), value: None };
+    pool().wait(WorkerSet::default(), &mut output);
+    output.value.expect("a wait ends only when its goal is reached")
 }

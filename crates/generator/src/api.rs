@@ -135,11 +135,11 @@ fn functions_in(file: &Path) -> Result<Vec<syn::ItemFn>> {
 }
 
 fn read_folder(folder: &Path, modules: &[&str], functions: &mut Vec<Function>) -> Result<()> {
-    let express = Some(folder.join("express.rs")).filter(|file| file.exists());
+    let express = Some(folder.join("fast_path.rs")).filter(|file| file.exists());
     let express = express.as_deref().map(functions_in).transpose()?.unwrap_or_default();
     let twins_of = |name: &syn::Ident| {
         let twin = format!("try_{name}");
-        let path = [modules, &["express", &twin]].concat().join("::");
+        let path = [modules, &["fast_path", &twin]].concat().join("::");
         match express.iter().find(|item| item.sig.ident == twin) {
             None => Vec::new(),
             Some(item) if item.sig.generics.params.is_empty() => vec![path],

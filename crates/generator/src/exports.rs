@@ -6,7 +6,7 @@ use crate::{Abi, Api, Body, Element, Form, Function, Parameter, Returns, Shape};
 
 const IMPORTS: &str = "use std::ffi::*;
 use crate::abi::*;
-use crate::error::Result;
+use crate::base::error::Result;
 use super::{Ending, FromC, FromHandle, Handle, Load, lifetime, null_pointer, report};
 ";
 
@@ -56,7 +56,7 @@ fn wrapper(function: &Function) -> String {
             let (kind, handle) = culprit(function);
             let run = match hot {
                 true => format!("run({arguments})"),
-                false => format!("crate::call::on({name:?}, {handle}, || run({arguments}))"),
+                false => format!("crate::base::call::on({name:?}, {handle}, || run({arguments}))"),
             };
             format!(
                 "#[inline(always)]

@@ -4,13 +4,13 @@
 #![cfg(test)]
 #![allow(dead_code, reason = "the models use only a part of each file")]
 
-#[path = "../../../src/sys/bell.rs"]
+#[path = "../../../src/sys/doorbell.rs"]
 mod bell;
 #[path = "../../../src/transport/shm/ring.rs"]
 mod ring;
-#[path = "../../../src/worker/sleepers.rs"]
+#[path = "../../../src/worker/poller.rs"]
 mod sleepers;
-#[path = "../../../src/completion/word.rs"]
+#[path = "../../../src/completion/state.rs"]
 mod word;
 
 mod completion;

@@ -4,16 +4,11 @@
 
 #![deny(unsafe_code)]
 
-#[path = "../../../src/error.rs"]
-#[allow(dead_code, reason = "the library uses the rest")]
-mod error;
-#[path = "../../../src/settings.rs"]
-#[allow(dead_code, reason = "the library uses the rest")]
-mod settings;
 #[path = "../../../src/launch/wire.rs"]
 #[allow(dead_code, reason = "the library uses the rest")]
 mod wire;
 
+mod base;
 mod command;
 mod mpiexec;
 mod paths;

@@ -70,7 +70,7 @@ fn fill_pointers() {
 }
 
 /// Runs when MPI starts. This ABI serves every program.
-pub fn admit_program() -> crate::error::Result<()> {
+pub fn admit_program() -> crate::base::error::Result<()> {
     fill_pointers();
     Ok(())
 }

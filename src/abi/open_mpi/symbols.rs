@@ -4,8 +4,9 @@
 //! is linked into many programs that never use it, and works but for its callbacks, which end the job with a message.
 
 use super::*;
-use crate::error::Result;
-use crate::{error, fatal};
+use crate::base::error::Result;
+use crate::error;
+use crate::launch::fatal;
 
 macro_rules! attribute_callbacks {
     ($($duplicate:ident $copy_nothing:ident $delete_nothing:ident,)*) => {$(

@@ -44,6 +44,6 @@ pub struct MPI_Status {
 }
 
 /// Refuses a program that this ABI cannot serve.
-pub fn admit_program() -> crate::error::Result<()> {
+pub fn admit_program() -> crate::base::error::Result<()> {
     Ok(())
 }

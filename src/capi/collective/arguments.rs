@@ -1,11 +1,11 @@
 //! The arguments that collectives share. Many count only at some ranks, so each is checked when it is used.
 
 use super::staging::Staging;
+use crate::base::leniency::{self, Bending};
 use crate::capi::prelude::*;
 use crate::coll::{self, Blocks, Collective, ROOT_ELSEWHERE, ROOT_HERE};
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Datatype};
-use crate::leniency::{self, Bending};
 
 impl Launch {
     #[inline(always)]

@@ -2,11 +2,11 @@
 
 use super::arguments::{Role, Side, in_place, overflowing_sum};
 use super::staging::{Staging, overlap};
+use crate::base::leniency::{self, Bending};
 use crate::capi::prelude::*;
 use crate::coll::{Collective, Kind, Operands, Shares};
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Datatype, Predefined};
-use crate::leniency::{self, Bending};
 use crate::op::{Builtin, Op};
 
 /// Combines the elements of all processes at the root.

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
+use crate::base::error::Result;
+use crate::base::leniency::{self, Bending};
 use crate::coll::Blocks;
 use crate::datatype::Buffer;
-use crate::error::Result;
-use crate::leniency::{self, Bending};
 
 /// Each copy that stands in for a send buffer, and that buffer.
 #[derive(Default)]

@@ -9,7 +9,7 @@ use std::ffi::c_void;
 use std::sync::{Arc, OnceLock};
 
 use crate::abi::MPI_Datatype;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::object::Value;
 
 thread_local! {

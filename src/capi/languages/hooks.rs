@@ -32,7 +32,7 @@ fn key_in_c(key: i32) -> i32 {
 /// Does what a generated wrapper does, for the standard's function `call`.
 fn on_object(call: &'static str, kind: Kind, handle: CHandle, action: impl FnOnce(&Meta, Owner) -> Result<()>) -> i32 {
     let handle = handle as Word;
-    let result = crate::call::within(call, || {
+    let result = crate::base::call::within(call, || {
         lifetime::require_running().and_then(|()| match kind {
             Kind::Comm => action(&*CommMeta::load(handle, "comm")?, Owner::Communicator),
             Kind::Win => action(&*WinMeta::load(handle, "win")?, Owner::Window),

@@ -3,10 +3,10 @@
 use super::Outgoing;
 use crate::capi::prelude::*;
 use crate::comm::Comm;
+use crate::comm::session::Session;
 use crate::datatype::Datatype;
 use crate::p2p::SendBuffer;
 use crate::request::Request;
-use crate::session::Session;
 
 /// The buffer of communicators that have none of their own and none from their session.
 static PROCESS_BUFFER: SendBuffer = SendBuffer::new();

@@ -1,19 +1,20 @@
 //! Point-to-point communication. This file has the checked forms of a send's and a receive's arguments.
 
 pub mod buffered;
-pub mod express;
+pub mod fast_path;
 pub mod partitioned;
 pub mod probe;
 pub mod receive;
 pub mod send;
 pub mod sendrecv;
 
+use crate::base::call;
 use crate::capi::prelude::*;
 use crate::capi::request::deliver;
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Datatype};
 use crate::p2p::{Channel, Mode};
-use crate::request::Request;
+use crate::request::{Request, Status};
 
 /// A rank among the communicator's peers, or `None` for `MPI_PROC_NULL`.
 #[inline(always)]
@@ -51,6 +52,14 @@ fn typed(buf: Address, count: usize, datatype: Option<&Arc<Datatype>>) -> Result
     }
 }
 
+/// Waits for a request as the call `name`. The hot entry points record their names only when they have to wait.
+#[inline(always)]
+fn settle(name: &'static str, request: &Request) {
+    if !request.is_complete() {
+        call::within(name, || request.settle());
+    }
+}
+
 /// What a send is given.
 #[derive(Clone)]
 struct Outgoing {
@@ -77,7 +86,7 @@ impl Outgoing {
         Ok(Outgoing { buffer: typed(buf, buf.used_count(count, dest.is_some()), datatype)?, dest, tag })
     }
 
-    #[inline]
+    #[inline(always)]
     fn start(&self, channel: &Channel, mode: Mode) -> Request {
         self.dest.map_or_else(Request::done, |dest| channel.isend(&self.buffer, dest, self.tag, mode))
     }
@@ -135,22 +144,11 @@ impl Incoming {
         Ok(Incoming { buffer: typed(buf, buf.used_count(count, selector.is_some()), datatype)?, selector })
     }
 
-    /// Receives with no request if the message comes soon and is the next from its source.
+    /// Receives, as the call `name`.
     #[inline(always)]
-    fn complete(self, channel: &Channel, status: Option<&mut MPI_Status>) -> Result<()> {
-        if let (Some(Selector { source: Some(source), tag }), Some(buffer)) = (self.selector, self.buffer.span())
-            && let Some(received) = channel.receive_express(buffer, source, tag)
-        {
-            return deliver(received.into(), status);
-        }
-        self.wait(channel, status)
-    }
-
-    #[inline(never)]
-    fn wait(self, channel: &Channel, status: Option<&mut MPI_Status>) -> Result<()> {
-        let request = self.start(channel);
-        request.settle();
-        deliver(request.finish(), status)
+    fn complete(self, name: &'static str, channel: &Channel, status: Option<&mut MPI_Status>) -> Result<()> {
+        let Some(Selector { source, tag }) = self.selector else { return deliver(Status::FROM_NOBODY.into(), status) };
+        deliver(channel.receive(self.buffer, source, tag, |request| settle(name, request)), status)
     }
 
     #[inline]

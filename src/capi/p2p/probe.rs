@@ -27,7 +27,7 @@ unsafe impl Object for Message {
 /// Returns whether there was a message.
 fn probe(source: i32, tag: i32, comm: &Comm, block: bool, status: Option<&mut MPI_Status>) -> Result<bool> {
     let found = match Selector::new(source, tag, "tag", comm)? {
-        Some(Selector { source, tag }) => comm.channel.probe(source, tag, block),
+        Some(Selector { source, tag }) => comm.channel.probe(source, tag, block)?,
         None => Some(Status::FROM_NOBODY),
     };
     Ok(found.map(|found| fill(status, found)).is_some())
@@ -45,7 +45,7 @@ fn matched_probe(
         fill(status, Status::FROM_NOBODY);
         return message.cast().set(Handle::<Message>::named(NO_PROC)).map(|()| true);
     };
-    let Some(found) = comm.channel.matched_probe(source, tag, block) else { return message.set(None).map(|()| false) };
+    let Some(found) = comm.channel.matched_probe(source, tag, block)? else { return message.set(None).map(|()| false) };
     fill(status, found.status());
     message.set(Some(Arc::new(Message(Mutex::new(Some(found)))))).map(|()| true)
 }

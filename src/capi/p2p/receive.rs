@@ -7,6 +7,7 @@ use crate::datatype::Datatype;
 use crate::request::Request;
 
 /// Receives a message.
+#[inline(always)]
 pub fn MPI_Recv(
     buf: Address,
     count: Count,
@@ -16,10 +17,11 @@ pub fn MPI_Recv(
     comm: &Arc<Comm>,
     status: Option<&mut MPI_Status>,
 ) -> Result<()> {
-    Incoming::new(buf, count, datatype, source, tag, comm)?.complete(&comm.channel, status)
+    Incoming::new(buf, count, datatype, source, tag, comm)?.complete("MPI_Recv", &comm.channel, status)
 }
 
 /// Starts a receive.
+#[inline(always)]
 pub fn MPI_Irecv(
     buf: Address,
     count: Count,

@@ -1,6 +1,6 @@
 //! Sends in standard, synchronous and ready mode. A ready send is a standard one.
 
-use super::Outgoing;
+use super::{Outgoing, settle};
 use crate::capi::prelude::*;
 use crate::comm::Comm;
 use crate::datatype::Datatype;
@@ -13,6 +13,7 @@ fn persistent(send: Outgoing, comm: &Comm, mode: Mode) -> Request {
 }
 
 /// Sends a message, and returns once its buffer may be reused.
+#[inline(always)]
 pub fn MPI_Send(
     buf: ConstAddress,
     count: Count,
@@ -21,7 +22,9 @@ pub fn MPI_Send(
     tag: i32,
     comm: &Arc<Comm>,
 ) -> Result<()> {
-    Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Standard).wait().map(drop)
+    let request = Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Standard);
+    settle("MPI_Send", &request);
+    request.finish().into_result().map(drop)
 }
 
 /// Sends a message, and returns once a receive has matched it.
@@ -49,6 +52,7 @@ pub fn MPI_Rsend(
 }
 
 /// Starts a send.
+#[inline(always)]
 pub fn MPI_Isend(
     buf: ConstAddress,
     count: Count,

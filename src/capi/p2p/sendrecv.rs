@@ -1,7 +1,9 @@
 //! A send and a receive in one call.
 
 use super::{Incoming, Outgoing};
+use crate::base::call;
 use crate::capi::prelude::*;
+use crate::capi::request::deliver;
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Datatype};
 use crate::p2p::Mode;
@@ -9,8 +11,14 @@ use crate::request::{self, Request};
 
 fn exchange(send: Outgoing, receive: Incoming, comm: &Comm, status: Option<&mut MPI_Status>) -> Result<()> {
     let sent = send.start(&comm.channel, Mode::Standard);
-    let received =
-        if sent.is_complete() { receive.complete(&comm.channel, status) } else { receive.wait(&comm.channel, status) };
+    let received = if sent.is_complete() {
+        receive.complete(call::current(), &comm.channel, status)
+    } else {
+        // The send needs progress, which a receive without a request does not make.
+        let received = receive.start(&comm.channel);
+        received.settle();
+        deliver(received.finish(), status)
+    };
     sent.wait().and(received)
 }
 

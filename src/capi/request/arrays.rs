@@ -1,7 +1,7 @@
 //! Waiting for and testing arrays of requests. A call that finds what it wants passes over the array once.
 
 use super::{Held, conclude, deliver_empty, inspect};
-use crate::call;
+use crate::base::call;
 use crate::capi::prelude::*;
 use crate::request::{AnyOf, Readiness};
 

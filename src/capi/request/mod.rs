@@ -6,7 +6,7 @@ pub mod generalized;
 use std::mem::ManuallyDrop;
 
 use crate::abi::Word;
-use crate::call;
+use crate::base::call;
 use crate::capi::names::comm_of;
 use crate::capi::prelude::*;
 use crate::p2p::Context;

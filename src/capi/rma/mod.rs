@@ -1,7 +1,7 @@
 //! One-sided communication.
 
 pub mod access;
-pub mod express;
+pub mod fast_path;
 pub mod synchronization;
 pub mod window;
 

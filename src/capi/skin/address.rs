@@ -7,9 +7,9 @@ use std::sync::Arc;
 use super::{FromC, section};
 use crate::abi;
 use crate::abi::section::Section;
+use crate::base::error::Result;
 use crate::datatype::{Buffer, Datatype, Span};
 use crate::error;
-use crate::error::Result;
 
 /// Null, every ABI's sentinels and what stands for a [`Section`] are at most this, as signed numbers.
 const SENTINELS: isize = 2;

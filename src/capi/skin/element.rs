@@ -3,8 +3,9 @@
 use std::ffi::c_void;
 
 use crate::abi::{self, Word};
+use crate::base::error::Class;
+use crate::base::error::{Error, Result};
 use crate::error;
-use crate::error::{Error, Result};
 
 pub type Count = usize;
 pub type SignedCount = isize;
@@ -69,7 +70,7 @@ impl Load for usize {
         #[cold]
         #[inline(never)]
         fn negative(word: Word, name: &str) -> Error {
-            let class = if name.contains("count") { error::Class::Count } else { error::Class::Arg };
+            let class = if name.contains("count") { Class::Count } else { Class::Arg };
             Error::new(class, format_args!("{name} is {word}, but must not be negative"))
         }
         usize::try_from(word).map_err(|_| negative(word, name))

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::{InOut, Load, Store, lifetime};
 use crate::abi::{self, Kind, Object, Pinned, PinnedMeta, Word};
+use crate::base::error::{Class, Error, Result};
+use crate::base::leniency::{self, Bending};
 use crate::datatype::{Datatype, Predefined};
-use crate::error::{Class, Error, Result};
-use crate::leniency::{self, Bending};
 use crate::object::Meta;
 
 /// Says what is wrong with a handle that names no object.

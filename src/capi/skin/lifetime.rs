@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::{AtomicU8, AtomicUsize};
 
+use crate::base::error::{Error, Result};
 use crate::error;
-use crate::error::{Error, Result};
 
 /// The world model's stages, which it passes through once.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -31,8 +31,8 @@ pub use report::{FILE_DEFAULTS, raise, report};
 pub use status::Statuses;
 pub use text::TextOut;
 
+use crate::base::error::{Error, Result};
 use crate::error;
-use crate::error::{Error, Result};
 use crate::object::Info;
 
 /// A parameter that C passes as the pointer `C`.

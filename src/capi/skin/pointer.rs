@@ -5,8 +5,8 @@ use std::ops::Deref;
 
 use super::{FromC, Load, RequestHandle, Store, null_pointer};
 use crate::abi::{self, Word};
+use crate::base::error::Result;
 use crate::error;
-use crate::error::Result;
 
 struct Pointer {
     address: *mut u8,

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::Handle;
 use crate::abi::{self, Kind, PinnedMeta, Word};
-use crate::error::Error;
+use crate::base::error::Error;
 use crate::object::{Blame, Errhandler, Meta, Reaction};
 
 /// Holds the error handler of `MPI_FILE_NULL`, which new files inherit.
@@ -36,7 +36,7 @@ pub fn raise(blame: &Blame, code: i32, message: &str) {
     match blame.errhandler.as_ref().map_or(&Reaction::Abort, |errhandler| &errhandler.reaction) {
         Reaction::Abort => {
             let class = abi::explain(code).map(|(class, _)| class).filter(|&class| class != abi::MPI_SUCCESS);
-            crate::fatal::abort(class.unwrap_or(abi::MPI_ERR_OTHER), format_args!("{message}"))
+            crate::launch::fatal::abort(class.unwrap_or(abi::MPI_ERR_OTHER), format_args!("{message}"))
         }
         Reaction::Return => {}
         Reaction::Call(_, callback) => callback(blame.handle, code),

@@ -4,9 +4,9 @@
 //! the call would use in that copy are traced back to the array, so the buffer suits every kind of operation.
 
 use crate::abi::section::Section;
+use crate::base::error::Result;
 use crate::datatype::{Buffer, Datatype, Layout};
 use crate::error;
-use crate::error::Result;
 
 /// `count` elements that start `offset` bytes into the imagined copy. `name` is the parameter's.
 ///

@@ -2,9 +2,9 @@
 
 use super::{FromC, null_pointer};
 use crate::abi::{self, MPI_Status};
+use crate::base::error::Result;
+use crate::base::leniency::{self, Bending};
 use crate::error;
-use crate::error::Result;
-use crate::leniency::{self, Bending};
 
 /// Null is `MPI_STATUS_IGNORE` in some ABIs, so programs give it in all.
 #[inline(always)]

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char};
 
 use super::{FromC, InOut, null_pointer};
-use crate::error::Result;
+use crate::base::error::Result;
 
 impl FromC<*const c_char> for &CStr {
     unsafe fn from_c(raw: *const c_char, name: &'static str) -> Result<Self> {

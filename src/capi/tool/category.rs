@@ -2,7 +2,7 @@
 
 use super::performance::VARIABLES;
 use super::*;
-use crate::settings::DECLARED;
+use crate::base::settings::DECLARED;
 
 struct Category {
     name: &'static str,

@@ -6,8 +6,8 @@ use std::ffi::{c_char, c_void};
 
 use super::*;
 use crate::abi::{MPI_T_ERR_CVAR_SET_NEVER, MPI_T_ERR_INVALID_HANDLE, MPI_T_cvar_handle, MPI_T_enum};
+use crate::base::settings::{DECLARED, Declaration, Form};
 use crate::datatype::{Datatype, Predefined};
-use crate::settings::{DECLARED, Declaration, Form};
 
 /// The room for a text, with its terminator.
 const TEXT_CAPACITY: usize = 1024;

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::memory::{CHUNK, INLINE};
 use super::{Board, Pen, Step};
+use crate::base::error::Result;
 use crate::coll::collective::{Blocks, Collective, Operands, Shares, copy, part, piece, pieces};
 use crate::coll::tree::{Tree, evaluate, scan_middle};
 use crate::datatype::{Buffer, Span};
-use crate::error::Result;
 
 /// As many bytes as a rank reads in the time that a step takes.
 pub const STEP_COST: usize = 16 << 10;

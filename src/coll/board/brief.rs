@@ -8,11 +8,11 @@ use std::ops::Range;
 use super::algorithms::STEP_COST;
 use super::memory::INLINE;
 use super::{Board, Pen, Step};
-use crate::call;
+use crate::base::call;
+use crate::base::error::Result;
+use crate::base::leniency::{self, Bending};
 use crate::coll::tree::{Evaluation, Tree};
 use crate::datatype::{Buffer, Span};
-use crate::error::Result;
-use crate::leniency::{self, Bending};
 use crate::op::{Builtin, Kernel};
 use crate::worker::block_on;
 

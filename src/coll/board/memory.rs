@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::datatype::{Buffer, Span};
+use crate::node::Node;
 use crate::sys::segment::{Mapping, Shared};
-use crate::transport::shm::Node;
 
 /// How many steps a rank may run ahead of the slowest.
 pub const LINES: usize = 32;
@@ -61,7 +61,7 @@ impl Memory {
 
     /// Makes a board's memory, if there is enough and this process has fewer than `most` boards.
     pub fn create(node: &'static Node, ranks: usize, most: usize) -> Option<Memory> {
-        let region = (ATTACHED.load(Relaxed) < most).then(|| node.allocate(Memory::len(ranks)).ok())??;
+        let region = (ATTACHED.load(Relaxed) < most).then(|| node.memory.allocate(Memory::len(ranks)).ok())??;
         let memory = Memory::attach(node, region.offset(), ranks, most)?;
         std::mem::forget(region);
         Some(memory)
@@ -69,7 +69,7 @@ impl Memory {
 
     /// Maps the memory that a neighbour made and still holds.
     pub fn attach(node: &'static Node, offset: u64, ranks: usize, most: usize) -> Option<Memory> {
-        let mapping = (ATTACHED.load(Relaxed) < most).then(|| node.map(offset, Memory::len(ranks)).ok())??;
+        let mapping = (ATTACHED.load(Relaxed) < most).then(|| node.memory.map(offset, Memory::len(ranks)).ok())??;
         let memory = Memory { mapping, ranks, node, offset };
         ATTACHED.fetch_add(1, Relaxed);
         memory.header().users.fetch_add(1, AcqRel);
@@ -119,7 +119,7 @@ impl Drop for Memory {
     fn drop(&mut self) {
         ATTACHED.fetch_sub(1, Relaxed);
         if self.header().users.fetch_sub(1, AcqRel) == 1 {
-            drop(self.node.adopt(self.offset, self.mapping.size()));
+            drop(self.node.memory.adopt(self.offset, self.mapping.size()));
         }
     }
 }

@@ -28,10 +28,10 @@ use super::net::Net;
 use super::party::Party;
 use super::signature::{Signature, mix};
 use super::tree::temporaries;
+use crate::base::error::Result;
 use crate::datatype::{Buffer, Span};
-use crate::error::Result;
-use crate::sys::bell::Bell;
-use crate::transport::shm::Node;
+use crate::node::Node;
+use crate::sys::doorbell::Doorbell;
 
 /// The bits of a stamp that number the step.
 const STEP_MASK: u64 = u16::MAX as u64;
@@ -46,7 +46,7 @@ pub struct Board {
     /// The communicator's number for each rank of the board.
     ranks: Box<[usize]>,
     node: &'static Node,
-    others: Box<[&'static Bell]>,
+    others: Box<[&'static Doorbell]>,
     scratch: Scratch,
     /// The last step opened.
     step: AtomicU64,
@@ -95,7 +95,10 @@ impl Board {
 
         let board = node.and_then(|node| {
             let ranks: Box<[usize]> = (0..party.size).map(|rank| party.outer(rank)).collect();
-            let others = ranks.iter().filter(|&&rank| rank != net.rank()).map(|&rank| node.bell_of(net.process(rank)));
+            let others = ranks
+                .iter()
+                .filter(|&&rank| rank != net.rank())
+                .map(|&rank| Some(node.doorbells.of(node.local_rank_of(net.process(rank))?)));
             Some(Board {
                 memory: created.or_else(|| Memory::attach(node, offset, party.size, N::MOST_BOARDS))?,
                 rank: party.rank,
@@ -127,7 +130,7 @@ impl Board {
     pub fn begin(&self, signature: Signature) -> Pen<'_> {
         let history = mix(mix(self.history.load(Relaxed), signature.word), signature.size);
         self.history.store(history, Relaxed);
-        let spins = if signature.is_nonblocking() || self.node.crowded() { 0 } else { SPINS };
+        let spins = if signature.is_nonblocking() || self.node.cores.oversubscribed() { 0 } else { SPINS };
         Pen { board: self, signature, history: history & !STEP_MASK, spins }
     }
 
@@ -255,10 +258,10 @@ impl Pen<'_> {
         line.stamp.store(step.stamp, Release);
         // The next line travels to this core while the rank waits, rather than when it has something to post.
         self.board.memory.line(self.board.rank, step.number + 1).claim.store(0, Relaxed);
-        for bell in &self.board.others {
-            bell.tap();
+        for doorbell in &self.board.others {
+            doorbell.notify();
         }
-        self.board.node.stir();
+        self.board.node.doorbells.stay_awake();
     }
 
     /// Drops from the front of `ranks` those that have posted `step` with `stamp`, and says whether none are left.

@@ -3,11 +3,11 @@
 use smallvec::SmallVec;
 
 use super::{LONG, doublings};
+use crate::base::error::Result;
 use crate::coll::collective::{Blocks, Shares, copy, part, piece};
 use crate::coll::net::Net;
 use crate::coll::party::{Fit, Party};
 use crate::datatype::Buffer;
-use crate::error::Result;
 
 /// How many peers a rank exchanges with at once.
 const WINDOW: usize = 64;

@@ -4,12 +4,12 @@
 //! are *records*: a rank, the length of its block, and the block if it is short. A long block goes straight to the root.
 
 use super::rooted::{RELAYED, others, uses_tree};
+use crate::base::error::Result;
 use crate::coll::collective::{Blocks, copy};
 use crate::coll::net::Net;
 use crate::coll::party::Party;
 use crate::coll::tree::Tree;
 use crate::datatype::Buffer;
-use crate::error::Result;
 
 const HEADER: usize = 2 * size_of::<u32>();
 pub const LONGEST_RECORD: usize = HEADER + RELAYED;

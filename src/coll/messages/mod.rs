@@ -13,7 +13,7 @@ pub use rooted::uses_tree;
 use super::collective::Collective;
 use super::net::Net;
 use super::party::Party;
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// The length at which a message takes about as long to stream as to start.
 const LONG: usize = 8 << 10;

@@ -5,12 +5,12 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::{LONG, all, doublings, gather};
+use crate::base::error::Result;
 use crate::coll::collective::{Blocks, Operands, Shares, copy, part, piece, pieces};
 use crate::coll::net::Net;
 use crate::coll::party::{Fit, Party};
 use crate::coll::tree::{Tree, evaluate, holder, temporaries};
 use crate::datatype::Buffer;
-use crate::error::Result;
 
 /// How much a rank receives from all others together before it combines it.
 const BATCH: usize = 1 << 20;

@@ -1,13 +1,13 @@
 //! Broadcast and scatter.
 
 use super::{LONG, all};
+use crate::base::error::Result;
 use crate::coll::bytes::{read_word, word};
 use crate::coll::collective::{Blocks, Shares, copy, part};
 use crate::coll::net::Net;
 use crate::coll::party::{Fit, Party};
 use crate::coll::tree::Tree;
 use crate::datatype::Buffer;
-use crate::error::Result;
 
 /// The longest block of a gather or a scatter that passes along the tree, and not straight between its rank and the root.
 pub const RELAYED: usize = LONG / 4;

@@ -1,11 +1,11 @@
 //! A first-in, first-out list for each pattern, from which any entry can be removed in constant time.
 
-use std::collections::hash_map::Entry;
+use hashbrown::hash_map::Entry;
 
-use rustc_hash::FxHashMap;
 use slab::Slab;
 
-use crate::protocol::Pattern;
+use crate::base::collections::HashMap;
+use crate::protocol::envelope::Pattern;
 
 /// Each list is a circle, so its first node knows the last.
 struct Node<T> {
@@ -15,21 +15,26 @@ struct Node<T> {
 }
 
 pub struct Buckets<T> {
-    first: FxHashMap<Pattern, u32>,
+    first: HashMap<Pattern, u32>,
     nodes: Slab<Node<T>>,
 }
 
 impl<T> Default for Buckets<T> {
     fn default() -> Self {
-        Buckets { first: FxHashMap::default(), nodes: Slab::new() }
+        Buckets { first: HashMap::default(), nodes: Slab::new() }
     }
 }
 
 impl<T> Buckets<T> {
+    /// The id that the next entry will get.
+    pub fn next_id(&self) -> u32 {
+        self.nodes.vacant_key() as u32
+    }
+
     /// Appends `value` to the list of `pattern`, and returns the entry's id.
     #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, value: T) -> u32 {
-        let id = self.nodes.vacant_key() as u32;
+        let id = self.next_id();
         let next = *self.first.entry(pattern).or_insert(id);
         let mut previous = id;
         if next != id {
@@ -40,11 +45,18 @@ impl<T> Buckets<T> {
         id
     }
 
-    /// The entries of the list of `pattern`, oldest first.
-    pub fn list(&self, pattern: Pattern) -> impl Iterator<Item = (u32, &T)> {
-        let first = self.first.get(&pattern).copied();
-        std::iter::successors(first, move |&id| Some(self.nodes[id as usize].next).filter(|&next| Some(next) != first))
-            .map(|id| (id, &self.nodes[id as usize].value))
+    /// The oldest entry of the list of `pattern`.
+    pub fn first(&self, pattern: Pattern) -> Option<(u32, &T)> {
+        self.first.get(&pattern).map(|&id| (id, &self.nodes[id as usize].value))
+    }
+
+    pub fn get(&self, id: u32) -> Option<&T> {
+        self.nodes.get(id as usize).map(|node| &node.value)
+    }
+
+    /// All entries, in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
+        self.nodes.iter().map(|(id, node)| (id as u32, &node.value))
     }
 
     /// Removes the oldest entry of the list of `pattern`, with one look-up.

@@ -1,24 +1,41 @@
 //! MPI's matching rules in amortized constant time, at any depth and with any mix of wildcards.
 //!
-//! Both queues start as plain lines, because most programs receive in the order in which messages come. Only an entry
+//! Both queues start as plain first-in, first-out queues, because most programs receive in the order in which messages come. Only an entry
 //! that a search has passed over moves to a hash index, so each is passed over once, and indexed entries are always
-//! older than those still in line.
+//! older than those still queued.
 
 mod buckets;
-mod line;
+mod fifo;
 mod posted;
 mod unexpected;
 
-pub use posted::Posted;
-pub use unexpected::Unexpected;
+pub use posted::{Entry, Posted};
+pub use unexpected::{Recallable, Unexpected};
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::protocol::{Envelope, Pattern};
+
+    /// A receive's number, and the position that it has been told.
+    impl Entry for (usize, &Cell<Option<u32>>) {
+        fn note_position(&self, position: u32) {
+            self.1.set(Some(position));
+        }
+    }
+
+    impl Recallable for usize {
+        type Key = usize;
+
+        fn key(&self) -> Option<usize> {
+            Some(*self)
+        }
+    }
 
     #[derive(Clone, Debug)]
     enum Event {
@@ -53,13 +70,14 @@ mod tests {
 
         #[test]
         fn matching_agrees_with_two_plain_lists(events in prop::collection::vec(event(), 0..300)) {
+            let (positions, id_of) = (vec![Cell::new(None); events.len()], |(id, _)| id);
             let (mut posted, mut unexpected) = (Posted::default(), Unexpected::default());
             let (mut receives, mut messages) = (Vec::<(Pattern, usize)>::new(), Vec::<(Envelope, usize)>::new());
             for (id, event) in events.into_iter().enumerate() {
                 match event {
                     Event::Arrive(envelope) => {
                         let expected = receives.iter().position(|&(pattern, _)| agree(pattern, envelope));
-                        prop_assert_eq!(posted.take(envelope), expected.map(|at| receives.remove(at).1));
+                        prop_assert_eq!(posted.take(envelope).map(id_of), expected.map(|at| receives.remove(at).1));
                         if expected.is_none() {
                             unexpected.push(envelope, id);
                             messages.push((envelope, id));
@@ -69,7 +87,7 @@ mod tests {
                         let expected = messages.iter().position(|&(envelope, _)| agree(pattern, envelope));
                         prop_assert_eq!(unexpected.take(pattern), expected.map(|at| messages.remove(at).1));
                         if expected.is_none() {
-                            posted.push(pattern, id);
+                            posted.push(pattern, (id, &positions[id]));
                             receives.push((pattern, id));
                         }
                     }
@@ -78,12 +96,12 @@ mod tests {
                         prop_assert_eq!(unexpected.peek(pattern), expected.map(|(_, id)| id));
                     }
                     Event::Cancel(at) if at < receives.len() => {
-                        let (pattern, id) = receives.remove(at);
-                        prop_assert_eq!(posted.remove(pattern, |&other| other == id), Some(id));
+                        let (_, id) = receives.remove(at);
+                        prop_assert_eq!(posted.remove(positions[id].get(), |other| other.0 == id).map(id_of), Some(id));
                     }
                     Event::Recall(at) if at < messages.len() => {
-                        let (envelope, id) = messages.remove(at);
-                        prop_assert_eq!(unexpected.remove(envelope, |&other| other == id), Some(id));
+                        let (_, id) = messages.remove(at);
+                        prop_assert_eq!(unexpected.recall(id), Some(id));
                     }
                     Event::Cancel(_) | Event::Recall(_) => {}
                 }

@@ -1,39 +1,50 @@
 //! The receives that wait for a message.
 
 use super::buckets::Buckets;
-use super::line::Line;
-use crate::protocol::{Envelope, Pattern};
+use super::fifo::Fifo;
+use crate::protocol::envelope::{Envelope, Pattern};
+
+pub trait Entry {
+    /// The entry has moved to the index, where [`Posted::remove`] finds it at this position.
+    fn note_position(&self, position: u32);
+}
+
+struct Indexed<T> {
+    /// Settles which of several matching lists has the oldest receive.
+    number: u64,
+    pattern: Pattern,
+    receive: T,
+}
 
 pub struct Posted<T> {
-    line: Line<(Pattern, T)>,
+    fifo: Fifo<(Pattern, T)>,
     indexed: usize,
-    /// With the number that settles which of several matching lists has the oldest receive.
-    index: Buckets<(u64, T)>,
+    index: Buckets<Indexed<T>>,
     indexed_of_class: [usize; Pattern::CLASSES],
     numbered: u64,
 }
 
 impl<T> Default for Posted<T> {
     fn default() -> Self {
-        Posted { line: Line::default(), indexed: 0, index: Buckets::default(), indexed_of_class: [0; _], numbered: 0 }
+        Posted { fifo: Fifo::default(), indexed: 0, index: Buckets::default(), indexed_of_class: [0; _], numbered: 0 }
     }
 }
 
-impl<T> Posted<T> {
+impl<T: Entry> Posted<T> {
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.line.len() + self.indexed
+        self.fifo.len() + self.indexed
     }
 
     #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, receive: T) {
-        self.line.push((pattern, receive));
+        self.fifo.push((pattern, receive));
     }
 
     /// [`push`](Self::push) of what `make` gives, unless that needs more memory.
     #[inline(always)]
     pub fn push_within(&mut self, pattern: Pattern, make: impl FnOnce() -> Option<T>) -> Option<()> {
-        self.line.push_within(
+        self.fifo.push_within(
             #[inline(always)]
             || Some((pattern, make()?)),
         )
@@ -52,7 +63,7 @@ impl<T> Posted<T> {
         if self.indexed != 0 {
             return None;
         }
-        let (_, receive) = self.line.pop_if(
+        let (_, receive) = self.fifo.pop_if(
             #[inline(always)]
             |(pattern, receive)| wanted(*pattern, receive),
         )?;
@@ -62,7 +73,7 @@ impl<T> Posted<T> {
     #[inline(always)]
     fn search(&mut self, envelope: Envelope) -> Option<T> {
         if self.indexed_of_class[1..] == [0; Pattern::CLASSES - 1] {
-            let Some((_, receive)) = self.index.pop(envelope.pattern(0)) else {
+            let Some(Indexed { receive, .. }) = self.index.pop(envelope.pattern(0)) else {
                 return self.pass_over(|pattern, _| pattern.matches(envelope));
             };
             (self.indexed, self.indexed_of_class[0]) = (self.indexed - 1, self.indexed_of_class[0] - 1);
@@ -76,7 +87,7 @@ impl<T> Posted<T> {
         let mut oldest: Option<(u64, Pattern, u32)> = None;
         for class in (0..Pattern::CLASSES).filter(|&class| self.indexed_of_class[class] > 0) {
             let pattern = envelope.pattern(class);
-            if let Some((id, &(number, _))) = self.index.list(pattern).next()
+            if let Some((id, &Indexed { number, .. })) = self.index.first(pattern)
                 && oldest.is_none_or(|(other, ..)| number < other)
             {
                 oldest = Some((number, pattern, id));
@@ -88,33 +99,39 @@ impl<T> Posted<T> {
         self.pass_over(|pattern, _| pattern.matches(envelope))
     }
 
-    /// Removes the receive that was posted with `pattern` and is `wanted`.
-    pub fn remove(&mut self, pattern: Pattern, wanted: impl Fn(&T) -> bool) -> Option<T> {
-        let indexed = self.index.list(pattern).find(|(_, (_, receive))| wanted(receive)).map(|(id, _)| id);
-        match indexed {
-            Some(id) => Some(self.unindex(pattern, id)),
-            None => self.pass_over(|_, receive| wanted(receive)),
-        }
+    /// Removes the receive that is `wanted`. It has been told its `position`, unless it is still in the queue.
+    pub fn remove(&mut self, position: Option<u32>, wanted: impl Fn(&T) -> bool) -> Option<T> {
+        let Some(id) = position else { return self.pass_over(|_, receive| wanted(receive)) };
+        let pattern = self.index.get(id).filter(|indexed| wanted(&indexed.receive))?.pattern;
+        Some(self.unindex(pattern, id))
     }
 
-    /// Removes the first receive in line that is `wanted`, and indexes those before it.
+    pub fn remove_all(&mut self, wanted: impl Fn(&T) -> bool) -> Vec<T> {
+        self.pass_over(|_, _| false);
+        let found = self.index.iter().filter(|(_, indexed)| wanted(&indexed.receive));
+        let found = Vec::from_iter(found.map(|(id, indexed)| (indexed.pattern, id)));
+        found.into_iter().map(|(pattern, id)| self.unindex(pattern, id)).collect()
+    }
+
+    /// Removes the first receive in the queue that is `wanted`, and indexes those before it.
     #[inline(never)]
     fn pass_over(&mut self, wanted: impl Fn(Pattern, &T) -> bool) -> Option<T> {
         loop {
-            let (pattern, receive) = self.line.pop_if(|_| true)?;
+            let (pattern, receive) = self.fifo.pop_if(|_| true)?;
             if wanted(pattern, &receive) {
                 return Some(receive);
             }
             self.numbered += 1;
             self.indexed += 1;
             self.indexed_of_class[pattern.class()] += 1;
-            self.index.push(pattern, (self.numbered, receive));
+            receive.note_position(self.index.next_id());
+            self.index.push(pattern, Indexed { number: self.numbered, pattern, receive });
         }
     }
 
     fn unindex(&mut self, pattern: Pattern, id: u32) -> T {
         self.indexed -= 1;
         self.indexed_of_class[pattern.class()] -= 1;
-        self.index.remove(pattern, id).1
+        self.index.remove(pattern, id).receive
     }
 }

@@ -4,11 +4,20 @@
 //! since the index was last empty.
 
 use std::collections::VecDeque;
+use std::hash::Hash;
 
 use slab::Slab;
 
 use super::buckets::Buckets;
-use crate::protocol::{Envelope, Pattern};
+use crate::base::collections::HashMap;
+use crate::protocol::envelope::{Envelope, Pattern};
+
+pub trait Recallable {
+    type Key: Copy + Eq + Hash;
+
+    /// The name under which its sender can ask for the message back, if it can.
+    fn key(&self) -> Option<Self::Key>;
+}
 
 struct Indexed<T> {
     envelope: Envelope,
@@ -20,27 +29,28 @@ struct Indexed<T> {
 
 /// Where a search has found a message.
 enum Found {
-    FirstInLine,
+    FirstInQueue,
     Indexed(usize),
 }
 
-pub struct Unexpected<T> {
+pub struct Unexpected<T: Recallable> {
     len: usize,
-    line: VecDeque<(Envelope, T)>,
+    fifo: VecDeque<(Envelope, T)>,
     indexed: Slab<Indexed<T>>,
     index: Buckets<usize>,
+    by_key: HashMap<T::Key, usize>,
     classes: [bool; Pattern::CLASSES],
     numbered: u64,
 }
 
-impl<T> Default for Unexpected<T> {
+impl<T: Recallable> Default for Unexpected<T> {
     fn default() -> Self {
-        let (line, indexed, index) = Default::default();
-        Unexpected { len: 0, line, indexed, index, classes: [false; _], numbered: 0 }
+        let (fifo, indexed, index, by_key) = Default::default();
+        Unexpected { len: 0, fifo, indexed, index, by_key, classes: [false; _], numbered: 0 }
     }
 }
 
-impl<T> Unexpected<T> {
+impl<T: Recallable> Unexpected<T> {
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.len
@@ -48,18 +58,18 @@ impl<T> Unexpected<T> {
 
     pub fn push(&mut self, envelope: Envelope, message: T) {
         self.len += 1;
-        self.line.push_back((envelope, message));
+        self.fifo.push_back((envelope, message));
     }
 
     /// All the messages, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.indexed.iter().map(|(_, indexed)| &indexed.message).chain(self.line.iter().map(|(_, message)| message))
+        self.indexed.iter().map(|(_, indexed)| &indexed.message).chain(self.fifo.iter().map(|(_, message)| message))
     }
 
     /// The oldest message that matches `pattern`.
     pub fn peek(&mut self, pattern: Pattern) -> Option<&T> {
-        match self.find(pattern, |_| true)? {
-            Found::FirstInLine => self.line.front().map(|(_, message)| message),
+        match self.find(pattern)? {
+            Found::FirstInQueue => self.fifo.front().map(|(_, message)| message),
             Found::Indexed(id) => Some(&self.indexed[id].message),
         }
     }
@@ -67,29 +77,35 @@ impl<T> Unexpected<T> {
     /// Removes the oldest message that matches `pattern`.
     #[inline]
     pub fn take(&mut self, pattern: Pattern) -> Option<T> {
-        let found = self.find(pattern, |_| true)?;
+        let found = self.find(pattern)?;
         self.extract(found)
     }
 
-    /// Removes the message that came with `envelope` and is `wanted`.
-    pub fn remove(&mut self, envelope: Envelope, wanted: impl Fn(&T) -> bool) -> Option<T> {
-        let found = self.find(envelope.pattern(0), wanted)?;
+    pub fn recall(&mut self, key: T::Key) -> Option<T> {
+        let indexed = self.by_key.get(&key).map(|&id| Found::Indexed(id));
+        let found = indexed.or_else(|| self.pass_over(0, |_, message| message.key() == Some(key)))?;
         self.extract(found)
     }
 
     #[inline]
-    fn find(&mut self, pattern: Pattern, wanted: impl Fn(&T) -> bool) -> Option<Found> {
+    fn find(&mut self, pattern: Pattern) -> Option<Found> {
         if !self.indexed.is_empty() {
             self.use_class(pattern.class());
-            if let Some((_, &id)) = self.index.list(pattern).find(|&(_, &id)| wanted(&self.indexed[id].message)) {
+            if let Some((_, &id)) = self.index.first(pattern) {
                 return Some(Found::Indexed(id));
             }
         }
-        while let Some((envelope, message)) =
-            self.line.pop_front_if(|(envelope, message)| !(pattern.matches(*envelope) && wanted(message)))
+        self.pass_over(pattern.class(), |envelope, _| pattern.matches(envelope))
+    }
+
+    /// Indexes the messages in the queue, for patterns of `class` among others, until its first is `wanted`.
+    #[inline]
+    fn pass_over(&mut self, class: usize, wanted: impl Fn(Envelope, &T) -> bool) -> Option<Found> {
+        while let Some((envelope, message)) = self.fifo.pop_front_if(|(envelope, message)| !wanted(*envelope, message))
         {
-            self.use_class(pattern.class());
+            self.use_class(class);
             self.numbered += 1;
+            self.by_key.extend(message.key().map(|key| (key, self.indexed.vacant_key())));
             let id = self.indexed.insert(Indexed { envelope, number: self.numbered, entries: [0; _], message });
             for class in 0..Pattern::CLASSES {
                 if self.classes[class] {
@@ -97,7 +113,7 @@ impl<T> Unexpected<T> {
                 }
             }
         }
-        (!self.line.is_empty()).then_some(Found::FirstInLine)
+        (!self.fifo.is_empty()).then_some(Found::FirstInQueue)
     }
 
     fn use_class(&mut self, class: usize) {
@@ -116,8 +132,9 @@ impl<T> Unexpected<T> {
     #[inline]
     fn extract(&mut self, found: Found) -> Option<T> {
         self.len -= 1;
-        let Found::Indexed(id) = found else { return self.line.pop_front().map(|(_, message)| message) };
+        let Found::Indexed(id) = found else { return self.fifo.pop_front().map(|(_, message)| message) };
         let Indexed { envelope, entries, message, .. } = self.indexed.remove(id);
+        message.key().inspect(|key| _ = self.by_key.remove(key));
         for class in (0..Pattern::CLASSES).filter(|&class| self.classes[class]) {
             self.index.remove(envelope.pattern(class), entries[class]);
         }

@@ -1,24 +1,27 @@
 //! The transport within a node.
 //!
-//! The processes of a node share one anonymous file ([`Node`]). Each has a desk in it, with its bell, and each worker
-//! that is in use has a station: an inbox that any sender may write, and a few lanes that busy senders claim for
-//! themselves. A [`Port`] is a worker's end of all that. Memory is allocated on first use and does not grow with the
-//! number of peers, nor does the cost of an idle poll.
+//! Each worker in use has its receive `queues` in the node's shared memory: a shared queue that any sender may write, and
+//! a few fastboxes that busy senders claim for themselves. Each queue is a `ring` of cache lines. A payload lies in its
+//! frame's line, in the ring's arena, or in one of the `cells` that pass from rank to rank. A [`Port`] is a worker's end
+//! of all that, and [`Bulk`] moves offered data on top of it.
+//!
+//! Memory is allocated on first use and does not grow with the number of peers, nor does the cost of an idle poll.
+//! Nothing here waits for a peer: a frame is published only when it is whole.
 
-mod flight;
-mod gathering;
+mod bulk;
+mod cells;
+mod claim;
+mod control;
 mod incoming;
-mod node;
+mod link;
+mod method;
+mod part;
 mod port;
-mod region;
+mod queues;
 mod ring;
-mod single_copy;
-mod station;
 
-pub(super) use flight::Flight;
-pub use gathering::Gathering;
-pub use incoming::{Incoming, Lookout};
-pub use node::{BOARD_WORDS, Node};
+pub use bulk::Bulk;
+pub use control::is_control;
+pub use incoming::NextFrame;
 pub use port::Port;
-pub use region::Region;
-pub use single_copy::{Claim, Remote};
+pub use queues::MAX_PAYLOAD;

@@ -33,9 +33,12 @@ impl Slot {
     }
 }
 
-/// The word that announces a frame: 16 bits of its number, 8 of its kind, 16 of its sender and 24 of its size.
+/// The word that announces a frame: 16 bits of its number, 8 of its kind, 16 of its sender, 23 of its size and one
+/// that is set if its payload is in a cell.
 #[derive(Clone, Copy)]
 pub struct Stamp(u64);
+
+const IN_CELL: u64 = 1 << 63;
 
 impl Stamp {
     #[inline(always)]
@@ -53,9 +56,25 @@ impl Stamp {
         (self.0 >> 24) as u16
     }
 
+    /// The same frame, with its payload in a cell that the slot names.
+    pub fn in_cell(self) -> Self {
+        Stamp(self.0 | IN_CELL)
+    }
+
+    #[inline(always)]
+    pub fn is_in_cell(self) -> bool {
+        self.0 & IN_CELL != 0
+    }
+
+    /// The size of the payload, if that is in the slot.
+    #[inline(always)]
+    pub fn inline_size(self) -> Option<usize> {
+        Some((self.0 >> 40) as usize).filter(|&size| size <= SLOT_PAYLOAD)
+    }
+
     #[inline(always)]
     pub fn size(self) -> usize {
-        (self.0 >> 40) as usize
+        ((self.0 & !IN_CELL) >> 40) as usize
     }
 }
 
@@ -137,7 +156,7 @@ impl Reservation<'_> {
         for (cell, &word) in self.slot.words.iter().zip(words) {
             cell.store(word, Relaxed);
         }
-        // Pairs with the acquire in `Door::open`.
+        // Pairs with the acquire in `Head::stamp`.
         self.slot.stamp.store(stamp.0 | self.number.wrapping_add(1) as u16 as u64, Release);
     }
 }
@@ -157,10 +176,6 @@ impl<'a, const SLOTS: usize> Producer<'a, SLOTS> {
     pub fn new(ring: &'a Ring<SLOTS>, arena: usize, sole: bool) -> Self {
         let consumed = Position::from_bits(ring.consumed.0.load(Acquire));
         Producer { ring, tail: Position::default(), consumed, arena: arena as u32, sole }
-    }
-
-    pub fn is_sole(&self) -> bool {
-        self.sole
     }
 
     /// Whether the consumer has [acknowledged](Consumer::acknowledge) every frame. Only a sole producer can tell.
@@ -235,17 +250,17 @@ impl<'a, const SLOTS: usize> Producer<'a, SLOTS> {
     }
 }
 
-/// The place where a ring's next frame will appear.
+/// The slot in which a ring's next frame will appear.
 #[derive(Clone, Copy)]
-pub struct Door<'a> {
+pub struct Head<'a> {
     pub slot: &'a Slot,
     expected: u16,
 }
 
-impl Door<'_> {
+impl Head<'_> {
     /// The frame's stamp, if it has come.
     #[inline(always)]
-    pub fn open(&self) -> Option<Stamp> {
+    pub fn stamp(&self) -> Option<Stamp> {
         // Pairs with the release in `Reservation::publish`.
         let stamp = self.slot.stamp.load(Acquire);
         (stamp as u16 == self.expected).then_some(Stamp(stamp))
@@ -272,8 +287,8 @@ impl<'a, const SLOTS: usize> Consumer<'a, SLOTS> {
     }
 
     #[inline(always)]
-    pub fn door(&self) -> Door<'a> {
-        Door { slot: self.ring.slot(self.head.slots), expected: self.head.slots.wrapping_add(1) as u16 }
+    pub fn head(&self) -> Head<'a> {
+        Head { slot: self.ring.slot(self.head.slots), expected: self.head.slots.wrapping_add(1) as u16 }
     }
 
     /// Where the next frame's payload of `len` bytes lies in the arena.
@@ -291,12 +306,12 @@ impl<'a, const SLOTS: usize> Consumer<'a, SLOTS> {
         }
     }
 
-    /// Moves past the frames that have come, while they are inline and `taken`. Returns their number.
+    /// Moves past the frames that have come, while they are inline and `taken(stamp, size, slot)`. Returns their number.
     #[inline(always)]
-    pub fn release_while(&mut self, mut taken: impl FnMut(Stamp, &Slot) -> bool) -> u32 {
+    pub fn release_while(&mut self, mut taken: impl FnMut(Stamp, usize, &Slot) -> bool) -> u32 {
         let mut ahead = Consumer { ..*self };
-        while let door = ahead.door()
-            && door.open().is_some_and(|stamp| stamp.size() <= SLOT_PAYLOAD && taken(stamp, door.slot))
+        while let head = ahead.head()
+            && head.stamp().is_some_and(|stamp| stamp.inline_size().is_some_and(|size| taken(stamp, size, head.slot)))
         {
             ahead.release(0);
         }

@@ -3,19 +3,18 @@
 
 use std::time::{Duration, Instant};
 
-use ucx_sys::{UCS_INPROGRESS, Ucp, ucp_worker_h, ucs_status_ptr_t};
+use ucx_sys::{UCS_INPROGRESS, Ucp, ucp_worker_h, ucs_status_ptr_t, ucs_status_t};
 
-use super::worker::status_of;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::launch::Launcher;
 
 /// Every message has been delivered by now, so a peer that no longer answers is not worth a longer wait.
-const PATIENCE: Duration = Duration::from_secs(10);
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// A UCP worker whose callbacks no longer matter.
 pub struct Retired {
     pub handle: ucp_worker_h,
-    /// Such as that of a parcel which nobody has received, and which ends when the other side retires.
+    /// Such as that of an offer which nobody has received, and which ends when the other side retires.
     pub requests: Vec<ucs_status_ptr_t>,
 }
 
@@ -33,7 +32,7 @@ pub fn close(call: &Ucp, workers: Vec<Retired>, launcher: &Launcher) -> Result<(
     requests.extend(workers.iter().flat_map(|worker| &worker.requests));
 
     let start = Instant::now();
-    while let Some(&request) = requests.last().filter(|_| start.elapsed() < PATIENCE) {
+    while let Some(&request) = requests.last().filter(|_| start.elapsed() < LONGEST_WAIT) {
         // SAFETY: the request is ours until it is freed.
         if unsafe { call.ucp_request_check_status(request) } == UCS_INPROGRESS {
             progress();
@@ -51,4 +50,9 @@ pub fn close(call: &Ucp, workers: Vec<Retired>, launcher: &Launcher) -> Result<(
         workers.into_iter().for_each(|worker| unsafe { call.ucp_worker_destroy(worker.handle) });
     }
     Ok(())
+}
+
+/// The outcome of a call that has ended at once, or `None` for a request.
+pub fn status_of(request: ucs_status_ptr_t) -> Option<ucs_status_t> {
+    ucs_status_t::try_from(request as isize).ok()
 }

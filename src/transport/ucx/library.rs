@@ -6,9 +6,9 @@ use std::{env, ptr};
 use ucx_sys::*;
 
 use super::scatter;
+use crate::base::error::Result;
 use crate::error;
-use crate::error::Result;
-use crate::sys::{loader, signals};
+use crate::sys::{loader, signals, threads};
 
 /// Settings by which a user asks for UCX's signal handlers.
 const SIGNAL_SETTINGS: [&str; 3] = ["UCX_HANDLE_ERRORS", "UCX_ERROR_SIGNALS", "UCX_DEBUG_SIGNO"];
@@ -16,7 +16,7 @@ const SIGNAL_SETTINGS: [&str; 3] = ["UCX_HANDLE_ERRORS", "UCX_ERROR_SIGNALS", "U
 pub struct Library {
     pub(super) call: Ucp,
     pub(super) context: ucp_context_h,
-    /// The datatype whose one element is a [`scatter::Span`].
+    /// The datatype whose one element is a [`scatter::Transfer`].
     pub(super) scattered: ucp_datatype_t,
 }
 
@@ -32,11 +32,15 @@ pub(super) fn host() -> String {
 
 impl Library {
     /// The names of the threads that UCX starts as it loads, or with its first worker.
-    pub const THREADS: &[&str] = &["async", "fuse"];
+    pub(super) const THREADS: &[&str] = &["async", "fuse"];
 
     /// Loads the UCP library `name`. It reads the user's `UCX_*` settings itself.
     pub fn load(name: &str) -> Result<&'static Library> {
         loader::keep_ucx_hooks_from_checkers();
+        threads::adopting_named(Library::THREADS, || Library::start(name))
+    }
+
+    fn start(name: &str) -> Result<&'static Library> {
         // SAFETY: the bindings are those of UCP, whose constructors have no preconditions.
         let load = || unsafe { Ucp::new(name) };
         let wanted = SIGNAL_SETTINGS.iter().any(|setting| env::var_os(setting).is_some());

@@ -7,16 +7,17 @@ use std::{ptr, slice};
 use slab::Slab;
 use ucx_sys::*;
 
-use super::Library;
-use super::scatter::Span;
+use super::library::Library;
+use super::scatter::Transfer;
 use super::worker::{Arguments, Worker};
+use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::error;
-use crate::error::Result;
-use crate::process::Process;
+use crate::job::Process;
+use crate::transport::network::{Access, Registration, RemoteMemory};
 
 /// Registered memory. It must outlive every access to it.
-pub struct Exposure {
+pub struct Registered {
     library: &'static Library,
     memory: ucp_mem_h,
     /// The address, the size, and UCX's own key.
@@ -25,11 +26,11 @@ pub struct Exposure {
 }
 
 // SAFETY: the context is made for use by several threads.
-unsafe impl Send for Exposure {}
+unsafe impl Send for Registered {}
 // SAFETY: only the key can be reached through a shared reference.
-unsafe impl Sync for Exposure {}
+unsafe impl Sync for Registered {}
 
-impl Exposure {
+impl Registered {
     /// Registers a buffer that is contiguous and not empty.
     pub(super) fn new(library: &'static Library, buffer: &Buffer) -> Result<Self> {
         let base = buffer.contiguous().ok_or_else(|| error!(Intern, "only contiguous memory can be registered"))?;
@@ -40,36 +41,33 @@ impl Exposure {
             ..Default::default()
         };
         let (mut memory, mut packed, mut len) = (ptr::null_mut(), ptr::null_mut(), 0);
-        // SAFETY: the exposure keeps the buffer for as long as it is registered.
+        // SAFETY: the registration keeps the buffer for as long as it is registered.
         let status = unsafe { library.call.ucp_mem_map(library.context, &parameters, &mut memory) };
         library.check(status, "register memory")?;
         let key = [base as u64, buffer.len() as u64].map(u64::to_le_bytes).concat();
-        let mut exposure = Exposure { library, memory, key, _buffer: buffer.clone() };
+        let mut registered = Registered { library, memory, key, _buffer: buffer.clone() };
         // SAFETY: on success UCX lends us a key of the stated length, which is given back after the copy.
         unsafe {
             library.check(library.call.ucp_rkey_pack(library.context, memory, &mut packed, &mut len), "pack a key")?;
-            exposure.key.extend(slice::from_raw_parts(packed.cast::<u8>(), len));
+            registered.key.extend(slice::from_raw_parts(packed.cast::<u8>(), len));
             library.call.ucp_rkey_buffer_release(packed);
         }
-        Ok(exposure)
+        Ok(registered)
     }
+}
 
-    /// What another process needs to reach this memory.
-    pub fn key(&self) -> &[u8] {
+impl Registration for Registered {
+    fn key(&self) -> &[u8] {
         &self.key
     }
 }
 
-impl Drop for Exposure {
+impl Drop for Registered {
     fn drop(&mut self) {
         // SAFETY: the handle is ours, and is not used again.
         let _kept_until_exit = unsafe { self.library.call.ucp_mem_unmap(self.library.context, self.memory) };
     }
 }
-
-/// Another process's [`Exposure`], as one port knows it.
-#[derive(Clone, Copy, Debug)]
-pub struct Target(usize);
 
 struct Opened {
     call: &'static Ucp,
@@ -100,20 +98,20 @@ impl Targets {
         library: &Library,
         process: Process,
         key: &[u8],
-    ) -> Result<Target> {
+    ) -> Result<RemoteMemory> {
         let ([address, len, ..], Some(packed)) = (key.as_chunks().0, key.get(16..)) else {
-            return Err(error!(Intern, "rank {} gave no key to its memory", process.0));
+            return Err(error!(Intern, "{process} gave no key to its memory"));
         };
         let (endpoint, mut key) = (worker.endpoint(process), ptr::null_mut());
-        // SAFETY: the rest of an exposure's key is what UCX packed.
+        // SAFETY: the rest of a registration's key is what UCX packed.
         let status = unsafe { worker.call.ucp_ep_rkey_unpack(endpoint, packed.as_ptr().cast(), &mut key) };
-        library.check(status, &format!("reach the memory of rank {}", process.0))?;
+        library.check(status, &format!("reach the memory of {process}"))?;
         let (address, len) = (u64::from_le_bytes(*address), u64::from_le_bytes(*len));
-        Ok(Target(self.0.insert(Opened { call: worker.call, process, address, len, key })))
+        Ok(RemoteMemory(self.0.insert(Opened { call: worker.call, process, address, len, key })))
     }
 
     /// Forgets a target that has been flushed.
-    pub fn close(&mut self, target: Target) {
+    pub fn close(&mut self, target: RemoteMemory) {
         self.0.remove(target.0);
     }
 
@@ -121,8 +119,8 @@ impl Targets {
     pub fn access<T>(
         &self,
         worker: &mut Worker<T>,
-        put: bool,
-        target: Target,
+        access: Access,
+        target: RemoteMemory,
         offset: usize,
         local: &Buffer,
         token: T,
@@ -130,22 +128,29 @@ impl Targets {
         let &Opened { call, process, address, len, key } = &self.0[target.0];
         assert!(local.contiguous().is_some() && offset.checked_add(local.len()).is_some_and(|end| end as u64 <= len));
         let (endpoint, address) = (worker.endpoint(process), address + offset as u64);
-        let span = Span { buffer: local.clone(), len: local.len() };
+        let transfer = Transfer { buffer: local.clone(), len: local.len() };
         // SAFETY: the operation keeps the local buffer, and the range lies within the target.
-        worker.start(process, Default::default(), span, token, |Arguments { data, count, parameters, .. }| unsafe {
-            match put {
-                true => call.ucp_put_nbx(endpoint, data, count, address, key, &parameters),
-                false => call.ucp_get_nbx(endpoint, data, count, address, key, &parameters),
-            }
-        });
+        worker.start(
+            process,
+            Default::default(),
+            transfer,
+            token,
+            |Arguments { data, count, parameters, .. }| unsafe {
+                match access {
+                    Access::Put => call.ucp_put_nbx(endpoint, data, count, address, key, &parameters),
+                    Access::Get => call.ucp_get_nbx(endpoint, data, count, address, key, &parameters),
+                }
+            },
+        );
     }
 }
 
 /// Hands back `token` once all accesses to `process` so far are complete at both ends.
 pub(super) fn flush<T>(worker: &mut Worker<T>, process: Process, token: T) {
-    let (call, endpoint, span) = (worker.call, worker.endpoint(process), Span { buffer: Buffer::empty(), len: 0 });
+    let (call, endpoint, transfer) =
+        (worker.call, worker.endpoint(process), Transfer { buffer: Buffer::empty(), len: 0 });
     // SAFETY: the endpoint is the worker's.
-    worker.start(process, Default::default(), span, token, |arguments| unsafe {
+    worker.start(process, Default::default(), transfer, token, |arguments| unsafe {
         call.ucp_ep_flush_nbx(endpoint, &arguments.parameters)
     });
 }

@@ -1,25 +1,19 @@
-//! The transport between nodes, on UCX.
+//! The [`Network`](super::Network) on UCX.
 //!
-//! UCX is loaded only for a job that spans nodes ([`Library`]). Each of the pool's first few workers then gets a
-//! [`Port`] with a UCP worker of its own, and a [`Network`] holds what they share: addresses, the thread that turns
-//! UCX's events into rings of a bell, and the response to faults. Endpoints are made on first use.
+//! UCX is loaded only for a job that spans nodes ([`Library`]). Each port is a UCP worker of its own, and [`Ucx`] holds
+//! what they share. Endpoints are made on first use.
 //!
 //! UCX's callbacks only record. Whatever follows from one happens after `ucp_worker_progress` has returned.
 
+mod callbacks;
 mod closing;
-mod journal;
 mod library;
 mod memory;
 mod network;
-mod order;
 mod port;
-mod pulse;
 mod scatter;
-mod watcher;
+mod shared;
 mod worker;
 
 pub use library::Library;
-pub use memory::{Exposure, Target};
-pub use network::{Network, Rules};
-pub use port::{Port, Traffic};
-pub use pulse::{Addressee, Correspondent};
+pub use network::Ucx;

@@ -1,7 +1,7 @@
 //! One UCP worker behind a safe interface: active messages out and in, and operations that finish later.
 //!
-//! An operation owns all that UCX may read or write until its end is in the journal. Only then is its request freed,
-//! once, and its token handed back. One that fails ends the job.
+//! An operation owns all that UCX may read or write until its end is in the log. Only then is its request freed,
+//! once, and its token handed back with the result.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -9,19 +9,21 @@ use std::ffi::c_void;
 use std::os::fd::BorrowedFd;
 use std::{ptr, slice};
 
-use rustc_hash::FxHashMap;
 use slab::Slab;
 use ucx_sys::*;
 
-use super::closing::Retired;
-use super::journal::{Journal, Label, Message, Pinned, record_arrival, record_break, record_end, record_fetch};
-use super::scatter::Span;
-use super::{Library, Network};
+use super::callbacks::{AmHeader, Log, Message, Pinned, record_arrival, record_break, record_end, record_fetch};
+use super::closing::{Retired, status_of};
+use super::library::Library;
+use super::scatter::Transfer;
+use super::shared::Shared;
+use crate::base::collections::HashMap;
+use crate::base::error::{Error, Result};
 use crate::datatype::Buffer;
-use crate::error::Result;
-use crate::process::Process;
+use crate::job::Process;
+use crate::launch::fatal::fatal;
 use crate::sys::{inherited, signals};
-use crate::transport::Body;
+use crate::transport::frame::Body;
 
 const MESSAGE_ID: u32 = 0;
 /// UCX is asked to copy up to so many bytes. Left to itself, it would register even a word with its TCP transport.
@@ -34,39 +36,33 @@ struct Operation<T> {
     token: T,
 }
 
-/// A call of UCX that has been made, and has to be [kept](Worker::keep) unless it [is over](Worker::unless_over).
-#[must_use]
-pub struct Issued {
-    request: ucs_status_ptr_t,
-    pinned: *mut Pinned,
-}
-
 /// The arguments that UCX's calls for sending and receiving have in common.
 pub(super) struct Arguments {
-    label: *const c_void,
+    header: *const c_void,
     pub data: *mut c_void,
     pub count: usize,
     pub parameters: ucp_request_param_t,
 }
 
 pub struct Worker<T> {
-    network: &'static Network,
+    shared: &'static Shared,
     pub(super) call: &'static Ucp,
     number: usize,
     handle: ucp_worker_h,
-    journal: &'static RefCell<Journal>,
-    endpoints: FxHashMap<Process, ucp_ep_h>,
+    log: &'static RefCell<Log>,
+    endpoints: HashMap<Process, ucp_ep_h>,
     operations: Slab<Operation<T>>,
-    finished: VecDeque<T>,
+    finished: VecDeque<(T, Result<()>)>,
+    lost: Vec<(Process, Error)>,
 }
 
-// SAFETY: the UCP worker is made for use by one thread at a time, and only calls on it reach the journal.
+// SAFETY: the UCP worker is made for use by one thread at a time, and only calls on it reach the log.
 unsafe impl<T: Send> Send for Worker<T> {}
 
 impl<T> Worker<T> {
     /// Creates the worker that talks to those of the same `number`, and publishes its address.
-    pub fn new(network: &'static Network, number: usize) -> Result<Self> {
-        let library = network.library();
+    pub fn new(shared: &'static Shared, number: usize) -> Result<Self> {
+        let library = shared.library;
         let parameters = ucp_worker_params_t {
             field_mask: UCP_WORKER_PARAM_FIELD_THREAD_MODE.into(),
             thread_mode: UCS_THREAD_MODE_SERIALIZED,
@@ -76,11 +72,11 @@ impl<T> Worker<T> {
         // SAFETY: the parameters are as their mask says. UCX may start a thread here.
         let create = || unsafe { library.call.ucp_worker_create(library.context, &parameters, &mut handle) };
         library.check(signals::while_blocked(create), "create a worker")?;
-        let (endpoints, operations, finished) = Default::default();
-        let journal = Box::leak(Box::default());
-        let worker = Worker { network, call: &library.call, number, handle, journal, endpoints, operations, finished };
+        let (endpoints, operations, finished, lost) = Default::default();
+        let log = Box::leak(Box::default());
+        let worker = Worker { shared, call: &library.call, number, handle, log, endpoints, operations, finished, lost };
         worker.listen(library)?;
-        network.publish(number, &worker.address(library)?)?;
+        shared.publish(number, &worker.address(library)?)?;
         Ok(worker)
     }
 
@@ -94,9 +90,9 @@ impl<T> Worker<T> {
             id: MESSAGE_ID,
             flags: UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA,
             cb: Some(record_arrival),
-            arg: ptr::from_ref(self.journal).cast_mut().cast(),
+            arg: ptr::from_ref(self.log).cast_mut().cast(),
         };
-        // SAFETY: the argument is the journal that the callback expects.
+        // SAFETY: the argument is the log that the callback expects.
         library.check(unsafe { self.call.ucp_worker_set_am_recv_handler(self.handle, &handler) }, "receive messages")
     }
 
@@ -120,21 +116,21 @@ impl<T> Worker<T> {
         let mut descriptor = -1;
         // SAFETY: on success the descriptor is open for as long as the worker exists.
         unsafe {
-            self.network.library().check(self.call.ucp_worker_get_efd(self.handle, &mut descriptor), "wait")?;
+            self.shared.library.check(self.call.ucp_worker_get_efd(self.handle, &mut descriptor), "wait")?;
             Ok(BorrowedFd::borrow_raw(descriptor))
         }
     }
 
     /// Prepares for a sleep. Returns false if there is something to do first.
     pub fn arm(&mut self) -> bool {
-        let settled = self.finished.is_empty() && self.journal.borrow().is_empty();
+        let settled = self.finished.is_empty() && self.lost.is_empty() && self.log.borrow().is_empty();
         // SAFETY: the worker is ours.
         settled && unsafe { self.call.ucp_worker_arm(self.handle) } == UCS_OK
     }
 
-    /// The endpoint to `peer`, which the first call creates.
+    /// The endpoint to `peer`, which the first call creates. A job in which that fails cannot begin to communicate.
     #[inline]
-    pub(super) fn endpoint(&mut self, peer: Process) -> ucp_ep_h {
+    pub fn endpoint(&mut self, peer: Process) -> ucp_ep_h {
         match self.endpoints.get(&peer) {
             Some(&endpoint) => endpoint,
             None => self.connect(peer),
@@ -144,21 +140,21 @@ impl<T> Worker<T> {
     #[cold]
     fn connect(&mut self, peer: Process) -> ucp_ep_h {
         inherited::reserve_closed_streams();
-        let address = self.network.address(peer, self.number);
+        let address = self.shared.address(peer, self.number);
         let fields =
             UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
         let parameters = ucp_ep_params_t {
             field_mask: fields.into(),
             address: address.as_ptr().cast(),
             err_mode: UCP_ERR_HANDLING_MODE_PEER,
-            err_handler: ucp_err_handler { cb: Some(record_break), arg: ptr::from_ref(self.journal).cast_mut().cast() },
+            err_handler: ucp_err_handler { cb: Some(record_break), arg: ptr::from_ref(self.log).cast_mut().cast() },
             ..Default::default()
         };
         let mut endpoint = ptr::null_mut();
-        // SAFETY: the address is a worker's, and the argument is the journal that the callback expects.
+        // SAFETY: the address is a worker's, and the argument is the log that the callback expects.
         let status = unsafe { self.call.ucp_ep_create(self.handle, &parameters, &mut endpoint) };
         if status != UCS_OK {
-            self.fail(peer, status);
+            fatal(format_args!("{}", self.failure(peer, status).message()));
         }
         self.endpoints.insert(peer, endpoint);
         endpoint
@@ -166,17 +162,17 @@ impl<T> Worker<T> {
 
     /// Sends a message if UCX can take it at once.
     #[inline]
-    pub fn send_now(&mut self, to: Process, label: &Label, data: Body) -> bool {
+    pub fn send_now(&mut self, to: Process, header: &AmHeader, data: Body) -> bool {
         let Some(base) = data.address() else { return false };
         let parameters = ucp_request_param_t { op_attr_mask: UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, ..Default::default() };
-        let (endpoint, label) = (self.endpoint(to), label.as_ptr().cast());
-        // SAFETY: the label and the data are valid during the call, and with this flag UCX keeps neither.
+        let (endpoint, header) = (self.endpoint(to), header.as_ptr().cast());
+        // SAFETY: the header and the data are valid during the call, and with this flag UCX keeps neither.
         let outcome = unsafe {
             self.call.ucp_am_send_nbx(
                 endpoint,
                 MESSAGE_ID,
-                label,
-                size_of::<Label>(),
+                header,
+                size_of::<AmHeader>(),
                 base.cast(),
                 data.size(),
                 &parameters,
@@ -185,38 +181,33 @@ impl<T> Worker<T> {
         outcome.is_null()
     }
 
-    /// Starts to send a message. The data of a parcel stays here until the receiver fetches or releases it.
-    pub fn send(&mut self, to: Process, label: Label, data: Buffer, is_parcel: bool, token: T) {
-        let issued = self.issue_send(to, label, data, is_parcel);
-        self.keep(issued, to, token);
-    }
-
-    /// The first half of [`send`](Self::send).
-    #[inline(always)]
-    pub fn issue_send(&mut self, to: Process, label: Label, data: Buffer, is_parcel: bool) -> Issued {
+    /// Starts to send a message. With `is_rendezvous` its data stays here until the receiver fetches or releases it.
+    pub fn send(&mut self, to: Process, header: AmHeader, data: Buffer, is_rendezvous: bool, token: T) {
         let (call, endpoint) = (self.call, self.endpoint(to));
         let haste = if data.len() <= COPIED { UCP_OP_ATTR_FLAG_FAST_CMPL } else { 0 };
-        self.issue(label, Span { len: data.len(), buffer: data }, |mut arguments| {
+        self.start(to, header, Transfer { len: data.len(), buffer: data }, token, |mut arguments| {
             arguments.parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS | haste;
-            arguments.parameters.flags = if is_parcel { UCP_AM_SEND_FLAG_RNDV } else { UCP_AM_SEND_FLAG_EAGER };
-            let Arguments { label, data, count, parameters } = arguments;
-            // SAFETY: the operation keeps the label and the data.
-            unsafe { call.ucp_am_send_nbx(endpoint, MESSAGE_ID, label, size_of::<Label>(), data, count, &parameters) }
-        })
-    }
-
-    /// Starts to bring the data of a parcel from `from` into `buffer`, as far as it fits.
-    pub fn fetch(&mut self, from: Process, parcel: Message, buffer: Buffer, token: T) {
-        let (call, handle) = (self.call, self.handle);
-        self.start(from, parcel.label, Span { len: parcel.len, buffer }, token, |mut arguments| {
-            arguments.parameters.cb.recv_am = Some(record_fetch);
-            let Arguments { data, count, parameters, .. } = arguments;
-            // SAFETY: the operation keeps the buffer, and the parcel is consumed.
-            unsafe { call.ucp_am_recv_data_nbx(handle, parcel.data, data, count, &parameters) }
+            arguments.parameters.flags = if is_rendezvous { UCP_AM_SEND_FLAG_RNDV } else { UCP_AM_SEND_FLAG_EAGER };
+            let Arguments { header, data, count, parameters } = arguments;
+            // SAFETY: the operation keeps the header and the data.
+            unsafe {
+                call.ucp_am_send_nbx(endpoint, MESSAGE_ID, header, size_of::<AmHeader>(), data, count, &parameters)
+            }
         });
     }
 
-    /// Gives a message back to UCX. For a parcel that ends its sender's operation, with nothing moved.
+    /// Starts to bring the data of a rendezvous from `from` into `buffer`, as far as it fits.
+    pub fn fetch(&mut self, from: Process, message: Message, buffer: Buffer, token: T) {
+        let (call, handle) = (self.call, self.handle);
+        self.start(from, message.header, Transfer { len: message.len, buffer }, token, |mut arguments| {
+            arguments.parameters.cb.recv_am = Some(record_fetch);
+            let Arguments { data, count, parameters, .. } = arguments;
+            // SAFETY: the operation keeps the buffer, and the message is consumed.
+            unsafe { call.ucp_am_recv_data_nbx(handle, message.data, data, count, &parameters) }
+        });
+    }
+
+    /// Gives a message back to UCX. For a rendezvous that ends its sender's operation, with nothing moved.
     #[inline]
     pub fn release(&mut self, message: Message) {
         // SAFETY: the callback asked UCX to keep this data, and the message is consumed.
@@ -227,20 +218,13 @@ impl<T> Worker<T> {
     pub(super) fn start(
         &mut self,
         peer: Process,
-        label: Label,
-        span: Span,
+        header: AmHeader,
+        transfer: Transfer,
         token: T,
         issue: impl FnOnce(Arguments) -> ucs_status_ptr_t,
     ) {
-        let issued = self.issue(label, span, issue);
-        self.keep(issued, peer, token);
-    }
-
-    /// No other operation may begin before this one has been kept or found to be over.
-    #[inline(always)]
-    fn issue(&mut self, label: Label, span: Span, issue: impl FnOnce(Arguments) -> ucs_status_ptr_t) -> Issued {
-        let (key, contiguous, len) = (self.operations.vacant_key(), span.contiguous(), span.len);
-        let pinned = Box::into_raw(Box::new(Pinned { journal: self.journal, key, label, span }));
+        let (key, contiguous, len) = (self.operations.vacant_key(), transfer.contiguous(), transfer.len);
+        let pinned = Box::into_raw(Box::new(Pinned { log: self.log, key, header, transfer }));
         let mut parameters = ucp_request_param_t {
             op_attr_mask: UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
             cb: ucp_request_param_t__bindgen_ty_1 { send: Some(record_end) },
@@ -248,29 +232,15 @@ impl<T> Worker<T> {
             ..Default::default()
         };
         // SAFETY: the box was just made.
-        let (label, span) = unsafe { ((&raw const (*pinned).label).cast(), (&raw mut (*pinned).span).cast()) };
+        let (header, transfer) =
+            unsafe { ((&raw const (*pinned).header).cast(), (&raw mut (*pinned).transfer).cast()) };
         let (data, count) = contiguous.map(|base| (base.cast(), len)).unwrap_or_else(|| {
             parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
-            parameters.datatype = self.network.library().scattered;
-            (span, 1)
+            parameters.datatype = self.shared.library.scattered;
+            (transfer, 1)
         });
-        Issued { request: issue(Arguments { label, data, count, parameters }), pinned }
-    }
-
-    /// Forgets an operation that has succeeded at once. Any other comes back.
-    #[inline(always)]
-    pub fn unless_over(issued: Issued) -> Option<Issued> {
-        if !issued.request.is_null() {
-            return Some(issued);
-        }
-        // SAFETY: UCX has kept nothing of a call that returns null.
-        drop(unsafe { Box::from_raw(issued.pinned) });
-        None
-    }
-
-    /// Has `token` come back when the operation has ended.
-    pub fn keep(&mut self, Issued { request, pinned }: Issued, peer: Process, token: T) {
-        let key = self.operations.insert(Operation { peer, request, pinned, token });
+        let request = issue(Arguments { header, data, count, parameters });
+        self.operations.insert(Operation { peer, request, pinned, token });
         if let Some(status) = status_of(request) {
             self.end(key, status);
         }
@@ -285,28 +255,31 @@ impl<T> Worker<T> {
             }
             drop(Box::from_raw(pinned));
         }
-        match status {
-            UCS_OK => self.finished.push_back(token),
-            _ => self.fail(peer, status),
-        }
+        let result = if status == UCS_OK { Ok(()) } else { Err(self.lose(peer, status)) };
+        self.finished.push_back((token, result));
     }
 
     #[cold]
-    fn fail(&self, peer: Process, status: ucs_status_t) -> ! {
-        self.network.give_up_on(peer, &self.network.library().explain(status))
+    fn lose(&mut self, peer: Process, status: ucs_status_t) -> Error {
+        self.lost.push_mut((peer, self.failure(peer, status))).1.clone()
     }
 
-    /// Lets UCX work, then draws the conclusions from the journal. Returns whether anything happened.
+    fn failure(&self, peer: Process, status: ucs_status_t) -> Error {
+        self.shared.unreachable(peer, &self.shared.library.explain(status))
+    }
+
+    /// Lets UCX work, then draws the conclusions from the log. Returns whether anything happened.
     #[inline]
     pub fn progress(&mut self) -> bool {
         // SAFETY: the worker is ours, and this is not a callback.
         let mut any = unsafe { self.call.ucp_worker_progress(self.handle) } != 0;
-        let journal = self.journal;
-        while let Some((endpoint, status)) = take(journal, |journal| journal.broken.pop()) {
-            let peer = self.endpoints.iter().find(|&(_, &known)| known == endpoint);
-            peer.inspect(|&(&peer, _)| self.fail(peer, status));
+        let log = self.log;
+        while let Some((endpoint, status)) = take(log, |log| log.broken.pop()) {
+            if let Some((&peer, _)) = self.endpoints.iter().find(|&(_, &known)| known == endpoint) {
+                self.lose(peer, status);
+            }
         }
-        while let Some((key, status)) = take(journal, |journal| journal.ended.pop()) {
+        while let Some((key, status)) = take(log, |log| log.ended.pop()) {
             self.end(key, status);
             any = true;
         }
@@ -315,12 +288,18 @@ impl<T> Worker<T> {
 
     #[inline]
     pub fn next_arrival(&mut self) -> Option<Message> {
-        self.journal.borrow_mut().arrived.pop_front()
+        self.log.borrow_mut().arrived.pop_front()
     }
 
-    /// The token of an operation that has ended.
+    /// A process that UCX has found to be out of reach.
     #[inline]
-    pub fn next_finished(&mut self) -> Option<T> {
+    pub fn next_lost(&mut self) -> Option<(Process, Error)> {
+        self.lost.pop()
+    }
+
+    /// The token and the result of an operation that has ended.
+    #[inline]
+    pub fn next_finished(&mut self) -> Option<(T, Result<()>)> {
         self.finished.pop_front()
     }
 
@@ -329,10 +308,10 @@ impl<T> Worker<T> {
     }
 }
 
-/// Borrows the journal for no longer than `part` runs.
+/// Borrows the log for no longer than `part` runs.
 #[inline]
-fn take<R>(journal: &RefCell<Journal>, part: impl FnOnce(&mut Journal) -> R) -> R {
-    part(&mut journal.borrow_mut())
+fn take<R>(log: &RefCell<Log>, part: impl FnOnce(&mut Log) -> R) -> R {
+    part(&mut log.borrow_mut())
 }
 
 impl<T> Drop for Worker<T> {
@@ -340,14 +319,9 @@ impl<T> Drop for Worker<T> {
         while let Some(message) = self.next_arrival() {
             self.release(message);
         }
-        self.journal.borrow_mut().is_closed = true;
+        self.log.borrow_mut().is_closed = true;
         // What these operations have pinned stays, for UCX may yet use it.
         let requests = self.operations.drain().map(|operation| operation.request).collect();
-        self.network.retire(Retired { handle: self.handle, requests });
+        self.shared.retire(Retired { handle: self.handle, requests });
     }
-}
-
-/// The outcome of a call that has ended at once, or `None` for a request.
-pub(super) fn status_of(request: ucs_status_ptr_t) -> Option<ucs_status_t> {
-    ucs_status_t::try_from(request as isize).ok()
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use super::program::{LIBRARIES, our_library};
 use super::warn;
-use crate::settings::{self, DECLARED, Declaration};
+use crate::base::settings::{self, DECLARED, Declaration};
 use crate::{Result, VERSION, paths, say};
 
 /// Programs by which other launchers are recognized.
@@ -20,7 +20,7 @@ values in force. Give every rank the same values.
 Spaces around a value and the case of a word do not matter, and an empty value means the default. A bad value is an
 error that lists the good ones. A `VOLLEY_` name that is no setting gets a warning.
 
-`make header` generates this page from `src/settings.rs`.
+`make header` generates this page from `src/base/settings.rs`.
 
 | Name | Default | Values | Meaning |
 | --- | --- | --- | --- |";

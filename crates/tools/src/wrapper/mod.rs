@@ -11,7 +11,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use crate::settings::{self, Settings};
+use crate::base::settings::{self, Settings};
 use crate::{Failure, Result, VERSION, paths, say};
 
 const QUERIES: &str = "\

@@ -1,0 +1,311 @@
+//! Every `VOLLEY_*` environment variable, declared once with its default and its meaning.
+//!
+//! `volley info` and `docs/settings.md` are made from [`DECLARED`]. Spaces around a value and the case of a word do
+//! not matter, and an empty value means the default.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use crate::base::error::Result;
+use crate::error;
+
+/// A setting as users see it.
+#[allow(dead_code, reason = "the volley command, which shares this file, reads the rest")]
+pub struct Declaration {
+    pub name: &'static str,
+    pub default: &'static str,
+    /// The doc comment of its field, one sentence or more.
+    meaning: &'static str,
+    /// Describes the values that it takes.
+    pub values: fn() -> String,
+    /// Its value in force, as a user would write it.
+    pub value: fn(&Settings) -> String,
+    pub form: fn() -> Form,
+}
+
+/// The kind of value that a setting has, for tools.
+pub enum Form {
+    Words(Vec<String>),
+    Number,
+    Text,
+}
+
+static SETTINGS: OnceLock<Result<Settings>> = OnceLock::new();
+/// Values that a tool has chosen in place of the environment's.
+static CHOSEN: Mutex<BTreeMap<&str, String>> = Mutex::new(BTreeMap::new());
+
+impl Declaration {
+    pub fn meaning(&self) -> &'static str {
+        self.meaning.trim_start()
+    }
+
+    /// Its value in force, or the one that it would get if the settings were read now.
+    pub fn current(&self) -> Result<String> {
+        match SETTINGS.get() {
+            Some(_) => get().map(self.value),
+            None => self.parsed(given(self.name)),
+        }
+    }
+
+    /// Overrides the environment. Returns false if the settings have been read already.
+    pub fn choose(&self, value: String) -> Result<bool> {
+        let value = self.parsed(Some(value))?;
+        CHOSEN.lock().unwrap_or_else(PoisonError::into_inner).insert(self.name, value);
+        Ok(SETTINGS.get().is_none())
+    }
+
+    fn parsed(&self, text: Option<String>) -> Result<String> {
+        Settings::read(&|name| text.clone().filter(|_| name == self.name)).map(|settings| (self.value)(&settings))
+    }
+}
+
+macro_rules! settings {
+    ($($(#[doc = $meaning:literal])+ $name:ident => $field:ident: $type:ty = $default:literal, $syntax:expr;)*) => {
+        /// The value of every setting.
+        #[derive(Debug)]
+        pub struct Settings { $($(#[doc = $meaning])+ pub $field: $type,)* }
+
+        pub const DECLARED: &[Declaration] = &[$(Declaration {
+            name: stringify!($name),
+            default: $default,
+            meaning: concat!($($meaning),+),
+            values: || $syntax.describe(),
+            value: |settings| settings.$field.to_string(),
+            form: || $syntax.form(),
+        },)*];
+
+        impl Settings {
+            fn read(lookup: &dyn Fn(&str) -> Option<String>) -> Result<Settings> {
+                Ok(Settings { $($field: read(stringify!($name), $default, &$syntax, lookup)?,)* })
+            }
+        }
+    };
+}
+
+settings! {
+    /// How messages travel. `auto` uses shared memory within a node and UCX between nodes.
+    VOLLEY_TRANSPORT => transport: Transport = "auto", OneOf(Transport::ALL);
+    /// Whether a large message within a node is copied straight between the two buffers, by the kernel. `auto` does so
+    /// where that proves faster than copying through shared memory.
+    VOLLEY_SINGLE_COPY => single_copy: SingleCopy = "auto", OneOf(SingleCopy::ALL);
+    /// The number of workers that communicators are spread over. Threads on different workers share no lock.
+    VOLLEY_WORKERS => workers: usize = "16", Between(1..=31);
+    /// How much payload a process buffers for messages that arrive before their receive. Beyond it, the data waits
+    /// at the sender.
+    VOLLEY_UNEXPECTED_LIMIT => unexpected_limit: usize = "32M", Bytes;
+    /// What follows when a deadlock is certain. `abort` reports it and ends the job, `pause` reports it and leaves the
+    /// job waiting for a debugger, and `ignore` does neither.
+    VOLLEY_DEADLOCK => on_deadlock: OnDeadlock = "abort", OneOf(OnDeadlock::ALL);
+    /// The seconds from `MPI_Init` after which each node prints what its ranks wait for and the job ends with status
+    /// 124, or 0 for no limit.
+    VOLLEY_TIMEOUT => timeout: usize = "0", Between(0..=1_000_000_000);
+    /// The library to load for a job that spans nodes: a name for the system's loader, or a path.
+    VOLLEY_UCX_LIBRARY => ucx_library: String = "libucp.so.0", Text;
+    /// How many of the workers a job with `MPI_THREAD_MULTIPLE` uses when it spans nodes. Each has its own connections.
+    VOLLEY_UCX_WORKERS => ucx_workers: usize = "4", Between(1..=31);
+    /// The largest message, in bytes, that goes to another node before its receive is posted.
+    VOLLEY_UCX_EAGER_LIMIT => ucx_eager_limit: usize = "65536", Between(4096..=1 << 24);
+    /// The seconds of silence from another node that end the job, or 0 for no limit. A rank that computes is not
+    /// silent, but one that a debugger has stopped may be.
+    VOLLEY_PEER_TIMEOUT => peer_timeout: usize = "60", Between(0..=86400);
+    /// Whether a process starts a thread that serves one-sided accesses while its program computes. With `off`, an
+    /// access that needs its target's help waits until the target is in an MPI call that waits or tests.
+    VOLLEY_HELPER_THREAD => helper_thread: Switch = "on", OneOf(Switch::ALL);
+    /// Whether calls first try their fast paths. `off` is for testing the general paths, which give the same results.
+    VOLLEY_FAST_PATHS => fast_paths: Switch = "on", OneOf(Switch::ALL);
+    /// The library to load under a launcher that uses PMIx: a name for the system's loader, or a path.
+    VOLLEY_PMIX_LIBRARY => pmix_library: String = "libpmix.so.2", Text;
+    /// The command that `mpicc` runs.
+    VOLLEY_CC => cc: String = "cc", Text;
+    /// The command that `mpicxx` runs.
+    VOLLEY_CXX => cxx: String = "c++", Text;
+    /// The command that `mpifort` runs.
+    VOLLEY_FC => fc: String = "gfortran", Text;
+}
+
+/// Declares the type of a setting that is one of a few words.
+macro_rules! words {
+    ($type:ident { $($variant:ident $word:literal),+ }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $type { $($variant),+ }
+
+        impl $type {
+            const ALL: &[$type] = &[$($type::$variant),+];
+        }
+
+        impl Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str(match self { $($type::$variant => $word),+ })
+            }
+        }
+    };
+}
+
+words!(Transport { Auto "auto", Shm "shm", Ucx "ucx" });
+words!(OnDeadlock { Abort "abort", Pause "pause", Ignore "ignore" });
+words!(Switch { On "on", Off "off" });
+words!(SingleCopy { Auto "auto", Always "always", Never "never" });
+
+/// The settings of this process, read from the environment at the first call.
+pub fn get() -> Result<&'static Settings> {
+    SETTINGS.get_or_init(|| Settings::read(&given)).as_ref().map_err(Clone::clone)
+}
+
+fn given(name: &str) -> Option<String> {
+    let chosen = CHOSEN.lock().unwrap_or_else(PoisonError::into_inner).get(name).cloned();
+    chosen.or_else(|| Some(env::var_os(name)?.to_string_lossy().into_owned()))
+}
+
+/// A warning for each variable of the environment that looks like a setting and is none.
+pub fn warnings() -> impl Iterator<Item = String> {
+    env::vars_os().filter_map(|(name, _)| warning(&name.to_string_lossy()))
+}
+
+fn warning(name: &str) -> Option<String> {
+    let upper = name.to_ascii_uppercase();
+    if !upper.starts_with("VOLLEY_") || DECLARED.iter().any(|setting| setting.name == name) {
+        return None;
+    }
+    let nearest = DECLARED.iter().map(|setting| (strsim::osa_distance(setting.name, &upper), setting.name)).min();
+    let advice = match nearest {
+        Some((0..=2, meant)) => format!("did you mean {meant}?"),
+        _ => "`volley info` lists the settings".to_string(),
+    };
+    Some(format!("{name} is not a setting and has no effect: {advice}"))
+}
+
+fn read<S: Syntax>(name: &str, default: &str, syntax: &S, lookup: &dyn Fn(&str) -> Option<String>) -> Result<S::Value> {
+    let given = lookup(name);
+    let text = given.as_deref().map(str::trim).filter(|text| !text.is_empty()).unwrap_or(default);
+    syntax.parse(text).ok_or_else(|| error!(Arg, "{name} is {text:?}, but must be {}", syntax.describe()))
+}
+
+/// How a value is written.
+trait Syntax {
+    type Value;
+    fn parse(&self, text: &str) -> Option<Self::Value>;
+    /// Completes the sentence "it must be ...".
+    fn describe(&self) -> String;
+    fn form(&self) -> Form {
+        Form::Number
+    }
+}
+
+struct OneOf<T: 'static>(&'static [T]);
+
+impl<T: Copy + Display> Syntax for OneOf<T> {
+    type Value = T;
+
+    fn parse(&self, text: &str) -> Option<T> {
+        self.0.iter().copied().find(|word| word.to_string().eq_ignore_ascii_case(text))
+    }
+
+    fn describe(&self) -> String {
+        format!("one of {}", self.0.iter().map(T::to_string).collect::<Vec<_>>().join(", "))
+    }
+
+    fn form(&self) -> Form {
+        Form::Words(self.0.iter().map(T::to_string).collect())
+    }
+}
+
+struct Between(RangeInclusive<usize>);
+
+impl Syntax for Between {
+    type Value = usize;
+
+    fn parse(&self, text: &str) -> Option<usize> {
+        text.parse().ok().filter(|number| self.0.contains(number))
+    }
+
+    fn describe(&self) -> String {
+        format!("a whole number from {} to {}", self.0.start(), self.0.end())
+    }
+}
+
+struct Bytes;
+
+impl Syntax for Bytes {
+    type Value = usize;
+
+    fn parse(&self, text: &str) -> Option<usize> {
+        let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+        let shift = match unit.trim_start().to_ascii_lowercase().as_str() {
+            "" | "b" => 0,
+            "k" | "kb" | "kib" => 10,
+            "m" | "mb" | "mib" => 20,
+            "g" | "gb" | "gib" => 30,
+            _ => return None,
+        };
+        digits.parse::<usize>().ok()?.checked_mul(1 << shift)
+    }
+
+    fn describe(&self) -> String {
+        "a whole number of bytes, optionally followed by K, M or G".to_string()
+    }
+}
+
+struct Text;
+
+impl Syntax for Text {
+    type Value = String;
+
+    fn parse(&self, text: &str) -> Option<String> {
+        Some(text.to_string())
+    }
+
+    fn describe(&self) -> String {
+        "any text".to_string()
+    }
+
+    fn form(&self) -> Form {
+        Form::Text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(name: &str, value: &str) -> Result<Settings> {
+        Settings::read(&|wanted| (wanted == name).then(|| value.to_string()))
+    }
+
+    #[test]
+    fn an_empty_value_means_the_default() {
+        let settings = with("VOLLEY_WORKERS", " ").unwrap();
+        assert_eq!((settings.transport, settings.workers, settings.unexpected_limit), (Transport::Auto, 16, 32 << 20));
+    }
+
+    #[test]
+    fn case_and_spaces_do_not_matter() {
+        assert_eq!(with("VOLLEY_TRANSPORT", " UcX\r\n").unwrap().transport, Transport::Ucx);
+        for (text, bytes) in [("0", 0), ("512", 512), ("4k", 4096), ("3 MiB", 3 << 20), ("2GB ", 2 << 30)] {
+            assert_eq!(with("VOLLEY_UNEXPECTED_LIMIT", text).unwrap().unexpected_limit, bytes);
+        }
+    }
+
+    #[test]
+    fn a_bad_value_is_an_error_that_lists_the_good_ones() {
+        let message = |name, value| with(name, value).unwrap_err().message().to_string();
+        assert_eq!(
+            message("VOLLEY_TRANSPORT", "tcp"),
+            "VOLLEY_TRANSPORT is \"tcp\", but must be one of auto, shm, ucx"
+        );
+        assert!(message("VOLLEY_WORKERS", "32").ends_with("from 1 to 31"));
+        for text in ["-1", "M", "1T", "1.5M", "99999999999999G"] {
+            assert!(message("VOLLEY_UNEXPECTED_LIMIT", text).ends_with("K, M or G"));
+        }
+    }
+
+    #[test]
+    fn a_misspelt_name_gets_a_warning() {
+        assert_eq!((warning("VOLLEY_WORKERS"), warning("PATH")), (None, None));
+        assert!(warning("VOLLEY_TRANSPROT").unwrap().ends_with("did you mean VOLLEY_TRANSPORT?"));
+        assert!(warning("volley_workers").unwrap().ends_with("did you mean VOLLEY_WORKERS?"));
+        assert!(warning("VOLLEY_MAKE_IT_FAST").unwrap().ends_with("lists the settings"));
+    }
+}

@@ -1,0 +1,176 @@
+//! Starting and finishing. An [`Engine`] exists only once all of its parts do, for one process as for many.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::base::call;
+use crate::base::error::{Error, Result};
+use crate::base::settings::{self, Settings, SingleCopy, Switch};
+use crate::datatype::Buffer;
+use crate::diagnosis::{Names, Reporter, Sentinel, Watch};
+use crate::job::{self, Job, JobId, Peers};
+use crate::launch::fatal;
+use crate::launch::{Launcher, Rank};
+use crate::node::{Abilities, Bootstrap, Node};
+use crate::p2p::{Channel, Context, Mode};
+use crate::protocol::Statistics;
+use crate::rma;
+use crate::sys::{checkers, membarrier, threads};
+use crate::transport::{self, Activity, Heartbeat, Network, Routes, WORKERS, heartbeat};
+use crate::worker::{self, Pool, WorkerSet};
+
+static ENGINE: OnceLock<Engine> = OnceLock::new();
+
+/// The launcher's key for the way into a node's shared memory.
+const INVITATION: &str = "memory";
+/// A launcher that is already ending the job knows the first cause and the right exit status, so it gets this long.
+const LAUNCHER_FIRST: Duration = Duration::from_millis(500);
+
+pub struct Engine {
+    launcher: &'static Launcher,
+    pool: &'static Pool,
+    /// Only where the job spans nodes.
+    network: Option<&'static dyn Network>,
+    heartbeat: Mutex<Option<heartbeat::Running>>,
+    sentinel: Mutex<Option<Sentinel>>,
+}
+
+/// Starts the engine, unless it runs. With `multiple`, threads may call the library at the same time from now on.
+pub fn start(multiple: bool, names: &'static dyn Names) -> Result<&'static Engine> {
+    static STARTING: Mutex<()> = Mutex::new(());
+    let _one_at_a_time = STARTING.lock();
+    if multiple {
+        threads::allow_threads();
+    }
+    match ENGINE.get() {
+        Some(engine) => Ok(engine),
+        None => threads::adopting(|| Engine::build(names)).map(|engine| ENGINE.get_or_init(|| engine)),
+    }
+}
+
+pub fn get() -> Result<&'static Engine> {
+    ENGINE.get().ok_or_else(job::not_begun)
+}
+
+/// The policy for a peer that has failed.
+fn end_job(launcher: &Launcher, cause: &Error) -> ! {
+    static ENDING: Mutex<()> = Mutex::new(());
+    let _one_report = ENDING.lock();
+    fatal::report(format_args!("{}", cause.message()));
+    std::thread::sleep(LAUNCHER_FIRST);
+    launcher.abort(1)
+}
+
+/// A dissemination barrier on a context of its own. A launcher's fence cannot do this waiting: Slurm fails one that
+/// takes five minutes, and the nodes of a program that uses sessions may finish hours apart.
+fn await_all_processes(job: &Job) -> Result<()> {
+    let (me, size) = (job.me.rank() as usize, job.size());
+    let channel = Channel::new(Context::FINISH, me, job.world.clone());
+    for distance in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
+        let sent = channel.isend(&Buffer::empty(), (me + distance) % size, 0, Mode::Standard);
+        channel.irecv(Buffer::empty(), Some((me + size - distance) % size), Some(0)).wait()?;
+        sent.wait()?;
+    }
+    Ok(())
+}
+
+fn configure(settings: &Settings, membarrier: bool) -> worker::Config {
+    let is_checked = checkers::are_watching();
+    let transport = transport::Config {
+        single_copy: if is_checked { SingleCopy::Never } else { settings.single_copy },
+        is_checked,
+        fast_paths: settings.fast_paths == Switch::On && !is_checked,
+    };
+    let progress_thread = settings.helper_thread == Switch::On;
+    worker::Config { transport, unexpected_limit: settings.unexpected_limit, membarrier, progress_thread }
+}
+
+/// Has the processes of this node share their memory. It takes one fence of the launcher.
+fn join_node(launcher: &Launcher, job: &Job, config: worker::Config) -> Result<&'static Node> {
+    let processes = job.local_processes();
+    let bootstrap = Bootstrap::begin(job.me, &processes)?;
+    if let Some(invitation) = bootstrap.invitation() {
+        launcher.put(INVITATION, invitation)?;
+    }
+    launcher.fence(&mut || ())?;
+    let segment = bootstrap.finish(|first| launcher.get(Rank(first.rank()), INVITATION))?;
+    let single_copy = config.transport.single_copy != SingleCopy::Never;
+    Ok(Box::leak(Box::new(Node::join(
+        segment,
+        job.me,
+        processes,
+        Abilities { single_copy, membarrier: config.membarrier },
+    )?)))
+}
+
+impl Engine {
+    fn build(names: &'static dyn Names) -> Result<Engine> {
+        // Once the process has a second thread, the kernel makes this wait for some milliseconds.
+        let has_membarrier = membarrier::register();
+        let launcher = fatal::keep(Launcher::connect()?);
+        let settings = settings::get()?;
+        if launcher.me() == Rank(0) {
+            settings::warnings().for_each(|warning| fatal::report(format_args!("warning: {warning}")));
+        }
+        let limit = Some(Duration::from_secs(settings.timeout as u64)).filter(|limit| !limit.is_zero());
+        let sentinel = Sentinel::start(launcher.lifeline(), limit)?;
+        let me = JobId::named(&launcher.job_name()).process(launcher.me().0);
+        let job = Job::new(me, launcher.size(), Routes::place(launcher, settings)?).enter();
+        let routes = Routes::load(launcher, job, settings, threads::threaded())?;
+
+        let config = configure(settings, has_membarrier);
+        let node = join_node(launcher, job, config)?;
+        let peers: &Peers =
+            Box::leak(Box::new(Peers::new(node.processes(), Box::new(|cause| end_job(launcher, cause)))));
+        let pool = Pool::start(node, peers, config, Box::new(rma::Service::new(node, peers)));
+        let reporter = Reporter::new(node, job, settings.on_deadlock);
+        let mut engine =
+            Engine { launcher, pool, network: None, heartbeat: Mutex::new(None), sentinel: Mutex::new(sentinel) };
+        let workers = routes.map_or(Ok(WORKERS - 1), |routes| engine.connect(routes, job, reporter))?;
+        Context::configure(job, settings.workers, workers);
+        Watch::start(pool, names, reporter);
+        engine.sentinel.get_mut().iter().for_each(|sentinel| sentinel.note_running(reporter));
+        Ok(engine)
+    }
+
+    /// Opens the network. Returns how many workers, beside the default one, reach every process.
+    fn connect(&mut self, routes: Routes, job: &'static Job, reporter: Reporter) -> Result<usize> {
+        let (pool, (network, rules)) = (self.pool, routes.open(job)?);
+        pool.connect(network, rules.workers)?;
+        let heartbeat = Heartbeat::open(network, job)?;
+        network.start()?;
+        let on_loss = Box::new(|process, cause| pool.note_failure(process, cause));
+        let heartbeat = heartbeat.map(|heartbeat| heartbeat.start(rules.timeout, reporter.census(), on_loss));
+        (self.network, self.heartbeat) = (Some(network), Mutex::new(heartbeat.transpose()?));
+        Ok(rules.workers)
+    }
+
+    pub fn launcher(&self) -> &'static Launcher {
+        self.launcher
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        self.pool.statistics()
+    }
+
+    /// Goes on serving the others until they have finished too, then takes leave of the launcher.
+    pub fn finish(&self) -> Result<()> {
+        Watch::note_finishing();
+        self.pool.node().announce_finish();
+        call::within("MPI_Finalize", || self.pool.wait(WorkerSet::ALL, &mut || self.pool.node().all_finished()));
+        if self.network.is_some() {
+            call::within("MPI_Finalize", || await_all_processes(job::get()?))?;
+            self.launcher.fence(&mut || while self.pool.sweep() == Activity::Moved {})?;
+        }
+        self.pool.stop_progress_thread();
+        if let Some(network) = self.network {
+            self.pool.disconnect();
+            self.heartbeat.lock().take().into_iter().for_each(heartbeat::Running::stop);
+            network.close()?;
+        }
+        self.sentinel.lock().take().into_iter().for_each(Sentinel::dismiss);
+        self.launcher.finalize()
+    }
+}

@@ -1,0 +1,131 @@
+//! The memory that a node's processes share: one file, from which queues, collectives and windows take regions.
+
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+use crate::base::error::{Error, Result};
+use crate::error;
+use crate::sys::segment::{Mapping, Segment, Shared, page_size};
+
+/// How many [well-known](SharedMemory::well_known) regions each process has.
+pub const WELL_KNOWN: usize = 32;
+/// The file's header takes at most so many bytes for the node, and as many for each process.
+const HEADER_SHARE: usize = 2048;
+
+// SAFETY: it is an atomic.
+unsafe impl Shared for AtomicU64 {}
+
+pub(super) fn failure(doing: &str) -> impl Fn(io::Error) -> Error {
+    move |cause| match cause.kind() {
+        io::ErrorKind::OutOfMemory | io::ErrorKind::StorageFull | io::ErrorKind::FileTooLarge => {
+            error!(NoMem, "cannot {doing}: {cause}")
+        }
+        _ => error!(Other, "cannot {doing}: {cause}"),
+    }
+}
+
+/// The start of the file. Each part of the node takes its arrays from it, in the same order in every process.
+pub(super) struct Header {
+    mapping: &'static Mapping,
+    taken: usize,
+}
+
+impl Header {
+    pub fn size(processes: usize) -> usize {
+        ((1 + processes) * HEADER_SHARE).next_multiple_of(page_size())
+    }
+
+    pub fn map(segment: &Segment, processes: usize) -> Result<Header> {
+        let mapping = segment.map(0, Header::size(processes)).map_err(failure("map shared memory"))?;
+        Ok(Header { mapping: Box::leak(Box::new(mapping)), taken: 0 })
+    }
+
+    /// The next `count` values, which start as zeroes and share no cache line with others.
+    pub fn take<T: Shared>(&mut self, count: usize) -> &'static [T] {
+        let values = self.mapping.view(self.taken, count);
+        self.taken += size_of_val(values).next_multiple_of(128);
+        values
+    }
+}
+
+pub struct SharedMemory {
+    segment: Segment,
+    header: &'static Mapping,
+    /// The bytes allocated after the header. No offset is used twice.
+    allocated: &'static AtomicU64,
+    /// The offset of each process's well-known regions, or 0 before their first use.
+    directory: &'static [AtomicU64],
+}
+
+impl SharedMemory {
+    pub(super) fn new(segment: Segment, header: &mut Header, processes: usize) -> Self {
+        let (allocated, directory) = (&header.take(1)[0], header.take(processes * WELL_KNOWN));
+        SharedMemory { segment, header: header.mapping, allocated, directory }
+    }
+
+    fn reserve(&self, len: usize) -> Result<u64> {
+        let padded = len.next_multiple_of(page_size()) as u64;
+        let offset = self.header.size() as u64 + self.allocated.fetch_add(padded, Relaxed);
+        self.segment.extend(offset + padded).map_err(failure("extend shared memory"))?;
+        Ok(offset)
+    }
+
+    /// Allocates `len` bytes of zeroes, more than none, that every local process can [`map`](Self::map). A page takes
+    /// memory when it is first touched, or on [`commit`](Self::commit).
+    pub fn allocate(&'static self, len: usize) -> Result<Region> {
+        let machine = rustix::system::sysinfo();
+        let memory = (machine.totalram + machine.totalswap) as usize * machine.mem_unit as usize;
+        if len > memory {
+            return Err(error!(NoMem, "cannot allocate {len} bytes of shared memory: the machine has {memory}"));
+        }
+        Ok(self.adopt(self.reserve(len)?, len))
+    }
+
+    /// Takes over the duty to free a [`Region`] that its allocator has forgotten.
+    pub fn adopt(&'static self, offset: u64, len: usize) -> Region {
+        Region { memory: self, offset, len: len.next_multiple_of(page_size()) }
+    }
+
+    /// Takes the memory of a part of a mapped [`Region`] now, so that a shortage is no signal later.
+    pub fn commit(&self, mapping: &Mapping, range: Range<usize>) -> Result<()> {
+        self.segment.commit(mapping, range).map_err(failure("allocate shared memory"))
+    }
+
+    /// Maps a [`Region`] of any local process.
+    pub fn map(&self, offset: u64, len: usize) -> Result<Mapping> {
+        self.segment.map(offset, len).map_err(failure("map shared memory"))
+    }
+
+    /// Maps, for good, the region that the process of local rank `owner` has under `number`. Whoever asks first
+    /// allocates it, so no message is needed. All ask for the same `len`.
+    pub fn well_known(&self, owner: usize, number: usize, len: usize) -> Result<&'static Mapping> {
+        let entry = &self.directory[owner * WELL_KNOWN..][..WELL_KNOWN][number];
+        let mut offset = entry.load(Acquire);
+        if offset == 0 {
+            let fresh = self.reserve(len)?;
+            offset = entry.compare_exchange(0, fresh, AcqRel, Acquire).err().unwrap_or(fresh);
+        }
+        Ok(Box::leak(Box::new(self.map(offset, len)?)))
+    }
+}
+
+/// A range of the node's shared memory. On drop its memory returns to the system, and mappings of it read zeroes.
+pub struct Region {
+    memory: &'static SharedMemory,
+    offset: u64,
+    len: usize,
+}
+
+impl Region {
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        let _kept_until_exit = self.memory.segment.release(self.offset, self.len);
+    }
+}

@@ -1,0 +1,142 @@
+//! What the processes of one node share, apart from the queues that carry their messages.
+//!
+//! They are numbered by *local rank*. Each part of a [`Node`] is a type with one job, and keeps its shared state in the
+//! header of the node's one file of memory.
+
+mod bootstrap;
+mod cores;
+mod doorbells;
+mod memory;
+mod single_copy;
+mod status;
+pub mod topology;
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+pub use bootstrap::Bootstrap;
+use cores::Cores;
+use doorbells::Doorbells;
+use memory::Header;
+pub use memory::{Region, SharedMemory, WELL_KNOWN};
+pub use single_copy::RemoteBuffer;
+use single_copy::SingleCopy;
+pub use status::PAGE_WORDS;
+use status::StatusPages;
+
+use crate::base::error::Result;
+use crate::job::Process;
+use crate::sys::doorbell::Doorbell;
+use crate::sys::segment::{Segment, Shared};
+
+/// How many processes have started, and how many have finished.
+#[repr(C)]
+struct Attendance {
+    joined: AtomicU32,
+    all_joined: Doorbell,
+    finished: AtomicU32,
+}
+
+// SAFETY: only atomics.
+unsafe impl Shared for Attendance {}
+
+/// What a process tells the others that it can do.
+#[derive(Clone, Copy)]
+pub struct Abilities {
+    pub single_copy: bool,
+    pub membarrier: bool,
+}
+
+pub struct Node {
+    pub memory: SharedMemory,
+    pub doorbells: Doorbells,
+    pub cores: Cores,
+    pub single_copy: SingleCopy,
+    pub status: StatusPages,
+    attendance: &'static Attendance,
+    processes: Box<[Process]>,
+    local_rank: usize,
+}
+
+impl Node {
+    /// Returns once all `processes`, which are in ascending order, have joined.
+    pub fn join(segment: Segment, me: Process, processes: Box<[Process]>, abilities: Abilities) -> Result<Node> {
+        let mut node = Node::open(segment, me, processes, abilities)?;
+        let (Attendance { joined, all_joined, .. }, count) = (node.attendance, node.processes.len());
+        if joined.fetch_add(1, AcqRel) as usize + 1 == count {
+            all_joined.wake();
+        }
+        while let events = all_joined.arm()
+            && (joined.load(Acquire) as usize) < count
+        {
+            all_joined.sleep(events, None);
+        }
+        node.cores.conclude();
+        node.doorbells.conclude(node.cores.oversubscribed());
+        Ok(node)
+    }
+
+    /// Maps the header, and publishes what this process has.
+    fn open(segment: Segment, me: Process, processes: Box<[Process]>, abilities: Abilities) -> Result<Node> {
+        let (count, local_rank) = (processes.len(), processes.partition_point(|&other| other < me));
+        let header = &mut Header::map(&segment, count)?;
+        let node = Node {
+            status: StatusPages::new(header, count),
+            memory: SharedMemory::new(segment, header, count),
+            doorbells: Doorbells::new(header, count, local_rank),
+            cores: Cores::new(header, count),
+            single_copy: SingleCopy::new(header, count, local_rank),
+            attendance: &header.take(1)[0],
+            processes,
+            local_rank,
+        };
+        node.doorbells.publish(abilities.membarrier);
+        node.cores.publish(local_rank);
+        node.single_copy.publish(abilities.single_copy);
+        Ok(node)
+    }
+
+    /// One node as each of so many processes sees it. A test drives them all from one thread.
+    #[cfg(test)]
+    pub fn simulate(processes: u32, single_copy: bool) -> Vec<&'static Node> {
+        use std::os::fd::AsFd;
+        let segment = bootstrap::create_segment(processes as usize).unwrap();
+        let names: Box<[Process]> = (0..processes).map(|rank| crate::job::JobId(0).process(rank)).collect();
+        let open = |&me| {
+            let file = segment.as_fd().try_clone_to_owned().unwrap();
+            let node = Node::open(file.into(), me, names.clone(), Abilities { single_copy, membarrier: false });
+            &*Box::leak(Box::new(node.unwrap()))
+        };
+        names.iter().map(open).collect()
+    }
+
+    pub fn me(&self) -> Process {
+        self.processes[self.local_rank]
+    }
+
+    #[inline(always)]
+    pub fn local_rank(&self) -> usize {
+        self.local_rank
+    }
+
+    /// The processes of this node by local rank, which is in ascending order.
+    pub fn processes(&self) -> &[Process] {
+        &self.processes
+    }
+
+    /// `None` for a process of another node.
+    pub fn local_rank_of(&self, process: Process) -> Option<usize> {
+        self.processes.binary_search(&process).ok()
+    }
+
+    /// Tells the other processes that this one will start no more communication.
+    pub fn announce_finish(&self) {
+        if self.attendance.finished.fetch_add(1, AcqRel) as usize + 1 == self.processes.len() {
+            (0..self.processes.len()).for_each(|local_rank| self.doorbells.of(local_rank).wake());
+        }
+    }
+
+    pub fn all_finished(&self) -> bool {
+        self.attendance.finished.load(Acquire) as usize == self.processes.len()
+    }
+}

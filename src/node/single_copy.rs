@@ -1,0 +1,87 @@
+//! Copies straight between the private memory of two local processes, where the kernel allows them.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicU64};
+
+use super::memory::Header;
+use crate::datatype::Buffer;
+use crate::sys::cross_memory::{self, Direction};
+use crate::sys::segment::Shared;
+
+#[repr(C)]
+struct Entry {
+    pid: AtomicI32,
+    /// The namespace of `pid`, or 0 once the process takes no part in single copies.
+    pid_namespace: AtomicU64,
+}
+
+// SAFETY: only atomics.
+unsafe impl Shared for Entry {}
+
+/// A contiguous buffer in the memory of a local process.
+#[derive(Clone, Copy, Debug)]
+pub struct RemoteBuffer {
+    local_rank: usize,
+    address: u64,
+}
+
+impl RemoteBuffer {
+    /// # Safety
+    /// That process has given out `address` for the copies that will be made with this value, and keeps its memory
+    /// there until they are over. It may be this process itself, whose memory the kernel would write as any other's.
+    pub unsafe fn new(local_rank: usize, address: u64) -> Self {
+        RemoteBuffer { local_rank, address }
+    }
+}
+
+pub struct SingleCopy {
+    /// By local rank.
+    all: &'static [Entry],
+    local_rank: usize,
+}
+
+impl SingleCopy {
+    pub(super) fn new(header: &mut Header, processes: usize, local_rank: usize) -> Self {
+        SingleCopy { all: header.take(processes), local_rank }
+    }
+
+    pub(super) fn publish(&self, allowed: bool) {
+        let own = &self.all[self.local_rank];
+        own.pid.store(std::process::id() as i32, Relaxed);
+        if allowed && self.all.len() > 1 {
+            cross_memory::admit_siblings();
+            own.pid_namespace.store(cross_memory::pid_namespace().unwrap_or(0), Relaxed);
+        }
+    }
+
+    /// Whether copies with a local process are worth a try.
+    #[inline]
+    pub fn reaches(&self, local_rank: usize) -> bool {
+        let namespace = |local_rank: usize| self.all[local_rank].pid_namespace.load(Relaxed);
+        let ours = namespace(self.local_rank);
+        local_rank == self.local_rank || (ours != 0 && ours == namespace(local_rank))
+    }
+
+    /// Copies `range` of `remote` to the same range of the contiguous `local`, or the other way. After a refusal by the
+    /// kernel this process is asked for no more single copies.
+    #[must_use]
+    pub fn copy(&self, direction: Direction, local: &Buffer, remote: RemoteBuffer, range: Range<usize>) -> bool {
+        let Some(base) = local.contiguous().filter(|_| self.reaches(remote.local_rank)) else { return false };
+        assert!(range.start <= range.end && range.end <= local.len());
+        let (here, there) = (base.wrapping_add(range.start), remote.address.wrapping_add(range.start as u64));
+        if remote.local_rank == self.local_rank && direction == Direction::Read {
+            // SAFETY: the range lies within `local`, and the maker of `remote` vouches for it in our own memory.
+            unsafe { std::ptr::copy(there as *const u8, here, range.len()) };
+            return true;
+        }
+        let pid = self.all[remote.local_rank].pid.load(Relaxed);
+        // SAFETY: the range lies within `local`.
+        let outcome = unsafe { cross_memory::copy(direction, pid, here, there, range.len()) };
+        // Memory that the kernel cannot pin, such as a device's, says nothing about other buffers.
+        if outcome.as_ref().is_err_and(|error| error.raw_os_error() != Some(libc::EFAULT)) {
+            self.all[self.local_rank].pid_namespace.store(0, Relaxed);
+        }
+        outcome.is_ok()
+    }
+}

@@ -1,0 +1,147 @@
+//! The sends and receives that have begun and wait for the transport, or for their peer's answer.
+
+use slab::Slab;
+
+use super::envelope::Envelope;
+use super::frames::Frame;
+use super::matching::Entry;
+use crate::base::error::{Error, Result};
+use crate::completion::{Outcome, Pending, Record, Status};
+use crate::datatype::Buffer;
+use crate::error;
+use crate::job::{Peer, Peers};
+use crate::transport::{Backlog, Offer, Token};
+
+/// A receive that is posted or matched.
+pub struct Receive {
+    pub buffer: Buffer,
+    pub pending: Pending,
+    /// The one peer that can end it, or [`Peer::NONE`].
+    pub from: Peer,
+}
+
+impl Entry for Receive {
+    fn note_position(&self, position: u32) {
+        self.pending.set_position(position);
+    }
+}
+
+/// That of a message of `len` bytes received into `room` bytes.
+#[inline(always)]
+pub fn outcome(envelope: Envelope, len: usize, room: usize) -> Outcome {
+    Outcome { status: envelope.status(len.min(room)), error: (len > room).then(|| truncation(envelope, len, room)) }
+}
+
+#[cold]
+fn truncation(envelope: Envelope, len: usize, room: usize) -> Error {
+    let (source, tag) = (envelope.source(), envelope.tag());
+    error!(Truncate, "the message from rank {source} with tag {tag} has {len} bytes, but the buffer holds {room}")
+        .with_sent_size(len)
+}
+
+/// How a message travels, and so what ends its send.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Protocol {
+    /// It ends when its frames have left.
+    Eager,
+    /// It ends when its frame has left and the receiver has answered.
+    Synchronous,
+    /// It ends when its offer has been fetched or refused.
+    Rendezvous,
+}
+
+struct Operation {
+    peer: Peer,
+    pending: Pending,
+    outcome: Outcome,
+    /// `None` for a receive.
+    protocol: Option<Protocol>,
+    /// What has yet to happen before it ends.
+    awaits_transport: bool,
+    awaits_answer: bool,
+}
+
+/// An operation's number here is its token with the transport, and its name in frames.
+#[derive(Default)]
+pub struct Operations(Slab<Operation>);
+
+impl Operations {
+    pub fn begin_send(&mut self, peer: Peer, protocol: Protocol, pending: Pending) -> u32 {
+        pending.set_position(self.0.vacant_key() as u32);
+        let (outcome, awaits_answer) = (Status::EMPTY.into(), protocol == Protocol::Synchronous);
+        self.0.insert(Operation {
+            peer,
+            pending,
+            outcome,
+            protocol: Some(protocol),
+            awaits_transport: true,
+            awaits_answer,
+        }) as u32
+    }
+
+    /// Starts to fetch an offered message that has met its receive.
+    pub fn begin_fetch(&mut self, peer: Peer, envelope: Envelope, offer: Offer, into: Receive, backlog: &mut Backlog) {
+        let (outcome, pending) = (outcome(envelope, offer.len, into.buffer.len()), into.pending);
+        let fetch = Operation { peer, pending, outcome, protocol: None, awaits_transport: true, awaits_answer: false };
+        backlog.fetch(peer, offer, into.buffer, Token(self.0.insert(fetch) as u32));
+    }
+
+    /// The transport has finished with an operation's buffer.
+    pub fn transported(&mut self, Token(number): Token, result: Result<()>) {
+        let operation = &mut self.0[number as usize];
+        operation.awaits_transport = false;
+        if let Err(cause) = result {
+            (operation.outcome.error, operation.awaits_answer) = (Some(cause), false);
+        }
+        self.end_if_over(number);
+    }
+
+    fn end_if_over(&mut self, number: u32) {
+        if let Operation { awaits_transport: false, awaits_answer: false, .. } = self.0[number as usize] {
+            let Operation { pending, outcome, .. } = self.0.remove(number as usize);
+            pending.complete(outcome);
+        }
+    }
+
+    fn send_to(&mut self, peer: Peer, send: u32) -> Option<&mut Operation> {
+        self.0.get_mut(send as usize).filter(|operation| operation.peer == peer && operation.protocol.is_some())
+    }
+
+    /// `None` unless that send awaits this answer.
+    pub fn matched(&mut self, by: Peer, send: u32) -> Option<()> {
+        self.send_to(by, send).filter(|operation| operation.awaits_answer)?.awaits_answer = false;
+        self.end_if_over(send);
+        Some(())
+    }
+
+    /// Asks for the message of a send back, unless it is eager.
+    pub fn recall(&self, record: &Record, backlog: &mut Backlog) {
+        if let Some(send) = record.position()
+            && let Some(operation) = self.0.get(send as usize).filter(|operation| operation.pending.is_for(record))
+            && matches!(operation.protocol, Some(Protocol::Synchronous | Protocol::Rendezvous))
+        {
+            backlog.notify(operation.peer, Frame::Recall { send }.into());
+        }
+    }
+
+    /// The receiver has given a message back. `None` if that cannot be.
+    pub fn recalled(&mut self, by: Peer, send: u32, backlog: &mut Backlog) -> Option<()> {
+        let operation = self.send_to(by, send).filter(|operation| operation.protocol != Some(Protocol::Eager))?;
+        operation.outcome = Status::CANCELLED.into();
+        if operation.protocol == Some(Protocol::Synchronous) {
+            return self.matched(by, send);
+        }
+        backlog.notify(by, Frame::Refuse { send }.into());
+        Some(())
+    }
+
+    /// Gives up on the answers of the peers that have failed.
+    pub fn fail(&mut self, peers: &Peers) {
+        let unanswered = self.0.iter().filter(|(_, operation)| operation.awaits_answer);
+        let failed = unanswered.filter_map(|(number, operation)| Some((number, peers.health(operation.peer).err()?)));
+        for (number, cause) in Vec::from_iter(failed) {
+            (self.0[number].outcome.error, self.0[number].awaits_answer) = (Some(cause), false);
+            self.end_if_over(number as u32);
+        }
+    }
+}

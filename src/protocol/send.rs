@@ -1,0 +1,99 @@
+//! Starting a send.
+
+use super::endpoint::Endpoint;
+use super::envelope::Envelope;
+use super::frames::{EAGER, Frame};
+use super::operations::Protocol;
+use crate::completion::{Awaited, Watched};
+use crate::datatype::{Buffer, Span};
+use crate::job::Peer;
+use crate::transport::{Body, INLINE, Token};
+
+/// A sender that never has to wait still looks at what has come after this many sends that were not injected.
+const SENDS_PER_POLL: u32 = 32;
+/// About how many bytes of eager messages may wait to leave for one peer. They would arrive whatever the receiver's flow
+/// control says later, so further ones are offered.
+const MOST_BLOCKED: usize = 4 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Standard,
+    /// Completes only once a receive has matched.
+    Synchronous,
+}
+
+#[derive(Clone, Copy)]
+pub struct Destination {
+    pub peer: Peer,
+    /// Its rank, for reports.
+    pub rank: i32,
+}
+
+impl Endpoint {
+    /// The first case of [`send`](Self::send): a small standard message that takes no more than writing one cache line.
+    #[inline(always)]
+    pub fn inject(&mut self, to: Peer, envelope: Envelope, data: Span) -> bool {
+        let sent = self.router.inject(to, EAGER, &[envelope.context, envelope.label], Body::Span(data));
+        self.sent += u64::from(sent);
+        sent
+    }
+
+    /// Starts a send. One that leaves at once needs no request of its own.
+    #[inline(always)]
+    pub fn send(&mut self, to: Destination, envelope: Envelope, data: &Buffer, mode: Mode) -> Watched {
+        if mode == Mode::Standard && data.span().is_some_and(|span| self.inject(to.peer, envelope, span)) {
+            return Watched::done();
+        }
+        self.send_in_general(to, envelope, data, mode)
+    }
+
+    #[inline(never)]
+    fn send_in_general(&mut self, to: Destination, envelope: Envelope, data: &Buffer, mode: Mode) -> Watched {
+        (self.sent, self.slow_sends) = (self.sent + 1, self.slow_sends.wrapping_add(1));
+        if self.slow_sends.is_multiple_of(SENDS_PER_POLL) {
+            self.progress();
+        }
+        let protocol = self.protocol_for(to.peer, data.len(), mode);
+        if protocol == Protocol::Eager
+            && self.router.try_send(to.peer, &Frame::Eager(envelope).into(), Body::whole(data))
+        {
+            self.router.allow_injection(to.peer);
+            return Watched::done();
+        }
+        self.begin_send(to, envelope, data.clone(), protocol)
+    }
+
+    #[inline(always)]
+    fn protocol_for(&self, to: Peer, len: usize, mode: Mode) -> Protocol {
+        let is_throttled = self.matcher.flow.is_throttled_by(to)
+            || self.router.backlog.blocked_sends(to).saturating_mul(len) > MOST_BLOCKED;
+        match mode {
+            Mode::Standard if !is_throttled && len <= self.router.eager_limit(to) => Protocol::Eager,
+            // The receiver keeps so few bytes in no more room than an offer.
+            _ if len <= INLINE => Protocol::Synchronous,
+            _ if !is_throttled && len <= self.router.eager_limit(to).min(self.router.max_payload(to)) => {
+                Protocol::Synchronous
+            }
+            _ => Protocol::Rendezvous,
+        }
+    }
+
+    #[inline(never)]
+    fn begin_send(&mut self, to: Destination, envelope: Envelope, data: Buffer, protocol: Protocol) -> Watched {
+        let (watched, pending) =
+            self.records.begin(envelope.context, Awaited::Send { dest: to.rank, tag: envelope.tag() });
+        let send = self.matcher.operations.begin_send(to.peer, protocol, pending);
+        let frame = match protocol {
+            Protocol::Eager if data.len() <= self.router.max_payload(to.peer) => Frame::Eager(envelope),
+            Protocol::Eager => Frame::Fragment { envelope, len: data.len() as u64 },
+            Protocol::Synchronous => Frame::Synchronous { envelope, send },
+            Protocol::Rendezvous => Frame::Rendezvous { envelope, send },
+        };
+        match protocol {
+            Protocol::Rendezvous => self.router.backlog.offer(to.peer, frame.into(), data, Token(send)),
+            _ => self.router.backlog.send(to.peer, frame.into(), data, Some(Token(send))),
+        }
+        self.work();
+        watched
+    }
+}

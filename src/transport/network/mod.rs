@@ -1,0 +1,8 @@
+//! The interface of the transports between nodes, and the parts that any of them can use.
+
+pub mod heartbeat;
+pub mod order;
+mod port;
+pub mod watcher;
+
+pub use port::{Access, Event, Network, Port, Registration, RemoteMemory, Traffic, Wake};

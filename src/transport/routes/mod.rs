@@ -1,0 +1,10 @@
+//! The one place that knows which transports there are: `choice` picks them for the job, and each worker's `router`
+//! sends every peer's traffic to the right one.
+
+mod choice;
+mod router;
+
+pub use choice::Routes;
+pub use router::{Config, Router};
+
+pub use super::shm::NextFrame;

@@ -1,0 +1,367 @@
+//! All of one worker's transports behind one interface.
+//!
+//! Frames to one peer leave in the order in which they were given. Every operation that has a token ends exactly once,
+//! with a result: a peer's failure ends those that depend on it.
+
+use crate::base::collections::HashMap;
+use crate::base::error::Result;
+use crate::base::settings::SingleCopy;
+use crate::datatype::Buffer;
+use crate::job::{Peer, Peers, Process, Route};
+use crate::launch::fatal::fatal;
+use crate::node::Node;
+use crate::transport::backlog::{Backlog, Carriage, Command, Send};
+use crate::transport::frame::{Activity, Body, Flow, Header, Payload, Token};
+use crate::transport::network::{Event, Network, Port, Traffic};
+use crate::transport::shm::{self, NextFrame};
+
+/// The longest message that goes to a local peer before its receive is posted.
+const LOCAL_EAGER_LIMIT: usize = 64 << 10;
+
+#[derive(Clone, Copy)]
+pub struct Config {
+    pub single_copy: SingleCopy,
+    /// Whether a memory checker watches the process, which must then write no memory that it will later read.
+    pub is_checked: bool,
+    /// Whether frames may be [injected](Router::inject) and [taken](Router::take_next) outside a poll.
+    pub fast_paths: bool,
+}
+
+pub struct Router {
+    local: shm::Port,
+    bulk: shm::Bulk,
+    pub backlog: Backlog,
+    /// Only while a job that spans nodes runs.
+    network: Option<Box<dyn Port>>,
+    peers: &'static Peers,
+    /// Those on other nodes that have sent to us, so that a frame does not take the table's lock.
+    senders: HashMap<Process, Peer>,
+    worker: usize,
+    fast_paths: bool,
+}
+
+impl Router {
+    pub fn new(node: &'static Node, peers: &'static Peers, worker: usize, config: Config) -> Self {
+        Router {
+            local: shm::Port::new(node, peers, worker, !config.is_checked),
+            bulk: shm::Bulk::new(config.single_copy),
+            backlog: Backlog::default(),
+            network: None,
+            peers,
+            senders: HashMap::default(),
+            worker,
+            fast_paths: config.fast_paths,
+        }
+    }
+
+    /// Opens this worker's port to other nodes.
+    pub fn connect(&mut self, network: &'static dyn Network) -> Result<()> {
+        let (node, worker) = (self.local.node(), self.worker);
+        let wake = move || {
+            if worker == 0 {
+                node.doorbells.own_progress_thread().wake();
+            }
+            node.doorbells.own().wake();
+        };
+        self.network = Some(network.open(worker, Box::new(wake))?);
+        // A local peer does this when it first sends, but another node cannot. The default worker waits for a window.
+        if worker != 0 {
+            node.doorbells.activate(node.local_rank(), worker);
+        }
+        Ok(())
+    }
+
+    pub fn disconnect(&mut self) {
+        self.network = None;
+    }
+
+    #[inline(always)]
+    pub fn peers(&self) -> &'static Peers {
+        self.peers
+    }
+
+    #[inline(always)]
+    pub fn has_fast_paths(&self) -> bool {
+        self.fast_paths
+    }
+
+    /// The port to other nodes, for one-sided accesses. Their tokens come back from [`flush`](Self::flush).
+    pub fn network(&mut self) -> Option<&mut dyn Port> {
+        Some(self.network.as_deref_mut()?)
+    }
+
+    #[inline]
+    pub fn is_remote(&self, peer: Peer) -> bool {
+        self.network.is_some() && self.peers.route(peer) == Route::Network
+    }
+
+    /// The largest payload of one frame to `to`.
+    #[inline]
+    pub fn max_payload(&self, to: Peer) -> usize {
+        self.network.as_ref().filter(|_| self.is_remote(to)).map_or(shm::MAX_PAYLOAD, |port| port.max_payload())
+    }
+
+    /// The longest message that is better sent to `to` in frames than offered.
+    #[inline]
+    pub fn eager_limit(&self, to: Peer) -> usize {
+        if self.is_remote(to) { self.max_payload(to) } else { self.bulk.eager_limit(LOCAL_EAGER_LIMIT) }
+    }
+
+    /// Sends a frame by writing one cache line, if its body is small and injection to `to` is [allowed](Self::allow_injection).
+    #[inline(always)]
+    pub fn inject(&mut self, to: Peer, kind: u8, words: &[u64], body: Body) -> bool {
+        self.local.inject(to, kind, words, body)
+    }
+
+    /// Lets frames to `to` be injected until the known room is used up, or a frame is sent in another way. That is only
+    /// right when none waits in the backlog, as after a successful [`try_send`](Self::try_send).
+    #[inline(always)]
+    pub fn allow_injection(&mut self, to: Peer) {
+        self.local.set_credit(to, self.fast_paths);
+    }
+
+    /// Sends one frame now, unless there is no room or others wait before it.
+    #[inline(always)]
+    pub fn try_send(&mut self, to: Peer, header: &Header, body: Body) -> bool {
+        if !self.backlog.is_empty() && (!self.backlog.commands.is_empty() || self.backlog.blocked_sends(to) > 0) {
+            self.local.set_credit(to, false);
+            return false;
+        }
+        match self.local.reach(to) {
+            Some(_) => body.size() <= shm::MAX_PAYLOAD && self.local.send(to, header, body),
+            None => self.try_send_remote(to, header, body),
+        }
+    }
+
+    #[inline(never)]
+    fn try_send_remote(&mut self, to: Peer, header: &Header, body: Body) -> bool {
+        let (process, is_default) = (self.peers.process(to), self.worker == 0);
+        let Some(port) = self.network.as_mut().filter(|_| self.peers.health(to).is_ok()) else { return false };
+        // The progress thread finishes what the default worker begins, so there a copy in the port is as good as sent.
+        port.try_send(process, header, body)
+            || (is_default && port.has_room(process) && {
+                port.send(process, header, Buffer::from_vec(body.to_vec()), None);
+                true
+            })
+    }
+
+    /// See [`shm::Port::take_next`].
+    #[inline(always)]
+    pub fn take_next<T>(
+        &mut self,
+        from: Peer,
+        inline_only: bool,
+        wanted: impl FnOnce(u8, [u64; 2], usize) -> bool,
+        read: impl FnOnce([u64; 2], Payload) -> T,
+    ) -> std::result::Result<T, Option<NextFrame>> {
+        self.local.take_next(from, inline_only, wanted, read)
+    }
+
+    /// See [`shm::Port::take_runs`].
+    #[inline(always)]
+    pub fn take_runs<S>(
+        &mut self,
+        kind: u8,
+        state: &mut S,
+        read: impl Fn(&mut S, [u64; 2], Payload) -> bool,
+        is_enough: impl Fn(&S) -> bool,
+    ) -> u32 {
+        self.local.take_runs(kind, state, read, is_enough)
+    }
+
+    /// Lets local senders see that all their frames so far have been handled.
+    pub fn acknowledge(&mut self) {
+        self.local.acknowledge();
+    }
+
+    /// Whether `to` has [acknowledged](Self::acknowledge) all our frames. `None` if its route cannot tell.
+    #[inline]
+    pub fn is_acknowledged(&mut self, to: Peer) -> Option<bool> {
+        self.local.is_acknowledged(to)
+    }
+
+    /// Hands the frames that have come to `handle`.
+    #[inline(always)]
+    pub fn poll(&mut self, mut handle: impl FnMut(Peer, Header, Payload, &mut Backlog) -> Flow) -> Activity {
+        let Router { local, bulk, backlog, peers, .. } = self;
+        let last = local.poll(
+            #[inline(always)]
+            |from, header, payload| {
+                if !shm::is_control(header.kind) {
+                    return handle(from, header, payload, backlog);
+                }
+                // Built anew, so that only this branch puts the header in memory.
+                let Header { kind, words: [first, second, third] } = header;
+                bulk.handle(from, Header { kind, words: [first, second, third] }, payload, backlog)
+                    .unwrap_or_else(|| broken_protocol(peers.process(from), "a frame that fits no transfer"));
+                if backlog.commands.is_empty() { Flow::Continue } else { Flow::Pause }
+            },
+        );
+        let any = last.is_some() | (self.network.is_some() && last != Some(Flow::Leave) && self.poll_network(handle));
+        if any { Activity::Moved } else { Activity::Idle }
+    }
+
+    #[inline(never)]
+    fn poll_network(&mut self, mut handle: impl FnMut(Peer, Header, Payload, &mut Backlog) -> Flow) -> bool {
+        let Router { network: Some(port), backlog, peers, senders, .. } = self else { return false };
+        let mut peer_of = |process| {
+            *senders.entry(process).or_insert_with(|| match peers.peer(process) {
+                // Only a local peer's offers may give addresses in memory.
+                peer if peers.route(peer) == Route::Network => peer,
+                _ => broken_protocol(process, "a frame through the network, though it is on this node"),
+            })
+        };
+        let any = port.poll(&mut |from, header, payload| handle(peer_of(from), header, payload, backlog));
+        if any {
+            // A thread that sleeps may await what we have taken before the port could wake it.
+            self.local.node().doorbells.own().notify();
+        }
+        any | self.take_events()
+    }
+
+    fn take_events(&mut self) -> bool {
+        let mut any = false;
+        while let Some(event) = self.network.as_mut().and_then(|port| port.next_event()) {
+            any = true;
+            match event {
+                Event::Ended(token, result) => self.backlog.report(token, result),
+                Event::Lost(process, cause) => {
+                    self.peers.fail(process, cause);
+                    self.local.node().doorbells.own().wake();
+                }
+            }
+        }
+        any
+    }
+
+    /// Comes before a sleep on one of the process's doorbells: has other nodes wake them, as local peers always do.
+    pub fn arm(&mut self) -> Activity {
+        self.network.as_mut().map_or(Activity::Idle, |port| port.arm())
+    }
+
+    /// The traffic with other nodes. `None` while a local peer's frame is half written, for others may wait behind it.
+    pub fn traffic(&self) -> Option<Traffic> {
+        self.local.is_drained().then(|| self.network.as_ref().map(|port| port.traffic()).unwrap_or_default())
+    }
+
+    /// Whether there is work that no arriving frame will prompt.
+    #[inline(always)]
+    pub fn has_work(&self) -> bool {
+        !self.backlog.is_empty() | self.bulk.has_work()
+    }
+
+    /// Does a bounded share of that work, and tells `ended` of each operation that has ended.
+    pub fn flush(&mut self, mut ended: impl FnMut(Token, Result<()>)) -> Activity {
+        let mut activity = self.run_commands(&mut ended);
+        if !self.backlog.blocked.is_empty() {
+            activity |= self.retry_blocked();
+        }
+        if self.bulk.has_work() {
+            activity |= self.bulk.work(&mut self.local, &mut self.backlog);
+        }
+        self.take_events();
+        activity.max(self.run_commands(&mut ended))
+    }
+
+    /// Ends the bulk transfers with local peers that have failed. Sends find that out when they are next tried.
+    pub fn fail_transfers(&mut self) {
+        self.bulk.fail(self.peers, &mut self.backlog);
+    }
+
+    fn run_commands(&mut self, ended: &mut impl FnMut(Token, Result<()>)) -> Activity {
+        let mut activity = Activity::Idle;
+        while let Some(command) = self.backlog.commands.pop_front() {
+            activity = Activity::Moved;
+            match command {
+                Command::Report(token, result) => ended(token, result),
+                Command::Send(to, mut send) => {
+                    if self.backlog.blocked_sends(to) > 0 || !self.transmit(to, &mut send) {
+                        self.local.set_credit(to, false);
+                        self.backlog.blocked.entry(to).or_default().push_back(send);
+                    }
+                }
+                Command::Fetch(from, offer, buffer, token) => match (self.peers.health(from), self.local.reach(from)) {
+                    (Err(cause), _) => ended(token, Err(cause)),
+                    (_, Some(sender)) => {
+                        self.bulk.fetch((from, sender), offer, buffer, token, &mut self.local, &mut self.backlog)
+                    }
+                    (_, None) => self.with_offer(from, |port| port.fetch(offer, buffer, token)),
+                },
+                Command::Refuse(from, offer) if self.is_remote(from) => {
+                    self.with_offer(from, |port| port.refuse(offer))
+                }
+                Command::Refuse(from, offer) => shm::Bulk::refuse(from, offer, &mut self.backlog),
+            }
+        }
+        activity
+    }
+
+    fn with_offer(&mut self, from: Peer, take: impl FnOnce(&mut dyn Port) -> Option<()>) {
+        self.network()
+            .and_then(take)
+            .unwrap_or_else(|| broken_protocol(self.peers.process(from), "an offer of nothing"))
+    }
+
+    fn retry_blocked(&mut self) -> Activity {
+        let (mut blocked, mut activity) = (std::mem::take(&mut self.backlog.blocked), Activity::Stalled);
+        blocked.retain(|&to, sends| {
+            let before = (sends.len(), sends[0].carriage);
+            while sends.pop_front_if(|send| self.transmit(to, send)).is_some() {}
+            if sends.front().map(|first| (sends.len(), first.carriage)) != Some(before) {
+                activity = Activity::Moved;
+            }
+            !sends.is_empty()
+        });
+        self.backlog.blocked = blocked;
+        activity
+    }
+
+    /// Hands as much of `send` to its transport as there is room for. Returns whether that was all.
+    fn transmit(&mut self, to: Peer, send: &mut Send) -> bool {
+        let result = match self.peers.health(to) {
+            Err(cause) => Err(cause),
+            Ok(()) if self.local.reach(to).is_none() => return self.transmit_remote(to, send),
+            Ok(()) if self.transmit_local(to, send) => Ok(()),
+            Ok(()) => return false,
+        };
+        send.token.into_iter().for_each(|token| self.backlog.report(token, result.clone()));
+        true
+    }
+
+    fn transmit_local(&mut self, to: Peer, send: &mut Send) -> bool {
+        if let (Carriage::Offer, Some(token)) = (send.carriage, send.token) {
+            let offer = self.bulk.offer(to, std::mem::take(&mut send.buffer), token).encode();
+            (send.carriage, send.token) = (Carriage::Frames { sent: 0 }, None);
+            if self.local.send(to, &send.header, Body::Bytes(&offer)) {
+                return true;
+            }
+            send.buffer = Buffer::from_vec(offer.into());
+        }
+        let Send { header, buffer, carriage: Carriage::Frames { sent }, .. } = send else { return true };
+        loop {
+            let len = shm::MAX_PAYLOAD.min(buffer.len() - *sent);
+            if !self.local.send(to, header, Body::Part { buffer, offset: *sent, len }) {
+                return false;
+            }
+            *sent += len;
+            if *sent == buffer.len() {
+                return true;
+            }
+        }
+    }
+
+    fn transmit_remote(&mut self, to: Peer, send: &mut Send) -> bool {
+        let process = self.peers.process(to);
+        let Some(port) = self.network.as_mut().filter(|port| port.has_room(process)) else { return false };
+        match (send.carriage, send.token, std::mem::take(&mut send.buffer)) {
+            (Carriage::Offer, Some(token), buffer) => port.offer(process, &send.header, buffer, token),
+            (_, token, buffer) => port.send(process, &send.header, buffer, token),
+        }
+        true
+    }
+}
+
+#[cold]
+fn broken_protocol(sender: Process, what: &str) -> ! {
+    fatal(format_args!("{sender} has sent {what}"))
+}

@@ -1,0 +1,173 @@
+//! Buffers for long payloads, which belong to whoever read them last.
+//!
+//! What a copy between cores costs is how often each cache line crosses. A sender that always wrote its own buffers would
+//! first have to take each line back from its reader. So a receiver keeps the cell that it has read, whose lines its core
+//! now holds, and writes its next payload there. In exchange it gives the sender the cell that it has held longest.
+//! Every worker thus always has the same number, counting those on their way back.
+//!
+//! Where traffic runs one way, a sender gets only cells that another core holds. It writes those either normally or
+//! past the caches, whichever it measures to be much the faster.
+//!
+//! Cells only save time. Without a free one, a payload goes through the ring's arena.
+
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Instant;
+
+use super::queues::{Arena, CELLS, Directory, MAX_PAYLOAD, corrupt};
+use crate::sys::cache::{copy_past_cache, prefetch_to_write};
+use crate::transport::frame::Body;
+
+/// In a return word: the receiver has not answered yet.
+const OUTSTANDING: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+struct Cell {
+    /// The local rank that brought it, times [`CELLS`], plus its index there.
+    id: u32,
+    /// Whether this core was the last to read it.
+    is_warm: bool,
+}
+
+/// What a frame says of its cell.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Loan {
+    cell: u32,
+    /// The index of the sender's word in which the receiver puts the cell that it gives in exchange.
+    return_word: u32,
+}
+
+#[derive(Default)]
+pub struct Cells {
+    /// From the one held longest to the one read last.
+    held: VecDeque<Cell>,
+    /// The return words that await an answer, and the others.
+    outstanding: Vec<u8>,
+    unused: Vec<u8>,
+    stores: StoreChooser,
+}
+
+fn memory_of(id: u32, directory: &mut Directory) -> Arena {
+    directory.of(id as usize / CELLS).cell(id as usize)
+}
+
+impl Cells {
+    /// Collects the cells that receivers have given back. The first call takes up this worker's own.
+    #[cold]
+    fn replenish(&mut self, directory: &mut Directory) {
+        if self.outstanding.is_empty() && self.unused.is_empty() {
+            let first = (directory.node().local_rank() * CELLS) as u32;
+            self.held.extend((first..).take(CELLS).map(|id| Cell { id, is_warm: false }));
+            self.unused.extend(0..CELLS as u8);
+        }
+        let returns = directory.own().returns();
+        // Pairs with the release in `take_over`.
+        self.outstanding.retain(|&word| match returns[word as usize].load(Acquire) {
+            OUTSTANDING => true,
+            id => {
+                self.held.push_front(Cell { id, is_warm: false });
+                self.unused.push(word);
+                false
+            }
+        });
+        // All at once, so that the words' cache lines do not travel for each loan.
+        self.unused.iter().for_each(|&word| returns[word as usize].store(OUTSTANDING, Relaxed));
+    }
+
+    /// Whether [`write`](Self::write) may be called.
+    #[inline]
+    pub fn has_free(&mut self, directory: &mut Directory) -> bool {
+        if self.held.is_empty() || self.unused.is_empty() {
+            self.replenish(directory);
+        }
+        !self.held.is_empty() && !self.unused.is_empty()
+    }
+
+    /// Writes `body` to the warmest cell, which the caller then sends.
+    pub fn write(&mut self, body: Body, directory: &mut Directory) -> Loan {
+        let (cell, word) = self.held.pop_back().zip(self.unused.pop()).expect("the caller has checked for a free cell");
+        let to = memory_of(cell.id, directory);
+        assert!(body.size() <= to.len);
+        // SAFETY: the cell is ours until it is sent, and has room for the body.
+        unsafe {
+            match body.address().filter(|_| !cell.is_warm) {
+                Some(from) => self.stores.copy(from, to.base, body.size()),
+                None => body.write(to.base),
+            }
+        }
+        self.outstanding.push(word);
+        Loan { cell: cell.id, return_word: word.into() }
+    }
+
+    /// The address of the payload of `len` bytes that the local rank `sender` has sent in a cell.
+    #[inline(never)]
+    pub fn locate(&self, loan: Loan, len: usize, sender: usize, directory: &mut Directory) -> *mut u8 {
+        if len > MAX_PAYLOAD {
+            corrupt("size", len);
+        }
+        prefetch_to_write(loan.return_word(sender, directory).as_ptr().cast());
+        memory_of(loan.cell, directory).base
+    }
+
+    /// Keeps a cell that has been read, and gives its sender another.
+    #[inline(never)]
+    pub fn take_over(&mut self, loan: Loan, sender: usize, directory: &mut Directory) {
+        if self.held.is_empty() {
+            self.replenish(directory);
+        }
+        self.held.push_back(Cell { id: loan.cell, is_warm: true });
+        loan.return_word(sender, directory).store(self.held.pop_front().map_or(loan.cell, |oldest| oldest.id), Release);
+    }
+}
+
+impl Loan {
+    fn return_word(self, sender: usize, directory: &mut Directory) -> &'static AtomicU32 {
+        &directory.of(sender).returns()[self.return_word as usize % CELLS]
+    }
+}
+
+/// Chooses how to write to memory that another core has cached, by timing both ways now and then.
+///
+/// Between cores that share a cache, ordinary stores are as fast and leave the reader less far to go. Between distant
+/// ones they wait for each line to be taken from its holder, and stores that pass the caches by are several times faster.
+#[derive(Default)]
+struct StoreChooser {
+    copies: u32,
+    /// The fastest copy of this trial, in nanoseconds a byte: through the caches, then past them.
+    fastest: [f32; 2],
+    bypasses: bool,
+}
+
+impl StoreChooser {
+    /// Each way gets this many copies in a trial.
+    const SAMPLES: u32 = 4;
+    const PERIOD: u32 = 1024;
+    /// The first trial starts late, so that it does not time the page faults of cells that nobody has used.
+    const TRIAL_START: u32 = 4 * CELLS as u32;
+    /// The reader pays for going to memory, so the writer has to gain this much.
+    const MARGIN: f32 = 2.0;
+
+    /// # Safety
+    /// As for [`std::ptr::copy_nonoverlapping`].
+    unsafe fn copy(&mut self, from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        let copy = |bypasses| unsafe {
+            if bypasses { copy_past_cache(from, to, len) } else { from.copy_to_nonoverlapping(to, len) }
+        };
+        let sample = self.copies.wrapping_sub(Self::TRIAL_START);
+        self.copies = (self.copies + 1) % Self::PERIOD;
+        if sample >= 2 * Self::SAMPLES {
+            return copy(self.bypasses);
+        }
+        let (bypasses, began) = (sample >= Self::SAMPLES, Instant::now());
+        copy(bypasses);
+        let (cost, fastest) =
+            (began.elapsed().as_nanos() as f32 / len as f32, &mut self.fastest[usize::from(bypasses)]);
+        *fastest = if sample.is_multiple_of(Self::SAMPLES) { cost } else { fastest.min(cost) };
+        if sample + 1 == 2 * Self::SAMPLES {
+            self.bypasses = self.fastest[0] > Self::MARGIN * self.fastest[1];
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The sender's end of the traffic to one local peer.
+//!
+//! A sender starts on the receiver's shared queue. Once it has proved busy it takes a fastbox, and says so in its last
+//! frame on the shared queue. The receiver reads the fastbox only after that frame, so the move keeps the order.
+
+use super::cells::{Cells, Loan};
+use super::control::MOVED_TO_FASTBOX;
+use super::queues::{Arena, Directory, MAX_PAYLOAD, Queues, SHARED_QUEUE, SLOTS};
+use super::ring::{Producer, SLOT_PAYLOAD, Stamp};
+use crate::sys::cache::{prefetch_all_to_write, prefetch_to_write};
+use crate::sys::doorbell::Doorbell;
+use crate::transport::frame::{Body, Header, INLINE};
+
+const _: () = assert!(INLINE == SLOT_PAYLOAD);
+
+/// How many frames show that a sender is busy, where there are not enough fastboxes for all.
+const BUSY: u32 = 32;
+/// A sender takes the line of a slot this far ahead, so that a run of sends does not wait for one line after another.
+const SLOTS_AHEAD: u32 = 4;
+/// A payload of up to this size goes in the arena, whose lines the sender can take ahead of time. Longer ones get a cell.
+const SHORT: usize = 2048;
+
+pub struct Link {
+    /// How many inline frames may be [injected](Self::inject) with no further check.
+    credit: u32,
+    /// Our local rank, by which the receiver knows us.
+    sender: u16,
+    producer: Producer<'static, SLOTS>,
+    arena: Arena,
+    doorbell: &'static Doorbell,
+    queues: Queues,
+    stage: Stage,
+    pub local_rank: usize,
+}
+
+enum Stage {
+    /// On the shared queue, for this many more frames.
+    Shared(u32),
+    /// A fastbox is taken, and the frame that says so has yet to fit in the shared queue.
+    Moving(usize),
+    Settled,
+}
+
+impl Link {
+    #[cold]
+    pub fn connect(directory: &mut Directory, local_rank: usize) -> Box<Link> {
+        let (node, queues) = (directory.node(), directory.of(local_rank));
+        [local_rank, node.local_rank()].into_iter().for_each(|end| node.doorbells.activate(end, directory.worker()));
+        let (ring, arena) = queues.ring(SHARED_QUEUE);
+        Box::new(Link {
+            credit: 0,
+            sender: node.local_rank() as u16,
+            producer: Producer::new(ring, arena.len, false),
+            arena,
+            doorbell: node.doorbells.of(local_rank),
+            queues,
+            stage: Stage::Shared(if node.processes().len() <= queues.fastboxes { 0 } else { BUSY }),
+            local_rank,
+        })
+    }
+
+    /// Sends a frame with an inline body, if there is credit for it.
+    #[inline(always)]
+    pub fn inject(&mut self, kind: u8, words: &[u64], body: Body) -> bool {
+        if self.credit == 0 || body.size() > INLINE {
+            return false;
+        }
+        self.credit -= 1;
+        let reservation = self.producer.reserve_known();
+        // SAFETY: the slot is ours until it is published, and the body fits in it.
+        unsafe { body.write(reservation.slot.payload()) };
+        reservation.publish(Stamp::new(kind, self.sender, body.size()), words);
+        prefetch_to_write(self.producer.slot_ahead(SLOTS_AHEAD).payload());
+        self.doorbell.notify();
+        true
+    }
+
+    /// Gives credit for all the room that is known of, or takes all credit away.
+    #[inline(always)]
+    pub fn set_credit(&mut self, granted: bool) {
+        self.credit = if granted { self.producer.known_room() } else { 0 };
+    }
+
+    /// See [`Producer::is_acknowledged`].
+    #[inline]
+    pub fn is_acknowledged(&mut self) -> Option<bool> {
+        self.producer.is_acknowledged()
+    }
+
+    /// Whether a payload of `len` bytes would fit now.
+    pub fn has_room(&mut self, len: usize, cells: Option<&mut Cells>, directory: &mut Directory) -> bool {
+        let in_cell = len > SHORT && cells.is_some_and(|cells| cells.has_free(directory));
+        self.producer.has_room(if in_cell { 0 } else { len })
+    }
+
+    /// Sends a frame unless there is no room for it now. It takes all credit away.
+    #[inline(always)]
+    pub fn send(&mut self, header: &Header, body: Body, cells: Option<&mut Cells>, directory: &mut Directory) -> bool {
+        self.credit = 0;
+        if !matches!(self.stage, Stage::Settled) {
+            self.seek_fastbox();
+        }
+        match cells {
+            Some(cells) if body.size() > SHORT => self.send_in_cell(header, body, cells, directory),
+            _ => self.send_in_ring(header, body),
+        }
+    }
+
+    #[cold]
+    fn seek_fastbox(&mut self) {
+        match &mut self.stage {
+            Stage::Shared(0) => self.stage = self.queues.take_fastbox().map_or(Stage::Settled, Stage::Moving),
+            Stage::Shared(left) => *left -= 1,
+            Stage::Moving(_) | Stage::Settled => {}
+        }
+        if let Stage::Moving(index) = self.stage
+            && self.send_in_ring(&Header { kind: MOVED_TO_FASTBOX, words: [index as u64, 0, 0] }, Body::EMPTY)
+        {
+            let (ring, arena) = self.queues.ring(index);
+            (self.producer, self.arena, self.stage) = (Producer::new(ring, arena.len, true), arena, Stage::Settled);
+        }
+    }
+
+    #[inline(always)]
+    fn send_in_ring(&mut self, header: &Header, body: Body) -> bool {
+        let len = body.size();
+        assert!(len <= MAX_PAYLOAD);
+        let Some(reservation) = self.producer.reserve(len) else { return false };
+        let to =
+            if len <= INLINE { reservation.slot.payload() } else { self.arena.base.wrapping_add(reservation.offset) };
+        // Stores wait for their lines one after another, and hints side by side.
+        prefetch_all_to_write(to, len.min(SHORT));
+        // SAFETY: the reservation gives us `len` bytes at `to`.
+        unsafe { body.write(to) };
+        reservation.publish(Stamp::new(header.kind, self.sender, len), &header.words);
+        self.doorbell.notify();
+        if (INLINE + 1..=SHORT).contains(&len)
+            && let Some(next) = self.producer.next_offset(len)
+        {
+            prefetch_all_to_write(self.arena.base.wrapping_add(next), len);
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn send_in_cell(&mut self, header: &Header, body: Body, cells: &mut Cells, directory: &mut Directory) -> bool {
+        if !cells.has_free(directory) {
+            return self.send_in_ring(header, body);
+        }
+        let Some(reservation) = self.producer.reserve(size_of::<Loan>()) else { return false };
+        let loan = cells.write(body, directory);
+        // SAFETY: the slot is ours until it is published, and its payload is aligned and large enough.
+        unsafe { reservation.slot.payload().cast::<Loan>().write(loan) };
+        reservation.publish(Stamp::new(header.kind, self.sender, body.size()).in_cell(), &header.words);
+        self.doorbell.notify();
+        true
+    }
+}

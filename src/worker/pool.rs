@@ -1,0 +1,283 @@
+//! The workers of a process, and one step of progress on some or all of them.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
+
+use crossbeam_utils::CachePadded;
+use parking_lot::Mutex;
+
+use super::default::{DefaultWorker, Server, Service};
+use super::lock::{Guard, Lock};
+use super::poller::Election;
+use super::sleepers::Sleepers;
+use super::tasks::Tasks;
+use crate::base::error::{Error, Result};
+use crate::completion::{Awaited, Pending, Record, Records, Status, Waiter, Watched};
+use crate::job::{Peers, Process};
+use crate::node::Node;
+use crate::protocol::{Endpoint, Statistics};
+use crate::transport::{self, Activity, Network, Router, Traffic, WORKERS};
+
+/// A thread gets the bias of a worker's lock back after taking it so many times in a row. Revoking the bias takes some
+/// microseconds, so that adds about a nanosecond to each.
+const BIAS_STREAK: usize = 4096;
+
+static POOL: OnceLock<&'static Pool> = OnceLock::new();
+
+/// The process's pool. Whoever holds a channel or a request has seen the engine start.
+#[inline(always)]
+pub fn pool() -> &'static Pool {
+    POOL.get().expect("the engine starts before any communication")
+}
+
+/// The workers that a wait depends on: a bit for each, where the default worker's stands for all and for the tasks.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct WorkerSet(u32);
+
+impl WorkerSet {
+    pub const ALL: WorkerSet = WorkerSet(1);
+
+    #[inline(always)]
+    pub fn of(worker: Option<usize>) -> Self {
+        WorkerSet(1 << worker.unwrap_or(0))
+    }
+
+    #[inline(always)]
+    pub fn and(self, other: WorkerSet) -> Self {
+        WorkerSet(self.0 | other.0)
+    }
+}
+
+fn members(mut workers: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let worker = (workers != 0).then(|| workers.trailing_zeros() as usize);
+        workers &= workers.wrapping_sub(1);
+        worker
+    })
+}
+
+#[derive(Clone, Copy)]
+pub struct Config {
+    pub transport: transport::Config,
+    /// The cap of flow control, in bytes.
+    pub unexpected_limit: usize,
+    /// Whether the kernel has the fence that biased locks need.
+    pub membarrier: bool,
+    pub progress_thread: bool,
+}
+
+pub struct Pool {
+    /// The first is unused, so that a worker's number is its index.
+    endpoints: [Box<Lock<Endpoint>>; WORKERS],
+    default: DefaultWorker,
+    node: &'static Node,
+    peers: &'static Peers,
+    pub(super) config: Config,
+    tasks: Arc<Tasks>,
+    /// The records of the requests that belong to no worker.
+    records: Mutex<Records>,
+    /// Wakes the process's doorbell.
+    pub(super) waiter: &'static Waiter,
+    pub(super) election: Election,
+    pub sleepers: Sleepers,
+    pub(super) spans_nodes: AtomicBool,
+    /// Whether a thread of the program has progressed the default worker since the progress thread last looked.
+    pub(super) attended: CachePadded<AtomicBool>,
+    pub(super) progress_thread: Mutex<Option<JoinHandle<()>>>,
+    pub(super) stopping: AtomicBool,
+}
+
+impl Pool {
+    /// Builds the process's one pool.
+    pub fn start(
+        node: &'static Node,
+        peers: &'static Peers,
+        config: Config,
+        service: Box<dyn Service>,
+    ) -> &'static Pool {
+        let streak = config.membarrier.then_some(BIAS_STREAK);
+        let router = |worker| Router::new(node, peers, worker, config.transport);
+        let endpoint = |worker| Endpoint::new(router(worker), worker, config.unexpected_limit);
+        let pool = || Pool {
+            endpoints: std::array::from_fn(|worker| Box::new(Lock::new(endpoint(worker), streak))),
+            default: DefaultWorker::new(router(0), service, streak),
+            node,
+            peers,
+            config,
+            tasks: Tasks::new(node.doorbells.own()),
+            records: Mutex::new(Records::new(None)),
+            waiter: Waiter::new(|_| node.doorbells.own().wake()),
+            election: Election::default(),
+            sleepers: Sleepers::default(),
+            spans_nodes: AtomicBool::new(false),
+            attended: CachePadded::default(),
+            progress_thread: Mutex::new(None),
+            stopping: AtomicBool::new(false),
+        };
+        POOL.get_or_init(|| Box::leak(Box::new(pool())))
+    }
+
+    #[inline(always)]
+    pub fn node(&self) -> &'static Node {
+        self.node
+    }
+
+    #[inline(always)]
+    pub fn peers(&self) -> &'static Peers {
+        self.peers
+    }
+
+    #[inline(always)]
+    pub fn default_worker(&self) -> &DefaultWorker {
+        &self.default
+    }
+
+    /// Whether entry points may try their fast paths.
+    pub fn has_fast_paths(&self) -> bool {
+        self.config.transport.fast_paths
+    }
+
+    fn with_router<T>(&self, worker: usize, work: impl FnOnce(&mut Router) -> T) -> T {
+        if worker == 0 { work(&mut self.default.0.lock().router) } else { work(self.lock(worker).router()) }
+    }
+
+    /// Gives the default worker, and the `workers` after it, their ports to other nodes.
+    pub fn connect(&self, network: &'static dyn Network, workers: usize) -> Result<()> {
+        self.spans_nodes.store(true, Relaxed);
+        (0..=workers).try_for_each(|worker| self.with_router(worker, |router| router.connect(network)))
+    }
+
+    /// Takes all those ports away.
+    pub fn disconnect(&self) {
+        (0..WORKERS).for_each(|worker| self.with_router(worker, Router::disconnect));
+    }
+
+    /// Has traffic from other nodes for `worker` wake this process, unless there is something to do now.
+    pub(super) fn arm_network(&self, worker: usize) -> Activity {
+        let armed = match worker {
+            _ if !self.spans_nodes.load(Relaxed) => Some(Activity::Idle),
+            0 => self.default.0.try_lock().map(|mut state| state.router.arm()),
+            _ => self.try_lock(worker).map(|mut endpoint| endpoint.router().arm()),
+        };
+        armed.unwrap_or(Activity::Stalled)
+    }
+
+    /// The workers that have ever had work.
+    pub(super) fn active(&self) -> impl Iterator<Item = usize> + use<> {
+        members(self.node.doorbells.active_workers())
+    }
+
+    /// Locks a worker, for a short while and with no user code. See also [`unlock`](Self::unlock).
+    #[inline(always)]
+    pub fn lock(&self, worker: usize) -> Guard<'_, Endpoint> {
+        self.endpoints[worker % WORKERS].lock()
+    }
+
+    #[inline(always)]
+    pub fn try_lock(&self, worker: usize) -> Option<Guard<'_, Endpoint>> {
+        self.endpoints[worker % WORKERS].try_lock()
+    }
+
+    /// Unlocks a worker that may have been left with work, about which a sleeping thread has to know.
+    #[inline(always)]
+    pub fn unlock(&self, endpoint: Guard<'_, Endpoint>) {
+        let has_work = endpoint.has_work();
+        drop(endpoint);
+        if has_work {
+            self.node.doorbells.own().notify();
+        }
+    }
+
+    /// Progresses one worker, unless another thread is at it.
+    #[inline(never)]
+    pub fn progress(&self, worker: usize) -> Activity {
+        if worker != 0 {
+            return self.try_lock(worker).map_or(Activity::Stalled, |mut endpoint| endpoint.progress());
+        }
+        if self.spans_nodes.load(Relaxed) {
+            self.attended.store(true, Relaxed);
+        }
+        self.default.progress(Server::Program)
+    }
+
+    /// Progresses `workers`, and the default worker.
+    #[inline]
+    pub(super) fn progress_some(&self, workers: WorkerSet) -> Activity {
+        if workers.0 & WorkerSet::ALL.0 != 0 {
+            return self.sweep();
+        }
+        self.progress_each(workers.0 | (self.node.doorbells.active_workers() & 1))
+    }
+
+    #[inline]
+    fn progress_each(&self, workers: u32) -> Activity {
+        members(workers).fold(Activity::Idle, |activity, worker| activity.max(self.progress(worker)))
+    }
+
+    /// Progresses everything: each worker that has ever had work, and each task that is ready. It may run user code.
+    pub fn sweep(&self) -> Activity {
+        self.progress_each(self.node.doorbells.active_workers()).max(self.tasks.poll())
+    }
+
+    /// A [`sweep`](Self::sweep) that leaves alone the workers which other threads own, except for `wanted`.
+    pub(super) fn sweep_unowned(&self, wanted: WorkerSet) -> Activity {
+        let owned = self.active().filter(|&worker| worker != 0 && self.endpoints[worker].is_biased_to_another());
+        let skipped = owned.fold(0, |workers, worker| workers | 1 << worker) & !wanted.0;
+        self.progress_each(self.node.doorbells.active_workers() & !skipped).max(self.tasks.poll())
+    }
+
+    /// Records the loss of a process, on any thread.
+    pub fn note_failure(&self, process: Process, cause: Error) {
+        self.peers.fail(process, cause);
+        self.node.doorbells.own().wake();
+    }
+
+    /// Ends the operations with peers that have failed.
+    #[inline]
+    pub(super) fn notice_failures(&self) {
+        if self.peers.any_failed() {
+            (1..WORKERS).for_each(|worker| self.lock(worker).fail_operations());
+        }
+    }
+
+    /// A record that belongs to no worker, and that any thread may complete.
+    pub fn promise(&self) -> (Watched, Pending) {
+        self.records.lock().begin(0, Awaited::Other)
+    }
+
+    /// Has the completion of `record` wake `waiter`. Returns whether it is still pending.
+    #[inline]
+    pub fn watch(&self, record: &Record, waiter: &'static Waiter) -> bool {
+        let _excludes_the_completer = record.worker().map(|worker| self.lock(worker));
+        record.watch(waiter)
+    }
+
+    /// Runs `future` as a task, and completes `pending` with its result.
+    pub fn spawn(&self, future: impl Future<Output = Result<Status>> + Send + 'static, pending: Pending) {
+        if self.tasks.start((Box::pin(future), pending)) {
+            self.node.doorbells.own().notify();
+        }
+    }
+
+    /// The context and the status of each worker's first messages that no receive has matched.
+    pub fn unexpected_messages(&self) -> Vec<(u64, Status)> {
+        const EACH: usize = 1000;
+        let of = |worker| {
+            let endpoint = self.lock(worker);
+            Vec::from_iter(endpoint.unexpected().take(EACH).map(|arrival| (arrival.context(), arrival.status())))
+        };
+        (1..WORKERS).flat_map(of).collect()
+    }
+
+    /// That of all workers, if each [knows](Router::traffic) its own.
+    pub fn traffic(&self) -> Option<Traffic> {
+        (0..WORKERS).map(|worker| self.with_router(worker, |router| router.traffic())).sum()
+    }
+
+    /// The sums over all workers.
+    pub fn statistics(&self) -> Statistics {
+        (1..WORKERS).map(|worker| self.lock(worker).statistics()).sum()
+    }
+}
