@@ -52,8 +52,8 @@ impl From<io::Error> for Failure {
     }
 }
 
-impl From<error::Error> for Failure {
-    fn from(error: error::Error) -> Failure {
+impl From<base::error::Error> for Failure {
+    fn from(error: base::error::Error) -> Failure {
         error.message().to_string().into()
     }
 }
