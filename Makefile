@@ -77,6 +77,7 @@ demo: mpich tools
 	build/bin/mpicc -O2 examples/pingpong.c -o build/pingpong
 	build/bin/mpiexec -n 2 --bind-to core build/pingpong
 
+# BENCH picks benchmarks and their options: see bench/README.md.
 bench: mpich tools
 	bench/run $(BENCH)
 

@@ -7,22 +7,14 @@ speed-up is over the best peer. The table and the plots are also written to buil
 
 import argparse
 import math
-import os
 import re
 import statistics
-import subprocess
 import sys
-import tempfile
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import plot
-from libraries import BUILD, VOLLEY, Library, Settings, peers
+from libraries import CORES, RESULTS, VOLLEY, Library, Settings, compiled
 
-HERE = Path(__file__).resolve().parent
-RESULTS = BUILD / "bench"
-CORES = len(os.sched_getaffinity(0))
 THREADS = (1, 2, 4, 8, 16)
 # A setting that is this many times slower than the best peer in the first round is not run again.
 OUT_OF_REACH = 3
@@ -83,16 +75,8 @@ CASES = (
 def run_once(case: Case, library: Library, settings: Settings, limit: float) -> Costs:
     """The costs that a job prints before its time is up. They are all infinite if it fails."""
     bound = not case.threaded and case.ranks <= CORES
-    command = ["timeout", "-k", "2", str(limit), *library.command(case.ranks, bound, settings), *case.arguments()]
-    with tempfile.TemporaryFile("w+", errors="replace") as log:
-        job = subprocess.run(
-            command, env=library.environment(), stdin=subprocess.DEVNULL, stdout=log, stderr=log, check=False
-        )
-        log.seek(0)
-        printed = log.read()
-    if job.returncode and library == VOLLEY:
-        print(printed, file=sys.stderr)
-    found = dict(re.findall(r"^cost (\d+) (\S+)$", printed, re.MULTILINE)) if job.returncode in (0, 124) else {}
+    status, printed = library.run(["workloads", *case.arguments()], case.ranks, bound, settings, limit)
+    found = dict(re.findall(r"^cost (\d+) (\S+)$", printed, re.MULTILINE)) if status in (0, 124) else {}
     return {amount: float(found.get(str(amount), "inf")) for amount in case.amounts}
 
 
@@ -155,14 +139,7 @@ def main() -> int:
         found = [case for case in CASES if case.name == name] or [case for case in CASES if case.name.startswith(name)]
         cases += found or parser.error(f"{name} is no case; there are {', '.join(case.name for case in CASES)}")
 
-    VOLLEY.compile(HERE / "workloads.c")
-    libraries = [VOLLEY]
-    for peer in peers():
-        with suppress(subprocess.CalledProcessError):  # The compiler has said why.
-            if options.peers is None or peer.name in options.peers:
-                peer.compile(HERE / "workloads.c")
-                libraries.append(peer)
-
+    libraries = compiled("workloads", options.peers)
     columns = [*(library.name for library in libraries), "speed-up"]
     table = [row("ns per operation", columns), row("---", ["---:"] * len(columns))]
     print(*table, sep="\n", flush=True)

@@ -1,36 +1,19 @@
-/* What the workloads share: the job, two buffers, a check of results, and the timing loop. */
+/* What the workloads share: two buffers, the timing loop and threads. */
 #ifndef HARNESS_H
 #define HARNESS_H
 
-#include <mpi.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
 
-#define WORLD MPI_COMM_WORLD
-#define CHECK(ok) ((ok) ? 0 : (fprintf(stderr, "wrong result: %s\n", #ok), MPI_Abort(WORLD, 3)))
+#include "job.h"
 
 enum { BATCHES = 5, BUFFER_BYTES = 8 << 20, MOST_THREADS = 64 };
 static const double BATCH_SECONDS = 0.02;
 
-static int rank, size, peer;
+static int peer;
 static long *out, *in;
 
 /* Does that many rounds, and returns how many operations that was. */
 typedef long Work(long rounds);
-
-static double seconds(clockid_t clock) {
-  struct timespec now;
-  clock_gettime(clock, &now);
-  return now.tv_sec + now.tv_nsec * 1e-9;
-}
-
-static int ascending(const void *a, const void *b) {
-  double left = *(const double *)a, right = *(const double *)b;
-  return (left > right) - (left < right);
-}
 
 /* Nanoseconds per operation: the median of batches that are each long enough. The first such batch warms up. */
 static double measure(Work *work) {
@@ -38,10 +21,9 @@ static double measure(Work *work) {
   long rounds = 1;
   for (int kept = 0; kept <= BATCHES;) {
     MPI_Barrier(WORLD);
-    double took = -seconds(CLOCK_MONOTONIC);
+    double start = seconds(CLOCK_MONOTONIC);
     long done = work(rounds);
-    took += seconds(CLOCK_MONOTONIC);
-    MPI_Allreduce(MPI_IN_PLACE, &took, 1, MPI_DOUBLE, MPI_MAX, WORLD);
+    double took = slowest_since(start);
     if (took < BATCH_SECONDS) {
       rounds *= 2;
       kept = 0;
@@ -49,8 +31,7 @@ static double measure(Work *work) {
       costs[kept++] = took / done * 1e9;
     }
   }
-  qsort(costs + 1, BATCHES, sizeof *costs, ascending);
-  return costs[1 + BATCHES / 2];
+  return median(costs + 1, BATCHES);
 }
 
 typedef long ThreadWork(long rounds, int thread);

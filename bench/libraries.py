@@ -3,12 +3,17 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-BUILD = Path(__file__).resolve().parent.parent / "build"
+HERE = Path(__file__).resolve().parent
+BUILD = HERE.parent / "build"
+RESULTS = BUILD / "bench"
+CORES = len(os.sched_getaffinity(0))
 Settings = dict[str, str]
 
 ENVIRONMENT = {
@@ -58,25 +63,29 @@ class Library:
     compiler: Path
     launcher: Path
 
-    @property
-    def program(self) -> Path:
-        return BUILD / "bench" / f"workloads-{self.name}"
+    def program(self, name: str) -> Path:
+        return RESULTS / f"{name}-{self.name}"
 
     def environment(self) -> Settings:
         folder = self.launcher.parent
         own = {"PATH": f"{folder}:{os.environ['PATH']}", "I_MPI_ROOT": str(folder.parent)}
         return {**os.environ, **ENVIRONMENT, **own}
 
-    def compile(self, source: Path) -> None:
-        self.program.parent.mkdir(exist_ok=True)
+    def compile(self, program: str) -> None:
+        RESULTS.mkdir(exist_ok=True)
         lib = self.launcher.parent.parent / "lib"
-        flags = ["-O2", "-pthread", "-Wno-stringop-overflow", f"-Wl,-rpath,{lib}", "-Wl,--allow-shlib-undefined"]
-        subprocess.run([self.compiler, *flags, source, "-o", self.program], env=self.environment(), check=True)
+        flags = ["-O3", "-pthread", "-Wno-stringop-overflow", f"-Wl,-rpath,{lib}", "-Wl,--allow-shlib-undefined"]
+        files: list[str | Path] = [HERE / f"{program}.c", "-o", self.program(program)]
+        subprocess.run([self.compiler, *flags, *files], env=self.environment(), check=True)
 
     def tunings(self, traits: set[str]) -> list[Settings]:
         """Its defaults, then the other settings that are worth trying."""
         worthwhile = (tried for trait, tried in TUNING[self.family].items() if trait in traits or trait == "any")
         return [{}, *(settings for tried in worthwhile for settings in tried)]
+
+    def yielding(self) -> list[Settings]:
+        """The settings that make it give up a shared core. Without them a peer spins through its time slices."""
+        return TUNING[self.family].get("shares_cores", [{}])
 
     def command(self, ranks: int, bound: bool, settings: Settings) -> list[str]:
         binding = ["--bind-to", "core" if bound else "none"]
@@ -87,7 +96,25 @@ class Library:
             "intel": ["-launcher", "fork", "-genv", "I_MPI_PIN", str(int(bound))],
         }[self.family]
         assignments = [f"{name}={value}" for name, value in settings.items()]
-        return [str(self.launcher), *flags, "-n", str(ranks), "env", *assignments, str(self.program)]
+        return [str(self.launcher), *flags, "-n", str(ranks), "env", *assignments]
+
+    def run(self, words: list[str], ranks: int, bound: bool, settings: Settings, limit: float) -> tuple[int, str]:
+        """Runs a compiled program with its arguments. Returns its status, 124 if time ran out, and what it printed."""
+        launch = ["timeout", "-k", "2", str(limit), *self.command(ranks, bound, settings)]
+        command = [*launch, str(self.program(words[0])), *words[1:]]
+        with tempfile.TemporaryFile("w+", errors="replace") as log:
+            job = subprocess.run(
+                command, env=self.environment(), stdin=subprocess.DEVNULL, stdout=log, stderr=log, check=False
+            )
+            log.seek(0)
+            printed = log.read()
+        if job.returncode and self == VOLLEY:
+            print(printed[-2000:], file=sys.stderr)
+        return job.returncode, printed
+
+    def label(self, settings: Settings) -> str:
+        """Its name, and the first of the settings."""
+        return " ".join([self.name, *(f"{name}={value}" for name, value in settings.items())][:2])
 
 
 VOLLEY = Library("volley", "volley", BUILD / "bin/mpicc", BUILD / "bin/mpiexec")
@@ -107,3 +134,15 @@ def peers() -> Iterator[Library]:
         compiler, debian = shutil.which(f"mpicc.{family}"), shutil.which(f"mpiexec.{family}")
         if compiler and debian:
             yield Library(family, family, Path(compiler), Path(debian))
+
+
+def compiled(program: str, names: list[str] | None) -> list[Library]:
+    """Compiles a program. Returns Volley, then the peers for which that worked: those named, or else all."""
+    VOLLEY.compile(program)
+    libraries = [VOLLEY]
+    for peer in peers():
+        with suppress(subprocess.CalledProcessError):  # The compiler has said why.
+            if names is None or peer.name in names:
+                peer.compile(program)
+                libraries.append(peer)
+    return libraries

@@ -14,8 +14,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from compare import HERE, RESULTS, Case, Costs, row, rows, run_once
-from libraries import OPEN_MPI_ON_UCX, VOLLEY, peers
+from compare import Case, Costs, row, rows, run_once
+from libraries import OPEN_MPI_ON_UCX, RESULTS, VOLLEY, peers
 
 CASES = (
     Case("latency", (8, 1 << 10, 16 << 10, 64 << 10, 256 << 10, 4 << 20)),
@@ -63,7 +63,7 @@ def main() -> int:
     ucx = tools.with_name("lib") / "libucp.so.0"
     ours = {**TCP, "VOLLEY_TRANSPORT": "ucx", "VOLLEY_UCX_LIBRARY": str(ucx) if ucx.exists() else ""}
     for library in (VOLLEY, open_mpi):
-        library.compile(HERE / "workloads.c")
+        library.compile("workloads")
 
     table = [row("ns per message", ["volley", open_mpi.name, "perftest", "speed-up"]), row("---", ["---:"] * 4)]
     print(*table, sep="\n", flush=True)
