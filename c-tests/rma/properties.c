@@ -1,5 +1,5 @@
 /* ranks: 1 3; only: volley */
-/* Attributes, hints, groups, the placing of shared memory, and the helper thread that only some windows start. */
+/* Attributes, hints, groups, the placing of shared memory, and the progress thread that only some windows start. */
 #include <dirent.h>
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 /* ranks: 4; only: volley; env: VOLLEY_HELPER_THREAD=off */
-/* With no helper thread, it is the waits that serve a lock and an update. They hang for as long as their target waits
+/* With no progress thread, it is the waits that serve a lock and an update. They hang for as long as their target waits
  * without sweeping the default worker, and they finish once it waits in a barrier or a receive. */
 #include "windows.h"
 

@@ -17,7 +17,7 @@ use crate::base::error::Result;
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Predefined};
 use crate::p2p::Mode;
-use crate::rma::{Completion, Hints, LockKind, Shape, Target, Window};
+use crate::rma::{FlushKind, Hints, LockKind, Shape, TargetBuffer, Window};
 
 /// A row of the table. All zeroes is an empty range, which conflicts with nothing.
 #[derive(Clone, Copy, Default)]
@@ -80,12 +80,16 @@ impl RangeLocks {
     /// Sets this rank's row to `row`, and returns the other ranks whose rows conflict with `own` at that moment.
     fn publish(&self, comm: &Comm, row: Entry, own: Entry) -> Result<Vec<usize>> {
         let datatype = Predefined::Byte.datatype();
-        let at =
-            |rank: usize, bytes: &Buffer| Target { rank: 0, displacement: rank as isize, count: bytes.len(), datatype };
+        let at = |rank: usize, bytes: &Buffer| TargetBuffer {
+            rank: 0,
+            displacement: rank as isize,
+            count: bytes.len(),
+            datatype,
+        };
         let (rows, row) = (Buffer::from_vec(vec![0; comm.size() * Entry::SIZE]), Buffer::from_vec(row.encode()));
         self.table.lock(0, Some(LockKind::Exclusive))?;
         self.table.get::<()>(&rows, at(0, &rows))?;
-        self.table.flush(0, Completion::Local)?;
+        self.table.flush(0, FlushKind::Local)?;
         self.table.put::<()>(&row, at(comm.rank(), &row))?;
         self.table.unlock(0)?;
         let rows = rows.to_vec();

@@ -4,7 +4,7 @@ use crate::base::error::Result;
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Predefined};
 use crate::op::Builtin;
-use crate::rma::{Completion, Hints, Shape, Target, Window};
+use crate::rma::{FlushKind, Hints, Shape, TargetBuffer, Window};
 
 /// Its unit is the etype.
 pub struct SharedPointer(Window);
@@ -24,9 +24,9 @@ impl SharedPointer {
     fn update(&self, op: Builtin, operand: usize) -> Result<usize> {
         let mut bytes = operand.to_ne_bytes();
         let (operand, former) = (Buffer::from_vec(bytes.into()), Buffer::scratch(bytes.len())?);
-        let target = Target { rank: 0, displacement: 0, count: 1, datatype: Predefined::Uint64.datatype() };
+        let target = TargetBuffer { rank: 0, displacement: 0, count: 1, datatype: Predefined::Uint64.datatype() };
         self.0.accumulate::<()>(&operand, Some(&former), target, op)?;
-        self.0.flush(0, Completion::Remote)?;
+        self.0.flush(0, FlushKind::Remote)?;
         former.read(0, &mut bytes);
         Ok(usize::from_ne_bytes(bytes))
     }

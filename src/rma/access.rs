@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::atomic::{self, Update};
 use super::frames::Action;
 use super::remote::{self, Transfer};
-use super::site::not_attached;
+use super::state::not_attached;
 use super::window::{Flavor, Window};
 use crate::base::error::{Error, Result};
 use crate::base::settings::{self, SingleCopy};
@@ -18,14 +18,14 @@ use crate::request::Request;
 use crate::sys::cross_memory::Direction;
 use crate::worker::pool;
 
-/// Below this size a frame is faster than UCX's RMA over TCP, whose flush takes more packets.
-const WHOLE_FROM: usize = 4 << 10;
-/// From this size on, the kernel copies to or from a neighbour sooner than its helper thread would wake up.
+/// Smaller accesses to another node go in a frame, because flushing RDMA can take more packets than that.
+const RDMA_FROM: usize = 4 << 10;
+/// From this size on, a copy by the kernel is faster than waking a local target's progress thread.
 const SINGLE_COPY_FROM: usize = 32 << 10;
 
 /// The target's side of an access, as the program gives it.
 #[derive(Clone, Copy)]
-pub struct Target<'a> {
+pub struct TargetBuffer<'a> {
     pub rank: i32,
     pub displacement: isize,
     pub count: usize,
@@ -34,13 +34,13 @@ pub struct Target<'a> {
 
 /// Where the bytes of a checked access are.
 enum Location {
-    /// In memory that we can address, behind the gate of this seat.
-    Here(Buffer, usize),
-    /// With this rank, around this offset.
-    There(usize, isize),
+    /// In memory that this process addresses, which belongs to the rank of this local index.
+    Direct(Buffer, usize),
+    /// In memory that only this rank addresses, at this offset.
+    Remote(usize, isize),
 }
 
-/// What an access makes of the request for its completion at the origin, which most calls do not want.
+/// What an access returns: a [`Request`] for its completion at the origin, or `()` if the call has none.
 pub trait Tracking: Sized {
     const WANTED: bool;
 
@@ -69,12 +69,12 @@ impl Tracking for Request {
 
 impl Window {
     #[inline]
-    pub fn put<T: Tracking>(&self, origin: &Buffer, target: Target) -> Result<T> {
+    pub fn put<T: Tracking>(&self, origin: &Buffer, target: TargetBuffer) -> Result<T> {
         self.access(Action::Put, origin, &Buffer::empty(), target)
     }
 
     #[inline]
-    pub fn get<T: Tracking>(&self, origin: &Buffer, target: Target) -> Result<T> {
+    pub fn get<T: Tracking>(&self, origin: &Buffer, target: TargetBuffer) -> Result<T> {
         self.access(Action::Get, &Buffer::empty(), origin, target)
     }
 
@@ -84,7 +84,7 @@ impl Window {
         &self,
         origin: &Buffer,
         result: Option<&Buffer>,
-        target: Target,
+        target: TargetBuffer,
         op: Builtin,
     ) -> Result<T> {
         let Some(element) = target.datatype.basic() else { return self.accumulate_mixed(origin, target) };
@@ -96,9 +96,9 @@ impl Window {
         }
     }
 
-    /// A datatype that is not made of one predefined type will do only for an accumulate of nothing.
+    /// Handles a datatype that mixes predefined types, which is an error unless the access is empty.
     #[cold]
-    fn accumulate_mixed<T: Tracking>(&self, origin: &Buffer, target: Target) -> Result<T> {
+    fn accumulate_mixed<T: Tracking>(&self, origin: &Buffer, target: TargetBuffer) -> Result<T> {
         if target.count > 0 && target.datatype.size() > 0 {
             return Err(error!(Type, "target_datatype mixes several predefined types, but must be made of one"));
         }
@@ -106,20 +106,26 @@ impl Window {
     }
 
     /// `values` are the new one and the expected one. They, the result and the target are one integer each.
-    pub fn compare_and_swap(&self, values: [&Buffer; 2], result: &Buffer, target: Target) -> Result<()> {
+    pub fn compare_and_swap(&self, values: [&Buffer; 2], result: &Buffer, target: TargetBuffer) -> Result<()> {
         match self.locate(target, &Layout::run(result.len()))? {
-            Location::Here(bytes, place) => {
+            Location::Direct(bytes, index) => {
                 self.note_stores();
-                atomic::compare_and_swap(&self.site.commons.entrance(place), &bytes, values, result);
+                atomic::compare_and_swap(&self.state.region.entrance(index), &bytes, values, result);
             }
-            Location::There(rank, offset) => self.remote(rank).compare_and_swap(offset, values, result),
+            Location::Remote(rank, offset) => self.remote(rank).compare_and_swap(offset, values, result),
         }
         Ok(())
     }
 
-    /// Any access. An action ignores the buffer that it has no use for.
+    /// Checks and starts any access. An action ignores the buffer that it does not need.
     #[inline(never)]
-    fn access<T: Tracking>(&self, action: Action, operand: &Buffer, result: &Buffer, target: Target) -> Result<T> {
+    fn access<T: Tracking>(
+        &self,
+        action: Action,
+        operand: &Buffer,
+        result: &Buffer,
+        target: TargetBuffer,
+    ) -> Result<T> {
         let layout = match target.datatype.plain_size_of(target.count) {
             Some(size) => Layout::run(size),
             None => target.datatype.check_committed().and_then(|()| target.datatype.layout_of(target.count))?,
@@ -135,22 +141,23 @@ impl Window {
             self.epochs.access(self.check_rank("target_rank", target.rank)?)?;
             return Ok(T::done());
         }
-        self.carry_out(target, &layout, &Transfer { action, len, operand, result })
+        self.start_transfer(target, &layout, &Transfer { action, len, operand, result })
     }
 
     #[inline(always)]
-    fn carry_out<T: Tracking>(&self, target: Target, layout: &Layout, transfer: &Transfer) -> Result<T> {
+    fn start_transfer<T: Tracking>(&self, target: TargetBuffer, layout: &Layout, transfer: &Transfer) -> Result<T> {
         let Transfer { action, len, .. } = *transfer;
         let (rank, offset) = match self.locate(target, layout)? {
-            Location::There(rank, offset) => (rank, offset),
-            Location::Here(bytes, place) => {
-                self.access_here(&bytes, place, transfer);
+            Location::Remote(rank, offset) => (rank, offset),
+            Location::Direct(bytes, index) => {
+                self.access_directly(&bytes, index, transfer);
                 return Ok(T::done());
             }
         };
-        if len >= WHOLE_FROM
+        if len >= RDMA_FROM
             && layout.is_run()
-            && let Some(tracking) = self.copy_whole(rank, offset.wrapping_add(layout.span().start) as usize, transfer)
+            && let Some(tracking) =
+                self.copy_without_frames(rank, offset.wrapping_add(layout.span().start) as usize, transfer)
         {
             return Ok(tracking);
         }
@@ -166,14 +173,14 @@ impl Window {
         update: Update,
         operand: &Buffer,
         result: &Buffer,
-        target: Target,
+        target: TargetBuffer,
     ) -> Result<T> {
         let read = self.accumulate(operand, Some(result), target, Builtin::NoOp)?;
         if operand.is_empty() {
             return Ok(read);
         }
         let layout = target.datatype.layout_of(target.count)?;
-        self.carry_out(
+        self.start_transfer(
             target,
             &layout,
             &Transfer { action: Action::GetAccumulate(update), len: operand.len(), operand, result },
@@ -182,36 +189,39 @@ impl Window {
 
     /// Checks the rank, the epoch and, as far as we can know it, the range.
     #[inline(always)]
-    fn locate(&self, target: Target, layout: &Layout) -> Result<Location> {
+    fn locate(&self, target: TargetBuffer, layout: &Layout) -> Result<Location> {
         let rank = self.check_rank("target_rank", target.rank)?;
         self.epochs.access(rank)?;
-        let (shape, place) = (self.shape(rank), self.place_of(rank));
+        let (shape, index) = (self.shape(rank), self.local_index(rank));
         if self.flavor == Flavor::Dynamic {
-            let Some(place) = place.filter(|_| rank == self.rank()) else {
-                return Ok(Location::There(rank, target.displacement));
+            let Some(index) = index.filter(|_| rank == self.rank()) else {
+                return Ok(Location::Remote(rank, target.displacement));
             };
-            let bytes = self.site.memory.select(target.displacement, layout.clone());
-            return Ok(Location::Here(bytes.ok_or_else(|| not_attached("this process", target.displacement))?, place));
+            let bytes = self.state.memory.select(target.displacement, layout.clone());
+            return Ok(Location::Direct(
+                bytes.ok_or_else(|| not_attached("this process", target.displacement))?,
+                index,
+            ));
         }
         let (offset, span) = (target.displacement as i128 * shape.unit as i128, layout.span());
         let (start, end) = (offset + span.start as i128, offset + span.end as i128);
         let outside = || outside(target, start, end, shape.size);
         let offset =
             isize::try_from(offset).ok().filter(|_| start >= 0 && end <= shape.size as i128).ok_or_else(outside)?;
-        match place.and_then(|place| Some((self.neighbours[place].memory.as_ref()?, place))) {
-            Some((memory, place)) => {
-                Ok(Location::Here(memory.select(offset, layout.clone()).ok_or_else(outside)?, place))
+        match index.and_then(|index| Some((self.locals[index].memory.as_ref()?, index))) {
+            Some((memory, index)) => {
+                Ok(Location::Direct(memory.select(offset, layout.clone()).ok_or_else(outside)?, index))
             }
-            None => Ok(Location::There(rank, offset)),
+            None => Ok(Location::Remote(rank, offset)),
         }
     }
 
     #[inline(never)]
-    fn access_here(&self, bytes: &Buffer, place: usize, &Transfer { action, len, operand, result }: &Transfer) {
+    fn access_directly(&self, bytes: &Buffer, index: usize, &Transfer { action, len, operand, result }: &Transfer) {
         self.note_stores();
         match action {
             Action::Accumulate(update) | Action::GetAccumulate(update) => {
-                let (entrance, result) = (self.site.commons.entrance(place), action.is_answered().then_some(result));
+                let (entrance, result) = (self.state.region.entrance(index), action.is_answered().then_some(result));
                 update.apply(&entrance, &bytes.slice(0, len), operand, result);
             }
             Action::Put => bytes.copy_from(operand),
@@ -219,9 +229,9 @@ impl Window {
         }
     }
 
-    /// Has UCX or the kernel make a put or a get of the bytes at `offset`, unless frames are faster or the only way.
+    /// Makes a contiguous put or get by RDMA or by a single copy. `None` if frames are faster, or the only way.
     #[inline(never)]
-    fn copy_whole<T: Tracking>(&self, rank: usize, offset: usize, transfer: &Transfer) -> Option<T> {
+    fn copy_without_frames<T: Tracking>(&self, rank: usize, offset: usize, transfer: &Transfer) -> Option<T> {
         let direction = match transfer.action {
             Action::Put => Direction::Write,
             Action::Get => Direction::Read,
@@ -229,23 +239,23 @@ impl Window {
         };
         let (node, remote) = (pool().node(), self.remote(rank));
         transfer.local().contiguous().filter(|_| !remote.dynamic)?;
-        let Some(place) = self.place_of(rank) else {
-            let target = remote.on_network()?;
+        let Some(index) = self.local_index(rank) else {
+            let target = remote.rdma_memory()?;
             let (request, promise) = T::WANTED.then(Request::promise).unzip();
-            remote.copy(target, offset, transfer, promise);
+            remote.start_rdma(target, offset, transfer, promise);
             return Some(request.map_or_else(T::done, T::of));
         };
-        // While a neighbour has a core and nothing else to do, frames are faster: both sides copy at once.
+        // Frames are faster while a local target polls on a core of its own, because both sides then copy at once.
         let local_rank = node.local_rank_of(self.comm.peers().process(rank))?;
         let always =
             || node.cores.oversubscribed() || settings::get().is_ok_and(|all| all.single_copy == SingleCopy::Always);
-        let address = self.site.commons.seat(place).address.load(Relaxed).wrapping_add(offset as u64);
+        let address = self.state.region.block(index).address.load(Relaxed).wrapping_add(offset as u64);
         #[expect(unsafe_code, reason = "an address in another process")]
         // SAFETY: the target has published its window's address, and the access has been checked against its size.
         let target = unsafe { RemoteBuffer::new(local_rank, address) };
         let copied = transfer.len >= SINGLE_COPY_FROM
             && node.single_copy.reaches(local_rank)
-            && (always() || !remote::is_at_hand(remote.peer))
+            && (always() || !remote::is_polling(remote.peer))
             && node.single_copy.copy(direction, transfer.local(), target, 0..transfer.len);
         copied.then(T::done)
     }
@@ -270,7 +280,7 @@ fn transferred(action: Action, operand: usize, result: usize, target: usize) -> 
 }
 
 #[cold]
-fn outside(Target { rank, displacement, .. }: Target, start: i128, end: i128, size: usize) -> Error {
+fn outside(TargetBuffer { rank, displacement, .. }: TargetBuffer, start: i128, end: i128, size: usize) -> Error {
     error!(
         RmaRange,
         "target_disp is {displacement}, so the access covers bytes {start} to {}, but the window of rank {rank} has {size}",

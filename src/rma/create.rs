@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::epoch::Epochs;
 use super::hints::Hints;
 use super::memory::Memory;
-use super::plan::{Plan, Wish};
+use super::memory_map::{MemoryMap, Requirements};
 use super::remote::with_service;
-use super::site::Site;
-use super::window::{Flavor, Neighbour, Window};
+use super::state::WindowState;
+use super::window::{Flavor, LocalTarget, Shape, Window};
 use crate::base::error::{Class, Error, Result};
 use crate::coll::{to_bytes, to_words};
 use crate::comm::Comm;
@@ -19,19 +19,12 @@ use crate::node::Region;
 use crate::sys::memory;
 use crate::worker::pool;
 
-/// A process that cannot have this many bytes more is about to be killed anyway, so they are not worth asking about.
-const TRIFLE: usize = 1 << 20;
+/// Allocations up to this size skip the check for available memory, which reads several files.
+const UNCHECKED_SIZE: usize = 1 << 20;
 
-/// One rank's bytes, and those of a unit of displacement.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
-    pub size: usize,
-    pub unit: usize,
-}
-
-/// The kernel would answer a shortage by killing a process.
+/// Checks that `len` bytes are available, since the kernel would handle a shortage by killing a process.
 fn require_memory(len: usize) -> Result<()> {
-    match (len > TRIFLE).then(memory::available).flatten() {
+    match (len > UNCHECKED_SIZE).then(memory::available).flatten() {
         Some(available) if len > available => {
             Err(error!(NoMem, "the window needs {len} bytes on this node, but only {available} are available"))
         }
@@ -39,7 +32,7 @@ fn require_memory(len: usize) -> Result<()> {
     }
 }
 
-/// Gives every rank the `word` of each one's outcome, or an error if any failed.
+/// Collective. Fails in all ranks if any rank's `outcome` is an error, and otherwise gathers each rank's `word`.
 fn agree<T>(comm: &Comm, outcome: Result<T>, word: impl FnOnce(&T) -> u64) -> Result<(T, Vec<u64>)> {
     let mine = outcome.as_ref().map_or_else(|error| [0, 1 + error.class() as u64], |value| [word(value), 0]);
     let all: Vec<u64> = to_words(&comm.team().allgather(&to_bytes(mine))?).collect();
@@ -81,63 +74,66 @@ impl Window {
         let (node, comm, allocates) = (pool().node(), parent.dup()?, given.is_none());
         let ranks =
             Vec::from_iter((0..comm.size()).filter(|&rank| node.local_rank_of(comm.peers().process(rank)).is_some()));
-        let (place, one_node) = (ranks.partition_point(|&rank| rank < comm.rank()), ranks.len() == comm.size());
+        let (index, one_node) = (ranks.partition_point(|&rank| rank < comm.rank()), ranks.len() == comm.size());
         if flavor == Flavor::Shared && !one_node {
             return Err(error!(RmaShared, "{parent} spans several nodes: split it by MPI_COMM_TYPE_SHARED first"));
         }
 
         let contiguous = flavor == Flavor::Shared && !hints.noncontiguous();
-        let wishes = exchange(parent, Wish { shape, alignment: hints.alignment, contiguous })?;
-        let nothing = Wish { shape: Shape { size: 0, ..shape }, alignment: 1, contiguous };
-        let plan = Plan::new(&Vec::from_iter(ranks.iter().map(|&rank| if allocates { wishes[rank] } else { nothing })));
+        let requirements = exchange(parent, Requirements { shape, alignment: hints.alignment, contiguous })?;
+        let nothing = Requirements { shape: Shape { size: 0, ..shape }, alignment: 1, contiguous };
+        let map = MemoryMap::new(&Vec::from_iter(
+            ranks.iter().map(|&rank| if allocates { requirements[rank] } else { nothing }),
+        ));
         let reserve = || {
-            let plan = plan.ok_or_else(|| error!(NoMem, "the ranks' sizes add up to more than the address space"))?;
-            require_memory(if place == 0 { plan.len } else { plan.parts[place].len() })?;
-            let region = (place == 0).then(|| node.memory.allocate(plan.len)).transpose()?;
-            Ok((plan, region))
+            let map = map.ok_or_else(|| error!(NoMem, "the ranks' sizes add up to more than the address space"))?;
+            require_memory(if index == 0 { map.len } else { map.parts[index].len() })?;
+            let allocation = (index == 0).then(|| node.memory.allocate(map.len)).transpose()?;
+            Ok((map, allocation))
         };
-        let offset = |(_, region): &(Plan, Option<Region>)| region.as_ref().map_or(0, Region::offset);
-        let ((plan, region), offsets) = agree(parent, reserve(), offset)?;
+        let offset = |(_, allocation): &(MemoryMap, Option<Region>)| allocation.as_ref().map_or(0, Region::offset);
+        let ((map, allocation), offsets) = agree(parent, reserve(), offset)?;
 
-        let served = comm.size() > 1 && !(allocates && one_node);
+        let uses_frames = comm.size() > 1 && !(allocates && one_node);
         let join = || {
             let processes = ranks.iter().map(|&rank| comm.peers().process(rank)).collect();
-            let commons = plan.join(node, processes, place, offsets[ranks[0]])?;
-            // Contiguous parts may still move, but they are all on one node, where nobody sends frames for them.
-            let memory = given.unwrap_or_else(|| Memory::Fixed(plan.part(&commons, place)));
-            commons.own().address.store(memory.address() as u64, Relaxed);
+            let region = map.join(node, processes, index, offsets[ranks[0]])?;
+            // The start of contiguous parts is not final yet. But such a window is on one node and gets no frames, so
+            // this buffer is then never accessed.
+            let memory = given.unwrap_or_else(|| Memory::Fixed(map.part(&region, index)));
+            region.own().address.store(memory.address() as u64, Relaxed);
             if !one_node {
-                // A neighbour does this for us with its first frame.
+                // A local peer activates our default worker with its first frame, but another node cannot.
                 node.doorbells.activate(node.local_rank(), 0);
             }
-            if served {
+            if uses_frames {
                 pool().start_progress_thread()?;
             }
-            let site = Arc::new(Site::new(comm.channel.context().to_bits(), memory, commons));
-            with_service(|service, _| service.host.open(site.clone()));
-            Ok(site)
+            let state = Arc::new(WindowState::new(comm.channel.context().to_bits(), memory, region));
+            with_service(|service, _| service.target.open(state.clone()));
+            Ok(state)
         };
-        let (site, _) = agree(parent, join(), |_| 0).inspect_err(|_| close(comm.channel.context().to_bits()))?;
-        // From here on the commons free it.
-        std::mem::forget(region);
+        let (state, _) = agree(parent, join(), |_| 0).inspect_err(|_| close(comm.channel.context().to_bits()))?;
+        // The last rank to drop its `SharedRegion` frees the memory.
+        std::mem::forget(allocation);
 
-        let neighbour = |(at, &rank): (usize, &usize)| {
-            let memory = match &site.memory {
-                _ if allocates => Some(plan.part(&site.commons, at)),
-                Memory::Fixed(own) if at == place => Some(own.clone()),
+        let local = |(at, &rank): (usize, &usize)| {
+            let memory = match &state.memory {
+                _ if allocates => Some(map.part(&state.region, at)),
+                Memory::Fixed(own) if at == index => Some(own.clone()),
                 _ => None,
             };
-            Neighbour { rank, unit: wishes[rank].shape.unit, memory }
+            LocalTarget { rank, unit: requirements[rank].shape.unit, memory }
         };
-        let alike = wishes.iter().all(|wish| wish.shape == shape);
+        let alike = requirements.iter().all(|asked| asked.shape == shape);
         Ok(Window {
-            neighbours: ranks.iter().enumerate().map(neighbour).collect(),
-            first_neighbour: ranks[0],
+            locals: ranks.iter().enumerate().map(local).collect(),
+            first_local: ranks[0],
             epochs: Epochs::new(comm.size()),
-            served,
+            uses_frames,
             stored: false.into(),
-            site,
-            shapes: if alike { [shape].into() } else { wishes.iter().map(|wish| wish.shape).collect() },
+            state,
+            shapes: if alike { [shape].into() } else { requirements.iter().map(|asked| asked.shape).collect() },
             comm,
             completions: Default::default(),
             flavor,
@@ -148,9 +144,9 @@ impl Window {
     /// Returns once no rank will access this one's memory again. What was allocated goes when the window is dropped.
     pub fn free(&self) -> Result<()> {
         self.epochs.require_closed()?;
-        if with_service(|service, _| service.host.site(self.site.id).is_some()) {
+        if with_service(|service, _| service.target.state(self.state.id).is_some()) {
             self.comm.team().barrier()?;
-            close(self.site.id);
+            close(self.state.id);
         }
         Ok(())
     }
@@ -158,18 +154,18 @@ impl Window {
 
 fn close(window: u64) {
     with_service(|service, router| {
-        service.network.close(router, window);
-        service.host.close(window);
+        service.rdma.close(router, window);
+        service.target.close(window);
     });
 }
 
-fn exchange(comm: &Comm, Wish { shape, alignment, contiguous }: Wish) -> Result<Vec<Wish>> {
+fn exchange(comm: &Comm, Requirements { shape, alignment, contiguous }: Requirements) -> Result<Vec<Requirements>> {
     let mine = [shape.size, shape.unit, alignment, contiguous.into()].map(|number| number as u64);
     let all: Vec<usize> = to_words(&comm.team().allgather(&to_bytes(mine))?).map(|word| word as usize).collect();
-    let wish = |&[size, unit, alignment, contiguous]: &[usize; 4]| Wish {
+    let asked = |&[size, unit, alignment, contiguous]: &[usize; 4]| Requirements {
         shape: Shape { size, unit },
         alignment,
         contiguous: contiguous != 0,
     };
-    Ok(all.as_chunks().0.iter().map(wish).collect())
+    Ok(all.as_chunks().0.iter().map(asked).collect())
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use super::LockKind;
+use super::lock::LockKind;
 use crate::base::error::{Error, Result};
 use crate::error;
 
@@ -24,10 +24,10 @@ enum Mode {
     LockedAll,
 }
 
-/// What an epoch has to give back of a target's lock: nothing, if the program asserted `MPI_MODE_NOCHECK`.
+/// The lock that an epoch holds on a target. It is `None` if the program asserted `MPI_MODE_NOCHECK`.
 pub type Held = Option<LockKind>;
 
-/// How a target that has an epoch of its own is stored: as its index here, plus one.
+/// A target with an epoch of its own is stored as an index into this table, plus one. 0 means no such epoch.
 const HELD: [Held; 3] = [None, Some(LockKind::Shared), Some(LockKind::Exclusive)];
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ struct State {
 }
 
 pub struct Epochs {
-    /// A copy of the state's.
+    /// A copy of `State::mode`, for readers that do not take the mutex.
     mode: AtomicU8,
     targets: Box<[AtomicU8]>,
     state: Mutex<State>,
@@ -49,7 +49,7 @@ pub struct Epochs {
 
 impl State {
     fn require(&self, allowed: &[Mode]) -> Result<()> {
-        if allowed.contains(&self.mode) { Ok(()) } else { Err(self.objection()) }
+        if allowed.contains(&self.mode) { Ok(()) } else { Err(self.wrong_epoch()) }
     }
 
     fn require_unexposed(&self) -> Result<()> {
@@ -60,7 +60,7 @@ impl State {
     }
 
     #[cold]
-    fn objection(&self) -> Error {
+    fn wrong_epoch(&self) -> Error {
         let (opener, closer) = match self.mode {
             Mode::Closed | Mode::AfterFence => return error!(RmaSync, "the window has no such epoch open"),
             Mode::Started => ("MPI_Win_start", "MPI_Win_complete"),
@@ -100,7 +100,7 @@ impl Epochs {
             .store(HELD.iter().position(|&held| Some(held) == epoch).map_or(0, |at| at as u8 + 1), Relaxed);
     }
 
-    /// Whether an access to `rank` needs no more than to go ahead.
+    /// Whether `rank` may be accessed without any change of state.
     #[inline(always)]
     pub fn is_open(&self, rank: usize) -> bool {
         self.mode.load(Relaxed) >= Mode::Fenced as u8 || self.own_epoch(rank).is_some()
@@ -190,7 +190,8 @@ impl Epochs {
         })
     }
 
-    /// What [`unlock`](Self::unlock) would end. The lock is given back first, so that no thread asks for it twice.
+    /// The lock held on `rank`. The caller releases it before [`unlock`](Self::unlock), so that no other thread
+    /// requests it while this process still holds it.
     pub fn held(&self, rank: usize) -> Result<Held> {
         let held = self.own_epoch(rank).filter(|_| self.is(Mode::Locked));
         held.ok_or_else(|| error!(RmaSync, "rank is {rank}, which this process has not locked with MPI_Win_lock"))

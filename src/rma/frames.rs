@@ -3,12 +3,15 @@
 //! Frames from one process to another keep their order. A target answers in that order too, so an answer need not
 //! say what it answers. Only a lock is granted out of turn.
 
-use super::LockKind;
 use super::atomic::Update;
+use super::lock::LockKind;
 use crate::datatype::Predefined;
 use crate::op::Builtin;
 use crate::transport::Header;
 use crate::worker::Server;
+
+/// No frame is too small for a key of this size. A target with a longer one gives none, and is reached by frames.
+pub const MAX_KEY: usize = 4096;
 
 /// What is done to the target's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +50,7 @@ impl Action {
     }
 }
 
-/// What the offset of an access counts in.
+/// What the offset of an access is relative to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
     Window(u64),
@@ -79,9 +82,9 @@ pub enum Frame {
     },
     /// Asks for an answer, which shows that all before it is done.
     Flush,
-    /// Asks for an echo, which shows whether the target's program is at hand. Nobody has to wait for it.
+    /// Asks for a `Pong`, which tells which of the target's threads is polling. Nobody has to wait for it.
     Ping,
-    /// Is answered with the key by which UCX reaches the window's memory, or with nothing.
+    /// Is answered with the key for RDMA to the window's memory, or with nothing.
     Key {
         window: u64,
     },
@@ -90,17 +93,17 @@ pub enum Frame {
         window: u64,
         kind: LockKind,
     },
-    /// Is answered.
+    /// Releases the lock. Is answered like a `Flush`.
     Unlock {
         window: u64,
     },
-    /// From a neighbour that has released the lock while others wait for it by proxy.
-    Vacated {
+    /// From a local peer that has released the target's lock while processes of other nodes wait for it.
+    Released {
         window: u64,
     },
     /// The payload is the bytes asked for, if any.
     Answer,
-    /// An access around `offset` was not made. If it was to be `answered`, this is in place of that.
+    /// An access at `offset` was not made. If it was to be `answered`, this frame replaces the answer.
     Refused {
         window: u64,
         offset: isize,
@@ -109,7 +112,7 @@ pub enum Frame {
     Granted {
         window: u64,
     },
-    Echo {
+    Pong {
         server: Server,
     },
 }
@@ -126,11 +129,11 @@ mod kind {
     pub const PING: u8 = 8;
     pub const LOCK: u8 = 9;
     pub const UNLOCK: u8 = 10;
-    pub const VACATED: u8 = 11;
+    pub const RELEASED: u8 = 11;
     pub const ANSWER: u8 = 12;
     pub const REFUSED: u8 = 13;
     pub const GRANTED: u8 = 14;
-    pub const ECHO: u8 = 15;
+    pub const PONG: u8 = 15;
     pub const KEY: u8 = 16;
 }
 
@@ -165,11 +168,11 @@ impl Frame {
             Frame::Lock { window, kind } => (kind::LOCK, [window, 0, (kind == LockKind::Exclusive).into()]),
             Frame::Key { window } => (kind::KEY, [window, 0, 0]),
             Frame::Unlock { window } => (kind::UNLOCK, [window, 0, 0]),
-            Frame::Vacated { window } => (kind::VACATED, [window, 0, 0]),
+            Frame::Released { window } => (kind::RELEASED, [window, 0, 0]),
             Frame::Answer => (kind::ANSWER, [0; 3]),
             Frame::Refused { window, offset, answered } => (kind::REFUSED, [window, offset as u64, answered.into()]),
             Frame::Granted { window } => (kind::GRANTED, [window, 0, 0]),
-            Frame::Echo { server } => (kind::ECHO, [0, 0, (server == Server::ProgressThread).into()]),
+            Frame::Pong { server } => (kind::PONG, [0, 0, (server == Server::ProgressThread).into()]),
         };
         Header { kind, words }
     }
@@ -203,11 +206,11 @@ impl Frame {
             }
             kind::KEY => Frame::Key { window },
             kind::UNLOCK => Frame::Unlock { window },
-            kind::VACATED => Frame::Vacated { window },
+            kind::RELEASED => Frame::Released { window },
             kind::ANSWER => Frame::Answer,
             kind::REFUSED => Frame::Refused { window, offset, answered: detail != 0 },
             kind::GRANTED => Frame::Granted { window },
-            kind::ECHO => Frame::Echo { server },
+            kind::PONG => Frame::Pong { server },
             _ => return None,
         })
     }

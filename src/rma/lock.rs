@@ -1,7 +1,7 @@
-//! The lock of one rank's window: two counters, which serve readers and writers in the order of their arrival.
+//! The lock of one rank's window: a reader-writer ticket lock, which admits requests in the order of their arrival.
 //!
-//! A ticket is the count of the requests before it. A writer enters when all of those have left, and a reader when
-//! the writers among them have. Nobody waits here, so the holder of a ticket may be another process's proxy.
+//! A ticket is the count of the requests before it. A writer enters when all of those have left, and a reader when the
+//! writers among them have. No function here waits, so a process can hold a ticket on behalf of one on another node.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
@@ -21,7 +21,7 @@ impl LockKind {
         }
     }
 
-    /// Whether the requests that two counts differ by would keep this kind out.
+    /// Whether any request that is counted in `ahead` but not in `behind` excludes this kind.
     fn conflicts(self, ahead: u64, behind: u64) -> bool {
         match self {
             LockKind::Shared => ahead as u32 != behind as u32,
@@ -39,12 +39,12 @@ pub struct Ticket {
 /// All zeroes is a free lock.
 #[derive(Default)]
 #[repr(C)]
-pub struct FairLock {
+pub struct TicketLock {
     requested: AtomicU64,
     released: AtomicU64,
 }
 
-impl FairLock {
+impl TicketLock {
     pub fn request(&self, kind: LockKind) -> Ticket {
         Ticket { kind, before: self.requested.fetch_add(kind.unit(), SeqCst) }
     }
@@ -53,7 +53,7 @@ impl FairLock {
         !ticket.kind.conflicts(ticket.before, self.released.load(SeqCst))
     }
 
-    /// Returns whether anybody waits, who then has to be told.
+    /// Returns whether a request is waiting. The caller then has to wake its process.
     pub fn release(&self, kind: LockKind) -> bool {
         let released = self.released.fetch_add(kind.unit(), SeqCst).wrapping_add(kind.unit());
         kind.conflicts(self.requested.load(SeqCst), released)
@@ -76,7 +76,7 @@ mod tests {
             start in prop::sample::select(vec![0, u32::MAX as u64 - 9, u64::MAX - 9]),
             steps in prop::collection::vec((0..5u8, any::<usize>()), 1..200),
         ) {
-            let lock = FairLock { requested: start.into(), released: start.into() };
+            let lock = TicketLock { requested: start.into(), released: start.into() };
             let (mut queue, mut holders) = (Vec::<Ticket>::new(), 0);
             for (step, choice) in steps {
                 match step {

@@ -62,7 +62,7 @@ pub fn load<const N: usize>(buffer: &Buffer, offset: usize) -> [u8; N] {
     unsafe { span.within(offset, N).expect(INSIDE).address().cast::<[u8; N]>().read() }
 }
 
-/// The converse of [`load`].
+/// Writes the packed bytes of `buffer` from `offset` on, as cheaply as [`load`] reads them.
 #[inline(always)]
 pub fn store<const N: usize>(buffer: &Buffer, offset: usize, bytes: [u8; N]) {
     match buffer.span() {

@@ -1,42 +1,44 @@
 //! One-sided communication.
 //!
-//! The ranks of a window that share a node share its `commons`: for each of them a fair `lock`, the gate that keeps
-//! accumulates `atomic`, and the memory itself if the library allocated it. What an origin can address, it accesses
-//! directly. Everything else goes as `frames` from the `origin` to the default worker of the `target`, whose `service`
-//! is run by any thread that waits, or by the helper thread if the origin has to summon it.
+//! The ranks of a window that are on one node share a `region` of memory. It holds a ticket `lock` for each of them,
+//! the gate that keeps accumulates `atomic`, and the window's memory itself if the library allocated it. An origin
+//! accesses directly whatever it can address. Everything else travels as `frames` from the `origin` to the default
+//! worker of the `target`, or by the network's `rdma`. Any thread of the target that waits runs that worker's
+//! `service`. If none does, the origin wakes the target's progress thread.
+//!
+//! A *local index* is a rank's position among the window's ranks on its node.
 
 mod access;
 #[expect(unsafe_code, reason = "the kernels of accumulates")]
 mod atomic;
-#[expect(unsafe_code, reason = "lays structures over shared memory")]
-mod commons;
 mod create;
 mod epoch;
-mod express;
+mod fast_path;
 mod frames;
 mod hints;
 mod lock;
 #[expect(unsafe_code, reason = "turns the addresses of attached memory back into buffers")]
 mod memory;
-mod network;
+mod memory_map;
 mod origin;
-mod plan;
+mod rdma;
+#[expect(unsafe_code, reason = "lays structures over shared memory")]
+mod region;
 mod remote;
 mod service;
-mod site;
+mod state;
 mod synchronize;
 mod target;
 #[cfg(test)]
 mod tests;
 mod window;
 
-pub use access::{Target, Tracking};
+pub use access::{TargetBuffer, Tracking};
 pub use atomic::Update;
-pub use create::Shape;
-pub use express::Spot;
+pub use fast_path::TargetAddress;
 pub use frames::Action;
 pub use hints::Hints;
 pub use lock::LockKind;
-pub use origin::Completion;
+pub use origin::FlushKind;
 pub use service::Service;
-pub use window::{Flavor, Window};
+pub use window::{Flavor, Shape, Window};

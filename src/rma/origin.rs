@@ -1,7 +1,7 @@
-//! What an origin remembers of its frames: for each target, how many it has sent, and which answers are to come.
+//! The origin's state: for each target, how many frames it has sent, and which answers are still to come.
 //!
-//! A target whose program is waiting in the library answers within a microsecond. One that owes us something for much
-//! longer has its helper thread summoned. A summons covers all that was sent before it.
+//! A target whose program is waiting in the library answers within a microsecond. If an answer takes much longer, the
+//! origin wakes the target's progress thread. One wake-up covers all the frames sent before it.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -16,14 +16,14 @@ use crate::transport::Router;
 use crate::transport::{Activity, Body, Header, INLINE};
 use crate::worker::Server;
 
-/// About what it costs to wake a thread.
-const PATIENCE: Duration = Duration::from_micros(15);
+/// How long to wait for an answer before waking the progress thread. It is about what the wake-up costs.
+const WAKE_DELAY: Duration = Duration::from_micros(15);
 /// Where ranks share cores, even a target that is waiting takes a while to get one.
-const PATIENCE_IF_CROWDED: Duration = Duration::from_micros(100);
-/// About how many bytes of answers one target may owe, and so may have to hold.
-const OWED: usize = 4 << 20;
+const WAKE_DELAY_IF_OVERSUBSCRIBED: Duration = Duration::from_micros(100);
+/// Limits the bytes of the answers outstanding from one target, which may have to buffer them all.
+const MAX_OUTSTANDING: usize = 4 << 20;
 /// What an answer costs its target beyond its bytes.
-const OVERHEAD: usize = 128;
+const ANSWER_OVERHEAD: usize = 128;
 
 /// Has the progress thread of a local `peer` serve what we have sent. That of another node is woken by its network.
 pub fn wake_progress_thread(node: &Node, peers: &Peers, peer: Peer) {
@@ -32,12 +32,12 @@ pub fn wake_progress_thread(node: &Node, peers: &Peers, peer: Peer) {
     }
 }
 
-/// What becomes of an answer.
+/// An answer that is still to come: where its bytes go, and which request it completes.
 #[derive(Default)]
 pub struct Expected {
     pub into: Buffer,
     pub promise: Option<Promise>,
-    /// Whether a later answer's promise stands for this one too.
+    /// Whether a later frame of the same access carries the promise, and so reports any error.
     pub covered: bool,
 }
 
@@ -58,14 +58,14 @@ pub struct Attempt {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Chase {
+enum WakeTimer {
     #[default]
-    NotBegun,
-    Since(Instant),
-    Summoned,
+    Stopped,
+    Running(Instant),
+    Fired,
 }
 
-/// Frames count from 1.
+/// The frames to one target. They are numbered from 1.
 #[derive(Default)]
 struct Link {
     sent: u64,
@@ -76,27 +76,27 @@ struct Link {
     /// The last frame that [needs an answer](Attempt::needs_answer).
     needing_answer: u64,
     expected: VecDeque<(u64, Expected)>,
-    /// What those answers cost.
-    owed: usize,
+    /// The bytes of those answers, plus `ANSWER_OVERHEAD` for each.
+    outstanding: usize,
     /// How many calls wait for room.
     blocked: u32,
-    /// Whether it is in `Origin::unsettled`.
+    /// Whether it is in `Origin::incomplete`.
     listed: bool,
-    /// Whether the last echo came from the helper thread.
-    away: bool,
+    /// Whether the last pong came from the progress thread.
+    is_computing: bool,
     pinged: bool,
-    chase: Chase,
+    timer: WakeTimer,
 }
 
 impl Link {
-    /// Comes with each try to send.
+    /// Lists the target as incomplete, and lets its wake-up timer run again. Every try to send calls this.
     #[inline(always)]
-    fn enlist(&mut self, to: Peer, unsettled: &mut Vec<Peer>) {
+    fn mark_incomplete(&mut self, to: Peer, incomplete: &mut Vec<Peer>) {
         if !std::mem::replace(&mut self.listed, true) {
-            unsettled.push(to);
+            incomplete.push(to);
         }
-        if self.chase == Chase::Summoned {
-            self.chase = Chase::NotBegun;
+        if self.timer == WakeTimer::Fired {
+            self.timer = WakeTimer::Stopped;
         }
     }
 
@@ -105,7 +105,7 @@ impl Link {
     fn count(&mut self, expected: Option<Expected>) {
         self.sent += 1;
         if let Some(expected) = expected {
-            self.owed += expected.into.len() + OVERHEAD;
+            self.outstanding += expected.into.len() + ANSWER_OVERHEAD;
             if !expected.into.is_empty() {
                 self.fetching = self.sent;
             }
@@ -114,10 +114,10 @@ impl Link {
     }
 }
 
-/// How far a call wants its accesses to have come.
+/// Where a flush completes accesses.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Completion {
-    /// The origin's buffers are the program's again.
+pub enum FlushKind {
+    /// At the origin: the program may use its buffers again.
     Local,
     Remote,
 }
@@ -126,17 +126,17 @@ pub enum Completion {
 pub struct Origin {
     links: HashMap<Peer, Link>,
     /// Includes every target with frames that are not known to be done.
-    unsettled: Vec<Peer>,
-    /// Whether one of those may need a summons.
-    chasing: bool,
+    incomplete: Vec<Peer>,
+    /// Whether one of those may need its progress thread woken.
+    has_timers: bool,
     granted: HashSet<(u64, Peer)>,
     serials: u64,
 }
 
 impl Origin {
-    /// Sends a frame with an inline `operand`, if the express path is open. An answer is to go to `result`.
+    /// Sends a frame with an inline `operand`, if it can be injected. Any answer goes to `result`.
     #[inline(always)]
-    pub fn send_express(
+    pub fn try_send(
         &mut self,
         router: &mut Router,
         to: Peer,
@@ -144,12 +144,12 @@ impl Origin {
         operand: Span,
         result: Option<Span>,
     ) -> Option<()> {
-        let link = self.links.get_mut(&to).filter(|link| link.owed <= OWED)?;
+        let link = self.links.get_mut(&to).filter(|link| link.outstanding <= MAX_OUTSTANDING)?;
         let Header { kind, words } = frame.encode();
         (result.is_none_or(|result| result.size() <= INLINE) && router.inject(to, kind, &words, Body::Span(operand)))
             .then_some(())?;
-        self.chasing = true;
-        link.enlist(to, &mut self.unsettled);
+        self.has_timers = true;
+        link.mark_incomplete(to, &mut self.incomplete);
         link.count(result.map(|result| Expected::bytes(result.into())));
         Some(())
     }
@@ -165,13 +165,14 @@ impl Origin {
         attempt: &mut Attempt,
     ) -> Option<u64> {
         let link = self.links.entry(to).or_default();
-        let blocked = (attempt.expected.is_some() && link.owed > OWED) || !router.try_send(to, &frame.encode(), body);
+        let blocked = (attempt.expected.is_some() && link.outstanding > MAX_OUTSTANDING)
+            || !router.try_send(to, &frame.encode(), body);
         let was_blocked = std::mem::replace(&mut attempt.blocked, blocked);
-        link.enlist(to, &mut self.unsettled);
+        link.mark_incomplete(to, &mut self.incomplete);
         if was_blocked && !blocked {
-            link.chase = Chase::NotBegun;
+            link.timer = WakeTimer::Stopped;
         }
-        (link.blocked, self.chasing) = (link.blocked + u32::from(blocked) - u32::from(was_blocked), true);
+        (link.blocked, self.has_timers) = (link.blocked + u32::from(blocked) - u32::from(was_blocked), true);
         if blocked {
             return None;
         }
@@ -183,10 +184,10 @@ impl Origin {
         Some(link.sent)
     }
 
-    /// Whether all frames to `to` are done, which shows in the ring of a neighbour that has nothing to say about them.
-    /// `None` while that may yet come.
+    /// Completes the frames to a local peer without a `Flush`, by seeing that it has consumed them. Returns false if
+    /// only an answer can show that, and `None` if the peer has not consumed them yet.
     #[inline]
-    pub fn settle_silently(&mut self, router: &mut Router, to: Peer) -> Option<bool> {
+    pub fn complete_by_acknowledgement(&mut self, router: &mut Router, to: Peer) -> Option<bool> {
         let Some(link) = self.links.get_mut(&to).filter(|link| link.done < link.sent) else { return Some(true) };
         if !link.expected.is_empty() || link.needing_answer > link.done {
             return Some(false);
@@ -195,22 +196,16 @@ impl Origin {
         acknowledged.then(|| link.done = link.sent).map(|()| true)
     }
 
-    /// The number of the frame to `to` whose answer brings this `completion`, which is asked for if need be. `None` if
-    /// there is no room to ask.
+    /// The number of the frame whose answer completes a flush of this `kind`. It sends a `Flush` if need be, and
+    /// returns `None` if there is no room for that.
     #[inline]
-    pub fn request(
-        &mut self,
-        router: &mut Router,
-        to: Peer,
-        completion: Completion,
-        attempt: &mut Attempt,
-    ) -> Option<u64> {
+    pub fn request(&mut self, router: &mut Router, to: Peer, kind: FlushKind, attempt: &mut Attempt) -> Option<u64> {
         let Some(link) = self.links.get(&to) else { return Some(0) };
         let is_asked = link.expected.back().map_or(link.done, |last| last.0) == link.sent;
-        match completion {
-            Completion::Local => Some(link.fetching),
-            Completion::Remote if is_asked && !attempt.blocked => Some(link.sent),
-            Completion::Remote => {
+        match kind {
+            FlushKind::Local => Some(link.fetching),
+            FlushKind::Remote if is_asked && !attempt.blocked => Some(link.sent),
+            FlushKind::Remote => {
                 attempt.expected = Some(Expected::default());
                 self.send(router, to, Frame::Flush, Body::EMPTY, attempt)
             }
@@ -223,13 +218,13 @@ impl Origin {
     }
 
     /// The targets for which a flush may have something to do.
-    pub fn unsettled(&mut self) -> &[Peer] {
-        self.unsettled.retain(|process| {
+    pub fn incomplete(&mut self) -> &[Peer] {
+        self.incomplete.retain(|process| {
             let link = self.links.entry(*process).or_default();
             link.listed = link.blocked > 0 || link.done < link.sent;
             link.listed
         });
-        &self.unsettled
+        &self.incomplete
     }
 
     #[inline]
@@ -237,49 +232,50 @@ impl Origin {
         self.links.get(&from).is_some_and(|link| !link.expected.is_empty())
     }
 
-    /// Takes note of an answer, and returns what becomes of it. `None` if none was to come.
+    /// Counts an answer, and returns what it is for. `None` if none was expected.
     #[inline]
     pub fn answered(&mut self, from: Peer) -> Option<Expected> {
         let link = self.links.get_mut(&from)?;
         let (number, expected) = link.expected.pop_front()?;
-        (link.done, link.chase) = (number, Chase::NotBegun);
-        link.owed -= expected.into.len() + OVERHEAD;
-        self.chasing = true;
+        (link.done, link.timer) = (number, WakeTimer::Stopped);
+        link.outstanding -= expected.into.len() + ANSWER_OVERHEAD;
+        self.has_timers = true;
         Some(expected)
     }
 
-    /// Summons the helpers of the targets that are overdue. It is stalled while one may yet become so.
+    /// Wakes the progress threads of the targets that are overdue. Returns `Stalled` while a timer is running.
     #[inline]
-    pub fn chase(&mut self, node: &Node, peers: &Peers) -> Activity {
-        if self.chasing {
-            self.chase_each(node, peers);
+    pub fn wake_overdue(&mut self, node: &Node, peers: &Peers) -> Activity {
+        if self.has_timers {
+            self.check_timers(node, peers);
         }
-        if self.chasing { Activity::Stalled } else { Activity::Idle }
+        if self.has_timers { Activity::Stalled } else { Activity::Idle }
     }
 
-    fn chase_each(&mut self, node: &Node, peers: &Peers) {
-        let (patience, mut now) = (if node.cores.oversubscribed() { PATIENCE_IF_CROWDED } else { PATIENCE }, None);
-        self.chasing = false;
-        self.unsettled();
-        for process in &self.unsettled {
+    fn check_timers(&mut self, node: &Node, peers: &Peers) {
+        let (delay, mut now) =
+            (if node.cores.oversubscribed() { WAKE_DELAY_IF_OVERSUBSCRIBED } else { WAKE_DELAY }, None);
+        self.has_timers = false;
+        self.incomplete();
+        for process in &self.incomplete {
             let link = self.links.entry(*process).or_default();
-            // No bell says when there is room again.
-            self.chasing |= link.blocked > 0;
-            if link.chase == Chase::Summoned || link.expected.is_empty() && link.blocked == 0 {
+            // No doorbell tells us when there is room again.
+            self.has_timers |= link.blocked > 0;
+            if link.timer == WakeTimer::Fired || link.expected.is_empty() && link.blocked == 0 {
                 continue;
             }
             let now = *now.get_or_insert_with(Instant::now);
-            let since = if let Chase::Since(since) = link.chase { since } else { now };
-            if now - since >= patience {
-                link.chase = Chase::Summoned;
+            let since = if let WakeTimer::Running(since) = link.timer { since } else { now };
+            if now - since >= delay {
+                link.timer = WakeTimer::Fired;
                 wake_progress_thread(node, peers, *process);
             } else {
-                (link.chase, self.chasing) = (Chase::Since(since), true);
+                (link.timer, self.has_timers) = (WakeTimer::Running(since), true);
             }
         }
     }
 
-    /// Asks whether the program of `to` is at hand, unless an earlier question is still open. Returns whether it did.
+    /// Pings `to`, unless an earlier ping is unanswered. Returns whether it did.
     pub fn ping(&mut self, router: &mut Router, to: Peer) -> bool {
         let link = self.links.entry(to).or_default();
         let asked = !link.pinged && router.try_send(to, &Frame::Ping.encode(), Body::EMPTY);
@@ -287,14 +283,14 @@ impl Origin {
         asked
     }
 
-    pub fn echoed(&mut self, from: Peer, server: Server) {
+    pub fn note_pong(&mut self, from: Peer, server: Server) {
         let link = self.links.entry(from).or_default();
-        (link.pinged, link.away) = (false, server == Server::ProgressThread);
+        (link.pinged, link.is_computing) = (false, server == Server::ProgressThread);
     }
 
     /// Whether the program of `to` itself has answered the last ping.
-    pub fn is_at_hand(&self, to: Peer) -> bool {
-        self.links.get(&to).is_some_and(|link| !link.pinged && !link.away)
+    pub fn is_polling(&self, to: Peer) -> bool {
+        self.links.get(&to).is_some_and(|link| !link.pinged && !link.is_computing)
     }
 
     pub fn grant(&mut self, window: u64, from: Peer) {

@@ -1,19 +1,19 @@
 //! The origin's calls for memory that it cannot address: cutting accesses into frames, and waiting for answers.
 //!
-//! A frame that finds no room is waited for, which the target's helper thread keeps short. So the origin queues no
-//! data, and a buffer that is only read is the program's again when the call returns.
+//! A call waits until there is room for its frame, and the target's progress thread keeps that wait short. So the
+//! origin queues no data, and the program may reuse a buffer that frames only read as soon as the call returns.
 
-use super::LockKind;
 use super::atomic::WIDEST_INTEGER;
-use super::frames::{Action, Frame, Space};
-use super::origin::{Attempt, Completion, Expected, Origin, wake_progress_thread};
+use super::frames::{Action, Frame, MAX_KEY, Space};
+use super::lock::LockKind;
+use super::origin::{Attempt, Expected, FlushKind, Origin, wake_progress_thread};
 use super::service::Service;
 use crate::datatype::{Buffer, Layout};
 use crate::job::Peer;
-use crate::request::Promise;
+use crate::request::{Promise, Request};
 use crate::sys::threads::threaded;
 use crate::transport::Router;
-use crate::transport::{Body, INLINE};
+use crate::transport::{Access, Body, INLINE, RemoteMemory, Token};
 use crate::worker::{Server, WorkerSet, pool};
 
 /// A few microseconds of polls, which cover a round trip to a target that is waiting in the library.
@@ -26,7 +26,7 @@ pub fn with_service<T>(work: impl FnOnce(&mut Service, &mut Router) -> T) -> T {
 
 /// Tries `attempt` for a moment, with nothing else to do than to poll the default worker.
 #[inline]
-fn briefly<T>(attempt: &mut impl FnMut(&mut Origin, &mut Router) -> Option<T>) -> Option<T> {
+fn spin<T>(attempt: &mut impl FnMut(&mut Origin, &mut Router) -> Option<T>) -> Option<T> {
     let spins = if pool().node().cores.oversubscribed() { 0 } else { SPINS };
     with_service(|service, router| attempt(&mut service.origin, router)).or_else(|| {
         (0..spins).find_map(|_| {
@@ -44,8 +44,8 @@ fn briefly<T>(attempt: &mut impl FnMut(&mut Origin, &mut Router) -> Option<T>) -
 
 /// Tries `attempt` until it gives something.
 #[inline]
-fn until<T>(mut attempt: impl FnMut(&mut Origin, &mut Router) -> Option<T>) -> T {
-    let mut outcome = briefly(&mut attempt);
+fn wait_until<T>(mut attempt: impl FnMut(&mut Origin, &mut Router) -> Option<T>) -> T {
+    let mut outcome = spin(&mut attempt);
     if outcome.is_none() {
         wait(&mut || {
             outcome = outcome.take().or_else(|| with_service(|service, router| attempt(&mut service.origin, router)));
@@ -68,46 +68,46 @@ pub fn send(to: Peer, frame: Frame, body: Body, expected: Option<Expected>) {
 #[inline]
 fn attempt(to: Peer, frame: Frame, body: Body, mut attempt: Attempt) {
     let tracked = attempt.expected.as_ref().is_some_and(|expected| expected.promise.is_some());
-    until(|origin, router| origin.send(router, to, frame, body, &mut attempt));
+    wait_until(|origin, router| origin.send(router, to, frame, body, &mut attempt));
     if tracked && threaded() {
-        // Whoever waits for the request may leave the polling, and so the summons, to a thread that is asleep.
+        // The thread that waits for the request may leave the polling, and so the wake-up timer, to one that is asleep.
         pool().node().doorbells.own().notify();
     }
 }
 
 #[inline]
-pub fn complete(to: Peer, completion: Completion) {
-    if completion == Completion::Remote
-        && briefly(&mut |origin, router| origin.settle_silently(router, to)) == Some(true)
+pub fn complete(to: Peer, kind: FlushKind) {
+    if kind == FlushKind::Remote
+        && spin(&mut |origin, router| origin.complete_by_acknowledgement(router, to)) == Some(true)
     {
         return;
     }
     let (mut number, mut attempt) = (None, Attempt::default());
-    until(|origin, router| {
-        number = number.or_else(|| origin.request(router, to, completion, &mut attempt));
+    wait_until(|origin, router| {
+        number = number.or_else(|| origin.request(router, to, kind, &mut attempt));
         origin.is_done(to, number?).then_some(())
     });
 }
 
 /// Completes the accesses to all the processes that are `wanted`, side by side.
-pub fn complete_all(wanted: impl Fn(Peer) -> bool, completion: Completion) {
+pub fn complete_all(wanted: impl Fn(Peer) -> bool, kind: FlushKind) {
     let targets =
-        with_service(|service, _| Vec::from_iter(service.origin.unsettled().iter().copied().filter(|&to| wanted(to))));
+        with_service(|service, _| Vec::from_iter(service.origin.incomplete().iter().copied().filter(|&to| wanted(to))));
     let ask = |to| {
         let mut attempt = Attempt::default();
-        (to, until(|origin, router| origin.request(router, to, completion, &mut attempt)))
+        (to, wait_until(|origin, router| origin.request(router, to, kind, &mut attempt)))
     };
     for (to, number) in Vec::from_iter(targets.into_iter().map(ask)) {
-        until(|origin, _| origin.is_done(to, number).then_some(()));
+        wait_until(|origin, _| origin.is_done(to, number).then_some(()));
     }
 }
 
-/// Whether the program of the neighbour `process` is in the library just now, with nothing else to do.
-pub fn is_at_hand(process: Peer) -> bool {
+/// Whether the program of a local `peer` is polling in the library just now.
+pub fn is_polling(peer: Peer) -> bool {
     with_service(|service, router| {
         service.poll(router, Server::Program);
-        service.origin.ping(router, process)
-    }) && briefly(&mut |origin, _| origin.is_at_hand(process).then_some(())).is_some()
+        service.origin.ping(router, peer)
+    }) && spin(&mut |origin, _| origin.is_polling(peer).then_some(())).is_some()
 }
 
 /// One rank's part of a window, as frames reach it.
@@ -196,19 +196,71 @@ impl Remote {
     /// For a target on another node.
     pub fn lock(self, kind: LockKind) {
         send(self.peer, Frame::Lock { window: self.window, kind }, Body::EMPTY, None);
-        until(|origin, _| origin.take_grant(self.window, self.peer).then_some(()));
+        wait_until(|origin, _| origin.take_grant(self.window, self.peer).then_some(()));
     }
 
     /// For a target on another node. The lock is free, and all accesses are done, once [`complete`] has returned.
     pub fn unlock(self) {
         // The target reads its memory as an answer leaves, which must be while we hold the lock.
-        complete(self.peer, Completion::Local);
+        complete(self.peer, FlushKind::Local);
         send(self.peer, Frame::Unlock { window: self.window }, Body::EMPTY, Some(Expected::default()));
     }
 
-    /// Has a neighbour hand its lock, which we have released, to those on other nodes who wait for it.
-    pub fn vacate(self) {
-        send(self.peer, Frame::Vacated { window: self.window }, Body::EMPTY, None);
+    /// Tells a local target that we have released its lock, so that it grants it to waiters on other nodes.
+    pub fn notify_release(self) {
+        send(self.peer, Frame::Released { window: self.window }, Body::EMPTY, None);
         wake_progress_thread(pool().node(), pool().peers(), self.peer);
+    }
+}
+
+impl Remote {
+    /// The target's memory as the network knows it, unless it cannot be registered.
+    pub fn rdma_memory(self) -> Option<RemoteMemory> {
+        let known = with_service(|service, _| service.rdma.targets.get(&self.window)?.get(&self.peer).copied());
+        known.unwrap_or_else(|| {
+            let key = Buffer::from_vec(vec![0; MAX_KEY]);
+            let expected = Expected::bytes(key.clone());
+            send(self.peer, Frame::Key { window: self.window }, Body::EMPTY, Some(expected));
+            complete(self.peer, FlushKind::Local);
+            let key = Some(key.to_vec()).filter(|key| key.iter().any(|&byte| byte != 0));
+            with_service(|service, router| {
+                let open = || router.network()?.attach(pool().peers().process(self.peer), &key?).ok();
+                *service.rdma.targets.entry(self.window).or_default().entry(self.peer).or_insert_with(open)
+            })
+        })
+    }
+
+    /// Starts a put or a get of the contiguous bytes at `offset`. `promise` completes when the origin's are free.
+    pub fn start_rdma(self, target: RemoteMemory, offset: usize, transfer: &Transfer, promise: Option<Promise>) {
+        let access = if transfer.action == Action::Put { Access::Put } else { Access::Get };
+        let local = transfer.local().slice(0, transfer.len);
+        with_service(|service, router| {
+            let rdma = &mut service.rdma;
+            rdma.accesses += 1;
+            rdma.incomplete.insert(self.peer, rdma.accesses);
+            let token = promise.map(|promise| Token(rdma.promises.insert(promise) as u32));
+            router.network().expect("a target comes from a port").access(access, target, offset, &local, token);
+        });
+    }
+}
+
+/// Completes, at both ends, the accesses to the processes that are `wanted`.
+pub fn flush_rdma(wanted: impl Fn(Peer) -> bool) {
+    let flushes = with_service(|service, router| {
+        let flush = |(&process, &last): (&Peer, &u64)| {
+            let port = router.network().filter(|_| wanted(process))?;
+            let (request, promise) = Request::promise();
+            port.flush(pool().peers().process(process), Token(service.rdma.promises.insert(promise) as u32));
+            Some((process, last, request))
+        };
+        Vec::from_iter(service.rdma.incomplete.iter().filter_map(flush))
+    });
+    for (process, last, request) in flushes {
+        request.settle();
+        with_service(|service, _| {
+            if service.rdma.incomplete.get(&process) == Some(&last) {
+                service.rdma.incomplete.remove(&process);
+            }
+        });
     }
 }

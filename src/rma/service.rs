@@ -1,10 +1,10 @@
 //! The default worker's service: hands each frame to this process's part as an origin or as a target.
 
 use super::frames::Frame;
-use super::network::Network;
 use super::origin::{Expected, Origin};
-use super::site::not_attached;
-use super::target::{Data, Host};
+use super::rdma::Rdma;
+use super::state::not_attached;
+use super::target::{Data, Target};
 use crate::datatype::Buffer;
 use crate::job::{Peer, Peers};
 use crate::launch::fatal::fatal;
@@ -20,19 +20,19 @@ pub struct Service {
     node: &'static Node,
     peers: &'static Peers,
     pub(super) origin: Origin,
-    pub(super) host: Host,
-    pub(super) network: Network,
+    pub(super) target: Target,
+    pub(super) rdma: Rdma,
 }
 
 impl worker::Service for Service {
     fn progress(&mut self, router: &mut Router, server: Server) -> Activity {
-        self.poll(router, server).max(self.origin.chase(self.node, router.peers()))
+        self.poll(router, server).max(self.origin.wake_overdue(self.node, router.peers()))
     }
 }
 
 impl Service {
     pub fn new(node: &'static Node, peers: &'static Peers) -> Self {
-        Service { node, peers, origin: Origin::default(), host: Host::default(), network: Network::default() }
+        Service { node, peers, origin: Origin::default(), target: Target::default(), rdma: Rdma::default() }
     }
 
     /// Serves the frames that have come, and sends the replies that fit.
@@ -46,10 +46,10 @@ impl Service {
                         peers.process(from)
                     ))
                 });
-                // Nothing would wake the helper for frames that the network has already handed over.
+                // Nothing would wake the progress thread for frames that the network has already delivered.
                 if payload.may_stay() { flow } else { Flow::Continue }
             });
-            if self.host.outbox.is_empty() {
+            if self.target.outbox.is_empty() {
                 break;
             }
             self.send_replies(router, server);
@@ -58,39 +58,39 @@ impl Service {
             router.acknowledge();
         }
         if router.has_work() {
-            let promises = &mut self.network.promises;
+            let promises = &mut self.rdma.promises;
             activity |= router
                 .flush(|Token(key), result| promises.remove(key as usize).complete(result.map(|()| Status::EMPTY)));
         }
         activity
     }
 
-    /// `None` for a frame that is malformed, or that names a window which does not exist. It asks for a pause where
-    /// somebody waits, since a look at the next slot may miss the cache.
+    /// Handles one frame. Returns `None` if it is malformed, or names a window that does not exist. It pauses the poll
+    /// when a reply or a waiting call is ready, since looking at the next slot may miss the cache.
     #[inline(always)]
     pub(super) fn serve(&mut self, from: Peer, header: Header, payload: Payload, server: Server) -> Option<Flow> {
-        let Service { origin, host, .. } = self;
+        let Service { origin, target, .. } = self;
         match Frame::decode(header)? {
             Frame::Access { action, space, offset, len } => {
-                host.access(from, (action, space, offset, len), payload)?;
+                target.access(from, (action, space, offset, len), payload)?;
             }
-            Frame::Describe { serial } => host.describe(from, serial, payload),
+            Frame::Describe { serial } => target.describe(from, serial, payload),
             Frame::Select { serial, window, offset } => {
-                host.describe(from, serial, payload);
-                host.select(from, serial, window, offset)?;
+                target.describe(from, serial, payload);
+                target.select(from, serial, window, offset)?;
             }
-            Frame::Flush => host.reply(from, Frame::Answer),
-            Frame::Ping => host.reply(from, Frame::Echo { server }),
+            Frame::Flush => target.reply(from, Frame::Answer),
+            Frame::Ping => target.reply(from, Frame::Pong { server }),
             Frame::Key { window } => {
-                host.site(window)?;
-                host.outbox.push((from, Frame::Answer, Data::Key { window }));
+                target.state(window)?;
+                target.outbox.push((from, Frame::Answer, Data::Key { window }));
             }
-            Frame::Lock { window, kind } => host.lock(from, window, kind)?,
+            Frame::Lock { window, kind } => target.lock(from, window, kind)?,
             Frame::Unlock { window } => {
-                host.unlock(from, window)?;
-                host.reply(from, Frame::Answer);
+                target.unlock(from, window)?;
+                target.reply(from, Frame::Answer);
             }
-            Frame::Vacated { window } => host.grant(window),
+            Frame::Released { window } => target.grant(window),
             Frame::Answer => {
                 let Expected { into, promise, .. } = origin.answered(from)?;
                 payload.unpack(&into, 0);
@@ -98,21 +98,21 @@ impl Service {
                 return Some(if origin.awaits(from) { Flow::Continue } else { Flow::Pause });
             }
             Frame::Refused { window, offset, answered } => {
-                let (site, error) = (host.site(window)?, not_attached(self.peers.process(from), offset));
+                let (state, error) = (target.state(window)?, not_attached(self.peers.process(from), offset));
                 match if answered { origin.answered(from)? } else { Expected::default() } {
-                    Expected { promise: Some(promise), .. } => promise.complete(Err(site.meta.blame(error))),
+                    Expected { promise: Some(promise), .. } => promise.complete(Err(state.meta.blame(error))),
                     Expected { covered: true, .. } => {}
-                    Expected { .. } => site.note_refusal(error),
+                    Expected { .. } => state.note_refusal(error),
                 }
             }
             Frame::Granted { window } => origin.grant(window, from),
-            Frame::Echo { server } => origin.echoed(from, server),
+            Frame::Pong { server } => origin.note_pong(from, server),
         }
-        Some(if host.outbox.is_empty() { Flow::Continue } else { Flow::Pause })
+        Some(if target.outbox.is_empty() { Flow::Continue } else { Flow::Pause })
     }
 
     fn send_replies(&mut self, router: &mut Router, server: Server) {
-        let mut outbox = std::mem::take(&mut self.host.outbox);
+        let mut outbox = std::mem::take(&mut self.target.outbox);
         for (to, frame, data) in outbox.drain(..) {
             if let Data::Inline(bytes, len) = &data
                 && let Header { kind, words } = frame.encode()
@@ -123,7 +123,7 @@ impl Service {
             let body = match &data {
                 Data::Inline(bytes, len) => Body::Bytes(&bytes[..*len]),
                 Data::Large(buffer) => Body::whole(buffer),
-                Data::Key { window } => Body::Bytes(self.host.key(router, *window).unwrap_or_default()),
+                Data::Key { window } => Body::Bytes(self.target.key(router, *window).unwrap_or_default()),
             };
             if body.size() > router.max_payload(to) {
                 fatal(format_args!("{} asked for {} bytes in one frame", self.peers.process(to), body.size()));
@@ -134,11 +134,12 @@ impl Service {
             }
             let buffer = if let Data::Large(buffer) = &data { buffer.clone() } else { Buffer::from_vec(body.to_vec()) };
             router.backlog.send(to, frame.encode(), buffer, None);
-            // The program may leave the library before there is room, and only a neighbour could summon the helper.
+            // The program may leave the library before there is room, and only a local peer could wake our progress
+            // thread.
             if server == Server::Program && router.is_remote(to) {
                 self.node.doorbells.own_progress_thread().wake();
             }
         }
-        self.host.outbox = outbox;
+        self.target.outbox = outbox;
     }
 }

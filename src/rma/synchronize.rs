@@ -7,11 +7,11 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::fence;
 
-use super::LockKind;
 use super::epoch::Held;
-use super::origin::Completion;
+use super::lock::LockKind;
+use super::origin::FlushKind;
+use super::remote;
 use super::window::Window;
-use super::{network, remote};
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::error;
@@ -29,7 +29,8 @@ const COMPLETED: i32 = 1;
 /// Of the calls that have nothing to wait for, one in so many progresses everything.
 const CALLS_PER_TEST: u32 = 256;
 
-/// A program that polls a window is waiting, perhaps for a rank that needs its messages to move, or its core.
+/// Progresses everything now and then. A program that polls a window may be waiting for a rank that needs this
+/// process's messages to move, or needs its core.
 #[inline(always)]
 fn poll_now_and_then() {
     thread_local! {
@@ -47,28 +48,20 @@ fn test_everything() {
 }
 
 impl Window {
-    /// Orders this thread's loads and stores, and lets in the accesses that have come.
+    /// Orders this thread's loads and stores, and serves the frames that have come.
     #[inline(always)]
     pub fn sync(&self) {
         fence(SeqCst);
-        if self.served {
+        if self.uses_frames {
             pool().progress(0);
         }
         poll_now_and_then();
     }
 
-    /// Comes with any access to memory that this process addresses, other than a load or an atomic.
-    #[inline(always)]
-    pub(super) fn note_stores(&self) {
-        if !self.stored.load(Relaxed) {
-            self.stored.store(true, Relaxed);
-        }
-    }
-
     /// Flushes, if the window is all in this node's shared memory and the call is right. Otherwise does nothing.
     #[inline(always)]
-    pub fn flush_express(&self, rank: i32) -> Option<()> {
-        if self.served || rank as usize >= self.neighbours.len() || !self.epochs.is_locked(Some(rank as usize)) {
+    pub fn try_flush(&self, rank: i32) -> Option<()> {
+        if self.uses_frames || rank as usize >= self.locals.len() || !self.epochs.is_locked(Some(rank as usize)) {
             return None;
         }
         // A fence costs as much as the access. On x86 loads keep their order, and an atomic is a fence already.
@@ -83,22 +76,22 @@ impl Window {
     }
 
     #[inline]
-    fn complete_at(&self, rank: usize, completion: Completion) -> Result<()> {
+    fn complete_at(&self, rank: usize, kind: FlushKind) -> Result<()> {
         if rank == self.rank() || self.memory_of(rank).is_some() {
             self.sync();
             return Ok(());
         }
         let process = self.remote(rank).peer;
-        self.settle_network(|other| other == process);
-        remote::complete(process, completion);
+        self.flush_rdma(|other| other == process);
+        remote::complete(process, kind);
         poll_now_and_then();
-        self.site.report_refusal()
+        self.state.report_refusal()
     }
 
     #[inline]
-    fn settle_network(&self, wanted: impl Fn(Peer) -> bool) {
-        if self.neighbours.len() < self.comm.size() {
-            network::settle(wanted);
+    fn flush_rdma(&self, wanted: impl Fn(Peer) -> bool) {
+        if self.locals.len() < self.comm.size() {
+            remote::flush_rdma(wanted);
         }
     }
 
@@ -106,34 +99,34 @@ impl Window {
         self.group().contains(pool().peers().process(peer))
     }
 
-    fn complete_everywhere(&self, completion: Completion) -> Result<()> {
-        if self.served {
-            self.settle_network(|peer| self.includes(peer));
-            remote::complete_all(|peer| self.includes(peer), completion);
+    fn complete_everywhere(&self, kind: FlushKind) -> Result<()> {
+        if self.uses_frames {
+            self.flush_rdma(|peer| self.includes(peer));
+            remote::complete_all(|peer| self.includes(peer), kind);
         }
         self.sync();
-        self.site.report_refusal()
+        self.state.report_refusal()
     }
 
     #[inline]
-    pub fn flush(&self, rank: i32, completion: Completion) -> Result<()> {
+    pub fn flush(&self, rank: i32, kind: FlushKind) -> Result<()> {
         let rank = self.check_rank("rank", rank)?;
         if !self.epochs.is_locked(Some(rank)) {
             return Err(error!(RmaSync, "rank is {rank}, which this process has not locked"));
         }
-        self.complete_at(rank, completion)
+        self.complete_at(rank, kind)
     }
 
-    pub fn flush_all(&self, completion: Completion) -> Result<()> {
+    pub fn flush_all(&self, kind: FlushKind) -> Result<()> {
         if !self.epochs.is_locked(None) {
             return Err(error!(RmaSync, "this process has locked no rank of the window"));
         }
-        self.complete_everywhere(completion)
+        self.complete_everywhere(kind)
     }
 
     pub fn fence(&self, accesses_follow: bool) -> Result<()> {
         self.epochs.fence(accesses_follow)?;
-        let completed = self.complete_everywhere(Completion::Remote);
+        let completed = self.complete_everywhere(FlushKind::Remote);
         self.comm.team().barrier().and(completed)
     }
 
@@ -174,7 +167,7 @@ impl Window {
 
     pub fn complete(&self) -> Result<()> {
         let targets = self.epochs.complete()?;
-        let completed = self.complete_everywhere(Completion::Remote);
+        let completed = self.complete_everywhere(FlushKind::Remote);
         self.notify(&targets, COMPLETED).and(completed)
     }
 
@@ -203,13 +196,13 @@ impl Window {
     pub fn unlock(&self, rank: i32) -> Result<()> {
         let rank = self.check_rank("rank", rank)?;
         let held = self.epochs.held(rank)?;
-        if held.is_some() && self.place_of(rank).is_none() {
+        if held.is_some() && self.local_index(rank).is_none() {
             let remote = self.remote(rank);
-            network::settle(|process| process == remote.peer);
+            remote::flush_rdma(|process| process == remote.peer);
             remote.unlock();
         }
-        let completed = self.complete_at(rank, Completion::Remote);
-        held.zip(self.place_of(rank)).inspect(|&(kind, place)| self.release(place, kind));
+        let completed = self.complete_at(rank, FlushKind::Remote);
+        held.zip(self.local_index(rank)).inspect(|&(kind, index)| self.release(index, kind));
         self.epochs.unlock(rank).and(completed)
     }
 
@@ -225,18 +218,18 @@ impl Window {
     pub fn unlock_all(&self) -> Result<()> {
         let held = self.epochs.unlock_all()?;
         if held.is_some() {
-            self.settle_network(|peer| self.includes(peer));
-            let far = (0..self.comm.size()).filter(|&rank| self.place_of(rank).is_none());
+            self.flush_rdma(|peer| self.includes(peer));
+            let far = (0..self.comm.size()).filter(|&rank| self.local_index(rank).is_none());
             far.for_each(|rank| self.remote(rank).unlock());
         }
-        let completed = self.complete_everywhere(Completion::Remote);
-        held.inspect(|&kind| (0..self.neighbours.len()).for_each(|place| self.release(place, kind)));
+        let completed = self.complete_everywhere(FlushKind::Remote);
+        held.inspect(|&kind| (0..self.locals.len()).for_each(|index| self.release(index, kind)));
         completed
     }
 
     fn acquire(&self, rank: usize, kind: LockKind) {
-        let Some(place) = self.place_of(rank) else { return self.remote(rank).lock(kind) };
-        let (lock, waiters) = (&self.site.commons.seat(place).lock, &self.site.commons.own().waiters);
+        let Some(index) = self.local_index(rank) else { return self.remote(rank).lock(kind) };
+        let (lock, waiters) = (&self.state.region.block(index).lock, &self.state.region.own().waiters);
         let ticket = lock.request(kind);
         if !lock.admits(ticket) {
             waiters.fetch_add(1, SeqCst);
@@ -245,12 +238,12 @@ impl Window {
         }
     }
 
-    fn release(&self, place: usize, kind: LockKind) {
-        let seat = self.site.commons.seat(place);
-        if seat.lock.release(kind) {
-            self.site.commons.wake_waiters();
-            if seat.proxies.load(SeqCst) > 0 {
-                self.remote(self.neighbours[place].rank).vacate();
+    fn release(&self, index: usize, kind: LockKind) {
+        let block = self.state.region.block(index);
+        if block.lock.release(kind) {
+            self.state.region.wake_waiters();
+            if block.remote_waiters.load(SeqCst) > 0 {
+                self.remote(self.locals[index].rank).notify_release();
             }
         }
     }

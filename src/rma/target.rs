@@ -7,13 +7,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::LockKind;
 use super::atomic::{self, Update, WIDEST_INTEGER};
-use super::frames::{Action, Frame, Space};
-use super::lock::Ticket;
+use super::frames::{Action, Frame, MAX_KEY, Space};
+use super::lock::{LockKind, Ticket};
 use super::memory::{Memory, within};
-use super::network::KEY_ROOM;
-use super::site::Site;
+use super::state::WindowState;
 use crate::base::collections::HashMap;
 use crate::datatype::{Buffer, Layout};
 use crate::job::Peer;
@@ -45,10 +43,10 @@ impl Data {
     }
 }
 
-struct Hosted {
+struct OpenWindow {
     /// Made when another node first asks for it, and dropped before the memory.
     registration: Option<Box<dyn Registration>>,
-    site: Arc<Site>,
+    state: Arc<WindowState>,
     /// The processes on whose behalf we wait for our own lock, in the order of their tickets.
     waiting: VecDeque<(Peer, Ticket)>,
     holding: HashMap<Peer, LockKind>,
@@ -62,8 +60,8 @@ struct Selection {
 }
 
 #[derive(Default)]
-pub struct Host {
-    windows: HashMap<u64, Hosted>,
+pub struct Target {
+    windows: HashMap<u64, OpenWindow>,
     /// By origin and serial number.
     descriptions: HashMap<(Peer, u64), Vec<u8>>,
     selections: HashMap<(Peer, u64), Selection>,
@@ -82,18 +80,18 @@ fn grown(scratch: &mut Buffer, len: usize) -> &Buffer {
     scratch
 }
 
-impl Host {
-    pub fn open(&mut self, site: Arc<Site>) {
+impl Target {
+    pub fn open(&mut self, state: Arc<WindowState>) {
         let (registration, waiting, holding) = Default::default();
-        self.windows.insert(site.id, Hosted { registration, site, waiting, holding });
+        self.windows.insert(state.id, OpenWindow { registration, state, waiting, holding });
     }
 
     pub fn close(&mut self, window: u64) {
         self.windows.remove(&window);
     }
 
-    pub fn site(&self, window: u64) -> Option<&Site> {
-        self.windows.get(&window).map(|hosted| &*hosted.site)
+    pub fn state(&self, window: u64) -> Option<&WindowState> {
+        self.windows.get(&window).map(|open| &*open.state)
     }
 
     pub fn reply(&mut self, to: Peer, frame: Frame) {
@@ -102,11 +100,11 @@ impl Host {
 
     /// Registers a window's memory with the network, if that can be done, and returns its key.
     pub fn key(&mut self, router: &mut Router, window: u64) -> Option<&[u8]> {
-        let Hosted { registration, site, .. } = self.windows.get_mut(&window)?;
-        if let (None, Memory::Fixed(memory)) = (&registration, &site.memory) {
+        let OpenWindow { registration, state, .. } = self.windows.get_mut(&window)?;
+        if let (None, Memory::Fixed(memory)) = (&registration, &state.memory) {
             *registration = router.network().filter(|_| !memory.is_empty())?.register(memory).ok();
         }
-        Some(registration.as_ref()?.key()).filter(|key| key.len() <= KEY_ROOM)
+        Some(registration.as_ref()?.key()).filter(|key| key.len() <= MAX_KEY)
     }
 
     pub fn describe(&mut self, from: Peer, serial: u64, payload: Payload) {
@@ -115,7 +113,7 @@ impl Host {
 
     pub fn select(&mut self, from: Peer, serial: u64, window: u64, offset: isize) -> Option<()> {
         let layout = Layout::decode(&mut &self.descriptions.remove(&(from, serial))?[..]).ok()?;
-        let bytes = self.site(window)?.memory.select(offset, layout);
+        let bytes = self.state(window)?.memory.select(offset, layout);
         self.selections.insert((from, serial), Selection { window, offset, bytes });
         Some(())
     }
@@ -125,7 +123,7 @@ impl Host {
     fn locate(&mut self, from: Peer, space: Space, offset: isize, len: usize) -> Option<Selection> {
         match space {
             Space::Window(window) => {
-                Some(Selection { window, offset, bytes: self.site(window)?.memory.run(offset, len) })
+                Some(Selection { window, offset, bytes: self.state(window)?.memory.run(offset, len) })
             }
             Space::Selection { serial, last } => {
                 let whole = self.selections.get(&(from, serial))?;
@@ -161,7 +159,7 @@ impl Host {
             self.reply(from, Frame::Refused { window, offset, answered: action.is_answered() });
             return Some(());
         };
-        let entrance = || Some(self.windows.get(&window)?.site.commons.service_entrance());
+        let entrance = || Some(self.windows.get(&window)?.state.region.service_entrance());
         let data = match action {
             Action::Put => {
                 payload.unpack(&target, 0);
@@ -198,30 +196,31 @@ impl Host {
         Some(())
     }
 
-    /// Makes the usual fetching update with one instruction, or changes nothing. It starts the bytes given.
+    /// Makes a fetching update of one word with one atomic, or changes nothing. The result starts with the former
+    /// value.
     #[inline(always)]
     fn fetch_word(&self, update: Update, window: u64, offset: isize, operand: Payload) -> Option<[u8; INLINE]> {
         let update = Update::simple(update.op(), update.element()).filter(|_| operand.size() == update.unit())?;
-        let Site { memory: Memory::Fixed(memory), commons, .. } = self.site(window)? else { return None };
+        let WindowState { memory: Memory::Fixed(memory), region, .. } = self.state(window)? else { return None };
         let (target, mut bytes) = (memory.span()?.within(offset as usize, operand.size())?, [0; INLINE]);
         operand.read(&mut bytes);
-        update.exchange_word(&commons.service_entrance(), target, &mut bytes).map(|()| bytes)
+        update.exchange_word(&region.service_entrance(), target, &mut bytes).map(|()| bytes)
     }
 
     pub fn lock(&mut self, from: Peer, window: u64, kind: LockKind) -> Option<()> {
-        let hosted = self.windows.get_mut(&window)?;
-        let seat = hosted.site.commons.own();
-        // Before the ticket is taken, so that a neighbour who releases the lock after that knows to tell us.
-        seat.proxies.fetch_add(1, SeqCst);
-        hosted.waiting.push_back((from, seat.lock.request(kind)));
+        let open = self.windows.get_mut(&window)?;
+        let block = open.state.region.own();
+        // Counted before the ticket is taken, so that a local peer that releases the lock after that knows to tell us.
+        block.remote_waiters.fetch_add(1, SeqCst);
+        open.waiting.push_back((from, block.lock.request(kind)));
         self.grant(window);
         Some(())
     }
 
     pub fn unlock(&mut self, from: Peer, window: u64) -> Option<()> {
-        let Hosted { site, holding, .. } = self.windows.get_mut(&window)?;
-        if site.commons.own().lock.release(holding.remove(&from)?) {
-            site.commons.wake_waiters();
+        let OpenWindow { state, holding, .. } = self.windows.get_mut(&window)?;
+        if state.region.own().lock.release(holding.remove(&from)?) {
+            state.region.wake_waiters();
             self.grant(window);
         }
         Some(())
@@ -229,10 +228,10 @@ impl Host {
 
     /// Tells the waiting processes whose turn has come, if the window still exists.
     pub fn grant(&mut self, window: u64) {
-        let Some(Hosted { site, waiting, holding, .. }) = self.windows.get_mut(&window) else { return };
-        let seat = site.commons.own();
-        while let Some((process, ticket)) = waiting.pop_front_if(|&mut (_, ticket)| seat.lock.admits(ticket)) {
-            seat.proxies.fetch_sub(1, SeqCst);
+        let Some(OpenWindow { state, waiting, holding, .. }) = self.windows.get_mut(&window) else { return };
+        let block = state.region.own();
+        while let Some((process, ticket)) = waiting.pop_front_if(|&mut (_, ticket)| block.lock.admits(ticket)) {
+            block.remote_waiters.fetch_sub(1, SeqCst);
             holding.insert(process, ticket.kind);
             self.outbox.push((process, Frame::Granted { window }, Data::NONE));
         }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::commons::Commons;
 use super::frames::{Action, Frame, Space};
 use super::memory::Memory;
-use super::plan::{Plan, Wish};
-use super::site::Site;
+use super::memory_map::{MemoryMap, Requirements};
+use super::region::SharedRegion;
+use super::state::WindowState;
 use super::target::Data;
 use super::{LockKind, Service, Shape};
 use crate::datatype::{Buffer, Layout};
@@ -22,9 +22,9 @@ use crate::worker::Server;
 const WINDOW: u64 = 1;
 const SIZE: usize = 64;
 
-struct Rig {
+struct Fixture {
     service: Service,
-    site: Arc<Site>,
+    state: Arc<WindowState>,
     /// The window is its middle third.
     memory: Buffer,
 }
@@ -36,25 +36,26 @@ fn numbered_peers() -> Peers {
     peers
 }
 
-impl Rig {
-    fn new() -> Rig {
+impl Fixture {
+    fn new() -> Fixture {
         thread_local! {
             static NODE: &'static Node = Node::simulate(1, false)[0];
         }
-        let (node, len) = (NODE.with(|&node| node), Commons::front_size(1));
-        let commons =
-            Commons::join(node, [node.me()].into(), node.memory.allocate(len).unwrap().offset(), len, 0..0).unwrap();
+        let (node, len) = (NODE.with(|&node| node), SharedRegion::header_size(1));
+        let region =
+            SharedRegion::join(node, [node.me()].into(), node.memory.allocate(len).unwrap().offset(), len, 0..0)
+                .unwrap();
         let memory = Buffer::from_vec(vec![0; 3 * SIZE]);
-        let site = Arc::new(Site::new(WINDOW, Memory::Fixed(memory.slice(SIZE, SIZE)), commons));
+        let state = Arc::new(WindowState::new(WINDOW, Memory::Fixed(memory.slice(SIZE, SIZE)), region));
         let mut service = Service::new(node, Box::leak(Box::new(numbered_peers())));
-        service.host.open(site.clone());
-        Rig { service, site, memory }
+        service.target.open(state.clone());
+        Fixture { service, state, memory }
     }
 
     /// The replies, and whom they are for. `None` if the frame makes no sense.
     fn deliver(&mut self, from: u32, frame: Frame, payload: &[u8]) -> Option<Vec<(u32, Frame)>> {
         self.service.serve(Peer::at(from as usize), frame.encode(), payload.into(), Server::Program)?;
-        Some(self.service.host.outbox.drain(..).map(|(to, frame, _)| (to.index() as u32, frame)).collect())
+        Some(self.service.target.outbox.drain(..).map(|(to, frame, _)| (to.index() as u32, frame)).collect())
     }
 
     /// Who is granted the lock in reply to `frame`.
@@ -65,41 +66,41 @@ impl Rig {
 }
 
 #[test]
-fn other_nodes_and_neighbours_wait_in_one_line() {
+fn local_and_remote_requests_share_one_queue() {
     let [shared, exclusive] = [LockKind::Shared, LockKind::Exclusive].map(|kind| Frame::Lock { window: WINDOW, kind });
-    let (unlock, mut rig) = (Frame::Unlock { window: WINDOW }, Rig::new());
-    let site = rig.site.clone();
-    let lock = &site.commons.own().lock;
-    assert_eq!(rig.grants(1, shared), [1]);
-    let neighbour = lock.request(LockKind::Exclusive);
-    (2..1000).for_each(|reader| assert_eq!(rig.grants(reader, shared), []));
-    assert_eq!(rig.grants(1000, exclusive), []);
-    assert!(!lock.admits(neighbour));
+    let (unlock, mut fixture) = (Frame::Unlock { window: WINDOW }, Fixture::new());
+    let state = fixture.state.clone();
+    let lock = &state.region.own().lock;
+    assert_eq!(fixture.grants(1, shared), [1]);
+    let local = lock.request(LockKind::Exclusive);
+    (2..1000).for_each(|reader| assert_eq!(fixture.grants(reader, shared), []));
+    assert_eq!(fixture.grants(1000, exclusive), []);
+    assert!(!lock.admits(local));
 
-    assert_eq!(rig.grants(1, unlock), []);
-    assert!(lock.admits(neighbour) && lock.release(LockKind::Exclusive));
-    assert_eq!(rig.grants(0, Frame::Vacated { window: WINDOW }), Vec::from_iter(2..1000));
-    (3..1000).rev().for_each(|reader| assert_eq!(rig.grants(reader, unlock), []));
-    assert_eq!(rig.grants(2, unlock), [1000]);
-    assert_eq!(rig.deliver(2, unlock, &[]), None);
+    assert_eq!(fixture.grants(1, unlock), []);
+    assert!(lock.admits(local) && lock.release(LockKind::Exclusive));
+    assert_eq!(fixture.grants(0, Frame::Released { window: WINDOW }), Vec::from_iter(2..1000));
+    (3..1000).rev().for_each(|reader| assert_eq!(fixture.grants(reader, unlock), []));
+    assert_eq!(fixture.grants(2, unlock), [1000]);
+    assert_eq!(fixture.deliver(2, unlock, &[]), None);
 }
 
 #[test]
 fn a_selection_that_leaves_the_window_is_refused_whole() {
-    let (mut rig, mut encoding) = (Rig::new(), Vec::new());
+    let (mut fixture, mut encoding) = (Fixture::new(), Vec::new());
     Layout::run(1).repeat(2, SIZE as isize - 1).unwrap().encode(&mut encoding);
     let (first, rest) = encoding.split_at(5);
     for (offset, refusals) in [(1, 1), (0, 0)] {
-        assert_eq!(rig.memory.to_vec(), [0; 3 * SIZE]);
-        rig.deliver(1, Frame::Describe { serial: 7 }, first).unwrap();
-        rig.deliver(1, Frame::Select { serial: 7, window: WINDOW, offset }, rest).unwrap();
+        assert_eq!(fixture.memory.to_vec(), [0; 3 * SIZE]);
+        fixture.deliver(1, Frame::Describe { serial: 7 }, first).unwrap();
+        fixture.deliver(1, Frame::Select { serial: 7, window: WINDOW, offset }, rest).unwrap();
         for (offset, last) in [(0, false), (1, true)] {
             let put =
                 Frame::Access { action: Action::Put, space: Space::Selection { serial: 7, last }, offset, len: 1 };
-            assert_eq!(rig.deliver(1, put, &[9]).unwrap().len(), refusals);
+            assert_eq!(fixture.deliver(1, put, &[9]).unwrap().len(), refusals);
         }
     }
-    let written = rig.memory.to_vec().into_iter().enumerate().filter(|&(_, byte)| byte != 0);
+    let written = fixture.memory.to_vec().into_iter().enumerate().filter(|&(_, byte)| byte != 0);
     assert_eq!(Vec::from_iter(written), [(SIZE, 9), (2 * SIZE - 1, 9)]);
 }
 
@@ -119,7 +120,7 @@ fn damaged_layout(rng: &mut fuzz::Rng) -> Vec<u8> {
 #[test]
 fn fuzz_frames_of_windows() {
     fuzz::run(100, |rng| {
-        let mut rig = Rig::new();
+        let mut fixture = Fixture::new();
         for _ in 0..200 {
             let (len, flags) = (fuzz::word(rng, 4) << rng.u8(..5), rng.u64(..4) << 16);
             let access = rng.u64(..16) | rng.u64(..90) << 8 | flags | len << 18;
@@ -129,14 +130,14 @@ fn fuzz_frames_of_windows() {
                 Some(Frame::Select { .. }) => damaged_layout(rng),
                 _ => vec![0xff; [0, 32, len as usize % 256, len as usize % 256][rng.usize(..4)]],
             };
-            rig.service.serve(Peer::at(rng.usize(1..3)), header, payload[..].into(), Server::ProgressThread);
-            for (_, _, data) in rig.service.host.outbox.drain(..) {
+            fixture.service.serve(Peer::at(rng.usize(1..3)), header, payload[..].into(), Server::ProgressThread);
+            for (_, _, data) in fixture.service.target.outbox.drain(..) {
                 if let Data::Large(bytes) = data {
                     bytes.slice(0, bytes.len().min(1000)).to_vec();
                 }
             }
         }
-        let memory = rig.memory.to_vec();
+        let memory = fixture.memory.to_vec();
         assert_eq!([&memory[..SIZE], &memory[2 * SIZE..]], [&[0; SIZE]; 2]);
     });
 }
@@ -152,31 +153,31 @@ proptest! {
     fn no_frame_reaches_past_the_window(
         frames in prop::collection::vec((0..18u8, word(), (0..15u64, 0..90u64, word()), any::<bool>()), 100),
     ) {
-        let mut rig = Rig::new();
+        let mut fixture = Fixture::new();
         for (kind, offset, (op, element, len), has_payload) in frames {
             let header = Header { kind, words: [WINDOW, offset, op | element << 8 | len << 18] };
             let payload = vec![1; if has_payload { len as usize % 256 } else { 0 }];
-            rig.service.serve(Peer::at(1), header, payload[..].into(), Server::ProgressThread);
+            fixture.service.serve(Peer::at(1), header, payload[..].into(), Server::ProgressThread);
             let frame = Frame::decode(header);
             prop_assert_eq!(frame.and_then(|frame| Frame::decode(frame.encode())), frame);
         }
-        let memory = rig.memory.to_vec();
+        let memory = fixture.memory.to_vec();
         prop_assert_eq!([&memory[..SIZE], &memory[2 * SIZE..]], [&[0; SIZE]; 2]);
     }
 
     #[test]
-    fn planned_parts_are_aligned_or_adjacent(
+    fn allocated_parts_are_aligned_or_adjacent(
         sizes in prop::collection::vec(0..10_000usize, 1..9), shift in 0..13usize, contiguous: bool,
     ) {
-        let wish = |&size| Wish { shape: Shape { size, unit: 1 }, alignment: 1 << shift, contiguous };
-        let plan = Plan::new(&Vec::from_iter(sizes.iter().map(wish))).unwrap();
-        let mut end = Commons::front_size(sizes.len());
-        for (part, &size) in plan.parts.iter().zip(&sizes) {
-            prop_assert!(part.len() == size && part.end <= plan.len);
+        let asked = |&size| Requirements { shape: Shape { size, unit: 1 }, alignment: 1 << shift, contiguous };
+        let map = MemoryMap::new(&Vec::from_iter(sizes.iter().map(asked))).unwrap();
+        let mut end = SharedRegion::header_size(sizes.len());
+        for (part, &size) in map.parts.iter().zip(&sizes) {
+            prop_assert!(part.len() == size && part.end <= map.len);
             let placed = if contiguous { part.start == end } else { part.start >= end && part.start % (1 << shift) == 0 };
             prop_assert!(placed);
             end = part.end;
         }
-        prop_assert!(Plan::new(&[wish(&(usize::MAX / 2)); 2]).is_none());
+        prop_assert!(MemoryMap::new(&[asked(&(usize::MAX / 2)); 2]).is_none());
     }
 }

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use super::create::Shape;
 use super::epoch::Epochs;
 use super::hints::Hints;
 use super::memory::{Attached, Memory};
 use super::remote::Remote;
-use super::site::Site;
+use super::state::WindowState;
 use crate::base::error::Result;
 use crate::comm::Comm;
 use crate::datatype::Buffer;
@@ -27,8 +27,15 @@ pub enum Flavor {
     Dynamic,
 }
 
-/// A rank on this node. Its index among them is that of its seat.
-pub(super) struct Neighbour {
+/// The size of one rank's memory and its displacement unit, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub size: usize,
+    pub unit: usize,
+}
+
+/// A rank of the window that is on this node.
+pub(super) struct LocalTarget {
     pub rank: usize,
     pub unit: usize,
     /// Its memory, if this process can address it.
@@ -36,20 +43,20 @@ pub(super) struct Neighbour {
 }
 
 pub struct Window {
-    /// In the order of their ranks.
-    pub(super) neighbours: Box<[Neighbour]>,
-    pub(super) first_neighbour: usize,
+    /// By local index, which is in the order of their ranks.
+    pub(super) locals: Box<[LocalTarget]>,
+    pub(super) first_local: usize,
     pub(super) epochs: Epochs,
     /// Whether some rank's memory is reached by frames.
-    pub(super) served: bool,
+    pub(super) uses_frames: bool,
     /// Whether this process may have stored to a target's memory since its last fence.
     pub(super) stored: AtomicBool,
-    pub(super) site: Arc<Site>,
-    /// Of each rank, or just one if all are alike.
+    pub(super) state: Arc<WindowState>,
+    /// One for each rank, or a single one if all are equal.
     pub(super) shapes: Box<[Shape]>,
-    /// The window's own, for fences and for the notices of posts and completions.
+    /// A private communicator, for fences and for the messages of `MPI_Win_post` and `MPI_Win_complete`.
     pub(super) comm: Comm,
-    /// The receives of the notices that end the exposure epoch.
+    /// The receives for the origins' `MPI_Win_complete`, which end the exposure epoch.
     pub(super) completions: Mutex<Vec<Request>>,
     pub(super) flavor: Flavor,
     pub hints: Hints,
@@ -57,7 +64,7 @@ pub struct Window {
 
 impl Window {
     pub fn meta(&self) -> &Meta {
-        &self.site.meta
+        &self.state.meta
     }
 
     pub fn flavor(&self) -> Flavor {
@@ -86,28 +93,36 @@ impl Window {
         *self.shapes.get(rank).unwrap_or(&self.shapes[0])
     }
 
-    /// The seat of `rank` and what we know of it, if it follows the node's first rank without a gap, as most do.
+    /// Finds a local `rank` and its local index without a search. That works if the node's ranks are consecutive.
     #[inline(always)]
-    pub(super) fn neighbour_in_line(&self, rank: usize) -> Option<(usize, &Neighbour)> {
-        let place = rank.wrapping_sub(self.first_neighbour);
-        Some((place, self.neighbours.get(place).filter(|neighbour| neighbour.rank == rank)?))
+    pub(super) fn find_consecutive(&self, rank: usize) -> Option<(usize, &LocalTarget)> {
+        let index = rank.wrapping_sub(self.first_local);
+        Some((index, self.locals.get(index).filter(|local| local.rank == rank)?))
     }
 
-    /// The seat of `rank`, if it is on this node.
+    /// The local index of `rank`, if it is on this node.
     #[inline]
-    pub(super) fn place_of(&self, rank: usize) -> Option<usize> {
-        let in_line = self.neighbour_in_line(rank).map(|(place, _)| place);
-        in_line.or_else(|| self.neighbours.binary_search_by_key(&rank, |neighbour| neighbour.rank).ok())
+    pub(super) fn local_index(&self, rank: usize) -> Option<usize> {
+        let consecutive = self.find_consecutive(rank).map(|(index, _)| index);
+        consecutive.or_else(|| self.locals.binary_search_by_key(&rank, |local| local.rank).ok())
     }
 
     #[inline]
     pub(super) fn remote(&self, rank: usize) -> Remote {
-        Remote { peer: self.comm.channel.peer(rank), window: self.site.id, dynamic: self.flavor == Flavor::Dynamic }
+        Remote { peer: self.comm.channel.peer(rank), window: self.state.id, dynamic: self.flavor == Flavor::Dynamic }
+    }
+
+    /// Makes the next flush fence. Every direct access calls this, except the fast paths for loads and atomics.
+    #[inline(always)]
+    pub(super) fn note_stores(&self) {
+        if !self.stored.load(Relaxed) {
+            self.stored.store(true, Relaxed);
+        }
     }
 
     /// The memory of `rank`, if loads and stores of this process reach it.
     pub fn memory_of(&self, rank: usize) -> Option<&Buffer> {
-        self.neighbours[self.place_of(rank)?].memory.as_ref()
+        self.locals[self.local_index(rank)?].memory.as_ref()
     }
 
     /// [`memory_of`](Self::memory_of) and the displacement unit. No rank means the first one whose size is not zero.
@@ -123,7 +138,7 @@ impl Window {
     }
 
     fn attached(&self) -> Result<&Mutex<Attached>> {
-        match &self.site.memory {
+        match &self.state.memory {
             Memory::Attached(attached) => Ok(attached),
             Memory::Fixed(_) => Err(error!(RmaFlavor, "the window was not made by MPI_Win_create_dynamic")),
         }

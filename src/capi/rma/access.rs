@@ -1,35 +1,35 @@
 //! Puts, gets and accumulates, with a request or without.
 
-use super::somebody;
+use super::unless_null;
 use crate::capi::prelude::*;
 use crate::datatype::{Buffer, Datatype, Kind as Representation, Predefined};
 use crate::op::{Builtin, Op};
 use crate::request::Request;
-use crate::rma::{Target, Tracking, Window};
+use crate::rma::{TargetBuffer, Tracking, Window};
 
 /// The origin's side of an accumulate: its elements, and their datatype.
 type Operand<'a> = (Buffer, &'a Arc<Datatype>);
 
 /// `None` for `MPI_PROC_NULL`.
 #[inline(always)]
-fn target(rank: i32, displacement: Aint, count: Count, datatype: &Arc<Datatype>) -> Option<Target<'_>> {
-    somebody(rank).map(|rank| Target { rank, displacement, count, datatype })
+fn target(rank: i32, displacement: Aint, count: Count, datatype: &Arc<Datatype>) -> Option<TargetBuffer<'_>> {
+    unless_null(rank).map(|rank| TargetBuffer { rank, displacement, count, datatype })
 }
 
 /// A buffer on the origin's side.
 #[inline(always)]
-fn local(address: Address, count: Count, datatype: &Arc<Datatype>, target: Option<Target>) -> Result<Buffer> {
+fn local(address: Address, count: Count, datatype: &Arc<Datatype>, target: Option<TargetBuffer>) -> Result<Buffer> {
     address.buffer(address.used_count(count, target.is_some()), datatype)
 }
 
 #[inline(always)]
-fn put<T: Tracking>(origin: &Buffer, target: Option<Target>, win: &Window) -> Result<T> {
+fn put<T: Tracking>(origin: &Buffer, target: Option<TargetBuffer>, win: &Window) -> Result<T> {
     let Some(target) = target else { return Ok(T::done()) };
     win.put(origin, target)
 }
 
 #[inline(always)]
-fn get<T: Tracking>(origin: &Buffer, target: Option<Target>, win: &Window) -> Result<T> {
+fn get<T: Tracking>(origin: &Buffer, target: Option<TargetBuffer>, win: &Window) -> Result<T> {
     let Some(target) = target else { return Ok(T::done()) };
     win.get(origin, target)
 }
@@ -41,7 +41,7 @@ fn predefined(op: &Op) -> Result<Builtin> {
 
 /// Checks that the elements of one of the origin's buffers are those of the target.
 #[inline(always)]
-fn require_alike(name: &str, (buffer, datatype): &Operand, target: Target) -> Result<()> {
+fn require_alike(name: &str, (buffer, datatype): &Operand, target: TargetBuffer) -> Result<()> {
     let elements = |datatype: &Datatype| datatype.basic().map(Predefined::kind);
     let nothing = || buffer.is_empty() || target.count == 0 || target.datatype.size() == 0;
     if Arc::ptr_eq(datatype, target.datatype) || elements(datatype) == elements(target.datatype) || nothing() {
@@ -52,7 +52,7 @@ fn require_alike(name: &str, (buffer, datatype): &Operand, target: Target) -> Re
 }
 
 #[inline(always)]
-fn accumulate<T: Tracking>(origin: Operand, target: Option<Target>, op: &Op, win: &Window) -> Result<T> {
+fn accumulate<T: Tracking>(origin: Operand, target: Option<TargetBuffer>, op: &Op, win: &Window) -> Result<T> {
     let op = predefined(op)?;
     if op == Builtin::NoOp {
         return Err(error!(Op, "op is MPI_NO_OP, which is only for the calls that fetch"));
@@ -66,7 +66,7 @@ fn accumulate<T: Tracking>(origin: Operand, target: Option<Target>, op: &Op, win
 fn get_accumulate<T: Tracking>(
     (address, count, datatype): (ConstAddress, SignedCount, Handle<Datatype>),
     result: Operand,
-    target: Option<Target>,
+    target: Option<TargetBuffer>,
     op: &Op,
     win: &Window,
 ) -> Result<T> {

@@ -1,4 +1,5 @@
-//! The express twins of the accesses: first for memory that this process addresses, then for a neighbour's.
+//! The fast paths of the accesses. The first try is for memory that this process addresses, and the second (`AGAIN`)
+//! sends one frame to a local peer.
 
 use std::ffi::c_void;
 
@@ -7,10 +8,10 @@ use crate::abi::{MPI_Datatype, MPI_Op, MPI_Win, Word};
 use crate::capi::prelude::*;
 use crate::datatype::{Datatype, Span};
 use crate::op::{Builtin, Op};
-use crate::rma::{Action, Spot, Update, Window};
+use crate::rma::{Action, TargetAddress, Update, Window};
 
-/// The arguments of the express paths: the same plain elements on both sides, and handles that are found at once.
-struct Usual {
+/// Arguments that suit a fast path: the same contiguous elements on both sides, and handles that are found at once.
+struct PlainAccess {
     window: &'static Window,
     datatype: &'static Datatype,
     count: usize,
@@ -23,14 +24,14 @@ fn builtin(op: MPI_Op) -> Option<Builtin> {
     unsafe { abi::lookup_quickly::<Op>(op as Word) }?.as_builtin()
 }
 
-impl Usual {
+impl PlainAccess {
     #[inline(always)]
     fn new(origin: (i32, MPI_Datatype), target: (i32, MPI_Datatype), win: MPI_Win) -> Option<Self> {
         let count = usize::try_from(origin.0).ok().filter(|_| origin == target)?;
         // SAFETY: the program holds the handles when the call begins, and these calls wait for no other.
         let (window, datatype) =
             unsafe { (abi::lookup_quickly(win as Word)?, abi::lookup_quickly::<Datatype>(origin.1 as Word)?) };
-        Some(Usual { window: Arc::as_ref(window), datatype, count, len: datatype.plain_size_of(count)? })
+        Some(PlainAccess { window: Arc::as_ref(window), datatype, count, len: datatype.plain_size_of(count)? })
     }
 
     /// # Safety
@@ -43,13 +44,13 @@ impl Usual {
     }
 
     #[inline(always)]
-    fn accumulate(&self, origin: Span, result: Option<Span>, spot: Spot, op: MPI_Op) -> Option<()> {
-        self.window.addresses(spot.0).then_some(())?;
+    fn accumulate(&self, origin: Span, result: Option<Span>, address: TargetAddress, op: MPI_Op) -> Option<()> {
+        self.window.addresses(address.0).then_some(())?;
         let op = builtin(op)?;
         if self.count != 1 || op == Builtin::NoOp && result.is_none() {
             return None;
         }
-        self.window.accumulate_express((origin, result), spot, op, self.datatype.as_named()?)
+        self.window.try_accumulate((origin, result), address, op, self.datatype.as_named()?)
     }
 
     #[inline(always)]
@@ -72,13 +73,13 @@ pub unsafe fn try_MPI_Put<const AGAIN: bool>(
     target_datatype: MPI_Datatype,
     win: MPI_Win,
 ) -> Option<()> {
-    let usual = Usual::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
+    let access = PlainAccess::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
     // SAFETY: the caller's promise.
-    let (origin, spot) = (unsafe { usual.span(origin_addr) }?, (target_rank, target_disp));
+    let (origin, address) = (unsafe { access.span(origin_addr) }?, (target_rank, target_disp));
     if AGAIN {
-        usual.window.send_express(Action::Put, origin, origin, spot)
+        access.window.try_send(Action::Put, origin, origin, address)
     } else {
-        usual.window.put_express(origin, spot)
+        access.window.try_put(origin, address)
     }
 }
 
@@ -95,13 +96,13 @@ pub unsafe fn try_MPI_Get<const AGAIN: bool>(
     target_datatype: MPI_Datatype,
     win: MPI_Win,
 ) -> Option<()> {
-    let usual = Usual::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
+    let access = PlainAccess::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
     // SAFETY: the caller's promise.
-    let (origin, spot) = (unsafe { usual.span(origin_addr) }?, (target_rank, target_disp));
+    let (origin, address) = (unsafe { access.span(origin_addr) }?, (target_rank, target_disp));
     if AGAIN {
-        usual.window.send_express(Action::Get, origin, origin, spot)
+        access.window.try_send(Action::Get, origin, origin, address)
     } else {
-        usual.window.get_express(origin, spot)
+        access.window.try_get(origin, address)
     }
 }
 
@@ -119,13 +120,13 @@ pub unsafe fn try_MPI_Accumulate<const AGAIN: bool>(
     op: MPI_Op,
     win: MPI_Win,
 ) -> Option<()> {
-    let usual = Usual::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
+    let access = PlainAccess::new((origin_count, origin_datatype), (target_count, target_datatype), win)?;
     // SAFETY: the caller's promise.
-    let (origin, spot) = (unsafe { usual.span(origin_addr) }?, (target_rank, target_disp));
+    let (origin, address) = (unsafe { access.span(origin_addr) }?, (target_rank, target_disp));
     if AGAIN {
-        usual.window.send_express(Action::Accumulate(usual.update(op)?), origin, origin, spot)
+        access.window.try_send(Action::Accumulate(access.update(op)?), origin, origin, address)
     } else {
-        usual.accumulate(origin, None, spot, op)
+        access.accumulate(origin, None, address, op)
     }
 }
 
@@ -141,14 +142,14 @@ pub unsafe fn try_MPI_Fetch_and_op<const AGAIN: bool>(
     op: MPI_Op,
     win: MPI_Win,
 ) -> Option<()> {
-    let usual = Usual::new((1, datatype), (1, datatype), win)?;
+    let access = PlainAccess::new((1, datatype), (1, datatype), win)?;
     // SAFETY: the caller's promise.
-    let (origin, result) = unsafe { (usual.span(origin_addr)?, usual.span(result_addr)?) };
-    let spot = (target_rank, target_disp);
+    let (origin, result) = unsafe { (access.span(origin_addr)?, access.span(result_addr)?) };
+    let address = (target_rank, target_disp);
     if AGAIN {
-        usual.window.send_express(Action::GetAccumulate(usual.update(op)?), origin, result, spot)
+        access.window.try_send(Action::GetAccumulate(access.update(op)?), origin, result, address)
     } else {
-        usual.accumulate(origin, Some(result), spot, op)
+        access.accumulate(origin, Some(result), address, op)
     }
 }
 
@@ -164,17 +165,17 @@ pub unsafe fn try_MPI_Compare_and_swap(
     target_disp: isize,
     win: MPI_Win,
 ) -> Option<()> {
-    let usual = Usual::new((1, datatype), (1, datatype), win)?;
-    usual.datatype.as_named().filter(|&element| is_comparable(element))?;
+    let access = PlainAccess::new((1, datatype), (1, datatype), win)?;
+    access.datatype.as_named().filter(|&element| is_comparable(element))?;
     // SAFETY: the caller's promise.
-    let spans = unsafe { [usual.span(origin_addr)?, usual.span(compare_addr)?, usual.span(result_addr)?] };
-    usual.window.compare_and_swap_express(spans, (target_rank, target_disp))
+    let spans = unsafe { [access.span(origin_addr)?, access.span(compare_addr)?, access.span(result_addr)?] };
+    access.window.try_compare_and_swap(spans, (target_rank, target_disp))
 }
 
 #[inline(always)]
 pub fn try_MPI_Win_flush(rank: i32, win: MPI_Win) -> Option<()> {
     // SAFETY: the program holds the handle when the call begins, and this does not wait.
-    unsafe { abi::lookup_quickly::<Window>(win as Word) }?.flush_express(rank)
+    unsafe { abi::lookup_quickly::<Window>(win as Word) }?.try_flush(rank)
 }
 
 #[inline(always)]

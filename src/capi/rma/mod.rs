@@ -9,6 +9,6 @@ use crate::abi;
 
 /// A rank, unless it is `MPI_PROC_NULL`.
 #[inline(always)]
-fn somebody(rank: i32) -> Option<i32> {
+fn unless_null(rank: i32) -> Option<i32> {
     (rank != abi::MPI_PROC_NULL).then_some(rank)
 }

@@ -1,9 +1,9 @@
 //! The calls that open and close the epochs of a window.
 
-use super::somebody;
+use super::unless_null;
 use crate::capi::prelude::*;
 use crate::group::Group;
-use crate::rma::{Completion, LockKind, Window};
+use crate::rma::{FlushKind, LockKind, Window};
 
 /// Checks that `assert` holds nothing but assertions, and says whether `wanted` is among them.
 fn asserts(assert: i32, wanted: i32) -> Result<bool> {
@@ -61,12 +61,12 @@ pub fn MPI_Win_lock(lock_type: i32, rank: i32, assert: i32, win: &Arc<Window>) -
         }
     };
     let held = (!asserts(assert, abi::MPI_MODE_NOCHECK)?).then_some(kind);
-    somebody(rank).map_or(Ok(()), |rank| win.lock(rank, held))
+    unless_null(rank).map_or(Ok(()), |rank| win.lock(rank, held))
 }
 
 /// Completes the accesses to a rank, and unlocks its memory.
 pub fn MPI_Win_unlock(rank: i32, win: &Arc<Window>) -> Result<()> {
-    somebody(rank).map_or(Ok(()), |rank| win.unlock(rank))
+    unless_null(rank).map_or(Ok(()), |rank| win.unlock(rank))
 }
 
 /// Takes a shared lock on every rank's memory.
@@ -82,23 +82,23 @@ pub fn MPI_Win_unlock_all(win: &Arc<Window>) -> Result<()> {
 /// Completes the accesses to a rank, at the origin and at the target.
 #[inline(always)]
 pub fn MPI_Win_flush(rank: i32, win: &Arc<Window>) -> Result<()> {
-    somebody(rank).map_or(Ok(()), |rank| win.flush(rank, Completion::Remote))
+    unless_null(rank).map_or(Ok(()), |rank| win.flush(rank, FlushKind::Remote))
 }
 
 /// Completes the accesses to a rank at the origin.
 #[inline(always)]
 pub fn MPI_Win_flush_local(rank: i32, win: &Arc<Window>) -> Result<()> {
-    somebody(rank).map_or(Ok(()), |rank| win.flush(rank, Completion::Local))
+    unless_null(rank).map_or(Ok(()), |rank| win.flush(rank, FlushKind::Local))
 }
 
 /// Completes all accesses, at the origin and at the targets.
 pub fn MPI_Win_flush_all(win: &Arc<Window>) -> Result<()> {
-    win.flush_all(Completion::Remote)
+    win.flush_all(FlushKind::Remote)
 }
 
 /// Completes all accesses at the origin.
 pub fn MPI_Win_flush_local_all(win: &Arc<Window>) -> Result<()> {
-    win.flush_all(Completion::Local)
+    win.flush_all(FlushKind::Local)
 }
 
 /// Orders this process's loads and stores with the accesses of others.

@@ -1,6 +1,6 @@
 //! Making, freeing and asking about windows.
 
-use super::somebody;
+use super::unless_null;
 use crate::capi::memory::alignment_hint;
 use crate::capi::prelude::*;
 use crate::comm::Comm;
@@ -107,7 +107,7 @@ pub fn MPI_Win_shared_query(
     disp_unit: Out<Displacement>,
     baseptr: Out<Opaque>,
 ) -> Result<()> {
-    let (memory, unit) = win.query(somebody(rank))?;
+    let (memory, unit) = win.query(unless_null(rank))?;
     size.set(memory.map_or(0, Buffer::len) as isize)?;
     disp_unit.set(unit as isize)?;
     baseptr.set(address(memory))

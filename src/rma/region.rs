@@ -1,6 +1,6 @@
-//! The shared memory of a window on one node: a seat for each of its ranks there, then the memory that they allocated.
+//! The shared memory of a window on one node: a control block for each rank there, then the memory that they allocated.
 //!
-//! The first of them allocates it, and the last to let go frees it.
+//! The first of those ranks allocates the region, and the last one to drop it frees it.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, SeqCst};
@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use crossbeam_utils::CachePadded;
 
 use super::atomic::{Entrance, Gate, Presence};
-use super::lock::FairLock;
+use super::lock::TicketLock;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::job::Process;
@@ -17,18 +17,18 @@ use crate::node::Node;
 use crate::sys::segment::{Mapping, Shared, page_size};
 use crate::sys::threads::threaded;
 
-/// What one rank shows to the others. Its parts are written by different processes, so they lie apart.
+/// One rank's synchronization state. Different processes write its parts, so those have separate cache lines.
 #[repr(C)]
-pub struct Seat {
-    pub lock: CachePadded<FairLock>,
+pub struct ControlBlock {
+    pub lock: CachePadded<TicketLock>,
     gate: CachePadded<Gate>,
-    /// Of the rank's own threads, then of its default worker.
+    /// The first is for the program's threads, and the second for the default worker.
     presences: CachePadded<[Presence; 2]>,
     /// How many of the rank's threads wait for a lock of this window on the node.
     pub waiters: AtomicU32,
     /// How many processes of other nodes wait for this rank's lock.
-    pub proxies: AtomicU32,
-    /// In the first seat, how many ranks have let go.
+    pub remote_waiters: AtomicU32,
+    /// How many ranks have dropped the region. Only the first block's is used.
     left: AtomicU32,
     /// The address of the rank's memory in its own process.
     pub address: AtomicU64,
@@ -37,13 +37,13 @@ pub struct Seat {
 }
 
 // SAFETY: only atomics.
-unsafe impl Shared for Seat {}
+unsafe impl Shared for ControlBlock {}
 
-pub struct Commons {
-    /// They lie in the mapping, and are lent for no longer than that lives.
-    seats: &'static [Seat],
-    own: &'static Seat,
-    /// Who sits in each seat.
+pub struct SharedRegion {
+    /// They lie in `mapping`, so they are only lent out for a borrow of `self`.
+    blocks: &'static [ControlBlock],
+    own: &'static ControlBlock,
+    /// By local index.
     processes: Box<[Process]>,
     node: &'static Node,
     membarrier: bool,
@@ -51,10 +51,10 @@ pub struct Commons {
     mapping: Mapping,
 }
 
-impl Commons {
-    /// The bytes that come before the allocated memory.
-    pub fn front_size(seats: usize) -> usize {
-        (seats * size_of::<Seat>()).next_multiple_of(page_size())
+impl SharedRegion {
+    /// The bytes that so many control blocks take, in whole pages.
+    pub fn header_size(blocks: usize) -> usize {
+        (blocks * size_of::<ControlBlock>()).next_multiple_of(page_size())
     }
 
     /// Maps the region of `len` bytes at `offset`, and commits its bytes `share`. This process is among the `processes`.
@@ -70,11 +70,11 @@ impl Commons {
             node.memory.commit(&mapping, share)?;
         }
         // SAFETY: the mapping does not move, and no reference outlives the borrow of its owner.
-        let seats: &'static [Seat] = unsafe { &*std::ptr::from_ref(mapping.view(0, processes.len())) };
-        let place = processes.iter().position(|&process| process == node.me()).expect("a member joins");
-        Ok(Commons {
-            seats,
-            own: &seats[place],
+        let blocks: &'static [ControlBlock] = unsafe { &*std::ptr::from_ref(mapping.view(0, processes.len())) };
+        let index = processes.iter().position(|&process| process == node.me()).expect("a member joins");
+        Ok(SharedRegion {
+            blocks,
+            own: &blocks[index],
             processes,
             node,
             membarrier: node.doorbells.uses_membarrier(),
@@ -83,12 +83,12 @@ impl Commons {
         })
     }
 
-    pub fn seat(&self, place: usize) -> &Seat {
-        &self.seats[place]
+    pub fn block(&self, index: usize) -> &ControlBlock {
+        &self.blocks[index]
     }
 
     #[inline(always)]
-    pub fn own(&self) -> &Seat {
+    pub fn own(&self) -> &ControlBlock {
         self.own
     }
 
@@ -99,10 +99,10 @@ impl Commons {
         unsafe { Buffer::bytes(self.mapping.address().add(range.start), range.len()) }
     }
 
-    /// How the program's threads reach the gate of the rank at `place`.
+    /// How the program's threads reach the gate of the rank at `index`.
     #[inline(always)]
-    pub fn entrance(&self, place: usize) -> Entrance<'_, impl Iterator<Item = &Presence> + Clone> {
-        self.way(&self.seats[place], &self.own.presences[0], threaded())
+    pub fn entrance(&self, index: usize) -> Entrance<'_, impl Iterator<Item = &Presence> + Clone> {
+        self.way(&self.blocks[index], &self.own.presences[0], threaded())
     }
 
     /// How the default worker, under its lock, reaches this rank's gate.
@@ -114,27 +114,27 @@ impl Commons {
     #[inline(always)]
     fn way<'a>(
         &'a self,
-        seat: &'a Seat,
+        block: &'a ControlBlock,
         presence: &'a Presence,
         concurrent: bool,
     ) -> Entrance<'a, impl Iterator<Item = &'a Presence> + Clone> {
-        let everyone = self.seats.iter().flat_map(|seat| seat.presences.iter());
-        Entrance { gate: &seat.gate, presence, concurrent, membarrier: self.membarrier, everyone }
+        let everyone = self.blocks.iter().flat_map(|block| block.presences.iter());
+        Entrance { gate: &block.gate, presence, concurrent, membarrier: self.membarrier, everyone }
     }
 
     /// Wakes the ranks of this node that wait for a lock, after one was released.
     pub fn wake_waiters(&self) {
-        for (seat, &process) in self.seats.iter().zip(&self.processes) {
-            if seat.waiters.load(SeqCst) > 0 {
+        for (block, &process) in self.blocks.iter().zip(&self.processes) {
+            if block.waiters.load(SeqCst) > 0 {
                 self.node.local_rank_of(process).inspect(|&local_rank| self.node.doorbells.of(local_rank).notify());
             }
         }
     }
 }
 
-impl Drop for Commons {
+impl Drop for SharedRegion {
     fn drop(&mut self) {
-        if self.seats[0].left.fetch_add(1, AcqRel) as usize + 1 == self.seats.len() {
+        if self.blocks[0].left.fetch_add(1, AcqRel) as usize + 1 == self.blocks.len() {
             drop(self.node.memory.adopt(self.offset, self.mapping.size()));
         }
     }

@@ -1,4 +1,4 @@
-//! The part of a window that its owner's calls and the default worker both use.
+//! The state of a window that the program's calls share with the default worker.
 
 use std::fmt::Display;
 use std::sync::atomic::AtomicBool;
@@ -6,26 +6,33 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use super::commons::Commons;
 use super::memory::Memory;
+use super::region::SharedRegion;
 use crate::base::error::{Error, Result};
 use crate::error;
 use crate::object::Meta;
 
-pub struct Site {
+pub struct WindowState {
     /// The same in every rank, and never used again.
     pub id: u64,
     pub memory: Memory,
-    pub commons: Commons,
+    pub region: SharedRegion,
     pub meta: Meta,
     /// The first of our accesses that a target refused, until a call reports it.
     refusal: Mutex<Option<Error>>,
     refused: AtomicBool,
 }
 
-impl Site {
-    pub fn new(id: u64, memory: Memory, commons: Commons) -> Self {
-        Site { id, memory, commons, meta: Meta::new(), refusal: Mutex::new(None), refused: AtomicBool::new(false) }
+impl WindowState {
+    pub fn new(id: u64, memory: Memory, region: SharedRegion) -> Self {
+        WindowState {
+            id,
+            memory,
+            region,
+            meta: Meta::new(),
+            refusal: Mutex::new(None),
+            refused: AtomicBool::new(false),
+        }
     }
 
     pub fn note_refusal(&self, error: Error) {
@@ -33,7 +40,7 @@ impl Site {
         self.refused.store(true, Relaxed);
     }
 
-    /// For a call that has just completed accesses.
+    /// Returns the recorded refusal, once. Calls that complete accesses end with this.
     #[inline]
     pub fn report_refusal(&self) -> Result<()> {
         if self.refused.load(Relaxed) && self.refused.swap(false, Relaxed) {

@@ -1,0 +1,110 @@
+//! The fast paths: accesses of contiguous bytes to a rank on this node, in an open epoch.
+//!
+//! Each costs a bounds check and one copy, one atomic or one cache line, with no allocation and no system call. In any
+//! other case, valid or not, it returns `None` and has changed nothing.
+
+use super::atomic::{self, Update};
+use super::frames::{Action, Frame, Space};
+use super::memory::{load, store};
+use super::remote::with_service;
+use super::window::{Flavor, Window};
+use crate::datatype::{Buffer, Predefined, Span};
+use crate::op::Builtin;
+
+const WORD: usize = size_of::<u64>();
+
+/// A target rank, as the program gave it, and a displacement.
+pub type TargetAddress = (i32, isize);
+
+impl Window {
+    /// Whether the fast paths address the memory of `rank` directly.
+    #[inline(always)]
+    pub fn addresses(&self, rank: i32) -> bool {
+        self.find_consecutive(rank as usize).is_some_and(|(_, local)| local.memory.is_some())
+    }
+
+    /// The `len` bytes at a target address, and the local index of their owner.
+    #[inline(always)]
+    fn local_bytes(&self, (rank, displacement): TargetAddress, len: usize) -> Option<(Span, usize)> {
+        let (index, local) = self.find_consecutive(rank as usize)?;
+        let offset = (displacement as usize).checked_mul(local.unit)?;
+        let bytes = local.memory.as_ref()?.span()?.within(offset, len)?;
+        if self.epochs.is_open(rank as usize) { Some((bytes, index)) } else { None }
+    }
+
+    #[inline(always)]
+    pub fn try_put(&self, origin: Span, address: TargetAddress) -> Option<()> {
+        let (bytes, _) = self.local_bytes(address, origin.size())?;
+        self.note_stores();
+        copy(bytes, origin);
+        Some(())
+    }
+
+    #[inline(always)]
+    pub fn try_get(&self, origin: Span, address: TargetAddress) -> Option<()> {
+        copy(origin, self.local_bytes(address, origin.size())?.0);
+        Some(())
+    }
+
+    /// For one element, whose value from before goes to `result` if there is one.
+    #[inline(always)]
+    pub fn try_accumulate(
+        &self,
+        (origin, result): (Span, Option<Span>),
+        address: TargetAddress,
+        op: Builtin,
+        element: Predefined,
+    ) -> Option<()> {
+        let (update, (bytes, index)) = (Update::simple(op, element)?, self.local_bytes(address, origin.size())?);
+        let (entrance, result) = (self.state.region.entrance(index), result.map(Buffer::from));
+        update.apply_to_word(&entrance, &bytes.into(), &origin.into(), result.as_ref())
+    }
+
+    /// Sends a small access in one frame to a local rank whose memory this process cannot address. The spans are
+    /// equally long, and the action ignores the one that it does not need.
+    #[inline(always)]
+    pub fn try_send(
+        &self,
+        action: Action,
+        operand: Span,
+        result: Span,
+        (rank, displacement): TargetAddress,
+    ) -> Option<()> {
+        let (rank, len) = (rank as usize, operand.size());
+        let (_, local) = self.find_consecutive(rank)?;
+        let offset = (displacement as usize).checked_mul(local.unit)?;
+        let takes_frames = local.memory.is_none() && self.flavor != Flavor::Dynamic && self.epochs.is_open(rank);
+        if !takes_frames || len == 0 || len > self.shape(rank).size.checked_sub(offset)? {
+            return None;
+        }
+        let frame = Frame::Access { action, space: Space::Window(self.state.id), offset: offset as isize, len };
+        let (to, operand) = (self.remote(rank).peer, if action.has_operand() { operand } else { Span::EMPTY });
+        let result = action.is_answered().then_some(result);
+        with_service(
+            #[inline(always)]
+            |service, router| service.origin.try_send(router, to, frame, operand, result),
+        )
+    }
+
+    /// For one integer.
+    #[inline(always)]
+    pub fn try_compare_and_swap(&self, [new, expected, result]: [Span; 3], address: TargetAddress) -> Option<()> {
+        let (bytes, index) = self.local_bytes(address, result.size())?;
+        atomic::swap_word(
+            &self.state.region.entrance(index),
+            &bytes.into(),
+            [&new.into(), &expected.into()],
+            &result.into(),
+        )
+    }
+}
+
+/// Copies one word without a call.
+#[inline(always)]
+fn copy(to: Span, from: Span) {
+    #[inline(never)]
+    fn copy_any(to: Span, from: Span) {
+        Buffer::from(to).copy_from(&from.into());
+    }
+    if from.size() == WORD { store::<WORD>(&to.into(), 0, load(&from.into(), 0)) } else { copy_any(to, from) }
+}
