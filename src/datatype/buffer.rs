@@ -3,6 +3,7 @@
 //! Whoever makes a buffer from an address promises that the memory outlives it and all that is derived from it, so
 //! everything else is safe. The bytes are only ever reached through raw pointers: a peer may share them.
 
+use std::any::Any;
 use std::mem::MaybeUninit;
 use std::os::fd::BorrowedFd;
 use std::ptr;
@@ -39,6 +40,7 @@ unsafe impl Sync for Buffer {}
 enum Detail {
     Cells(#[expect(dead_code, reason = "held to be freed")] Vec<Cell>),
     Bytes(#[expect(dead_code, reason = "held to be freed")] Vec<u8>),
+    Owner(#[expect(dead_code, reason = "keeps the memory valid")] Arc<dyn Any + Send + Sync>),
     Spread(Spread),
 }
 
@@ -114,6 +116,14 @@ impl Buffer {
     #[inline(always)]
     pub const unsafe fn bytes(address: *mut u8, len: usize) -> Buffer {
         Buffer { address, len, detail: None }
+    }
+
+    /// Contiguous bytes whose `owner` is dropped with the last buffer that views them.
+    ///
+    /// # Safety
+    /// `len` bytes at `address` stay valid while `owner` lives.
+    pub unsafe fn with_owner(address: *mut u8, len: usize, owner: Arc<dyn Any + Send + Sync>) -> Buffer {
+        Buffer { address, len, detail: Some(Arc::new(Detail::Owner(owner))) }
     }
 
     /// # Safety

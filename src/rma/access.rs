@@ -208,7 +208,8 @@ impl Window {
         let outside = || outside(target, start, end, shape.size);
         let offset =
             isize::try_from(offset).ok().filter(|_| start >= 0 && end <= shape.size as i128).ok_or_else(outside)?;
-        match index.and_then(|index| Some((self.locals[index].memory.as_ref()?, index))) {
+        // SAFETY: the callers, all in this file, finish a direct access before their borrow of the window ends.
+        match index.and_then(|index| Some((unsafe { self.locals[index].view() }?, index))) {
             Some((memory, index)) => {
                 Ok(Location::Direct(memory.select(offset, layout.clone()).ok_or_else(outside)?, index))
             }
@@ -250,8 +251,8 @@ impl Window {
         let always =
             || node.cores.oversubscribed() || settings::get().is_ok_and(|all| all.single_copy == SingleCopy::Always);
         let address = self.state.region.block(index).address.load(Relaxed).wrapping_add(offset as u64);
-        #[expect(unsafe_code, reason = "an address in another process")]
-        // SAFETY: the target has published its window's address, and the access has been checked against its size.
+        // SAFETY: the target has published its window's address, and the caller has checked the access against its size. The
+        // target keeps that memory until `MPI_Win_free`, which waits for this process.
         let target = unsafe { RemoteBuffer::new(local_rank, address) };
         let copied = transfer.len >= SINGLE_COPY_FROM
             && node.single_copy.reaches(local_rank)

@@ -122,7 +122,7 @@ macro_rules! with_word {
     };
 }
 
-/// The address of `target`, if it is a few aligned words of `size` bytes.
+/// The address of `target`, if it is contiguous, aligned for words of `size` bytes, and no longer than a few of them.
 #[inline(always)]
 fn words(target: &Buffer, size: usize) -> Option<*mut u8> {
     let fits = matches!(size, 1 | 2 | 4 | 8) && target.len() <= FEW * size;
@@ -177,12 +177,14 @@ impl Update {
         former: Option<&Buffer>,
     ) {
         let (unit, words) = (self.unit(), words(target, self.unit()));
+        let words = words.filter(|_| target.len() & (unit - 1) == 0);
         if let Some(address) = words
             && let Some(_inside) = entrance.enter()
         {
-            (0..target.len())
-                .step_by(unit)
-                .for_each(|offset| self.by_atomic::<false>(address, offset, unit, operand, former));
+            for offset in (0..target.len()).step_by(unit) {
+                // SAFETY: the target is whole, aligned words of this size.
+                unsafe { self.by_atomic::<false>(address, offset, unit, operand, former) };
+            }
         } else {
             self.by_vectors(entrance, words.is_some(), target, operand, former);
         }
@@ -198,7 +200,8 @@ impl Update {
         former: Option<&Buffer>,
     ) -> Option<()> {
         let (address, _inside) = (words(target, target.len())?, entrance.enter()?);
-        self.by_atomic::<true>(address, 0, target.len(), operand, former);
+        // SAFETY: the target is one aligned word of this size.
+        unsafe { self.by_atomic::<true>(address, 0, target.len(), operand, former) };
         Some(())
     }
 
@@ -215,9 +218,12 @@ impl Update {
         self.apply_to_word(entrance, &target.into(), &bytes, Some(&bytes))
     }
 
-    /// Updates the one of the target's [`words`] that lies at `offset`, from inside the gate.
+    /// Updates one word of a target with an atomic, from inside the gate.
+    ///
+    /// # Safety
+    /// `size` is 1, 2, 4 or 8, and so many bytes at `address + offset` are valid and aligned.
     #[inline(always)]
-    fn by_atomic<const SIMPLE: bool>(
+    unsafe fn by_atomic<const SIMPLE: bool>(
         self,
         address: *mut u8,
         offset: usize,
@@ -226,7 +232,7 @@ impl Update {
         former: Option<&Buffer>,
     ) {
         with_word!(size, |Atomic, Word| {
-            // SAFETY: the word is aligned and lies in the target, which all accumulates now access atomically.
+            // SAFETY: the caller vouches for the word, which all accumulates now access atomically.
             let word = unsafe { Atomic::from_ptr(address.add(offset).cast()) };
             let bytes = if self.op == Builtin::NoOp { [0; size_of::<Word>()] } else { load(operand, offset) };
             let old = match self.op {

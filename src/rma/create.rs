@@ -13,7 +13,7 @@ use super::window::{Flavor, LocalTarget, Shape, Window};
 use crate::base::error::{Class, Error, Result};
 use crate::coll::{to_bytes, to_words};
 use crate::comm::Comm;
-use crate::datatype::Buffer;
+use crate::datatype::Span;
 use crate::error;
 use crate::node::Region;
 use crate::sys::memory;
@@ -50,9 +50,15 @@ fn agree<T>(comm: &Comm, outcome: Result<T>, word: impl FnOnce(&T) -> u64) -> Re
 }
 
 impl Window {
-    /// A window on the contiguous `memory`.
-    pub fn create(comm: &Comm, memory: Buffer, unit: usize, hints: Hints) -> Result<Window> {
-        Window::new(comm, Flavor::Create, Shape { size: memory.len(), unit }, Some(Memory::Fixed(memory)), hints)
+    /// A window on the program's `memory`.
+    pub fn create(comm: &Comm, memory: Span, unit: usize, hints: Hints) -> Result<Window> {
+        Window::new(
+            comm,
+            Flavor::Create,
+            Shape { size: memory.size(), unit },
+            Some(Memory::Fixed(memory.into())),
+            hints,
+        )
     }
 
     pub fn create_dynamic(comm: &Comm, hints: Hints) -> Result<Window> {
@@ -123,7 +129,7 @@ impl Window {
                 Memory::Fixed(own) if at == index => Some(own.clone()),
                 _ => None,
             };
-            LocalTarget { rank, unit: requirements[rank].shape.unit, memory }
+            LocalTarget::new(rank, requirements[rank].shape.unit, memory)
         };
         let alike = requirements.iter().all(|asked| asked.shape == shape);
         Ok(Window {

@@ -20,15 +20,16 @@ impl Window {
     /// Whether the fast paths address the memory of `rank` directly.
     #[inline(always)]
     pub fn addresses(&self, rank: i32) -> bool {
-        self.find_consecutive(rank as usize).is_some_and(|(_, local)| local.memory.is_some())
+        self.find_consecutive(rank as usize).is_some_and(|(_, local)| local.is_addressable())
     }
 
-    /// The `len` bytes at a target address, and the local index of their owner.
+    /// The `len` bytes at a target address, and the local index of their owner. Callers do not keep the span.
     #[inline(always)]
     fn local_bytes(&self, (rank, displacement): TargetAddress, len: usize) -> Option<(Span, usize)> {
         let (index, local) = self.find_consecutive(rank as usize)?;
         let offset = (displacement as usize).checked_mul(local.unit)?;
-        let bytes = local.memory.as_ref()?.span()?.within(offset, len)?;
+        // SAFETY: the callers, all in this file, are finished with the span when their borrow of the window ends.
+        let bytes = unsafe { local.view() }?.span()?.within(offset, len)?;
         if self.epochs.is_open(rank as usize) { Some((bytes, index)) } else { None }
     }
 
@@ -73,7 +74,7 @@ impl Window {
         let (rank, len) = (rank as usize, operand.size());
         let (_, local) = self.find_consecutive(rank)?;
         let offset = (displacement as usize).checked_mul(local.unit)?;
-        let takes_frames = local.memory.is_none() && self.flavor != Flavor::Dynamic && self.epochs.is_open(rank);
+        let takes_frames = !local.is_addressable() && self.flavor != Flavor::Dynamic && self.epochs.is_open(rank);
         if !takes_frames || len == 0 || len > self.shape(rank).size.checked_sub(offset)? {
             return None;
         }

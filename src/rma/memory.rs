@@ -6,7 +6,7 @@ use std::ops::Range;
 use parking_lot::Mutex;
 
 use crate::base::error::Result;
-use crate::datatype::{Buffer, Layout};
+use crate::datatype::{Buffer, Layout, Span};
 use crate::error;
 
 pub enum Memory {
@@ -84,9 +84,9 @@ pub struct Attached {
 }
 
 impl Attached {
-    /// Whoever made the contiguous `region` vouches for it until it is detached.
-    pub fn attach(&mut self, region: &Buffer) -> Result<()> {
-        let (start, size) = (region.contiguous().map_or(0, <*mut u8>::expose_provenance), region.len());
+    /// It takes a span because a buffer might own its memory, and free it while it is attached.
+    pub fn attach(&mut self, region: Span) -> Result<()> {
+        let (start, size) = (region.address().expose_provenance(), region.size());
         if size == 0 {
             *self.empty.entry(start).or_default() += 1;
             return Ok(());
@@ -127,7 +127,7 @@ impl Attached {
     fn select(&self, layout: Layout) -> Option<Buffer> {
         let exposed = self.covers(layout.span())
             || layout.runs(0..layout.size()).all(|(start, len)| self.covers(start..start + len as isize));
-        // SAFETY: every byte is attached, and the standard forbids detaching it while it is being accessed.
+        // SAFETY: every byte lies in an attached span, whose maker vouches for all that is derived from it.
         exposed.then(|| unsafe { Buffer::with_layout(std::ptr::null_mut(), layout) })
     }
 }

@@ -8,11 +8,13 @@
 //!
 //! A *local index* is a rank's position among the window's ranks on its node.
 
+#[expect(unsafe_code, reason = "borrows a local rank's memory, or gives the kernel its address")]
 mod access;
 #[expect(unsafe_code, reason = "the kernels of accumulates")]
 mod atomic;
 mod create;
 mod epoch;
+#[expect(unsafe_code, reason = "borrows a local rank's memory")]
 mod fast_path;
 mod frames;
 mod hints;
@@ -31,6 +33,7 @@ mod synchronize;
 mod target;
 #[cfg(test)]
 mod tests;
+#[expect(unsafe_code, reason = "lends a local rank's memory without counting references")]
 mod window;
 
 pub use access::{TargetBuffer, Tracking};

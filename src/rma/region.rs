@@ -3,6 +3,7 @@
 //! The first of those ranks allocates the region, and the last one to drop it frees it.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -48,7 +49,7 @@ pub struct SharedRegion {
     node: &'static Node,
     membarrier: bool,
     offset: u64,
-    mapping: Mapping,
+    mapping: Arc<Mapping>,
 }
 
 impl SharedRegion {
@@ -65,11 +66,11 @@ impl SharedRegion {
         len: usize,
         share: Range<usize>,
     ) -> Result<Self> {
-        let mapping = node.memory.map(offset, len)?;
+        let mapping = Arc::new(node.memory.map(offset, len)?);
         if !share.is_empty() {
             node.memory.commit(&mapping, share)?;
         }
-        // SAFETY: the mapping does not move, and no reference outlives the borrow of its owner.
+        // SAFETY: the result owns the mapping, keeps these references private, and lends them only for its own borrow.
         let blocks: &'static [ControlBlock] = unsafe { &*std::ptr::from_ref(mapping.view(0, processes.len())) };
         let index = processes.iter().position(|&process| process == node.me()).expect("a member joins");
         Ok(SharedRegion {
@@ -92,11 +93,11 @@ impl SharedRegion {
         self.own
     }
 
-    /// These bytes of the region. The buffer is not used once `self` is gone.
+    /// These bytes of the region. The buffer keeps them mapped.
     pub fn part(&self, range: Range<usize>) -> Buffer {
         assert!(range.start <= range.end && range.end <= self.mapping.size());
-        // SAFETY: the range is mapped for as long as the window exists.
-        unsafe { Buffer::bytes(self.mapping.address().add(range.start), range.len()) }
+        // SAFETY: the range lies in the mapping, which the buffer keeps alive.
+        unsafe { Buffer::with_owner(self.mapping.address().add(range.start), range.len(), self.mapping.clone()) }
     }
 
     /// How the program's threads reach the gate of the rank at `index`.

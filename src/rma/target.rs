@@ -88,6 +88,8 @@ impl Target {
 
     pub fn close(&mut self, window: u64) {
         self.windows.remove(&window);
+        // An origin that failed, or broke the protocol, may have left one unfinished.
+        self.selections.retain(|_, selection| selection.window != window);
     }
 
     pub fn state(&self, window: u64) -> Option<&WindowState> {
@@ -196,8 +198,8 @@ impl Target {
         Some(())
     }
 
-    /// Makes a fetching update of one word with one atomic, or changes nothing. The result starts with the former
-    /// value.
+    /// Makes a fetching update of one word of the program's own memory with one atomic, or changes nothing. The result
+    /// starts with the former value.
     #[inline(always)]
     fn fetch_word(&self, update: Update, window: u64, offset: isize, operand: Payload) -> Option<[u8; INLINE]> {
         let update = Update::simple(update.op(), update.element()).filter(|_| operand.size() == update.unit())?;

@@ -104,6 +104,25 @@ fn a_selection_that_leaves_the_window_is_refused_whole() {
     assert_eq!(Vec::from_iter(written), [(SIZE, 9), (2 * SIZE - 1, 9)]);
 }
 
+#[test]
+fn a_selection_ends_with_its_window() {
+    let (mut fixture, mut encoding) = (Fixture::new(), Vec::new());
+    Layout::run(1).encode(&mut encoding);
+    fixture.deliver(1, Frame::Select { serial: 7, window: WINDOW, offset: 0 }, &encoding).unwrap();
+    fixture.service.target.close(WINDOW);
+    let space = Space::Selection { serial: 7, last: true };
+    assert_eq!(fixture.deliver(1, Frame::Access { action: Action::Put, space, offset: 0, len: 1 }, &[9]), None);
+    assert_eq!(fixture.memory.to_vec(), [0; 3 * SIZE]);
+}
+
+#[test]
+fn a_part_of_a_region_stays_mapped_without_the_region() {
+    let end = SharedRegion::header_size(1);
+    let part = Fixture::new().state.region.part(end - 8..end).slice(4, 4);
+    part.write(0, &[1, 2, 3, 4]);
+    assert_eq!(part.to_vec(), [1, 2, 3, 4]);
+}
+
 /// The encoding of a layout that may lie in the window, with a few words changed.
 fn damaged_layout(rng: &mut fuzz::Rng) -> Vec<u8> {
     let mut encoding = Vec::new();

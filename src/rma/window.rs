@@ -13,7 +13,7 @@ use super::remote::Remote;
 use super::state::WindowState;
 use crate::base::error::Result;
 use crate::comm::Comm;
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Span};
 use crate::error;
 use crate::group::Group;
 use crate::object::Meta;
@@ -38,8 +38,34 @@ pub struct Shape {
 pub(super) struct LocalTarget {
     pub rank: usize,
     pub unit: usize,
-    /// Its memory, if this process can address it.
-    pub memory: Option<Buffer>,
+    /// Its memory, if this process can address it. This buffer owns nothing, so an access updates no reference count.
+    view: Option<Buffer>,
+    /// The same bytes, which this keeps valid.
+    memory: Option<Buffer>,
+}
+
+impl LocalTarget {
+    pub fn new(rank: usize, unit: usize, memory: Option<Buffer>) -> Self {
+        // SAFETY: `memory` keeps the bytes valid while the result lives, and the callers of `view` stay within that.
+        let view =
+            memory.as_ref().and_then(|memory| Some(unsafe { Buffer::bytes(memory.contiguous()?, memory.len()) }));
+        LocalTarget { rank, unit, view, memory }
+    }
+
+    /// Whether loads and stores of this process reach its memory.
+    #[inline(always)]
+    pub fn is_addressable(&self) -> bool {
+        self.view.is_some()
+    }
+
+    /// Its memory, for the length of one access.
+    ///
+    /// # Safety
+    /// Nothing that is derived from the buffer is used once `self` has been dropped.
+    #[inline(always)]
+    pub unsafe fn view(&self) -> Option<&Buffer> {
+        self.view.as_ref()
+    }
 }
 
 pub struct Window {
@@ -144,7 +170,7 @@ impl Window {
         }
     }
 
-    pub fn attach(&self, region: &Buffer) -> Result<()> {
+    pub fn attach(&self, region: Span) -> Result<()> {
         self.attached()?.lock().attach(region)
     }
 

@@ -4,7 +4,7 @@ use super::unless_null;
 use crate::capi::memory::alignment_hint;
 use crate::capi::prelude::*;
 use crate::comm::Comm;
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Span};
 use crate::group::Group;
 use crate::object::Value;
 use crate::rma::{Flavor, Hints, Shape, Window};
@@ -33,8 +33,9 @@ fn hints(info: Option<&Arc<Info>>) -> Result<Hints> {
     Ok(Hints::new(info.map(Arc::as_ref), alignment_hint(info)?))
 }
 
-fn region(base: Address, size: usize) -> Result<Buffer> {
-    base.bytes(size).map_err(|error| error!(Base, "{}", error.message()))
+fn region(base: Address, size: usize) -> Result<Span> {
+    let bytes = base.bytes(size).map_err(|error| error!(Base, "{}", error.message()))?;
+    Ok(bytes.span().expect("the bytes are contiguous, and the program's"))
 }
 
 fn address(memory: Option<&Buffer>) -> Opaque {
@@ -120,7 +121,7 @@ pub fn MPI_Win_create_dynamic(info: Option<&Arc<Info>>, comm: &Arc<Comm>, win: O
 
 /// Attaches memory to a dynamic window.
 pub fn MPI_Win_attach(win: &Arc<Window>, base: Address, size: Aint) -> Result<()> {
-    win.attach(&region(base, checked_size(size)?)?)
+    win.attach(region(base, checked_size(size)?)?)
 }
 
 /// Detaches memory from a dynamic window.
