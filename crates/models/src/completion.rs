@@ -3,28 +3,40 @@
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use loom::cell::UnsafeCell;
-use loom::sync::atomic::AtomicBool;
+use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8};
 use loom::thread;
 
-use crate::bell::Bell;
-use crate::sleepers::{Seat, Sleepers};
-use crate::word::{Last, Word};
+use crate::doorbell::Doorbell;
+use crate::poller::{Candidate, Election};
+use crate::state::{Ordered, State};
+use crate::sync::Mutex;
+use crate::waiter::Waiter;
 use crate::{explore, leak};
 
-/// A word, and a cell that stands in for the status and the buffer.
+const RESULT: u32 = 7;
+
+/// A record's state, and a cell that stands in for the status and the buffer.
+#[derive(Default)]
 struct Request {
-    word: Word,
+    phase: AtomicU8,
+    waiter: AtomicPtr<Waiter>,
     result: UnsafeCell<u32>,
+    /// The lock of the request's worker, if it has one.
+    worker: Option<Mutex<()>>,
 }
 
-// SAFETY: that the word orders all accesses to the cell is what loom checks here.
+// SAFETY: that the state orders all accesses to the cell is what loom checks here.
 unsafe impl Sync for Request {}
 
 impl Request {
-    fn pending() -> &'static Request {
-        let request = leak(Request { word: Word::free(), result: UnsafeCell::new(0) });
-        request.word.begin();
+    fn pending(ordered: Ordered) -> &'static Request {
+        let request = leak(Request { worker: (ordered == Ordered::ByLock).then(Mutex::default), ..Request::default() });
+        request.state().begin();
         request
+    }
+
+    fn state(&self) -> State<'_> {
+        State { phase: &self.phase, waiter: &self.waiter }
     }
 
     fn exchange(&self, value: u32) -> u32 {
@@ -32,58 +44,92 @@ impl Request {
         self.result.with_mut(|cell| unsafe { cell.replace(value) })
     }
 
-    fn complete(&self) -> Last {
-        self.exchange(7);
-        self.word.complete(true)
+    fn in_order<T>(&self, step: impl FnOnce(Ordered) -> T) -> T {
+        let guard = self.worker.as_ref().map(Mutex::lock);
+        step(if guard.is_some() { Ordered::ByLock } else { Ordered::ByFence })
+    }
+
+    fn complete(&self) {
+        self.exchange(RESULT);
+        self.in_order(|ordered| self.state().complete(ordered));
+    }
+
+    fn watch(&self, waiter: &'static Waiter) -> bool {
+        self.in_order(|ordered| self.state().watch(waiter, ordered))
+    }
+
+    /// Takes the result of a complete request, and frees the record.
+    fn finish(&self) {
+        assert_eq!(self.exchange(0), RESULT);
+        self.state().release();
     }
 }
 
-/// Sleeps on `bell` until one of `requests` is complete, and takes its result.
-fn wait_any(requests: &[&Request], bell: &'static Bell) -> usize {
+/// A doorbell, and the waiter that wakes it.
+fn sleeper() -> (&'static Doorbell, &'static Waiter) {
+    let doorbell = leak(Doorbell::default());
+    (doorbell, Waiter::new(|_| doorbell.wake()))
+}
+
+/// Sleeps until one of `requests` is complete, and finishes it.
+fn wait_any(requests: &[&Request], (doorbell, waiter): (&Doorbell, &'static Waiter)) -> usize {
     loop {
-        if let Some(index) = requests.iter().position(|request| request.word.is_complete()) {
-            assert_eq!(requests[index].exchange(0), 7);
+        if let Some(index) = requests.iter().position(|request| request.state().is_complete()) {
+            requests[index].finish();
             return index;
         }
-        let ticket = bell.arm();
-        if requests.iter().all(|request| request.word.watch(bell)) {
-            bell.sleep(ticket, None);
+        let count = doorbell.arm();
+        if requests.iter().all(|request| request.watch(waiter)) {
+            doorbell.sleep(count, None);
         }
     }
 }
 
 #[test]
 fn a_waiter_sees_completion_and_its_result() {
-    explore(4, || {
-        let request = Request::pending();
-        let completer = thread::spawn(|| request.complete());
-        wait_any(&[request], leak(Bell::default()));
-        assert_eq!(completer.join().unwrap(), Last::TheOther);
-    });
+    for ordered in [Ordered::ByFence, Ordered::ByLock] {
+        explore(4, move || {
+            let (request, sleeper) = (Request::pending(ordered), sleeper());
+            let completer = thread::spawn(|| request.complete());
+            wait_any(&[request], sleeper);
+            completer.join().unwrap();
+        });
+    }
 }
 
 #[test]
 fn waitany_sees_both_of_two_completers() {
     explore(2, || {
-        let (requests, bell) = ([Request::pending(), Request::pending()], leak(Bell::default()));
+        let (requests, sleeper) = ([Ordered::ByFence; 2].map(Request::pending), sleeper());
         let completers = requests.map(|request| thread::spawn(|| request.complete()));
-        let first = wait_any(&requests, bell);
-        wait_any(&[requests[1 - first]], bell);
-        completers.into_iter().for_each(|completer| _ = completer.join().unwrap());
+        let first = wait_any(&requests, sleeper);
+        wait_any(&[requests[1 - first]], sleeper);
+        completers.into_iter().for_each(|completer| completer.join().unwrap());
     });
 }
 
+/// The completer, the owner that lets go, and the pool that looks for a free record are three threads.
 #[test]
-fn a_request_freed_in_flight_is_released_exactly_once() {
-    explore(4, || {
-        let request = Request::pending();
-        let release = move |last| (last == Last::Me).then(|| (request.exchange(0), request.word.release())).is_some();
-        let completer = thread::spawn(move || release(request.complete()));
-        let by_owner = release(request.word.abandon());
-        if request.word.is_free() {
-            assert_eq!(request.exchange(1), 0);
-        }
-        assert_ne!(by_owner, completer.join().unwrap());
+fn a_request_freed_in_flight_is_reused_only_when_both_sides_are_done() {
+    explore(3, || {
+        let request = Request::pending(Ordered::ByFence);
+        let completer = thread::spawn(|| request.complete());
+        let owner = thread::spawn(|| match request.state().is_complete() {
+            true => request.finish(),
+            false => request.state().abandon(),
+        });
+        let reuse = || {
+            if request.state().is_reclaimable() {
+                request.finish();
+            }
+            request.state().is_free().then(|| {
+                assert_eq!(request.exchange(1), 0);
+                request.state().begin();
+            })
+        };
+        let early = reuse();
+        [completer, owner].into_iter().for_each(|side| side.join().unwrap());
+        assert_ne!(early, reuse(), "the record is reused exactly once");
     });
 }
 
@@ -91,29 +137,28 @@ fn a_request_freed_in_flight_is_released_exactly_once() {
 #[test]
 fn a_poller_that_leaves_is_replaced() {
     explore(2, || {
-        let (sleepers, bell) = (leak(Sleepers::default()), leak(Bell::default()));
-        let mail = leak([(); 2].map(|()| (AtomicBool::new(false), Request::pending())));
+        let (election, (doorbell, waiter)) = (leak(Election::default()), sleeper());
+        let frames = leak([(); 2].map(|()| (AtomicBool::new(false), Request::pending(Ordered::ByFence))));
         let wait = move |request: &'static Request| {
-            let mut seat = Seat::new(sleepers, leak(Bell::default()));
-            while !request.word.is_complete() {
-                if seat.follow(|own| request.word.watch(own)) {
+            let (own_doorbell, own_waiter) = sleeper();
+            let mut candidate = Candidate::new(election, own_doorbell);
+            while !request.state().is_complete() {
+                if candidate.follow(|| request.watch(own_waiter)) {
                     continue;
                 }
-                let ticket = bell.arm();
-                request.word.watch(bell);
-                mail.iter()
-                    .filter(|(frame, _)| frame.swap(false, AcqRel))
-                    .for_each(|(_, request)| _ = request.complete());
-                if !request.word.is_complete() {
-                    bell.sleep(ticket, None);
+                let count = doorbell.arm();
+                let arrived = frames.iter().filter(|(frame, _)| frame.swap(false, AcqRel));
+                arrived.for_each(|(_, request)| request.complete());
+                if request.watch(waiter) {
+                    doorbell.sleep(count, None);
                 }
             }
         };
-        let waiters = mail.each_ref().map(|&(_, request)| thread::spawn(move || wait(request)));
-        for ((frame, _), waiter) in mail.iter().zip(waiters) {
+        let threads = frames.each_ref().map(|&(_, request)| thread::spawn(move || wait(request)));
+        for ((frame, _), thread) in frames.iter().zip(threads) {
             frame.swap(true, Relaxed);
-            bell.ring();
-            waiter.join().unwrap();
+            doorbell.wake();
+            thread.join().unwrap();
         }
     });
 }

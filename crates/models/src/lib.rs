@@ -4,23 +4,31 @@
 #![cfg(test)]
 #![allow(dead_code, reason = "the models use only a part of each file")]
 
+#[path = "../../../src/transport/shm/claim.rs"]
+mod claim;
 #[path = "../../../src/sys/doorbell.rs"]
-mod bell;
+mod doorbell;
+#[path = "../../../src/worker/lock.rs"]
+mod lock;
+#[path = "../../../src/worker/poller.rs"]
+mod poller;
 #[path = "../../../src/transport/shm/ring.rs"]
 mod ring;
-#[path = "../../../src/worker/poller.rs"]
-mod sleepers;
 #[path = "../../../src/completion/state.rs"]
-mod word;
+mod state;
+#[path = "../../../src/completion/waiter.rs"]
+mod waiter;
 
+mod biased_lock;
 mod completion;
-mod handshake;
+mod doorbells;
 mod queues;
+mod shared_copy;
 mod sync;
 
 /// The paths by which those files know each other.
 mod sys {
-    pub(crate) use crate::{bell, sync};
+    pub(crate) use crate::{doorbell, sync};
 }
 
 fn leak<T>(value: T) -> &'static T {

@@ -33,11 +33,11 @@ fn produce(queue: &'static Queue, sole: bool, values: &'static [u64]) -> thread:
 fn consume(queue: &Queue, count: usize) -> Vec<u64> {
     let mut consumer = Consumer::new(&queue.ring, ARENA);
     let next = |_| {
-        let door = consumer.door();
-        let len = until(|| door.open()).size();
+        let head = consumer.head();
+        let len = until(|| head.stamp()).size();
         // SAFETY: loom fails the test if this races.
         let payload = queue.arena[consumer.offset(len) / LEN].with(|cell| unsafe { *cell });
-        assert_eq!(door.slot.word(0), payload);
+        assert_eq!(head.slot.word(0), payload);
         consumer.release(len);
         payload
     };
@@ -54,7 +54,7 @@ fn until<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
 }
 
 #[test]
-fn a_lane_delivers_in_order_across_a_wrap() {
+fn a_fastbox_delivers_in_order_across_a_wrap() {
     explore(3, || {
         let queue = leak(Queue::default());
         let producer = produce(queue, true, &[1, 2, 3]);
@@ -64,7 +64,7 @@ fn a_lane_delivers_in_order_across_a_wrap() {
 }
 
 #[test]
-fn an_inbox_gives_each_sender_its_own_slot() {
+fn a_shared_queue_gives_each_sender_its_own_slot() {
     explore(3, || {
         let queue = leak(Queue::default());
         let producers = [produce(queue, false, &[1]), produce(queue, false, &[10])];

@@ -1,20 +1,20 @@
-//! Sleeping and waking on one bell.
+//! Sleeping and waking on one doorbell.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use loom::sync::atomic::AtomicBool;
 use loom::thread;
 
-use crate::bell::Bell;
+use crate::doorbell::Doorbell;
 use crate::{explore, leak};
 
-fn sleep_until(bell: &Bell, flag: &AtomicBool) {
+fn sleep_until(doorbell: &Doorbell, flag: &AtomicBool) {
     loop {
-        let ticket = bell.arm();
+        let count = doorbell.arm();
         if flag.load(Relaxed) {
             return;
         }
-        bell.sleep(ticket, None);
+        doorbell.sleep(count, None);
     }
 }
 
@@ -22,29 +22,29 @@ fn sleep_until(bell: &Bell, flag: &AtomicBool) {
 #[test]
 fn a_sleeper_never_misses_a_store() {
     explore(4, || {
-        let (bell, flag) = (leak(Bell::default()), leak(AtomicBool::new(false)));
-        bell.require_fence();
+        let (doorbell, flag) = (leak(Doorbell::default()), leak(AtomicBool::new(false)));
+        doorbell.require_fence();
         let waker = thread::spawn(|| {
             flag.store(true, Relaxed);
-            bell.tap();
+            doorbell.notify();
         });
-        sleep_until(bell, flag);
+        sleep_until(doorbell, flag);
         waker.join().unwrap();
     });
 }
 
 #[test]
-fn arming_again_does_not_hide_a_ring_from_another_sleeper() {
+fn arming_again_does_not_hide_a_wake_up_from_another_sleeper() {
     explore(2, || {
-        let (bell, flag) = (leak(Bell::default()), leak(AtomicBool::new(false)));
+        let (doorbell, flag) = (leak(Doorbell::default()), leak(AtomicBool::new(false)));
         let others = [
-            thread::spawn(|| _ = bell.arm()),
+            thread::spawn(|| _ = doorbell.arm()),
             thread::spawn(|| {
                 flag.store(true, Relaxed);
-                bell.ring();
+                doorbell.wake();
             }),
         ];
-        sleep_until(bell, flag);
+        sleep_until(doorbell, flag);
         others.into_iter().for_each(|other| other.join().unwrap());
     });
 }
