@@ -1,5 +1,5 @@
 /* ranks: 2 3 5; only: volley */
-/* Ranks that give a predefined type, and take the express path, agree with ranks that give a derived one. */
+/* Ranks that give a predefined type, and take the fast path, agree with ranks that give a derived one. */
 #include "../check.h"
 
 enum { MOST = 4200 };

@@ -1,5 +1,5 @@
 /* ranks: 2 64; only: volley */
-/* Everyone exchanges with everyone, long enough for lanes to be taken and filled, and memory stays small. */
+/* Everyone exchanges with everyone, long enough for fastboxes to be taken and filled, and memory stays small. */
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -73,7 +73,7 @@ int main(void) {
   for (call = 0; call < CALLS; call++) {
     MPI_Comm_dup(MPI_COMM_WORLD, &comm), MPI_Op_create(add, 1, &op);
     MPI_Type_contiguous(2, MPI_INT, &pair), MPI_Type_commit(&pair);
-    for (int i = 0; i < 40; i++) MPI_Barrier(comm); /* So that it has a board. */
+    for (int i = 0; i < 40; i++) MPI_Barrier(comm); /* So that its collectives use shared memory. */
     if (rank == 0) {
       pthread_create(&thread, NULL, make_call, &started), pthread_barrier_wait(&started);
       usleep(300000); /* No program can tell that a call has begun. */

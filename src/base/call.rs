@@ -10,7 +10,7 @@ pub struct Call {
     pub subject: isize,
 }
 
-/// What a blocking collective takes all ranks to agree on. It shows as a clause, or as nothing.
+/// The arguments of a blocking collective that all ranks must agree on. They display as a clause to follow the call's name.
 #[derive(Clone, Copy, Default)]
 pub struct Terms {
     pub root: Option<usize>,
@@ -55,7 +55,7 @@ pub fn current() -> &'static str {
     CURRENT.get().name
 }
 
-/// Runs `body` as the call `name`. A call from a callback gives way to the outer one again when it is over.
+/// Runs `body` as the call `name`. Calls nest: after one from a callback, the outer call is current again.
 #[inline(always)]
 pub fn on<T>(name: &'static str, subject: isize, body: impl FnOnce() -> T) -> T {
     let outer = CURRENT.replace(Call { name, subject });

@@ -91,7 +91,8 @@ settings! {
     /// Whether a large message within a node is copied straight between the two buffers, by the kernel. `auto` does so
     /// where that proves faster than copying through shared memory.
     VOLLEY_SINGLE_COPY => single_copy: SingleCopy = "auto", OneOf(SingleCopy::ALL);
-    /// The number of workers that communicators are spread over. Threads on different workers share no lock.
+    /// The number of workers that communicators are spread over. Each has its own lock, which the
+    /// communicators on it share.
     VOLLEY_WORKERS => workers: usize = "16", Between(1..=31);
     /// How much payload a process buffers for messages that arrive before their receive. Beyond it, the data waits
     /// at the sender.
@@ -111,7 +112,7 @@ settings! {
     /// The seconds of silence from another node that end the job, or 0 for no limit. A rank that computes is not
     /// silent, but one that a debugger has stopped may be.
     VOLLEY_PEER_TIMEOUT => peer_timeout: usize = "60", Between(0..=86400);
-    /// Whether a process starts a thread that serves one-sided accesses while its program computes. With `off`, an
+    /// Whether a process starts a progress thread, which serves one-sided accesses while its program computes. With `off`, an
     /// access that needs its target's help waits until the target is in an MPI call that waits or tests.
     VOLLEY_HELPER_THREAD => helper_thread: Switch = "on", OneOf(Switch::ALL);
     /// Whether calls first try their fast paths. `off` is for testing the general paths, which give the same results.

@@ -4,7 +4,7 @@ use super::errhandler;
 use super::group::likeness_code;
 use super::prelude::*;
 use crate::base::leniency::{self, Bending};
-use crate::comm::{Bridge, Comm, Criterion};
+use crate::comm::{Comm, Criterion, RemoteLeader};
 use crate::group::Group;
 use crate::object::Owner;
 use crate::request::Request;
@@ -195,16 +195,16 @@ pub fn MPI_Intercomm_create(
     newintercomm: Out<Arc<Comm>>,
 ) -> Result<()> {
     local_comm.require_intra()?;
-    let bridge = || {
+    let find_remote = || {
         let comm = peer_comm.get("peer_comm")?;
         let remote_leader = Group::new(comm.peers().clone()).check_rank("remote_leader", remote_leader)?;
-        Ok(Bridge {
+        Ok(RemoteLeader {
             comm: Arc::clone(&comm),
-            remote_leader: comm.peers().process(remote_leader),
+            process: comm.peers().process(remote_leader),
             tag: checked_tag(tag)?,
         })
     };
-    give(local_comm.connect(local_comm.group().check_rank("local_leader", local_leader)?, bridge)?, newintercomm)
+    give(local_comm.connect(local_comm.group().check_rank("local_leader", local_leader)?, find_remote)?, newintercomm)
 }
 
 /// Makes an intercommunicator of two groups, with no parent.

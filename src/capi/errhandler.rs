@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use super::errors::explain;
 use super::languages::{Convention, HandlerProxy};
-use super::operators::State;
+use super::operators::ExtraState;
 use super::prelude::*;
 use crate::abi::*;
 use crate::object::{Blame, Owner, Reaction};
@@ -52,7 +52,7 @@ fn create<H: TryFrom<Word> + 'static>(
 fn create_with_state<H: TryFrom<Word> + 'static>(
     owner: Owner,
     function: unsafe extern "C" fn(H, c_int, *mut c_void),
-    state: State,
+    state: ExtraState,
     errhandler: Out<Arc<Errhandler>>,
 ) -> Result<()> {
     let call = move |handle: Word, code: i32| {
@@ -217,7 +217,7 @@ pub fn MPIX_Comm_create_errhandler_x(
     extra_state: Opaque,
     errhandler: Out<Arc<Errhandler>>,
 ) -> Result<()> {
-    create_with_state(Owner::Communicator, comm_errhandler_fn_x, State(extra_state, destructor_fn), errhandler)
+    create_with_state(Owner::Communicator, comm_errhandler_fn_x, ExtraState(extra_state, destructor_fn), errhandler)
 }
 
 /// Creates an error handler with state for files. MPICH's Fortran and C++ libraries call this.
@@ -227,7 +227,7 @@ pub fn MPIX_File_create_errhandler_x(
     extra_state: Opaque,
     errhandler: Out<Arc<Errhandler>>,
 ) -> Result<()> {
-    create_with_state(Owner::File, file_errhandler_fn_x, State(extra_state, destructor_fn), errhandler)
+    create_with_state(Owner::File, file_errhandler_fn_x, ExtraState(extra_state, destructor_fn), errhandler)
 }
 
 /// Creates an error handler with state for sessions. MPICH's Fortran and C++ libraries call this.
@@ -237,7 +237,7 @@ pub fn MPIX_Session_create_errhandler_x(
     extra_state: Opaque,
     errhandler: Out<Arc<Errhandler>>,
 ) -> Result<()> {
-    create_with_state(Owner::Session, session_errhandler_fn_x, State(extra_state, destructor_fn), errhandler)
+    create_with_state(Owner::Session, session_errhandler_fn_x, ExtraState(extra_state, destructor_fn), errhandler)
 }
 
 /// Creates an error handler with state for windows. MPICH's Fortran and C++ libraries call this.
@@ -247,5 +247,5 @@ pub fn MPIX_Win_create_errhandler_x(
     extra_state: Opaque,
     errhandler: Out<Arc<Errhandler>>,
 ) -> Result<()> {
-    create_with_state(Owner::Window, win_errhandler_fn_x, State(extra_state, destructor_fn), errhandler)
+    create_with_state(Owner::Window, win_errhandler_fn_x, ExtraState(extra_state, destructor_fn), errhandler)
 }

@@ -5,13 +5,13 @@ use std::ffi::{c_char, c_int};
 use std::sync::{Once, OnceLock};
 
 use super::attribute::ENVIRONMENT;
-use super::prelude::lifetime::World;
+use super::prelude::lifetime::WorldStage;
 use super::prelude::*;
 use super::session;
 use crate::base::call;
 use crate::coll;
 use crate::comm::Comm;
-use crate::diagnosis::Watch;
+use crate::diagnosis::WaitMonitor;
 use crate::engine::{self, Engine};
 use crate::job;
 use crate::launch::fatal;
@@ -53,7 +53,7 @@ pub fn start(multiple: bool) -> Result<&'static Engine> {
 }
 
 fn init(required: i32) -> Result<i32> {
-    if !World::Starting.advance() {
+    if !WorldStage::Starting.advance() {
         return Err(error!(Other, "MPI has been initialized before, and can be only once"));
     }
     let (level, name) = LEVELS.into_iter().find(|&(level, _)| level >= required).unwrap_or(LEVELS[3]);
@@ -72,7 +72,7 @@ fn init(required: i32) -> Result<i32> {
     abi::define("MPI_COMM_WORLD", Arc::new(Comm::world(job)));
     abi::define("MPI_COMM_SELF", Arc::new(Comm::alone(job)));
     lifetime::open();
-    World::Running.advance();
+    WorldStage::Running.advance();
     Ok(level)
 }
 
@@ -99,7 +99,7 @@ pub fn MPI_Init_thread(
 pub fn MPI_Finalize() -> Result<()> {
     let [world, alone] = ["MPI_COMM_WORLD", "MPI_COMM_SELF"].map(Handle::<Comm>::named);
     let (world, alone) = (world.get("comm")?.clone(), alone.get("comm")?.clone());
-    if !World::Finishing.advance() {
+    if !WorldStage::Finishing.advance() {
         return Err(error!(Other, "MPI is being finalized already"));
     }
     // In this order. The others wait for this process, so it goes on after an error that the handler lets pass.
@@ -108,7 +108,7 @@ pub fn MPI_Finalize() -> Result<()> {
         (&world, &|| world.meta.delete_attributes()),
         (&world, &|| {
             if !session::keeps_engine() {
-                Watch::note_finishing();
+                WaitMonitor::note_finishing();
             }
             world.team().finish()
         }),
@@ -128,7 +128,7 @@ pub fn MPI_Finalize() -> Result<()> {
     };
     abi::undefine::<Comm>("MPI_COMM_SELF");
     abi::undefine::<Comm>("MPI_COMM_WORLD");
-    World::Finalized.advance();
+    WorldStage::Finalized.advance();
     session::finish_if_exiting();
     finished
 }
@@ -140,12 +140,12 @@ pub fn MPI_Abort(_comm: abi::MPI_Comm, errorcode: i32) -> Result<()> {
 
 /// Tells whether `MPI_Init` has been called.
 pub fn MPI_Initialized(flag: Out<bool>) -> Result<()> {
-    flag.set(World::Running.has_reached())
+    flag.set(WorldStage::Running.has_reached())
 }
 
 /// Tells whether `MPI_Finalize` has completed.
 pub fn MPI_Finalized(flag: Out<bool>) -> Result<()> {
-    flag.set(World::Finalized.has_reached())
+    flag.set(WorldStage::Finalized.has_reached())
 }
 
 /// Gets the level of thread support.

@@ -5,7 +5,7 @@
 //! to the handler of the first communicator, window, file or session among them (or see `Meta::blame`).
 //! `make header` then updates `include/` and `docs/functions.md`.
 //!
-//! Parameters are spelt with these names. Where C has two types, the second is that of the large-count twin, which
+//! Parameters are spelt with these names. Where C has two types, the second is that of the large-count form, which
 //! is made if the standard has one and no `MPI_Xxx_c` is written out.
 //!
 //! | Element | C | Notes |
@@ -49,14 +49,14 @@
 //! running, which an invalid communicator shows anyway. One that returns `ToolResult` bypasses the error handlers.
 //! One that returns a number cannot fail, and takes unchecked parameters only.
 //!
-//! If the folder's `express.rs` has a `try_MPI_Xxx`, the wrapper first gives that C's own arguments. It does the usual case, and for
-//! anything else returns `None` having changed nothing. With no errors to prepare for, it takes few instructions.
+//! If the folder's `fast_path.rs` has a `try_MPI_Xxx`, the wrapper first calls that with C's own arguments. It does the
+//! usual case, and otherwise returns `None` having changed nothing. With no errors to prepare for, it is short.
 //! One with a `const AGAIN: bool` is tried a second time, out of line, for a usual case that would slow the first down.
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
+mod ffi;
 mod names;
-mod skin;
 
 pub mod attribute;
 pub mod collective;
@@ -91,7 +91,7 @@ pub mod prelude {
     pub use std::ffi::CStr;
     pub use std::sync::Arc;
 
-    pub use super::skin::*;
+    pub use super::ffi::*;
     pub use crate::abi::{self, Kind, MPI_Status, Object, Pinned};
     pub use crate::base::error::{Error, Result};
     pub use crate::error;

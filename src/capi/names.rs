@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::comm::Comm;
-use crate::diagnosis::{Communicator, Names};
+use crate::diagnosis::{NamedComm, ObjectNames};
 use crate::p2p::Context;
 
 pub struct Handles;
@@ -19,9 +19,9 @@ fn name(comm: &Comm) -> String {
         .unwrap_or_else(|| format!("communicator #{} of {} ranks", comm.channel.context().identity(), comm.size()))
 }
 
-impl Names for Handles {
-    fn communicator(&self, context: Context) -> Option<Communicator> {
-        comm_of(context).map(|comm| Communicator { name: name(&comm), channel: comm.channel.clone() })
+impl ObjectNames for Handles {
+    fn communicator(&self, context: Context) -> Option<NamedComm> {
+        comm_of(context).map(|comm| NamedComm { name: name(&comm), channel: comm.channel.clone() })
     }
 
     fn object(&self, handle: isize) -> Option<String> {

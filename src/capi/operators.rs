@@ -91,15 +91,15 @@ pub fn MPI_Reduce_local(
 }
 
 /// The program's state for a callback, which is destroyed with the callback.
-pub(super) struct State(pub Opaque, pub Option<MPIX_Destructor_function>);
+pub(super) struct ExtraState(pub Opaque, pub Option<MPIX_Destructor_function>);
 
-impl State {
+impl ExtraState {
     pub fn as_ptr(&self) -> *mut c_void {
         self.0.as_ptr()
     }
 }
 
-impl Drop for State {
+impl Drop for ExtraState {
     fn drop(&mut self) {
         if let Some(destructor) = self.1 {
             // SAFETY: the program gave this function for this state.
@@ -116,7 +116,7 @@ pub fn MPIX_Op_create_x(
     extra_state: Opaque,
     op: Out<Arc<Op>>,
 ) -> Result<()> {
-    let state = State(extra_state, destructor_fn);
+    let state = ExtraState(extra_state, destructor_fn);
     let function = move |input, inout, count, datatype| {
         // SAFETY: as for `MPI_Op_create`.
         unsafe { user_fn_x(input, inout, count as MPI_Count, datatype, state.as_ptr()) }

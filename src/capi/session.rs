@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::names::comm_of;
-use super::prelude::lifetime::World;
+use super::prelude::lifetime::WorldStage;
 use super::prelude::*;
 use super::{errhandler, init};
 use crate::comm::Comm;
@@ -60,7 +60,7 @@ pub fn finish_if_exiting() {
 }
 
 fn open() -> Result<()> {
-    if World::Finalized.has_reached() && !keeps_engine() {
+    if WorldStage::Finalized.has_reached() && !keeps_engine() {
         return Err(error!(Other, "MPI_Finalize has left the job: open the first session before it"));
     }
     init::start(true)?;

@@ -5,7 +5,7 @@ use super::type_constructors::{DISTRIBUTIONS, ORDERS};
 use crate::datatype::{Constructor, Datatype, TypeClass, Unit};
 
 /// A constructor's arguments, sorted into the standard's three arrays.
-struct Contents {
+struct TypeContents {
     combiner: i32,
     large: bool,
     integers: Vec<i32>,
@@ -17,10 +17,11 @@ fn constant<T: PartialEq>(choices: &[(i32, T)], choice: T) -> i32 {
     choices.iter().find(|known| known.1 == choice).map_or(abi::MPI_UNDEFINED, |known| known.0)
 }
 
-impl Contents {
-    fn of(datatype: &Datatype) -> Contents {
+impl TypeContents {
+    fn of(datatype: &Datatype) -> TypeContents {
         let large = datatype.is_large_count();
-        let mut contents = Contents { combiner: 0, large, integers: vec![], addresses: vec![], large_counts: vec![] };
+        let mut contents =
+            TypeContents { combiner: 0, large, integers: vec![], addresses: vec![], large_counts: vec![] };
         contents.combiner = contents.record(datatype.constructor());
         contents
     }
@@ -105,7 +106,7 @@ impl Contents {
     }
 
     /// For the functions that have no array of large counts.
-    fn without_large_counts(self) -> Result<Contents> {
+    fn without_large_counts(self) -> Result<TypeContents> {
         match self.large {
             true => {
                 Err(error!(Type, "datatype was made by a large-count constructor, so only the _c form can decode it"))
@@ -158,7 +159,7 @@ pub fn MPI_Type_get_envelope(
     num_datatypes: Out<usize>,
     combiner: Out<i32>,
 ) -> Result<()> {
-    Contents::of(datatype).without_large_counts()?.envelope(
+    TypeContents::of(datatype).without_large_counts()?.envelope(
         datatype,
         [num_integers, num_addresses, num_datatypes],
         combiner,
@@ -174,7 +175,7 @@ pub fn MPI_Type_get_envelope_c(
     num_datatypes: Out<Count>,
     combiner: Out<i32>,
 ) -> Result<()> {
-    let contents = Contents::of(datatype);
+    let contents = TypeContents::of(datatype);
     num_large_counts.set(contents.large_counts.len())?;
     contents.envelope(datatype, [num_integers, num_addresses, num_datatypes], combiner)
 }
@@ -190,7 +191,7 @@ pub fn MPI_Type_get_contents(
     array_of_datatypes: ArrayOut<Arc<Datatype>>,
 ) -> Result<()> {
     let (contents, room) =
-        (Contents::of(datatype).without_large_counts()?, [max_integers, max_addresses, 0, max_datatypes]);
+        (TypeContents::of(datatype).without_large_counts()?, [max_integers, max_addresses, 0, max_datatypes]);
     contents.deliver(datatype, room, array_of_integers, array_of_addresses, array_of_datatypes).map(drop)
 }
 
@@ -206,7 +207,7 @@ pub fn MPI_Type_get_contents_c(
     array_of_large_counts: ArrayOut<LargeCount>,
     array_of_datatypes: ArrayOut<Arc<Datatype>>,
 ) -> Result<()> {
-    let (contents, room) = (Contents::of(datatype), [max_integers, max_addresses, max_large_counts, max_datatypes]);
+    let (contents, room) = (TypeContents::of(datatype), [max_integers, max_addresses, max_large_counts, max_datatypes]);
     array_of_large_counts.write(contents.deliver(
         datatype,
         room,

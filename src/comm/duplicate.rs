@@ -20,11 +20,11 @@ impl Comm {
     pub fn idup(&self, info: Option<&Info>) -> (Arc<Comm>, Request) {
         let agreed = self.team().start_new_context();
         let copy = Arc::new(self.copy(Context::allocate()));
-        let (pending, wishes) = (copy.clone(), info.map(|info| copy.hints.wishes(info)));
+        let (pending, asserted) = (copy.clone(), info.map(|info| copy.hints.asserted(info)));
         let request = request::spawn(async move {
             pending.channel.rebind(&pending.channel.with_context(agreed.await?));
-            if let Some(wishes) = wishes {
-                pending.agree_on(wishes).await?;
+            if let Some(asserted) = asserted {
+                pending.agree_on(asserted).await?;
             }
             Ok(Status::EMPTY)
         });

@@ -6,7 +6,7 @@
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::line::Line;
+use super::setup::SetupChannel;
 use super::{Comm, everyone, plane};
 use crate::base::error::Result;
 use crate::object::{Info, MEMORY_KINDS};
@@ -26,15 +26,15 @@ const KEYS: [(&str, u8); 5] = [
 
 /// Sets of the bits in `KEYS`.
 #[derive(Default)]
-pub(super) struct Hints {
+pub(super) struct CommHints {
     /// What this process asserts, and may withdraw.
     own: AtomicU8,
     agreed: AtomicU8,
 }
 
-impl Hints {
+impl CommHints {
     /// What this process asserts once `info` is applied.
-    pub(super) fn wishes(&self, info: &Info) -> u8 {
+    pub(super) fn asserted(&self, info: &Info) -> u8 {
         KEYS.iter().fold(self.own.load(Relaxed), |hints, &(key, bit)| match info.flag(key) {
             Some(true) => hints | bit,
             Some(false) => hints & !bit,
@@ -46,21 +46,21 @@ impl Hints {
 impl Comm {
     /// Gives a new communicator its hints. Every member calls this, with an `info` or without.
     pub fn with_hints(self, info: Option<&Info>) -> Result<Comm> {
-        block_on(self.agree_on(info.map_or(0, |info| self.hints.wishes(info))))?;
+        block_on(self.agree_on(info.map_or(0, |info| self.hints.asserted(info))))?;
         Ok(self)
     }
 
-    pub(super) async fn agree_on(&self, wishes: u8) -> Result<()> {
-        let line = Line::new(self.channel.context(), plane::MEMBERS, 0)?;
-        let agreed = line.common_bits(&everyone(&self.group, self.remote.as_ref()), wishes & SPREADING).await?;
-        self.hints.own.store(wishes & !SPREADING, Relaxed);
+    pub(super) async fn agree_on(&self, asserted: u8) -> Result<()> {
+        let setup = SetupChannel::new(self.channel.context(), plane::MEMBERS, 0)?;
+        let agreed = setup.common_bits(&everyone(&self.group, self.remote.as_ref()), asserted & SPREADING).await?;
+        self.hints.own.store(asserted & !SPREADING, Relaxed);
         self.hints.agreed.store(agreed, Relaxed);
         self.channel.rebind(&self.channel.spread(agreed & NO_ANY_TAG != 0, agreed & NO_ANY_SOURCE != 0));
         Ok(())
     }
 
     pub fn set_info(&self, info: &Info) {
-        self.hints.own.store(self.hints.wishes(info), Relaxed);
+        self.hints.own.store(self.hints.asserted(info), Relaxed);
     }
 
     /// The hints in force.

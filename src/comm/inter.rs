@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::line::Line;
+use super::setup::SetupChannel;
 use super::{Comm, everyone, goes_first, plane};
 use crate::base::error::{Class, Error, Result};
 use crate::coll::{to_bytes, to_words};
@@ -13,41 +13,42 @@ use crate::object::Meta;
 use crate::p2p::Context;
 use crate::worker::block_on;
 
-/// How the leader of one side reaches the leader of the other.
-pub struct Bridge {
+/// The leader of the other side, and the peer communicator and the tag by which to reach it.
+pub struct RemoteLeader {
     pub comm: Arc<Comm>,
-    pub remote_leader: Process,
+    pub process: Process,
     pub tag: i32,
 }
 
 impl Comm {
-    /// Joins this group to another. Only `leader` calls `bridge`; if that fails, so do all of its side.
-    pub fn connect(&self, leader: usize, bridge: impl FnOnce() -> Result<Bridge>) -> Result<Comm> {
-        let news = (self.rank() == leader).then(|| self.meet(bridge()?));
-        let news: Vec<_> = to_words(&self.announce(news, leader)?).collect();
-        let remote = self.group.derive(news[1..].iter().map(|&process| Process::from_bits(process)));
+    /// Joins this group to another. Only `leader` calls `find_remote`; if that fails, so do all of its side.
+    pub fn connect(&self, leader: usize, find_remote: impl FnOnce() -> Result<RemoteLeader>) -> Result<Comm> {
+        let result = (self.rank() == leader).then(|| self.exchange_groups(find_remote()?));
+        let result: Vec<_> = to_words(&self.bcast_result(result, leader)?).collect();
+        let remote = self.group.derive(result[1..].iter().map(|&process| Process::from_bits(process)));
         require_disjoint(&self.group, &remote)?;
-        let (context, remote) = (Context::from_bits(news[0]), Some(Arc::new(remote)));
+        let (context, remote) = (Context::from_bits(result[0]), Some(Arc::new(remote)));
         Ok(Comm::new(context, self.rank(), self.group.clone(), remote, self.meta.inherit()))
     }
 
-    /// The leaders' exchange. Gives the context, and then the remote processes.
-    fn meet(&self, Bridge { comm, remote_leader, tag }: Bridge) -> Result<Vec<u8>> {
+    /// Swaps groups with the other leader. Returns the new context followed by the remote processes, as words.
+    fn exchange_groups(&self, RemoteLeader { comm, process: remote_leader, tag }: RemoteLeader) -> Result<Vec<u8>> {
         if let Some(rank) = self.group.rank_of(remote_leader) {
             return Err(error!(Rank, "remote_leader is rank {rank} of the local group, but must be in the other"));
         }
         let offer = Context::allocate().to_bits();
         let mine = to_bytes([offer].into_iter().chain(self.group.members().iter().map(Process::to_bits)));
-        let mut theirs = block_on(Line::new(comm.channel.context(), plane::LEADERS, tag)?.swap(&mine, remote_leader))?;
+        let mut theirs =
+            block_on(SetupChannel::new(comm.channel.context(), plane::LEADERS, tag)?.swap(&mine, remote_leader))?;
         if self.me() < remote_leader {
             theirs[..size_of::<u64>()].copy_from_slice(&offer.to_ne_bytes());
         }
         Ok(theirs)
     }
 
-    /// Gives everyone the `news` of `leader`, good or bad.
-    fn announce(&self, news: Option<Result<Vec<u8>>>, leader: usize) -> Result<Vec<u8>> {
-        let (failure, mut bytes) = match news.unwrap_or(Ok(Vec::new())) {
+    /// Broadcasts the `result` that `leader` has, even if it is an error.
+    fn bcast_result(&self, result: Option<Result<Vec<u8>>>, leader: usize) -> Result<Vec<u8>> {
+        let (failure, mut bytes) = match result.unwrap_or(Ok(Vec::new())) {
             Ok(bytes) => (u64::MAX, bytes),
             Err(error) => (error.class() as u64, error.message().into()),
         };
@@ -65,10 +66,10 @@ impl Comm {
     /// Collective over both groups, neither of them empty, and needs no parent.
     pub fn from_groups(local: &Arc<Group>, remote: &Arc<Group>, stringtag: &[u8]) -> Result<Comm> {
         require_disjoint(local, remote)?;
-        let line = Line::named(stringtag, plane::MEMBERS)?;
+        let setup = SetupChannel::named(stringtag, plane::MEMBERS)?;
         let rank =
-            local.rank_of(line.me()).ok_or_else(|| error!(Group, "local_group must hold the calling process"))?;
-        let context = block_on(line.new_context(&everyone(local, Some(remote))))?;
+            local.rank_of(setup.me()).ok_or_else(|| error!(Group, "local_group must hold the calling process"))?;
+        let context = block_on(setup.new_context(&everyone(local, Some(remote))))?;
         Ok(Comm::new(context, rank, local.clone(), Some(remote.clone()), Meta::new()))
     }
 

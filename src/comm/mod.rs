@@ -8,8 +8,8 @@
 mod duplicate;
 mod hints;
 mod inter;
-mod line;
 pub mod session;
+mod setup;
 mod split;
 mod subgroup;
 mod topologies;
@@ -26,12 +26,12 @@ use crate::object::Meta;
 use crate::p2p::{Channel, Context, SendBuffer};
 use crate::request;
 use crate::topology::Topology;
-use hints::Hints;
-pub use inter::Bridge;
+use hints::CommHints;
+pub use inter::RemoteLeader;
 use session::{ProcessSet, Session};
 pub use split::Criterion;
 
-/// The planes of a channel that follow those of the collectives.
+/// The planes of a context, which are separate matching spaces, that communicators use. Collectives use the lower ones.
 pub mod plane {
     /// Among the members of a communicator that is being made.
     pub(super) const MEMBERS: u8 = 5;
@@ -50,7 +50,7 @@ pub struct Comm {
     group: Arc<Group>,
     remote: Option<Arc<Group>>,
     topology: Option<Arc<Topology>>,
-    hints: Hints,
+    hints: CommHints,
 }
 
 impl Comm {
@@ -140,7 +140,7 @@ impl Comm {
         self.team.get()
     }
 
-    /// Comes when the program frees this communicator. What is under way goes on, and a session will wait for it.
+    /// Called when the program frees this communicator. What is under way goes on, and a session will wait for it.
     pub fn leave(&self) {
         self.send_buffer.detach();
         if let Some(session) = self.session() {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::line::Line;
+use super::setup::SetupChannel;
 use super::{Comm, plane};
 use crate::base::error::Result;
 use crate::error;
@@ -28,17 +28,17 @@ impl Comm {
     pub fn create_group(&self, group: &Arc<Group>, tag: i32) -> Result<Option<Comm>> {
         self.require_intra()?;
         self.require_subgroup(group)?;
-        Comm::among(group, &Line::new(self.channel.context(), plane::MEMBERS, tag)?, self.meta.inherit())
+        Comm::among(group, &SetupChannel::new(self.channel.context(), plane::MEMBERS, tag)?, self.meta.inherit())
     }
 
     /// Collective over `group`, and needs no parent.
     pub fn from_group(group: &Arc<Group>, stringtag: &[u8]) -> Result<Option<Comm>> {
-        Comm::among(group, &Line::named(stringtag, plane::MEMBERS)?, Meta::new())
+        Comm::among(group, &SetupChannel::named(stringtag, plane::MEMBERS)?, Meta::new())
     }
 
-    fn among(group: &Arc<Group>, line: &Line, meta: Meta) -> Result<Option<Comm>> {
-        let Some(rank) = group.rank_of(line.me()) else { return Ok(None) };
-        Ok(Some(Comm::new(block_on(line.new_context(group))?, rank, group.clone(), None, meta)))
+    fn among(group: &Arc<Group>, setup: &SetupChannel, meta: Meta) -> Result<Option<Comm>> {
+        let Some(rank) = group.rank_of(setup.me()) else { return Ok(None) };
+        Ok(Some(Comm::new(block_on(setup.new_context(group))?, rank, group.clone(), None, meta)))
     }
 
     fn require_subgroup(&self, group: &Group) -> Result<()> {

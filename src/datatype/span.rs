@@ -1,4 +1,4 @@
-//! Plain bytes, for the express paths.
+//! Plain bytes, for the fast paths.
 
 use std::ptr;
 

@@ -1,12 +1,12 @@
-//! Proving a deadlock.
+//! Proves a deadlock from the statuses of the processes.
 //!
-//! A process's proof holds while its bell has not rung, and whoever gives it anything to do rings it. So if two passes
-//! over some processes find the same proofs holding, then at one moment all of them slept with nothing under way. If
-//! they also need only each other, they will sleep for ever.
+//! Whoever gives a process anything to do wakes its doorbell, which changes the doorbell's event count. A process's proof
+//! holds while that count is unchanged. So if two passes over some processes find the same proofs holding, then at one
+//! moment all of them slept with nothing under way. If they also need only each other, they will sleep for ever.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::notice::{Needs, Proof};
+use super::rank_status::{Needs, Proof};
 
 /// Processes that can never go on, each with its proof.
 pub struct Deadlock(pub BTreeMap<u32, Proof>);
@@ -69,7 +69,7 @@ mod tests {
     /// `None` is a process that runs.
     fn cause(start: u32, job: &[Option<Needs>]) -> Option<String> {
         let proof_of =
-            |process: u32| job[process as usize].clone().map(|needs| Proof { ticket: 1, needs, traffic: [0; 2] });
+            |process: u32| job[process as usize].clone().map(|needs| Proof { event_count: 1, needs, traffic: [0; 2] });
         Deadlock::find(start, job.len() as u32, proof_of).map(|deadlock| deadlock.cause())
     }
 
@@ -105,9 +105,14 @@ mod tests {
 
     #[test]
     fn a_proof_that_changes_between_the_passes_proves_nothing() {
-        let ticket = std::cell::Cell::new(0);
-        let proof_of =
-            |_| Some(Proof { ticket: ticket.replace(ticket.get() + 1), needs: Needs::Anyone, traffic: [0; 2] });
+        let event_count = std::cell::Cell::new(0);
+        let proof_of = |_| {
+            Some(Proof {
+                event_count: event_count.replace(event_count.get() + 1),
+                needs: Needs::Anyone,
+                traffic: [0; 2],
+            })
+        };
         assert!(Deadlock::find(0, 2, proof_of).is_none());
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::notice::{NAMED_PEERS, Needs, PEER, Wait};
+use super::rank_status::{NAMED_PEERS, Needs, PEER, Wait};
 use crate::completion::{Awaited, Status};
 use crate::p2p::{Channel, Context};
 use crate::worker::{Pool, Sleeper};
@@ -10,20 +10,20 @@ use crate::worker::{Pool, Sleeper};
 const THREADS_SHOWN: usize = 4;
 const MESSAGES_SHOWN: usize = NAMED_PEERS - THREADS_SHOWN;
 
-pub struct Communicator {
+pub struct NamedComm {
     pub name: String,
     pub channel: Channel,
 }
 
-/// The program's names for things, which only the layer of its handles knows.
-pub trait Names: Sync {
-    fn communicator(&self, context: Context) -> Option<Communicator>;
+/// Looks up the names that the program has given its objects. `capi` implements it, since it keeps the handles.
+pub trait ObjectNames: Sync {
+    fn communicator(&self, context: Context) -> Option<NamedComm>;
     /// The communicator, window or file with this handle.
     fn object(&self, handle: isize) -> Option<String>;
 }
 
 /// The processes whose programs could wake one of `sleepers`. Only a plain send or receive narrows that down.
-pub fn needs(sleepers: &[Sleeper], names: &dyn Names) -> Needs {
+pub fn needs(sleepers: &[Sleeper], names: &dyn ObjectNames) -> Needs {
     let peer = |&(context, awaited): &(u64, Awaited)| {
         let (Awaited::Send { dest: peer, .. } | Awaited::Receive { source: peer, .. }) = awaited else { return None };
         let context = Some(Context::from_bits(context)).filter(|context| context.plane() == 0)?;
@@ -42,8 +42,8 @@ pub fn needs(sleepers: &[Sleeper], names: &dyn Names) -> Needs {
     Needs::OneOf(processes)
 }
 
-/// The notice for `sleepers`, as yet without a time or a proof.
-pub fn describe(sleepers: &[Sleeper], pool: &Pool, names: &dyn Names) -> Wait {
+/// The status for `sleepers`, as yet without a time or a proof.
+pub fn describe(sleepers: &[Sleeper], pool: &Pool, names: &dyn ObjectNames) -> Wait {
     let statistics = pool.statistics();
     let wait = Wait { posted: statistics.posted as u64, unexpected: statistics.unexpected as u64, ..Wait::default() };
     let mut writer = Writer { names, wait };
@@ -81,7 +81,7 @@ fn mismatch((wanted_context, awaited): (u64, Awaited), context: u64, status: Sta
 }
 
 struct Writer<'a> {
-    names: &'a dyn Names,
+    names: &'a dyn ObjectNames,
     wait: Wait,
 }
 
@@ -131,7 +131,7 @@ impl Writer<'_> {
     }
 }
 
-/// The program's text must not move the user's cursor, nor pass for [`PEER`].
+/// Replaces control characters, which could move the terminal's cursor or be taken for [`PEER`].
 fn printable(name: &str) -> String {
     name.replace(char::is_control, "?")
 }

@@ -1,9 +1,9 @@
 //! What follows when a deadlock is certain. A node prints one report at most.
 
-use super::board::{Board, Duty};
-use super::census::{Census, Seat};
 use super::deadlock::Deadlock;
-use super::notice::Notice;
+use super::detector::{Detector, LocalNode};
+use super::node_status::{NodeStatus, ReportKind};
+use super::rank_status::RankStatus;
 use super::table;
 use crate::base::settings::OnDeadlock;
 use crate::job::Job;
@@ -13,7 +13,7 @@ use crate::transport::heartbeat::Listener;
 
 #[derive(Clone, Copy)]
 pub struct Reporter {
-    pub(super) board: Board,
+    pub(super) pages: NodeStatus,
     pub(super) job_size: usize,
     reaction: OnDeadlock,
 }
@@ -24,24 +24,24 @@ pub fn host() -> String {
 
 impl Reporter {
     pub fn new(node: &'static Node, job: &Job, reaction: OnDeadlock) -> Reporter {
-        Reporter { board: Board::open(node, job.size()), job_size: job.size(), reaction }
+        Reporter { pages: NodeStatus::open(node, job.size()), job_size: job.size(), reaction }
     }
 
     /// This node's part in finding a deadlock among all nodes.
-    pub fn census(self) -> Box<dyn Listener> {
-        Box::new(Census::new(self, self.board.node.me().rank() == 0, self.job_size))
+    pub fn detector(self) -> Box<dyn Listener> {
+        Box::new(Detector::new(self, self.pages.node.me().rank() == 0, self.job_size))
     }
 
     pub(super) fn is_wanted(&self) -> bool {
-        self.reaction != OnDeadlock::Ignore && !self.board.is_claimed(Duty::Deadlock)
+        self.reaction != OnDeadlock::Ignore && !self.pages.is_claimed(ReportKind::Deadlock)
     }
 
-    pub(super) fn report(&self, cause: &str, notices: &[Notice]) {
-        if !self.board.claim(Duty::Deadlock) {
+    pub(super) fn report(&self, cause: &str, statuses: &[RankStatus]) {
+        if !self.pages.claim(ReportKind::Deadlock) {
             return;
         }
-        let scope = if notices.len() < self.job_size { format!(". On {}:", host()) } else { String::new() };
-        let report = format!("deadlock: {cause}{scope}\n{}", table::render(notices, table::now()));
+        let scope = if statuses.len() < self.job_size { format!(". On {}:", host()) } else { String::new() };
+        let report = format!("deadlock: {cause}{scope}\n{}", table::render(statuses, table::now()));
         if self.reaction == OnDeadlock::Abort {
             fatal::fatal(format_args!("{report}To keep such a job for a debugger, set VOLLEY_DEADLOCK=pause."));
         }
@@ -52,17 +52,17 @@ impl Reporter {
     }
 }
 
-impl Seat for Reporter {
-    fn asleep(&self) -> Option<Vec<Notice>> {
-        (self.reaction != OnDeadlock::Ignore).then(|| self.board.read_all_if_asleep())?
+impl LocalNode for Reporter {
+    fn asleep(&self) -> Option<Vec<RankStatus>> {
+        (self.reaction != OnDeadlock::Ignore).then(|| self.pages.read_all_if_asleep())?
     }
 
-    fn conclude(&self, notices: Option<&[Notice]>) {
-        let Some(notices) = notices else {
-            self.board.claim(Duty::Deadlock);
+    fn conclude(&self, statuses: Option<&[RankStatus]>) {
+        let Some(statuses) = statuses else {
+            self.pages.claim(ReportKind::Deadlock);
             return;
         };
-        let proofs = notices.iter().filter_map(|notice| Some((notice.process, notice.proof()?.clone())));
-        self.report(&Deadlock(proofs.collect()).cause(), notices);
+        let proofs = statuses.iter().filter_map(|status| Some((status.process, status.proof()?.clone())));
+        self.report(&Deadlock(proofs.collect()).cause(), statuses);
     }
 }

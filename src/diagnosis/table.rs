@@ -1,10 +1,12 @@
-//! Notices as a table for people, with ranks that do alike in one row. The `volley` command compiles this file too.
+//! The statuses of ranks as a table for people, with ranks that wait alike in one row.
+//!
+//! The `volley` command compiles this file too.
 
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::notice::{Notice, PEER, Wait};
+use super::rank_status::{PEER, RankStatus, Wait};
 
 const ROWS: usize = 16;
 const RUNS: usize = 5;
@@ -15,17 +17,17 @@ pub fn now() -> u64 {
 
 /// How a row names a peer of all its ranks.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Peer {
+enum PeerName {
     Same(i32),
     /// At this distance from each rank.
     Offset(i32),
 }
 
-type Key<'a> = Option<(&'a str, Vec<Peer>)>;
+type RowKey<'a> = Option<(&'a str, Vec<PeerName>)>;
 
-/// `notices` are in the order of their ranks, and `now` is as from [`now`].
-pub fn render(notices: &[Notice], now: u64) -> String {
-    let rows = group(notices);
+/// `statuses` are in the order of their ranks, and `now` is as from [`now`].
+pub fn render(statuses: &[RankStatus], now: u64) -> String {
+    let rows = group(statuses);
     let labels: Vec<_> = rows.iter().take(ROWS).map(|(_, members)| label(members)).collect();
     let width = labels.iter().map(String::len).max().unwrap_or(0);
     let mut table = String::new();
@@ -43,36 +45,38 @@ pub fn render(notices: &[Notice], now: u64) -> String {
     table
 }
 
-/// Each peer is named in whichever of the two ways suits more notices. Rows are in the order of their first ranks.
-fn group<'a>(notices: &'a [Notice]) -> Vec<(Key<'a>, Vec<&'a Notice>)> {
+/// Puts equal statuses in one row, in the order of their first ranks. A peer is named by its rank or by its distance,
+/// whichever more statuses have in common.
+fn group<'a>(statuses: &'a [RankStatus]) -> Vec<(RowKey<'a>, Vec<&'a RankStatus>)> {
     let ways = |wait: &'a Wait| {
         wait.peers.iter().enumerate().map(move |(index, &[peer, own])| {
-            [Peer::Same(peer), Peer::Offset(peer.wrapping_sub(own))].map(|peer| (&*wait.text, index, peer))
+            [PeerName::Same(peer), PeerName::Offset(peer.wrapping_sub(own))].map(|peer| (&*wait.text, index, peer))
         })
     };
     let mut suited = HashMap::<_, usize>::new();
-    for way in notices.iter().flat_map(|notice| &notice.wait).flat_map(ways).flatten() {
+    for way in statuses.iter().flat_map(|status| &status.wait).flat_map(ways).flatten() {
         *suited.entry(way).or_default() += 1;
     }
-    let better =
-        |[same, offset]: [(&'a str, usize, Peer); 2]| if suited[&offset] > suited[&same] { offset.2 } else { same.2 };
+    let better = |[same, offset]: [(&'a str, usize, PeerName); 2]| {
+        if suited[&offset] > suited[&same] { offset.2 } else { same.2 }
+    };
     let (mut rows, mut places) = (Vec::new(), HashMap::new());
-    for notice in notices {
-        let key: Key = notice.wait.as_ref().map(|wait| (&*wait.text, ways(wait).map(better).collect()));
+    for status in statuses {
+        let key: RowKey = status.wait.as_ref().map(|wait| (&*wait.text, ways(wait).map(better).collect()));
         let place = *places.entry(key.clone()).or_insert(rows.len());
         if place == rows.len() {
             rows.push((key, Vec::new()));
         }
-        rows[place].1.push(notice);
+        rows[place].1.push(status);
     }
     rows
 }
 
-fn describe(text: &str, peers: &[Peer], members: &[&Notice], now: u64) -> String {
-    let waits = || members.iter().flat_map(|notice| &notice.wait);
-    let name = |peer: &Peer| match *peer {
-        Peer::Same(rank) => format!("rank {rank}"),
-        Peer::Offset(offset) => {
+fn describe(text: &str, peers: &[PeerName], members: &[&RankStatus], now: u64) -> String {
+    let waits = || members.iter().flat_map(|status| &status.wait);
+    let name = |peer: &PeerName| match *peer {
+        PeerName::Same(rank) => format!("rank {rank}"),
+        PeerName::Offset(offset) => {
             format!("its own rank {} {}", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs())
         }
     };
@@ -87,8 +91,8 @@ fn describe(text: &str, peers: &[Peer], members: &[&Notice], now: u64) -> String
 }
 
 /// Such as `rank 3` or `ranks 0-7, 10-98 by 2`.
-fn label(members: &[&Notice]) -> String {
-    let ranks: Vec<u32> = members.iter().map(|notice| notice.process).collect();
+fn label(members: &[&RankStatus]) -> String {
+    let ranks: Vec<u32> = members.iter().map(|status| status.process).collect();
     let (mut runs, mut rest) = (Vec::new(), &ranks[..]);
     while let [first, ..] = *rest {
         if runs.len() == RUNS {
@@ -119,9 +123,9 @@ mod tests {
             peers: vec![[source(rank), rank]],
             ..Wait::default()
         };
-        let notices: Vec<_> =
-            (0..size).map(|rank| Notice { process: rank as u32, pid: 0, wait: Some(wait(rank)) }).collect();
-        render(&notices, 12)
+        let statuses: Vec<_> =
+            (0..size).map(|rank| RankStatus { process: rank as u32, pid: 0, wait: Some(wait(rank)) }).collect();
+        render(&statuses, 12)
     }
 
     fn rows(table: &str) -> Vec<String> {

@@ -9,7 +9,7 @@ use crate::base::call;
 use crate::base::error::{Error, Result};
 use crate::base::settings::{self, Settings, SingleCopy, Switch};
 use crate::datatype::Buffer;
-use crate::diagnosis::{Names, Reporter, Sentinel, Watch};
+use crate::diagnosis::{ObjectNames, Reporter, WaitMonitor, Watchdog};
 use crate::job::{self, Job, JobId, Peers};
 use crate::launch::fatal;
 use crate::launch::{Launcher, Rank};
@@ -23,9 +23,10 @@ use crate::worker::{self, Pool, WorkerSet};
 
 static ENGINE: OnceLock<Engine> = OnceLock::new();
 
-/// The launcher's key for the way into a node's shared memory.
+/// The launcher's key under which a node's first process tells the others where to get the shared memory.
 const INVITATION: &str = "memory";
-/// A launcher that is already ending the job knows the first cause and the right exit status, so it gets this long.
+/// How long to wait before ending the job. The launcher may be ending it already, and knows the first cause and the
+/// right exit status.
 const LAUNCHER_FIRST: Duration = Duration::from_millis(500);
 
 pub struct Engine {
@@ -34,11 +35,11 @@ pub struct Engine {
     /// Only where the job spans nodes.
     network: Option<&'static dyn Network>,
     heartbeat: Mutex<Option<heartbeat::Running>>,
-    sentinel: Mutex<Option<Sentinel>>,
+    watchdog: Mutex<Option<Watchdog>>,
 }
 
 /// Starts the engine, unless it runs. With `multiple`, threads may call the library at the same time from now on.
-pub fn start(multiple: bool, names: &'static dyn Names) -> Result<&'static Engine> {
+pub fn start(multiple: bool, names: &'static dyn ObjectNames) -> Result<&'static Engine> {
     static STARTING: Mutex<()> = Mutex::new(());
     let _one_at_a_time = STARTING.lock();
     if multiple {
@@ -54,7 +55,7 @@ pub fn get() -> Result<&'static Engine> {
     ENGINE.get().ok_or_else(job::not_begun)
 }
 
-/// The policy for a peer that has failed.
+/// What happens when a peer fails: this process reports the cause, and ends the job.
 fn end_job(launcher: &Launcher, cause: &Error) -> ! {
     static ENDING: Mutex<()> = Mutex::new(());
     let _one_report = ENDING.lock();
@@ -106,7 +107,7 @@ fn join_node(launcher: &Launcher, job: &Job, config: worker::Config) -> Result<&
 }
 
 impl Engine {
-    fn build(names: &'static dyn Names) -> Result<Engine> {
+    fn build(names: &'static dyn ObjectNames) -> Result<Engine> {
         // Once the process has a second thread, the kernel makes this wait for some milliseconds.
         let has_membarrier = membarrier::register();
         let launcher = fatal::keep(Launcher::connect()?);
@@ -115,7 +116,7 @@ impl Engine {
             settings::warnings().for_each(|warning| fatal::report(format_args!("warning: {warning}")));
         }
         let limit = Some(Duration::from_secs(settings.timeout as u64)).filter(|limit| !limit.is_zero());
-        let sentinel = Sentinel::start(launcher.lifeline(), limit)?;
+        let watchdog = Watchdog::start(launcher.lifeline(), limit)?;
         let me = JobId::named(&launcher.job_name()).process(launcher.me().0);
         let job = Job::new(me, launcher.size(), Routes::place(launcher, settings)?).enter();
         let routes = Routes::load(launcher, job, settings, threads::threaded())?;
@@ -127,11 +128,11 @@ impl Engine {
         let pool = Pool::start(node, peers, config, Box::new(rma::Service::new(node, peers)));
         let reporter = Reporter::new(node, job, settings.on_deadlock);
         let mut engine =
-            Engine { launcher, pool, network: None, heartbeat: Mutex::new(None), sentinel: Mutex::new(sentinel) };
+            Engine { launcher, pool, network: None, heartbeat: Mutex::new(None), watchdog: Mutex::new(watchdog) };
         let workers = routes.map_or(Ok(WORKERS - 1), |routes| engine.connect(routes, job, reporter))?;
         Context::configure(job, settings.workers, workers);
-        Watch::start(pool, names, reporter);
-        engine.sentinel.get_mut().iter().for_each(|sentinel| sentinel.note_running(reporter));
+        WaitMonitor::start(pool, names, reporter);
+        engine.watchdog.get_mut().iter().for_each(|watchdog| watchdog.note_running(reporter));
         Ok(engine)
     }
 
@@ -142,7 +143,7 @@ impl Engine {
         let heartbeat = Heartbeat::open(network, job)?;
         network.start()?;
         let on_loss = Box::new(|process, cause| pool.note_failure(process, cause));
-        let heartbeat = heartbeat.map(|heartbeat| heartbeat.start(rules.timeout, reporter.census(), on_loss));
+        let heartbeat = heartbeat.map(|heartbeat| heartbeat.start(rules.timeout, reporter.detector(), on_loss));
         (self.network, self.heartbeat) = (Some(network), Mutex::new(heartbeat.transpose()?));
         Ok(rules.workers)
     }
@@ -155,9 +156,9 @@ impl Engine {
         self.pool.statistics()
     }
 
-    /// Goes on serving the others until they have finished too, then takes leave of the launcher.
+    /// Goes on serving the others until they have finished too, then disconnects from the launcher.
     pub fn finish(&self) -> Result<()> {
-        Watch::note_finishing();
+        WaitMonitor::note_finishing();
         self.pool.node().announce_finish();
         call::within("MPI_Finalize", || self.pool.wait(WorkerSet::ALL, &mut || self.pool.node().all_finished()));
         if self.network.is_some() {
@@ -170,7 +171,7 @@ impl Engine {
             self.heartbeat.lock().take().into_iter().for_each(heartbeat::Running::stop);
             network.close()?;
         }
-        self.sentinel.lock().take().into_iter().for_each(Sentinel::dismiss);
+        self.watchdog.lock().take().into_iter().for_each(Watchdog::stop);
         self.launcher.finalize()
     }
 }

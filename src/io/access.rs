@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::aggregate;
 use super::file::File;
 use super::mode::Direction;
-use super::transfer::Transfer;
+use super::transfer::FileTransfer;
 use super::view::{Datarep, View};
 use crate::base::error::Result;
 use crate::datatype::{Buffer, Datatype};
@@ -16,7 +16,7 @@ use crate::request::{self, Request, Status};
 
 /// Where in the view an access starts.
 #[derive(Clone, Copy)]
-pub enum Position {
+pub enum FilePosition {
     /// At this offset in etypes, which has not been checked yet.
     At(isize),
     Individual,
@@ -33,18 +33,18 @@ pub enum Whence {
 }
 
 /// What the program asked for.
-pub struct Access {
+pub struct FileAccess {
     pub direction: Direction,
-    pub position: Position,
+    pub position: FilePosition,
     pub buffer: Buffer,
     pub datatype: Arc<Datatype>,
 }
 
 /// An access that has been checked, and whose place in the file is known.
 struct Prepared {
-    transfer: Transfer,
+    transfer: FileTransfer,
     /// The program's access, if the transfer's data is a copy of its buffer in another representation.
-    converted: Option<Access>,
+    converted: Option<FileAccess>,
 }
 
 impl Prepared {
@@ -52,17 +52,17 @@ impl Prepared {
     fn finish(&self, moved: usize) -> Status {
         let bytes = match &self.converted {
             None => moved,
-            Some(Access { direction: Direction::Write, buffer, .. }) => buffer.len(),
-            Some(Access { buffer, datatype, .. }) => datatype.import(&self.transfer.data.slice(0, moved), buffer),
+            Some(FileAccess { direction: Direction::Write, buffer, .. }) => buffer.len(),
+            Some(FileAccess { buffer, datatype, .. }) => datatype.import(&self.transfer.data.slice(0, moved), buffer),
         };
         Status { bytes, ..Status::EMPTY }
     }
 }
 
 impl File {
-    fn prepare(&self, access: Access) -> Result<Prepared> {
+    fn prepare(&self, access: FileAccess) -> Result<Prepared> {
         let view = self.view();
-        let Access { direction, ref buffer, ref datatype, .. } = access;
+        let FileAccess { direction, ref buffer, ref datatype, .. } = access;
         self.mode.require(direction)?;
         let converts = view.datarep == Datarep::External32;
         let len =
@@ -78,22 +78,22 @@ impl File {
         if converts && direction == Direction::Write {
             datatype.export(buffer, &data);
         }
-        let transfer = Transfer { direction, sieve: self.hints_in_force().sieves(direction), region, data };
+        let transfer = FileTransfer { direction, sieve: self.hints_in_force().sieves(direction), region, data };
         Ok(Prepared { transfer, converted: converts.then_some(access) })
     }
 
     /// Returns the offset of an access of `etypes`, and advances the file pointer that it uses.
-    fn claim(&self, position: Position, etypes: usize) -> Result<usize> {
+    fn claim(&self, position: FilePosition, etypes: usize) -> Result<usize> {
         match position {
-            Position::At(offset @ ..0) => Err(error!(Arg, "offset is {offset}, but must not be negative")),
-            Position::At(offset) => self.mode.require_random().map(|()| offset as usize),
-            Position::Individual => {
+            FilePosition::At(offset @ ..0) => Err(error!(Arg, "offset is {offset}, but must not be negative")),
+            FilePosition::At(offset) => self.mode.require_random().map(|()| offset as usize),
+            FilePosition::Individual => {
                 self.mode.require_random()?;
                 let pointer = &mut self.state.lock().pointer;
                 Ok(std::mem::replace(pointer, pointer.saturating_add(etypes)))
             }
-            Position::Shared => self.shared.fetch_add(etypes),
-            Position::Ordered => self.block_in_order(async {
+            FilePosition::Shared => self.shared.fetch_add(etypes),
+            FilePosition::Ordered => self.block_in_order(async {
                 let all = self.comm.allgather([etypes]).await?;
                 let below = |rank: usize| all[..rank].iter().fold(0usize, |sum, [etypes]| sum.saturating_add(*etypes));
                 let claimed = if self.comm.is_root() { self.shared.fetch_add(below(all.len())) } else { Ok(0) };
@@ -109,7 +109,7 @@ impl File {
     }
 
     /// An independent access, or an ordered one.
-    pub fn access(&self, access: Access) -> Result<Status> {
+    pub fn access(&self, access: FileAccess) -> Result<Status> {
         let prepared = self.prepare(access)?;
         let Prepared { transfer, .. } = &prepared;
         let run = || transfer.run(&self.storage);
@@ -123,11 +123,11 @@ impl File {
     }
 
     /// A rank whose access is invalid takes part with no data, so that the others are not left waiting.
-    fn collectively(self: &Arc<Self>, access: Access) -> impl Future<Output = Result<Status>> + Send + use<> {
+    fn collectively(self: &Arc<Self>, access: FileAccess) -> impl Future<Output = Result<Status>> + Send + use<> {
         let (file, direction, hints) = (self.clone(), access.direction, self.hints_in_force());
         let prepared = self.prepare(access);
         self.comm.in_order(async move {
-            let nothing = Transfer::empty(direction, hints.sieves(direction));
+            let nothing = FileTransfer::empty(direction, hints.sieves(direction));
             let transfer = prepared.as_ref().map_or(&nothing, |prepared| &prepared.transfer);
             let moved = aggregate::perform(&file.comm, &file.storage, &hints, transfer).await?;
             prepared.map(|prepared| prepared.finish(moved))
@@ -135,8 +135,8 @@ impl File {
     }
 
     /// In atomic mode, which all ranks are in or none, each rank accesses the file by itself.
-    pub fn access_all(self: &Arc<Self>, access: Access) -> Result<Status> {
-        if self.is_atomic() || matches!(access.position, Position::Ordered) {
+    pub fn access_all(self: &Arc<Self>, access: FileAccess) -> Result<Status> {
+        if self.is_atomic() || matches!(access.position, FilePosition::Ordered) {
             self.access(access)
         } else {
             crate::worker::block_on(self.collectively(access))
@@ -144,7 +144,7 @@ impl File {
     }
 
     /// In atomic mode the access is done at once: a lock held in the background would stall the other ranks.
-    pub fn start_all(self: &Arc<Self>, access: Access) -> Request {
+    pub fn start_all(self: &Arc<Self>, access: FileAccess) -> Request {
         if self.is_atomic() {
             return Request::finished(self.access(access).map_err(|error| self.meta.blame(error)));
         }
@@ -153,7 +153,7 @@ impl File {
     }
 
     /// The first half of a split collective, which does all the work.
-    pub fn begin(self: &Arc<Self>, access: Access) -> Result<()> {
+    pub fn begin(self: &Arc<Self>, access: FileAccess) -> Result<()> {
         if self.state.lock().split.is_some() {
             return Err(error!(Io, "the file has a split collective access that has not been ended"));
         }
@@ -169,14 +169,14 @@ impl File {
     }
 
     pub fn position(&self) -> Result<usize> {
-        self.claim(Position::Individual, 0)
+        self.claim(FilePosition::Individual, 0)
     }
 
     pub fn shared_position(&self) -> Result<usize> {
-        self.claim(Position::Shared, 0)
+        self.claim(FilePosition::Shared, 0)
     }
 
-    fn target(&self, view: &View, offset: isize, whence: Whence, pointer: Position) -> Result<usize> {
+    fn target(&self, view: &View, offset: isize, whence: Whence, pointer: FilePosition) -> Result<usize> {
         self.mode.require_random()?;
         let base = match whence {
             Whence::Start => 0,
@@ -188,14 +188,14 @@ impl File {
     }
 
     pub fn seek(&self, offset: isize, whence: Whence) -> Result<()> {
-        let target = self.target(&self.view(), offset, whence, Position::Individual)?;
+        let target = self.target(&self.view(), offset, whence, FilePosition::Individual)?;
         self.state.lock().pointer = target;
         Ok(())
     }
 
     pub fn seek_shared(&self, offset: isize, whence: Result<Whence>) -> Result<()> {
         let whence = self.block_in_order(self.comm.agree(whence))?;
-        let seek = || self.shared.set(self.target(&self.view(), offset, whence, Position::Shared)?);
+        let seek = || self.shared.set(self.target(&self.view(), offset, whence, FilePosition::Shared)?);
         self.block_in_order(self.comm.at_root("offset and whence", [offset as usize, whence as usize], seek))
     }
 }

@@ -11,10 +11,10 @@
 use std::ops::Range;
 
 use super::communicator::{FileComm, Tag};
-use super::hints::{Hints, Switch};
+use super::hints::{FileHints, Usage};
 use super::mode::Direction;
 use super::storage::Storage;
-use super::transfer::{Transfer, is_finer_than};
+use super::transfer::{FileTransfer, is_finer_than};
 use super::union::union;
 use crate::base::error::Result;
 use crate::datatype::{Buffer, Course, Layout};
@@ -38,7 +38,7 @@ const ALWAYS: usize = 3;
 const NEVER: usize = 4;
 
 /// How the file is divided among the aggregators. It is the same at all ranks.
-struct Plan {
+struct FileDomains {
     start: isize,
     block_size: usize,
     domain_size: usize,
@@ -47,20 +47,25 @@ struct Plan {
     file_size: isize,
 }
 
-impl Plan {
+impl FileDomains {
     /// Collective. Returns `None` if each rank should access the file by itself.
-    async fn agree(comm: &FileComm, storage: &Storage, hints: &Hints, transfer: &Transfer) -> Result<Option<Plan>> {
-        let Transfer { direction, region, .. } = transfer;
+    async fn agree(
+        comm: &FileComm,
+        storage: &Storage,
+        hints: &FileHints,
+        transfer: &FileTransfer,
+    ) -> Result<Option<FileDomains>> {
+        let FileTransfer { direction, region, .. } = transfer;
         let file_size = if *direction == Direction::Read { storage.size().ok() } else { Some(isize::MAX as usize) };
         let vote = match hints.buffering[*direction as usize] {
             _ if region.course() != Course::Forwards || file_size.is_none() => NEVER,
-            Switch::Disable => NEVER,
-            Switch::Enable => ALWAYS,
-            Switch::Automatic if !is_finer_than(region, COARSE) => INDIFFERENT,
-            Switch::Automatic if transfer.may_map(storage) && comm.size() <= MAPPING_RANKS => {
+            Usage::Disable => NEVER,
+            Usage::Enable => ALWAYS,
+            Usage::Automatic if !is_finer_than(region, COARSE) => INDIFFERENT,
+            Usage::Automatic if transfer.may_map(storage) && comm.size() <= MAPPING_RANKS => {
                 IF_INTERLEAVED_WITHOUT_HOLES
             }
-            Switch::Automatic => IF_INTERLEAVED,
+            Usage::Automatic => IF_INTERLEAVED,
         };
         let (start, end) = (region.span().start as usize, region.span().end as usize);
         let mut all = comm
@@ -81,7 +86,7 @@ impl Plan {
             let start = start - start % ALIGNMENT;
             let domain_size = (end - start).div_ceil(aggregators).next_multiple_of(ALIGNMENT);
             let block_size = buffer_size.next_multiple_of(ALIGNMENT).min(domain_size);
-            Plan { start: start as isize, block_size, domain_size, aggregators, file_size: file_size as isize }
+            FileDomains { start: start as isize, block_size, domain_size, aggregators, file_size: file_size as isize }
         }))
     }
 
@@ -119,29 +124,29 @@ impl Share {
 
 /// Carries out a collective access, and returns the number of this rank's bytes. If it is aggregated, it fails at every
 /// rank or at none.
-pub async fn perform(comm: &FileComm, storage: &Storage, hints: &Hints, transfer: &Transfer) -> Result<usize> {
-    let plan = if comm.size() > 1 { Plan::agree(comm, storage, hints, transfer).await? } else { None };
-    let Some(plan) = plan else { return transfer.run(storage) };
-    let region = transfer.region.clip(0..transfer.region.position_of(plan.file_size));
+pub async fn perform(comm: &FileComm, storage: &Storage, hints: &FileHints, transfer: &FileTransfer) -> Result<usize> {
+    let domains = if comm.size() > 1 { FileDomains::agree(comm, storage, hints, transfer).await? } else { None };
+    let Some(domains) = domains else { return transfer.run(storage) };
+    let region = transfer.region.clip(0..transfer.region.position_of(domains.file_size));
     let in_domain = |(aggregator, &peer)| {
-        let (layout, packed) = region.cut(plan.domain(aggregator));
+        let (layout, packed) = region.cut(domains.domain(aggregator));
         (!packed.is_empty()).then(|| (Share { peer, layout, done: 0 }, transfer.data.slice(packed.start, packed.len())))
     };
-    let own: Vec<_> = comm.candidates[..plan.aggregators].iter().enumerate().filter_map(in_domain).collect();
+    let own: Vec<_> = comm.candidates[..domains.aggregators].iter().enumerate().filter_map(in_domain).collect();
 
     let with_buffer =
-        |shares: Vec<Share>| Ok((Buffer::scratch(if shares.is_empty() { 0 } else { plan.block_size })?, shares));
+        |shares: Vec<Share>| Ok((Buffer::scratch(if shares.is_empty() { 0 } else { domains.block_size })?, shares));
     let (buffer, served) = comm.agree(exchange_layouts(comm, &own).await.and_then(with_buffer)).await?;
 
     let mut requests = Vec::new();
     for (mut share, data) in own {
         while let Some(offset) = share.next_offset() {
-            let bytes = share.advance(plan.end_of_block(offset));
+            let bytes = share.advance(domains.end_of_block(offset));
             let data = data.slice(bytes.start, bytes.len());
             requests.push(post(comm, transfer.direction == Direction::Write, data, share.peer, Tag::Data));
         }
     }
-    let outcome = serve(comm, storage, &plan, transfer, &buffer, served).await;
+    let outcome = serve(comm, storage, &domains, transfer, &buffer, served).await;
     comm.agree(outcome.and(complete(requests).await)).await.map(|()| region.size())
 }
 
@@ -190,14 +195,14 @@ async fn complete(requests: Vec<Request>) -> Result<()> {
 async fn serve(
     comm: &FileComm,
     storage: &Storage,
-    plan: &Plan,
-    own: &Transfer,
+    domains: &FileDomains,
+    own: &FileTransfer,
     buffer: &Buffer,
     mut shares: Vec<Share>,
 ) -> Result<()> {
     let mut outcome = Ok(());
     while let Some(start) = shares.iter().filter_map(Share::next_offset).min() {
-        let end = plan.end_of_block(start);
+        let end = domains.end_of_block(start);
         let part_of = |share: &mut Share| {
             Some(share.advance(end))
                 .filter(|bytes| !bytes.is_empty())
@@ -206,7 +211,7 @@ async fn serve(
         let parts: Vec<(usize, Layout)> = shares.iter_mut().filter_map(part_of).collect();
         let in_buffer = |layout: Layout| buffer.select(-start, layout).expect("the buffer holds a block");
         let region = union(start, parts.iter().map(|part| &part.1));
-        let block = Transfer { data: in_buffer(region.clone()), region, ..*own };
+        let block = FileTransfer { data: in_buffer(region.clone()), region, ..*own };
         let access = || match block.run(storage)? {
             moved if moved < block.data.len() => Err(error!(Io, "{:?} shrank while it was being read", storage.path())),
             _ => Ok(()),

@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::communicator::FileComm;
-use super::hints::Hints;
-use super::mode::{Direction, Mode};
+use super::hints::FileHints;
+use super::mode::{AccessMode, Direction};
 use super::range_locks::RangeLocks;
 use super::shared_pointer::SharedPointer;
 use super::storage::{self, Storage};
@@ -22,19 +22,19 @@ use crate::worker;
 
 pub struct File {
     pub meta: Meta,
-    pub mode: Mode,
+    pub mode: AccessMode,
     filename: String,
     pub(super) comm: FileComm,
     pub(super) storage: Storage,
     pub(super) shared: SharedPointer,
     /// Made when atomic mode is first turned on.
     range_locks: OnceLock<RangeLocks>,
-    pub(super) state: Mutex<State>,
+    pub(super) state: Mutex<FileState>,
 }
 
-pub(super) struct State {
+pub(super) struct FileState {
     view: Arc<View>,
-    hints: Hints,
+    hints: FileHints,
     atomic: bool,
     /// The individual file pointer, in etypes.
     pub pointer: usize,
@@ -48,10 +48,16 @@ pub fn delete(filename: &[u8]) -> Result<()> {
 
 impl File {
     /// Collective. A rank with an invalid mode passes the error, so that all ranks fail.
-    pub fn open(comm: &Comm, filename: &[u8], mode: Result<Mode>, info: Option<&Info>, meta: Meta) -> Result<File> {
+    pub fn open(
+        comm: &Comm,
+        filename: &[u8],
+        mode: Result<AccessMode>,
+        info: Option<&Info>,
+        meta: Meta,
+    ) -> Result<File> {
         comm.require_intra()?;
         let comm = FileComm::new(comm)?;
-        let mut hints = Hints::new(comm.default_aggregators);
+        let mut hints = FileHints::new(comm.default_aggregators);
         info.inspect(|info| hints.update(info, comm.size()));
         let (mode, storage, start) = worker::block_on(async {
             let mode = comm.agree(mode).await?;
@@ -65,7 +71,7 @@ impl File {
         })?;
         let shared = SharedPointer::new(&comm.inner, start)?;
         let state =
-            Mutex::new(State { view: Arc::new(View::whole()), hints, atomic: false, pointer: start, split: None });
+            Mutex::new(FileState { view: Arc::new(View::whole()), hints, atomic: false, pointer: start, split: None });
         let filename = String::from_utf8_lossy(filename).into();
         Ok(File { meta, mode, filename, comm, storage, shared, range_locks: OnceLock::new(), state })
     }
@@ -127,7 +133,7 @@ impl File {
         self.comm.inner.group()
     }
 
-    pub(super) fn hints_in_force(&self) -> Hints {
+    pub(super) fn hints_in_force(&self) -> FileHints {
         self.state.lock().hints
     }
 

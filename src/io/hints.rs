@@ -7,28 +7,28 @@ use crate::object::Info;
 
 /// Whether a technique is used.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Switch {
+pub enum Usage {
     Automatic,
     Enable,
     Disable,
 }
 
-const WORDS: [(&str, Switch); 5] = [
-    ("automatic", Switch::Automatic),
-    ("enable", Switch::Enable),
-    ("disable", Switch::Disable),
-    ("true", Switch::Enable),
-    ("false", Switch::Disable),
+const WORDS: [(&str, Usage); 5] = [
+    ("automatic", Usage::Automatic),
+    ("enable", Usage::Enable),
+    ("disable", Usage::Disable),
+    ("true", Usage::Enable),
+    ("false", Usage::Disable),
 ];
 
-impl Switch {
-    fn given(info: &Info, key: &str) -> Option<Switch> {
+impl Usage {
+    fn given(info: &Info, key: &str) -> Option<Usage> {
         let given = info.get(key)?;
         WORDS.iter().find(|word| word.0.eq_ignore_ascii_case(given.trim())).map(|word| word.1)
     }
 
     fn update(&mut self, info: &Info, key: &str) {
-        *self = Switch::given(info, key).unwrap_or(*self);
+        *self = Usage::given(info, key).unwrap_or(*self);
     }
 
     fn word(self) -> String {
@@ -37,11 +37,11 @@ impl Switch {
 }
 
 #[derive(Clone, Copy)]
-pub struct Hints {
+pub struct FileHints {
     /// Collective buffering, indexed by `Direction`.
-    pub buffering: [Switch; 2],
+    pub buffering: [Usage; 2],
     /// Data sieving, indexed by `Direction`.
-    pub sieving: [Switch; 2],
+    pub sieving: [Usage; 2],
     /// The bytes of the file that an aggregator handles at a time.
     pub buffer_size: usize,
     pub aggregators: usize,
@@ -54,10 +54,10 @@ const SIEVING: [&str; 2] = ["romio_ds_read", "romio_ds_write"];
 const SYNC_ON_CLOSE: &str = "sync_on_close";
 const BUFFER_SIZES: RangeInclusive<usize> = 1..=1 << 30;
 
-impl Hints {
-    pub fn new(aggregators: usize) -> Hints {
-        let automatic = [Switch::Automatic; 2];
-        Hints {
+impl FileHints {
+    pub fn new(aggregators: usize) -> FileHints {
+        let automatic = [Usage::Automatic; 2];
+        FileHints {
             buffering: automatic,
             sieving: automatic,
             buffer_size: 4 << 20,
@@ -70,8 +70,8 @@ impl Hints {
     /// Whether accesses may use data sieving. A sieved write can undo another writer's bytes, so it must be asked for.
     pub fn sieves(&self, direction: Direction) -> bool {
         match self.sieving[direction as usize] {
-            Switch::Automatic => direction == Direction::Read,
-            switch => switch == Switch::Enable,
+            Usage::Automatic => direction == Direction::Read,
+            switch => switch == Usage::Enable,
         }
     }
 
@@ -88,13 +88,13 @@ impl Hints {
         self.aggregators = number("cb_nodes", 10).filter(|&count| count > 0).unwrap_or(self.aggregators).min(ranks);
         self.permissions = number("file_perm", 8).map_or(self.permissions, |bits| bits as u32 & 0o7777);
         self.sync_on_close =
-            Switch::given(info, SYNC_ON_CLOSE).map_or(self.sync_on_close, |sync| sync != Switch::Disable);
+            Usage::given(info, SYNC_ON_CLOSE).map_or(self.sync_on_close, |sync| sync != Usage::Disable);
     }
 
     pub fn describe(&self) -> Info {
         let switches = BUFFERING.into_iter().zip(self.buffering).chain(SIEVING.into_iter().zip(self.sieving));
         let others = [
-            ("collective_buffering", (self.buffering != [Switch::Disable; 2]).to_string()),
+            ("collective_buffering", (self.buffering != [Usage::Disable; 2]).to_string()),
             ("cb_buffer_size", self.buffer_size.to_string()),
             ("cb_nodes", self.aggregators.to_string()),
             (SYNC_ON_CLOSE, self.sync_on_close.to_string()),

@@ -18,6 +18,6 @@ mod transfer;
 mod union;
 mod view;
 
-pub use access::{Access, Position, Whence};
+pub use access::{FileAccess, FilePosition, Whence};
 pub use file::{File, delete};
-pub use mode::{Direction, Mode};
+pub use mode::{AccessMode, Direction};

@@ -11,7 +11,7 @@ pub enum Direction {
 
 /// An access mode that the standard allows.
 #[derive(Clone, Copy)]
-pub struct Mode {
+pub struct AccessMode {
     /// As the program gave it.
     pub bits: i32,
     pub read: bool,
@@ -23,7 +23,7 @@ pub struct Mode {
     pub append: bool,
 }
 
-impl Mode {
+impl AccessMode {
     pub(super) fn require(self, direction: Direction) -> Result<()> {
         match direction {
             Direction::Read if !self.read => Err(error!(Access, "the file was opened with MPI_MODE_WRONLY")),

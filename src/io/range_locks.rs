@@ -21,25 +21,25 @@ use crate::rma::{FlushKind, Hints, LockKind, Shape, TargetBuffer, Window};
 
 /// A row of the table. All zeroes is an empty range, which conflicts with nothing.
 #[derive(Clone, Copy, Default)]
-struct Entry {
+struct LockedRange {
     start: u64,
     end: u64,
     writes: bool,
 }
 
-impl Entry {
+impl LockedRange {
     const SIZE: usize = 3 * size_of::<u64>();
 
     fn encode(self) -> Vec<u8> {
         [self.start, self.end, self.writes.into()].into_iter().flat_map(u64::to_ne_bytes).collect()
     }
 
-    fn decode(bytes: &[u8; Entry::SIZE]) -> Entry {
+    fn decode(bytes: &[u8; LockedRange::SIZE]) -> LockedRange {
         let [start, end, writes] = std::array::from_fn(|word| u64::from_ne_bytes(bytes.as_chunks().0[word]));
-        Entry { start, end, writes: writes != 0 }
+        LockedRange { start, end, writes: writes != 0 }
     }
 
-    fn conflicts_with(self, other: Entry) -> bool {
+    fn conflicts_with(self, other: LockedRange) -> bool {
         (self.writes || other.writes) && self.start < other.end && other.start < self.end
     }
 }
@@ -53,7 +53,8 @@ pub struct RangeLocks {
 impl RangeLocks {
     /// Collective.
     pub fn new(comm: &Comm) -> Result<RangeLocks> {
-        let shape = Shape { size: if comm.rank() == 0 { comm.size() * Entry::SIZE } else { 0 }, unit: Entry::SIZE };
+        let shape =
+            Shape { size: if comm.rank() == 0 { comm.size() * LockedRange::SIZE } else { 0 }, unit: LockedRange::SIZE };
         Ok(RangeLocks { table: Window::allocate(comm, shape, Hints::default())?, threads: Mutex::new(()) })
     }
 
@@ -66,19 +67,20 @@ impl RangeLocks {
         access: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let _turn = self.threads.lock();
-        let own = Entry { start: bytes.start as u64, end: bytes.end as u64, writes: direction == Direction::Write };
+        let own =
+            LockedRange { start: bytes.start as u64, end: bytes.end as u64, writes: direction == Direction::Write };
         for earlier in self.publish(comm, own, own)? {
             comm.channel.irecv(Buffer::empty(), Some(earlier), Some(Tag::Unlocked as i32)).wait()?;
         }
         let outcome = access();
-        for later in self.publish(comm, Entry::default(), own)? {
+        for later in self.publish(comm, LockedRange::default(), own)? {
             comm.channel.isend(&Buffer::empty(), later, Tag::Unlocked as i32, Mode::Standard).wait()?;
         }
         outcome
     }
 
     /// Sets this rank's row to `row`, and returns the other ranks whose rows conflict with `own` at that moment.
-    fn publish(&self, comm: &Comm, row: Entry, own: Entry) -> Result<Vec<usize>> {
+    fn publish(&self, comm: &Comm, row: LockedRange, own: LockedRange) -> Result<Vec<usize>> {
         let datatype = Predefined::Byte.datatype();
         let at = |rank: usize, bytes: &Buffer| TargetBuffer {
             rank: 0,
@@ -86,14 +88,14 @@ impl RangeLocks {
             count: bytes.len(),
             datatype,
         };
-        let (rows, row) = (Buffer::from_vec(vec![0; comm.size() * Entry::SIZE]), Buffer::from_vec(row.encode()));
+        let (rows, row) = (Buffer::from_vec(vec![0; comm.size() * LockedRange::SIZE]), Buffer::from_vec(row.encode()));
         self.table.lock(0, Some(LockKind::Exclusive))?;
         self.table.get::<()>(&rows, at(0, &rows))?;
         self.table.flush(0, FlushKind::Local)?;
         self.table.put::<()>(&row, at(comm.rank(), &row))?;
         self.table.unlock(0)?;
         let rows = rows.to_vec();
-        let conflicts = |&(rank, row): &(usize, _)| rank != comm.rank() && Entry::decode(row).conflicts_with(own);
+        let conflicts = |&(rank, row): &(usize, _)| rank != comm.rank() && LockedRange::decode(row).conflicts_with(own);
         Ok(rows.as_chunks().0.iter().enumerate().filter(conflicts).map(|(rank, _)| rank).collect())
     }
 

@@ -16,7 +16,7 @@ use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::{self, AtFlags, FallocateFlags, FileType, OFlags, StatxFlags};
 use rustix::io::{Errno, retry_on_intr};
 
-use super::mode::{Direction, Mode};
+use super::mode::{AccessMode, Direction};
 use crate::base::error::{Class, Error, Result};
 use crate::datatype::{Buffer, Layout};
 use crate::error;
@@ -78,7 +78,7 @@ fn open_descriptor(path: &Path, flags: OFlags, permissions: u32) -> rustix::io::
 
 impl Storage {
     /// Only the `first` process creates the file.
-    pub fn open(path: &Path, mode: Mode, permissions: u32, first: bool) -> Result<Storage> {
+    pub fn open(path: &Path, mode: AccessMode, permissions: u32, first: bool) -> Result<Storage> {
         let mut flags = OFlags::CLOEXEC | OFlags::NOCTTY;
         flags.set(OFlags::CREATE, first && mode.create);
         flags.set(OFlags::EXCL, first && mode.create && mode.exclusive);

@@ -22,7 +22,7 @@ const MAP_BELOW: usize = 16 << 10;
 const MAP_FROM_RUNS: usize = 4;
 
 /// A read or a write by this process.
-pub struct Transfer {
+pub struct FileTransfer {
     pub direction: Direction,
     /// Whether data sieving is allowed.
     pub sieve: bool,
@@ -32,18 +32,18 @@ pub struct Transfer {
     pub data: Buffer,
 }
 
-impl Transfer {
-    pub fn empty(direction: Direction, sieve: bool) -> Transfer {
-        Transfer { direction, sieve, region: Layout::default(), data: Buffer::empty() }
+impl FileTransfer {
+    pub fn empty(direction: Direction, sieve: bool) -> FileTransfer {
+        FileTransfer { direction, sieve, region: Layout::default(), data: Buffer::empty() }
     }
 
     /// Returns the number of bytes moved. It falls short only for a read, at the end of the file.
     pub fn run(&self, storage: &Storage) -> Result<usize> {
-        let (mut staging, mut done) = (Staging::default(), 0);
+        let (mut staging, mut done) = (LazyBuffer::default(), 0);
         while done < self.data.len() {
             let end = self.end_of_chunk(storage, done);
             let chunk =
-                Transfer { region: self.region.clip(done..end), data: self.data.slice(done, end - done), ..*self };
+                FileTransfer { region: self.region.clip(done..end), data: self.data.slice(done, end - done), ..*self };
             done += chunk.run_chunk(storage, &mut staging)?;
             if done < end {
                 break;
@@ -59,7 +59,7 @@ impl Transfer {
 
     /// The packed position at which the chunk ends that starts at `position`.
     fn end_of_chunk(&self, storage: &Storage, position: usize) -> usize {
-        let Transfer { region, data, .. } = self;
+        let FileTransfer { region, data, .. } = self;
         if region.is_run() && data.contiguous().is_some() {
             return data.len();
         }
@@ -71,8 +71,8 @@ impl Transfer {
         region.position_of(offset.saturating_add_unsigned(len))
     }
 
-    fn run_chunk(&self, storage: &Storage, staging: &mut Staging) -> Result<usize> {
-        let Transfer { direction, sieve, ref region, ref data } = *self;
+    fn run_chunk(&self, storage: &Storage, staging: &mut LazyBuffer) -> Result<usize> {
+        let FileTransfer { direction, sieve, ref region, ref data } = *self;
         // Where writes may sieve, all of them lock, or one could undo another. Without its lock a write does not sieve.
         let needs_lock = sieve && direction == Direction::Write;
         let lock = needs_lock.then(|| storage.lock_for_sieving(region.span())).flatten();
@@ -97,7 +97,7 @@ impl Transfer {
 
     /// `whole` is working space as long as the region's span.
     fn run_sieved(&self, storage: &Storage, whole: Buffer) -> Result<usize> {
-        let Transfer { direction, region, data, .. } = self;
+        let FileTransfer { direction, region, data, .. } = self;
         let start = region.span().start;
         let found = storage.contiguous(Direction::Read, start, &whole)?;
         let wanted = whole.select(-start, region.clone()).expect("the working space spans the region");
@@ -113,7 +113,7 @@ impl Transfer {
 
     /// Touches only the region's own bytes. `packed` is the data, or a contiguous copy of it.
     fn run_packed(&self, storage: &Storage, packed: &Buffer) -> Result<usize> {
-        let Transfer { direction, region, .. } = self;
+        let FileTransfer { direction, region, .. } = self;
         let has_enough_runs = || region.runs(0..region.size()).nth(MAP_FROM_RUNS - 1).is_some();
         let mapped = self.may_map(storage) && has_enough_runs() && self.is_dense(MAP_BELOW);
         let mut done = if mapped { storage.write_mapped(region, packed)? } else { 0 };
@@ -135,9 +135,9 @@ pub fn is_finer_than(layout: &Layout, distance: usize) -> bool {
 
 /// Working space that is allocated when it is first needed, and then reused.
 #[derive(Default)]
-struct Staging(Buffer);
+struct LazyBuffer(Buffer);
 
-impl Staging {
+impl LazyBuffer {
     fn of(&mut self, len: usize) -> Result<Buffer> {
         if self.0.len() < len {
             self.0 = Buffer::scratch(len)?;

@@ -70,7 +70,7 @@ impl Client {
     /// Learns the rank and the size from a server that knows this process as `id`.
     fn introduce(link: Link, id: i64) -> Result<Client> {
         link.ask(&format!("initack pmiid={id}"), "initack")?;
-        let next = || link.reply(&mut link.inbox.lock(), "set");
+        let next = || link.reply(&mut link.replies.lock(), "set");
         let (size, rank, _debug) = (next()?, next()?, next()?);
         let size = size.number("size").ok_or_else(|| unexpected(&size))?;
         let rank = rank.number("rank").ok_or_else(|| unexpected(&rank))?;
@@ -141,7 +141,7 @@ impl Protocol for Client {
         self.link.enter_fence()?;
         while !self.link.fence_has_ended()? {
             let interval = idle();
-            if self.link.inbox.lock().in_fence {
+            if self.link.replies.lock().in_fence {
                 self.link.wait(Some(interval));
             }
         }
@@ -178,21 +178,21 @@ impl Protocol for Client {
     }
 }
 
-/// The socket to the server. Requests are made with `inbox` locked, except an abort, which waits for nobody.
+/// The socket to the server. Requests are made with `replies` locked, except an abort, which waits for nobody.
 struct Link {
     socket: OwnedFd,
-    inbox: Mutex<Inbox>,
+    replies: Mutex<Replies>,
 }
 
 #[derive(Default)]
-struct Inbox {
+struct Replies {
     received: Vec<u8>,
     in_fence: bool,
 }
 
 impl Link {
     fn new(socket: OwnedFd) -> Link {
-        Link { socket, inbox: Mutex::default() }
+        Link { socket, replies: Mutex::default() }
     }
 
     fn send(&self, request: &str) -> Result<()> {
@@ -224,13 +224,13 @@ impl Link {
     }
 
     /// The next message that has arrived, without waiting. The end of a fence is noted in its place.
-    fn receive(&self, inbox: &mut Inbox) -> Result<Option<Message>> {
+    fn receive(&self, replies: &mut Replies) -> Result<Option<Message>> {
         loop {
-            match Message::take(&mut inbox.received) {
-                Some(message) if inbox.in_fence && message.command() == "barrier_out" => {
-                    inbox.in_fence = false;
+            match Message::take(&mut replies.received) {
+                Some(message) if replies.in_fence && message.command() == "barrier_out" => {
+                    replies.in_fence = false;
                     accepted(message)?;
-                    return Ok(Message::take(&mut inbox.received));
+                    return Ok(Message::take(&mut replies.received));
                 }
                 Some(message) => return Ok(Some(message)),
                 None => {}
@@ -238,16 +238,16 @@ impl Link {
             let mut bytes = [0; LONGEST_LINE];
             match recv(&self.socket, &mut bytes, RecvFlags::DONTWAIT) {
                 Ok((0, _)) => return Err(lost("it closed the connection")),
-                Ok((len, _)) => inbox.received.extend(&bytes[..len]),
+                Ok((len, _)) => replies.received.extend(&bytes[..len]),
                 Err(Errno::AGAIN | Errno::INTR) => return Ok(None),
                 Err(cause) => return Err(lost(cause)),
             }
         }
     }
 
-    fn reply(&self, inbox: &mut Inbox, command: &str) -> Result<Message> {
+    fn reply(&self, replies: &mut Replies, command: &str) -> Result<Message> {
         loop {
-            match self.receive(inbox)? {
+            match self.receive(replies)? {
                 Some(reply) if reply.command() == command => return Ok(reply),
                 Some(other) => return Err(unexpected(&other)),
                 None => self.wait(None),
@@ -256,25 +256,25 @@ impl Link {
     }
 
     fn ask(&self, request: &str, reply: &str) -> Result<Message> {
-        let mut inbox = self.inbox.lock();
-        if inbox.in_fence {
+        let mut replies = self.replies.lock();
+        if replies.in_fence {
             self.await_read(Duration::MAX);
         }
         self.send(request)?;
-        self.reply(&mut inbox, reply)
+        self.reply(&mut replies, reply)
     }
 
     fn enter_fence(&self) -> Result<()> {
-        let mut inbox = self.inbox.lock();
-        inbox.in_fence = true;
+        let mut replies = self.replies.lock();
+        replies.in_fence = true;
         self.send("barrier_in")
     }
 
     fn fence_has_ended(&self) -> Result<bool> {
-        let mut inbox = self.inbox.lock();
-        match self.receive(&mut inbox)? {
+        let mut replies = self.replies.lock();
+        match self.receive(&mut replies)? {
             Some(other) => Err(unexpected(&other)),
-            None => Ok(!inbox.in_fence),
+            None => Ok(!replies.in_fence),
         }
     }
 }

@@ -65,8 +65,8 @@ pub enum Body {
     Call {
         path: String,
         hot: bool,
-        /// The paths of its express twins, in the order in which they are tried.
-        twins: Vec<String>,
+        /// The paths of its fast paths, in the order in which they are tried.
+        fast_paths: Vec<String>,
         form: Option<Form>,
     },
     /// Turns a handle of this kind into an int.
@@ -89,11 +89,11 @@ impl Api {
         read_folder(capi, &[], &mut functions)?;
         let standard: BTreeSet<_> = STANDARD.lines().collect();
         let written: BTreeSet<_> = functions.iter().map(|function| function.name.clone()).collect();
-        let twins =
+        let large =
             functions.iter().map(|plain| Function { name: format!("{}_c", plain.name), large: true, ..plain.clone() });
-        let twins: Vec<_> =
-            twins.filter(|twin| standard.contains(&*twin.name) && !written.contains(&twin.name)).collect();
-        functions.extend(twins);
+        let large: Vec<_> =
+            large.filter(|large| standard.contains(&*large.name) && !written.contains(&large.name)).collect();
+        functions.extend(large);
         functions.sort_by(|a, b| a.name.cmp(&b.name));
 
         let mut missing = standard;
@@ -135,12 +135,12 @@ fn functions_in(file: &Path) -> Result<Vec<syn::ItemFn>> {
 }
 
 fn read_folder(folder: &Path, modules: &[&str], functions: &mut Vec<Function>) -> Result<()> {
-    let express = Some(folder.join("fast_path.rs")).filter(|file| file.exists());
-    let express = express.as_deref().map(functions_in).transpose()?.unwrap_or_default();
-    let twins_of = |name: &syn::Ident| {
-        let twin = format!("try_{name}");
-        let path = [modules, &["fast_path", &twin]].concat().join("::");
-        match express.iter().find(|item| item.sig.ident == twin) {
+    let defined = Some(folder.join("fast_path.rs")).filter(|file| file.exists());
+    let defined = defined.as_deref().map(functions_in).transpose()?.unwrap_or_default();
+    let fast_paths_of = |name: &syn::Ident| {
+        let wanted = format!("try_{name}");
+        let path = [modules, &["fast_path", &wanted]].concat().join("::");
+        match defined.iter().find(|item| item.sig.ident == wanted) {
             None => Vec::new(),
             Some(item) if item.sig.generics.params.is_empty() => vec![path],
             Some(_) => vec![format!("{path}::<false>"), format!("{path}::<true>")],
@@ -155,7 +155,7 @@ fn read_folder(folder: &Path, modules: &[&str], functions: &mut Vec<Function>) -
         } else if path.extension().is_some_and(|extension| extension == "rs") {
             for item in &functions_in(&path)? {
                 if item.sig.abi.is_none() && item.sig.ident.to_string().starts_with("MPI") {
-                    let forms = read_definition(item, &modules, &twins_of(&item.sig.ident));
+                    let forms = read_definition(item, &modules, &fast_paths_of(&item.sig.ident));
                     functions
                         .extend(forms.map_err(|error| format!("{}: {}: {error}", path.display(), item.sig.ident))?);
                 }
@@ -174,7 +174,7 @@ fn summary(item: &syn::ItemFn) -> String {
     lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
-fn read_definition(item: &syn::ItemFn, modules: &[&str], twins: &[String]) -> Result<Vec<Function>> {
+fn read_definition(item: &syn::ItemFn, modules: &[&str], fast_paths: &[String]) -> Result<Vec<Function>> {
     let name = item.sig.ident.to_string();
     let (mut parameters, mut collective) = (Vec::new(), false);
     for input in &item.sig.inputs {
@@ -197,8 +197,8 @@ fn read_definition(item: &syn::ItemFn, modules: &[&str], twins: &[String]) -> Re
     let path = [modules, &[&name]].concat().join("::");
     let hot = item.attrs.iter().any(|attribute| spell(&attribute.meta) == "inline(always)");
     let body = |form| {
-        let twins = if matches!(form, None | Some(Form::Blocking)) { twins.to_vec() } else { Vec::new() };
-        Body::Call { path: path.clone(), hot, twins, form }
+        let fast_paths = if matches!(form, None | Some(Form::Blocking)) { fast_paths.to_vec() } else { Vec::new() };
+        Body::Call { path: path.clone(), hot, fast_paths, form }
     };
     let topic = modules.first().copied().unwrap_or_default().into();
     let large = name.ends_with("_c");

@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use super::{Ending, FromC, FromHandle, Handle, Load, lifetime, null_pointer, report};
 ";
 
-/// The source of `capi::skin::exports`.
+/// The source of `capi::ffi::exports`.
 pub fn wrappers(api: &Api) -> String {
     let mut text = String::from(IMPORTS);
     text.extend(api.functions.iter().map(wrapper));
@@ -68,14 +68,14 @@ fn wrapper(function: &Function) -> String {
     };
     let returns = if let Returns::Value(returns) = &function.returns { returns } else { "c_int" };
     let body = match &function.body {
-        Body::Call { twins, .. } if !function.large => twins.iter().rfold(body, |rest, twin| {
+        Body::Call { fast_paths, .. } if !function.large => fast_paths.iter().rfold(body, |rest, fast_path| {
             let (kind, handle) = culprit(function);
             format!(
                 "#[inline(never)]
                  unsafe extern \"C\" fn otherwise({parameters}) -> {returns} {{ {rest} }}
                  unsafe {{
                      if crate::sys::thread_sanitizer::is_present() {{ return otherwise({arguments}); }}
-                     match crate::capi::{twin}({arguments}).map(Ending::result) {{
+                     match crate::capi::{fast_path}({arguments}).map(Ending::result) {{
                          Some(Ok(())) => MPI_SUCCESS,
                          Some(Err(error)) => report(error, {name:?}, Kind::{kind}, {handle}),
                          None => otherwise({arguments}),

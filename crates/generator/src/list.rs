@@ -14,8 +14,8 @@ The sections are named after the modules of `src/capi`.
 pub fn markdown(api: &Api) -> String {
     let mut topics: BTreeMap<&str, String> = BTreeMap::new();
     for function in api.functions.iter().filter(|function| !function.large && !function.unsupported()) {
-        let twin = format!("{}_c", function.name);
-        let large = if api.functions.iter().any(|other| other.name == twin) { "✓" } else { "" };
+        let large_name = format!("{}_c", function.name);
+        let large = if api.functions.iter().any(|other| other.name == large_name) { "✓" } else { "" };
         let summary = function.summary.replace('|', "\\|");
         *topics.entry(&function.topic).or_default() += &format!("| `{}` | {large} | {summary} |\n", function.name);
     }

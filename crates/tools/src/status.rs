@@ -1,4 +1,4 @@
-//! Reads the boards of this machine's running jobs from outside, through a rank's descriptor of their shared memory.
+//! Reads the status pages of this machine's running jobs from outside, through a rank's descriptor of their shared memory.
 //!
 //! The kernel lets only the same user open that. Nothing is written, and no rank is signalled.
 
@@ -7,20 +7,20 @@ use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
-#[allow(dead_code, reason = "only the library writes notices")]
-#[path = "../../../src/diagnosis/notice.rs"]
-mod notice;
+#[allow(dead_code, reason = "only the library writes statuses")]
+#[path = "../../../src/diagnosis/rank_status.rs"]
+mod rank_status;
 #[path = "../../../src/diagnosis/table.rs"]
 mod table;
 
-use notice::{JOB_SIZE, MAGIC, Notice, PROCESSES, WORDS};
+use rank_status::{JOB_SIZE, MAGIC, PROCESSES, RankStatus, WORDS};
 
 /// The part of a job that runs on this machine.
 pub struct Job {
     /// The processes that hold its memory, as this command sees them.
     pub pids: Vec<u32>,
     size: u64,
-    notices: Vec<Notice>,
+    statuses: Vec<RankStatus>,
 }
 
 /// Each of our jobs that has a process for which `wanted` holds.
@@ -48,9 +48,9 @@ pub fn jobs(wanted: impl Fn(u32) -> bool) -> Vec<Job> {
 
 /// One table for the `parts` of a job.
 pub fn table(parts: &[Job]) -> String {
-    let mut notices = Vec::from_iter(parts.iter().flat_map(|part| part.notices.clone()));
-    notices.sort_by_key(|notice| notice.process);
-    table::render(&notices, table::now())
+    let mut statuses = Vec::from_iter(parts.iter().flat_map(|part| part.statuses.clone()));
+    statuses.sort_by_key(|status| status.process);
+    table::render(&statuses, table::now())
 }
 
 /// Whether `pid` is `ancestor`, or was started by it or by one of its descendants.
@@ -62,7 +62,7 @@ pub fn descends(pid: u32, ancestor: u32) -> bool {
     std::iter::successors(Some(pid), parent).any(|pid| pid == ancestor)
 }
 
-/// Reads a page of the board until two readings agree, since its rank may be writing it.
+/// Reads a status page until two readings agree, since its rank may be writing it.
 fn page(memory: &File, index: u64) -> Option<[u64; WORDS]> {
     const ATTEMPTS: usize = 100;
     let read = || {
@@ -75,19 +75,19 @@ fn page(memory: &File, index: u64) -> Option<[u64; WORDS]> {
 
 impl Job {
     fn read(memory: &File, pids: Vec<u32>) -> Option<Job> {
-        let heading = page(memory, 0).filter(|heading| heading[0] == MAGIC)?;
-        let pages = (1..=heading[PROCESSES].min(u16::MAX.into())).filter_map(|index| page(memory, index));
-        let notices = pages.map(|words| Notice::decode(&words)).filter(|notice| notice.pid != 0).collect();
-        Some(Job { pids, size: heading[JOB_SIZE], notices })
+        let header = page(memory, 0).filter(|header| header[0] == MAGIC)?;
+        let pages = (1..=header[PROCESSES].min(u16::MAX.into())).filter_map(|index| page(memory, index));
+        let statuses = pages.map(|words| RankStatus::decode(&words)).filter(|status| status.pid != 0).collect();
+        Some(Job { pids, size: header[JOB_SIZE], statuses })
     }
 
     pub fn heading(&self) -> String {
         let program = fs::read(format!("/proc/{}/comm", self.pids[0])).unwrap_or_default();
         let program = String::from_utf8_lossy(&program).trim_end().replace(char::is_control, "?");
-        format!("{program} (process {}): {} of its {} ranks run here", self.pids[0], self.notices.len(), self.size)
+        format!("{program} (process {}): {} of its {} ranks run here", self.pids[0], self.statuses.len(), self.size)
     }
 
     pub fn pid_list(&self) -> String {
-        self.notices.iter().map(|notice| format!("  rank {} is process {}\n", notice.process, notice.pid)).collect()
+        self.statuses.iter().map(|status| format!("  rank {} is process {}\n", status.process, status.pid)).collect()
     }
 }

@@ -4,7 +4,7 @@ use super::{at, reading, report, writing};
 use crate::capi::prelude::*;
 use crate::datatype::Datatype;
 use crate::io::File;
-use crate::io::Position::{Individual, Shared};
+use crate::io::FilePosition::{Individual, Shared};
 use crate::request::Request;
 
 /// Reads at an offset.

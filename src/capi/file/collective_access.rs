@@ -3,7 +3,7 @@
 use super::{at, reading, report, writing};
 use crate::capi::prelude::*;
 use crate::datatype::Datatype;
-use crate::io::Position::{Individual, Ordered};
+use crate::io::FilePosition::{Individual, Ordered};
 use crate::io::{Direction, File};
 use crate::request::Request;
 

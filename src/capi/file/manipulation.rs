@@ -6,9 +6,9 @@ use crate::capi::prelude::*;
 use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::group::Group;
-use crate::io::{self, File, Mode, Whence};
+use crate::io::{self, AccessMode, File, Whence};
 
-fn mode(amode: i32) -> Result<Mode> {
+fn mode(amode: i32) -> Result<AccessMode> {
     const ACCESS: i32 = MPI_MODE_RDONLY | MPI_MODE_WRONLY | MPI_MODE_RDWR;
     const CREATION: i32 = MPI_MODE_CREATE | MPI_MODE_EXCL;
     const OTHERS: i32 = MPI_MODE_DELETE_ON_CLOSE | MPI_MODE_UNIQUE_OPEN | MPI_MODE_SEQUENTIAL | MPI_MODE_APPEND;
@@ -22,7 +22,7 @@ fn mode(amode: i32) -> Result<Mode> {
     } else if has(MPI_MODE_RDWR) && has(MPI_MODE_SEQUENTIAL) {
         "MPI_MODE_RDWR excludes MPI_MODE_SEQUENTIAL"
     } else {
-        return Ok(Mode {
+        return Ok(AccessMode {
             bits: amode,
             read: !has(MPI_MODE_WRONLY),
             write: !has(MPI_MODE_RDONLY),

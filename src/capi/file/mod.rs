@@ -6,7 +6,7 @@ pub mod manipulation;
 
 use super::prelude::*;
 use crate::datatype::Datatype;
-use crate::io::{Access, Direction, File, Position};
+use crate::io::{Direction, File, FileAccess, FilePosition};
 use crate::request::Status;
 
 // SAFETY: no other type is of this kind.
@@ -22,12 +22,12 @@ fn natural(value: Offset, name: &str) -> Result<usize> {
     usize::load(value as isize, name)
 }
 
-fn at(offset: Offset) -> Position {
-    Position::At(offset as isize)
+fn at(offset: Offset) -> FilePosition {
+    FilePosition::At(offset as isize)
 }
 
-fn reading(position: Position, buf: Address, count: Count, datatype: &Arc<Datatype>) -> Result<Access> {
-    Ok(Access {
+fn reading(position: FilePosition, buf: Address, count: Count, datatype: &Arc<Datatype>) -> Result<FileAccess> {
+    Ok(FileAccess {
         direction: Direction::Read,
         position,
         buffer: buf.buffer(count, datatype)?,
@@ -35,8 +35,8 @@ fn reading(position: Position, buf: Address, count: Count, datatype: &Arc<Dataty
     })
 }
 
-fn writing(position: Position, buf: ConstAddress, count: Count, datatype: &Arc<Datatype>) -> Result<Access> {
-    Ok(Access { direction: Direction::Write, ..reading(position, buf, count, datatype)? })
+fn writing(position: FilePosition, buf: ConstAddress, count: Count, datatype: &Arc<Datatype>) -> Result<FileAccess> {
+    Ok(FileAccess { direction: Direction::Write, ..reading(position, buf, count, datatype)? })
 }
 
 fn report(outcome: Result<Status>, status: Option<&mut MPI_Status>) -> Result<()> {

@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
+use crate::capi::ffi::exports::{PMPI_Remove_error_class, PMPI_Remove_error_code, PMPI_Remove_error_string};
 use crate::capi::prelude::*;
-use crate::capi::skin::exports::{PMPI_Remove_error_class, PMPI_Remove_error_code, PMPI_Remove_error_string};
 
 #[unsafe(no_mangle)]
 static MPIR_fortran_true: i32 = 1;

@@ -1,6 +1,6 @@
 //! Waiting for and testing arrays of requests. A call that finds what it wants passes over the array once.
 
-use super::{Held, conclude, deliver_empty, inspect};
+use super::{HeldRequest, conclude, deliver_empty, inspect};
 use crate::base::call;
 use crate::capi::prelude::*;
 use crate::request::{AnyOf, Readiness};
@@ -23,7 +23,7 @@ impl Requests<'_> {
     }
 
     #[inline(always)]
-    fn get(&self, index: usize) -> Result<Option<Held>> {
+    fn get(&self, index: usize) -> Result<Option<HeldRequest>> {
         self.handles()[index].held_or_null(ELEMENT)
     }
 

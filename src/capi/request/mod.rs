@@ -13,7 +13,7 @@ use crate::p2p::Context;
 use crate::request::{Key, Outcome, Request, Status};
 
 /// A request that the program holds, and goes on holding.
-type Held = ManuallyDrop<Request>;
+type HeldRequest = ManuallyDrop<Request>;
 
 impl Store for Request {
     #[inline(always)]
@@ -25,7 +25,7 @@ impl Store for Request {
 impl RequestHandle {
     /// `None` for the null request. `name` is the parameter's.
     #[inline(always)]
-    pub fn held_or_null(self, name: &str) -> Result<Option<Held>> {
+    pub fn held_or_null(self, name: &str) -> Result<Option<HeldRequest>> {
         // SAFETY: the standard lets only one thread at a time complete or free a request.
         match self.key().and_then(|key| unsafe { Request::from_key(Key(key)) }) {
             None if !self.is_null() => Err(self.invalid(name)),
@@ -33,7 +33,7 @@ impl RequestHandle {
         }
     }
 
-    pub fn held(self, name: &str) -> Result<Held> {
+    pub fn held(self, name: &str) -> Result<HeldRequest> {
         self.held_or_null(name)?.ok_or_else(|| self.invalid(name))
     }
 }
@@ -83,7 +83,7 @@ pub fn deliver(outcome: Outcome, status: Option<&mut MPI_Status>) -> Result<()> 
 
 /// Waits for a request and ends it: frees it and makes `handle` null, or if it is persistent makes it inactive.
 #[inline(always)]
-fn conclude(request: Held, handle: &mut RequestHandle, status: Option<&mut MPI_Status>) -> Result<()> {
+fn conclude(request: HeldRequest, handle: &mut RequestHandle, status: Option<&mut MPI_Status>) -> Result<()> {
     match ManuallyDrop::into_inner(request).finish_simply() {
         Ok(finished) => {
             *handle = RequestHandle::null();
@@ -94,7 +94,7 @@ fn conclude(request: Held, handle: &mut RequestHandle, status: Option<&mut MPI_S
 }
 
 #[inline(never)]
-fn conclude_fully(request: Held, handle: &mut RequestHandle, status: Option<&mut MPI_Status>) -> Result<()> {
+fn conclude_fully(request: HeldRequest, handle: &mut RequestHandle, status: Option<&mut MPI_Status>) -> Result<()> {
     if !request.is_active() {
         return deliver_empty(status);
     }
@@ -108,7 +108,7 @@ fn conclude_fully(request: Held, handle: &mut RequestHandle, status: Option<&mut
 }
 
 #[inline(always)]
-fn conclude_argument(held: Held, request: InOut<RequestHandle>, status: Option<&mut MPI_Status>) -> Result<()> {
+fn conclude_argument(held: HeldRequest, request: InOut<RequestHandle>, status: Option<&mut MPI_Status>) -> Result<()> {
     let mut handle = request.get()?;
     let result = conclude(held, &mut handle, status);
     request.set(handle).and(result)

@@ -12,12 +12,12 @@ use crate::datatype::{Datatype, Predefined};
 /// The room for a text, with its terminator.
 const TEXT_CAPACITY: usize = 1024;
 
-fn setting_of(handle: Word) -> Outcome<&'static Declaration> {
+fn setting_of(handle: Word) -> ToolOutcome<&'static Declaration> {
     state()?.controls.get(&handle).map(|&index| &DECLARED[index]).ok_or(MPI_T_ERR_INVALID_HANDLE)
 }
 
 /// The name and the items of an enumeration.
-fn enumeration(enumtype: Word) -> Outcome<(&'static str, Vec<String>)> {
+fn enumeration(enumtype: Word) -> ToolOutcome<(&'static str, Vec<String>)> {
     initialized()?;
     let setting = DECLARED.get(enumtype.wrapping_sub(FIRST_HANDLE) as usize).ok_or(MPI_T_ERR_INVALID_HANDLE)?;
     if let Form::Words(words) = (setting.form)() { Ok((setting.name, words)) } else { Err(MPI_T_ERR_INVALID_HANDLE) }

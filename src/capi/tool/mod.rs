@@ -16,12 +16,12 @@ use super::prelude::*;
 use crate::abi::{MPI_T_ERR_INVALID, MPI_T_ERR_INVALID_INDEX, MPI_T_ERR_INVALID_NAME, MPI_T_ERR_NOT_INITIALIZED, Word};
 
 /// `Err` holds an `MPI_T_ERR_` code.
-type Outcome<T> = std::result::Result<T, i32>;
+type ToolOutcome<T> = std::result::Result<T, i32>;
 
 /// Above the predefined handles of every ABI.
 const FIRST_HANDLE: Word = 1 << 12;
 
-struct State {
+struct ToolState {
     /// Calls of `MPI_T_init_thread`, less those of `MPI_T_finalize`.
     users: usize,
     next_handle: Word,
@@ -30,17 +30,17 @@ struct State {
     sessions: BTreeMap<Word, BTreeMap<Word, performance::Gauge>>,
 }
 
-static STATE: Mutex<State> =
-    Mutex::new(State { users: 0, next_handle: FIRST_HANDLE, controls: BTreeMap::new(), sessions: BTreeMap::new() });
+static STATE: Mutex<ToolState> =
+    Mutex::new(ToolState { users: 0, next_handle: FIRST_HANDLE, controls: BTreeMap::new(), sessions: BTreeMap::new() });
 
-impl State {
+impl ToolState {
     fn new_handle(&mut self) -> Word {
         self.next_handle += 1;
         self.next_handle
     }
 }
 
-fn state() -> Outcome<MutexGuard<'static, State>> {
+fn state() -> ToolOutcome<MutexGuard<'static, ToolState>> {
     Some(STATE.lock()).filter(|state| state.users > 0).ok_or(MPI_T_ERR_NOT_INITIALIZED)
 }
 
@@ -49,7 +49,7 @@ fn initialized() -> ToolResult {
 }
 
 /// The tool interface has one code for every bad argument.
-fn valid<T>(result: Result<T>) -> Outcome<T> {
+fn valid<T>(result: Result<T>) -> ToolOutcome<T> {
     result.map_err(|_| MPI_T_ERR_INVALID)
 }
 
@@ -70,7 +70,7 @@ fn put_bytes(buf: Address, bytes: &[u8]) -> ToolResult {
     valid(buf.bytes(bytes.len())).map(|buffer| buffer.write(0, bytes))
 }
 
-fn get_bytes<const N: usize>(buf: ConstAddress) -> Outcome<[u8; N]> {
+fn get_bytes<const N: usize>(buf: ConstAddress) -> ToolOutcome<[u8; N]> {
     let mut bytes = [0; N];
     valid(buf.bytes(N))?.read(0, &mut bytes);
     Ok(bytes)
@@ -88,7 +88,7 @@ fn put_index<T>(place: Out<usize>, table: &[T], named: impl Fn(&T) -> bool) -> T
     put(place, table.iter().position(named).ok_or(MPI_T_ERR_INVALID_NAME)?)
 }
 
-fn entry<T>(table: &[T], index: i32) -> Outcome<&T> {
+fn entry<T>(table: &[T], index: i32) -> ToolOutcome<&T> {
     initialized()?;
     usize::try_from(index).ok().and_then(|index| table.get(index)).ok_or(MPI_T_ERR_INVALID_INDEX)
 }

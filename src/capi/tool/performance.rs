@@ -91,14 +91,14 @@ impl Gauge {
     }
 }
 
-fn with_gauge<T>(session: Word, handle: Word, action: impl FnOnce(&mut Gauge) -> Outcome<T>) -> Outcome<T> {
+fn with_gauge<T>(session: Word, handle: Word, action: impl FnOnce(&mut Gauge) -> ToolOutcome<T>) -> ToolOutcome<T> {
     let mut state = state()?;
     let gauges = state.sessions.get_mut(&session).ok_or(MPI_T_ERR_INVALID_SESSION)?;
     action(gauges.get_mut(&handle).ok_or(MPI_T_ERR_INVALID_HANDLE)?)
 }
 
 /// Applies `action` to a counter. A level gives `refusal`.
-fn with_counter<T>(session: Word, handle: Word, refusal: i32, action: impl FnOnce(&mut Gauge) -> T) -> Outcome<T> {
+fn with_counter<T>(session: Word, handle: Word, refusal: i32, action: impl FnOnce(&mut Gauge) -> T) -> ToolOutcome<T> {
     with_gauge(session, handle, |gauge| if gauge.variable.is_continuous() { Err(refusal) } else { Ok(action(gauge)) })
 }
 

@@ -93,7 +93,7 @@ fn comparisons(kind: &str) -> String {
     functions.concat()
 }
 
-/// An interface block for each name that programs call, and for its profiling twin.
+/// An interface block for each name that programs call, and for its `PMPI_` name.
 fn interfaces(api: &Api, binding: Binding) -> Result<String> {
     let procedures = Procedure::all(api, binding)?;
     let mut generics: BTreeMap<&str, Vec<&Procedure>> = BTreeMap::new();

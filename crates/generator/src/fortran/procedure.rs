@@ -23,7 +23,7 @@ const REMOVED: [&str; 10] = [
     "Type_ub",
 ];
 
-/// One external procedure, which also has a profiling twin.
+/// One external procedure, which also has a `PMPI_` name.
 pub struct Procedure<'a> {
     /// The name that programs call.
     pub generic: String,

@@ -42,7 +42,7 @@ pub trait FromC<C>: Sized {
     unsafe fn from_c(raw: C, name: &'static str) -> Result<Self>;
 }
 
-/// What an express twin gives when it has made the call.
+/// What a fast path returns when it has made the call.
 trait Ending {
     fn result(self) -> Result<()>;
 }

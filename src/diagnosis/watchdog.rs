@@ -1,5 +1,6 @@
-//! A thread that sleeps until the job's time is up or its launcher has died, since the program may be computing then.
-//! Until it is dismissed, an exit of the process is a fault too.
+//! A thread that ends the process when the job's time is up or its launcher has died, even while the program computes.
+//!
+//! While the watchdog runs, an exit without `MPI_Finalize` is reported too.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::AtomicU32;
@@ -10,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 
-use super::board::{Board, Duty};
+use super::node_status::{NodeStatus, ReportKind};
 use super::report::{Reporter, host};
 use super::table;
 use crate::base::error::Result;
@@ -24,54 +25,55 @@ const TIMED_OUT: i32 = 124;
 /// Time for the other nodes to print their tables, and for a launcher that is ending the job to do so itself.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// The id of this process while a launcher's job needs it, and else 0. A forked child has another.
-static NEEDED: AtomicU32 = AtomicU32::new(0);
+/// The id of this process until it has left a launcher's job, and 0 otherwise. A forked child's id differs, so it may exit.
+static UNFINISHED: AtomicU32 = AtomicU32::new(0);
 
-pub struct Sentinel {
-    post: Arc<Post>,
+pub struct Watchdog {
+    state: Arc<WatchdogState>,
     thread: JoinHandle<()>,
 }
 
-struct Post {
-    dismissal: OwnedFd,
-    /// From the end of start-up, which all nodes reach at about the same time.
-    running: OnceLock<(Board, Instant)>,
+struct WatchdogState {
+    /// An eventfd, which tells the thread to end.
+    stop: OwnedFd,
+    /// Set at the end of start-up, which all nodes reach at about the same time.
+    running: OnceLock<(NodeStatus, Instant)>,
 }
 
-impl Sentinel {
+impl Watchdog {
     /// `lifeline` is a socket that hangs up when the launcher dies. With neither that nor a `limit` there is no thread.
     pub fn start(lifeline: Option<BorrowedFd<'static>>, limit: Option<Duration>) -> Result<Option<Self>> {
         if lifeline.is_none() && limit.is_none() {
             return Ok(None);
         }
         if lifeline.is_some() {
-            NEEDED.store(std::process::id(), Relaxed);
-            exit::at_the_very_end(object_to_exit);
+            UNFINISHED.store(std::process::id(), Relaxed);
+            exit::at_the_very_end(report_early_exit);
         }
-        let dismissal =
+        let stop =
             eventfd(0, EventfdFlags::CLOEXEC).map_err(|cause| error!(Other, "cannot open a descriptor: {cause}"))?;
-        let post = Arc::new(Post { dismissal, running: OnceLock::new() });
-        let own = post.clone();
-        let thread = signals::spawn("volley/sentinel", move || own.keep_watch(lifeline, limit))?;
-        Ok(Some(Sentinel { post, thread }))
+        let state = Arc::new(WatchdogState { stop, running: OnceLock::new() });
+        let own = state.clone();
+        let thread = signals::spawn("volley/watchdog", move || own.run(lifeline, limit))?;
+        Ok(Some(Watchdog { state, thread }))
     }
 
     /// Start-up is over, and the time limit counts anew.
     pub fn note_running(&self, reporter: Reporter) {
-        self.post.running.get_or_init(|| (reporter.board, Instant::now()));
+        self.state.running.get_or_init(|| (reporter.pages, Instant::now()));
     }
 
-    pub fn dismiss(self) {
-        NEEDED.store(0, Relaxed);
-        if rustix::io::write(&self.post.dismissal, &1u64.to_ne_bytes()).is_ok() {
+    pub fn stop(self) {
+        UNFINISHED.store(0, Relaxed);
+        if rustix::io::write(&self.state.stop, &1u64.to_ne_bytes()).is_ok() {
             let _never_panics = self.thread.join();
         }
     }
 }
 
 /// Hydra would end the other ranks without a word, and with this process's status even if that is success.
-fn object_to_exit(status: i32) {
-    if NEEDED.load(Relaxed) == std::process::id() {
+fn report_early_exit(status: i32) {
+    if UNFINISHED.load(Relaxed) == std::process::id() {
         exit::flush_streams();
         fatal::report(format_args!("the program exits with status {status} without calling MPI_Finalize"));
         wait_for_reader();
@@ -79,10 +81,10 @@ fn object_to_exit(status: i32) {
     }
 }
 
-impl Post {
-    fn keep_watch(&self, lifeline: Option<BorrowedFd>, mut limit: Option<Duration>) {
+impl WatchdogState {
+    fn run(&self, lifeline: Option<BorrowedFd>, mut limit: Option<Duration>) {
         let began = Instant::now();
-        let mut watched = vec![PollFd::from_borrowed_fd(self.dismissal.as_fd(), PollFlags::IN)];
+        let mut watched = vec![PollFd::from_borrowed_fd(self.stop.as_fd(), PollFlags::IN)];
         watched.extend(lifeline.map(|lifeline| PollFd::from_borrowed_fd(lifeline, PollFlags::RDHUP)));
         loop {
             let elapsed = self.running.get().map_or(began, |running| running.1).elapsed();
@@ -100,14 +102,14 @@ impl Post {
         }
     }
 
-    /// Ends the job, unless a neighbour is doing so. Every process tries, for some may be stopped.
+    /// Ends the job, unless another local process is doing so. Every process tries, for some may be stopped.
     fn time_out(&self, limit: Duration) {
         let heading = format!("the job has timed out after {} s (VOLLEY_TIMEOUT)", limit.as_secs());
-        let Some((board, _)) = self.running.get() else {
+        let Some((pages, _)) = self.running.get() else {
             fatal::abort(TIMED_OUT, format_args!("{heading}, still waiting for the other ranks to start"))
         };
-        if board.claim(Duty::TimeOut) {
-            let table = table::render(&board.read_all(), table::now());
+        if pages.claim(ReportKind::TimeOut) {
+            let table = table::render(&pages.read_all(), table::now());
             fatal::report(format_args!("{heading}. On {}:\n{}", host(), table.trim_end()));
             thread::sleep(GRACE);
             fatal::abort(TIMED_OUT, format_args!("ending the job, which has timed out"))

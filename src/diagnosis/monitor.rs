@@ -1,4 +1,4 @@
-//! What a sleeping thread does at intervals: it posts its process's notice, and looks for a deadlock on its node.
+//! What a sleeping thread does at intervals: it updates its process's status page, and looks for a deadlock on its node.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::board::Board;
 use super::deadlock::Deadlock;
-use super::describe::{Names, describe, needs};
-use super::notice::{Needs, Proof};
+use super::describe::{ObjectNames, describe, needs};
+use super::node_status::NodeStatus;
+use super::rank_status::{Needs, Proof};
 use super::report::Reporter;
 use super::table;
 use crate::sys::threads;
@@ -17,23 +17,23 @@ use crate::sys::threads::threaded;
 use crate::worker::{Pool, SleepMonitor, Sleeper};
 
 /// A deadlock is reported only once it is this old, so that the table shows the others' waits too.
-const MATURITY: Duration = Duration::from_secs(1);
-/// Where there are other nodes, a census of the whole job gets the time to come first.
-const MATURITY_AMONG_NODES: Duration = Duration::from_secs(3);
+const REPORT_AFTER: Duration = Duration::from_secs(1);
+/// Where there are other nodes, it waits longer, so that the detector's report of the whole job can come first.
+const REPORT_AFTER_AMONG_NODES: Duration = Duration::from_secs(3);
 
 static FINISHING: AtomicBool = AtomicBool::new(false);
 
-pub struct Watch {
-    /// Locked while this process's notice is worked out and written.
-    board: Mutex<Board>,
+pub struct WaitMonitor {
+    /// Locked while this process's status is worked out and written.
+    pages: Mutex<NodeStatus>,
     pool: &'static Pool,
-    names: &'static dyn Names,
+    names: &'static dyn ObjectNames,
     reporter: Reporter,
 }
 
-impl Watch {
-    pub fn start(pool: &'static Pool, names: &'static dyn Names, reporter: Reporter) {
-        pool.sleepers.set_monitor(Box::new(Watch { board: Mutex::new(reporter.board), pool, names, reporter }));
+impl WaitMonitor {
+    pub fn start(pool: &'static Pool, names: &'static dyn ObjectNames, reporter: Reporter) {
+        pool.sleepers.set_monitor(Box::new(WaitMonitor { pages: Mutex::new(reporter.pages), pool, names, reporter }));
     }
 
     /// The program will start no more communication.
@@ -41,41 +41,41 @@ impl Watch {
         FINISHING.store(true, Relaxed);
     }
 
-    /// Why nothing but a ring of its bell can make this process act, if that is so. The sleepers are checked last, so
-    /// all that is read before held while they slept.
+    /// A proof that this process does nothing until its doorbell is woken, if there is one. The sleepers are checked
+    /// last: if they still sleep, everything read before was true while they slept.
     fn prove(&self, sleepers: &[Sleeper]) -> Option<Proof> {
-        let ticket = self.pool.node().doorbells.own().armed()?;
+        let event_count = self.pool.node().doorbells.own().armed()?;
         let finishing = FINISHING.load(Relaxed);
         // Below MPI_THREAD_MULTIPLE, and after MPI_Finalize, no other thread may call.
         let all_threads = !threaded() || finishing || threads::count_programs() == Some(sleepers.len());
         let needs = if finishing { Needs::Nothing } else { needs(sleepers, self.names) };
         let traffic = self.pool.traffic()?;
         let holds = all_threads && sleepers.iter().all(Sleeper::is_undisturbed);
-        holds.then(|| Proof { ticket: ticket.to_bits(), needs, traffic: [traffic.begun, traffic.ended] })
+        holds.then(|| Proof { event_count: event_count.to_bits(), needs, traffic: [traffic.begun, traffic.ended] })
     }
 }
 
-impl SleepMonitor for Watch {
+impl SleepMonitor for WaitMonitor {
     fn still_asleep(&self) {
-        let board = self.board.lock();
+        let pages = self.pages.lock();
         let sleepers = self.pool.sleepers.list();
         let waited = || sleepers.iter().map(|sleeper| sleeper.since.elapsed());
         let (Some(shortest), Some(longest)) = (waited().min(), waited().max()) else { return };
         let mut wait = describe(&sleepers, self.pool, self.names);
         (wait.since, wait.proof) = (table::now().saturating_sub(longest.as_secs()), self.prove(&sleepers));
-        board.post(Some(wait));
+        pages.write(Some(wait));
 
-        let proof_of = |process| board.read_if_asleep(board.node.me().job().process(process))?.wait?.proof;
-        let (me, job_size) = (board.node.me().rank(), self.reporter.job_size);
+        let proof_of = |process| pages.read_if_asleep(pages.node.me().job().process(process))?.wait?.proof;
+        let (me, job_size) = (pages.node.me().rank(), self.reporter.job_size);
         if self.reporter.is_wanted()
-            && shortest >= if board.node.processes().len() < job_size { MATURITY_AMONG_NODES } else { MATURITY }
+            && shortest >= if pages.node.processes().len() < job_size { REPORT_AFTER_AMONG_NODES } else { REPORT_AFTER }
             && let Some(deadlock) = Deadlock::find(me, job_size as u32, proof_of)
         {
-            self.reporter.report(&deadlock.cause(), &board.read_all());
+            self.reporter.report(&deadlock.cause(), &pages.read_all());
         }
     }
 
     fn awake(&self) {
-        self.board.lock().post(None);
+        self.pages.lock().write(None);
     }
 }

@@ -1,18 +1,18 @@
-//! What one process says about itself, and how that lies in the node's shared memory.
+//! What one process waits for, and how that is encoded on its status page.
 //!
-//! The `volley` command compiles this file too, and reads the board of a running job from outside.
+//! The `volley` command compiles this file too, and reads the pages of a running job from outside.
 
-/// The board begins the shared memory: a heading of this many words, then as many for each process.
+/// The words of a page. The shared memory begins with the node's page, the header, and then has one for each process.
 pub const WORDS: usize = 128;
-/// The first word of the heading. Its last byte is the version of this layout, which lasts only as long as a job.
+/// The first word of the header. Its last byte is the version of this layout, which lasts only as long as a job.
 pub const MAGIC: u64 = u64::from_le_bytes(*b"volley\0\x01");
-/// The words of the heading that hold the numbers of the node's processes and of the job's.
+/// The words of the header that hold the numbers of the node's processes and of the job's.
 pub const PROCESSES: usize = 1;
 pub const JOB_SIZE: usize = 2;
-/// Stands in a notice's text for each of its peers in turn, so that the notices of ranks that do alike are equal.
+/// Stands in a status's text for each of its peers in turn, so that the statuses of ranks that wait alike are equal.
 pub const PEER: char = '\u{1}';
 
-/// The first word of a notice is the board's own, and the text follows the numbers.
+/// The first word of a status is the sequence lock's count, and the text follows the numbers.
 const TEXT: usize = PEERS + NAMED_PEERS;
 const PEERS: usize = TRAFFIC + 2;
 const TRAFFIC: usize = 8 + NAMED_NEEDS;
@@ -20,7 +20,7 @@ const NAMED_NEEDS: usize = 4;
 pub const NAMED_PEERS: usize = 6;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Notice {
+pub struct RankStatus {
     /// The rank in `MPI_COMM_WORLD`.
     pub process: u32,
     pub pid: u32,
@@ -40,10 +40,11 @@ pub struct Wait {
     pub proof: Option<Proof>,
 }
 
-/// The process will do nothing for as long as its bell shows `ticket`, and its wait ends only by what it `needs`.
+/// Evidence that a process is blocked: it does nothing while its doorbell still has `event_count`, and only the
+/// processes that it `needs` can end its wait.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Proof {
-    pub ticket: u32,
+    pub event_count: u32,
     pub needs: Needs,
     /// How many frames and operations it has begun on the network, and how many have ended at it.
     pub traffic: [u64; 2],
@@ -58,7 +59,7 @@ pub enum Needs {
     Anyone,
 }
 
-impl Notice {
+impl RankStatus {
     pub fn proof(&self) -> Option<&Proof> {
         self.wait.as_ref()?.proof.as_ref()
     }
@@ -72,9 +73,9 @@ impl Notice {
             *word = u64::from(peer as u32) << 32 | u64::from(own as u32);
         }
         words[2..6].copy_from_slice(&[wait.since.max(1), wait.peers.len() as u64, wait.posted, wait.unexpected]);
-        if let Some(Proof { ticket, needs, traffic }) = &wait.proof {
+        if let Some(Proof { event_count, needs, traffic }) = &wait.proof {
             words[TRAFFIC..PEERS].copy_from_slice(traffic);
-            words[6] = u64::from(*ticket);
+            words[6] = u64::from(*event_count);
             words[7] = match needs {
                 Needs::Nothing => 1,
                 Needs::OneOf(processes) if (1..=NAMED_NEEDS).contains(&processes.len()) => {
@@ -90,7 +91,7 @@ impl Notice {
         words
     }
 
-    pub fn decode(words: &[u64; WORDS]) -> Notice {
+    pub fn decode(words: &[u64; WORDS]) -> RankStatus {
         let needs = match words[7] {
             0 => None,
             1 => Some(Needs::Nothing),
@@ -113,13 +114,13 @@ impl Notice {
                 posted: words[4],
                 unexpected: words[5],
                 proof: needs.map(|needs| Proof {
-                    ticket: words[6] as u32,
+                    event_count: words[6] as u32,
                     needs,
                     traffic: [words[TRAFFIC], words[TRAFFIC + 1]],
                 }),
             }
         });
-        Notice { process: (words[1] >> 32) as u32, pid: words[1] as u32, wait }
+        RankStatus { process: (words[1] >> 32) as u32, pid: words[1] as u32, wait }
     }
 }
 
@@ -128,9 +129,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_notice_survives_the_board_and_many_needs_become_anyone() {
-        let notice = |needs| {
-            let proof = Some(Proof { ticket: 9, needs, traffic: [10, 11] });
+    fn a_status_survives_encoding_and_many_needs_become_anyone() {
+        let status = |needs| {
+            let proof = Some(Proof { event_count: 9, needs, traffic: [10, 11] });
             let wait = Wait {
                 since: 5,
                 text: "MPI_Recv é".into(),
@@ -139,11 +140,11 @@ mod tests {
                 unexpected: 4,
                 proof,
             };
-            Notice { process: 7, pid: 8, wait: Some(wait) }
+            RankStatus { process: 7, pid: 8, wait: Some(wait) }
         };
         for needs in [Needs::Nothing, Needs::Anyone, Needs::OneOf(vec![0, 3])] {
-            assert_eq!(Notice::decode(&notice(needs.clone()).encode()), notice(needs));
+            assert_eq!(RankStatus::decode(&status(needs.clone()).encode()), status(needs));
         }
-        assert_eq!(Notice::decode(&notice(Needs::OneOf((0..5).collect())).encode()), notice(Needs::Anyone));
+        assert_eq!(RankStatus::decode(&status(Needs::OneOf((0..5).collect())).encode()), status(Needs::Anyone));
     }
 }

@@ -8,19 +8,19 @@ use crate::error;
 
 /// The world model's stages, which it passes through once.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum World {
-    Unborn,
+pub enum WorldStage {
+    NotStarted,
     Starting,
     Running,
     Finishing,
     Finalized,
 }
 
-static WORLD: AtomicU8 = AtomicU8::new(World::Unborn as u8);
+static WORLD: AtomicU8 = AtomicU8::new(WorldStage::NotStarted as u8);
 /// The open sessions, and the world model while it runs.
 static USERS: AtomicUsize = AtomicUsize::new(0);
 
-impl World {
+impl WorldStage {
     pub fn has_reached(self) -> bool {
         WORLD.load(Acquire) >= self as u8
     }
@@ -53,6 +53,6 @@ pub fn require_running() -> Result<()> {
 
 #[cold]
 pub fn no_world(what: &str) -> Error {
-    let when = if World::Finalized.has_reached() { "after MPI_Finalize" } else { "before MPI_Init" };
+    let when = if WorldStage::Finalized.has_reached() { "after MPI_Finalize" } else { "before MPI_Init" };
     error!(Other, "{what} cannot be used {when}")
 }

@@ -1,7 +1,7 @@
 //! Messages among processes that have no communicator of their own yet.
 //!
-//! A line addresses processes, not ranks, so constructors over different groups can follow each other on one line:
-//! two processes take part in those that they share in the same order, and their messages do not overtake.
+//! A [`SetupChannel`] addresses processes, not ranks, so constructors over different groups can use one in turn. Any two
+//! processes call the constructors that they share in the same order, and their messages do not overtake.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -15,7 +15,7 @@ use crate::job::Process;
 use crate::p2p::{Channel, Context, Mode};
 use crate::request::Request;
 
-pub(super) struct Line {
+pub(super) struct SetupChannel {
     /// Its ranks are the numbers of the processes.
     channel: Channel,
     tag: i32,
@@ -25,19 +25,19 @@ fn word(bytes: &[u8]) -> u64 {
     to_words(bytes).next().expect("the message is one word")
 }
 
-impl Line {
-    pub fn new(context: Context, plane: u8, tag: i32) -> Result<Line> {
+impl SetupChannel {
+    pub fn new(context: Context, plane: u8, tag: i32) -> Result<SetupChannel> {
         let job = job::get()?;
         let channel = Channel::new(context, job.me.rank() as usize, ProcessSet::World.members(job)).internal(plane);
-        Ok(Line { channel, tag })
+        Ok(SetupChannel { channel, tag })
     }
 
-    /// The line of a string tag.
-    pub fn named(stringtag: &[u8], plane: u8) -> Result<Line> {
+    /// The channel that a string tag names.
+    pub fn named(stringtag: &[u8], plane: u8) -> Result<SetupChannel> {
         let mut hasher = DefaultHasher::new();
         stringtag.hash(&mut hasher);
         let hash = hasher.finish();
-        Line::new(Context::named(hash), plane, (hash >> 33) as i32)
+        SetupChannel::new(Context::named(hash), plane, (hash >> 33) as i32)
     }
 
     pub fn me(&self) -> Process {
@@ -54,7 +54,7 @@ impl Line {
         Ok(buffer.to_vec())
     }
 
-    async fn pass(&self, bytes: &[u8], to: Process, len: usize, from: Process) -> Result<Vec<u8>> {
+    async fn sendrecv(&self, bytes: &[u8], to: Process, len: usize, from: Process) -> Result<Vec<u8>> {
         let sent = self.send(bytes, to);
         let received = self.receive(len, from).await?;
         sent.await?;
@@ -63,8 +63,8 @@ impl Line {
 
     /// Gives `bytes` to `other` in return for as many as it has.
     pub async fn swap(&self, bytes: &[u8], other: Process) -> Result<Vec<u8>> {
-        let len = self.pass(&to_bytes([bytes.len() as u64]), other, size_of::<u64>(), other).await?;
-        self.pass(bytes, other, word(&len) as usize, other).await
+        let len = self.sendrecv(&to_bytes([bytes.len() as u64]), other, size_of::<u64>(), other).await?;
+        self.sendrecv(bytes, other, word(&len) as usize, other).await
     }
 
     /// A context that the first of `group` allocates and sends down a binomial tree. This process is in `group`.
@@ -86,7 +86,7 @@ impl Line {
         let (size, rank) = (group.size(), self.rank_in(group));
         let ahead = |distance: usize| group.members().process((rank + distance) % size);
         for distance in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
-            bits &= self.pass(&[bits], ahead(distance), 1, ahead(size - distance)).await?[0];
+            bits &= self.sendrecv(&[bits], ahead(distance), 1, ahead(size - distance)).await?[0];
         }
         Ok(bits)
     }
