@@ -5,4 +5,5 @@ pub mod call;
 pub mod collections;
 pub mod error;
 pub mod leniency;
+pub mod per_process;
 pub mod settings;

@@ -1,116 +1,76 @@
-//! One call on the ranks of one group: picks the interpreter that their placement calls for.
+//! One call on the ranks of one group, and its phases within a node.
 
-use super::board::Board;
-use super::bytes::{read_word, word};
-use super::collective::{Blocks, Collective, piece};
-use super::net::Net;
-use super::party::{Fit, Party, Tagging};
+use super::collective::Collective;
+use super::messages;
+use super::plan::Ranks;
+use super::point_to_point::PointToPoint;
+use super::shared::{Outcome, Workspace};
 use super::signature::Signature;
-use super::{messages, nodes};
+use super::subteam::{Matching, Subteam};
 use crate::base::error::Result;
-use crate::datatype::Buffer;
 use crate::group::Layout;
 
-pub struct Call<'a, N> {
-    pub net: &'a N,
+pub struct Call<'a, P> {
+    pub p2p: &'a P,
     pub layout: &'a Layout,
-    /// The board of this rank's node, if there is one and it is this call's turn.
-    pub board: Option<&'a Board>,
+    /// The workspace of this rank's node, if there is one and it is this call's turn.
+    pub workspace: Option<&'a Workspace>,
     pub signature: Signature,
-    pub tagging: Tagging,
+    pub matching: Matching,
 }
 
-impl<'a, N: Net> Call<'a, N> {
-    pub fn everyone(&self) -> Party<'a, N> {
-        Party::whole(self.net, self.signature, self.tagging)
+impl<'a, P: PointToPoint> Call<'a, P> {
+    #[inline]
+    pub fn everyone(&self) -> Subteam<'a, P> {
+        Subteam::whole(self.p2p, matches!(self.layout, Layout::OneNode), self.signature, self.matching)
     }
 
     /// The ranks on this node.
-    pub fn neighbours(&self) -> Party<'a, N> {
+    pub fn local(&self) -> Subteam<'a, P> {
         match self.layout {
             Layout::OneNode => self.everyone(),
             Layout::Apart => self.everyone().of(&[0], 0),
             Layout::Nodes(nodes) => {
-                let (ranks, place) = nodes.around(self.net.rank());
-                self.everyone().of(ranks, place)
+                let (ranks, place) = nodes.around(self.p2p.rank());
+                self.everyone().of(ranks, place).on_one_node()
             }
         }
     }
 
-    /// Gives the unfilled bytes.
-    pub async fn perform(&self, collective: &Collective) -> Result<usize> {
-        match collective {
-            Collective::Scatter { send: Blocks::Even { whole, each }, receive, root } if self.relays_blocks() => {
-                Box::pin(self.relayed_scatter(whole, *each, receive, *root)).await
-            }
-            _ => self.interpret(collective).await,
-        }
-    }
-
-    async fn interpret(&self, collective: &Collective) -> Result<usize> {
+    pub fn ranks(&self) -> Ranks {
+        let ranks = self.everyone().ranks();
         match self.layout {
-            Layout::OneNode => self.within_node(collective).await,
-            Layout::Nodes(layout) if nodes::suits(layout, collective) => {
-                Box::pin(nodes::perform(self, layout, collective)).await
-            }
-            _ => messages::perform(&self.everyone(), collective).await,
-        }
-    }
-
-    /// Whether a rank's block of a scatter may pass through another rank.
-    fn relays_blocks(&self) -> bool {
-        match self.layout {
-            Layout::Nodes(_) => true,
-            Layout::OneNode if self.board.is_some() => false,
-            _ => messages::uses_tree(self.net.size()),
-        }
-    }
-
-    /// Ranks that pass blocks on need their length, which the root sends ahead of them.
-    async fn relayed_scatter(&self, whole: &Buffer, each: usize, room: &Buffer, root: usize) -> Result<usize> {
-        let told = word(each as u64);
-        Box::pin(self.interpret(&Collective::Bcast { data: told.clone(), root })).await?;
-        let each = read_word(&told) as usize;
-        let send = Blocks::Even { whole: whole.clone(), each };
-        Box::pin(self.interpret(&Collective::Scatter { send, receive: piece(room, 0, each), root })).await?;
-        if self.net.rank() == root { Ok(0) } else { self.signature.unfilled(root, each, room.len()) }
-    }
-
-    /// Runs a collective among the [`neighbours`](Self::neighbours).
-    pub async fn within_node(&self, collective: &Collective) -> Result<usize> {
-        let party = self.neighbours();
-        // An exchange among a few neighbours is not to wake or to wait for all the others.
-        let Some(board) = self.board.filter(|_| !matches!(collective, Collective::Exchange { .. })) else {
-            return messages::perform(&party, collective).await;
-        };
-        let pen = board.begin(self.signature);
-        // A rank with more room than the board takes may yet be sent less, which it learns from the first step.
-        match collective {
-            _ if board.suits(collective) => return pen.perform(collective).await,
-            Collective::Bcast { data, root } => match pen.bcast(data, *root).await? {
-                len if board.carries_bcast(len) => return Ok(data.len() - len),
-                _ => {}
+            Layout::OneNode => Ranks { have_workspace: self.workspace.is_some(), ..ranks },
+            Layout::Apart => ranks,
+            Layout::Nodes(nodes) => Ranks {
+                nodes: nodes.leaders.len(),
+                most_on_node: nodes.largest,
+                in_rank_order: nodes.in_rank_order,
+                ..ranks
             },
-            Collective::Scatter { send: send @ Blocks::Even { each, .. }, receive, root } => {
-                match pen.scatter(send, receive, *root).await? {
-                    len if board.carries_parcels(len) => return Ok(each - len),
-                    _ => {}
-                }
-            }
-            Collective::Gather { send, receive: receive @ Blocks::Even { .. }, root } => {
-                let mut long = Vec::new();
-                let post = |rank| long.push(party.receive_fitting(Fit::AtMost, &receive.of(rank), rank));
-                let unfilled = pen.gather(send, receive, *root, post).await?;
-                if party.rank != *root && !board.carries_gathered(send.len()) {
-                    party.send(send, *root).await?;
-                }
-                for receive in long {
-                    receive.checked().await?;
-                }
-                return Ok(unfilled);
-            }
-            _ => pen.announce().await?,
         }
-        messages::perform(&party, collective).await
     }
+
+    /// Runs a collective among the [`local`](Self::local) ranks, and gives the unfilled bytes.
+    pub async fn within_node(&self, collective: &Collective) -> Result<usize> {
+        let outcome = match self.workspace {
+            Some(workspace) => workspace.perform(self.signature, collective).await?,
+            None => Outcome::ByMessages,
+        };
+        send_the_rest(&self.local(), collective, outcome).await
+    }
+}
+
+/// Moves by messages what a workspace has left to them.
+pub async fn send_the_rest<P: PointToPoint>(
+    team: &Subteam<'_, P>,
+    collective: &Collective,
+    outcome: Outcome,
+) -> Result<usize> {
+    let (rest, so_far) = match &outcome {
+        Outcome::Done(unfilled) => return Ok(*unfilled),
+        Outcome::ByMessages => (collective, Ok(0)),
+        Outcome::Partly(part) => (&part.0, part.1.clone()),
+    };
+    Ok(messages::perform(team, rest).await? + so_far?)
 }

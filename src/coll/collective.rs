@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use super::plan::{Operation, Shape};
 use crate::datatype::Buffer;
 use crate::op::{Builtin, Reduction};
 
@@ -77,6 +78,23 @@ impl Collective {
     }
 
     #[inline(always)]
+    pub(super) fn shape(&self) -> Shape {
+        match self {
+            Collective::Barrier => Shape::even(Operation::Barrier, 0),
+            Collective::Bcast { data, .. } => Shape::even(Operation::Bcast, data.len()),
+            Collective::Gather { receive, .. } => receive.shape(Operation::Gather),
+            Collective::Scatter { send, .. } => send.shape(Operation::Scatter),
+            Collective::Allgather { receive, .. } => receive.shape(Operation::Allgather),
+            Collective::Alltoall { receive, .. } => receive.shape(Operation::Alltoall),
+            Collective::Reduce { data, root: Some(_) } => data.shape(Operation::Reduce),
+            Collective::Reduce { data, root: None } => data.shape(Operation::Allreduce),
+            Collective::ReduceScatter { data, .. } => data.shape(Operation::ReduceScatter),
+            Collective::Scan { data, .. } => data.shape(Operation::Scan),
+            Collective::Exchange { .. } => Shape::even(Operation::Neighbourhood, 0),
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn root(&self) -> Option<usize> {
         match *self {
             Collective::Bcast { root, .. } | Collective::Gather { root, .. } | Collective::Scatter { root, .. } => {
@@ -103,8 +121,13 @@ impl Operands {
         Operands { send: send.clone(), receive: receive.clone(), reducer: self.reducer.clone(), builtin: self.builtin }
     }
 
+    #[inline(always)]
+    pub(super) fn shape(&self, operation: Operation) -> Shape {
+        Shape { unit: self.unit(), commutes: self.reducer.is_commutative(), ..Shape::even(operation, self.send.len()) }
+    }
+
     /// The bytes of one element, at which the data may be cut.
-    #[inline]
+    #[inline(always)]
     pub(super) fn unit(&self) -> usize {
         self.reducer.unit()
     }
@@ -138,7 +161,7 @@ impl Blocks {
         Blocks::Listed((0..count).map(|rank| part(whole, shares.of(rank))).collect())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(&self, rank: usize) -> Buffer {
         match self {
             Blocks::Even { whole, each } => whole.slice(rank * each, *each),
@@ -163,7 +186,14 @@ impl Blocks {
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    pub(super) fn shape(&self, operation: Operation) -> Shape {
+        let average = |blocks: &[Buffer]| blocks.iter().map(Buffer::len).sum::<usize>() / blocks.len().max(1);
+        let listed = if let Blocks::Listed(blocks) = self { Some(average(blocks)) } else { None };
+        Shape { listed, ..Shape::even(operation, self.longest()) }
+    }
+
+    #[inline(always)]
     pub(super) fn longest(&self) -> usize {
         match self {
             Blocks::Even { each, .. } | Blocks::Spaced { each, .. } => *each,
@@ -236,7 +266,7 @@ pub(super) fn pieces(total: usize, len: usize) -> impl Iterator<Item = usize> {
 }
 
 /// Copies as much as the shorter of two buffers holds. They may be the same memory.
-#[inline]
+#[inline(always)]
 pub(super) fn copy(to: &Buffer, from: &Buffer) {
     match to.span().zip(from.span()) {
         _ if to.contiguous().is_some() && to.contiguous() == from.contiguous() => {}

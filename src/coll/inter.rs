@@ -3,20 +3,20 @@
 
 use super::call::Call;
 use super::collective::{Blocks, Collective, Operands, ROOT_ELSEWHERE, ROOT_HERE, Shares};
-use super::messages;
-use super::net::Net;
-use super::party::Party;
+use super::point_to_point::PointToPoint;
+use super::subteam::Subteam;
+use super::{intra, messages};
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::error;
 
-pub struct Groups<'a, N> {
-    pub local: Call<'a, N>,
+pub struct Groups<'a, P> {
+    pub local: Call<'a, P>,
     /// Its `rank` is this process's in the local group.
-    pub remote: Party<'a, N>,
+    pub remote: Subteam<'a, P>,
 }
 
-impl<N: Net> Groups<'_, N> {
+impl<P: PointToPoint> Groups<'_, P> {
     /// Gives the unfilled bytes.
     pub async fn perform(&self, collective: &Collective) -> Result<usize> {
         let (remote, nothing) = (&self.remote, Buffer::empty());
@@ -46,7 +46,7 @@ impl<N: Net> Groups<'_, N> {
             Collective::Alltoall { send: Some(send), receive } => {
                 remote.deliver(self.each_remote(send), self.each_remote(receive)).await
             }
-            Collective::Reduce { data, root: Some(ROOT_HERE) } => remote.receive(&data.receive, 0).checked().await,
+            Collective::Reduce { data, root: Some(ROOT_HERE) } => remote.receive(&data.receive, 0).await.map(|()| 0),
             Collective::Reduce { data, root: Some(root) } => {
                 let sum = self.reduce(data).await?;
                 remote.deliver(self.leads().then_some((*root, sum)), []).await
@@ -73,12 +73,14 @@ impl<N: Net> Groups<'_, N> {
     }
 
     fn each_remote<'b>(&'b self, blocks: &'b Blocks) -> impl Iterator<Item = (usize, Buffer)> + 'b {
-        (0..self.remote.size).map(|distance| self.remote.ahead(distance)).map(|rank| (rank, blocks.of(rank)))
+        (0..self.remote.size)
+            .map(|distance| (self.remote.rank + distance) % self.remote.size)
+            .map(|rank| (rank, blocks.of(rank)))
     }
 
     async fn local(&self, collective: Collective) -> Result<usize> {
         let call = Call { signature: self.local.signature.sized(&collective), ..self.local };
-        Box::pin(call.perform(&collective)).await
+        Box::pin(intra::perform(&call, &collective)).await
     }
 
     async fn spread(&self, data: &Buffer) -> Result<usize> {
@@ -101,7 +103,7 @@ impl<N: Net> Groups<'_, N> {
         let theirs = self.scratch(data.send.len())?;
         self.swap(&self.reduce(data).await?, &theirs).await?;
         let send =
-            if self.leads() { Blocks::cut(&theirs, shares, self.local.net.size()) } else { Blocks::unused(None) };
+            if self.leads() { Blocks::cut(&theirs, shares, self.local.p2p.size()) } else { Blocks::unused(None) };
         self.local(Collective::Scatter { send, receive: data.receive.clone(), root: 0 }).await
     }
 }

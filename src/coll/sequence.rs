@@ -1,7 +1,7 @@
 //! The sequence of collective calls on one communicator, or of the starts of one persistent collective.
 //!
-//! All ranks make the same calls in the same order, so counting them gives each a [`Ticket`] that all agree on. Calls
-//! *take turns*, one finishing before the next begins, which lets them use the board and check every message's tag.
+//! All ranks make the same calls in the same order, so counting them gives each an [`Invocation`] that all agree on. Calls
+//! *take turns*, one finishing before the next begins, which lets them use the workspace and check every message's tag.
 //! The exception is a nonblocking call that crosses nodes: there, calls gain from overlapping, so each has its own tag.
 
 use std::future::poll_fn;
@@ -12,26 +12,32 @@ use std::task::{Poll, Waker};
 
 use parking_lot::Mutex;
 
-use super::board::{Board, Brief};
-use super::call::Call;
+use super::call::{Call, send_the_rest};
 use super::collective::Collective;
 use super::inter::Groups;
-use super::net::Net;
-use super::party::{Party, Tagging};
+use super::intra;
+use super::point_to_point::PointToPoint;
+use super::shared::{Outcome, Wait, Workspace};
 use super::signature::{Kind, Signature};
+use super::subteam::{Matching, Subteam};
+use crate::base::call::{self, Terms};
 use crate::base::error::Result;
 use crate::base::leniency::{self, Bending};
 use crate::group::Layout;
+use crate::worker::block_on;
 
-/// A board costs tens of microseconds to set up, so it waits until a communicator has made this many calls. If there
+/// A workspace costs tens of microseconds to set up, so it waits until a communicator has made this many calls. If there
 /// is no room for it then, it is tried again each time that the number has doubled.
-const CALLS_BEFORE_BOARD: u32 = 32;
+const CALLS_BEFORE_WORKSPACE: u32 = 32;
 
 /// The plane of the calls that take turns within one group.
 pub const IN_TURN_PLANE: u8 = 1;
 
 /// The plane of those that overlap, each with a tag of its own.
 pub const OVERLAPPING_PLANE: u8 = 2;
+
+/// The same two between the groups of an intercommunicator.
+const BETWEEN_GROUPS_PLANES: [u8; 2] = [3, 4];
 
 /// Set in the tags of persistent collectives.
 const PERSISTENT: i32 = 1 << 30;
@@ -46,11 +52,13 @@ pub enum Scope {
 }
 
 /// The program orders its calls on a communicator, so the counters that they advance need no atomic updates.
-pub struct Sequence<N> {
-    pub local: N,
-    pub remote: Option<Box<N>>,
+pub struct Sequence<P> {
+    pub local: P,
+    pub remote: Option<Box<P>>,
     layout: Layout,
-    board: OnceLock<Box<Board>>,
+    workspace: OnceLock<Box<Workspace>>,
+    /// Whether all calls have all their ranks on one node, and may [run in line](Self::try_run) there.
+    runs_in_line: bool,
     /// The tag of all messages, for a persistent collective.
     fixed_tag: Option<i32>,
     calls: AtomicU32,
@@ -63,9 +71,9 @@ pub struct Sequence<N> {
     waiting: Mutex<Vec<Waker>>,
 }
 
-/// A call's place in its sequence. Every ticket must be performed, or the later turns never come.
+/// A call's place in its sequence. Each must be performed, or the later turns never come.
 #[derive(Clone, Copy)]
-pub struct Ticket {
+pub struct Invocation {
     pub signature: Signature,
     number: u32,
     turn: Option<u32>,
@@ -80,13 +88,14 @@ fn advance(counter: &AtomicU32) -> u32 {
     count
 }
 
-impl<N: Net> Sequence<N> {
-    pub fn new(local: N, remote: Option<N>, layout: Layout) -> Self {
+impl<P: PointToPoint> Sequence<P> {
+    pub fn new(local: P, remote: Option<P>, layout: Layout, fast_paths: bool) -> Self {
         Sequence {
+            runs_in_line: fast_paths && remote.is_none() && matches!(layout, Layout::OneNode),
             local,
             remote: remote.map(Box::new),
             layout,
-            board: OnceLock::new(),
+            workspace: OnceLock::new(),
             fixed_tag: None,
             calls: AtomicU32::new(0),
             crossings: AtomicU32::new(0),
@@ -100,15 +109,15 @@ impl<N: Net> Sequence<N> {
     /// A sequence for the starts of a new persistent collective, which ranks may start in any order among other calls.
     pub fn for_persistent(&self) -> Self {
         let tag = PERSISTENT | (advance(&self.persistent) % (GAVE_UP - PERSISTENT) as u32) as i32;
-        let fresh = Sequence::new(self.local.clone(), self.remote.as_deref().cloned(), self.layout.clone());
+        let fresh = Sequence::new(self.local.clone(), self.remote.as_deref().cloned(), self.layout.clone(), false);
         Sequence { fixed_tag: Some(tag), ..fresh }
     }
 
     #[inline(always)]
-    pub fn ticket(&self, kind: Kind, nonblocking: bool, scope: Scope, collective: &Collective) -> Ticket {
+    pub fn invoke(&self, kind: Kind, nonblocking: bool, scope: Scope, collective: &Collective) -> Invocation {
         let number = advance(&self.calls);
         let in_turn = !nonblocking || self.fixed_tag.is_some() || matches!(self.layout, Layout::OneNode);
-        Ticket {
+        Invocation {
             signature: Signature::new(kind, nonblocking, number, collective),
             number,
             turn: in_turn.then(|| advance(&self.turns_given)),
@@ -119,14 +128,14 @@ impl<N: Net> Sequence<N> {
 
     /// Whether an earlier call has yet to finish before this one can begin.
     #[inline]
-    pub fn is_early(&self, ticket: Ticket) -> bool {
-        ticket.turn.is_some_and(|turn| self.turns_over.load(Acquire) != turn)
+    pub fn is_early(&self, invocation: Invocation) -> bool {
+        invocation.turn.is_some_and(|turn| self.turns_over.load(Acquire) != turn)
     }
 
-    fn poll_turn(&self, ticket: Ticket, waker: &Waker) -> Poll<()> {
+    fn poll_turn(&self, invocation: Invocation, waker: &Waker) -> Poll<()> {
         // A call ends its turn before it takes this lock, so either it finds the waker or this finds the turn over.
         let mut waiting = self.waiting.lock();
-        if !self.is_early(ticket) {
+        if !self.is_early(invocation) {
             return Poll::Ready(());
         }
         if !waiting.iter().any(|known| known.will_wake(waker)) {
@@ -135,29 +144,28 @@ impl<N: Net> Sequence<N> {
         Poll::Pending
     }
 
-    #[inline]
-    pub async fn perform(&self, ticket: Ticket, collective: &Collective) -> Result<()> {
-        let note = |unfilled: usize| {
-            if unfilled > 0 {
-                leniency::accept(Bending::RoomyCount);
-            }
-        };
-        let Some(turn) = ticket.turn else { return Box::pin(self.in_general(ticket, collective)).await.map(note) };
-        if self.is_early(ticket) {
-            poll_fn(|context| self.poll_turn(ticket, context.waker())).await;
+    pub async fn perform(&self, invocation: Invocation, collective: &Collective) -> Result<()> {
+        if self.is_early(invocation) {
+            poll_fn(|context| self.poll_turn(invocation, context.waker())).await;
         }
-        let outcome = match self.common_board(ticket).filter(|board| board.suits(collective)) {
-            Some(board) => board.begin(ticket.signature).perform(collective).await,
-            None => Box::pin(self.in_general(ticket, collective)).await,
+        let outcome = match self.workspace.get().filter(|_| self.runs_in_line) {
+            Some(workspace) => match workspace.perform(invocation.signature, collective).await {
+                Ok(Outcome::Done(unfilled)) => Ok(unfilled),
+                Ok(rest) => Box::pin(send_the_rest(&self.in_turn(invocation.signature), collective, rest)).await,
+                Err(error) => Err(error),
+            },
+            None => Box::pin(self.in_general(invocation, collective)).await,
         };
-        self.turns_over.store(turn.wrapping_add(1), Release);
-        if ticket.nonblocking {
+        if let Some(turn) = invocation.turn {
+            self.turns_over.store(turn.wrapping_add(1), Release);
+        }
+        if invocation.turn.is_some() && invocation.nonblocking {
             let waiting = std::mem::take(&mut *self.waiting.lock());
             waiting.into_iter().for_each(Waker::wake);
             // Another thread may be asleep in the next call.
-            self.local.node().inspect(|node| node.doorbells.own().wake());
+            self.local.node().inspect(|(node, _)| node.doorbells.own().notify());
         }
-        outcome.map(note)
+        outcome.map(accept_unfilled)
     }
 
     /// The number of the next call.
@@ -166,64 +174,103 @@ impl<N: Net> Sequence<N> {
         self.calls.load(Relaxed)
     }
 
-    /// Runs a blocking call with no ticket and no future, if it may begin and all its ranks are on a board. Otherwise
-    /// changes nothing.
+    /// The first case of a blocking call: it may begin, and all its ranks share a workspace. It then builds no future
+    /// unless it has to wait long. In any other case this changes nothing.
+    ///
+    /// `unrecorded` is the communicator's handle, where a fast path has not recorded the program's call.
     #[inline(always)]
-    pub fn express(&self, kind: Kind, brief: Brief, subject: isize) -> Option<Result<()>> {
-        let board = self.board.get().filter(|_| matches!(self.layout, Layout::OneNode) && self.remote.is_none())?;
-        let (number, turn) = (self.calls.load(Relaxed), self.turns_given.load(Relaxed));
-        if self.turns_over.load(Acquire) != turn || !board.takes_at_once(brief) {
-            return None;
-        }
-        self.calls.store(number.wrapping_add(1), Relaxed);
+    pub fn try_run(&self, kind: Kind, collective: &Collective, unrecorded: Option<isize>) -> Option<Result<()>> {
+        let workspace = self.workspace.get().filter(|_| self.runs_in_line)?;
+        let turn = Some(self.turns_given.load(Relaxed)).filter(|&turn| turn == self.turns_over.load(Acquire))?;
         self.turns_given.store(turn.wrapping_add(1), Relaxed);
-        let outcome = board.begin(Signature::of_brief(kind, number, brief)).perform_brief(brief, subject);
+        let signature = Signature::new(kind, false, advance(&self.calls), collective);
+        let blocking = Blocking { signature, terms: signature.terms(collective), unrecorded };
+        let result = match workspace.run(signature, collective, move |wait| blocking.wait(wait)) {
+            Ok(Outcome::Done(0)) => Ok(()),
+            outcome => self.finish_by_messages(blocking, collective, outcome),
+        };
         self.turns_over.store(turn.wrapping_add(1), Release);
-        Some(outcome)
+        Some(result)
     }
 
-    /// The board, if all the ranks of a call are on it.
+    #[inline(never)]
+    fn finish_by_messages(&self, blocking: Blocking, collective: &Collective, outcome: Result<Outcome>) -> Result<()> {
+        let (team, outcome) = (self.in_turn(blocking.signature), outcome?);
+        blocking.on(|| block_on(send_the_rest(&team, collective, outcome))).map(accept_unfilled)
+    }
+
+    /// All the ranks, which are on one node, for a call that has its turn.
     #[inline(always)]
-    fn common_board(&self, ticket: Ticket) -> Option<&Board> {
-        self.board.get().map(Box::as_ref).filter(|board| board.size() == self.local.size() && ticket.crossing.is_none())
+    fn in_turn(&self, signature: Signature) -> Subteam<'_, P> {
+        Subteam::whole(&self.local, true, signature, Matching { plane: IN_TURN_PLANE, tag: None })
     }
 
-    /// The net and the tags of a call. Those in turn have a plane to themselves, since their receives take any tag.
-    fn route(&self, net: &N, planes: [u8; 2], in_turn: bool, signature: Signature, number: u32) -> (N, Tagging) {
+    /// Calls in turn have the first of the `planes` to themselves, since their receives take any tag.
+    fn matching(&self, planes: [u8; 2], in_turn: bool, signature: Signature, number: u32) -> Matching {
         match self.fixed_tag {
-            None if in_turn => (net.plane(planes[0]), Tagging::InTurn),
-            tag => (net.plane(planes[1]), Tagging::Exact(tag.unwrap_or_else(|| signature.numbered(number)))),
+            None if in_turn => Matching { plane: planes[0], tag: None },
+            tag => Matching { plane: planes[1], tag: tag.or_else(|| Some(signature.numbered(number))) },
         }
     }
 
-    fn board_is_due(&self, turn: u32, collective: &Collective) -> bool {
+    fn workspace_is_due(&self, turn: u32, collective: &Collective) -> bool {
         let wanted = match self.fixed_tag {
-            None => turn >= CALLS_BEFORE_BOARD || (turn == 0 && self.local.is_world()),
-            Some(_) => turn >= CALLS_BEFORE_BOARD && collective.is_regular(),
+            None => turn >= CALLS_BEFORE_WORKSPACE || (turn == 0 && self.local.is_world()),
+            Some(_) => turn >= CALLS_BEFORE_WORKSPACE && collective.is_regular(),
         };
-        wanted && self.board.get().is_none() && (turn == 0 || turn.is_power_of_two())
+        wanted && self.workspace.get().is_none() && (turn == 0 || turn.is_power_of_two())
     }
 
-    async fn in_general(&self, ticket: Ticket, collective: &Collective) -> Result<usize> {
-        let Ticket { signature, number, turn, .. } = ticket;
-        let (net, tagging) =
-            self.route(&self.local, [IN_TURN_PLANE, OVERLAPPING_PLANE], turn.is_some(), signature, number);
-        let mut call = Call { net: &net, layout: &self.layout, board: None, signature, tagging };
-        if turn.is_some_and(|turn| self.board_is_due(turn, collective)) {
-            // Ranks that disagree about this call set the board up all the same, and find out there.
+    async fn in_general(&self, invocation: Invocation, collective: &Collective) -> Result<usize> {
+        let Invocation { signature, number, turn, .. } = invocation;
+        let matching = self.matching([IN_TURN_PLANE, OVERLAPPING_PLANE], turn.is_some(), signature, number);
+        let mut call = Call { p2p: &self.local, layout: &self.layout, workspace: None, signature, matching };
+        if turn.is_some_and(|turn| self.workspace_is_due(turn, collective)) {
+            // Ranks that disagree about this call set the workspace up all the same, and find out there.
             let setup = Call { signature: Signature::new(Kind::Internal, false, number, &Collective::Barrier), ..call };
-            if let Some(board) = Box::pin(Board::negotiate(&setup.neighbours(), &net)).await? {
-                self.board.get_or_init(|| Box::new(board));
+            if let Some(workspace) = Box::pin(Workspace::negotiate(&setup.local(), &self.local)).await? {
+                self.workspace.get_or_init(|| Box::new(workspace));
             }
         }
-        call.board = turn.and(self.board.get().map(Box::as_ref));
+        call.workspace = turn.and(self.workspace.get().map(Box::as_ref));
 
-        let Some((remote, crossing)) = self.remote.as_deref().zip(ticket.crossing) else {
-            return call.perform(collective).await;
+        let Some((remote, crossing)) = self.remote.as_deref().zip(invocation.crossing) else {
+            return intra::perform(&call, collective).await;
         };
         let signature = signature.between_groups(crossing);
-        let (remote, tagging) = self.route(remote, [3, 4], !ticket.nonblocking, signature, crossing);
-        let groups = Groups { local: call, remote: Party::whole(&remote, signature, tagging) };
+        let matching = self.matching(BETWEEN_GROUPS_PLANES, !invocation.nonblocking, signature, crossing);
+        let groups = Groups { local: call, remote: Subteam::whole(remote, false, signature, matching) };
         Box::pin(groups.perform(collective)).await
+    }
+}
+
+#[inline(always)]
+fn accept_unfilled(unfilled: usize) {
+    if unfilled > 0 {
+        leniency::accept(Bending::RoomyCount);
+    }
+}
+
+/// What a report of a hang is to say about a call that runs in line. It is recorded only when the call has to wait.
+#[derive(Clone, Copy)]
+struct Blocking {
+    signature: Signature,
+    terms: Terms,
+    unrecorded: Option<isize>,
+}
+
+impl Blocking {
+    #[inline(never)]
+    fn wait(self, wait: Wait) -> Result<()> {
+        self.on(|| block_on(wait.finish()))
+    }
+
+    #[inline(always)]
+    fn on<T>(self, body: impl FnOnce() -> T) -> T {
+        let call::Call { name, subject } = match self.signature.function().zip(self.unrecorded) {
+            Some((name, subject)) => call::Call { name, subject },
+            None => call::whole(),
+        };
+        call::on(name, subject, || call::on_terms(self.terms, body))
     }
 }

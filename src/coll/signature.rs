@@ -1,10 +1,9 @@
 //! What all ranks must agree on in a call, how that travels with the data, and the error when they differ.
 //!
-//! A board carries the whole signature. A message has only its tag, which holds a digest.
+//! A workspace carries the whole signature. A message has only its tag, which holds a digest.
 
 use std::fmt;
 
-use super::board::Brief;
 use super::collective::{Blocks, Collective, ROOT_ELSEWHERE, Shares};
 use crate::base::call::Terms;
 use crate::base::error::{Class, Error, Result};
@@ -76,7 +75,7 @@ const NUMBER: Field = OPERATOR.next(4);
 const ROOT: Field = NUMBER.next(31);
 /// A hash of the blocks' lengths, where they are listed and every rank knows them.
 const SHAPE: Field = ROOT.next(18);
-/// Set on a board's line whose size is what its rank sends, on which the others need not agree.
+/// Set in a workspace's flag whose size is what its rank sends, on which the others need not agree.
 const OWN_SIZE: Field = SHAPE.next(1);
 
 /// A digest shares its low bits with the word, up to and including these of the root.
@@ -110,17 +109,6 @@ impl Signature {
         Signature::plain(kind, nonblocking, number, collective.root(), operator).sized(collective)
     }
 
-    /// The same as that of the blocking collective which `brief` stands for.
-    #[inline(always)]
-    pub fn of_brief(kind: Kind, number: u32, brief: Brief) -> Signature {
-        let (root, operator, size) = match brief {
-            Brief::Barrier => (None, 0, 0),
-            Brief::Bcast { root, .. } => (Some(root), 0, 0),
-            Brief::Reduce { root, op, .. } => (root, op as u8, brief.size()),
-        };
-        Signature { size: size as u64, ..Signature::plain(kind, false, number, root, operator) }
-    }
-
     #[inline(always)]
     fn plain(kind: Kind, nonblocking: bool, number: u32, root: Option<usize>, operator: u8) -> Signature {
         let call = KIND.put(kind as u64) | NONBLOCKING.put(nonblocking.into()) | NUMBER.put(number.into());
@@ -138,7 +126,7 @@ impl Signature {
     }
 
     /// What a report of a hang says about the program's call, so that a mismatch shows there too.
-    #[inline]
+    #[inline(always)]
     pub fn terms(self, collective: &Collective) -> Terms {
         let bytes = match collective {
             Collective::Bcast { data, .. } => data.len() as u64,
@@ -180,7 +168,7 @@ impl Signature {
         Signature { word, size: size as u64 }
     }
 
-    /// The same call, as a rank posts it to tell the others that it sends `len` bytes.
+    /// The same call, with which a rank tells the others that it sends `len` bytes.
     #[inline(always)]
     pub fn with_own_size(self, len: usize) -> Signature {
         Signature { word: self.word | OWN_SIZE.put(1), size: len as u64 }
@@ -208,6 +196,7 @@ impl Signature {
     }
 
     /// As much of the signature as fits in a tag.
+    #[inline]
     pub fn digest(self) -> i32 {
         let size = match SHAPE.get(self.word) {
             0 if self.size < EXACT_SIZES => self.size,
@@ -222,7 +211,7 @@ impl Signature {
         (KIND.put(self.word) | LOW_ROOT.put(ROOT.get(self.word)) | LOW_ROOT.next(20).put(number.into())) as i32
     }
 
-    /// The error for a board on which rank `peer` has posted `theirs`.
+    /// The error for a workspace in whose flag rank `peer` has `theirs`.
     #[cold]
     pub fn mismatch(self, peer: usize, theirs: Signature) -> Error {
         let side = |word, size| Side { word, root: Some(ROOT.get(word)), size: Some(size) };

@@ -8,9 +8,8 @@ use std::task::Poll;
 
 use parking_lot::Mutex;
 
-use super::board::Brief;
 use super::collective::Collective;
-use super::sequence::{GAVE_UP, IN_TURN_PLANE, OVERLAPPING_PLANE, Scope, Sequence, Ticket};
+use super::sequence::{GAVE_UP, IN_TURN_PLANE, Invocation, OVERLAPPING_PLANE, Scope, Sequence};
 use super::signature::{self, Kind};
 use crate::base::call;
 use crate::base::error::Result;
@@ -20,7 +19,7 @@ use crate::p2p::{Channel, Context, Mode};
 use crate::request::{self, Promise, Request, Status};
 use crate::worker;
 
-/// Calls on a board may end before they turn to other progress, so one in this many sees to it first.
+/// Calls in a workspace may end before they turn to other progress, so one in this many sees to it first.
 const CALLS_PER_SWEEP: u32 = 64;
 
 /// The ranks of a communicator, ready for collectives. Making one costs an allocation and no communication.
@@ -36,7 +35,7 @@ struct State {
     queue: Mutex<Option<VecDeque<Queued>>>,
 }
 
-type Queued = (Ticket, Arc<Collective>, Promise);
+type Queued = (Invocation, Arc<Collective>, Promise);
 
 impl Team {
     fn of(sequence: Sequence<Channel>) -> Team {
@@ -45,7 +44,7 @@ impl Team {
 
     /// `layout` is the local group's. On an intercommunicator both channels have this process's local rank.
     pub fn new(local: Channel, remote: Option<Channel>, layout: Layout) -> Team {
-        Team::of(Sequence::new(local, remote, layout))
+        Team::of(Sequence::new(local, remote, layout, worker::pool().has_fast_paths()))
     }
 
     pub(super) fn local(&self) -> &Channel {
@@ -56,11 +55,11 @@ impl Team {
         self.0.sequence.remote.as_deref()
     }
 
-    /// Runs a call on the express path, or does not begin it. `subject` is the handle that the program gave.
+    /// The first case of [`run`](Self::run) by itself, for a fast path to inline. `subject` is the program's handle.
     #[inline(always)]
-    pub fn run_express(&self, kind: Kind, brief: Brief, subject: isize) -> Option<Result<()>> {
+    pub fn try_run(&self, kind: Kind, collective: &Collective, subject: isize) -> Option<Result<()>> {
         self.sweep_now_and_then();
-        self.0.sequence.express(kind, brief, subject)
+        self.0.sequence.try_run(kind, collective, Some(subject))
     }
 
     #[inline(always)]
@@ -80,11 +79,17 @@ impl Team {
         self.run_in(Scope::BothGroups, kind, collective)
     }
 
+    #[inline(never)]
     pub(super) fn run_in(&self, scope: Scope, kind: Kind, collective: &Collective) -> Result<()> {
         self.sweep_now_and_then();
-        let ticket = self.0.sequence.ticket(kind, false, scope, collective);
-        let terms = ticket.signature.terms(collective);
-        call::on_terms(terms, || worker::block_on(self.0.sequence.perform(ticket, collective)))
+        self.0.sequence.try_run(kind, collective, None).unwrap_or_else(|| self.run_in_general(scope, kind, collective))
+    }
+
+    #[inline(never)]
+    fn run_in_general(&self, scope: Scope, kind: Kind, collective: &Collective) -> Result<()> {
+        let invocation = self.0.sequence.invoke(kind, false, scope, collective);
+        let terms = invocation.signature.terms(collective);
+        call::on_terms(terms, || worker::block_on(self.0.sequence.perform(invocation, collective)))
     }
 
     pub fn start(&self, kind: Kind, collective: Collective) -> Request {
@@ -92,21 +97,21 @@ impl Team {
     }
 
     pub(super) fn start_in(&self, scope: Scope, kind: Kind, collective: Arc<Collective>) -> Request {
-        let ticket = self.0.sequence.ticket(kind, true, scope, &collective);
-        let request = if self.0.sequence.is_early(ticket) {
-            self.enqueue(ticket, collective)
+        let invocation = self.0.sequence.invoke(kind, true, scope, &collective);
+        let request = if self.0.sequence.is_early(invocation) {
+            self.enqueue(invocation, collective)
         } else {
             let state = self.0.clone();
-            request::spawn(async move { state.perform(ticket, &collective).await })
+            request::spawn(async move { state.perform(invocation, &collective).await })
         };
         request.in_context(self.local().context().to_bits())
     }
 
-    fn enqueue(&self, ticket: Ticket, collective: Arc<Collective>) -> Request {
+    fn enqueue(&self, invocation: Invocation, collective: Arc<Collective>) -> Request {
         let (request, promise) = Request::promise();
         let mut queue = self.0.queue.lock();
         let unattended = queue.is_none();
-        queue.get_or_insert_default().push_back((ticket, collective, promise));
+        queue.get_or_insert_default().push_back((invocation, collective, promise));
         drop(queue);
         if unattended {
             drop(request::spawn(self.0.clone().work_through_queue()));
@@ -135,8 +140,8 @@ impl Team {
     /// A rank at which it fails takes part in no more calls, so it tells the others not to wait for it in theirs.
     pub fn finish(&self) -> Result<()> {
         let (sequence, channel) = (&self.0.sequence, self.local().internal(OVERLAPPING_PLANE));
-        let ticket = sequence.ticket(Kind::Finalize, false, Scope::BothGroups, &Collective::Barrier);
-        let mut barrier = pin!(sequence.perform(ticket, &Collective::Barrier));
+        let invocation = sequence.invoke(Kind::Finalize, false, Scope::BothGroups, &Collective::Barrier);
+        let mut barrier = pin!(sequence.perform(invocation, &Collective::Barrier));
         let mut notice = channel.irecv(Buffer::empty(), None, Some(GAVE_UP));
         let outcome = worker::block_on(poll_fn(|context| match barrier.as_mut().poll(context) {
             Poll::Pending => Pin::new(&mut notice).poll(context).map_ok(drop),
@@ -162,8 +167,8 @@ pub fn check_nothing_left() -> Result<()> {
 }
 
 impl State {
-    async fn perform(&self, ticket: Ticket, collective: &Collective) -> Result<Status> {
-        self.sequence.perform(ticket, collective).await.map(|()| Status::EMPTY)
+    async fn perform(&self, invocation: Invocation, collective: &Collective) -> Result<Status> {
+        self.sequence.perform(invocation, collective).await.map(|()| Status::EMPTY)
     }
 
     fn dequeue(&self) -> Option<Queued> {
@@ -174,8 +179,8 @@ impl State {
     }
 
     async fn work_through_queue(self: Arc<Self>) -> Result<Status> {
-        while let Some((ticket, collective, promise)) = self.dequeue() {
-            promise.complete(self.perform(ticket, &collective).await);
+        while let Some((invocation, collective, promise)) = self.dequeue() {
+            promise.complete(self.perform(invocation, &collective).await);
         }
         Ok(Status::EMPTY)
     }

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
+use super::mock::{Cost, Simulated, World};
 use super::sequence::{Scope, Sequence};
 use super::signature::mix;
-use super::simulator::{Cost, Simulated, World};
 use super::{Blocks, Collective, Kind, Operands, Shares};
 use crate::base::error::{Class, Error};
 use crate::datatype::{Buffer, Constructor, Datatype, Predefined};
@@ -256,7 +256,7 @@ impl Job {
         let parts: Vec<_> = cases.iter().map(|case| case.parts(&self.nodes)).collect();
         let calls = cases.iter().zip(&parts).flat_map(|(case, parts)| {
             self.ranks.iter().zip(parts).map(|(rank, (collective, ..))| {
-                rank.perform(rank.ticket(case.kind, nonblocking, Scope::BothGroups, collective), collective)
+                rank.perform(rank.invoke(case.kind, nonblocking, Scope::BothGroups, collective), collective)
             })
         });
         let outcomes = self.world.run(calls);
@@ -296,7 +296,7 @@ impl Job {
         let program = async |(index, rank): (usize, &Sequence<Simulated>)| {
             let call = if index == 1 { (odd.kind, &odd_parts[1].0) } else { (usual.kind, &usual_parts[index].0) };
             for (kind, collective) in [call, (Kind::Finalize, &Collective::Barrier)] {
-                rank.perform(rank.ticket(kind, false, Scope::BothGroups, collective), collective).await?;
+                rank.perform(rank.invoke(kind, false, Scope::BothGroups, collective), collective).await?;
             }
             Ok(())
         };
@@ -317,7 +317,7 @@ fn messages_give_the_naive_results() {
 }
 
 #[test]
-fn boards_give_the_naive_results() {
+fn workspaces_give_the_naive_results() {
     for size in 1..=17 {
         let job = Job::new(size, |_| 0, |_| true);
         job.check_each(&lengths(size));
@@ -379,7 +379,7 @@ fn roomy_receives_get_only_what_is_sent() {
             for kind in [Kind::Bcast, Kind::Scatter, Kind::Gather, Kind::Allgather] {
                 let parts: Vec<_> = (0..size).map(|rank| roomy_part(kind, (rank, size, root), room, sent)).collect();
                 let calls = job.ranks.iter().zip(&parts).map(|(rank, (collective, ..))| {
-                    rank.perform(rank.ticket(kind, false, Scope::BothGroups, collective), collective)
+                    rank.perform(rank.invoke(kind, false, Scope::BothGroups, collective), collective)
                 });
                 let succeeded = job.world.run(calls).iter().all(|outcome| matches!(outcome, Some(Ok(()))));
                 let right = parts.iter().all(|(_, result, expected)| result.to_vec() == *expected);
@@ -390,7 +390,7 @@ fn roomy_receives_get_only_what_is_sent() {
 }
 
 #[test]
-fn a_large_allgather_passes_through_the_heads() {
+fn a_large_allgather_passes_through_the_leaders() {
     for (kind, memory) in [(Kind::Allgather, true), (Kind::Allgatherv, false)] {
         Job::new(5, |rank| rank % 2, |_| memory).check(&[Case::new(kind, 300 << 10)], false);
     }
@@ -424,16 +424,16 @@ fn one_rank_without_memory_leaves_all_to_messages() {
 }
 
 #[test]
-fn a_board_outlasts_its_step_numbers() {
+fn a_workspace_outlasts_its_step_numbers() {
     let job = Job::new(2, |_| 0, |_| true);
     let data = [0, 1].map(|_| Buffer::from_vec(vec![0; 4]));
     let program = async |(rank, data): (&Sequence<Simulated>, &Buffer)| {
         let bcast = Collective::Bcast { data: data.clone(), root: 0 };
         for round in 0..66_000u32 {
-            if super::net::Net::rank(&rank.local) == 0 {
+            if super::point_to_point::PointToPoint::rank(&rank.local) == 0 {
                 data.write(0, &round.to_ne_bytes());
             }
-            rank.perform(rank.ticket(Kind::Bcast, false, Scope::BothGroups, &bcast), &bcast).await.unwrap();
+            rank.perform(rank.invoke(Kind::Bcast, false, Scope::BothGroups, &bcast), &bcast).await.unwrap();
             assert_eq!(data.to_vec(), round.to_ne_bytes());
         }
     };
@@ -467,7 +467,7 @@ fn a_thousand_ranks_exchange_all_in_ten_rounds() {
 }
 
 #[test]
-fn a_thousand_ranks_cross_between_nodes_only_through_heads() {
+fn a_thousand_ranks_cross_between_nodes_only_through_leaders() {
     let job = Job::new(1000, |rank| rank / 125, |_| true);
     job.check(&[Case::new(Kind::Barrier, 0)], false);
     let from_all = [Kind::Barrier, Kind::Allreduce, Kind::Allgather].map(|kind| (kind, 24));

@@ -1,8 +1,8 @@
 //! The binary tree over a group's ranks that fixes the order of every reduction, and that rooted messages follow.
 //!
 //! Its leaves are the ranks in order, so operators need not commute. The first ranks form pairs, until a power of two
-//! of *seats* remains, each a pair or a single rank; above the seats the tree is perfect. That is the one shape that
-//! recursive doubling, recursive halving and a reduction to any root can all follow.
+//! of *virtual ranks* remains, each a pair or a single rank; above those the tree is perfect. That is the one shape
+//! that recursive doubling, recursive halving and a reduction to any root can all follow.
 
 use std::ops::Range;
 
@@ -35,23 +35,23 @@ impl Tree {
         Tree { size, pairs: size - (1 << size.ilog2()) }
     }
 
-    pub fn seats(self) -> usize {
+    pub fn virtual_ranks(self) -> usize {
         self.size - self.pairs
     }
 
-    pub fn seat_of(self, rank: usize) -> usize {
+    pub fn virtual_rank_of(self, rank: usize) -> usize {
         rank - self.pairs.min(rank.div_ceil(2))
     }
 
-    pub fn ranks_of(self, seat: usize) -> Range<usize> {
-        seat + seat.min(self.pairs)..seat + 1 + (seat + 1).min(self.pairs)
+    pub fn ranks_of(self, virtual_rank: usize) -> Range<usize> {
+        virtual_rank + virtual_rank.min(self.pairs)..virtual_rank + 1 + (virtual_rank + 1).min(self.pairs)
     }
 
     /// Where the subtree over `ranks`, two or more, divides.
     pub fn middle(self, ranks: &Range<usize>) -> usize {
         match ranks.len() {
             2 => ranks.start + 1,
-            _ => self.ranks_of((self.seat_of(ranks.start) + self.seat_of(ranks.end)) / 2).start,
+            _ => self.ranks_of((self.virtual_rank_of(ranks.start) + self.virtual_rank_of(ranks.end)) / 2).start,
         }
     }
 
@@ -74,14 +74,33 @@ impl Tree {
     }
 }
 
+/// 1, 2, 4 and so on, below `size`.
+pub fn doublings(size: usize) -> impl DoubleEndedIterator<Item = usize> {
+    (0..size.next_power_of_two().ilog2()).map(|round| 1 << round)
+}
+
 /// The rank that acts for `ranks`.
 pub fn holder(ranks: &Range<usize>, root: Option<usize>) -> usize {
     root.filter(|root| ranks.contains(root)).unwrap_or(ranks.start)
 }
 
-/// Where a prefix of ranks divides in a scan, whose rounds double the length of the part that ends at each rank.
-pub fn scan_middle(ranks: &Range<usize>) -> usize {
-    ranks.end - ranks.len().next_power_of_two() / 2
+/// The order in which operands are combined.
+#[derive(Clone, Copy)]
+pub enum Order {
+    /// Along the [`Tree`] of so many ranks.
+    Reduction { size: usize },
+    /// As in a scan, whose rounds double the length of the part that ends at each rank.
+    Scan,
+}
+
+impl Order {
+    /// Where two `ranks` or more divide.
+    pub fn middle(self, ranks: &Range<usize>) -> usize {
+        match self {
+            Order::Reduction { size } => Tree::new(size).middle(ranks),
+            Order::Scan => ranks.end - ranks.len().next_power_of_two() / 2,
+        }
+    }
 }
 
 /// How many intermediate results an evaluation over `size` ranks may hold at once.
@@ -123,12 +142,11 @@ where
     }
 }
 
-/// Reduces the buffers of the first `count` ranks. `scratch` has room for [`temporaries`] results.
+/// Reduces the buffers of `count` ranks along their tree. `scratch` has room for [`temporaries`] results.
 #[inline]
 pub fn evaluate(
     reducer: &Reduction,
     count: usize,
-    middle: impl Fn(&Range<usize>) -> usize,
     operand: impl Fn(usize) -> Buffer,
     scratch: &Buffer,
     result: &Buffer,
@@ -137,6 +155,7 @@ pub fn evaluate(
         copy(result, &operand(0));
         return Ok(());
     }
+    let middle = |ranks: &Range<usize>| Tree::new(count).middle(ranks);
     let temporary = |index: usize| scratch.slice(index * result.len(), result.len());
     let combine = |a: &Buffer, b: &Buffer, out: &Buffer| reducer.combine(a, b, out);
     Evaluation { middle, operand, temporary, combine }.join(0..count, result, 0)

@@ -279,8 +279,7 @@ impl Buffer {
     #[inline(always)]
     pub fn copy_from(&self, other: &Buffer) {
         match self.span().zip(other.span()) {
-            // SAFETY: both hold that many bytes.
-            Some((to, from)) => unsafe { ptr::copy(from.address(), to.address(), to.size().min(from.size())) },
+            Some((to, from)) => to.copy_from(from),
             None => self.copy_in_detail(other),
         }
     }

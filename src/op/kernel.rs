@@ -9,7 +9,7 @@ use std::sync::atomic::compiler_fence;
 
 use super::Builtin;
 use super::number::{B16, Complex, F16, F80, F128, Located, Ordered, Ring, Truth};
-use crate::datatype::{Buffer, Float, Kind, Predefined, Span};
+use crate::datatype::{Buffer, Float, Kind, Predefined};
 
 /// Sets `bytes` bytes at `out` to `a op b`, value by value. Nothing needs to be aligned, and `out` may be `a` or `b`.
 type Loop = unsafe fn(a: *const u8, b: *const u8, out: *mut u8, bytes: usize);
@@ -24,17 +24,9 @@ impl Kernel {
         select(op, element, vectors).map(Kernel)
     }
 
-    /// `out = a op b`, for spans of one length. `out` may be `a` or `b`.
+    /// `out = a op b`, for buffers of one length whose elements have `unit` bytes. `out` may be `a` or `b`.
     #[inline(always)]
-    pub fn combine(self, a: Span, b: Span, out: Span) {
-        assert!(a.size() == out.size() && b.size() == out.size());
-        // SAFETY: each span holds that many bytes.
-        unsafe { self.0(a.address(), b.address(), out.address(), out.size()) }
-    }
-
-    /// The same for buffers of any layout, whose elements have `unit` bytes.
-    #[inline]
-    pub(super) fn combine_buffers(self, unit: usize, [a, b, out]: [&Buffer; 3]) {
+    pub(super) fn combine(self, unit: usize, [a, b, out]: [&Buffer; 3]) {
         assert!(a.len() == out.len() && b.len() == out.len(), "operands are equally long");
         match (a.contiguous(), b.contiguous(), out.contiguous()) {
             // SAFETY: each buffer holds `out.len()` bytes.

@@ -70,10 +70,13 @@ impl Builtin {
     /// Binds it to a predefined type. `MPI_REPLACE` and `MPI_NO_OP` are allowed here, for accumulates.
     #[inline]
     pub fn on(self, element: Predefined) -> Result<Reduction> {
-        let kernel = self
-            .kernel(element)
-            .ok_or_else(|| error!(Op, "op is {}, which is not defined for {}", self.name(), element.name()))?;
-        Ok(Reduction { unit: element.size().max(1), method: Method::Kernel(kernel) })
+        self.try_on(element)
+            .ok_or_else(|| error!(Op, "op is {}, which is not defined for {}", self.name(), element.name()))
+    }
+
+    #[inline(always)]
+    pub fn try_on(self, element: Predefined) -> Option<Reduction> {
+        Some(Reduction { unit: element.size().max(1), method: Method::Kernel(self.kernel(element)?) })
     }
 }
 
@@ -148,6 +151,7 @@ impl Reduction {
         self.unit
     }
 
+    #[inline(always)]
     pub fn is_commutative(&self) -> bool {
         !matches!(self.method, Method::User(User { commutative: false, .. }))
     }
@@ -159,10 +163,10 @@ impl Reduction {
     }
 
     /// `out = a op b`, for buffers of one length. `out` may be `a` or `b`.
-    #[inline]
+    #[inline(always)]
     pub fn combine(&self, a: &Buffer, b: &Buffer, out: &Buffer) -> Result<()> {
         match &self.method {
-            Method::Kernel(kernel) => kernel.combine_buffers(self.unit, [a, b, out]),
+            Method::Kernel(kernel) => kernel.combine(self.unit, [a, b, out]),
             Method::User(user) => return user.combine(a, b, out),
         }
         Ok(())

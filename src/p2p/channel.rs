@@ -75,6 +75,11 @@ impl Channel {
     }
 
     #[inline(always)]
+    pub fn pool(&self) -> &'static Pool {
+        self.pool
+    }
+
+    #[inline(always)]
     pub fn peers(&self) -> &Members {
         &self.members
     }

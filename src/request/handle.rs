@@ -49,6 +49,12 @@ impl Request {
         Request(Watched::done())
     }
 
+    /// Whether this is such a request.
+    #[inline(always)]
+    pub fn is_done(&self) -> bool {
+        self.0.is_done()
+    }
+
     pub fn finished(outcome: impl Into<Outcome>) -> Request {
         let (request, promise) = Request::promise();
         promise.complete(outcome);

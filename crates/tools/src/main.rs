@@ -4,6 +4,9 @@
 
 #![deny(unsafe_code)]
 
+#[path = "../../../src/coll/plan.rs"]
+#[allow(dead_code, reason = "the library uses the rest")]
+mod plan;
 #[path = "../../../src/launch/wire.rs"]
 #[allow(dead_code, reason = "the library uses the rest")]
 mod wire;

@@ -1,12 +1,13 @@
-//! The express twins of the blocking collectives that programs call most, with a few bytes.
+//! The fast paths of the blocking collectives that programs call most, on plain bytes.
 
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 
 use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Op, Word};
 use crate::capi::prelude::*;
-use crate::coll::{Brief, Kind};
+use crate::coll::{Collective, Kind, Operands};
 use crate::comm::Comm;
-use crate::datatype::{Datatype, Span};
+use crate::datatype::{Buffer, Datatype, Span};
 use crate::op::Op;
 
 /// A communicator, which is pinned because the call may wait, with its handle.
@@ -24,8 +25,9 @@ impl Usual {
     }
 
     #[inline(always)]
-    fn run(&self, kind: Kind, brief: Brief) -> Option<Result<()>> {
-        self.0.existing_team()?.run_express(kind, brief, self.1)
+    fn run(&self, kind: Kind, collective: Collective) -> Option<Result<()>> {
+        // It has nothing to drop.
+        self.0.existing_team()?.try_run(kind, &ManuallyDrop::new(collective), self.1)
     }
 
     /// # Safety
@@ -37,20 +39,20 @@ impl Usual {
         (count, datatype): (i32, MPI_Datatype),
         op: MPI_Op,
         root: Option<usize>,
-    ) -> Option<Brief> {
+    ) -> Option<Collective> {
         // SAFETY: neither object is used once the call has begun.
         let (op, element) =
             unsafe { (abi::lookup_quickly::<Op>(op as Word)?, abi::lookup_quickly::<Datatype>(datatype as Word)?) };
         let op = op.as_builtin().filter(|op| !op.is_only_for_accumulates())?;
-        let kernel = op.kernel(element.as_named()?)?;
+        let reducer = op.try_on(element.as_named()?)?;
         let receives = root.is_none_or(|root| root == self.0.rank());
         let from = if receives && sendbuf as isize == abi::MPI_IN_PLACE { recvbuf.cast_const() } else { sendbuf };
         // SAFETY: the caller's promise.
         let send = unsafe { plain(from, count, datatype) }.filter(|_| sendbuf != recvbuf)?;
         // SAFETY: the caller's promise.
         let recvbuf = unsafe { Address::from_c(recvbuf, "recvbuf") }.ok()?;
-        let receive = if receives { recvbuf.span(send.size())? } else { send };
-        Some(Brief::Reduce { send, receive, op, kernel, root })
+        let receive = if receives { recvbuf.span(send.size())?.into() } else { Buffer::empty() };
+        Some(Collective::Reduce { data: Operands { send: send.into(), receive, reducer, builtin: Some(op) }, root })
     }
 }
 
@@ -66,7 +68,7 @@ unsafe fn plain(buffer: *const c_void, count: i32, datatype: MPI_Datatype) -> Op
 
 #[inline(always)]
 pub fn try_MPI_Barrier(comm: MPI_Comm) -> Option<Result<()>> {
-    Usual::new(comm)?.run(Kind::Barrier, Brief::Barrier)
+    Usual::new(comm)?.run(Kind::Barrier, Collective::Barrier)
 }
 
 /// # Safety
@@ -81,7 +83,7 @@ pub unsafe fn try_MPI_Bcast(
 ) -> Option<Result<()>> {
     // SAFETY: the caller's promise.
     let (comm, data) = (Usual::new(comm)?, unsafe { plain(buffer, count, datatype) }?);
-    comm.run(Kind::Bcast, Brief::Bcast { data, root: comm.root(root)? })
+    comm.run(Kind::Bcast, Collective::Bcast { data: data.into(), root: comm.root(root)? })
 }
 
 /// # Safety

@@ -3,11 +3,12 @@
 //! Only the root knows how much room there is, and only each sender how much it fills. So what passes along the tree
 //! are *records*: a rank, the length of its block, and the block if it is short. A long block goes straight to the root.
 
-use super::rooted::{RELAYED, others, uses_tree};
+use super::rooted::others;
 use crate::base::error::Result;
 use crate::coll::collective::{Blocks, copy};
-use crate::coll::net::Net;
-use crate::coll::party::Party;
+use crate::coll::plan::{Algorithm, Operation, RELAYED};
+use crate::coll::point_to_point::PointToPoint;
+use crate::coll::subteam::{Fit, Subteam};
 use crate::coll::tree::Tree;
 use crate::datatype::Buffer;
 
@@ -16,15 +17,19 @@ pub const LONGEST_RECORD: usize = HEADER + RELAYED;
 /// The length in the record of a block that goes straight to the root.
 const DIRECT: u32 = u32::MAX;
 
-pub async fn gather<N: Net>(party: &Party<'_, N>, send: &Buffer, receive: &Blocks, root: usize) -> Result<usize> {
-    if receive.each().is_some() && uses_tree(party.size) {
-        let records = join_records(party, &record(party.rank, send)?, LONGEST_RECORD, root).await?;
-        finish_gather(party, &records, send, receive, root).await
-    } else if party.rank == root {
-        copy(&receive.of(root), send);
-        party.deliver([], others(party, receive)).await
+pub async fn gather<P: PointToPoint>(
+    team: &Subteam<'_, P>,
+    send: &Buffer,
+    receive: &Blocks,
+    root: usize,
+) -> Result<usize> {
+    if team.plan(receive.shape(Operation::Gather)) == Algorithm::Tree {
+        let records = join_records(team, &record(team.rank, send)?, LONGEST_RECORD, root).await?;
+        finish_gather(team, &records, send, receive, root).await
+    } else if team.rank == root {
+        team.transfer(Fit::AtMost, [], others(team, receive), || copy(&receive.of(root), send)).await
     } else {
-        party.deliver([(root, send.clone())], []).await
+        team.deliver([(root, send.clone())], []).await
     }
 }
 
@@ -58,29 +63,34 @@ pub fn compact_records(spaced: &Buffer) -> Buffer {
 }
 
 /// Passes each rank's `own` records, of at most `most` bytes, up the tree. The root gets them all.
-pub async fn join_records<N: Net>(party: &Party<'_, N>, own: &Buffer, most: usize, root: usize) -> Result<Buffer> {
-    let edges = Tree::new(party.size).edges(party.rank, root);
+pub async fn join_records<P: PointToPoint>(
+    team: &Subteam<'_, P>,
+    own: &Buffer,
+    most: usize,
+    root: usize,
+) -> Result<Buffer> {
+    let edges = Tree::new(team.size).edges(team.rank, root);
     let (all, mut end) = (Buffer::scratch(own.len() + (edges.subtree.len() - 1) * most)?, own.len());
     all.copy_from(own);
     for (child, ranks) in edges.children.into_iter().rev() {
         let room = all.slice(end, ranks.len() * most);
-        end += room.len() - party.deliver([], [(child, room.clone())]).await?;
+        end += room.len() - team.deliver([], [(child, room.clone())]).await?;
     }
     let records = all.slice(0, end);
-    party.exchange(edges.parent.map(|parent| (parent, records.clone())), []).await?;
+    team.exchange(edges.parent.map(|parent| (parent, records.clone())), []).await?;
     Ok(records)
 }
 
 /// Once the root has all the `records`: puts their blocks in place, and moves the long ones.
-pub async fn finish_gather<N: Net>(
-    party: &Party<'_, N>,
+pub async fn finish_gather<P: PointToPoint>(
+    team: &Subteam<'_, P>,
     records: &Buffer,
     send: &Buffer,
     receive: &Blocks,
     root: usize,
 ) -> Result<usize> {
-    if party.rank != root {
-        return party.deliver((send.len() > RELAYED).then(|| (root, send.clone())), []).await;
+    if team.rank != root {
+        return team.deliver((send.len() > RELAYED).then(|| (root, send.clone())), []).await;
     }
     copy(&receive.of(root), send);
     let (mut offset, mut long, mut unfilled) = (0, Vec::new(), Ok(0));
@@ -91,10 +101,10 @@ pub async fn finish_gather<N: Net>(
             _ if rank == root => {}
             Some(block) => {
                 receive.of(rank).copy_from(&block);
-                unfilled = unfilled.and_then(|sum| Ok(sum + party.unfilled(rank, block.len(), receive.len_of(rank))?));
+                unfilled = unfilled.and_then(|sum| Ok(sum + team.unfilled(rank, block.len(), receive.len_of(rank))?));
             }
             None => long.push((rank, receive.of(rank))),
         }
     }
-    Ok(party.deliver([], long).await? + unfilled?)
+    Ok(team.deliver([], long).await? + unfilled?)
 }

@@ -2,6 +2,7 @@
 
 mod check;
 mod info;
+mod plans;
 mod program;
 mod run;
 mod status;
@@ -21,7 +22,9 @@ Usage: volley COMMAND
                   Shows what the ranks of your running jobs wait for, or of those that a launcher or rank PID belongs
                   to. With --pids, it lists each rank's process instead.
   info            Prints the version, the transports and launchers found, and every setting.
-                  With --markdown, it prints the manual's page of settings.";
+                  With --markdown, it prints the manual's page of settings.
+  info --plan RANKS [NODES]
+                  Prints the algorithm of each collective at each size, for so many ranks on one node or on NODES.";
 
 pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
     if arguments.is_empty() {
@@ -37,6 +40,7 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
         ("status", _) => status::run(&arguments),
         ("info", []) => info::run(),
         ("info", [flag]) if flag == "--markdown" => say(info::markdown()),
+        ("info", [flag, ranks, nodes @ ..]) if flag == "--plan" && nodes.len() < 2 => plans::run(ranks, nodes.first()),
         (command, _) => Err(format!("{command} with these arguments is no command.\n{HELP}").into()),
     }
 }

@@ -1,4 +1,4 @@
-//! Many ranks in one thread. Ranks run, and messages arrive, in a seeded random order.
+//! A mock of point to point, for many ranks in one thread. Ranks run, and messages arrive, in a seeded random order.
 //!
 //! A send completes only once it is received, and its buffer is read only then, so an algorithm that counts on
 //! buffering, or reuses a buffer early, fails here.
@@ -12,16 +12,18 @@ use std::task::{Context, Poll, Waker};
 
 use rustc_hash::FxHashMap;
 
-use super::net::{Arrival, Net};
+use super::point_to_point::{Ended, PointToPoint};
 use super::sequence::Sequence;
 use super::signature::mix;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::group::Layout;
-use crate::job::Process;
+use crate::job::{Peers, Process};
 use crate::node::Node;
+use crate::testing::local_peers;
 
 static NODE: LazyLock<&'static Node> = LazyLock::new(|| Node::simulate(1, false)[0]);
+static PEERS: LazyLock<&'static Peers> = LazyLock::new(|| local_peers(*NODE));
 
 /// What a run cost, at the rank that paid most.
 #[derive(Debug, Default, Clone, Copy)]
@@ -37,7 +39,7 @@ struct Posted {
     buffer: Buffer,
     tag: Option<i32>,
     round: usize,
-    outcome: Rc<Cell<Option<(Arrival, usize)>>>,
+    outcome: Rc<Cell<Option<(Ended, usize)>>>,
 }
 
 /// Sends and receives from one process to another on one plane.
@@ -60,17 +62,16 @@ pub struct World {
 pub struct Simulated {
     world: Rc<World>,
     me: usize,
-    plane: u8,
 }
 
 pub struct Transfer {
     world: Rc<World>,
     me: usize,
-    outcome: Rc<Cell<Option<(Arrival, usize)>>>,
+    outcome: Rc<Cell<Option<(Ended, usize)>>>,
 }
 
 impl Future for Transfer {
-    type Output = Result<Arrival>;
+    type Output = Result<Ended>;
 
     fn poll(self: Pin<&mut Self>, _: &mut Context) -> Poll<Self::Output> {
         let Some((arrival, round)) = self.outcome.take() else { return Poll::Pending };
@@ -81,7 +82,7 @@ impl Future for Transfer {
 }
 
 impl Simulated {
-    fn post(&self, buffer: Buffer, peer: usize, tag: Option<i32>, sending: bool) -> Transfer {
+    fn post(&self, plane: u8, buffer: Buffer, peer: usize, tag: Option<i32>, sending: bool) -> Transfer {
         let (world, outcome) = (&self.world, Rc::new(Cell::new(None)));
         let cost = &mut world.costs.borrow_mut()[self.me];
         let posted = Posted { buffer, tag, round: cost.rounds + 1, outcome: outcome.clone() };
@@ -89,18 +90,18 @@ impl Simulated {
         if sending {
             cost.bytes_sent += posted.buffer.len();
             cost.messages_between_nodes += usize::from(world.nodes[peer] != world.nodes[self.me]);
-            links.entry((self.me, peer, self.plane)).or_default().sends.push_back(posted);
+            links.entry((self.me, peer, plane)).or_default().sends.push_back(posted);
         } else {
-            links.entry((peer, self.me, self.plane)).or_default().receives.push_back(posted);
+            links.entry((peer, self.me, plane)).or_default().receives.push_back(posted);
         }
         Transfer { world: world.clone(), me: self.me, outcome }
     }
 }
 
-impl Net for Simulated {
+impl PointToPoint for Simulated {
     type Transfer = Transfer;
 
-    const MOST_BOARDS: usize = usize::MAX;
+    const MOST_WORKSPACES: usize = usize::MAX;
 
     fn rank(&self) -> usize {
         self.me
@@ -114,36 +115,36 @@ impl Net for Simulated {
         NODE.me()
     }
 
-    fn node(&self) -> Option<&'static Node> {
-        self.world.memory[self.me].then(|| *NODE)
+    fn node(&self) -> Option<(&'static Node, &'static Peers)> {
+        self.world.memory[self.me].then(|| (*NODE, *PEERS))
     }
 
     fn is_world(&self) -> bool {
         self.world.memory.contains(&true)
     }
 
-    fn plane(&self, plane: u8) -> Self {
-        Simulated { plane, ..self.clone() }
-    }
-
-    fn send(&self, data: &Buffer, to: usize, tag: i32) -> Transfer {
+    fn send(&self, plane: u8, data: &Buffer, to: usize, tag: i32) -> Option<Transfer> {
         assert!(tag >= 0);
-        self.post(data.clone(), to, Some(tag), true)
+        Some(self.post(plane, data.clone(), to, Some(tag), true))
     }
 
-    fn receive(&self, into: Buffer, from: usize, tag: Option<i32>) -> Transfer {
-        self.post(into, from, tag, false)
+    fn receive(&self, plane: u8, into: Buffer, from: usize, tag: Option<i32>) -> Transfer {
+        self.post(plane, into, from, tag, false)
     }
 
-    fn cancel(receive: Transfer) {
-        for link in receive.world.links.borrow_mut().values_mut() {
-            link.receives.retain(|posted| !Rc::ptr_eq(&posted.outcome, &receive.outcome));
+    fn cancel(transfer: &Transfer) {
+        let mut links = transfer.world.links.borrow_mut();
+        for queue in links.values_mut().flat_map(|link| [&mut link.sends, &mut link.receives]) {
+            if let Some(index) = queue.iter().position(|posted| Rc::ptr_eq(&posted.outcome, &transfer.outcome)) {
+                queue.remove(index);
+                transfer.outcome.set(Some((Ended { tag: 0, bytes: 0, cancelled: true }, 0)));
+            }
         }
     }
 }
 
 impl World {
-    /// Processes on these `nodes`, of which those with `memory` can make boards.
+    /// Processes on these `nodes`, of which those with `memory` can make workspaces.
     pub fn new(nodes: Vec<u32>, memory: impl Fn(usize) -> bool, seed: u64) -> Rc<World> {
         let (memory, costs) = ((0..nodes.len()).map(memory).collect(), vec![Cost::default(); nodes.len()].into());
         Rc::new(World { nodes, memory, links: RefCell::default(), costs, random: Cell::new(seed) })
@@ -151,7 +152,7 @@ impl World {
 
     pub fn sequences(self: &Rc<Self>) -> Vec<Sequence<Simulated>> {
         let layout = Layout::of(self.nodes.iter().copied());
-        let sequence = |me| Sequence::new(Simulated { world: self.clone(), me, plane: 0 }, None, layout.clone());
+        let sequence = |me| Sequence::new(Simulated { world: self.clone(), me }, None, layout.clone(), true);
         (0..self.nodes.len()).map(sequence).collect()
     }
 
@@ -170,7 +171,7 @@ impl World {
             if let Some((send, receive)) = pair.filter(|_| self.toss()) {
                 let (send, receive) = (link.sends.remove(send).unwrap(), link.receives.remove(receive).unwrap());
                 receive.buffer.copy_from(&send.buffer);
-                let arrival = || Arrival { tag: send.tag.unwrap(), bytes: send.buffer.len() };
+                let arrival = || Ended { tag: send.tag.unwrap(), bytes: send.buffer.len(), cancelled: false };
                 send.outcome.set(Some((arrival(), 0)));
                 receive.outcome.set(Some((arrival(), send.round)));
             }
@@ -181,7 +182,7 @@ impl World {
 
     /// Drives the tasks until they have ended or are stuck, and gives the outcomes of those that ended.
     pub fn run<T>(&self, tasks: impl Iterator<Item = impl Future<Output = T>>) -> Vec<Option<T>> {
-        /// A board's progress is not seen from here, so a run is only given up after this many quiet passes.
+        /// A workspace's progress is not seen from here, so a run is only given up after this many quiet passes.
         const PATIENCE: usize = 10_000;
         let mut tasks: Vec<_> = tasks.map(|task| (Box::pin(task), None)).collect();
         let mut quiet = 0;

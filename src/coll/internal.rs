@@ -4,12 +4,12 @@
 
 use std::sync::Arc;
 
-use super::board::Brief;
 use super::collective::{Blocks, Collective, ROOT_ELSEWHERE, ROOT_HERE, Shares};
-use super::net::Net;
+use super::point_to_point::PointToPoint;
 use super::sequence::Scope;
 use super::signature::Kind;
 use super::team::Team;
+use super::words::{read_word, to_bytes, to_words, word};
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::p2p::Context;
@@ -18,32 +18,13 @@ fn owned(bytes: &[u8]) -> Buffer {
     Buffer::from_vec(bytes.to_vec())
 }
 
-pub fn to_bytes(words: impl IntoIterator<Item = u64>) -> Vec<u8> {
-    words.into_iter().flat_map(u64::to_ne_bytes).collect()
-}
-
-pub fn to_words(bytes: &[u8]) -> impl Iterator<Item = u64> + '_ {
-    bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word))
-}
-
-/// A buffer that holds one number.
-pub(super) fn word(value: u64) -> Buffer {
-    owned(&value.to_ne_bytes())
-}
-
-pub(super) fn read_word(data: &Buffer) -> u64 {
-    let mut bytes = [0; 8];
-    data.read(0, &mut bytes);
-    u64::from_ne_bytes(bytes)
-}
-
 impl Team {
     fn run_locally(&self, collective: Collective) -> Result<()> {
         self.run_in(Scope::LocalGroup, Kind::Internal, &collective)
     }
 
     pub fn barrier(&self) -> Result<()> {
-        self.run_express(Kind::Internal, Brief::Barrier, 0).unwrap_or_else(|| self.run_locally(Collective::Barrier))
+        self.run_locally(Collective::Barrier)
     }
 
     pub fn bcast(&self, bytes: &mut [u8], root: usize) -> Result<()> {

@@ -1,45 +1,23 @@
 //! Collectives over several nodes, in which only one rank of each node uses the network.
 //!
-//! That rank is the node's *head*: the root on the root's node, and elsewhere the leader. A reduction follows the tree
-//! of each node's ranks and then the tree of the nodes, whoever the heads are.
+//! That rank is the node's *leader*: the root on the root's node, and elsewhere the lowest rank. A reduction follows the tree
+//! of each node's ranks and then the tree of the nodes, whoever the leaders are.
 
 use std::borrow::Cow;
 
 use super::call::Call;
 use super::collective::{Blocks, Collective, Operands, Shares, copy, part};
 use super::messages;
-use super::net::Net;
+use super::point_to_point::PointToPoint;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::group::Nodes;
 
-/// Longer blocks of a scatter go straight to their ranks, since bundling them would save little.
-const BUNDLED: usize = 2 << 10;
-/// The same for an all-to-all.
-const BUNDLED_PAIR: usize = 256;
-/// The most of an allgather that each rank stages. With more, only the heads do.
+/// The most of an allgather that each rank stages. With more, only the leaders do.
 const STAGED: usize = 1 << 20;
-/// The most of an all-to-all that passes through one head.
-const THROUGH_HEAD: usize = 4 << 20;
-
-/// Whether a collective gains from two levels, and keeps its meaning there.
-pub fn suits(nodes: &Nodes, collective: &Collective) -> bool {
-    match collective {
-        Collective::Barrier | Collective::Bcast { .. } | Collective::Allgather { .. } => true,
-        Collective::Reduce { data, .. } | Collective::ReduceScatter { data, .. } => {
-            nodes.in_rank_order || data.reducer.is_commutative()
-        }
-        Collective::Gather { receive, .. } => receive.each().is_some(),
-        Collective::Scatter { send, .. } => send.each().is_some_and(|each| each <= BUNDLED),
-        Collective::Alltoall { receive, .. } => receive
-            .each()
-            .is_some_and(|each| each <= BUNDLED_PAIR && each * nodes.largest * nodes.order.len() <= THROUGH_HEAD),
-        Collective::Scan { .. } | Collective::Exchange { .. } => false,
-    }
-}
 
 /// Gives the unfilled bytes.
-pub async fn perform<N: Net>(call: &Call<'_, N>, nodes: &Nodes, collective: &Collective) -> Result<usize> {
+pub async fn perform<P: PointToPoint>(call: &Call<'_, P>, nodes: &Nodes, collective: &Collective) -> Result<usize> {
     match collective {
         Collective::Bcast { data, root } => Levels::new(call, nodes, *root).bcast(data).await,
         Collective::Allgather { send, receive } => Levels::new(call, nodes, 0).allgather(send, receive).await,
@@ -58,26 +36,26 @@ pub async fn perform<N: Net>(call: &Call<'_, N>, nodes: &Nodes, collective: &Col
     }
 }
 
-struct Levels<'a, N> {
-    call: &'a Call<'a, N>,
+struct Levels<'a, P> {
+    call: &'a Call<'a, P>,
     nodes: &'a Nodes,
     root: usize,
     node: usize,
-    /// The place of this node's head among its ranks.
-    head: usize,
-    is_head: bool,
+    /// The place of this node's leader among its ranks.
+    leader: usize,
+    is_leader: bool,
 }
 
-impl<'a, N: Net> Levels<'a, N> {
-    fn new(call: &'a Call<'a, N>, nodes: &'a Nodes, root: usize) -> Self {
-        let rank = call.net.rank();
+impl<'a, P: PointToPoint> Levels<'a, P> {
+    fn new(call: &'a Call<'a, P>, nodes: &'a Nodes, root: usize) -> Self {
+        let rank = call.p2p.rank();
         let node = nodes.node_of(rank);
-        let head = if nodes.node_of(root) == node { nodes.around(root).1 } else { 0 };
-        Levels { call, nodes, root, node, head, is_head: nodes.around(rank).1 == head }
+        let leader = if nodes.node_of(root) == node { nodes.around(root).1 } else { 0 };
+        Levels { call, nodes, root, node, leader, is_leader: nodes.around(rank).1 == leader }
     }
 
     fn is_root(&self) -> bool {
-        self.call.net.rank() == self.root
+        self.call.p2p.rank() == self.root
     }
 
     fn root_node(&self) -> usize {
@@ -88,24 +66,24 @@ impl<'a, N: Net> Levels<'a, N> {
         Box::pin(self.call.within_node(&collective)).await
     }
 
-    /// Runs a collective among the heads. For other ranks it does nothing.
+    /// Runs a collective among the leaders. For other ranks it does nothing.
     async fn between(&self, collective: impl FnOnce() -> Collective) -> Result<usize> {
-        if !self.is_head {
+        if !self.is_leader {
             return Ok(0);
         }
-        Box::pin(messages::perform(&self.call.everyone().of(&self.heads(), self.node), &collective())).await
+        Box::pin(messages::perform(&self.call.everyone().of(&self.leaders(), self.node), &collective())).await
     }
 
-    fn heads(&self) -> Cow<'a, [u32]> {
-        let mut heads = Cow::from(&self.nodes.leaders);
-        if heads[self.root_node()] as usize != self.root {
-            heads.to_mut()[self.root_node()] = self.root as u32;
+    fn leaders(&self) -> Cow<'a, [u32]> {
+        let mut leaders = Cow::from(&self.nodes.leaders);
+        if leaders[self.root_node()] as usize != self.root {
+            leaders.to_mut()[self.root_node()] = self.root as u32;
         }
-        heads
+        leaders
     }
 
     async fn spread(&self, data: &Buffer) -> Result<usize> {
-        self.within(Collective::Bcast { data: data.clone(), root: self.head }).await
+        self.within(Collective::Bcast { data: data.clone(), root: self.leader }).await
     }
 
     async fn barrier(&self) -> Result<usize> {
@@ -120,14 +98,14 @@ impl<'a, N: Net> Levels<'a, N> {
         Ok(unfilled + self.spread(&data.slice(0, data.len() - unfilled)).await?)
     }
 
-    /// Reduces this node's operands into the head's `sum`.
+    /// Reduces this node's operands into the leader's `sum`.
     async fn reduce_within(&self, data: &Operands, sum: &Buffer) -> Result<usize> {
-        self.within(Collective::Reduce { data: data.with(&data.send, sum), root: Some(self.head) }).await
+        self.within(Collective::Reduce { data: data.with(&data.send, sum), root: Some(self.leader) }).await
     }
 
-    /// Room at the head.
+    /// Room at the leader.
     fn scratch(&self, len: usize) -> Result<Buffer> {
-        if self.is_head { Buffer::scratch(len) } else { Ok(Buffer::empty()) }
+        if self.is_leader { Buffer::scratch(len) } else { Ok(Buffer::empty()) }
     }
 
     async fn reduce(&self, data: &Operands, everywhere: bool) -> Result<usize> {
@@ -147,17 +125,17 @@ impl<'a, N: Net> Levels<'a, N> {
         (places, nodes)
     }
 
-    /// The blocks of this node's ranks, in the head's `section` of the arranged data.
+    /// The blocks of this node's ranks, in the leader's `section` of the arranged data.
     fn local_blocks(&self, section: &Buffer, places: &Shares, each: Option<usize>) -> Blocks {
         let span = self.nodes.span(self.node);
         match each {
-            _ if !self.is_head => Blocks::unused(each),
+            _ if !self.is_leader => Blocks::unused(each),
             Some(each) => Blocks::Even { whole: section.clone(), each },
             None => Blocks::cut(section, &Shares::from_lengths(span.clone().map(|at| places.of(at).len())), span.len()),
         }
     }
 
-    /// The two levels need full blocks. A head that knows of another passes on nothing, so that all ranks come to know,
+    /// The two levels need full blocks. A leader that knows of another passes on nothing, so that all ranks come to know,
     /// and then they start again without levels.
     async fn allgather(&self, send: &Buffer, receive: &Blocks) -> Result<usize> {
         let (places, by_node) = self.arrange(|rank| receive.len_of(rank));
@@ -172,9 +150,9 @@ impl<'a, N: Net> Levels<'a, N> {
             None if by_block => self.scratch(total)?,
             None => Buffer::scratch(total)?,
         };
-        let section = if self.is_head { part(&all, by_node.of(self.node)) } else { Buffer::empty() };
+        let section = if self.is_leader { part(&all, by_node.of(self.node)) } else { Buffer::empty() };
         let blocks = self.local_blocks(&section, &places, receive.each());
-        let mut full = send.len() == receive.len_of(self.call.net.rank());
+        let mut full = send.len() == receive.len_of(self.call.p2p.rank());
         full &= self.within(Collective::Gather { send: send.clone(), receive: blocks, root: 0 }).await? == 0;
         let if_full = |full: bool, data: Buffer| if full { data } else { Buffer::empty() };
         let sections = || Blocks::cut(&all, &by_node, self.nodes.leaders.len());
@@ -188,7 +166,7 @@ impl<'a, N: Net> Levels<'a, N> {
         }
         for (place, &rank) in self.nodes.order.iter().enumerate().filter(|_| in_place.is_none()) {
             let block = receive.of(rank as usize);
-            if self.is_head || !by_block {
+            if self.is_leader || !by_block {
                 block.copy_from(&part(&all, places.of(place)));
             }
             if by_block {
@@ -218,7 +196,7 @@ impl<'a, N: Net> Levels<'a, N> {
     }
 
     /// What a scatter of `each` bytes a rank passes through: at the root, room for all ranks and its blocks
-    /// for the nodes; at each head, this node's section.
+    /// for the nodes; at each leader, this node's section.
     fn bundles(&self, each: usize) -> Result<(Buffer, Blocks, Buffer)> {
         let span = self.nodes.span(self.node);
         if !self.is_root() {
@@ -229,16 +207,16 @@ impl<'a, N: Net> Levels<'a, N> {
         Ok((all.clone(), self.node_blocks(&all, each), all.slice(span.start * each, span.len() * each)))
     }
 
-    /// Gathers the records of a gather by messages at the heads, which pass them on to the root.
+    /// Gathers the records of a gather by messages at the leaders, which pass them on to the root.
     async fn gather(&self, send: &Buffer, receive: &Blocks) -> Result<usize> {
         let (everyone, each) = (self.call.everyone(), messages::LONGEST_RECORD);
         let mut records = self.scratch(self.nodes.span(self.node).len() * each)?;
         let (own, by_rank) = (messages::record(everyone.rank, send)?, Blocks::Even { whole: records.clone(), each });
-        self.within(Collective::Gather { send: own, receive: by_rank, root: self.head }).await?;
-        if self.is_head {
-            let (heads, here) = (self.heads(), messages::compact_records(&records));
-            let (heads, most) = (everyone.of(&heads, self.node), self.nodes.largest * each);
-            records = messages::join_records(&heads, &here, most, self.root_node()).await?;
+        self.within(Collective::Gather { send: own, receive: by_rank, root: self.leader }).await?;
+        if self.is_leader {
+            let (leaders, here) = (self.leaders(), messages::compact_records(&records));
+            let (leaders, most) = (everyone.of(&leaders, self.node), self.nodes.largest * each);
+            records = messages::join_records(&leaders, &here, most, self.root_node()).await?;
         }
         messages::finish_gather(&everyone, &records, send, receive, self.root).await
     }
@@ -251,10 +229,10 @@ impl<'a, N: Net> Levels<'a, N> {
         }
         let by_rank = Blocks::Even { whole: section.clone(), each };
         self.between(|| Collective::Scatter { send: by_node, receive: section, root: self.root_node() }).await?;
-        self.within(Collective::Scatter { send: by_rank, receive: receive.clone(), root: self.head }).await
+        self.within(Collective::Scatter { send: by_rank, receive: receive.clone(), root: self.leader }).await
     }
 
-    /// The head gathers a row of blocks from each of its ranks, and scatters the rows that the heads' exchange gives.
+    /// The leader gathers a row of blocks from each of its ranks, and scatters the rows that the leaders' exchange gives.
     async fn alltoall(&self, send: &Blocks, receive: &Blocks) -> Result<usize> {
         let (each, size, here) = (receive.longest(), self.nodes.order.len(), self.nodes.span(self.node).len());
         let row = Buffer::scratch(size * each)?;
@@ -262,7 +240,7 @@ impl<'a, N: Net> Levels<'a, N> {
         let by_rank = Blocks::Even { whole: rows.clone(), each: row.len() };
         self.places(send, &row).for_each(|(block, place)| place.copy_from(&block));
         self.within(Collective::Gather { send: row.clone(), receive: by_rank.clone(), root: 0 }).await?;
-        if self.is_head {
+        if self.is_leader {
             let by_node = self.node_blocks(&bundles, here * each);
             for (node, rank) in (0..self.nodes.leaders.len()).flat_map(|node| (0..here).map(move |rank| (node, rank))) {
                 let span = self.nodes.span(node);
@@ -284,13 +262,13 @@ impl<'a, N: Net> Levels<'a, N> {
         let (places, by_node) = self.arrange(|rank| shares.of(rank).len());
         let mut sum = self.scratch(data.send.len())?;
         self.reduce_within(data, &sum).await?;
-        if self.is_head && !self.nodes.in_rank_order {
+        if self.is_leader && !self.nodes.in_rank_order {
             let by_rank = std::mem::replace(&mut sum, self.scratch(data.send.len())?);
             for (place, &rank) in self.nodes.order.iter().enumerate() {
                 copy(&part(&sum, places.of(place)), &part(&by_rank, shares.of(rank as usize)));
             }
         }
-        let section = if self.is_head { sum.slice(0, by_node.of(self.node).len()) } else { Buffer::empty() };
+        let section = if self.is_leader { sum.slice(0, by_node.of(self.node).len()) } else { Buffer::empty() };
         self.between(|| Collective::ReduceScatter { data: data.with(&sum, &section), shares: by_node, in_place: true })
             .await?;
         let each = matches!(shares, Shares::Even { .. }).then(|| shares.longest());

@@ -1,0 +1,203 @@
+//! Which algorithm runs. Every threshold between algorithms is here.
+//!
+//! [`plan`] depends only on what all ranks of a call know alike. Where just the sender knows a length, as in a broadcast,
+//! the first step tells the others, and they ask with that. This file imports nothing, so `volley info` shares it.
+
+/// The most that a rank writes to a workspace in one step.
+pub const CHUNK: usize = 64 << 10;
+/// So much can be written without waiting for ranks that are up to 32 steps behind, rather than 4.
+pub const SHORT: usize = 8 << 10;
+/// As many bytes as a rank reads from a workspace in the time that a step takes.
+pub const STEP_COST: usize = 16 << 10;
+/// The length at which a message takes about as long to stream as to start.
+pub const LONG: usize = 8 << 10;
+/// The longest block of a gather or a scatter that passes through other ranks. Bundling longer ones saves little.
+pub const RELAYED: usize = 2 << 10;
+/// The same for an all-to-all.
+const RELAYED_PAIR: usize = 256;
+/// The most of an all-to-all that passes through one leader.
+const THROUGH_LEADER: usize = 4 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Barrier,
+    Bcast,
+    Gather,
+    Scatter,
+    Allgather,
+    Alltoall,
+    Reduce,
+    Allreduce,
+    ReduceScatter,
+    Scan,
+    Neighbourhood,
+}
+
+/// All that matters about a call's arguments.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub operation: Operation,
+    /// The bytes of the longest block, or of the operand.
+    pub len: usize,
+    /// The average length of the blocks, if each rank's is listed separately.
+    pub listed: Option<usize>,
+    /// The bytes of an element of a reduction.
+    pub unit: usize,
+    pub commutes: bool,
+}
+
+impl Shape {
+    #[inline(always)]
+    pub fn even(operation: Operation, len: usize) -> Shape {
+        Shape { operation, len, listed: None, unit: 1, commutes: true }
+    }
+}
+
+/// The ranks of a call, and where they are.
+#[derive(Clone, Copy)]
+pub struct Ranks {
+    pub count: usize,
+    pub nodes: usize,
+    pub most_on_node: usize,
+    /// Whether each node holds consecutive ranks.
+    pub in_rank_order: bool,
+    /// Whether they all share a workspace.
+    pub have_workspace: bool,
+    /// Whether they are all on a node that has more processes than cores.
+    pub oversubscribed: bool,
+}
+
+impl Ranks {
+    #[inline(always)]
+    pub fn on_one_node(count: usize, have_workspace: bool, oversubscribed: bool) -> Ranks {
+        Ranks { count, nodes: 1, most_on_node: count, in_rank_order: true, have_workspace, oversubscribed }
+    }
+
+    /// Ranks that are treated as if no two shared a node.
+    #[inline(always)]
+    pub fn apart(count: usize) -> Ranks {
+        Ranks { nodes: count, most_on_node: 1, ..Ranks::on_one_node(count, false, false) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Algorithm {
+    /// Within each node, and between one leader of each.
+    TwoLevel,
+    /// Each rank writes its data to the workspace, and reads all that it needs there.
+    Shared,
+    /// Each rank reduces one share in the workspace, and a second step spreads the results.
+    SharedByShares,
+    /// One message for each block, straight to the rank that needs it.
+    Direct,
+    Tree,
+    Ring,
+    Bruck,
+    Dissemination,
+    RecursiveDoubling,
+    RecursiveHalving,
+    ScatterAllgather,
+    /// Each rank is sent its share of every operand, and reduces that.
+    ByShares,
+    /// An allreduce, of which each rank keeps its share.
+    ViaAllreduce,
+}
+
+#[inline(always)]
+pub fn plan(call: Shape, ranks: Ranks) -> Algorithm {
+    if 1 < ranks.nodes && ranks.nodes < ranks.count && gains_from_two_levels(call, ranks) {
+        return Algorithm::TwoLevel;
+    }
+    if ranks.have_workspace
+        && let Some(algorithm) = in_workspace(call, ranks)
+    {
+        return algorithm;
+    }
+    by_messages(call, ranks)
+}
+
+fn gains_from_two_levels(Shape { operation, len, listed, commutes, .. }: Shape, ranks: Ranks) -> bool {
+    use Operation::*;
+    match operation {
+        Barrier | Bcast | Allgather => true,
+        Reduce | Allreduce | ReduceScatter => commutes || ranks.in_rank_order,
+        Gather => listed.is_none(),
+        Scatter => listed.is_none() && len <= RELAYED,
+        Alltoall => listed.is_none() && len <= RELAYED_PAIR && len * ranks.most_on_node * ranks.count <= THROUGH_LEADER,
+        Scan | Neighbourhood => false,
+    }
+}
+
+/// A long block that has one reader goes as a message, which may take one copy instead of two.
+#[inline(always)]
+fn in_workspace(Shape { operation, len, listed, unit, .. }: Shape, Ranks { count, .. }: Ranks) -> Option<Algorithm> {
+    use Operation::*;
+    // Reading every operand spares a second step. Two ranks save work by sharing it only if both need the result.
+    let reads_all = match count {
+        2 => operation != Allreduce || len <= 2 * STEP_COST,
+        _ => len.saturating_mul(count - 2) <= STEP_COST,
+    };
+    let suits = match operation {
+        Barrier => true,
+        Bcast => count > 2 || len < STEP_COST,
+        Gather => len <= SHORT,
+        Scatter | Alltoall => listed.is_none() && (len <= SHORT || len.saturating_mul(count - 1) <= CHUNK),
+        Allgather => count > 2 || len <= CHUNK,
+        Reduce | Allreduce | ReduceScatter => unit.saturating_mul(count) <= CHUNK,
+        Scan => unit <= CHUNK && reads_all,
+        Neighbourhood => false,
+    };
+    let by_shares = matches!(operation, Reduce | Allreduce) && !reads_all;
+    suits.then_some(if by_shares { Algorithm::SharedByShares } else { Algorithm::Shared })
+}
+
+/// Short data takes a logarithmic number of rounds, and long data moves as few times as it can.
+#[inline(always)]
+fn by_messages(Shape { operation, len, listed, unit, .. }: Shape, Ranks { count, .. }: Ranks) -> Algorithm {
+    use Algorithm::*;
+    use Operation::*;
+    let (is_even, average) = (listed.is_none(), listed.unwrap_or(len));
+    let is_divisible = || len / unit >= count && (count > 2 || operation == Allreduce);
+    match operation {
+        Barrier => Dissemination,
+        Bcast if count > 2 && len >= 8 * LONG => ScatterAllgather,
+        Bcast => Tree,
+        // Senders do not know each other's lengths. For a long block the tree carries only its length.
+        Gather if is_even && count > 4 => Tree,
+        Scatter if is_even && count > 4 && len <= RELAYED => Tree,
+        Allgather if count > 3 && (average < LONG || len / 2 > average) => Bruck,
+        Allgather => Ring,
+        Alltoall if is_even && count > 8 && len <= RELAYED_PAIR => Bruck,
+        Gather | Scatter | Alltoall | Neighbourhood => Direct,
+        Reduce | Allreduce if is_divisible() && len / count >= 4 * LONG => ByShares,
+        Reduce | Allreduce if is_divisible() && len >= 2 * LONG && count > 2 => RecursiveHalving,
+        Reduce => Tree,
+        Allreduce | Scan => RecursiveDoubling,
+        ReduceScatter if count <= 4 || len / count >= LONG / 2 => ByShares,
+        ReduceScatter => ViaAllreduce,
+    }
+}
+
+/// For each operation on even blocks of doubles, the algorithms with the least length at which each runs.
+#[allow(dead_code, reason = "the volley command, which shares this file, prints it")]
+pub fn table(ranks: Ranks) -> Vec<(Operation, Vec<(usize, Algorithm)>)> {
+    use Operation::*;
+    const UNIT: usize = 8;
+    const LONGEST: usize = 1 << 30;
+    let row = |operation| {
+        let at = |elements| plan(Shape { unit: UNIT, ..Shape::even(operation, elements * UNIT) }, ranks);
+        // No algorithm comes back at a greater length, so a bisection finds where each ends.
+        let next = |&first: &usize| {
+            let (mut last, mut beyond) = (first, LONGEST);
+            while beyond - last > 1 {
+                let middle = last.midpoint(beyond);
+                *(if at(middle) == at(first) { &mut last } else { &mut beyond }) = middle;
+            }
+            (beyond < LONGEST).then_some(beyond)
+        };
+        (operation, std::iter::successors(Some(0), next).map(|first| (first * UNIT, at(first))).collect())
+    };
+    [Barrier, Bcast, Gather, Scatter, Allgather, Alltoall, Reduce, Allreduce, ReduceScatter, Scan, Neighbourhood]
+        .map(row)
+        .into()
+}

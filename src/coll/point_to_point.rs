@@ -1,0 +1,100 @@
+//! All that collectives need from the layers below, so that a test can stand in for them.
+
+use std::pin::Pin;
+use std::task::{self, Poll};
+
+use crate::base::error::Result;
+use crate::datatype::Buffer;
+use crate::job::{Peers, Process};
+use crate::node::Node;
+use crate::p2p::{Channel, Context, Mode};
+use crate::request::{Outcome, Request};
+
+/// One rank's end of a communicator's contexts. Messages match only within a `plane`.
+pub trait PointToPoint: Clone {
+    type Transfer: Future<Output = Result<Ended>> + Unpin;
+
+    /// How many workspaces a process may have at once. Each may come to take a few hundred KiB for each rank.
+    const MOST_WORKSPACES: usize;
+
+    fn rank(&self) -> usize;
+    /// The number of peers, which are the other group on an intercommunicator.
+    fn size(&self) -> usize;
+    fn process(&self, rank: usize) -> Process;
+    /// This process's node and peers, if shared memory is to be had.
+    fn node(&self) -> Option<(&'static Node, &'static Peers)>;
+    /// Whether this is `MPI_COMM_WORLD`.
+    fn is_world(&self) -> bool;
+    /// `None` if the send is over at once.
+    fn send(&self, plane: u8, data: &Buffer, to: usize, tag: i32) -> Option<Self::Transfer>;
+    fn receive(&self, plane: u8, into: Buffer, from: usize, tag: Option<i32>) -> Self::Transfer;
+    /// Withdraws a transfer, unless it has been matched. It still has to end.
+    fn cancel(transfer: &Self::Transfer);
+}
+
+/// How a transfer has ended. For a receive that is the envelope of its message, whether or not it fitted.
+pub struct Ended {
+    pub tag: i32,
+    pub bytes: usize,
+    pub cancelled: bool,
+}
+
+pub struct Transfer(Request);
+
+impl Future for Transfer {
+    type Output = Result<Ended>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context) -> Poll<Self::Output> {
+        if !self.0.poll_complete(task) {
+            return Poll::Pending;
+        }
+        let Outcome { status, error } = std::mem::replace(&mut self.0, Request::done()).finish();
+        let bytes = error.map_or(Ok(status.bytes), |error| error.sent_size().ok_or(error));
+        Poll::Ready(bytes.map(|bytes| Ended { tag: status.tag, bytes, cancelled: status.cancelled }))
+    }
+}
+
+impl PointToPoint for Channel {
+    type Transfer = Transfer;
+
+    const MOST_WORKSPACES: usize = 64;
+
+    #[inline]
+    fn rank(&self) -> usize {
+        Channel::rank(self)
+    }
+
+    #[inline]
+    fn size(&self) -> usize {
+        self.peers().len()
+    }
+
+    fn process(&self, rank: usize) -> Process {
+        self.peers().process(rank)
+    }
+
+    #[inline]
+    fn node(&self) -> Option<(&'static Node, &'static Peers)> {
+        Some((self.pool().node(), self.pool().peers()))
+    }
+
+    fn is_world(&self) -> bool {
+        self.context() == Context::WORLD
+    }
+
+    #[inline]
+    fn send(&self, plane: u8, data: &Buffer, to: usize, tag: i32) -> Option<Transfer> {
+        let request = self.isend_in(self.context().on_plane(plane), data, to, tag, Mode::Standard);
+        (!request.is_done()).then_some(Transfer(request))
+    }
+
+    #[inline]
+    fn receive(&self, plane: u8, into: Buffer, from: usize, tag: Option<i32>) -> Transfer {
+        Transfer(self.irecv_in(self.context().on_plane(plane), into, Some(from), tag))
+    }
+
+    fn cancel(transfer: &Transfer) {
+        let _sends_and_receives_allow_it = transfer.0.cancel();
+    }
+}

@@ -1,0 +1,162 @@
+//! Takes a schedule through its steps: as a future, or for a blocking call in line.
+
+use std::future::poll_fn;
+use std::ops::Range;
+use std::task::Poll;
+
+use super::flags::{STEP_MASK, Seen};
+use super::schedule::{Needs, Outcome, Schedule, Step, place_for};
+use super::workspace::Workspace;
+use crate::base::error::Result;
+use crate::coll::signature::Signature;
+
+/// How often a blocking call looks at a flag before it turns to the rest of progress: about a microsecond.
+const SPINS: u32 = 64;
+
+/// One call's use of a workspace.
+#[derive(Clone, Copy)]
+pub struct Driver<'a> {
+    workspace: &'a Workspace,
+    signature: Signature,
+    history: u64,
+}
+
+/// A wait for some ranks to take a step that this rank has taken.
+pub struct Wait<'a> {
+    workspace: &'a Workspace,
+    step: u64,
+    stamp: u64,
+    ranks: Range<usize>,
+    /// Whether their data for the step is going to be read.
+    is_for_data: bool,
+}
+
+impl<'a> Driver<'a> {
+    #[inline(always)]
+    pub fn new(workspace: &'a Workspace, signature: Signature) -> Self {
+        Driver { workspace, signature, history: workspace.record(signature) }
+    }
+
+    pub async fn perform(self, schedule: &mut (dyn Schedule + Send + '_)) -> Result<Outcome> {
+        loop {
+            let needs = schedule.next(self.workspace);
+            let step = loop {
+                match self.try_begin(needs.room) {
+                    Ok(step) => break step,
+                    Err(wait) => wait.finish().await?,
+                }
+            };
+            schedule.write(step);
+            let (mut wait, for_all) = self.set_flag(step, needs);
+            if !wait.spin(self.signature.is_nonblocking()) {
+                wait.finish().await?;
+            }
+            if let Some(outcome) = self.read(schedule, step, for_all)? {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    /// [`perform`](Self::perform) with no future, except for a long wait, which goes to `block_on`.
+    #[inline(always)]
+    pub fn run(self, mut schedule: impl Schedule, block_on: impl Fn(Wait) -> Result<()>) -> Result<Outcome> {
+        loop {
+            let needs = schedule.next(self.workspace);
+            let step = loop {
+                match self.try_begin(needs.room) {
+                    Ok(step) => break step,
+                    Err(wait) => block_on(wait)?,
+                }
+            };
+            schedule.write(step);
+            let (mut wait, for_all) = self.set_flag(step, needs);
+            if !wait.spin(false) {
+                block_on(wait)?;
+            }
+            if let Some(outcome) = self.read(&mut schedule, step, for_all)? {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn try_begin(self, room: usize) -> std::result::Result<Step<'a>, Wait<'a>> {
+        let Driver { workspace, signature, .. } = self;
+        match workspace.cursor.try_begin(place_for(room)) {
+            Ok(number) => Ok(Step { workspace, signature, number, room }),
+            Err(step) => {
+                let stamp = workspace.memory.flag(workspace.rank, step).stamp();
+                Err(Wait { workspace, step, stamp, ranks: 0..workspace.size, is_for_data: false })
+            }
+        }
+    }
+
+    /// Gives the wait that follows, and whether that is for all ranks.
+    #[inline(always)]
+    fn set_flag(self, Step { number: step, .. }: Step, Needs { sends, awaited, .. }: Needs) -> (Wait<'a>, bool) {
+        let (workspace, stamp) = (self.workspace, self.history | step & STEP_MASK);
+        workspace.set_flag(step, stamp, sends.map_or(self.signature, |len| self.signature.with_own_size(len)));
+        let for_all = awaited == (0..workspace.size);
+        (Wait { workspace, step, stamp, ranks: awaited, is_for_data: true }, for_all)
+    }
+
+    #[inline(always)]
+    fn read(self, schedule: &mut (impl Schedule + ?Sized), step: Step, has_seen_all: bool) -> Result<Option<Outcome>> {
+        if has_seen_all {
+            self.workspace.cursor.note_cleared(step.number);
+        }
+        schedule.read(step)
+    }
+}
+
+impl Wait<'_> {
+    #[inline(always)]
+    fn look(&self, rank: usize) -> Seen {
+        if rank == self.workspace.rank {
+            Seen::Set
+        } else {
+            self.workspace.memory.flag(rank, self.step).look(self.stamp)
+        }
+    }
+
+    /// Returns whether the wait has ended well within a short spin, or with `at_once` without one.
+    #[inline(always)]
+    fn spin(&mut self, at_once: bool) -> bool {
+        let mut spins = if at_once || self.workspace.oversubscribed { 0 } else { SPINS };
+        while !self.ranks.is_empty() {
+            match self.look(self.ranks.start) {
+                Seen::Set => self.ranks.start += 1,
+                Seen::NotYet if spins > 0 => {
+                    spins -= 1;
+                    std::hint::spin_loop();
+                }
+                _ => return false,
+            }
+        }
+        true
+    }
+
+    pub fn finish(mut self) -> impl Future<Output = Result<()>> {
+        poll_fn(move |context| {
+            while let Some(rank) = self.ranks.clone().next() {
+                // A flag that was set before its rank failed still counts.
+                let health = self.workspace.health(rank);
+                match self.look(rank) {
+                    Seen::Set => {}
+                    Seen::Differs => self.workspace.compare(rank, self.step, self.is_for_data)?,
+                    Seen::NotYet => {
+                        health?;
+                        // No event tells of a flag, so this has to be polled again.
+                        context.waker().wake_by_ref();
+                        return Poll::Pending;
+                    }
+                }
+                self.ranks.start += 1;
+            }
+            if !self.is_for_data {
+                self.workspace.cursor.note_cleared(self.step);
+            }
+            Poll::Ready(Ok(()))
+        })
+    }
+}

@@ -1,0 +1,177 @@
+//! The shared memory of a workspace: a header, then each rank's flags, then each rank's chunks.
+//!
+//! The last rank to let go of the memory returns it to the system.
+
+use std::marker::PhantomData;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use super::flags::{Flag, INLINE, Place};
+use crate::base::error::Result;
+use crate::base::per_process::PerProcess;
+use crate::coll::collective::copy;
+use crate::coll::plan::{CHUNK, SHORT};
+use crate::datatype::{Buffer, Span};
+use crate::node::Node;
+use crate::op::Reduction;
+use crate::sys::checkers;
+use crate::sys::segment::{Mapping, Shared};
+
+pub const CHUNKS: usize = 4;
+pub const FLAGS: usize = CHUNKS * CHUNK / SHORT;
+
+/// How many workspaces this process has.
+static ATTACHED: PerProcess<AtomicUsize> = PerProcess::new(AtomicUsize::new(0));
+
+#[repr(C, align(128))]
+struct Header {
+    users: AtomicU32,
+    mismatch_reported: AtomicU32,
+}
+
+// SAFETY: only atomics.
+unsafe impl Shared for Header {}
+
+pub struct Memory {
+    mapping: Mapping,
+    ranks: usize,
+    /// Where the chunks start.
+    chunks: usize,
+    node: &'static Node,
+    offset: u64,
+}
+
+impl Memory {
+    fn chunks_start(ranks: usize) -> usize {
+        (size_of::<Header>() + ranks * FLAGS * size_of::<Flag>()).next_multiple_of(4096)
+    }
+
+    fn len(ranks: usize) -> usize {
+        Memory::chunks_start(ranks) + ranks * CHUNKS * CHUNK
+    }
+
+    /// Makes a workspace's memory, if there is enough and this process has fewer than `most` workspaces.
+    pub fn create(node: &'static Node, ranks: usize, most: usize) -> Option<Memory> {
+        let region = (ATTACHED.load(Relaxed) < most).then(|| node.memory.allocate(Memory::len(ranks)).ok())??;
+        let memory = Memory::attach(node, region.offset(), ranks, most)?;
+        std::mem::forget(region);
+        Some(memory)
+    }
+
+    /// Maps the memory that another process has made and still holds.
+    pub fn attach(node: &'static Node, offset: u64, ranks: usize, most: usize) -> Option<Memory> {
+        let mapping = (ATTACHED.load(Relaxed) < most).then(|| node.memory.map(offset, Memory::len(ranks)).ok())??;
+        let memory = Memory { mapping, ranks, chunks: Memory::chunks_start(ranks), node, offset };
+        ATTACHED.fetch_add(1, Relaxed);
+        memory.header().users.fetch_add(1, AcqRel);
+        Some(memory)
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    fn header(&self) -> &Header {
+        &self.mapping.view(0, 1)[0]
+    }
+
+    pub fn mismatch_reported(&self) -> &AtomicU32 {
+        &self.header().mismatch_reported
+    }
+
+    #[inline(always)]
+    pub fn flag(&self, rank: usize, step: u64) -> &Flag {
+        assert!(rank < self.ranks);
+        // SAFETY: the mapping holds these flags, aligned, for each rank, and any contents are a valid flag.
+        unsafe {
+            &*self.mapping.address().add(size_of::<Header>()).cast::<Flag>().add(rank * FLAGS + step as usize % FLAGS)
+        }
+    }
+
+    /// The first `len` bytes of a rank's room for `step`.
+    #[inline(always)]
+    pub fn area(&self, rank: usize, step: u64, place: Place, len: usize) -> Area<'_> {
+        let (chunk, part) = (rank * CHUNKS + step as usize % CHUNKS, step as usize % FLAGS / CHUNKS);
+        let chunk = self.mapping.address().wrapping_add(self.chunks + chunk * CHUNK);
+        let (address, room) = match place {
+            Place::Flag => (self.flag(rank, step).data(), INLINE),
+            Place::PartOfChunk => (chunk.wrapping_add(part * SHORT), SHORT),
+            Place::Chunk => (chunk, CHUNK),
+        };
+        assert!(rank < self.ranks && len <= room);
+        // SAFETY: the bytes are within the mapping, which the area borrows, and no buffer leaves an area.
+        Area::of(unsafe { Span::new(address, len) }.into())
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        ATTACHED.fetch_sub(1, Relaxed);
+        if self.header().users.fetch_sub(1, AcqRel) == 1 {
+            drop(self.node.memory.adopt(self.offset, self.mapping.size()));
+        }
+    }
+}
+
+/// A rank's private room for the intermediate results of reductions.
+pub struct Scratch(Buffer);
+
+impl Scratch {
+    pub fn new(len: usize) -> Option<Scratch> {
+        Buffer::scratch(len).ok().map(Scratch)
+    }
+
+    #[inline(always)]
+    pub fn area(&self, offset: usize, len: usize) -> Area<'_> {
+        let address = self.0.contiguous().expect("scratch is contiguous");
+        // SAFETY: we own these bytes, the area borrows us, and no buffer leaves an area.
+        Area::of(unsafe { Span::new(address, self.0.len()) }.into()).part(offset, len)
+    }
+}
+
+/// A buffer that cannot outlive the memory that it borrows, at no cost for counting references.
+#[derive(Clone)]
+pub struct Area<'a>(Buffer, PhantomData<&'a ()>);
+
+impl Area<'_> {
+    #[inline(always)]
+    pub fn of(buffer: Buffer) -> Self {
+        Area(buffer, PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    pub fn part(&self, offset: usize, len: usize) -> Self {
+        Area::of(self.0.slice(offset, len))
+    }
+
+    /// Fills shared memory with as much of `data` as it holds.
+    #[inline(always)]
+    pub fn write(&self, data: &Buffer) {
+        let beyond_flag = self.0.span().filter(|span| span.size() > INLINE);
+        beyond_flag.inspect(|span| span.prepare_to_write());
+        self.0.copy_from(data);
+        beyond_flag.inspect(|span| checkers::mark_initialized(span.address(), span.size()));
+    }
+
+    #[inline(always)]
+    pub fn read(&self, into: &Buffer) {
+        into.copy_from(&self.0);
+    }
+
+    /// The two may be the same memory.
+    #[inline(always)]
+    pub fn copy_from(&self, other: &Area) {
+        copy(&self.0, &other.0);
+    }
+
+    /// Sets this to `left op right`.
+    #[inline(always)]
+    pub fn combine(&self, reducer: &Reduction, left: &Area, right: &Area) -> Result<()> {
+        reducer.combine(&left.0, &right.0, &self.0)
+    }
+}
