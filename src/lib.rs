@@ -27,6 +27,8 @@ mod partitioned;
 mod protocol;
 mod request;
 mod rma;
+#[cfg(test)]
+mod simulation;
 #[expect(unsafe_code, reason = "calls of the kernel and of C libraries")]
 mod sys;
 #[cfg(test)]

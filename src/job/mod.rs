@@ -15,10 +15,11 @@ pub use peers::{Peer, Peers, Route};
 pub use process::{JobId, Process};
 
 use crate::base::error::{Error, Result};
+use crate::base::per_process::PerProcess;
 use crate::error;
 use crate::launch::{Placement, Rank};
 
-static JOB: OnceLock<Job> = OnceLock::new();
+static JOB: PerProcess<OnceLock<Job>> = PerProcess::new(OnceLock::new());
 
 /// What the launcher has told this process about its job.
 pub struct Job {

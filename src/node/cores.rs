@@ -25,7 +25,7 @@ pub struct Cores {
     allowed: &'static [AtomicU64],
     /// By local rank.
     quotas: &'static [Quota],
-    oversubscribed: bool,
+    pub(super) oversubscribed: bool,
     limited_by_quota: bool,
 }
 

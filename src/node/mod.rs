@@ -99,13 +99,20 @@ impl Node {
     /// One node as each of so many processes sees it. A test drives them all from one thread.
     #[cfg(test)]
     pub fn simulate(processes: u32, single_copy: bool) -> Vec<&'static Node> {
+        Node::simulate_ranks(0..processes, single_copy, false)
+    }
+
+    #[cfg(test)]
+    pub fn simulate_ranks(ranks: std::ops::Range<u32>, single_copy: bool, oversubscribed: bool) -> Vec<&'static Node> {
         use std::os::fd::AsFd;
-        let segment = bootstrap::create_segment(processes as usize).unwrap();
-        let names: Box<[Process]> = (0..processes).map(|rank| crate::job::JobId(0).process(rank)).collect();
+        let segment = bootstrap::create_segment(ranks.len()).unwrap();
+        let names: Box<[Process]> = ranks.map(|rank| crate::job::JobId(0).process(rank)).collect();
         let open = |&me| {
-            let file = segment.as_fd().try_clone_to_owned().unwrap();
-            let node = Node::open(file.into(), me, names.clone(), Abilities { single_copy, membarrier: false });
-            &*Box::leak(Box::new(node.unwrap()))
+            let (file, abilities) =
+                (segment.as_fd().try_clone_to_owned().unwrap(), Abilities { single_copy, membarrier: false });
+            let node = Box::leak(Box::new(Node::open(file.into(), me, names.clone(), abilities).unwrap()));
+            node.cores.oversubscribed = oversubscribed;
+            &*node
         };
         names.iter().map(open).collect()
     }

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
@@ -17,6 +17,7 @@ use crate::datatype::Buffer;
 use crate::error;
 use crate::protocol::Mode;
 use crate::request::{self, Request};
+use crate::sys::clock;
 use crate::transport::Activity;
 use crate::worker::pool;
 
@@ -126,9 +127,10 @@ impl SendBuffer {
             }
             drop(guard);
             let activity = pool().sweep();
-            hopeful = activity != Activity::Idle && began.get_or_insert_with(Instant::now).elapsed() < PATIENCE;
+            hopeful = activity != Activity::Idle
+                && clock::now().duration_since(*began.get_or_insert_with(clock::now)) < PATIENCE;
             if activity == Activity::Stalled {
-                std::thread::yield_now();
+                crate::sys::sync::yield_now();
             }
         }
     }

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::base::per_process::PerProcess;
 use crate::job::Job;
 use crate::sys::threads::threaded;
 use crate::transport::WORKERS;
@@ -30,7 +31,7 @@ struct Allocator {
     made: AtomicU64,
 }
 
-static ALLOCATOR: OnceLock<Allocator> = OnceLock::new();
+static ALLOCATOR: PerProcess<OnceLock<Allocator>> = PerProcess::new(OnceLock::new());
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Context(u64);

@@ -6,9 +6,12 @@ use parking_lot::Mutex;
 
 use super::handle::Request;
 use crate::base::error::Result;
+use crate::base::per_process::PerProcess;
 
-static FREED: Mutex<Freed> = Mutex::new(Freed { by_context: BTreeMap::new(), count: 0, next_purge: 0 });
+static FREED: PerProcess<Mutex<Freed>> =
+    PerProcess::new(Mutex::new(Freed { by_context: BTreeMap::new(), count: 0, next_purge: 0 }));
 
+#[derive(Default)]
 struct Freed {
     by_context: BTreeMap<u64, Vec<Request>>,
     /// Those that are complete are dropped whenever the count has doubled, which takes constant time for each.

@@ -12,6 +12,7 @@ use crate::datatype::{Buffer, Span};
 use crate::job::{Peer, Peers, Route};
 use crate::node::Node;
 use crate::request::Promise;
+use crate::sys::clock;
 use crate::transport::Router;
 use crate::transport::{Activity, Body, Header, INLINE};
 use crate::worker::Server;
@@ -264,7 +265,7 @@ impl Origin {
             if link.timer == WakeTimer::Fired || link.expected.is_empty() && link.blocked == 0 {
                 continue;
             }
-            let now = *now.get_or_insert_with(Instant::now);
+            let now = *now.get_or_insert_with(clock::now);
             let since = if let WakeTimer::Running(since) = link.timer { since } else { now };
             if now - since >= delay {
                 link.timer = WakeTimer::Fired;

@@ -3,7 +3,10 @@
 pub mod cache;
 pub mod cgroup;
 pub mod checkers;
+pub mod clock;
 pub mod cores;
+#[cfg(test)]
+pub mod coroutine;
 pub mod cross_memory;
 pub mod doorbell;
 pub mod exit;

@@ -4,14 +4,26 @@
 pub use std::hint::spin_loop;
 use std::sync::atomic::Ordering::SeqCst;
 pub use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
-pub use std::thread::yield_now;
 use std::time::Duration;
 
 pub use parking_lot::Mutex;
 use rustix::thread::futex::{self, Flags, Timespec};
 
+#[inline]
+pub fn yield_now() {
+    #[cfg(test)]
+    if super::coroutine::yield_now() {
+        return;
+    }
+    std::thread::yield_now();
+}
+
 /// Sleeps while `word` holds `expected`. It may return early, so callers check their condition again.
 pub fn futex_wait(word: &AtomicU32, expected: u32, limit: Option<Duration>) {
+    #[cfg(test)]
+    if super::coroutine::sleep(word, expected, limit) {
+        return;
+    }
     let limit = limit.and_then(|limit| Timespec::try_from(limit).ok());
     let _early = futex::wait(word, Flags::empty(), expected, limit.as_ref());
 }

@@ -1,6 +1,8 @@
 //! What the unit tests of several folders share.
 
 pub mod fuzz;
+#[expect(unsafe_code, reason = "an allocator")]
+pub mod heap;
 
 use crate::base::settings::SingleCopy;
 use crate::job::Peers;

@@ -10,6 +10,8 @@ mod frame;
 mod network;
 mod routes;
 mod shm;
+#[cfg(test)]
+pub mod simulated;
 mod ucx;
 
 pub use backlog::Backlog;

@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use crate::node::Node;
+use crate::sys::clock;
 use crate::sys::sync::yield_now;
 use crate::sys::threads::threaded;
 
@@ -79,7 +80,7 @@ impl Backoff {
     }
 
     fn after_spins(&mut self, node: &Node) -> Pace {
-        let now = Instant::now();
+        let now = clock::now();
         let (awake, pace) = match (avoids_yields(now), node.cores.oversubscribed()) {
             (true, true) => return Pace::Sleep,
             _ if node.cores.limited_by_quota() => (AWAKE_UNDER_QUOTA, Pace::Yield),
@@ -111,16 +112,16 @@ impl Backoff {
     }
 
     fn idle(&mut self) -> Duration {
-        let now = Instant::now();
+        let now = clock::now();
         now - *self.since.get_or_insert(now)
     }
 }
 
 /// Yields the core. Among a program's own threads a slow yield is no loss, so it counts only where there are none.
 pub fn timed_yield() {
-    let began = Instant::now();
+    let began = clock::now();
     yield_now();
-    let now = Instant::now();
+    let now = clock::now();
     if now - began >= SLOW_YIELD && !threaded() {
         SLOW_YIELDS.set([Some(now), SLOW_YIELDS.get()[0]]);
     }

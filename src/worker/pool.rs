@@ -14,6 +14,7 @@ use super::poller::Election;
 use super::sleepers::Sleepers;
 use super::tasks::Tasks;
 use crate::base::error::{Error, Result};
+use crate::base::per_process::PerProcess;
 use crate::completion::{Awaited, Pending, Record, Records, Status, Waiter, Watched};
 use crate::job::{Peers, Process};
 use crate::node::Node;
@@ -24,7 +25,7 @@ use crate::transport::{self, Activity, Network, Router, Traffic, WORKERS};
 /// microseconds, so that adds about a nanosecond to each.
 const BIAS_STREAK: usize = 4096;
 
-static POOL: OnceLock<&'static Pool> = OnceLock::new();
+static POOL: PerProcess<OnceLock<&'static Pool>> = PerProcess::new(OnceLock::new());
 
 /// The process's pool. Whoever holds a channel or a request has seen the engine start.
 #[inline(always)]

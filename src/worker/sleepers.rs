@@ -8,6 +8,7 @@ use slab::Slab;
 
 use crate::base::call::{self, Call};
 use crate::completion::Awaited;
+use crate::sys::clock;
 use crate::sys::doorbell::{Doorbell, EventCount};
 
 /// How often a sleeping wait calls the monitor.
@@ -74,7 +75,7 @@ pub struct LongWait<'a> {
 
 impl<'a> LongWait<'a> {
     pub fn new(sleepers: &'a Sleepers) -> Self {
-        LongWait { sleepers, since: Instant::now(), last_monitored: None }
+        LongWait { sleepers, since: clock::now(), last_monitored: None }
     }
 
     pub fn list(
@@ -98,8 +99,8 @@ impl<'a> LongWait<'a> {
     ) {
         let _listing = self.list(awaited, doorbell, Some(count).filter(|_| limit.is_none()));
         loop {
-            if self.last_monitored.unwrap_or(self.since).elapsed() >= MONITOR_INTERVAL {
-                self.last_monitored = Some(Instant::now());
+            if clock::now() - self.last_monitored.unwrap_or(self.since) >= MONITOR_INTERVAL {
+                self.last_monitored = Some(clock::now());
                 self.sleepers.monitor.get().inspect(|monitor| monitor.still_asleep());
             }
             doorbell.sleep(count, Some(limit.unwrap_or(MONITOR_INTERVAL)));

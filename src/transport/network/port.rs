@@ -54,7 +54,7 @@ pub trait Port: Send {
     /// Lets other nodes reach a buffer that is contiguous and not empty.
     fn register(&self, buffer: &Buffer) -> Result<Box<dyn Registration>>;
 
-    /// Prepares for accesses to the memory for which `process` gave this [key](Registration::key).
+    /// Prepares for accesses to the memory for which `process` gave this [key](Registration::key). Padding may follow it.
     fn attach(&mut self, process: Process, key: &[u8]) -> Result<RemoteMemory>;
 
     /// Forgets memory to which all accesses have been flushed.

@@ -25,6 +25,7 @@ use crate::datatype::Buffer;
 use crate::job::{Peer, Peers};
 use crate::node::RemoteBuffer;
 use crate::sys::cache::BEYOND_CACHE;
+use crate::sys::clock;
 use crate::sys::cross_memory::Direction;
 use crate::transport::backlog::Backlog;
 use crate::transport::frame::{Activity, Body, Header, INLINE, Offer, Payload, Token};
@@ -377,6 +378,6 @@ fn count_down(transfers: &mut Slab<Transfer>, peer: Peer, number: u32, bytes: us
 
 /// Starts the timer on the first call, and returns true once it has run out.
 fn has_run_out(since: &mut Option<Instant>) -> bool {
-    let now = Instant::now();
+    let now = clock::now();
     now - *since.get_or_insert(now) >= SILENCE
 }

@@ -13,10 +13,10 @@
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::Instant;
 
 use super::queues::{Arena, CELLS, Directory, MAX_PAYLOAD, corrupt};
 use crate::sys::cache::{copy_past_cache, prefetch_to_write};
+use crate::sys::clock;
 use crate::transport::frame::Body;
 
 /// In a return word: the receiver has not answered yet.
@@ -161,10 +161,10 @@ impl StoreChooser {
         if sample >= 2 * Self::SAMPLES {
             return copy(self.bypasses);
         }
-        let (bypasses, began) = (sample >= Self::SAMPLES, Instant::now());
+        let (bypasses, began) = (sample >= Self::SAMPLES, clock::now());
         copy(bypasses);
         let (cost, fastest) =
-            (began.elapsed().as_nanos() as f32 / len as f32, &mut self.fastest[usize::from(bypasses)]);
+            ((clock::now() - began).as_nanos() as f32 / len as f32, &mut self.fastest[usize::from(bypasses)]);
         *fastest = if sample.is_multiple_of(Self::SAMPLES) { cost } else { fastest.min(cost) };
         if sample + 1 == 2 * Self::SAMPLES {
             self.bypasses = self.fastest[0] > Self::MARGIN * self.fastest[1];

@@ -6,6 +6,8 @@
 
 use std::time::Instant;
 
+use crate::sys::clock;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     /// The sender writes frames while the receiver reads them.
@@ -86,7 +88,7 @@ impl Chooser {
             Burst {
                 class,
                 method: known.method(),
-                began: known.is_on_trial().then(Instant::now),
+                began: known.is_on_trial().then(clock::now),
                 unfinished: 0,
                 bytes: 0,
             }
@@ -101,7 +103,8 @@ impl Chooser {
         self.burst.iter_mut().for_each(|burst| burst.unfinished -= 1);
         if let Some(Burst { class, method, began, bytes, .. }) = self.burst.take_if(|burst| burst.unfinished == 0) {
             let weight = if method == Method::SingleCopy && bytes <= CACHED { HANDICAP } else { 1.0 };
-            self.classes[class].count(began.map(|began| weight * began.elapsed().as_nanos() as f32 / bytes as f32));
+            self.classes[class]
+                .count(began.map(|began| weight * (clock::now() - began).as_nanos() as f32 / bytes as f32));
         }
     }
 }

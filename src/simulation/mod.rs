@@ -1,0 +1,41 @@
+//! A simulated job: whole engines, from 2 to 1,000, stepped by one thread.
+//!
+//! Each rank is a coroutine that makes ordinary blocking calls. Ranks of one node use the real shared-memory transport,
+//! and the others a simulated network. Time is virtual, and one seed decides every delay and the order in which ranks
+//! run, so a failure replays exactly: `SEED=17 cargo test --lib simulation::`.
+
+mod collectives;
+mod failures;
+mod job;
+mod messages;
+mod scale;
+mod scheduler;
+mod windows;
+
+use std::ops::RangeInclusive;
+
+use fastrand::Rng;
+use job::{Rank, Setup};
+
+/// Runs `program` as `count` jobs, with the seeds from 0 on or just that in `SEED`. `SEEDS` multiplies the count.
+fn explore(count: u64, ranks: RangeInclusive<usize>, program: fn(&Rank)) {
+    let number = |name| std::env::var(name).ok().map(|text| text.trim().parse::<u64>().expect("a number"));
+    for seed in number("SEED").map_or(0..count * number("SEEDS").unwrap_or(1), |seed| seed..seed + 1) {
+        Setup::random(seed, ranks.clone()).run(program);
+    }
+}
+
+/// `len` bytes that depend on `key`.
+fn noise(key: usize, len: usize) -> Vec<u8> {
+    let mut period = [0; 251];
+    Rng::with_seed(key as u64).fill(&mut period);
+    let mut bytes = period.repeat(len.div_ceil(period.len()));
+    bytes.truncate(len);
+    bytes
+}
+
+/// A length on either side of the protocols' thresholds, and mostly short.
+fn length(rng: &mut Rng) -> usize {
+    let most = [40, 40, 40, 3000, 20_000, 150_000][rng.usize(..6)];
+    rng.usize(..most)
+}

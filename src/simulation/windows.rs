@@ -1,0 +1,75 @@
+//! Random programs of one-sided accesses.
+
+use super::job::Rank;
+use super::{explore, length, noise};
+use crate::datatype::{Buffer, Predefined};
+use crate::op::Builtin;
+use crate::rma::{FlushKind, Hints, LockKind, Shape, TargetBuffer, Window};
+use crate::testing::heap;
+
+/// A counter, and then a block for each rank.
+const COUNTER: usize = 8;
+const BLOCK: usize = 40_000;
+
+fn at(rank: usize, offset: usize, count: usize, element: Predefined) -> TargetBuffer<'static> {
+    TargetBuffer { rank: rank as i32, displacement: offset as isize, count, datatype: element.datatype() }
+}
+
+/// Adds one to the counter of `target`, and gives its former value. Under an exclusive lock that takes a get and a put.
+pub fn add_one(window: &Window, target: usize, kind: LockKind) -> u64 {
+    let (word, counter) =
+        (|value: u64| Buffer::from_vec(value.to_ne_bytes().into()), at(target, 0, 1, Predefined::Uint64));
+    let before = word(0);
+    let value = || u64::from_ne_bytes(before.to_vec().try_into().unwrap());
+    window.lock(target as i32, Some(kind)).unwrap();
+    if kind == LockKind::Exclusive {
+        window.get::<()>(&before, counter).and_then(|()| window.flush(target as i32, FlushKind::Local)).unwrap();
+        window.put::<()>(&word(value() + 1), counter).unwrap();
+    } else {
+        window.accumulate::<()>(&word(1), Some(&before), counter, Builtin::Sum).unwrap();
+    }
+    window.unlock(target as i32).unwrap();
+    value()
+}
+
+fn access_a_window(rank: &Rank) {
+    let (mut rng, world, hints) = (rank.common_rng(), &rank.world, Hints::default());
+    let (me, size) = (world.rank(), world.size());
+    let shape = Shape { size: COUNTER + size * BLOCK, unit: 1 };
+    let window = match rng.bool() {
+        true => Window::allocate(world, shape, hints).unwrap(),
+        false => Window::create(world, heap::leak(shape.size), 1, hints).unwrap(),
+    };
+    let own = |offset, len| window.memory_of(me).unwrap().slice(offset, len).to_vec();
+
+    for round in 0..3 {
+        let (len, distance) = (length(&mut rng).min(BLOCK), rng.usize(..size));
+        let (target, origin) = ((me + distance) % size, (me + size - distance) % size);
+        let (place, data) =
+            (at(target, COUNTER + me * BLOCK, len, Predefined::Byte), Buffer::from_vec(noise(round * size + me, len)));
+        window.fence(true).unwrap();
+        rank.dawdle();
+        window.put::<()>(&data, place).and_then(|()| window.fence(true)).unwrap();
+        assert!(
+            own(COUNTER + origin * BLOCK, len) == noise(round * size + origin, len),
+            "a put is incomplete after its fence"
+        );
+        data.write(0, &vec![0; len]);
+        window.get::<()>(&data, place).and_then(|()| window.fence(false)).unwrap();
+        assert!(data.to_vec() == noise(round * size + me, len), "a get is incomplete after its fence");
+    }
+
+    let updates = Vec::from_iter((0..8 * size).map(|_| (rng.usize(..size), rng.usize(..2), rng.bool())));
+    for &(_, target, is_exclusive) in updates.iter().filter(|update| update.0 == me) {
+        rank.dawdle();
+        add_one(&window, target, if is_exclusive { LockKind::Exclusive } else { LockKind::Shared });
+    }
+    world.team().barrier().unwrap();
+    assert_eq!(own(0, COUNTER), (updates.iter().filter(|update| update.1 == me).count() as u64).to_ne_bytes());
+    window.free().unwrap();
+}
+
+#[test]
+fn accesses_complete_with_their_epochs_and_locks_exclude() {
+    explore(30, 2..=6, access_a_window);
+}
