@@ -75,6 +75,16 @@ fn an_owner_keeps_others_out_after_its_bias_is_revoked() {
 }
 
 #[test]
+fn two_takers_both_find_the_owner_inside() {
+    explore(3, || {
+        let counter = biased_counter(100);
+        let _guard = counter.lock();
+        let takers = [SECOND, THIRD].map(|id| spawn(id, || try_increment(counter, 1)));
+        assert_eq!(takers.map(|taker| taker.join().unwrap()), [0, 0]);
+    });
+}
+
+#[test]
 fn the_bias_moves_to_a_thread_with_a_streak_and_back() {
     explore(2, || {
         let counter = biased_counter(0);
