@@ -146,7 +146,7 @@ impl Pin {
     /// Pins a numbered slot, if it still answers to `handle`.
     #[inline]
     fn count(slot: &'static Slot, handle: Word) -> Option<Pin> {
-        slot.pins.fetch_update(Acquire, Relaxed, |pins| (pins > 0).then(|| pins + 1)).ok()?;
+        slot.pins.fetch_update(Acquire, Relaxed, |pins| (1..u32::MAX).contains(&pins).then(|| pins + 1)).ok()?;
         Some(Pin { slot, counted: true }).filter(|_| slot.answers_to(handle))
     }
 }
@@ -356,7 +356,9 @@ pub fn publish<T: Object>(object: Arc<T>) -> Result<Word> {
 /// Takes back a handle that `publish` gave. If it is the last one, `last` runs first, with no lock held, and may refuse.
 /// A predefined handle stays as it is, and gives `false`.
 pub fn release<T: Object>(handle: Word, last: impl FnOnce() -> Result<()>) -> Result<bool> {
-    let Some(slot) = table::<T>().numbered(handle).filter(|slot| slot.answers_to(handle)) else { return Ok(false) };
+    let Some(slot) = table::<T>().numbered(handle).filter(|slot| handle != 0 && slot.answers_to(handle)) else {
+        return Ok(false);
+    };
     let spare = &SPARE[T::KIND as usize];
     {
         let _spare = spare.lock();
@@ -400,6 +402,7 @@ mod tests {
             assert!(!handles.contains(&publish(object).unwrap()));
         }
         assert!(handles.iter().chain(&[0, -1, Word::MAX]).all(|&handle| lookup::<Info>(handle).is_none()));
+        assert!(!free::<Info>(0));
     }
 
     #[test]

@@ -27,7 +27,7 @@ fn create(
             }
         })
     };
-    op.set(Arc::new(Op::User { function: Arc::new(function), commutative }))
+    op.set(Arc::new(Op::user(function, commutative)))
 }
 
 /// Lends the handle that the program passed, or a new one if it has freed that since.

@@ -137,7 +137,7 @@ impl Case {
         let bytes = vec![Predefined::Byte.datatype().clone()];
         let datatype = Datatype::new(Constructor::Contiguous { count: unit }, bytes, false).unwrap();
         datatype.commit();
-        let op = Op::User { function: Arc::new(function), commutative: self.commutative };
+        let op = Op::user(function, self.commutative);
         let send = Buffer::from_vec(noise(rank, len).to_vec());
         let receive = if self.in_place { send.slice(0, received) } else { Buffer::from_vec(vec![0; received]) };
         Operands { send, receive, reducer: op.on(&datatype).unwrap(), builtin: None }

@@ -1,7 +1,11 @@
 //! A typed region of memory, seen as a sequence of packed bytes.
 //!
-//! Whoever makes a buffer from an address promises that the memory outlives it and all that is derived from it, so
-//! everything else is safe. The bytes are only ever reached through raw pointers: a peer may share them.
+//! Whoever makes a buffer from an address gives the promises listed at [`Buffer::bytes`]. Every access is checked against
+//! the buffer's length, and copies may overlap. The bytes are only ever reached through raw pointers: a peer may share
+//! them.
+//!
+//! Types do not order the accesses of different threads to one buffer. As in MPI itself, a buffer that has been given to
+//! an operation is left alone until that operation is complete.
 
 use std::any::Any;
 use std::mem::MaybeUninit;
@@ -73,7 +77,7 @@ impl Buffer {
     /// `count` elements of a committed datatype.
     ///
     /// # Safety
-    /// The elements at `address` stay valid while this buffer, or one derived from it, is used.
+    /// As for [`bytes`](Self::bytes), for the elements at `address`.
     #[inline]
     pub unsafe fn new(address: *mut u8, count: usize, datatype: &Arc<Datatype>) -> Result<Buffer> {
         if datatype.is_committed_and_dense()
@@ -112,7 +116,10 @@ impl Buffer {
     }
 
     /// # Safety
-    /// `len` bytes at `address` stay valid while this buffer, or one derived from it, is used.
+    /// For as long as this buffer is used, or a buffer or [`Span`] that is derived from it:
+    /// - The `len` bytes at `address` are readable, and no Rust reference to them is live.
+    /// - They are writable, or else the buffer goes only to code that reads it, as a program's send buffer does.
+    /// - Nothing else reads or writes bytes that are being written through it, nor writes those being read.
     #[inline(always)]
     pub const unsafe fn bytes(address: *mut u8, len: usize) -> Buffer {
         Buffer { address, len, detail: None }
@@ -121,13 +128,13 @@ impl Buffer {
     /// Contiguous bytes whose `owner` is dropped with the last buffer that views them.
     ///
     /// # Safety
-    /// `len` bytes at `address` stay valid while `owner` lives.
+    /// As for [`bytes`](Self::bytes), except that the memory need only stay valid while `owner` lives.
     pub unsafe fn with_owner(address: *mut u8, len: usize, owner: Arc<dyn Any + Send + Sync>) -> Buffer {
         Buffer { address, len, detail: Some(Arc::new(Detail::Owner(owner))) }
     }
 
     /// # Safety
-    /// The bytes of `layout` around `origin` stay valid while this buffer, or one derived from it, is used.
+    /// As for [`bytes`](Self::bytes), for those of `layout` around `origin`.
     pub unsafe fn with_layout(origin: *mut u8, layout: Layout) -> Buffer {
         Buffer::laid_out(origin, layout, None, None)
     }
@@ -138,12 +145,19 @@ impl Buffer {
     }
 
     /// `len` contiguous bytes of unspecified value, freed with the last buffer that views them.
+    ///
+    /// They are not zeroed, which would add a pass over memory to many collectives and hide their mistakes from valgrind.
     pub fn scratch(len: usize) -> Result<Buffer> {
         let mut cells = Vec::<Cell>::new();
         cells
             .try_reserve_exact(len.div_ceil(size_of::<Cell>()))
             .map_err(|_| error!(NoMem, "could not allocate {len} bytes of working space"))?;
-        Ok(Buffer { address: cells.as_mut_ptr().cast(), len, detail: Some(Arc::new(Detail::Cells(cells))) })
+        let address = cells.as_mut_ptr().cast::<u8>();
+        // The compiler must assume that this has written the bytes, as it must for memory that comes from C. So reading
+        // them gives some value, and is not undefined.
+        // SAFETY: there is no instruction.
+        unsafe { std::arch::asm!("/* {} */", in(reg) address, options(nostack, preserves_flags)) };
+        Ok(Buffer { address, len, detail: Some(Arc::new(Detail::Cells(cells))) })
     }
 
     /// Working space laid out as the program would lay out `count` elements, padding included, and its address.
@@ -206,7 +220,7 @@ impl Buffer {
     /// Copies `len` packed bytes, from `offset` on, to `to`.
     ///
     /// # Safety
-    /// `len` bytes at `to` are writable, and are not this buffer's.
+    /// `len` bytes at `to` are writable.
     #[inline]
     pub unsafe fn pack(&self, offset: usize, to: *mut u8, len: usize) {
         // SAFETY: the caller's promise.
@@ -216,7 +230,7 @@ impl Buffer {
     /// Sets `len` packed bytes, from `offset` on, to those at `from`.
     ///
     /// # Safety
-    /// `len` bytes at `from` are readable, and are not this buffer's.
+    /// `len` bytes at `from` are readable.
     #[inline]
     pub unsafe fn unpack(&self, offset: usize, from: *const u8, len: usize) {
         // SAFETY: the caller's promise. Unpacking only reads `from`.
@@ -229,8 +243,8 @@ impl Buffer {
         // SAFETY: the range lies in this buffer, whose maker vouches for it, and the caller vouches for `packed`.
         unsafe {
             match self.spread() {
-                None if PACK => ptr::copy_nonoverlapping(self.address.add(offset), packed, len),
-                None => ptr::copy_nonoverlapping(packed, self.address.add(offset), len),
+                None if PACK => ptr::copy(self.address.add(offset), packed, len),
+                None => ptr::copy(packed, self.address.add(offset), len),
                 Some(Spread { layout, start, .. }) => {
                     copy::transfer::<PACK>(layout, self.address, start + offset..start + offset + len, packed)
                 }
@@ -275,7 +289,8 @@ impl Buffer {
         whole.into_iter().chain(spread.into_iter().flatten()).map(|(at, len)| (self.address.wrapping_offset(at), len))
     }
 
-    /// Copies as many bytes as the shorter of the two holds.
+    /// Copies as many bytes as the shorter of the two holds. If one is scattered and they overlap, which bytes arrive is
+    /// unspecified.
     #[inline(always)]
     pub fn copy_from(&self, other: &Buffer) {
         match self.span().zip(other.span()) {
@@ -287,7 +302,7 @@ impl Buffer {
     #[inline(never)]
     fn copy_in_detail(&self, other: &Buffer) {
         let len = self.len.min(other.len);
-        // SAFETY: both hold `len` bytes. The standard forbids scattered buffers that overlap.
+        // SAFETY: both hold `len` bytes.
         unsafe {
             match (other.contiguous(), self.contiguous()) {
                 (Some(from), Some(to)) => ptr::copy(from, to, len),
@@ -314,14 +329,14 @@ impl Buffer {
     /// Fills `into` with the packed bytes from `offset` on.
     #[inline]
     pub fn read(&self, offset: usize, into: &mut [u8]) {
-        // SAFETY: an exclusive slice is writable and overlaps nothing.
+        // SAFETY: an exclusive slice is writable.
         unsafe { self.pack(offset, into.as_mut_ptr(), into.len()) }
     }
 
     /// Sets the packed bytes from `offset` on.
     #[inline]
     pub fn write(&self, offset: usize, bytes: &[u8]) {
-        // SAFETY: a slice is readable, and no buffer hands out references to its own bytes.
+        // SAFETY: a slice is readable, and the buffer's maker lets only writable memory come here.
         unsafe { self.unpack(offset, bytes.as_ptr(), bytes.len()) }
     }
 

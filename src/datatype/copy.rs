@@ -1,7 +1,7 @@
 //! The copy kernels: they move a layout's bytes to or from packed memory, with one loop for each class of block size.
 
 use std::ops::Range;
-use std::ptr::copy_nonoverlapping;
+use std::ptr::copy;
 
 use super::layout::Layout;
 use super::walk::Piece;
@@ -12,7 +12,7 @@ const BATCH: usize = 4096;
 /// Copies the packed bytes in `range` from the layout at `origin` to `packed` if `PACK`, and back if not.
 ///
 /// # Safety
-/// The layout's bytes around `origin`, and `range.len()` bytes at `packed`, are valid and do not overlap.
+/// The layout's bytes around `origin`, and `range.len()` bytes at `packed`, are valid.
 pub(super) unsafe fn transfer<const PACK: bool>(
     layout: &Layout,
     origin: *mut u8,
@@ -98,8 +98,8 @@ unsafe fn blocks<const PACK: bool>(size: usize, places: impl Iterator<Item = (*m
             for (from, to) in moves {
                 // SAFETY: each move ends at or before `size`.
                 unsafe {
-                    copy_nonoverlapping(from, to, $width);
-                    $(copy_nonoverlapping(from.add($second), to.add($second), $width);)?
+                    copy(from, to, $width);
+                    $(copy(from.add($second), to.add($second), $width);)?
                 }
             }
         };
@@ -141,7 +141,7 @@ pub unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
         if len.wrapping_sub(8) <= 8 {
             ends::<Raw<u64>>(from, to, len);
         } else if len > 32 {
-            std::ptr::copy(from, to, len);
+            copy(from, to, len);
         } else if len > 16 {
             ends::<Raw<u128>>(from, to, len);
         } else if len >= 4 {

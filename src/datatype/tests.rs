@@ -377,3 +377,12 @@ fn pairs_are_c_structs() {
         [Some(1), None, Some(2), Some(3)]
     );
 }
+
+/// A debug build would abort if this used a copy that forbids overlaps.
+#[test]
+fn a_scattered_view_may_be_copied_onto_its_own_memory() {
+    let memory = Buffer::from_vec(Vec::from_iter(0..12));
+    let pairs = memory.select(1, Layout::run(2).repeat(3, 4).unwrap()).unwrap();
+    memory.copy_from(&pairs);
+    assert_eq!(memory.to_vec()[2..6], [5, 6, 9, 10]);
+}

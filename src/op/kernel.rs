@@ -19,9 +19,9 @@ type Loop = unsafe fn(a: *const u8, b: *const u8, out: *mut u8, bytes: usize);
 pub struct Kernel(Loop);
 
 impl Kernel {
-    /// The processor must have `vectors`.
+    /// It uses no wider vectors than `vectors`, nor than the processor has.
     pub(super) fn new(op: Builtin, element: Predefined, vectors: Vectors) -> Option<Kernel> {
-        select(op, element, vectors).map(Kernel)
+        select(op, element, vectors.min(Vectors::widest())).map(Kernel)
     }
 
     /// `out = a op b`, for buffers of one length whose elements have `unit` bytes. `out` may be `a` or `b`.

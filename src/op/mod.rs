@@ -80,15 +80,27 @@ impl Builtin {
     }
 }
 
-/// Sets `inout[i]` to `input[i] op inout[i]` for `count` elements, laid out as the datatype says.
-pub type UserFunction = dyn Fn(*mut u8, *mut u8, usize, &Arc<Datatype>) -> Result<()> + Send + Sync;
+type Function = dyn Fn(*mut u8, *mut u8, usize, &Arc<Datatype>) -> Result<()> + Send + Sync;
+
+/// A function that trusts its pointers, so only this module may call it.
+#[derive(Clone)]
+pub struct UserFunction(Arc<Function>);
 
 pub enum Op {
     Builtin(Builtin),
-    User { function: Arc<UserFunction>, commutative: bool },
+    User { function: UserFunction, commutative: bool },
 }
 
 impl Op {
+    /// `function(input, inout, count, datatype)` sets `inout[i]` to `input[i] op inout[i]`. It is called only with two
+    /// valid arrays of `count` elements, laid out as the datatype says.
+    pub fn user(
+        function: impl Fn(*mut u8, *mut u8, usize, &Arc<Datatype>) -> Result<()> + Send + Sync + 'static,
+        commutative: bool,
+    ) -> Op {
+        Op::User { function: UserFunction(Arc::new(function)), commutative }
+    }
+
     #[inline]
     pub fn as_builtin(&self) -> Option<Builtin> {
         match *self {
@@ -139,7 +151,7 @@ enum Method {
 
 #[derive(Clone)]
 struct User {
-    function: Arc<UserFunction>,
+    function: UserFunction,
     datatype: Arc<Datatype>,
     commutative: bool,
 }
@@ -175,6 +187,7 @@ impl Reduction {
 
 impl User {
     fn combine(&self, a: &Buffer, b: &Buffer, out: &Buffer) -> Result<()> {
+        assert!(a.len() == out.len() && b.len() == out.len(), "operands are equally long");
         if out.is_empty() {
             return Ok(());
         }
@@ -194,11 +207,11 @@ impl User {
                 if place(b) != Some(inout) {
                     out.copy_from(b);
                 }
-                (self.function)(input, inout, count, &self.datatype)?;
+                (self.function.0)(input, inout, count, &self.datatype)?;
             }
             _ => {
                 let (result, inout) = copy_of(b)?;
-                (self.function)(input, inout, count, &self.datatype)?;
+                (self.function.0)(input, inout, count, &self.datatype)?;
                 out.copy_from(&result);
             }
         }

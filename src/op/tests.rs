@@ -27,7 +27,7 @@ fn bits_depend_on_neither_vectors_nor_position() {
         Vectors::Baseline,
         Vectors::widest(),
         #[cfg(target_arch = "x86_64")]
-        Vectors::Avx2.min(Vectors::widest()),
+        Vectors::Avx2,
     ];
     for (&op, &element) in Builtin::ALL.iter().flat_map(|op| Predefined::ALL.iter().map(move |element| (op, element))) {
         let Ok(reduction) = op.on(element) else { continue };
@@ -96,7 +96,7 @@ fn operands_may_have_any_layout() {
         }
         Ok(())
     };
-    let user = Op::User { function: Arc::new(subtract), commutative: false };
+    let user = Op::user(subtract, false);
     let multiples = |of: i32| (0..2 * COUNT as i32).flat_map(|i| (of * i).to_ne_bytes()).collect::<Vec<u8>>();
     for (op, result) in [(&user, 3), (&Op::Builtin(Builtin::Sum), 7)] {
         for (layouts, out) in (0..8).flat_map(|layouts| (0..3).map(move |out| (layouts, out))) {
@@ -115,4 +115,11 @@ fn operands_may_have_any_layout() {
             assert!(operands.map(|operand| operand.to_vec()) == factors.map(multiples), "{layouts} {out}");
         }
     }
+}
+
+#[test]
+#[should_panic = "operands are equally long"]
+fn a_users_function_is_not_given_a_short_operand() {
+    let reduction = Op::user(|_, _, _, _| Ok(()), true).on(Predefined::Int.datatype()).unwrap();
+    _ = reduction.apply(&Buffer::from_vec(vec![0; 4]), &Buffer::from_vec(vec![0; 8]));
 }

@@ -27,7 +27,8 @@ pub fn admit_siblings() {
 /// Copies `len` bytes between `local` and the address `remote` of process `pid`.
 ///
 /// # Safety
-/// `local` is valid for `len` bytes, and for writing if `direction` is `Read`.
+/// `local` is valid for `len` bytes, and for writing if `direction` is `Read`. For `Write`, process `pid`, which may
+/// be this one, has offered the range at `remote`.
 pub unsafe fn copy(direction: Direction, pid: i32, local: *mut u8, remote: u64, len: usize) -> io::Result<()> {
     let mut done = 0;
     while done < len {

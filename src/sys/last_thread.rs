@@ -30,9 +30,11 @@ const SECOND_ROUND: usize = 2;
 /// Call this once, on the thread that starts MPI.
 pub fn watch() {
     PROCESS.store(process::id(), Relaxed);
+    let mut key = 0;
     // The destructor of a `thread_local!` would not do: for the main thread it runs in `exit`, not in `pthread_exit`.
-    // SAFETY: the library is never unloaded, so the destructor stays. No other thread uses `KEY` yet.
-    if unsafe { libc::pthread_key_create(KEY.as_ptr(), Some(thread_ends)) } == 0 {
+    // SAFETY: the library is never unloaded, so the destructor stays.
+    if unsafe { libc::pthread_key_create(&mut key, Some(thread_ends)) } == 0 {
+        KEY.store(key, Relaxed);
         set_key(FIRST_ROUND);
     }
 }

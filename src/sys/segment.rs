@@ -123,7 +123,8 @@ impl Mapping {
 
     /// The `count` values that start `offset` bytes in.
     pub fn view<T: Shared>(&self, offset: usize, count: usize) -> &[T] {
-        assert!(offset.is_multiple_of(align_of::<T>()) && offset + count * size_of::<T>() <= self.len);
+        assert!(offset <= self.len && count.saturating_mul(size_of::<T>()) <= self.len - offset);
+        assert!(offset.is_multiple_of(align_of::<T>()));
         // SAFETY: the range is mapped and aligned, and `Shared` makes any contents valid.
         unsafe { std::slice::from_raw_parts(self.address().add(offset).cast(), count) }
     }
