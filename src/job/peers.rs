@@ -105,6 +105,14 @@ impl Peers {
         self.any_failed.load(Acquire)
     }
 
+    /// The cause of a failure among the processes that are `wanted`, if there has been one.
+    #[inline]
+    pub fn health_of_all(&self, wanted: impl Fn(Process) -> bool) -> Result<()> {
+        let cause = |entry: &Entry| entry.failure.get().filter(|_| wanted(entry.process)).cloned();
+        let failure = || self.entries.iter().find_map(|(_, entry)| cause(entry));
+        self.any_failed().then(failure).flatten().map_or(Ok(()), Err)
+    }
+
     /// The cause of the peer's failure, if it has failed.
     #[inline]
     pub fn health(&self, peer: Peer) -> Result<()> {

@@ -12,6 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::base::settings::{self, SingleCopy};
 use crate::datatype::{Buffer, Datatype, Layout};
 use crate::error;
+use crate::job::Route;
 use crate::node::RemoteBuffer;
 use crate::op::Builtin;
 use crate::request::Request;
@@ -22,6 +23,8 @@ use crate::worker::pool;
 const RDMA_FROM: usize = 4 << 10;
 /// From this size on, a copy by the kernel is faster than waking a local target's progress thread.
 const SINGLE_COPY_FROM: usize = 32 << 10;
+/// A direct accumulate releases the gate's lock after so many bytes, so that others get a turn.
+const BYTES_PER_TURN: usize = 32 << 10;
 
 /// The target's side of an access, as the program gives it.
 #[derive(Clone, Copy)]
@@ -110,11 +113,12 @@ impl Window {
         match self.locate(target, &Layout::run(result.len()))? {
             Location::Direct(bytes, index) => {
                 self.note_stores();
-                atomic::compare_and_swap(&self.state.region.entrance(index), &bytes, values, result);
+                let region = &self.state.region;
+                let swap = || atomic::try_compare_and_swap(&region.gate(index), &bytes, values, result);
+                region.retry_at_gate(pool().peers(), swap)
             }
             Location::Remote(rank, offset) => self.remote(rank).compare_and_swap(offset, values, result),
         }
-        Ok(())
     }
 
     /// Checks and starts any access. An action ignores the buffer that it does not need.
@@ -146,24 +150,21 @@ impl Window {
 
     #[inline(always)]
     fn start_transfer<T: Tracking>(&self, target: TargetBuffer, layout: &Layout, transfer: &Transfer) -> Result<T> {
-        let Transfer { action, len, .. } = *transfer;
         let (rank, offset) = match self.locate(target, layout)? {
             Location::Remote(rank, offset) => (rank, offset),
             Location::Direct(bytes, index) => {
-                self.access_directly(&bytes, index, transfer);
+                self.access_directly(&bytes, index, transfer)?;
                 return Ok(T::done());
             }
         };
-        if len >= RDMA_FROM
+        if transfer.len >= RDMA_FROM
             && layout.is_run()
             && let Some(tracking) =
-                self.copy_without_frames(rank, offset.wrapping_add(layout.span().start) as usize, transfer)
+                self.copy_without_frames(rank, offset.wrapping_add(layout.span().start) as usize, transfer)?
         {
             return Ok(tracking);
         }
-        let (request, promise) = (T::WANTED && action.is_answered()).then(Request::promise).unzip();
-        self.remote(rank).access(offset, layout, transfer, promise);
-        Ok(request.map_or_else(T::done, T::of))
+        Ok(self.remote(rank).access(offset, layout, transfer, T::WANTED)?.map_or_else(T::done, T::of))
     }
 
     /// A get-accumulate whose operand is shorter than its target: reads it all, then updates the start and reads that.
@@ -218,47 +219,64 @@ impl Window {
     }
 
     #[inline(never)]
-    fn access_directly(&self, bytes: &Buffer, index: usize, &Transfer { action, len, operand, result }: &Transfer) {
+    fn access_directly(&self, bytes: &Buffer, index: usize, transfer: &Transfer) -> Result<()> {
+        let Transfer { action, len, operand, result } = *transfer;
         self.note_stores();
         match action {
             Action::Accumulate(update) | Action::GetAccumulate(update) => {
-                let (entrance, result) = (self.state.region.entrance(index), action.is_answered().then_some(result));
-                update.apply(&entrance, &bytes.slice(0, len), operand, result);
+                let (region, unit) = (&self.state.region, update.unit());
+                let turn = if len <= BYTES_PER_TURN { len } else { BYTES_PER_TURN - BYTES_PER_TURN % unit };
+                let mut offset = 0;
+                while offset < len {
+                    let part = |buffer: &Buffer| buffer.slice(offset, turn.min(len - offset));
+                    let operand = if action.has_operand() { part(operand) } else { Buffer::empty() };
+                    let (bytes, result) = (part(bytes), action.is_answered().then(|| part(result)));
+                    let apply = || update.try_apply(&region.gate(index), &bytes, &operand, result.as_ref());
+                    region.retry_at_gate(pool().peers(), apply)?;
+                    offset += turn;
+                }
             }
             Action::Put => bytes.copy_from(operand),
             _ => result.copy_from(bytes),
         }
+        Ok(())
     }
 
     /// Makes a contiguous put or get by RDMA or by a single copy. `None` if frames are faster, or the only way.
     #[inline(never)]
-    fn copy_without_frames<T: Tracking>(&self, rank: usize, offset: usize, transfer: &Transfer) -> Option<T> {
-        let direction = match transfer.action {
-            Action::Put => Direction::Write,
-            Action::Get => Direction::Read,
-            _ => return None,
-        };
-        let (node, remote) = (pool().node(), self.remote(rank));
-        transfer.local().contiguous().filter(|_| !remote.dynamic)?;
-        let Some(index) = self.local_index(rank) else {
-            let target = remote.rdma_memory()?;
-            let (request, promise) = T::WANTED.then(Request::promise).unzip();
-            remote.start_rdma(target, offset, transfer, promise);
-            return Some(request.map_or_else(T::done, T::of));
-        };
+    fn copy_without_frames<T: Tracking>(&self, rank: usize, offset: usize, transfer: &Transfer) -> Result<Option<T>> {
+        let remote = self.remote(rank);
+        if !matches!(transfer.action, Action::Put | Action::Get)
+            || transfer.local().contiguous().is_none()
+            || remote.dynamic
+        {
+            return Ok(None);
+        }
+        if let Some(index) = self.local_index(rank) {
+            // The id of a process that has died may be another's by now.
+            pool().peers().health(remote.peer)?;
+            return Ok(self.single_copy(index, offset, transfer).then(T::done));
+        }
+        let Some(memory) = remote.rdma_memory()? else { return Ok(None) };
+        Ok(Some(remote.start_rdma(memory, offset, transfer, T::WANTED)?.map_or_else(T::done, T::of)))
+    }
+
+    /// Has the kernel make a put or a get to the rank of local index `index`, if that pays. Returns whether it did.
+    fn single_copy(&self, index: usize, offset: usize, transfer: &Transfer) -> bool {
+        let (node, peer) = (pool().node(), self.remote(self.locals[index].rank).peer);
+        let Route::Local(local_rank) = pool().peers().route(peer) else { return false };
+        let direction = if transfer.action == Action::Put { Direction::Write } else { Direction::Read };
         // Frames are faster while a local target polls on a core of its own, because both sides then copy at once.
-        let local_rank = node.local_rank_of(self.comm.peers().process(rank))?;
         let always =
             || node.cores.oversubscribed() || settings::get().is_ok_and(|all| all.single_copy == SingleCopy::Always);
         let address = self.state.region.block(index).address.load(Relaxed).wrapping_add(offset as u64);
         // SAFETY: the target has published its window's address, and the caller has checked the access against its size. The
         // target keeps that memory until `MPI_Win_free`, which waits for this process.
         let target = unsafe { RemoteBuffer::new(local_rank, address) };
-        let copied = transfer.len >= SINGLE_COPY_FROM
+        transfer.len >= SINGLE_COPY_FROM
             && node.single_copy.reaches(local_rank)
-            && (always() || !remote::is_polling(remote.peer))
-            && node.single_copy.copy(direction, transfer.local(), target, 0..transfer.len);
-        copied.then(T::done)
+            && (always() || !remote::is_polling(peer))
+            && node.single_copy.copy(direction, transfer.local(), target, 0..transfer.len)
     }
 }
 

@@ -1,103 +1,22 @@
 //! Accumulates, atomic for each element.
 //!
-//! While a target's gate is open, everybody updates its memory with the processor's atomics. An update that those
-//! cannot make, or not fast (a long one, a scattered one, wide or misaligned elements), closes the gate, waits for the
-//! atomics under way, and uses plain vector loops under the gate's lock. So does everybody else, until a run of small
-//! updates opens it again. One mechanism is in force at a time, whichever process or thread makes the update.
+//! A small update of aligned words uses the processor's atomics if the target's gate is open. Any other (a long one, a
+//! scattered one, wide or misaligned elements) is a plain vector loop under the gate's lock. Nothing here waits: a
+//! function that finds the gate busy returns `None`, and has changed nothing.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, compiler_fence};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+use super::gate::{GateHandle, InFlight};
 use super::memory::{load, store};
 use crate::base::error::Result;
 use crate::datatype::{Buffer, Kind, Predefined, Span};
 use crate::op::{Builtin, Reduction};
-use crate::sys::membarrier;
-use crate::sys::spin::spin_until;
 
 /// The bytes of the widest type that can be compared and swapped.
 pub const WIDEST_INTEGER: usize = 16;
 /// Up to this many elements are updated by atomics.
-const FEW: usize = 8;
-/// So many small updates in a row open a closed gate. Closing it again costs about a hundred of them.
-const CALM: u32 = 1024;
-/// The bytes that are updated before others get a turn at the gate's lock.
-const TURN: usize = 32 << 10;
-
-/// All zeroes is an open gate.
-#[derive(Default)]
-#[repr(C)]
-pub struct Gate {
-    /// How many more small updates it takes to open the gate. Changes only under the lock.
-    closed: AtomicU32,
-    locked: AtomicU32,
-}
-
-/// Counts the atomics that some threads of one process have under way, at any gate of the window.
-#[derive(Default)]
-#[repr(C)]
-pub struct Presence(AtomicU32);
-
-/// The way to one target's gate.
-pub struct Entrance<'a, I> {
-    pub gate: &'a Gate,
-    pub presence: &'a Presence,
-    /// Whether other threads may use `presence` at the same time.
-    pub concurrent: bool,
-    /// Whether a closer fences on behalf of all others, so that a plain store announces them.
-    pub membarrier: bool,
-    /// Every presence that may be at this gate.
-    pub everyone: I,
-}
-
-struct Inside<'a> {
-    presence: &'a Presence,
-    concurrent: bool,
-}
-
-impl Drop for Inside<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if self.concurrent {
-            self.presence.0.fetch_sub(1, Release);
-        } else {
-            self.presence.0.store(0, Release);
-        }
-    }
-}
-
-impl<'a, I: Iterator<Item = &'a Presence> + Clone> Entrance<'a, I> {
-    /// Lets us make atomics while the result lives. We announce ourselves and then look; a closer does the converse.
-    #[inline(always)]
-    fn enter(&self) -> Option<Inside<'a>> {
-        if self.membarrier && !self.concurrent {
-            self.presence.0.store(1, Relaxed);
-            compiler_fence(SeqCst);
-        } else {
-            self.presence.0.fetch_add(1, SeqCst);
-        }
-        let inside = Inside { presence: self.presence, concurrent: self.concurrent };
-        if self.gate.closed.load(SeqCst) == 0 { Some(inside) } else { None }
-    }
-
-    fn exclusively<T>(&self, small: bool, work: impl FnOnce() -> T) -> T {
-        let Gate { closed, locked } = self.gate;
-        spin_until(|| (locked.load(Relaxed) == 0 && locked.swap(1, Acquire) == 0).then_some(()));
-        let mut left = closed.load(Relaxed);
-        if left == 0 {
-            closed.store(CALM, SeqCst);
-            if self.membarrier {
-                membarrier::fence_processes();
-            }
-            self.everyone.clone().for_each(|presence| spin_until(|| (presence.0.load(SeqCst) == 0).then_some(())));
-            left = CALM;
-        }
-        let outcome = work();
-        closed.store(if small { left - 1 } else { CALM }, Release);
-        locked.store(0, Release);
-        outcome
-    }
-}
+const MAX_ATOMICS: usize = 8;
 
 /// An operator, and a type for which it is defined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,7 +44,7 @@ macro_rules! with_word {
 /// The address of `target`, if it is contiguous, aligned for words of `size` bytes, and no longer than a few of them.
 #[inline(always)]
 fn words(target: &Buffer, size: usize) -> Option<*mut u8> {
-    let fits = matches!(size, 1 | 2 | 4 | 8) && target.len() <= FEW * size;
+    let fits = matches!(size, 1 | 2 | 4 | 8) && target.len() <= MAX_ATOMICS * size;
     target.contiguous().filter(|address| fits && address.addr() & (size - 1) == 0)
 }
 
@@ -169,37 +88,38 @@ impl Update {
     /// Updates all of `target`, which is whole elements, and gives `former` the values from before. The other buffers
     /// may be longer, and `MPI_NO_OP` ignores `operand`.
     #[inline(always)]
-    pub fn apply<'a>(
+    pub fn try_apply<'a>(
         self,
-        entrance: &Entrance<'a, impl Iterator<Item = &'a Presence> + Clone>,
+        gate: &GateHandle<'a, impl Iterator<Item = &'a InFlight> + Clone>,
         target: &Buffer,
         operand: &Buffer,
         former: Option<&Buffer>,
-    ) {
+    ) -> Option<()> {
         let (unit, words) = (self.unit(), words(target, self.unit()));
         let words = words.filter(|_| target.len() & (unit - 1) == 0);
         if let Some(address) = words
-            && let Some(_inside) = entrance.enter()
+            && let Some(_guard) = gate.try_atomics()
         {
             for offset in (0..target.len()).step_by(unit) {
                 // SAFETY: the target is whole, aligned words of this size.
                 unsafe { self.by_atomic::<false>(address, offset, unit, operand, former) };
             }
+            Some(())
         } else {
-            self.by_vectors(entrance, words.is_some(), target, operand, former);
+            self.by_vectors(gate, words.is_some(), target, operand, former)
         }
     }
 
-    /// [`apply`](Self::apply) for one element and a [`simple`](Self::simple) update, unless that needs the gate's lock.
+    /// [`try_apply`](Self::try_apply) for one element and a [`simple`](Self::simple) update, unless that needs the gate's lock.
     #[inline(always)]
     pub fn apply_to_word<'a>(
         self,
-        entrance: &Entrance<'a, impl Iterator<Item = &'a Presence> + Clone>,
+        gate: &GateHandle<'a, impl Iterator<Item = &'a InFlight> + Clone>,
         target: &Buffer,
         operand: &Buffer,
         former: Option<&Buffer>,
     ) -> Option<()> {
-        let (address, _inside) = (words(target, target.len())?, entrance.enter()?);
+        let (address, _guard) = (words(target, target.len())?, gate.try_atomics()?);
         // SAFETY: the target is one aligned word of this size.
         unsafe { self.by_atomic::<true>(address, 0, target.len(), operand, former) };
         Some(())
@@ -209,16 +129,16 @@ impl Update {
     #[inline(always)]
     pub fn exchange_word<'a>(
         self,
-        entrance: &Entrance<'a, impl Iterator<Item = &'a Presence> + Clone>,
+        gate: &GateHandle<'a, impl Iterator<Item = &'a InFlight> + Clone>,
         target: Span,
         bytes: &mut [u8],
     ) -> Option<()> {
         // SAFETY: the slice outlives the buffer, and is not used meanwhile.
         let bytes = unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) };
-        self.apply_to_word(entrance, &target.into(), &bytes, Some(&bytes))
+        self.apply_to_word(gate, &target.into(), &bytes, Some(&bytes))
     }
 
-    /// Updates one word of a target with an atomic, from inside the gate.
+    /// Updates one word of a target with an atomic, while the gate allows atomics.
     ///
     /// # Safety
     /// `size` is 1, 2, 4 or 8, and so many bytes at `address + offset` are valid and aligned.
@@ -261,59 +181,56 @@ impl Update {
     #[inline(never)]
     fn by_vectors<'a>(
         self,
-        entrance: &Entrance<'a, impl Iterator<Item = &'a Presence> + Clone>,
+        gate: &GateHandle<'a, impl Iterator<Item = &'a InFlight> + Clone>,
         small: bool,
         target: &Buffer,
         operand: &Buffer,
         former: Option<&Buffer>,
-    ) {
-        let (reduction, turn) = (self.reduction(), TURN - TURN % self.unit());
-        for offset in (0..target.len()).step_by(turn) {
-            let part = |buffer: &Buffer| buffer.slice(offset, turn.min(target.len() - offset));
-            let (target, former, operand) =
-                (part(target), former.map(part), (self.op != Builtin::NoOp).then(|| part(operand)));
-            entrance.exclusively(small, || {
-                former.inspect(|former| former.copy_from(&target));
-                let _only_user_operators_fail = operand.map(|operand| reduction.apply(&operand, &target));
-            });
-        }
+    ) -> Option<()> {
+        let operand = (self.op != Builtin::NoOp).then(|| operand.slice(0, target.len()));
+        let reduction = self.reduction();
+        gate.try_exclusive(small, || {
+            former.inspect(|former| former.copy_from(target));
+            let _only_user_operators_fail = operand.map(|operand| reduction.apply(&operand, target));
+        })
     }
 }
 
 /// Sets `target`, which is one integer, to `new` if it equals `expected`, and gives `former` its value from before.
-pub fn compare_and_swap<'a>(
-    entrance: &Entrance<'a, impl Iterator<Item = &'a Presence> + Clone>,
+pub fn try_compare_and_swap<'a>(
+    gate: &GateHandle<'a, impl Iterator<Item = &'a InFlight> + Clone>,
     target: &Buffer,
     [new, expected]: [&Buffer; 2],
     former: &Buffer,
-) {
-    if swap_word(entrance, target, [new, expected], former).is_some() {
-        return;
+) -> Option<()> {
+    if swap_word(gate, target, [new, expected], former).is_some() {
+        return Some(());
     }
     let integer = |buffer: &Buffer| {
         let mut bytes = [0; WIDEST_INTEGER];
         buffer.read(0, &mut bytes[..target.len()]);
         bytes
     };
-    let old = entrance.exclusively(words(target, target.len()).is_some(), || {
+    let old = gate.try_exclusive(words(target, target.len()).is_some(), || {
         let old = integer(target);
         if old == integer(expected) {
             target.copy_from(new);
         }
         old
-    });
+    })?;
     former.write(0, &old[..target.len()]);
+    Some(())
 }
 
-/// [`compare_and_swap`], unless that needs the gate's lock.
+/// [`try_compare_and_swap`], unless that needs the gate's lock.
 #[inline(always)]
 pub fn swap_word<'a>(
-    entrance: &Entrance<'a, impl Iterator<Item = &'a Presence> + Clone>,
+    gate: &GateHandle<'a, impl Iterator<Item = &'a InFlight> + Clone>,
     target: &Buffer,
     [new, expected]: [&Buffer; 2],
     former: &Buffer,
 ) -> Option<()> {
-    let (address, _inside) = (words(target, target.len())?, entrance.enter()?);
+    let (address, _guard) = (words(target, target.len())?, gate.try_atomics()?);
     with_word!(target.len(), |Atomic, Word| {
         let (new, expected) = (Word::from_ne_bytes(load(new, 0)), Word::from_ne_bytes(load(expected, 0)));
         // SAFETY: the word is aligned and is the target, which all accumulates now access atomically.
@@ -326,43 +243,44 @@ pub fn swap_word<'a>(
 
 #[cfg(test)]
 mod tests {
+    use super::super::gate::{Gate, REOPEN_AFTER};
     use super::*;
+    use crate::sys::membarrier;
+    use crate::sys::spin::spin_until;
 
-    /// Threads that add by atomics, by compare-and-swap and by vectors lose no update while the gate swings.
+    /// Threads that add by atomics, by compare-and-swap and by vectors lose no update while the gate closes and opens.
     #[test]
     fn the_mechanisms_exclude_each_other() {
         const ROUNDS: u64 = 20_000;
-        const CELLS: usize = 4 * FEW;
+        const CELLS: usize = 4 * MAX_ATOMICS;
         let membarrier = membarrier::register();
-        let (gate, presences) = (Gate::default(), <[Presence; 3]>::default());
+        let (gate, counts) = (Gate::about_to_open(), <[InFlight; 3]>::default());
         let (target, ones) = (Buffer::scratch(8 * CELLS).unwrap(), Buffer::from_vec(1u64.to_ne_bytes().repeat(CELLS)));
         target.write(0, &[0; 8 * CELLS]);
-        let entrance = |who| Entrance {
-            gate: &gate,
-            presence: &presences[who],
-            concurrent: false,
-            membarrier,
-            everyone: presences.iter(),
-        };
+        let handle =
+            |who| GateHandle { gate: &gate, own: &counts[who], concurrent: false, membarrier, all: counts.iter() };
         let (sum, first) = (Update::new(Builtin::Sum, Predefined::Uint64).unwrap(), target.slice(0, 8));
         let integer = |value: u64| Buffer::from_vec(value.to_ne_bytes().into());
+        let add = |who, target: &Buffer| spin_until(|| sum.try_apply(&handle(who), target, &ones, None));
         std::thread::scope(|scope| {
-            scope.spawn(|| (0..ROUNDS).for_each(|_| sum.apply(&entrance(0), &first, &ones, None)));
+            scope.spawn(|| (0..ROUNDS).for_each(|_| add(0, &first)));
             scope.spawn(|| {
                 let (mut added, mut seen, former) = (0, 0, integer(0));
                 while added < ROUNDS {
-                    compare_and_swap(&entrance(1), &first, [&integer(seen + 1), &integer(seen)], &former);
+                    spin_until(|| {
+                        try_compare_and_swap(&handle(1), &first, [&integer(seen + 1), &integer(seen)], &former)
+                    });
                     let found = crate::coll::to_words(&former.to_vec()).sum();
                     (added, seen) = (added + u64::from(found == seen), found);
                 }
             });
             for round in 0..ROUNDS {
-                sum.apply(&entrance(2), if round % 1000 == 0 { &target } else { &first }, &ones, None);
+                add(2, if round % 1000 == 0 { &target } else { &first });
             }
         });
         let cells: Vec<u64> = crate::coll::to_words(&target.to_vec()).collect();
         assert_eq!((cells[0], &cells[1..]), (3 * ROUNDS, &[ROUNDS / 1000; CELLS - 1][..]));
-        (0..CALM).for_each(|_| sum.apply(&entrance(0), &first, &ones, None));
-        assert_eq!(gate.closed.load(Relaxed), 0);
+        (0..REOPEN_AFTER).for_each(|_| add(0, &first));
+        assert!(handle(0).try_atomics().is_some());
     }
 }

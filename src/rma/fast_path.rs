@@ -57,8 +57,8 @@ impl Window {
         element: Predefined,
     ) -> Option<()> {
         let (update, (bytes, index)) = (Update::simple(op, element)?, self.local_bytes(address, origin.size())?);
-        let (entrance, result) = (self.state.region.entrance(index), result.map(Buffer::from));
-        update.apply_to_word(&entrance, &bytes.into(), &origin.into(), result.as_ref())
+        let (gate, result) = (self.state.region.gate(index), result.map(Buffer::from));
+        update.apply_to_word(&gate, &bytes.into(), &origin.into(), result.as_ref())
     }
 
     /// Sends a small access in one frame to a local rank whose memory this process cannot address. The spans are
@@ -92,7 +92,7 @@ impl Window {
     pub fn try_compare_and_swap(&self, [new, expected, result]: [Span; 3], address: TargetAddress) -> Option<()> {
         let (bytes, index) = self.local_bytes(address, result.size())?;
         atomic::swap_word(
-            &self.state.region.entrance(index),
+            &self.state.region.gate(index),
             &bytes.into(),
             [&new.into(), &expected.into()],
             &result.into(),

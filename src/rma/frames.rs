@@ -61,6 +61,14 @@ pub enum Space {
     },
 }
 
+/// Why a target did not make an access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    OutOfRange,
+    /// The gate is busy, and a process that may have left it so has failed.
+    Failure,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Frame {
     /// Of no more bytes than a frame can carry.
@@ -108,6 +116,7 @@ pub enum Frame {
         window: u64,
         offset: isize,
         answered: bool,
+        cause: Refusal,
     },
     Granted {
         window: u64,
@@ -170,7 +179,9 @@ impl Frame {
             Frame::Unlock { window } => (kind::UNLOCK, [window, 0, 0]),
             Frame::Released { window } => (kind::RELEASED, [window, 0, 0]),
             Frame::Answer => (kind::ANSWER, [0; 3]),
-            Frame::Refused { window, offset, answered } => (kind::REFUSED, [window, offset as u64, answered.into()]),
+            Frame::Refused { window, offset, answered, cause } => {
+                (kind::REFUSED, [window, offset as u64, u64::from(answered) | (cause as u64) << 1])
+            }
             Frame::Granted { window } => (kind::GRANTED, [window, 0, 0]),
             Frame::Pong { server } => (kind::PONG, [0, 0, (server == Server::ProgressThread).into()]),
         };
@@ -208,7 +219,10 @@ impl Frame {
             kind::UNLOCK => Frame::Unlock { window },
             kind::RELEASED => Frame::Released { window },
             kind::ANSWER => Frame::Answer,
-            kind::REFUSED => Frame::Refused { window, offset, answered: detail != 0 },
+            kind::REFUSED => {
+                let cause = if detail >> 1 == 0 { Refusal::OutOfRange } else { Refusal::Failure };
+                Frame::Refused { window, offset, answered: detail & 1 != 0, cause }
+            }
             kind::GRANTED => Frame::Granted { window },
             kind::PONG => Frame::Pong { server },
             _ => return None,

@@ -1,10 +1,13 @@
 //! One-sided communication.
 //!
 //! The ranks of a window that are on one node share a `region` of memory. It holds a ticket `lock` for each of them,
-//! the gate that keeps accumulates `atomic`, and the window's memory itself if the library allocated it. An origin
+//! the `gate` that keeps accumulates `atomic`, and the window's memory itself if the library allocated it. An origin
 //! accesses directly whatever it can address. Everything else travels as `frames` from the `origin` to the default
 //! worker of the `target`, or by the network's `rdma`. Any thread of the target that waits runs that worker's
 //! `service`. If none does, the origin wakes the target's progress thread.
+//!
+//! A wait for a peer ends with that peer's error once it has failed. Nobody knows which rank holds a lock or a gate, so a
+//! wait for one ends once any rank that might has failed.
 //!
 //! A *local index* is a rank's position among the window's ranks on its node.
 
@@ -17,6 +20,7 @@ mod epoch;
 #[expect(unsafe_code, reason = "borrows a local rank's memory")]
 mod fast_path;
 mod frames;
+mod gate;
 mod hints;
 mod lock;
 #[expect(unsafe_code, reason = "turns the addresses of attached memory back into buffers")]
@@ -33,6 +37,8 @@ mod synchronize;
 mod target;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod wait_tests;
 #[expect(unsafe_code, reason = "lends a local rank's memory without counting references")]
 mod window;
 

@@ -11,10 +11,9 @@ use crate::base::collections::{HashMap, HashSet};
 use crate::datatype::{Buffer, Span};
 use crate::job::{Peer, Peers, Route};
 use crate::node::Node;
-use crate::request::Promise;
+use crate::request::{Promise, Request};
 use crate::sys::clock;
-use crate::transport::Router;
-use crate::transport::{Activity, Body, Header, INLINE};
+use crate::transport::{Activity, Body, Header, INLINE, Router};
 use crate::worker::Server;
 
 /// How long to wait for an answer before waking the progress thread. It is about what the wake-up costs.
@@ -33,11 +32,24 @@ pub fn wake_progress_thread(node: &Node, peers: &Peers, peer: Peer) {
     }
 }
 
+/// The promise of a request, and the window whose error handler gets its error.
+pub struct WindowPromise {
+    pub promise: Promise,
+    pub window: u64,
+}
+
+impl WindowPromise {
+    pub fn new(window: u64) -> (Request, WindowPromise) {
+        let (request, promise) = Request::promise();
+        (request, WindowPromise { promise, window })
+    }
+}
+
 /// An answer that is still to come: where its bytes go, and which request it completes.
 #[derive(Default)]
 pub struct Expected {
     pub into: Buffer,
-    pub promise: Option<Promise>,
+    pub promise: Option<WindowPromise>,
     /// Whether a later frame of the same access carries the promise, and so reports any error.
     pub covered: bool,
 }
@@ -220,8 +232,8 @@ impl Origin {
 
     /// The targets for which a flush may have something to do.
     pub fn incomplete(&mut self) -> &[Peer] {
-        self.incomplete.retain(|process| {
-            let link = self.links.entry(*process).or_default();
+        self.incomplete.retain(|peer| {
+            let link = self.links.entry(*peer).or_default();
             link.listed = link.blocked > 0 || link.done < link.sent;
             link.listed
         });
@@ -244,6 +256,12 @@ impl Origin {
         Some(expected)
     }
 
+    /// Forgets the frames to a peer that has failed, so that no late answer reaches a buffer. Returns their promises.
+    pub fn forget(&mut self, peer: Peer) -> impl Iterator<Item = WindowPromise> + use<> {
+        self.incomplete.retain(|&other| other != peer);
+        self.links.remove(&peer).into_iter().flat_map(|link| link.expected).filter_map(|(_, expected)| expected.promise)
+    }
+
     /// Wakes the progress threads of the targets that are overdue. Returns `Stalled` while a timer is running.
     #[inline]
     pub fn wake_overdue(&mut self, node: &Node, peers: &Peers) -> Activity {
@@ -258,8 +276,8 @@ impl Origin {
             (if node.cores.oversubscribed() { WAKE_DELAY_IF_OVERSUBSCRIBED } else { WAKE_DELAY }, None);
         self.has_timers = false;
         self.incomplete();
-        for process in &self.incomplete {
-            let link = self.links.entry(*process).or_default();
+        for peer in &self.incomplete {
+            let link = self.links.entry(*peer).or_default();
             // No doorbell tells us when there is room again.
             self.has_timers |= link.blocked > 0;
             if link.timer == WakeTimer::Fired || link.expected.is_empty() && link.blocked == 0 {
@@ -269,7 +287,7 @@ impl Origin {
             let since = if let WakeTimer::Running(since) = link.timer { since } else { now };
             if now - since >= delay {
                 link.timer = WakeTimer::Fired;
-                wake_progress_thread(node, peers, *process);
+                wake_progress_thread(node, peers, *peer);
             } else {
                 (link.timer, self.has_timers) = (WakeTimer::Running(since), true);
             }
@@ -285,8 +303,9 @@ impl Origin {
     }
 
     pub fn note_pong(&mut self, from: Peer, server: Server) {
-        let link = self.links.entry(from).or_default();
-        (link.pinged, link.is_computing) = (false, server == Server::ProgressThread);
+        if let Some(link) = self.links.get_mut(&from) {
+            (link.pinged, link.is_computing) = (false, server == Server::ProgressThread);
+        }
     }
 
     /// Whether the program of `to` itself has answered the last ping.

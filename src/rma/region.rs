@@ -9,13 +9,14 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crossbeam_utils::CachePadded;
 
-use super::atomic::{Entrance, Gate, Presence};
+use super::gate::{Gate, GateHandle, InFlight};
 use super::lock::TicketLock;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
-use crate::job::Process;
+use crate::job::{Peers, Process};
 use crate::node::Node;
 use crate::sys::segment::{Mapping, Shared, page_size};
+use crate::sys::spin::spin_until;
 use crate::sys::threads::threaded;
 
 /// One rank's synchronization state. Different processes write its parts, so those have separate cache lines.
@@ -24,7 +25,7 @@ pub struct ControlBlock {
     pub lock: CachePadded<TicketLock>,
     gate: CachePadded<Gate>,
     /// The first is for the program's threads, and the second for the default worker.
-    presences: CachePadded<[Presence; 2]>,
+    in_flight: CachePadded<[InFlight; 2]>,
     /// How many of the rank's threads wait for a lock of this window on the node.
     pub waiters: AtomicU32,
     /// How many processes of other nodes wait for this rank's lock.
@@ -44,6 +45,8 @@ pub struct SharedRegion {
     /// They lie in `mapping`, so they are only lent out for a borrow of `self`.
     blocks: &'static [ControlBlock],
     own: &'static ControlBlock,
+    /// Those of the ranks that use the same gates as this one: all if the region holds their memory, else just its own.
+    gate_users: &'static [ControlBlock],
     /// By local index.
     processes: Box<[Process]>,
     node: &'static Node,
@@ -76,6 +79,7 @@ impl SharedRegion {
         Ok(SharedRegion {
             blocks,
             own: &blocks[index],
+            gate_users: if len > Self::header_size(blocks.len()) { blocks } else { &blocks[index..=index] },
             processes,
             node,
             membarrier: node.doorbells.uses_membarrier(),
@@ -100,27 +104,38 @@ impl SharedRegion {
         unsafe { Buffer::with_owner(self.mapping.address().add(range.start), range.len(), self.mapping.clone()) }
     }
 
-    /// How the program's threads reach the gate of the rank at `index`.
+    /// The gate of local index `index`, for the program's threads.
     #[inline(always)]
-    pub fn entrance(&self, index: usize) -> Entrance<'_, impl Iterator<Item = &Presence> + Clone> {
-        self.way(&self.blocks[index], &self.own.presences[0], threaded())
+    pub fn gate(&self, index: usize) -> GateHandle<'_, impl Iterator<Item = &InFlight> + Clone> {
+        self.gate_handle(&self.blocks[index], &self.own.in_flight[0], threaded())
     }
 
-    /// How the default worker, under its lock, reaches this rank's gate.
+    /// This rank's gate, for the default worker under its lock.
     #[inline(always)]
-    pub fn service_entrance(&self) -> Entrance<'_, impl Iterator<Item = &Presence> + Clone> {
-        self.way(self.own, &self.own.presences[1], false)
+    pub fn service_gate(&self) -> GateHandle<'_, impl Iterator<Item = &InFlight> + Clone> {
+        self.gate_handle(self.own, &self.own.in_flight[1], false)
     }
 
     #[inline(always)]
-    fn way<'a>(
+    fn gate_handle<'a>(
         &'a self,
         block: &'a ControlBlock,
-        presence: &'a Presence,
+        own: &'a InFlight,
         concurrent: bool,
-    ) -> Entrance<'a, impl Iterator<Item = &'a Presence> + Clone> {
-        let everyone = self.blocks.iter().flat_map(|block| block.presences.iter());
-        Entrance { gate: &block.gate, presence, concurrent, membarrier: self.membarrier, everyone }
+    ) -> GateHandle<'a, impl Iterator<Item = &'a InFlight> + Clone> {
+        let all = self.gate_users.iter().flat_map(|block| block.in_flight.iter());
+        GateHandle { gate: &block.gate, own, concurrent, membarrier: self.membarrier, all }
+    }
+
+    /// Fails once a process has failed that could keep a gate busy for ever.
+    pub fn gate_health(&self, peers: &Peers) -> Result<()> {
+        peers.health_of_all(|process| self.gate_users.len() > 1 && self.processes.contains(&process))
+    }
+
+    /// Repeats a try at a gate until it succeeds, or until waiting is hopeless. Not for the default worker.
+    #[inline(always)]
+    pub fn retry_at_gate(&self, peers: &Peers, attempt: impl Fn() -> Option<()>) -> Result<()> {
+        spin_until(|| attempt().map(Ok).or_else(|| self.gate_health(peers).err().map(Err)))
     }
 
     /// Wakes the ranks of this node that wait for a lock, after one was released.

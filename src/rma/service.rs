@@ -1,16 +1,23 @@
 //! The default worker's service: hands each frame to this process's part as an origin or as a target.
+//!
+//! It runs under the worker's lock and never waits. A frame that finds the gate busy stays in its queue, or in a copy if
+//! it came from the network, and all later frames stay behind it.
 
-use super::frames::Frame;
-use super::origin::{Expected, Origin};
+use std::collections::VecDeque;
+
+use super::frames::{Frame, Refusal};
+use super::origin::{Expected, Origin, WindowPromise};
 use super::rdma::Rdma;
 use super::state::not_attached;
 use super::target::{Data, Target};
+use crate::base::error::Result;
 use crate::datatype::Buffer;
+use crate::error;
 use crate::job::{Peer, Peers};
 use crate::launch::fatal::fatal;
 use crate::node::Node;
 use crate::request::Status;
-use crate::transport::{Activity, Body, Flow, Header, Payload, Router, Token};
+use crate::transport::{Activity, Body, Flow, Header, Payload, Router};
 use crate::worker::{self, Server};
 
 /// One poll goes on for at most so many replies.
@@ -22,33 +29,67 @@ pub struct Service {
     pub(super) origin: Origin,
     pub(super) target: Target,
     pub(super) rdma: Rdma,
+    /// Frames from the network, of which the first has found the gate busy.
+    deferred: VecDeque<(Peer, Header, Vec<u8>)>,
 }
 
 impl worker::Service for Service {
     fn progress(&mut self, router: &mut Router, server: Server) -> Activity {
-        self.poll(router, server).max(self.origin.wake_overdue(self.node, router.peers()))
+        let ended = if self.peers.any_failed() { self.fail_operations(router) } else { Activity::Idle };
+        self.poll(router, server).max(ended).max(self.origin.wake_overdue(self.node, router.peers()))
     }
 }
 
 impl Service {
     pub fn new(node: &'static Node, peers: &'static Peers) -> Self {
-        Service { node, peers, origin: Origin::default(), target: Target::default(), rdma: Rdma::default() }
+        let (origin, target, rdma, deferred) = Default::default();
+        Service { node, peers, origin, target, rdma, deferred }
+    }
+
+    /// The peer's error, if it has failed. Our frames to it have then been given up, and their buffers are free.
+    #[inline(always)]
+    pub(super) fn check(&mut self, peer: Peer) -> Result<()> {
+        if self.peers.any_failed() { self.check_after_failure(peer) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check_after_failure(&mut self, peer: Peer) -> Result<()> {
+        self.peers.health(peer).inspect_err(|cause| {
+            self.origin.forget(peer).for_each(|promise| self.complete(promise, Err(cause.clone())));
+        })
+    }
+
+    /// Ends the operations with all peers that have failed.
+    #[cold]
+    fn fail_operations(&mut self, router: &mut Router) -> Activity {
+        router.fail_transfers();
+        let targets = self.origin.incomplete().to_vec();
+        let failures = targets.into_iter().filter(|&peer| self.check(peer).is_err()).count();
+        if failures > 0 { Activity::Moved } else { Activity::Idle }
+    }
+
+    pub(super) fn complete(&self, WindowPromise { promise, window }: WindowPromise, result: Result<()>) {
+        let blame = |error| match self.target.state(window) {
+            Some(state) => state.meta.blame(error),
+            None => error,
+        };
+        promise.complete(result.map(|()| Status::EMPTY).map_err(blame));
     }
 
     /// Serves the frames that have come, and sends the replies that fit.
     pub(super) fn poll(&mut self, router: &mut Router, server: Server) -> Activity {
-        let (mut activity, peers) = (Activity::Idle, router.peers());
+        let mut activity = if self.deferred.is_empty() { Activity::Idle } else { self.serve_deferred(server) };
         for _ in 0..REPLIES_PER_POLL {
-            activity |= router.poll(|from, header, payload, _| {
-                let flow = self.serve(from, header, payload, server).unwrap_or_else(|| {
-                    fatal(format_args!(
-                        "{} sent a one-sided frame that makes no sense here: {header:?}",
-                        peers.process(from)
-                    ))
+            if self.deferred.is_empty() {
+                // The router counts a frame that is left in its queue as movement, so the handler's view comes first.
+                let mut handled = Activity::Idle;
+                let polled = router.poll(|from, header, payload, _| {
+                    let flow = self.receive(from, header, payload, server);
+                    handled |= if flow == Flow::Leave { Activity::Stalled } else { Activity::Moved };
+                    flow
                 });
-                // Nothing would wake the progress thread for frames that the network has already delivered.
-                if payload.may_stay() { flow } else { Flow::Continue }
-            });
+                activity |= if handled == Activity::Idle { polled } else { handled };
+            }
             if self.target.outbox.is_empty() {
                 break;
             }
@@ -58,11 +99,59 @@ impl Service {
             router.acknowledge();
         }
         if router.has_work() {
-            let promises = &mut self.rdma.promises;
-            activity |= router
-                .flush(|Token(key), result| promises.remove(key as usize).complete(result.map(|()| Status::EMPTY)));
+            activity |= router.flush(|token, result| {
+                let promise = self.rdma.take_promise(token);
+                self.complete(promise, result);
+            });
         }
         activity
+    }
+
+    /// Serves a frame that has just come, or keeps it for later.
+    #[inline(always)]
+    pub(super) fn receive(&mut self, from: Peer, header: Header, payload: Payload, server: Server) -> Flow {
+        let flow = match self.deferred.is_empty() {
+            true => self.serve(from, header, payload, server).unwrap_or_else(|| self.reject(from, header)),
+            false => Flow::Leave,
+        };
+        if payload.may_stay() {
+            return flow;
+        }
+        if flow == Flow::Leave {
+            let mut bytes = Vec::new();
+            payload.append_to(&mut bytes);
+            self.deferred.push_back((from, header, bytes));
+            // The program may leave the library before the gate is free.
+            if server == Server::Program {
+                self.node.doorbells.own_progress_thread().wake();
+            }
+        }
+        // Nothing would wake the progress thread for frames that the network has already delivered.
+        Flow::Continue
+    }
+
+    #[cold]
+    pub(super) fn serve_deferred(&mut self, server: Server) -> Activity {
+        let (mut deferred, mut activity) = (std::mem::take(&mut self.deferred), Activity::Stalled);
+        while let Some(&(from, header, ref bytes)) = deferred.front()
+            && self.serve(from, header, bytes[..].into(), server).unwrap_or_else(|| self.reject(from, header))
+                != Flow::Leave
+        {
+            deferred.pop_front();
+            activity = Activity::Moved;
+        }
+        self.deferred = deferred;
+        activity
+    }
+
+    /// A frame that makes no sense ends the job, unless it is a late one from a peer that we have given up.
+    #[cold]
+    fn reject(&self, from: Peer, header: Header) -> Flow {
+        if self.peers.health(from).is_ok() {
+            let sender = self.peers.process(from);
+            fatal(format_args!("{sender} sent a one-sided frame that makes no sense here: {header:?}"));
+        }
+        Flow::Continue
     }
 
     /// Handles one frame. Returns `None` if it is malformed, or names a window that does not exist. It pauses the poll
@@ -72,7 +161,9 @@ impl Service {
         let Service { origin, target, .. } = self;
         match Frame::decode(header)? {
             Frame::Access { action, space, offset, len } => {
-                target.access(from, (action, space, offset, len), payload)?;
+                if target.access(from, (action, space, offset, len), payload, self.peers)? == Flow::Leave {
+                    return Some(Flow::Leave);
+                }
             }
             Frame::Describe { serial } => target.describe(from, serial, payload),
             Frame::Select { serial, window, offset } => {
@@ -94,13 +185,19 @@ impl Service {
             Frame::Answer => {
                 let Expected { into, promise, .. } = origin.answered(from)?;
                 payload.unpack(&into, 0);
-                promise.into_iter().for_each(|promise| promise.complete(Status::EMPTY));
+                promise.into_iter().for_each(|WindowPromise { promise, .. }| promise.complete(Status::EMPTY));
                 return Some(if origin.awaits(from) { Flow::Continue } else { Flow::Pause });
             }
-            Frame::Refused { window, offset, answered } => {
-                let (state, error) = (target.state(window)?, not_attached(self.peers.process(from), offset));
+            Frame::Refused { window, offset, answered, cause } => {
+                let (state, sender) = (target.state(window)?, self.peers.process(from));
+                let error = match cause {
+                    Refusal::OutOfRange => not_attached(sender, offset),
+                    Refusal::Failure => {
+                        error!(ProcAborted, "{sender} cannot accumulate: a process on its node has failed")
+                    }
+                };
                 match if answered { origin.answered(from)? } else { Expected::default() } {
-                    Expected { promise: Some(promise), .. } => promise.complete(Err(state.meta.blame(error))),
+                    Expected { promise: Some(promise), .. } => self.complete(promise, Err(error)),
                     Expected { covered: true, .. } => {}
                     Expected { .. } => state.note_refusal(error),
                 }
@@ -108,7 +205,7 @@ impl Service {
             Frame::Granted { window } => origin.grant(window, from),
             Frame::Pong { server } => origin.note_pong(from, server),
         }
-        Some(if target.outbox.is_empty() { Flow::Continue } else { Flow::Pause })
+        Some(if self.target.outbox.is_empty() { Flow::Continue } else { Flow::Pause })
     }
 
     fn send_replies(&mut self, router: &mut Router, server: Server) {

@@ -2,6 +2,9 @@
 //!
 //! An access is made as soon as it is called, so the call that opens an epoch waits until the target is ready. A lock
 //! on this node is taken directly, whatever the kind of window. One on another node is taken by its owner's service.
+//!
+//! A call that closes an epoch takes all its steps even if one fails: the accesses to the other ranks complete, the locks
+//! are released, and the epoch ends.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -10,7 +13,7 @@ use std::sync::atomic::fence;
 use super::epoch::Held;
 use super::lock::LockKind;
 use super::origin::FlushKind;
-use super::remote;
+use super::remote::{self, first_error};
 use super::window::Window;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
@@ -81,18 +84,21 @@ impl Window {
             self.sync();
             return Ok(());
         }
-        let process = self.remote(rank).peer;
-        self.flush_rdma(|other| other == process);
-        remote::complete(process, kind);
+        let peer = self.remote(rank).peer;
+        let completed = self.flush_rdma(|other| other == peer).and(remote::complete(peer, kind));
         poll_now_and_then();
-        self.state.report_refusal()
+        completed.and(self.state.report_refusal())
     }
 
     #[inline]
-    fn flush_rdma(&self, wanted: impl Fn(Peer) -> bool) {
-        if self.locals.len() < self.comm.size() {
-            remote::flush_rdma(wanted);
-        }
+    fn flush_rdma(&self, wanted: impl Fn(Peer) -> bool) -> Result<()> {
+        if self.locals.len() < self.comm.size() { remote::flush_rdma(self.state.id, wanted) } else { Ok(()) }
+    }
+
+    /// Fails once any rank of the window has failed.
+    #[inline]
+    fn health(&self) -> Result<()> {
+        pool().peers().health_of_all(|process| self.group().contains(process))
     }
 
     fn includes(&self, peer: Peer) -> bool {
@@ -100,12 +106,14 @@ impl Window {
     }
 
     fn complete_everywhere(&self, kind: FlushKind) -> Result<()> {
+        let mut completed = Ok(());
         if self.uses_frames {
-            self.flush_rdma(|peer| self.includes(peer));
-            remote::complete_all(|peer| self.includes(peer), kind);
+            let wanted = |peer| self.includes(peer);
+            // The frames to a peer that failed earlier have been forgotten, so only its health shows their loss.
+            completed = self.flush_rdma(wanted).and(remote::complete_all(wanted, kind)).and(self.health());
         }
         self.sync();
-        self.state.report_refusal()
+        completed.and(self.state.report_refusal())
     }
 
     #[inline]
@@ -189,66 +197,81 @@ impl Window {
     pub fn lock(&self, rank: i32, held: Held) -> Result<()> {
         let rank = self.check_rank("rank", rank)?;
         self.epochs.lock(rank, held)?;
-        held.inspect(|&kind| self.acquire(rank, kind));
-        Ok(())
+        held.map_or(Ok(()), |kind| self.acquire(rank, kind)).or_else(|error| self.epochs.unlock(rank).and(Err(error)))
     }
 
     pub fn unlock(&self, rank: i32) -> Result<()> {
         let rank = self.check_rank("rank", rank)?;
         let held = self.epochs.held(rank)?;
-        if held.is_some() && self.local_index(rank).is_none() {
+        let index = self.local_index(rank);
+        let mut outcome = Ok(());
+        if held.is_some() && index.is_none() {
             let remote = self.remote(rank);
-            remote::flush_rdma(|process| process == remote.peer);
-            remote.unlock();
+            outcome = self.flush_rdma(|peer| peer == remote.peer).and(remote.unlock());
         }
-        let completed = self.complete_at(rank, FlushKind::Remote);
-        held.zip(self.local_index(rank)).inspect(|&(kind, index)| self.release(index, kind));
-        self.epochs.unlock(rank).and(completed)
+        outcome = outcome.and(self.complete_at(rank, FlushKind::Remote));
+        if let Some((kind, index)) = held.zip(index) {
+            outcome = outcome.and(self.release(index, kind));
+        }
+        self.epochs.unlock(rank).and(outcome)
     }
 
-    /// Takes the locks in the order of their ranks: a waiting writer holds up readers, so any other could deadlock.
+    /// Takes the locks in the order of their ranks. A waiting writer holds up readers, so any other order could deadlock.
     pub fn lock_all(&self, unchecked: bool) -> Result<()> {
         self.epochs.lock_all((!unchecked).then_some(LockKind::Shared))?;
-        if !unchecked {
-            (0..self.comm.size()).for_each(|rank| self.acquire(rank, LockKind::Shared));
+        if unchecked {
+            return Ok(());
         }
-        Ok(())
+        (0..self.comm.size()).try_for_each(|rank| {
+            self.acquire(rank, LockKind::Shared).inspect_err(|_| {
+                let _first_error_is_reported = self.epochs.unlock_all().and(self.unlock_first(rank));
+            })
+        })
     }
 
     pub fn unlock_all(&self) -> Result<()> {
         let held = self.epochs.unlock_all()?;
-        if held.is_some() {
-            self.flush_rdma(|peer| self.includes(peer));
-            let far = (0..self.comm.size()).filter(|&rank| self.local_index(rank).is_none());
-            far.for_each(|rank| self.remote(rank).unlock());
-        }
-        let completed = self.complete_everywhere(FlushKind::Remote);
-        held.inspect(|&kind| (0..self.locals.len()).for_each(|index| self.release(index, kind)));
-        completed
+        if held.is_some() { self.unlock_first(self.comm.size()) } else { self.complete_everywhere(FlushKind::Remote) }
     }
 
-    fn acquire(&self, rank: usize, kind: LockKind) {
-        let Some(index) = self.local_index(rank) else { return self.remote(rank).lock(kind) };
+    /// Completes all accesses, and releases the shared locks of the first so many `ranks`.
+    fn unlock_first(&self, ranks: usize) -> Result<()> {
+        let far = (0..ranks).filter(|&rank| self.local_index(rank).is_none());
+        let near = 0..self.locals.partition_point(|local| local.rank < ranks);
+        self.flush_rdma(|peer| self.includes(peer))
+            .and(first_error(far.map(|rank| self.remote(rank).unlock())))
+            .and(self.complete_everywhere(FlushKind::Remote))
+            .and(first_error(near.map(|index| self.release(index, LockKind::Shared))))
+    }
+
+    /// Fails once any rank has failed, since that one may hold the lock. A request that is given up keeps its place in
+    /// the queue, so no further ones are made.
+    fn acquire(&self, rank: usize, kind: LockKind) -> Result<()> {
+        self.health()?;
+        let Some(index) = self.local_index(rank) else { return self.remote(rank).lock(kind, || self.health()) };
         let (lock, waiters) = (&self.state.region.block(index).lock, &self.state.region.own().waiters);
         let ticket = lock.request(kind);
-        if !lock.admits(ticket) {
-            waiters.fetch_add(1, SeqCst);
-            pool().wait(WorkerSet::default(), &mut || lock.admits(ticket));
-            waiters.fetch_sub(1, SeqCst);
+        if lock.admits(ticket) {
+            return Ok(());
         }
+        waiters.fetch_add(1, SeqCst);
+        pool().wait(WorkerSet::default(), &mut || lock.admits(ticket) || self.health().is_err());
+        waiters.fetch_sub(1, SeqCst);
+        if lock.admits(ticket) { Ok(()) } else { self.health() }
     }
 
-    fn release(&self, index: usize, kind: LockKind) {
+    fn release(&self, index: usize, kind: LockKind) -> Result<()> {
         let block = self.state.region.block(index);
         if block.lock.release(kind) {
             self.state.region.wake_waiters();
             if block.remote_waiters.load(SeqCst) > 0 {
-                self.remote(self.locals[index].rank).notify_release();
+                return self.remote(self.locals[index].rank).notify_release();
             }
         }
+        Ok(())
     }
 }
 
 fn wait_for(requests: Vec<Request>) -> Result<()> {
-    requests.into_iter().try_for_each(|request| request.wait().map(drop))
+    first_error(requests.into_iter().map(|request| request.wait().map(drop)))
 }

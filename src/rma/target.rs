@@ -1,22 +1,22 @@
 //! What a target does with the frames of other processes' accesses and locks.
 //!
 //! Nothing that a peer supplies is trusted: an access outside the window is refused whole, and a frame that no origin
-//! would send gives `None`. Replies wait in the outbox until the transport's poll is over.
+//! would send gives `None`. Replies wait in the outbox until the transport's poll is over. This code runs under the
+//! default worker's lock, so it never waits: an accumulate that finds the gate busy is left for later.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::atomic::{self, Update, WIDEST_INTEGER};
-use super::frames::{Action, Frame, MAX_KEY, Space};
+use super::frames::{Action, Frame, MAX_KEY, Refusal, Space};
 use super::lock::{LockKind, Ticket};
 use super::memory::{Memory, within};
 use super::state::WindowState;
 use crate::base::collections::HashMap;
 use crate::datatype::{Buffer, Layout};
-use crate::job::Peer;
-use crate::transport::Router;
-use crate::transport::{INLINE, Payload, Registration};
+use crate::job::{Peer, Peers};
+use crate::transport::{Flow, INLINE, Payload, Registration, Router};
 
 /// The payload of a reply.
 pub enum Data {
@@ -122,29 +122,27 @@ impl Target {
 
     /// The window of an access, the offset that its origin gave, and its bytes unless they are not all exposed.
     #[inline(always)]
-    fn locate(&mut self, from: Peer, space: Space, offset: isize, len: usize) -> Option<Selection> {
+    fn locate(&self, from: Peer, space: Space, offset: isize, len: usize) -> Option<Selection> {
         match space {
             Space::Window(window) => {
                 Some(Selection { window, offset, bytes: self.state(window)?.memory.run(offset, len) })
             }
-            Space::Selection { serial, last } => {
+            Space::Selection { serial, .. } => {
                 let whole = self.selections.get(&(from, serial))?;
-                let part = Selection { bytes: whole.bytes.as_ref().and_then(|all| within(all, offset, len)), ..*whole };
-                if last {
-                    self.selections.remove(&(from, serial));
-                }
-                Some(part)
+                Some(Selection { bytes: whole.bytes.as_ref().and_then(|all| within(all, offset, len)), ..*whole })
             }
         }
     }
 
+    /// Makes or refuses an access. [`Flow::Leave`] means that nothing has changed, and the frame has to be tried again.
     #[inline(always)]
     pub fn access(
         &mut self,
         from: Peer,
         (action, space, offset, len): (Action, Space, isize, usize),
         payload: Payload,
-    ) -> Option<()> {
+        peers: &Peers,
+    ) -> Option<Flow> {
         let size = match action {
             Action::CompareAndSwap => (len <= WIDEST_INTEGER).then_some(2 * len)?,
             _ => len * usize::from(action.has_operand()),
@@ -154,22 +152,37 @@ impl Target {
             && let Some(former) = self.fetch_word(update, window, offset, payload)
         {
             self.outbox.push((from, Frame::Answer, Data::Inline(former, len)));
-            return Some(());
+            return Some(Flow::Continue);
         }
         let Selection { window, offset, bytes } = self.locate(from, space, offset, len)?;
-        let Some(target) = bytes else {
-            self.reply(from, Frame::Refused { window, offset, answered: action.is_answered() });
-            return Some(());
+        let refusal = match bytes {
+            None => Some(Refusal::OutOfRange),
+            Some(bytes) if self.perform(from, action, window, &bytes, payload)? => None,
+            Some(_) if self.state(window)?.region.gate_health(peers).is_ok() => return Some(Flow::Leave),
+            Some(_) => Some(Refusal::Failure),
         };
-        let entrance = || Some(self.windows.get(&window)?.state.region.service_entrance());
-        let data = match action {
+        if let Some(cause) = refusal {
+            self.reply(from, Frame::Refused { window, offset, answered: action.is_answered(), cause });
+        }
+        if let Space::Selection { serial, last: true } = space {
+            self.selections.remove(&(from, serial));
+        }
+        Some(Flow::Continue)
+    }
+
+    /// Makes a checked access to `target`, and queues its answer. Returns false if the gate is busy.
+    #[inline(always)]
+    fn perform(&mut self, from: Peer, action: Action, window: u64, target: &Buffer, payload: Payload) -> Option<bool> {
+        let len = target.len();
+        let gate = || Some(self.windows.get(&window)?.state.region.service_gate());
+        let answer = match action {
             Action::Put => {
-                payload.unpack(&target, 0);
-                return Some(());
+                payload.unpack(target, 0);
+                return Some(true);
             }
-            Action::Get => Data::of(&target, len),
+            Action::Get => Some(Data::of(target, len)),
             Action::Accumulate(update) | Action::GetAccumulate(update) => {
-                let operand = grown(&mut self.operand, size);
+                let operand = grown(&mut self.operand, payload.size());
                 payload.unpack(operand, 0);
                 let large;
                 let former = match action {
@@ -180,22 +193,23 @@ impl Target {
                         Some(&large)
                     }
                 };
-                update.apply(&entrance()?, &target, operand, former);
-                let Some(former) = former else { return Some(()) };
-                Data::of(former, len)
+                let applied = update.try_apply(&gate()?, target, operand, former);
+                let Some(former) = former else { return Some(applied.is_some()) };
+                applied.map(|()| Data::of(former, len))
             }
             Action::CompareAndSwap => {
                 let (new, expected) = (grown(&mut self.operand, len), grown(&mut self.former, len));
                 let mut integers = [0; 2 * WIDEST_INTEGER];
                 payload.read(&mut integers);
                 new.write(0, &integers[..len]);
-                expected.write(0, &integers[len..size]);
-                atomic::compare_and_swap(&entrance()?, &target, [new, expected], expected);
-                Data::of(expected, len)
+                expected.write(0, &integers[len..2 * len]);
+                atomic::try_compare_and_swap(&gate()?, target, [new, expected], expected)
+                    .map(|()| Data::of(expected, len))
             }
         };
-        self.outbox.push((from, Frame::Answer, data));
-        Some(())
+        let Some(answer) = answer else { return Some(false) };
+        self.outbox.push((from, Frame::Answer, answer));
+        Some(true)
     }
 
     /// Makes a fetching update of one word of the program's own memory with one atomic, or changes nothing. The result
@@ -206,7 +220,7 @@ impl Target {
         let WindowState { memory: Memory::Fixed(memory), region, .. } = self.state(window)? else { return None };
         let (target, mut bytes) = (memory.span()?.within(offset as usize, operand.size())?, [0; INLINE]);
         operand.read(&mut bytes);
-        update.exchange_word(&region.service_entrance(), target, &mut bytes).map(|()| bytes)
+        update.exchange_word(&region.service_gate(), target, &mut bytes).map(|()| bytes)
     }
 
     pub fn lock(&mut self, from: Peer, window: u64, kind: LockKind) -> Option<()> {

@@ -44,6 +44,11 @@ pub fn heavy_fence() {
     super::membarrier::fence_threads();
 }
 
+/// [`heavy_fence`] for the threads of all the library's processes on this node.
+pub fn heavy_fence_across_processes() {
+    super::membarrier::fence_processes();
+}
+
 /// A number above 1 that no other live thread of the process has: the address of this one's control block.
 /// It is read from a register, because a thread-local variable of a shared library costs a call.
 #[inline(always)]
