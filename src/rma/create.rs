@@ -9,7 +9,7 @@ use super::memory::Memory;
 use super::memory_map::{MemoryMap, Requirements};
 use super::remote::with_service;
 use super::state::WindowState;
-use super::window::{Flavor, LocalTarget, Shape, Window};
+use super::window::{Flavor, LocalTarget, NO_RANK, Shape, Window};
 use crate::base::error::{Class, Error, Result};
 use crate::coll::{to_bytes, to_words};
 use crate::comm::Comm;
@@ -134,7 +134,8 @@ impl Window {
         let alike = requirements.iter().all(|asked| asked.shape == shape);
         Ok(Window {
             locals: ranks.iter().enumerate().map(local).collect(),
-            first_local: ranks[0],
+            first_local: if pool().has_fast_paths() { ranks[0] } else { NO_RANK },
+            fast_flushes: if pool().has_fast_paths() && !uses_frames { comm.size() } else { 0 },
             epochs: Epochs::new(comm.size()),
             uses_frames,
             stored: false.into(),

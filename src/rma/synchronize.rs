@@ -61,10 +61,10 @@ impl Window {
         poll_now_and_then();
     }
 
-    /// Flushes, if the window is all in this node's shared memory and the call is right. Otherwise does nothing.
+    /// The fast path of a valid flush, for a window that is all in this node's shared memory.
     #[inline(always)]
     pub fn try_flush(&self, rank: i32) -> Option<()> {
-        if self.uses_frames || rank as usize >= self.locals.len() || !self.epochs.is_locked(Some(rank as usize)) {
+        if rank as usize >= self.fast_flushes || !self.epochs.is_locked(Some(rank as usize)) {
             return None;
         }
         // A fence costs as much as the access. On x86 loads keep their order, and an atomic is a fence already.

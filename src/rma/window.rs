@@ -19,6 +19,9 @@ use crate::group::Group;
 use crate::object::Meta;
 use crate::request::Request;
 
+/// Far from any rank that a program can give, negative ones included.
+pub(super) const NO_RANK: usize = usize::MAX / 2;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flavor {
     Create,
@@ -71,7 +74,10 @@ impl LocalTarget {
 pub struct Window {
     /// By local index, which is in the order of their ranks.
     pub(super) locals: Box<[LocalTarget]>,
+    /// The rank of the first of those, or [`NO_RANK`] if the fast paths are off, so that they find no target.
     pub(super) first_local: usize,
+    /// The ranks below this one have a fast path for flushes: all, or none.
+    pub(super) fast_flushes: usize,
     pub(super) epochs: Epochs,
     /// Whether some rank's memory is reached by frames.
     pub(super) uses_frames: bool,
@@ -119,7 +125,8 @@ impl Window {
         *self.shapes.get(rank).unwrap_or(&self.shapes[0])
     }
 
-    /// Finds a local `rank` and its local index without a search. That works if the node's ranks are consecutive.
+    /// Finds a local `rank` and its local index without a search. That works if the node's ranks are consecutive,
+    /// and the fast paths are on.
     #[inline(always)]
     pub(super) fn find_consecutive(&self, rank: usize) -> Option<(usize, &LocalTarget)> {
         let index = rank.wrapping_sub(self.first_local);
