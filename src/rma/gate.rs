@@ -46,7 +46,7 @@ impl InFlight {
     /// Acquires the atomics that have ended. It is an update so that it also releases the closing of the gate to
     /// whoever raises the count next.
     fn is_zero(&self) -> bool {
-        self.0.load(Relaxed) == 0 && self.0.fetch_add(0, AcqRel) == 0
+        self.0.load(Relaxed) == 0 && self.0.compare_exchange(0, 0, AcqRel, Relaxed).is_ok()
     }
 }
 
@@ -101,7 +101,7 @@ impl<'a, I: Iterator<Item = &'a InFlight> + Clone> GateHandle<'a, I> {
     /// that atomics could have made.
     pub fn try_exclusive<T>(&self, small: bool, work: impl FnOnce() -> T) -> Option<T> {
         let Gate { closed, locked, .. } = self.gate;
-        if locked.load(Relaxed) != 0 || locked.swap(1, Acquire) != 0 {
+        if locked.load(Relaxed) != 0 || locked.compare_exchange(0, 1, Acquire, Relaxed).is_err() {
             return None;
         }
         let outcome = self.close().then(work);

@@ -1,4 +1,4 @@
-//! The service of one target, driven frame by frame.
+//! The service of one target, driven frame by frame, and properties of the lock and the memory map.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::frames::{Action, Frame, Space};
+use super::lock::{Ticket, TicketLock};
 use super::memory::Memory;
 use super::memory_map::{MemoryMap, Requirements};
 use super::region::SharedRegion;
@@ -167,6 +168,32 @@ fn word() -> impl Strategy<Value = u64> {
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), cases: 64, ..ProptestConfig::default() })]
+
+    /// A request is admitted exactly when no earlier one that conflicts with it is left, also as the counts wrap.
+    #[test]
+    fn the_lock_admits_in_the_order_of_arrival(
+        start in prop::sample::select(vec![0, u32::MAX as u64 - 9, u64::MAX - 9]),
+        steps in prop::collection::vec((0..5u8, any::<usize>()), 1..200),
+    ) {
+        let lock = TicketLock::starting_at(start);
+        let (mut queue, mut holders) = (Vec::<Ticket>::new(), 0);
+        for (step, choice) in steps {
+            match step {
+                0 => queue.push(lock.request(LockKind::Exclusive)),
+                1 | 2 => queue.push(lock.request(LockKind::Shared)),
+                _ if holders > 0 => {
+                    let waiting = queue.len() > holders;
+                    prop_assert_eq!(lock.release(queue.remove(choice % holders).kind), waiting);
+                }
+                _ => {}
+            }
+            let readers = queue.iter().take_while(|ticket| ticket.kind == LockKind::Shared).count();
+            holders = readers.max(1).min(queue.len());
+            for (position, &ticket) in queue.iter().enumerate() {
+                prop_assert_eq!(lock.admits(ticket), position < holders);
+            }
+        }
+    }
 
     #[test]
     fn no_frame_reaches_past_the_window(

@@ -8,6 +8,8 @@
 mod claim;
 #[path = "../../../src/sys/doorbell.rs"]
 mod doorbell;
+#[path = "../../../src/rma/gate.rs"]
+mod gate;
 #[path = "../../../src/worker/lock.rs"]
 mod lock;
 #[path = "../../../src/worker/poller.rs"]
@@ -16,15 +18,19 @@ mod poller;
 mod ring;
 #[path = "../../../src/completion/state.rs"]
 mod state;
+#[path = "../../../src/rma/lock.rs"]
+mod ticket_lock;
 #[path = "../../../src/completion/waiter.rs"]
 mod waiter;
 
+mod accumulate_gate;
 mod biased_lock;
 mod completion;
 mod doorbells;
 mod queues;
 mod shared_copy;
 mod sync;
+mod window_lock;
 
 /// The paths by which those files know each other.
 mod sys {

@@ -75,6 +75,8 @@ pub fn heavy_fence() {
     fence(SeqCst);
 }
 
+pub use heavy_fence as heavy_fence_across_processes;
+
 loom::thread_local! {
     static THREAD_ID: Cell<Option<usize>> = Cell::new(None);
 }
