@@ -270,8 +270,8 @@ impl Window {
         let always =
             || node.cores.oversubscribed() || settings::get().is_ok_and(|all| all.single_copy == SingleCopy::Always);
         let address = self.state.region.block(index).address.load(Relaxed).wrapping_add(offset as u64);
-        // SAFETY: the target has published its window's address, and the caller has checked the access against its size. The
-        // target keeps that memory until `MPI_Win_free`, which waits for this process.
+        // SAFETY: the target has published its window's address, and the caller has checked the access against its
+        // size. The target keeps that memory until `MPI_Win_free`, which waits for this process.
         let target = unsafe { RemoteBuffer::new(local_rank, address) };
         transfer.len >= SINGLE_COPY_FROM
             && node.single_copy.reaches(local_rank)

@@ -110,7 +110,8 @@ impl Update {
         }
     }
 
-    /// [`try_apply`](Self::try_apply) for one element and a [`simple`](Self::simple) update, unless that needs the gate's lock.
+    /// [`try_apply`](Self::try_apply) for one element and a [`simple`](Self::simple) update, unless that needs the
+    /// gate's lock.
     #[inline(always)]
     pub fn apply_to_word<'a>(
         self,

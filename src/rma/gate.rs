@@ -97,8 +97,8 @@ impl<'a, I: Iterator<Item = &'a InFlight> + Clone> GateHandle<'a, I> {
         if self.gate.closed.load(Acquire) == 0 { Some(guard) } else { None }
     }
 
-    /// Runs `work` while nobody else updates the memory, or returns `None` if somebody does now. A `small` update is one
-    /// that atomics could have made.
+    /// Runs `work` while nobody else updates the memory, or returns `None` if somebody does now. A `small` update is
+    /// one that atomics could have made.
     pub fn try_exclusive<T>(&self, small: bool, work: impl FnOnce() -> T) -> Option<T> {
         let Gate { closed, locked, .. } = self.gate;
         if locked.load(Relaxed) != 0 || locked.compare_exchange(0, 1, Acquire, Relaxed).is_err() {

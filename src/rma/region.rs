@@ -61,7 +61,8 @@ impl SharedRegion {
         (blocks * size_of::<ControlBlock>()).next_multiple_of(page_size())
     }
 
-    /// Maps the region of `len` bytes at `offset`, and commits its bytes `share`. This process is among the `processes`.
+    /// Maps the region of `len` bytes at `offset`, and commits its bytes `share`. This process is among the
+    /// `processes`.
     pub fn join(
         node: &'static Node,
         processes: Box<[Process]>,

@@ -132,8 +132,8 @@ pub fn complete_all(wanted: impl Fn(Peer) -> bool, kind: FlushKind) -> Result<()
 
 /// Completes, at both ends, the RDMA to the peers that are `wanted`, on behalf of `window`.
 ///
-/// Only the router can tell when the network has let go of the buffers. So even after a failure this waits for the router
-/// to end the flush.
+/// Only the router can tell when the network has let go of the buffers. So even after a failure this waits for the
+/// router to end the flush.
 pub fn flush_rdma(window: u64, wanted: impl Fn(Peer) -> bool) -> Result<()> {
     let flushes = with_service(|service, router| service.rdma.flush(router, window, wanted));
     first_error(flushes.into_iter().map(|PendingFlush { peer, last, request }| {
@@ -270,8 +270,8 @@ impl Remote {
         Ok(with_service(|service, router| service.rdma.attach(router, self.window, self.peer, key.as_deref())))
     }
 
-    /// Starts a put or a get of the contiguous bytes at `offset`. If it is `tracked`, it returns a request that completes
-    /// when the origin's bytes are free.
+    /// Starts a put or a get of the contiguous bytes at `offset`. If it is `tracked`, it returns a request that
+    /// completes when the origin's bytes are free.
     pub fn start_rdma(
         self,
         memory: RemoteMemory,

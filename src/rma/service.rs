@@ -1,7 +1,7 @@
 //! The default worker's service: hands each frame to this process's part as an origin or as a target.
 //!
-//! It runs under the worker's lock and never waits. A frame that finds the gate busy stays in its queue, or in a copy if
-//! it came from the network, and all later frames stay behind it.
+//! It runs under the worker's lock and never waits. A frame that finds the gate busy stays in its queue, or in a copy
+//! if it came from the network, and all later frames stay behind it.
 
 use std::collections::VecDeque;
 

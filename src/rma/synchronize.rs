@@ -3,8 +3,8 @@
 //! An access is made as soon as it is called, so the call that opens an epoch waits until the target is ready. A lock
 //! on this node is taken directly, whatever the kind of window. One on another node is taken by its owner's service.
 //!
-//! A call that closes an epoch takes all its steps even if one fails: the accesses to the other ranks complete, the locks
-//! are released, and the epoch ends.
+//! A call that closes an epoch takes all its steps even if one fails: the accesses to the other ranks complete, the
+//! locks are released, and the epoch ends.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -216,7 +216,8 @@ impl Window {
         self.epochs.unlock(rank).and(outcome)
     }
 
-    /// Takes the locks in the order of their ranks. A waiting writer holds up readers, so any other order could deadlock.
+    /// Takes the locks in the order of their ranks. A waiting writer holds up readers, so any other order could
+    /// deadlock.
     pub fn lock_all(&self, unchecked: bool) -> Result<()> {
         self.epochs.lock_all((!unchecked).then_some(LockKind::Shared))?;
         if unchecked {

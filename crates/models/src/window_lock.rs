@@ -1,5 +1,5 @@
-//! The ticket lock of a window. It guards a cell, so loom fails a model in which a writer overlaps another holder, or is
-//! not ordered with it.
+//! The ticket lock of a window. It guards a cell, so loom fails a model in which a writer overlaps another holder, or
+//! is not ordered with it.
 
 use loom::cell::UnsafeCell;
 use loom::thread;
