@@ -101,6 +101,7 @@ mod tests {
     #[test]
     fn fuzz_pmi_mappings() {
         const SAMPLES: [&str; 3] = ["(vector,(0,2,2))", "(vector,[(0,2,1),[5]x2]x2,3)", "(vector,1,0,(1,3,2),0)"];
+        let mut parsed = std::collections::BTreeSet::new();
         fuzz::run(2000, |rng| {
             let (mut text, size) = (SAMPLES[rng.usize(..SAMPLES.len())].into(), rng.usize(1..40));
             fuzz::damage(rng, &mut text, &["(", ")", "[", "]x", ",", "é", ",(1,2,3)", ",[7]x3"]);
@@ -108,6 +109,8 @@ mod tests {
             let placement = Placement::new(Rank(0), &nodes);
             let beside_first = |rank: usize| placement.node_of(Rank(rank as u32)) == 0;
             assert!(nodes.len() == size && (0..size).all(|rank| beside_first(rank) == (nodes[rank] == nodes[0])));
+            parsed.insert(text);
         });
+        fuzz::assert_reached(parsed.len() > SAMPLES.len(), "a damaged mapping that parses");
     }
 }

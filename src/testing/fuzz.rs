@@ -8,17 +8,27 @@ pub use fastrand::Rng;
 use crate::datatype::Buffer;
 use crate::launch::fatal::ENDED;
 
+fn seed() -> u64 {
+    std::env::var("FUZZ_SEED").map_or(0, |seed| seed.parse().expect("FUZZ_SEED is a number"))
+}
+
 pub fn run(cases: u64, mut case: impl FnMut(&mut Rng)) {
-    let seed: u64 = std::env::var("FUZZ_SEED").map_or(0, |seed| seed.parse().expect("FUZZ_SEED is a number"));
+    let seed = seed();
     (0..cases).for_each(|index| case(&mut Rng::with_seed(seed << 20 | index)));
 }
 
-/// Runs `work`, which may end the job over a protocol error but must not panic.
-pub fn until_refused(work: impl FnOnce()) {
-    if let Err(panic) = catch_unwind(AssertUnwindSafe(work))
-        && !panic.downcast_ref::<String>().is_some_and(|message| message.starts_with(ENDED))
-    {
-        resume_unwind(panic);
+/// Fails a test whose input no longer gets past the first checks. A seed other than the default may be unlucky.
+#[track_caller]
+pub fn assert_reached(is_reached: bool, what: &str) {
+    assert!(is_reached || seed() != 0, "no case has {what}");
+}
+
+/// Runs `work`, which may end the job over a protocol error but must not panic. Returns whether the job goes on.
+pub fn until_refused(work: impl FnOnce()) -> bool {
+    match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(()) => true,
+        Err(panic) if panic.downcast_ref::<String>().is_some_and(|message| message.starts_with(ENDED)) => false,
+        Err(panic) => resume_unwind(panic),
     }
 }
 

@@ -271,14 +271,16 @@ mod tests {
     #[test]
     fn fuzz_frames_from_other_nodes() {
         fuzz::run(100, |rng| {
-            let (mut order, mut delivered) = (Order::default(), 0);
+            let (mut order, mut delivered, mut seen) = (Order::default(), 0, Vec::new());
             for _ in 0..40 {
                 let last = rng.u64(..) << 32 | fuzz::word(rng, 5) & u64::from(u32::MAX);
                 let bits = [rng.u64(..), rng.u64(..), rng.u64(..), last];
                 let (header, from, sequence) = decode(bits);
                 assert_eq!(encode(&header, from, sequence), bits);
                 order.admit(sequence, sequence, |due| assert_eq!(due, std::mem::replace(&mut delivered, due + 1)));
+                seen.push(sequence);
             }
+            assert_eq!((0..).find(|sequence| !seen.contains(sequence)), Some(delivered));
         });
     }
 }
