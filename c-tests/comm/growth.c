@@ -1,12 +1,7 @@
 /* ranks: 1; only: volley */
 /* Ten times as many objects cost about ten times the CPU time, and not a hundred times. */
-#include <time.h>
+#include "../growth.h"
 
-#include "../check.h"
-
-#define WORLD MPI_COMM_WORLD
-#define EACH for (int i = 0; i < n; i++)
-enum { FEW = 2000, MANY = 10 * FEW };
 static MPI_Request requests[2 * MANY];
 static MPI_Comm comms[2 * MANY];
 static int sent[MANY], got[MANY];
@@ -93,19 +88,6 @@ static void partitioned(int n) {
   MPI_Waitall(2 * n, requests, MPI_STATUSES_IGNORE);
   EACH MPI_Request_free(&requests[i]), MPI_Request_free(&requests[n + i]);
 }
-
-static double seconds(void (*work)(int), int n) {
-  clock_t began = clock();
-  work(n);
-  return (double)(clock() - began) / CLOCKS_PER_SEC;
-}
-
-#define CHECK_GROWTH(work) \
-  do { \
-    double few = seconds(work, FEW), many = seconds(work, MANY); \
-    if (getenv("SHOW")) printf("%s %f %f\n", #work, few, many), fflush(stdout); else \
-    if (many > 40 * few + 0.05) FAIL("%s took %.3f s, and ten times as many %.3f s", #work, few, many); \
-  } while (0)
 
 int main(void) {
   MPI_Init(NULL, NULL);
