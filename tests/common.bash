@@ -11,6 +11,8 @@ trap 'status=$?; rm -rf "$scratch"; exit $((status || failures))' EXIT
 cd "$scratch"
 
 export UCX_NET_DEVICES=lo FI_TCP_IFACE=lo PRTE_MCA_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
+# Open MPI 4 and 5 name their shared-memory transport differently, so this lists those that would open a network.
+export OMPI_MCA_btl=^tcp,openib,ofi,uct,usnic OMPI_MCA_mtl=^ofi,psm,psm2
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
 skip() { echo "skip $*"; }
