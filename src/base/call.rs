@@ -1,7 +1,8 @@
-//! The MPI call that each thread is in, for reports of hangs and mismatches.
+//! The MPI call that each thread is in, for reports of hangs and mismatches, and the observer that may see every call.
 
 use std::cell::Cell;
 use std::fmt;
+use std::sync::OnceLock;
 
 #[derive(Clone, Copy)]
 pub struct Call {
@@ -68,4 +69,33 @@ pub fn on<T>(name: &'static str, subject: isize, body: impl FnOnce() -> T) -> T 
 #[inline]
 pub fn within<T>(name: &'static str, body: impl FnOnce() -> T) -> T {
     on(name, 0, body)
+}
+
+/// Which function the program called, and from where.
+#[derive(Clone, Copy)]
+pub struct CallSite {
+    /// The name in C.
+    pub function: &'static str,
+    /// An address in the program's code, also if that is Fortran. It is 0 if unknown.
+    pub return_address: usize,
+}
+
+/// Sees each call of a function that returns an error code, on the calling thread and with no lock held.
+///
+/// Calls from callbacks nest within the outer call. One that ends the job has no `end`. The call that starts MPI is the
+/// first to be seen, and gets its `begin` only when its work is done.
+pub trait Observer: Sync {
+    fn begin(&self, site: CallSite);
+    fn end(&self, site: CallSite, code: i32);
+}
+
+static OBSERVER: OnceLock<&'static dyn Observer> = OnceLock::new();
+
+/// Installs the process's observer, unless it has one. This must come before the engine starts.
+pub fn set_observer(observer: &'static dyn Observer) {
+    OBSERVER.get_or_init(|| observer);
+}
+
+pub fn observer() -> Option<&'static dyn Observer> {
+    OBSERVER.get().copied()
 }

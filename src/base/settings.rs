@@ -103,6 +103,8 @@ settings! {
     /// The seconds from `MPI_Init` after which each node prints what its ranks wait for and the job ends with status
     /// 124, or 0 for no limit.
     VOLLEY_TIMEOUT => timeout: usize = "0", Between(0..=1_000_000_000);
+    /// Whether each MPI call prints a line to standard error, with its caller and its error code.
+    VOLLEY_TRACE => trace: Switch = "off", OneOf(Switch::ALL);
     /// The library to load for a job that spans nodes: a name for the system's loader, or a path.
     VOLLEY_UCX_LIBRARY => ucx_library: String = "libucp.so.0", Text;
     /// How many of the workers a job with `MPI_THREAD_MULTIPLE` uses when it spans nodes. Each has its own connections.

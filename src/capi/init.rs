@@ -8,7 +8,9 @@ use super::attribute::ENVIRONMENT;
 use super::prelude::lifetime::WorldStage;
 use super::prelude::*;
 use super::session;
+use super::trace::Trace;
 use crate::base::call;
+use crate::base::settings::{self, Switch};
 use crate::coll;
 use crate::comm::Comm;
 use crate::diagnosis::WaitMonitor;
@@ -49,7 +51,11 @@ pub fn start(multiple: bool) -> Result<&'static Engine> {
     }
     inherited::reserve_closed_streams();
     abi::admit_program()?;
-    engine::start(multiple, &super::names::Handles)
+    // The engine reports a bad setting, once it knows the rank.
+    if settings::get().is_ok_and(|settings| settings.trace == Switch::On) {
+        call::set_observer(&Trace);
+    }
+    engine::start(multiple, &super::names::Handles).inspect(|_| observe::stop_unless_observed())
 }
 
 fn init(required: i32) -> Result<i32> {

@@ -47,7 +47,7 @@
 //!
 //! A definition marked `#[inline(always)]` is hot: its wrapper neither records the call's name nor checks that MPI is
 //! running, which an invalid communicator shows anyway. One that returns `ToolResult` bypasses the error handlers.
-//! One that returns a number cannot fail, and takes unchecked parameters only.
+//! One that returns a number cannot fail, takes unchecked parameters only, and is not shown to an observer.
 //!
 //! If the folder's `fast_path.rs` has a `try_MPI_Xxx`, the wrapper first calls that with C's own arguments. It does the
 //! usual case, and otherwise returns `None` having changed nothing. With no errors to prepare for, it is short.
@@ -57,6 +57,7 @@
 
 mod ffi;
 mod names;
+mod trace;
 
 pub mod attribute;
 pub mod collective;

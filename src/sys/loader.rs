@@ -1,6 +1,7 @@
 //! What follows from the other libraries that the process has loaded.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::{fmt, mem, ptr};
 
 /// The libraries that the engine uses until it has finished, and that are useless once their destructors have run.
 const NEEDED: [&str; 4] = ["/libucp.", "/libuct.", "/libucs.", "/libpmix."];
@@ -53,5 +54,37 @@ fn depends_on_mpi(path: &CStr) -> bool {
     unsafe {
         let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
         !library.is_null() && !libc::dlsym(library, c"PMPI_Init".as_ptr()).is_null()
+    }
+}
+
+/// Where an address lies in the program or in one of its libraries.
+pub struct Location {
+    file: String,
+    /// The address as the file itself has it, which is what `addr2line` takes.
+    offset: usize,
+    /// The loader knows only the functions that the file exports.
+    function: Option<String>,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}+{:#x}", self.file, self.offset)?;
+        self.function.iter().try_for_each(|function| write!(f, " ({function})"))
+    }
+}
+
+/// `None` if no loaded file holds the address, as with code that was compiled at run time.
+pub fn locate(address: usize) -> Option<Location> {
+    const RTLD_DL_LINKMAP: c_int = 2;
+    // SAFETY: the loader only compares the address, and all zeroes is a valid `Dl_info`. If it finds a file, it gives
+    // names that are strings or null, and the file's `link_map`, whose first field is how far loading has shifted it.
+    unsafe {
+        let (mut info, mut map) = (mem::zeroed::<libc::Dl_info>(), ptr::null_mut());
+        if libc::dladdr1(ptr::without_provenance(address), &mut info, &mut map, RTLD_DL_LINKMAP) == 0 {
+            return None;
+        }
+        let text = |name: *const c_char| (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned());
+        let offset = address.wrapping_sub(*map.cast::<usize>());
+        Some(Location { file: text(info.dli_fname)?, offset, function: text(info.dli_sname) })
     }
 }

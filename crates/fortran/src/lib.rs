@@ -10,6 +10,7 @@
 mod callback;
 mod convert;
 mod descriptor;
+mod observe;
 mod startup;
 mod text;
 
@@ -29,6 +30,7 @@ mod procedures {
 
     use crate::constants::MPI_SUCCESS;
     use crate::linkage::{AS_ADDRESS, AS_INT};
+    use crate::observe::entry;
     use crate::*;
 
     include!(concat!(env!("OUT_DIR"), "/procedures.rs"));

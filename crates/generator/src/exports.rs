@@ -7,7 +7,8 @@ use crate::{Abi, Api, Body, Element, Form, Function, Parameter, Returns, Shape};
 const IMPORTS: &str = "use std::ffi::*;
 use crate::abi::*;
 use crate::base::error::Result;
-use super::{Ending, FromC, FromHandle, Handle, Load, lifetime, null_pointer, report};
+use super::observe::{self, entry};
+use super::{Ending, FromC, FromHandle, Handle, Launch, Load, lifetime, null_pointer, report};
 ";
 
 /// The source of `capi::ffi::exports`.
@@ -21,7 +22,7 @@ pub fn wrappers(api: &Api) -> String {
                 "report(crate::error!(UnsupportedOperation, \"Volley lacks this function\"), {name:?}, Kind::Comm, 0)"
             ),
         };
-        text += &format!("#[unsafe(no_mangle)]\nextern \"C\" fn P{name}() -> c_int {{ {body} }}\n");
+        text += &observable(name, "", "", vec![("general".into(), body)]);
     }
     text
 }
@@ -41,19 +42,19 @@ fn wrapper(function: &Function) -> String {
     let parameters: String = function.parameters.iter().map(declare).collect();
     let names: Vec<_> = function.parameters.iter().map(|parameter| parameter.name.as_str()).collect();
     let (name, arguments) = (&function.name, names.join(", "));
+    let (kind, handle) = culprit(function);
     let body = match (&function.body, &function.returns) {
         (Body::ToInt(kind), _) => format!("to_int(Kind::{kind}, {arguments} as Word)"),
         (Body::FromInt(kind), _) => format!("from_int(Kind::{kind}, {arguments}) as _"),
         (Body::Call { path, .. }, Returns::Value(_)) => format!("crate::capi::{path}({arguments})"),
         (Body::Call { path, .. }, Returns::ToolCode) => format!(
             "let run = || -> Result<_> {{ {} Ok(crate::capi::{path}({arguments})) }};
-             crate::sys::thread_sanitizer::hide(run).unwrap_or(Err(MPI_T_ERR_INVALID)).err().unwrap_or(MPI_SUCCESS)",
+             run().unwrap_or(Err(MPI_T_ERR_INVALID)).err().unwrap_or(MPI_SUCCESS)",
             conversions(function)
         ),
         (Body::Call { path, hot, form, .. }, Returns::Code) => {
             let check = if *hot || function.anytime() { "" } else { "lifetime::require_running()?;" };
             let (conversions, launched) = (conversions(function), launched(&names, *form));
-            let (kind, handle) = culprit(function);
             let run = match hot {
                 true => format!("run({arguments})"),
                 false => format!("crate::base::call::on({name:?}, {handle}, || run({arguments}))"),
@@ -61,31 +62,52 @@ fn wrapper(function: &Function) -> String {
             format!(
                 "#[inline(always)]
                  fn run({parameters}) -> Result<()> {{ {check} {conversions} crate::capi::{path}({launched}) }}
-                 let result = crate::sys::thread_sanitizer::hide(|| {run});
-                 match result {{ Ok(()) => MPI_SUCCESS, Err(error) => report(error, {name:?}, Kind::{kind}, {handle}) }}"
+                 match {run} {{ Ok(()) => MPI_SUCCESS, Err(error) => report(error, {name:?}, Kind::{kind}, {handle}) }}"
             )
         }
     };
-    let returns = if let Returns::Value(returns) = &function.returns { returns } else { "c_int" };
-    let body = match &function.body {
-        Body::Call { fast_paths, .. } if !function.large => fast_paths.iter().rfold(body, |rest, fast_path| {
-            let (kind, handle) = culprit(function);
-            format!(
-                "#[inline(never)]
-                 unsafe extern \"C\" fn otherwise({parameters}) -> {returns} {{ {rest} }}
-                 unsafe {{
-                     if crate::sys::thread_sanitizer::is_present() {{ return otherwise({arguments}); }}
-                     match crate::capi::{fast_path}({arguments}).map(Ending::result) {{
-                         Some(Ok(())) => MPI_SUCCESS,
-                         Some(Err(error)) => report(error, {name:?}, Kind::{kind}, {handle}),
-                         None => otherwise({arguments}),
-                     }}
-                 }}"
-            )
-        }),
-        _ => body,
+    if let Returns::Value(returns) = &function.returns {
+        return format!(
+            "#[unsafe(no_mangle)]\nunsafe extern \"C\" fn P{name}({parameters}) -> {returns} {{ {body} }}\n"
+        );
+    }
+    let try_first = |fast_path: &String, otherwise: &str| {
+        format!(
+            "unsafe {{ match crate::capi::{fast_path}({arguments}).map(Ending::result) {{
+                 Some(Ok(())) => MPI_SUCCESS,
+                 Some(Err(error)) => report(error, {name:?}, Kind::{kind}, {handle}),
+                 None => {otherwise}({arguments}),
+             }} }}"
+        )
     };
-    format!("#[unsafe(no_mangle)]\npub unsafe extern \"C\" fn P{name}({parameters}) -> {returns} {{\n{body}\n}}\n")
+    let mut paths = vec![("general".to_string(), body)];
+    if let (Body::Call { fast_paths, .. }, false) = (&function.body, function.large) {
+        for (index, fast_path) in fast_paths.iter().enumerate().rev() {
+            paths.insert(0, (format!("fast_path_{index}"), try_first(fast_path, &paths[0].0)));
+        }
+    }
+    observable(name, &parameters, &arguments, paths)
+}
+
+/// A function that returns an error code, and so can be observed: see `capi::ffi::observe`.
+///
+/// `paths` are the names and the bodies of its ways to make the call, in the order in which they are tried. The last is
+/// `general`. They go in a module of the function's name, so that a backtrace still shows that.
+fn observable(name: &str, parameters: &str, arguments: &str, mut paths: Vec<(String, String)>) -> String {
+    let first = paths[0].0.clone();
+    paths.push(("observed".into(), format!("observe::observe({name:?}, &|| unsafe {{ general({arguments}) }})")));
+    let define = |(path, body): &(String, String)| {
+        format!("#[inline(never)]\npub unsafe extern \"C\" fn {path}({parameters}) -> c_int {{\n{body}\n}}\n")
+    };
+    let definitions: String = paths.iter().map(define).collect();
+    format!(
+        "mod P{name} {{\nuse super::*;\n{definitions}}}
+         #[unsafe(no_mangle)]
+         #[unsafe(naked)]
+         pub unsafe extern \"C\" fn P{name}({parameters}) -> c_int {{
+             entry::stub!(P{name}::{first}, P{name}::observed)
+         }}\n"
+    )
 }
 
 /// Statements that shadow each argument with its checked value. The culprit comes first.
@@ -135,9 +157,9 @@ fn count_of<'a>(function: &'a Function, datatype: &str) -> Option<&'a str> {
 fn launched(names: &[&str], form: Option<Form>) -> String {
     let (taken, launch) = match form {
         None => (0, ""),
-        Some(Form::Blocking) => (0, "super::Launch::Blocking"),
-        Some(Form::Nonblocking) => (1, "super::Launch::Nonblocking(request)"),
-        Some(Form::Persistent) => (2, "super::Launch::Persistent(info, request)"),
+        Some(Form::Blocking) => (0, "Launch::Blocking"),
+        Some(Form::Nonblocking) => (1, "Launch::Nonblocking(request)"),
+        Some(Form::Persistent) => (2, "Launch::Persistent(info, request)"),
     };
     [&names[..names.len() - taken], &[launch]].concat().join(", ")
 }

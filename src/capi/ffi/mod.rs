@@ -8,6 +8,7 @@ mod element;
 mod handle;
 pub mod lifetime;
 mod objects;
+pub mod observe;
 mod pointer;
 mod report;
 mod section;

@@ -1,5 +1,7 @@
 //! The private calls by which other languages reach attributes and declare their callbacks.
 
+use std::cell::Cell;
+
 use super::{AttributeCall, Convention, HandlerProxy, KeyProxy, OpProxy, Subroutines};
 use crate::abi::fortran::{AS_ADDRESS, AS_INT, AS_POINTER, CopyProxy, DeleteProxy};
 use crate::abi::{CHandle, Word};
@@ -30,17 +32,19 @@ fn key_in_c(key: i32) -> i32 {
 }
 
 /// Does what a generated wrapper does, for the standard's function `call`.
-fn on_object(call: &'static str, kind: Kind, handle: CHandle, action: impl FnOnce(&Meta, Owner) -> Result<()>) -> i32 {
+fn on_object(call: &'static str, kind: Kind, handle: CHandle, action: impl Fn(&Meta, Owner) -> Result<()>) -> i32 {
     let handle = handle as Word;
-    let result = crate::base::call::within(call, || {
+    let run = || {
         lifetime::require_running().and_then(|()| match kind {
             Kind::Comm => action(&*CommMeta::load(handle, "comm")?, Owner::Communicator),
             Kind::Win => action(&*WinMeta::load(handle, "win")?, Owner::Window),
             _ => action(&Handle::<Datatype>::new(handle).get("datatype")?.meta, Owner::Datatype),
         })
-    });
+    };
     let (kind, culprit) = if kind == Kind::Datatype { (Kind::Comm, 0) } else { (kind, handle) };
-    result.map_or_else(|error| report(error, call, kind, culprit), |()| abi::MPI_SUCCESS)
+    let conclude =
+        |result: Result<()>| result.map_or_else(|error| report(error, call, kind, culprit), |()| abi::MPI_SUCCESS);
+    observe::observe(call, &|| conclude(crate::base::call::within(call, run)))
 }
 
 macro_rules! accessors {
@@ -53,12 +57,12 @@ macro_rules! accessors {
         }
 
         $(#[unsafe(no_mangle)]
-        extern "C" fn $get(handle: CHandle, key: i32, word: &mut isize, flag: &mut i32, read_as: i32) -> i32 {
+        extern "C" fn $get(handle: CHandle, key: i32, word: &Cell<isize>, flag: &Cell<i32>, read_as: i32) -> i32 {
             on_object(concat!($prefix, "_get_attr"), Kind::$kind, handle, |object, owner| {
                 let value = attribute::get(object, owner, key_in_c(key))?;
-                *flag = value.is_some().into();
+                flag.set(value.is_some().into());
                 if let Some(value) = value {
-                    *word = if read_as == AS_POINTER { value.as_pointer() as isize } else { value.as_integer() };
+                    word.set(if read_as == AS_POINTER { value.as_pointer() as isize } else { value.as_integer() });
                 }
                 Ok(())
             })

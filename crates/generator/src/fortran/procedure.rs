@@ -159,8 +159,17 @@ impl<'a> Procedure<'a> {
             None if !self.has_ierror() => format!("{{ {call}; }}"),
             None => format!("{{ let code = {call}; {} finish(ierror, code) }}", self.afterwards()),
         };
-        let symbol = self.specific.to_lowercase();
-        format!("#[unsafe(no_mangle)]\nunsafe extern \"C\" fn p{symbol}_({dummies}{lengths}) {body}\n")
+        let (symbol, parameters) = (format!("p{}_", self.specific.to_lowercase()), dummies + &lengths);
+        if self.result().is_some() {
+            return format!("#[unsafe(no_mangle)]\nunsafe extern \"C\" fn {symbol}({parameters}) {body}\n");
+        }
+        // The stub notes the caller for the one observed C function that the body calls.
+        format!(
+            "unsafe extern \"C\" fn {symbol}body({parameters}) {body}
+             #[unsafe(no_mangle)]
+             #[unsafe(naked)]
+             unsafe extern \"C\" fn {symbol}({parameters}) {{ entry::stub!({symbol}body, {symbol}body) }}\n"
+        )
     }
 
     /// Tells the library that the callbacks just registered are Fortran's. Operators and error handlers are called

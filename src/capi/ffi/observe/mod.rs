@@ -1,0 +1,55 @@
+//! The one place where an [`Observer`](call::Observer) sees the program's calls.
+//!
+//! While calls are diverted (see [`entry`]), each function that returns an error code runs its general path inside
+//! [`observe`], and tries no fast path. Otherwise nothing here runs. ThreadSanitizer is told of calls here too.
+
+pub mod entry;
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::base::call::{self, CallSite};
+use crate::sys::thread_sanitizer;
+
+thread_local! {
+    /// The return address of the call that this thread is entering, until [`observe`] takes it. Otherwise 0.
+    static CALLER: Cell<usize> = const { Cell::new(0) };
+}
+
+/// The first address wins: a Fortran procedure notes its caller before it calls the C function.
+extern "C" fn note_caller(address: usize) {
+    if CALLER.get() == 0 {
+        CALLER.set(address);
+    }
+}
+
+/// For Volley's Fortran library. Returns whether calls are still diverted.
+#[cfg(not(any(feature = "standard-abi", feature = "open-mpi-abi")))]
+#[unsafe(no_mangle)]
+extern "C" fn MPII_Note_caller(address: usize) -> bool {
+    note_caller(address);
+    entry::DIVERTED.load(Relaxed)
+}
+
+/// Stops diverting calls, unless somebody needs to see them. No observer can be installed afterwards.
+pub fn stop_unless_observed() {
+    if call::observer().is_none() && !thread_sanitizer::is_present() {
+        entry::DIVERTED.store(false, Relaxed);
+    }
+}
+
+/// Runs `body`, which is the whole of a call of `function`, and returns its error code.
+#[inline(never)]
+pub fn observe(function: &'static str, body: &dyn Fn() -> i32) -> i32 {
+    let site = CallSite { function, return_address: CALLER.take() };
+    let begin = || call::observer().inspect(|observer| observer.begin(site));
+    thread_sanitizer::hide(|| {
+        let observer = begin();
+        let code = body();
+        // The call that starts MPI has only now installed the observer.
+        if let Some(observer) = observer.or_else(begin) {
+            observer.end(site, code);
+        }
+        code
+    })
+}
