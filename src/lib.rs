@@ -34,6 +34,6 @@ mod sys;
 #[cfg(test)]
 mod testing;
 mod topology;
-#[expect(unsafe_code, reason = "memory that peers share, and UCX")]
+#[expect(unsafe_code, reason = "memory that peers share, and the C libraries of networks")]
 mod transport;
 mod worker;

@@ -8,6 +8,7 @@
 
 mod callbacks;
 mod codes;
+mod ignored_statuses;
 #[cfg(not(feature = "open-mpi-abi"))]
 mod plain;
 pub mod section;
@@ -46,7 +47,7 @@ mod chosen;
 pub use callbacks::*;
 pub use chosen::*;
 pub use codes::{error_code, explain};
-pub use status::*;
+pub use ignored_statuses::*;
 pub use table::{
     Object, Pinned, PinnedMeta, define, find, lookup, lookup_meta, lookup_quickly, publish, release, undefine,
 };

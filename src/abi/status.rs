@@ -2,20 +2,7 @@
 //!
 //! Each ABI gives it two ints. They are filled as MPICH fills them, since MPICH's Fortran library copies statuses.
 
-use std::ptr::null_mut;
-use std::sync::atomic::AtomicPtr;
-
-use super::{MPI_F_STATUS_SIZE, MPI_F08_status, MPI_Fint, MPI_Status};
-
-// What C sees of Fortran's ignored statuses. The Fortran library in use sets them.
-#[unsafe(no_mangle)]
-pub static MPI_F_STATUS_IGNORE: AtomicPtr<MPI_Fint> = AtomicPtr::new(null_mut());
-#[unsafe(no_mangle)]
-pub static MPI_F_STATUSES_IGNORE: AtomicPtr<MPI_Fint> = AtomicPtr::new(null_mut());
-#[unsafe(no_mangle)]
-pub static MPI_F08_STATUS_IGNORE: AtomicPtr<MPI_F08_status> = AtomicPtr::new(null_mut());
-#[unsafe(no_mangle)]
-pub static MPI_F08_STATUSES_IGNORE: AtomicPtr<MPI_F08_status> = AtomicPtr::new(null_mut());
+use super::{MPI_F_STATUS_SIZE, MPI_Fint, MPI_Status};
 
 impl MPI_Status {
     /// Fortran's array, which has the same layout.

@@ -5,8 +5,8 @@ use std::sync::{LazyLock, Weak};
 
 use parking_lot::Mutex;
 
+use super::convention::{AttributeCall, Convention, KeyProxy};
 use super::errors::LAST_USED_CODE;
-use super::languages::{AttributeCall, Convention, KeyProxy};
 use super::prelude::*;
 use crate::abi::*;
 use crate::base::collections::HashMap;

@@ -2,8 +2,8 @@
 
 use std::ffi::{c_int, c_void};
 
+use super::convention::{Convention, HandlerProxy};
 use super::errors::explain;
-use super::languages::{Convention, HandlerProxy};
 use super::operators::ExtraState;
 use super::prelude::*;
 use crate::abi::*;

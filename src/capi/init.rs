@@ -2,23 +2,19 @@
 
 use std::cell::Cell;
 use std::ffi::{c_char, c_int};
-use std::sync::{Once, OnceLock};
+use std::sync::OnceLock;
 
 use super::attribute::ENVIRONMENT;
 use super::prelude::lifetime::WorldStage;
 use super::prelude::*;
-use super::session;
-use super::trace::Trace;
-use crate::base::call;
-use crate::base::settings::{self, Switch};
+use super::{session, startup};
 use crate::coll;
 use crate::comm::Comm;
 use crate::diagnosis::WaitMonitor;
-use crate::engine::{self, Engine};
+use crate::engine;
 use crate::job;
 use crate::launch::fatal;
 use crate::object::Value;
-use crate::sys::{inherited, last_thread};
 
 /// The levels of thread support, ascending.
 pub const LEVELS: [(i32, &str); 4] = [
@@ -36,34 +32,12 @@ thread_local! {
     static IS_MAIN: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Starts the engine, for the world model or a session. From then on a panic ends the whole job.
-pub fn start(multiple: bool) -> Result<&'static Engine> {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        std::panic::set_hook(Box::new(|panic| {
-            let trace = std::backtrace::Backtrace::capture();
-            fatal::fatal(format_args!("{}: a fault in Volley itself: {panic}\n{trace}", call::current()))
-        }));
-        last_thread::watch();
-    });
-    if session::has_left() {
-        return Err(error!(Other, "this process is exiting, and has already left its job"));
-    }
-    inherited::reserve_closed_streams();
-    abi::admit_program()?;
-    // The engine reports a bad setting, once it knows the rank.
-    if settings::get().is_ok_and(|settings| settings.trace == Switch::On) {
-        call::set_observer(&Trace);
-    }
-    engine::start(multiple, &super::names::Handles).inspect(|_| observe::stop_unless_observed())
-}
-
 fn init(required: i32) -> Result<i32> {
     if !WorldStage::Starting.advance() {
         return Err(error!(Other, "MPI has been initialized before, and can be only once"));
     }
     let (level, name) = LEVELS.into_iter().find(|&(level, _)| level >= required).unwrap_or(LEVELS[3]);
-    let engine = start(level == abi::MPI_THREAD_MULTIPLE)?;
+    let engine = startup::start(level == abi::MPI_THREAD_MULTIPLE)?;
     LEVEL.get_or_init(|| level);
     IS_MAIN.set(true);
 
@@ -113,12 +87,12 @@ pub fn MPI_Finalize() -> Result<()> {
         (&alone, &|| alone.meta.delete_attributes()),
         (&world, &|| world.meta.delete_attributes()),
         (&world, &|| {
-            if !session::keeps_engine() {
+            if !startup::keeps_engine() {
                 WaitMonitor::note_finishing();
             }
             world.team().finish()
         }),
-        (&world, &|| if session::keeps_engine() { Ok(()) } else { coll::check_nothing_left() }),
+        (&world, &|| if startup::keeps_engine() { Ok(()) } else { coll::check_nothing_left() }),
     ];
     for (comm, step) in steps {
         if let Err(error) = step() {
@@ -126,7 +100,7 @@ pub fn MPI_Finalize() -> Result<()> {
         }
     }
     lifetime::close();
-    let finished = if session::keeps_engine() {
+    let finished = if startup::keeps_engine() {
         session::finish_freed(None);
         Ok(())
     } else {
@@ -135,7 +109,7 @@ pub fn MPI_Finalize() -> Result<()> {
     abi::undefine::<Comm>("MPI_COMM_SELF");
     abi::undefine::<Comm>("MPI_COMM_WORLD");
     WorldStage::Finalized.advance();
-    session::finish_if_exiting();
+    startup::finish_if_exiting();
     finished
 }
 

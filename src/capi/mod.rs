@@ -55,8 +55,13 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
+#[cfg_attr(any(feature = "standard-abi", feature = "open-mpi-abi"), expect(dead_code, reason = "no hook declares one"))]
+mod convention;
 mod ffi;
+#[cfg(not(any(feature = "standard-abi", feature = "open-mpi-abi")))]
+mod languages;
 mod names;
+mod startup;
 mod trace;
 
 pub mod attribute;
@@ -69,7 +74,6 @@ pub mod file;
 pub mod group;
 pub mod info;
 pub mod init;
-pub mod languages;
 pub mod memory;
 pub mod name;
 pub mod operators;

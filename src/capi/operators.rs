@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::languages::{Convention, OpProxy};
+use super::convention::{Convention, OpProxy};
 use super::prelude::*;
 use crate::abi::{
     MPI_Count, MPI_Datatype, MPI_User_function, MPI_User_function_c, MPIX_Destructor_function, MPIX_User_function_x,

@@ -3,24 +3,17 @@
 //! A launcher lets a process join its job only once, and another session may always follow the last. So from the
 //! first session on, the engine runs until the process exits, also past `MPI_Finalize`.
 
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
-
 use super::names::comm_of;
 use super::prelude::lifetime::WorldStage;
 use super::prelude::*;
-use super::{errhandler, init};
+use super::{errhandler, startup};
 use crate::comm::Comm;
-use crate::comm::session::{ProcessSet, Session};
-use crate::engine;
 use crate::group::Group;
+use crate::group::session::{ProcessSet, Session};
 use crate::job;
-use crate::launch::fatal;
 use crate::object::{MEMORY_KINDS, Owner};
 use crate::p2p::Context;
 use crate::request;
-use crate::sys::exit;
 
 // SAFETY: no other type is of this kind.
 unsafe impl Object for Session {
@@ -31,41 +24,12 @@ unsafe impl Object for Session {
     }
 }
 
-/// The id of the process that opened the first session, which its forked children do not have.
-static KEEPER: OnceLock<u32> = OnceLock::new();
-
-/// Whether the engine is to run until the process exits.
-pub fn keeps_engine() -> bool {
-    KEEPER.get().is_some()
-}
-
-/// Whether the process is exiting, and has finished the engine that it kept.
-static HAS_LEFT: AtomicBool = AtomicBool::new(false);
-
-pub fn has_left() -> bool {
-    HAS_LEFT.load(SeqCst)
-}
-
-/// Finishes the engine if the process is exiting and no session is open. One that is open may yet be closed by a later
-/// exit handler. If it is not, the process has failed, and must not wait for the others.
-pub fn finish_if_exiting() {
-    if exit::clean_up_is_due()
-        && KEEPER.get() == Some(&std::process::id())
-        && !lifetime::is_running()
-        && !HAS_LEFT.swap(true, SeqCst)
-        && let Err(error) = engine::get().and_then(engine::Engine::finish)
-    {
-        fatal::report(format_args!("at exit: {error}"));
-    }
-}
-
 fn open() -> Result<()> {
-    if WorldStage::Finalized.has_reached() && !keeps_engine() {
+    if WorldStage::Finalized.has_reached() && !startup::keeps_engine() {
         return Err(error!(Other, "MPI_Finalize has left the job: open the first session before it"));
     }
-    init::start(true)?;
-    KEEPER.get_or_init(std::process::id);
-    exit::clean_up_with(finish_if_exiting);
+    startup::start(true)?;
+    startup::keep_engine();
     lifetime::open();
     Ok(())
 }
@@ -104,7 +68,7 @@ pub fn MPI_Session_finalize(session: InOut<Handle<Session>>) -> Result<()> {
     session.send_buffer.detach();
     finish_freed(Some(&session));
     lifetime::close();
-    finish_if_exiting();
+    startup::finish_if_exiting();
     Ok(())
 }
 

@@ -8,7 +8,6 @@
 mod duplicate;
 mod hints;
 mod inter;
-pub mod session;
 mod setup;
 mod split;
 mod subgroup;
@@ -19,6 +18,7 @@ use std::sync::{Arc, OnceLock};
 use crate::base::error::Result;
 use crate::coll::Team;
 use crate::error;
+use crate::group::session::{ProcessSet, Session};
 use crate::group::{Group, Likeness};
 use crate::job::Job;
 use crate::job::{Members, Process};
@@ -28,7 +28,6 @@ use crate::request;
 use crate::topology::Topology;
 use hints::CommHints;
 pub use inter::RemoteLeader;
-use session::{ProcessSet, Session};
 pub use split::Criterion;
 
 /// The planes of a context, which are separate matching spaces, that communicators use. Collectives use the lower ones.

@@ -7,9 +7,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::base::error::Result;
 use crate::coll::{to_bytes, to_words};
-use crate::comm::session::ProcessSet;
 use crate::datatype::Buffer;
 use crate::group::Group;
+use crate::group::session::ProcessSet;
 use crate::job;
 use crate::job::Process;
 use crate::p2p::{Channel, Context, Mode};

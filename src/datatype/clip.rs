@@ -2,36 +2,7 @@
 
 use std::ops::Range;
 
-use super::layout::{Layout, Shape};
-
-/// How the runs of a layout follow each other, from the strictest way to the loosest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Course {
-    /// Each starts at or after the end of the one before.
-    Forwards,
-    /// Each starts at or after the start of the one before.
-    Overlapping,
-    Unordered,
-}
-
-impl Shape {
-    /// The course of its runs and, unless they are unordered, the offset of the last.
-    pub(super) fn course(&self) -> (Course, isize) {
-        let child = |index| {
-            let (offset, size, node) = self.child(index);
-            let (reach, course, last) =
-                node.map_or((size, Course::Forwards, 0), |node| (node.reach, node.course, node.last));
-            (offset, offset + reach as isize, course, offset + last)
-        };
-        let step = |index| match (child(index - 1), child(index)) {
-            ((_, end, before, _), (start, _, after, _)) if start >= end => before.max(after),
-            ((_, _, before, last), (start, _, after, _)) if start >= last => before.max(after).max(Course::Overlapping),
-            _ => Course::Unordered,
-        };
-        let steps = if matches!(self, Shape::Strided { .. }) { 1..2 } else { 1..self.len() };
-        (steps.map(step).fold(Course::Forwards, Course::max), child(self.len() - 1).3)
-    }
-}
+use super::layout::{Course, Layout, Shape};
 
 impl Layout {
     pub fn course(&self) -> Course {

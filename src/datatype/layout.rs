@@ -7,8 +7,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Course;
-
 /// Nodes of at most this many children are dissolved into their parents, where that makes copying simpler.
 const FEW: usize = 8;
 
@@ -41,6 +39,16 @@ pub(super) enum Shape {
     Scattered { block: usize, offsets: Vec<isize> },
     /// Anything else. `starts[i]` bytes are packed before part `i`. `flat` if every part is a run.
     List { parts: Vec<Layout>, starts: Vec<usize>, flat: bool },
+}
+
+/// How the runs of a layout follow each other, from the strictest way to the loosest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Course {
+    /// Each starts at or after the end of the one before.
+    Forwards,
+    /// Each starts at or after the start of the one before.
+    Overlapping,
+    Unordered,
 }
 
 impl Layout {
@@ -180,6 +188,23 @@ fn common_stride(parts: &[Layout]) -> Option<isize> {
 }
 
 impl Shape {
+    /// The course of its runs and, unless they are unordered, the offset of the last.
+    fn course(&self) -> (Course, isize) {
+        let child = |index| {
+            let (offset, size, node) = self.child(index);
+            let (reach, course, last) =
+                node.map_or((size, Course::Forwards, 0), |node| (node.reach, node.course, node.last));
+            (offset, offset + reach as isize, course, offset + last)
+        };
+        let step = |index| match (child(index - 1), child(index)) {
+            ((_, end, before, _), (start, _, after, _)) if start >= end => before.max(after),
+            ((_, _, before, last), (start, _, after, _)) if start >= last => before.max(after).max(Course::Overlapping),
+            _ => Course::Unordered,
+        };
+        let steps = if matches!(self, Shape::Strided { .. }) { 1..2 } else { 1..self.len() };
+        (steps.map(step).fold(Course::Forwards, Course::max), child(self.len() - 1).3)
+    }
+
     /// The number of children.
     #[inline]
     pub fn len(&self) -> usize {

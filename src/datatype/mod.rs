@@ -28,12 +28,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
 pub use buffer::Buffer;
-pub use clip::Course;
 pub use constructor::{Constructor, Distribution, Order, Section, Spread, Unit};
 pub use copy::copy_bytes;
 use form::Form;
 pub use kinds::TypeClass;
-pub use layout::Layout;
+pub use layout::{Course, Layout};
 pub use predefined::{Float, Kind, Predefined};
 use signature::Signature;
 pub use span::Span;

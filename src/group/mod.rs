@@ -5,6 +5,7 @@
 
 mod layout;
 mod selection;
+pub mod session;
 #[cfg(test)]
 mod tests;
 
@@ -12,12 +13,12 @@ use std::sync::{Arc, OnceLock};
 
 use crate::base::collections::HashMap;
 use crate::base::error::Result;
-use crate::comm::session::Session;
 use crate::error;
 use crate::job;
 use crate::job::{Members, Process};
 pub use layout::{Layout, Nodes};
 pub use selection::Selection;
+use session::Session;
 
 pub struct Group {
     members: Members,

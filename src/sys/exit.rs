@@ -42,7 +42,7 @@ fn clean_up() {
     }
 }
 
-/// Has `hook` called as late in `exit` as UCX and PMIx are sure to work, in forked children too. That is in this
+/// Has `hook` called as late in `exit` as the network's library and PMIx are sure to work, in forked children too. That is in this
 /// library's destructor if it comes before theirs, and otherwise in an exit handler.
 pub fn clean_up_with(hook: fn()) {
     extern "C" fn handler() {

@@ -34,7 +34,7 @@ pub fn has_unread_output(socket: BorrowedFd) -> bool {
 }
 
 /// Keeps descriptors 0 to 2 from being reused. What the program prints to a closed stream would otherwise land in the
-/// next file or socket that this library, UCX or PMIx opens, some of which they open on threads of their own.
+/// next file or socket that this library, a network's or PMIx opens, some of which they open on threads of their own.
 ///
 /// The placeholders act as closed descriptors do: reads and writes fail, and other programs do not inherit them.
 pub fn reserve_closed_streams() {

@@ -1,18 +1,18 @@
 //! Ends the process when the program's last thread has ended, as after `pthread_exit` in `main`.
 //!
-//! The C library does that only when no thread at all is left, and ours, UCX's and PMIx's do not end by themselves.
+//! The C library does that only when no thread at all is left, and ours, the network's and PMIx's do not end by themselves.
 //! The program is alive for as long as the thread that started MPI is. If that one ends first, a monitor thread looks
 //! for the program's other threads at intervals.
 
 use std::ffi::c_void;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{process, ptr};
 
-use super::{loader, signals, threads};
+use super::{signals, threads};
 
 const INTERVAL: Duration = Duration::from_millis(100);
 
@@ -23,6 +23,7 @@ static MONITOR: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
 static STOPPED: Condvar = Condvar::new();
 
 static KEY: AtomicU32 = AtomicU32::new(0);
+static KEEPS_MAIN_THREAD: AtomicBool = AtomicBool::new(false);
 /// The values of the key. Its destructor runs again if it sets one, after those of the program's keys.
 const FIRST_ROUND: usize = 1;
 const SECOND_ROUND: usize = 2;
@@ -37,6 +38,11 @@ pub fn watch() {
         KEY.store(key, Relaxed);
         set_key(FIRST_ROUND);
     }
+}
+
+/// For a library that needs the main thread: if that thread has started MPI, it will outlast its `pthread_exit`.
+pub fn keep_main_thread() {
+    KEEPS_MAIN_THREAD.store(true, Relaxed);
 }
 
 fn set_key(round: usize) {
@@ -72,8 +78,8 @@ extern "C" fn thread_ends(round: *mut c_void) {
         // SAFETY: no other thread of the program is left to call it too.
         unsafe { libc::exit(0) }
     };
-    if rustix::thread::gettid() == rustix::process::getpid() && loader::has_ucx() {
-        // UCX's TCP keeps reading /proc/net, which goes with the main thread. So that thread stays, as the monitor.
+    if rustix::thread::gettid() == rustix::process::getpid() && KEEPS_MAIN_THREAD.load(Relaxed) {
+        // The main thread stays, as the monitor.
         signals::Mask::all().apply();
         threads::adopting(|| {
             while !program_has_ended() {

@@ -3,33 +3,32 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::{fmt, mem, ptr};
 
-/// The libraries that the engine uses until it has finished, and that are useless once their destructors have run.
-const NEEDED: [&str; 4] = ["/libucp.", "/libuct.", "/libucs.", "/libpmix."];
+use parking_lot::Mutex;
 
-/// Whether this library's destructors will run before those of UCX and PMIx.
+/// The libraries that the engine uses until it has finished, and that are useless once their destructors have run.
+static NEEDED: Mutex<Vec<&str>> = Mutex::new(Vec::new());
+
+/// Records such libraries, each by a part of its path.
+pub fn note_needed(libraries: &[&'static str]) {
+    NEEDED.lock().extend(libraries);
+}
+
+/// Whether this library's destructors will run before those of the libraries that it needs.
 ///
 /// The loader runs destructors in the order of loading, but a library's only after those of all that depend on it. So
 /// ours come first unless this library, or a plugin that depends on it, was loaded later than one of those.
 pub fn destructs_us_first() -> bool {
-    let is_needed = |path: &CString| NEEDED.iter().any(|name| path.to_string_lossy().contains(name));
+    let needed = NEEDED.lock().clone();
+    let is_needed = |path: &CString| needed.iter().any(|name| path.to_string_lossy().contains(name));
     !loaded().iter().skip_while(|path| !is_needed(path)).any(|path| depends_on_mpi(path))
 }
 
-pub fn has_ucx() -> bool {
-    has("/libuct.")
-}
-
-/// Has UCX, when it is loaded, install no memory hooks if a sanitizer or valgrind has replaced `malloc`. Their
-/// allocators unmap memory behind the hooks, so UCX would keep stale registrations. ThreadSanitizer also crashes in them.
-pub fn keep_ucx_hooks_from_checkers() {
+/// Whether a sanitizer or valgrind has replaced `malloc`.
+pub fn has_checking_allocator() -> bool {
     // SAFETY: a look-up runs no code.
     let is_sanitized =
         !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"__sanitizer_get_allocated_size".as_ptr()) }.is_null();
-    if is_sanitized || has("/vgpreload_memcheck") {
-        // SAFETY: both are strings. As in any `setenv`, no other thread may be reading the environment: UCX has no
-        // other way to be told before its constructors run.
-        unsafe { libc::setenv(c"UCX_MEM_EVENTS".as_ptr(), c"no".as_ptr(), 0) };
-    }
+    is_sanitized || has("/vgpreload_memcheck")
 }
 
 fn has(library: &str) -> bool {

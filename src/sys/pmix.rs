@@ -179,6 +179,7 @@ impl Loaded {
     pub fn open(path: &OsStr) -> Result<Loaded, libloading::Error> {
         // SAFETY: libpmix's constructors have no preconditions.
         let library = mem::ManuallyDrop::new(unsafe { Library::new(path) }?);
+        super::loader::note_needed(&["/libpmix."]);
         Functions::find(&library).map(Loaded)
     }
 

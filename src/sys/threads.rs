@@ -16,7 +16,7 @@ pub fn adopting<T>(start: impl FnOnce() -> T) -> T {
     started
 }
 
-/// Runs `start`, during which UCX starts threads that it gives names of its own, so that those count as ours too.
+/// Runs `start`, during which a library starts threads that it gives names of its own, so that those count as ours too.
 pub fn adopting_named<T>(names: &[&str], start: impl FnOnce() -> T) -> T {
     let named = || {
         let files =
@@ -25,7 +25,7 @@ pub fn adopting_named<T>(names: &[&str], start: impl FnOnce() -> T) -> T {
     };
     let (before, started) = (named(), start());
     for file in named().into_iter().filter(|file| !before.contains(file)) {
-        let _else_it_stays_the_programs = fs::write(file, [OURS.to_bytes(), b"ucx"].concat());
+        let _else_it_stays_the_programs = fs::write(file, [OURS.to_bytes(), b"network"].concat());
     }
     started
 }

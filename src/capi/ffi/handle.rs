@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::pointer::Plain;
 use super::{InOut, Load, Store, lifetime};
 use crate::abi::{self, Kind, Object, Pinned, PinnedMeta, Word};
 use crate::base::error::{Class, Error, Result};
@@ -209,6 +210,9 @@ impl<const KIND: u8> Deref for MetaOf<KIND> {
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RequestHandle(abi::MPI_Request);
+
+// SAFETY: it is a transparent `MPI_Request`.
+unsafe impl Plain for RequestHandle {}
 
 impl RequestHandle {
     #[inline]

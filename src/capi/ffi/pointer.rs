@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use super::{FromC, Load, RequestHandle, Store, null_pointer};
+use super::{FromC, Load, Store, null_pointer};
 use crate::abi::{self, Word};
 use crate::base::error::Result;
 use crate::error;
@@ -189,8 +189,6 @@ impl<T> Array<T> {
 pub unsafe trait Plain: Copy {}
 // SAFETY: it is C's int.
 unsafe impl Plain for i32 {}
-// SAFETY: it is a transparent `MPI_Request`.
-unsafe impl Plain for RequestHandle {}
 // SAFETY: it is a C struct of integers.
 unsafe impl Plain for abi::MPI_Status {}
 

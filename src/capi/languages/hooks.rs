@@ -2,10 +2,10 @@
 
 use std::cell::Cell;
 
-use super::{AttributeCall, Convention, HandlerProxy, KeyProxy, OpProxy, Subroutines};
 use crate::abi::fortran::{AS_ADDRESS, AS_INT, AS_POINTER, CopyProxy, DeleteProxy};
 use crate::abi::{CHandle, Word};
 use crate::capi::attribute::{self, outcome};
+use crate::capi::convention::{AttributeCall, Convention, HandlerProxy, KeyProxy, OpProxy, Subroutines};
 use crate::capi::prelude::*;
 use crate::datatype::Datatype;
 use crate::object::{Owner, Value};

@@ -3,8 +3,8 @@
 use super::Outgoing;
 use crate::capi::prelude::*;
 use crate::comm::Comm;
-use crate::comm::session::Session;
 use crate::datatype::Datatype;
+use crate::group::session::Session;
 use crate::p2p::SendBuffer;
 use crate::request::Request;
 

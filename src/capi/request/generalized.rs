@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::mem::transmute;
 
 use crate::abi::{MPI_Grequest_cancel_function, MPI_Grequest_free_function, MPI_Grequest_query_function};
-use crate::capi::languages::{Convention, Subroutines};
+use crate::capi::convention::{Convention, Subroutines};
 use crate::capi::prelude::*;
 use crate::request::{Callbacks, Outcome, Request, Status};
 

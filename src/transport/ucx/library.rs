@@ -8,7 +8,7 @@ use ucx_sys::*;
 use super::scatter;
 use crate::base::error::Result;
 use crate::error;
-use crate::sys::{loader, signals, threads};
+use crate::sys::{last_thread, loader, signals, threads};
 
 /// Settings by which a user asks for UCX's signal handlers.
 const SIGNAL_SETTINGS: [&str; 3] = ["UCX_HANDLE_ERRORS", "UCX_ERROR_SIGNALS", "UCX_DEBUG_SIGNO"];
@@ -36,7 +36,16 @@ impl Library {
 
     /// Loads the UCP library `name`. It reads the user's `UCX_*` settings itself.
     pub fn load(name: &str) -> Result<&'static Library> {
-        loader::keep_ucx_hooks_from_checkers();
+        // A checker's allocator unmaps memory behind UCX's hooks, so UCX would keep stale registrations.
+        // ThreadSanitizer also crashes in them.
+        if loader::has_checking_allocator() {
+            // SAFETY: both are strings. As in any `setenv`, no other thread may be reading the environment: UCX has no
+            // other way to be told before its constructors run.
+            unsafe { libc::setenv(c"UCX_MEM_EVENTS".as_ptr(), c"no".as_ptr(), 0) };
+        }
+        loader::note_needed(&["/libucp.", "/libuct.", "/libucs."]);
+        // UCX's TCP keeps reading /proc/net, which goes with the main thread.
+        last_thread::keep_main_thread();
         threads::adopting_named(Library::THREADS, || Library::start(name))
     }
 
