@@ -5,11 +5,11 @@
 use std::borrow::Borrow;
 use std::hash::Hash;
 
-use rustc_hash::FxHashMap;
+use crate::base::collections::HashMap;
 
 #[derive(Clone, Debug)]
 pub struct OrderedMap<K, V> {
-    places: FxHashMap<K, usize>,
+    places: HashMap<K, usize>,
     entries: Vec<Option<(K, V)>>,
     /// Element `i` is the number of entries in the `span(i)` places that end with place `i`.
     counts: Vec<usize>,
@@ -21,7 +21,7 @@ fn span(place: usize) -> usize {
 
 impl<K, V> Default for OrderedMap<K, V> {
     fn default() -> Self {
-        OrderedMap { places: FxHashMap::default(), entries: Vec::new(), counts: Vec::new() }
+        OrderedMap { places: HashMap::default(), entries: Vec::new(), counts: Vec::new() }
     }
 }
 

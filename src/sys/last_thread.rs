@@ -52,7 +52,9 @@ fn set_key(round: usize) {
 
 /// Ends the monitor, since leak checkers report a thread that outlives `exit`.
 pub fn stop() {
-    if PROCESS.load(Relaxed) == process::id() {
+    // A process that never started MPI makes no system call here.
+    let started = PROCESS.load(Relaxed);
+    if started != 0 && started == process::id() {
         let monitor = monitor().take();
         STOPPED.notify_one();
         monitor.map(JoinHandle::join);
