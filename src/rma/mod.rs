@@ -17,6 +17,8 @@ mod access;
 mod atomic;
 mod create;
 mod epoch;
+#[cfg(test)]
+mod failure_tests;
 #[expect(unsafe_code, reason = "borrows a local rank's memory")]
 mod fast_path;
 mod frames;

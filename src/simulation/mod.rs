@@ -15,10 +15,11 @@ mod windows;
 use std::ops::RangeInclusive;
 
 use fastrand::Rng;
-use job::{Rank, Setup};
+pub use job::Rank;
+use job::Setup;
 
 /// Runs `program` as `count` jobs, with the seeds from 0 on or just that in `SEED`. `SEEDS` multiplies the count.
-fn explore(count: u64, ranks: RangeInclusive<usize>, program: fn(&Rank)) {
+pub fn explore(count: u64, ranks: RangeInclusive<usize>, program: fn(&Rank)) {
     let number = |name| std::env::var(name).ok().map(|text| text.trim().parse::<u64>().expect("a number"));
     for seed in number("SEED").map_or(0..count * number("SEEDS").unwrap_or(1), |seed| seed..seed + 1) {
         Setup::random(seed, ranks.clone()).run(program);
