@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::rank_status::{Needs, Proof};
+use super::rank_status::{Proof, WaitsFor};
 
 /// Processes that can never go on, each with its proof.
 pub struct Deadlock(pub BTreeMap<u32, Proof>);
@@ -21,10 +21,10 @@ impl Deadlock {
             }
             let proof = proof_of(process)?;
             match &proof.needs {
-                Needs::Nothing if process == start => return None,
-                Needs::Nothing => {}
-                Needs::OneOf(others) => next.extend(others),
-                Needs::Anyone => everyone.end = size,
+                WaitsFor::Nothing if process == start => return None,
+                WaitsFor::Nothing => {}
+                WaitsFor::OneOf(others) => next.extend(others),
+                WaitsFor::Anyone => everyone.end = size,
             }
             stuck.insert(process, proof);
         }
@@ -35,7 +35,7 @@ impl Deadlock {
     pub fn cause(&self) -> String {
         let mut seen = BTreeSet::new();
         self.0.keys().find_map(|&start| self.follow(start, &mut seen)).unwrap_or_else(|| {
-            match self.0.iter().find(|(_, proof)| proof.needs == Needs::Nothing) {
+            match self.0.iter().find(|(_, proof)| proof.needs == WaitsFor::Nothing) {
                 Some((process, _)) => format!("rank {process} has called MPI_Finalize while others still wait"),
                 None => "every rank waits, and no message is under way".to_string(),
             }
@@ -47,8 +47,8 @@ impl Deadlock {
         const SHOWN: usize = 8;
         let (mut path, mut process) = (Vec::new(), start);
         while seen.insert(process) {
-            let Needs::OneOf(others) = &self.0[&process].needs else { return None };
-            if self.0[&others[0]].needs == Needs::Nothing {
+            let WaitsFor::OneOf(others) = &self.0[&process].needs else { return None };
+            if self.0[&others[0]].needs == WaitsFor::Nothing {
                 return Some(format!("rank {process} waits for rank {}, which has called MPI_Finalize", others[0]));
             }
             path.push(std::mem::replace(&mut process, others[0]));
@@ -67,21 +67,21 @@ mod tests {
     use super::*;
 
     /// `None` is a process that runs.
-    fn cause(start: u32, job: &[Option<Needs>]) -> Option<String> {
+    fn cause(start: u32, job: &[Option<WaitsFor>]) -> Option<String> {
         let proof_of =
             |process: u32| job[process as usize].clone().map(|needs| Proof { event_count: 1, needs, traffic: [0; 2] });
         Deadlock::find(start, job.len() as u32, proof_of).map(|deadlock| deadlock.cause())
     }
 
-    fn on(process: u32) -> Option<Needs> {
-        Some(Needs::OneOf(vec![process]))
+    fn on(process: u32) -> Option<WaitsFor> {
+        Some(WaitsFor::OneOf(vec![process]))
     }
 
     #[test]
     fn a_cycle_is_a_deadlock_whatever_the_others_do() {
         assert_eq!(cause(0, &[on(2), on(2), on(1), None]).unwrap(), "the cycle is rank 1 -> rank 2 -> rank 1");
         assert_eq!(
-            cause(1, &[on(1), Some(Needs::Anyone), on(3), on(2)]).unwrap(),
+            cause(1, &[on(1), Some(WaitsFor::Anyone), on(3), on(2)]).unwrap(),
             "the cycle is rank 2 -> rank 3 -> rank 2"
         );
         let ring: Vec<_> = (0..1000).map(|process| on((process + 1) % 1000)).collect();
@@ -91,15 +91,17 @@ mod tests {
     #[test]
     fn a_wait_that_a_running_process_could_end_is_none() {
         assert_eq!(cause(0, &[on(1), on(2), None]), None);
-        assert_eq!(cause(0, &[on(1), Some(Needs::Anyone), None]), None);
-        assert_eq!(cause(0, &[Some(Needs::OneOf(vec![1, 2])), on(0), None]), None);
-        assert_eq!(cause(0, &[Some(Needs::Nothing), Some(Needs::Nothing)]), None);
+        assert_eq!(cause(0, &[on(1), Some(WaitsFor::Anyone), None]), None);
+        assert_eq!(cause(0, &[Some(WaitsFor::OneOf(vec![1, 2])), on(0), None]), None);
+        assert_eq!(cause(0, &[Some(WaitsFor::Nothing), Some(WaitsFor::Nothing)]), None);
     }
 
     #[test]
     fn a_finalized_peer_is_named() {
         assert!(
-            cause(0, &[on(1), Some(Needs::Nothing), None]).unwrap().contains("rank 1, which has called MPI_Finalize")
+            cause(0, &[on(1), Some(WaitsFor::Nothing), None])
+                .unwrap()
+                .contains("rank 1, which has called MPI_Finalize")
         );
     }
 
@@ -109,7 +111,7 @@ mod tests {
         let proof_of = |_| {
             Some(Proof {
                 event_count: event_count.replace(event_count.get() + 1),
-                needs: Needs::Anyone,
+                needs: WaitsFor::Anyone,
                 traffic: [0; 2],
             })
         };

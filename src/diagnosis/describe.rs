@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::rank_status::{NAMED_PEERS, Needs, PEER, Wait};
+use super::rank_status::{NAMED_PEERS, PEER, RankWait, WaitsFor};
 use crate::completion::{Awaited, Status};
 use crate::p2p::{Channel, Context};
 use crate::worker::{Pool, Sleeper};
@@ -23,7 +23,7 @@ pub trait ObjectNames: Sync {
 }
 
 /// The processes whose programs could wake one of `sleepers`. Only a plain send or receive narrows that down.
-pub fn needs(sleepers: &[Sleeper], names: &dyn ObjectNames) -> Needs {
+pub fn needs(sleepers: &[Sleeper], names: &dyn ObjectNames) -> WaitsFor {
     let peer = |&(context, awaited): &(u64, Awaited)| {
         let (Awaited::Send { dest: peer, .. } | Awaited::Receive { source: peer, .. }) = awaited else { return None };
         let context = Some(Context::from_bits(context)).filter(|context| context.plane() == 0)?;
@@ -34,18 +34,19 @@ pub fn needs(sleepers: &[Sleeper], names: &dyn ObjectNames) -> Needs {
     for sleeper in sleepers {
         match sleeper.awaited.iter().map(peer).collect::<Option<Vec<_>>>() {
             Some(peers) if !peers.is_empty() => processes.extend(peers),
-            _ => return Needs::Anyone,
+            _ => return WaitsFor::Anyone,
         }
     }
     processes.sort_unstable();
     processes.dedup();
-    Needs::OneOf(processes)
+    WaitsFor::OneOf(processes)
 }
 
 /// The status for `sleepers`, as yet without a time or a proof.
-pub fn describe(sleepers: &[Sleeper], pool: &Pool, names: &dyn ObjectNames) -> Wait {
+pub fn describe(sleepers: &[Sleeper], pool: &Pool, names: &dyn ObjectNames) -> RankWait {
     let statistics = pool.statistics();
-    let wait = Wait { posted: statistics.posted as u64, unexpected: statistics.unexpected as u64, ..Wait::default() };
+    let wait =
+        RankWait { posted: statistics.posted as u64, unexpected: statistics.unexpected as u64, ..RankWait::default() };
     let mut writer = Writer { names, wait };
     sleepers.iter().take(THREADS_SHOWN).for_each(|sleeper| writer.sleeper(sleeper));
     if sleepers.len() > THREADS_SHOWN {
@@ -82,7 +83,7 @@ fn mismatch((wanted_context, awaited): (u64, Awaited), context: u64, status: Sta
 
 struct Writer<'a> {
     names: &'a dyn ObjectNames,
-    wait: Wait,
+    wait: RankWait,
 }
 
 impl Writer<'_> {

@@ -102,7 +102,7 @@ mod tests {
 
     use parking_lot::Mutex;
 
-    use super::super::rank_status::{Needs, Proof, Wait};
+    use super::super::rank_status::{Proof, RankWait, WaitsFor};
     use super::*;
     use crate::testing::fuzz::{self, Rng};
 
@@ -141,8 +141,8 @@ mod tests {
     impl LocalNode for (Arc<Mutex<SimulatedJob>>, usize) {
         fn asleep(&self) -> Option<Vec<RankStatus>> {
             let job = self.0.lock();
-            let proof = Some(Proof { event_count: 1, needs: Needs::Anyone, traffic: job.traffic[self.1] });
-            let wait = Some(Wait { proof, ..Wait::default() });
+            let proof = Some(Proof { event_count: 1, needs: WaitsFor::Anyone, traffic: job.traffic[self.1] });
+            let wait = Some(RankWait { proof, ..RankWait::default() });
             (!job.awake[self.1]).then(|| vec![RankStatus { process: self.1 as u32, pid: 1, wait }])
         }
 

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::deadlock::Deadlock;
 use super::describe::{ObjectNames, describe, needs};
 use super::node_status::NodeStatus;
-use super::rank_status::{Needs, Proof};
+use super::rank_status::{Proof, WaitsFor};
 use super::report::Reporter;
 use super::table;
 use crate::sys::threads;
@@ -48,7 +48,7 @@ impl WaitMonitor {
         let finishing = FINISHING.load(Relaxed);
         // Below MPI_THREAD_MULTIPLE, and after MPI_Finalize, no other thread may call.
         let all_threads = !threaded() || finishing || threads::count_programs() == Some(sleepers.len());
-        let needs = if finishing { Needs::Nothing } else { needs(sleepers, self.names) };
+        let needs = if finishing { WaitsFor::Nothing } else { needs(sleepers, self.names) };
         let traffic = self.pool.traffic()?;
         let holds = all_threads && sleepers.iter().all(Sleeper::is_undisturbed);
         holds.then(|| Proof { event_count: event_count.to_bits(), needs, traffic: [traffic.begun, traffic.ended] })

@@ -5,7 +5,7 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 
-use super::rank_status::{JOB_SIZE, MAGIC, PROCESSES, RankStatus, WORDS, Wait};
+use super::rank_status::{JOB_SIZE, MAGIC, PROCESSES, RankStatus, RankWait, WORDS};
 use crate::job::Process;
 use crate::node::{Node, PAGE_WORDS};
 
@@ -37,7 +37,7 @@ impl NodeStatus {
     }
 
     /// Replaces this process's status. Only one thread at a time calls it.
-    pub fn write(&self, wait: Option<Wait>) {
+    pub fn write(&self, wait: Option<RankWait>) {
         let Some(page) = self.page_of(self.node.me()) else { return };
         let words = RankStatus { process: self.node.me().rank(), pid: std::process::id(), wait }.encode();
         let count = page[0].load(Relaxed);

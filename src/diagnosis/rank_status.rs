@@ -24,11 +24,11 @@ pub struct RankStatus {
     /// The rank in `MPI_COMM_WORLD`.
     pub process: u32,
     pub pid: u32,
-    pub wait: Option<Wait>,
+    pub wait: Option<RankWait>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Wait {
+pub struct RankWait {
     /// The second of the Unix epoch in which it began.
     pub since: u64,
     pub text: String,
@@ -45,13 +45,13 @@ pub struct Wait {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Proof {
     pub event_count: u32,
-    pub needs: Needs,
+    pub needs: WaitsFor,
     /// How many frames and operations it has begun on the network, and how many have ended at it.
     pub traffic: [u64; 2],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Needs {
+pub enum WaitsFor {
     /// It is in `MPI_Finalize`, and will start nothing whatever happens.
     Nothing,
     /// The program of one of these processes must go on.
@@ -77,8 +77,8 @@ impl RankStatus {
             words[TRAFFIC..PEERS].copy_from_slice(traffic);
             words[6] = u64::from(*event_count);
             words[7] = match needs {
-                Needs::Nothing => 1,
-                Needs::OneOf(processes) if (1..=NAMED_NEEDS).contains(&processes.len()) => {
+                WaitsFor::Nothing => 1,
+                WaitsFor::OneOf(processes) if (1..=NAMED_NEEDS).contains(&processes.len()) => {
                     words[8..].iter_mut().zip(processes).for_each(|(word, &process)| *word = process.into());
                     2 + processes.len() as u64
                 }
@@ -94,16 +94,16 @@ impl RankStatus {
     pub fn decode(words: &[u64; WORDS]) -> RankStatus {
         let needs = match words[7] {
             0 => None,
-            1 => Some(Needs::Nothing),
-            2 => Some(Needs::Anyone),
-            count => {
-                Some(Needs::OneOf(words[8..TRAFFIC].iter().take(count as usize - 2).map(|&word| word as u32).collect()))
-            }
+            1 => Some(WaitsFor::Nothing),
+            2 => Some(WaitsFor::Anyone),
+            count => Some(WaitsFor::OneOf(
+                words[8..TRAFFIC].iter().take(count as usize - 2).map(|&word| word as u32).collect(),
+            )),
         };
         let wait = (words[2] != 0).then(|| {
             let text: Vec<u8> =
                 words[TEXT..].iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
-            Wait {
+            RankWait {
                 since: words[2],
                 text: String::from_utf8_lossy(&text).into_owned(),
                 peers: words[PEERS..TEXT]
@@ -132,7 +132,7 @@ mod tests {
     fn a_status_survives_encoding_and_many_needs_become_anyone() {
         let status = |needs| {
             let proof = Some(Proof { event_count: 9, needs, traffic: [10, 11] });
-            let wait = Wait {
+            let wait = RankWait {
                 since: 5,
                 text: "MPI_Recv é".into(),
                 peers: vec![[-1, 2], [3, 4]],
@@ -142,9 +142,9 @@ mod tests {
             };
             RankStatus { process: 7, pid: 8, wait: Some(wait) }
         };
-        for needs in [Needs::Nothing, Needs::Anyone, Needs::OneOf(vec![0, 3])] {
+        for needs in [WaitsFor::Nothing, WaitsFor::Anyone, WaitsFor::OneOf(vec![0, 3])] {
             assert_eq!(RankStatus::decode(&status(needs.clone()).encode()), status(needs));
         }
-        assert_eq!(RankStatus::decode(&status(Needs::OneOf((0..5).collect())).encode()), status(Needs::Anyone));
+        assert_eq!(RankStatus::decode(&status(WaitsFor::OneOf((0..5).collect())).encode()), status(WaitsFor::Anyone));
     }
 }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::rank_status::{PEER, RankStatus, Wait};
+use super::rank_status::{PEER, RankStatus, RankWait};
 
 const ROWS: usize = 16;
 const RUNS: usize = 5;
@@ -48,7 +48,7 @@ pub fn render(statuses: &[RankStatus], now: u64) -> String {
 /// Puts equal statuses in one row, in the order of their first ranks. A peer is named by its rank or by its distance,
 /// whichever more statuses have in common.
 fn group<'a>(statuses: &'a [RankStatus]) -> Vec<(RowKey<'a>, Vec<&'a RankStatus>)> {
-    let ways = |wait: &'a Wait| {
+    let ways = |wait: &'a RankWait| {
         wait.peers.iter().enumerate().map(move |(index, &[peer, own])| {
             [PeerName::Same(peer), PeerName::Offset(peer.wrapping_sub(own))].map(|peer| (&*wait.text, index, peer))
         })
@@ -81,7 +81,7 @@ fn describe(text: &str, peers: &[PeerName], members: &[&RankStatus], now: u64) -
         }
     };
     let text = peers.iter().fold(text.to_string(), |text, peer| text.replacen(PEER, &name(peer), 1));
-    let span = |value: &dyn Fn(&Wait) -> u64| match (waits().map(value).min(), waits().map(value).max()) {
+    let span = |value: &dyn Fn(&RankWait) -> u64| match (waits().map(value).min(), waits().map(value).max()) {
         (Some(least), Some(most)) if least < most => format!("{least} to {most}"),
         (least, _) => least.unwrap_or(0).to_string(),
     };
@@ -117,11 +117,11 @@ mod tests {
     use super::*;
 
     fn receiving(size: i32, source: impl Fn(i32) -> i32) -> String {
-        let wait = |rank| Wait {
+        let wait = |rank| RankWait {
             since: 10,
             text: format!("from {PEER}"),
             peers: vec![[source(rank), rank]],
-            ..Wait::default()
+            ..RankWait::default()
         };
         let statuses: Vec<_> =
             (0..size).map(|rank| RankStatus { process: rank as u32, pid: 0, wait: Some(wait(rank)) }).collect();

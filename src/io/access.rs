@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::aggregate;
 use super::file::File;
-use super::mode::Direction;
+use super::mode::IoDirection;
 use super::transfer::FileTransfer;
 use super::view::{Datarep, View};
 use crate::base::error::Result;
@@ -34,7 +34,7 @@ pub enum Whence {
 
 /// What the program asked for.
 pub struct FileAccess {
-    pub direction: Direction,
+    pub direction: IoDirection,
     pub position: FilePosition,
     pub buffer: Buffer,
     pub datatype: Arc<Datatype>,
@@ -52,7 +52,7 @@ impl Prepared {
     fn finish(&self, moved: usize) -> Status {
         let bytes = match &self.converted {
             None => moved,
-            Some(FileAccess { direction: Direction::Write, buffer, .. }) => buffer.len(),
+            Some(FileAccess { direction: IoDirection::Write, buffer, .. }) => buffer.len(),
             Some(FileAccess { buffer, datatype, .. }) => datatype.import(&self.transfer.data.slice(0, moved), buffer),
         };
         Status { bytes, ..Status::EMPTY }
@@ -71,11 +71,11 @@ impl File {
         let etypes = view.etypes_in(len);
         let start = self.claim(access.position, *etypes.as_ref().unwrap_or(&0));
         let region = view.region(etypes.and(start)?, len)?;
-        if region.size() < len && direction == Direction::Write {
+        if region.size() < len && direction == IoDirection::Write {
             return Err(error!(Io, "there are {len} bytes to write, but the view's filetype is empty"));
         }
         let data = if converts { Buffer::scratch(region.size())? } else { buffer.slice(0, region.size()) };
-        if converts && direction == Direction::Write {
+        if converts && direction == IoDirection::Write {
             datatype.export(buffer, &data);
         }
         let transfer = FileTransfer { direction, sieve: self.hints_in_force().sieves(direction), region, data };
@@ -163,7 +163,7 @@ impl File {
         Ok(())
     }
 
-    pub fn end(&self, direction: Direction) -> Result<Status> {
+    pub fn end(&self, direction: IoDirection) -> Result<Status> {
         let begun = self.state.lock().split.take_if(|(begun, _)| *begun == direction);
         begun.map(|(_, status)| status).ok_or_else(|| error!(Io, "no split collective access of this kind has begun"))
     }

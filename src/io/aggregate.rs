@@ -11,8 +11,8 @@
 use std::ops::Range;
 
 use super::communicator::{FileComm, Tag};
-use super::hints::{FileHints, Usage};
-use super::mode::Direction;
+use super::hints::{FileHints, Toggle};
+use super::mode::IoDirection;
 use super::storage::Storage;
 use super::transfer::{FileTransfer, is_finer_than};
 use super::union::union;
@@ -56,16 +56,16 @@ impl FileDomains {
         transfer: &FileTransfer,
     ) -> Result<Option<FileDomains>> {
         let FileTransfer { direction, region, .. } = transfer;
-        let file_size = if *direction == Direction::Read { storage.size().ok() } else { Some(isize::MAX as usize) };
+        let file_size = if *direction == IoDirection::Read { storage.size().ok() } else { Some(isize::MAX as usize) };
         let vote = match hints.buffering[*direction as usize] {
             _ if region.course() != Course::Forwards || file_size.is_none() => NEVER,
-            Usage::Disable => NEVER,
-            Usage::Enable => ALWAYS,
-            Usage::Automatic if !is_finer_than(region, COARSE) => INDIFFERENT,
-            Usage::Automatic if transfer.may_map(storage) && comm.size() <= MAPPING_RANKS => {
+            Toggle::Disable => NEVER,
+            Toggle::Enable => ALWAYS,
+            Toggle::Automatic if !is_finer_than(region, COARSE) => INDIFFERENT,
+            Toggle::Automatic if transfer.may_map(storage) && comm.size() <= MAPPING_RANKS => {
                 IF_INTERLEAVED_WITHOUT_HOLES
             }
-            Usage::Automatic => IF_INTERLEAVED,
+            Toggle::Automatic => IF_INTERLEAVED,
         };
         let (start, end) = (region.span().start as usize, region.span().end as usize);
         let mut all = comm
@@ -143,7 +143,7 @@ pub async fn perform(comm: &FileComm, storage: &Storage, hints: &FileHints, tran
         while let Some(offset) = share.next_offset() {
             let bytes = share.advance(domains.end_of_block(offset));
             let data = data.slice(bytes.start, bytes.len());
-            requests.push(post(comm, transfer.direction == Direction::Write, data, share.peer, Tag::Data));
+            requests.push(post(comm, transfer.direction == IoDirection::Write, data, share.peer, Tag::Data));
         }
     }
     let outcome = serve(comm, storage, &domains, transfer, &buffer, served).await;
@@ -216,7 +216,7 @@ async fn serve(
             moved if moved < block.data.len() => Err(error!(Io, "{:?} shrank while it was being read", storage.path())),
             _ => Ok(()),
         };
-        let reading = own.direction == Direction::Read;
+        let reading = own.direction == IoDirection::Read;
         if reading {
             outcome = outcome.and_then(|()| access());
         }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::communicator::FileComm;
 use super::hints::FileHints;
-use super::mode::{AccessMode, Direction};
+use super::mode::{AccessMode, IoDirection};
 use super::range_locks::RangeLocks;
 use super::shared_pointer::SharedPointer;
 use super::storage::{self, Storage};
@@ -39,7 +39,7 @@ pub(super) struct FileState {
     /// The individual file pointer, in etypes.
     pub pointer: usize,
     /// The outcome of a split collective that has begun.
-    pub split: Option<(Direction, Status)>,
+    pub split: Option<(IoDirection, Status)>,
 }
 
 pub fn delete(filename: &[u8]) -> Result<()> {
@@ -123,7 +123,7 @@ impl File {
     }
 
     fn change_space(&self, size: Result<usize>, change: fn(&Storage, usize) -> Result<()>) -> Result<()> {
-        self.mode.require(Direction::Write)?;
+        self.mode.require(IoDirection::Write)?;
         self.mode.require_random()?;
         let size = self.block_in_order(self.comm.agree(size))?;
         self.block_in_order(self.comm.at_root("size", [size], || change(&self.storage, size)))

@@ -2,33 +2,33 @@
 
 use std::ops::RangeInclusive;
 
-use super::mode::Direction;
+use super::mode::IoDirection;
 use crate::object::Info;
 
 /// Whether a technique is used.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Usage {
+pub enum Toggle {
     Automatic,
     Enable,
     Disable,
 }
 
-const WORDS: [(&str, Usage); 5] = [
-    ("automatic", Usage::Automatic),
-    ("enable", Usage::Enable),
-    ("disable", Usage::Disable),
-    ("true", Usage::Enable),
-    ("false", Usage::Disable),
+const WORDS: [(&str, Toggle); 5] = [
+    ("automatic", Toggle::Automatic),
+    ("enable", Toggle::Enable),
+    ("disable", Toggle::Disable),
+    ("true", Toggle::Enable),
+    ("false", Toggle::Disable),
 ];
 
-impl Usage {
-    fn given(info: &Info, key: &str) -> Option<Usage> {
+impl Toggle {
+    fn given(info: &Info, key: &str) -> Option<Toggle> {
         let given = info.get(key)?;
         WORDS.iter().find(|word| word.0.eq_ignore_ascii_case(given.trim())).map(|word| word.1)
     }
 
     fn update(&mut self, info: &Info, key: &str) {
-        *self = Usage::given(info, key).unwrap_or(*self);
+        *self = Toggle::given(info, key).unwrap_or(*self);
     }
 
     fn word(self) -> String {
@@ -38,10 +38,10 @@ impl Usage {
 
 #[derive(Clone, Copy)]
 pub struct FileHints {
-    /// Collective buffering, indexed by `Direction`.
-    pub buffering: [Usage; 2],
-    /// Data sieving, indexed by `Direction`.
-    pub sieving: [Usage; 2],
+    /// Collective buffering, indexed by `IoDirection`.
+    pub buffering: [Toggle; 2],
+    /// Data sieving, indexed by `IoDirection`.
+    pub sieving: [Toggle; 2],
     /// The bytes of the file that an aggregator handles at a time.
     pub buffer_size: usize,
     pub aggregators: usize,
@@ -56,7 +56,7 @@ const BUFFER_SIZES: RangeInclusive<usize> = 1..=1 << 30;
 
 impl FileHints {
     pub fn new(aggregators: usize) -> FileHints {
-        let automatic = [Usage::Automatic; 2];
+        let automatic = [Toggle::Automatic; 2];
         FileHints {
             buffering: automatic,
             sieving: automatic,
@@ -68,10 +68,10 @@ impl FileHints {
     }
 
     /// Whether accesses may use data sieving. A sieved write can undo another writer's bytes, so it must be asked for.
-    pub fn sieves(&self, direction: Direction) -> bool {
+    pub fn sieves(&self, direction: IoDirection) -> bool {
         match self.sieving[direction as usize] {
-            Usage::Automatic => direction == Direction::Read,
-            switch => switch == Usage::Enable,
+            Toggle::Automatic => direction == IoDirection::Read,
+            switch => switch == Toggle::Enable,
         }
     }
 
@@ -88,13 +88,13 @@ impl FileHints {
         self.aggregators = number("cb_nodes", 10).filter(|&count| count > 0).unwrap_or(self.aggregators).min(ranks);
         self.permissions = number("file_perm", 8).map_or(self.permissions, |bits| bits as u32 & 0o7777);
         self.sync_on_close =
-            Usage::given(info, SYNC_ON_CLOSE).map_or(self.sync_on_close, |sync| sync != Usage::Disable);
+            Toggle::given(info, SYNC_ON_CLOSE).map_or(self.sync_on_close, |sync| sync != Toggle::Disable);
     }
 
     pub fn describe(&self) -> Info {
         let switches = BUFFERING.into_iter().zip(self.buffering).chain(SIEVING.into_iter().zip(self.sieving));
         let others = [
-            ("collective_buffering", (self.buffering != [Usage::Disable; 2]).to_string()),
+            ("collective_buffering", (self.buffering != [Toggle::Disable; 2]).to_string()),
             ("cb_buffer_size", self.buffer_size.to_string()),
             ("cb_nodes", self.aggregators.to_string()),
             (SYNC_ON_CLOSE, self.sync_on_close.to_string()),

@@ -20,4 +20,4 @@ mod view;
 
 pub use access::{FileAccess, FilePosition, Whence};
 pub use file::{File, delete};
-pub use mode::{AccessMode, Direction};
+pub use mode::{AccessMode, IoDirection};

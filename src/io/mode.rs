@@ -4,7 +4,7 @@ use crate::base::error::Result;
 use crate::error;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
+pub enum IoDirection {
     Read,
     Write,
 }
@@ -24,10 +24,10 @@ pub struct AccessMode {
 }
 
 impl AccessMode {
-    pub(super) fn require(self, direction: Direction) -> Result<()> {
+    pub(super) fn require(self, direction: IoDirection) -> Result<()> {
         match direction {
-            Direction::Read if !self.read => Err(error!(Access, "the file was opened with MPI_MODE_WRONLY")),
-            Direction::Write if !self.write => Err(error!(ReadOnly, "the file was opened with MPI_MODE_RDONLY")),
+            IoDirection::Read if !self.read => Err(error!(Access, "the file was opened with MPI_MODE_WRONLY")),
+            IoDirection::Write if !self.write => Err(error!(ReadOnly, "the file was opened with MPI_MODE_RDONLY")),
             _ => Ok(()),
         }
     }

@@ -12,7 +12,7 @@ use std::ops::Range;
 use parking_lot::Mutex;
 
 use super::communicator::Tag;
-use super::mode::Direction;
+use super::mode::IoDirection;
 use crate::base::error::Result;
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Predefined};
@@ -63,12 +63,12 @@ impl RangeLocks {
         &self,
         comm: &Comm,
         bytes: Range<isize>,
-        direction: Direction,
+        direction: IoDirection,
         access: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let _turn = self.threads.lock();
         let own =
-            LockedRange { start: bytes.start as u64, end: bytes.end as u64, writes: direction == Direction::Write };
+            LockedRange { start: bytes.start as u64, end: bytes.end as u64, writes: direction == IoDirection::Write };
         for earlier in self.publish(comm, own, own)? {
             comm.channel.irecv(Buffer::empty(), Some(earlier), Some(Tag::Unlocked as i32)).wait()?;
         }

@@ -16,7 +16,7 @@ use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::{self, AtFlags, FallocateFlags, FileType, OFlags, StatxFlags};
 use rustix::io::{Errno, retry_on_intr};
 
-use super::mode::{AccessMode, Direction};
+use super::mode::{AccessMode, IoDirection};
 use crate::base::error::{Class, Error, Result};
 use crate::datatype::{Buffer, Layout};
 use crate::error;
@@ -161,7 +161,11 @@ impl Storage {
     fn write_zeroes(&self, bytes: Range<usize>) -> Result<()> {
         let zeroes = Buffer::from_vec(vec![0; bytes.len().min(1 << 20)]);
         for offset in bytes.clone().step_by(zeroes.len().max(1)) {
-            self.contiguous(Direction::Write, offset as isize, &zeroes.slice(0, zeroes.len().min(bytes.end - offset)))?;
+            self.contiguous(
+                IoDirection::Write,
+                offset as isize,
+                &zeroes.slice(0, zeroes.len().min(bytes.end - offset)),
+            )?;
         }
         Ok(())
     }
@@ -216,18 +220,18 @@ impl Storage {
     }
 
     /// Reads or writes contiguous `data` at `offset`, and returns how many bytes. A write moves them all, or fails.
-    pub fn contiguous(&self, direction: Direction, offset: isize, data: &Buffer) -> Result<usize> {
+    pub fn contiguous(&self, direction: IoDirection, offset: isize, data: &Buffer) -> Result<usize> {
         let mut done = 0;
         while done < data.len() {
             let (rest, file, at) =
                 (data.slice(done, data.len() - done), self.file.as_fd(), offset as u64 + done as u64);
             let moved = match direction {
-                Direction::Read => self.checked("read", retry_on_intr(|| rest.read_file(file, at)))?,
-                Direction::Write => self.changed("write", retry_on_intr(|| rest.write_file(file, at)))?,
+                IoDirection::Read => self.checked("read", retry_on_intr(|| rest.read_file(file, at)))?,
+                IoDirection::Write => self.changed("write", retry_on_intr(|| rest.write_file(file, at)))?,
             };
             match (moved, direction) {
-                (0, Direction::Read) => break,
-                (0, Direction::Write) => return Err(error!(Io, "{:?} took no more bytes at offset {at}", self.path)),
+                (0, IoDirection::Read) => break,
+                (0, IoDirection::Write) => return Err(error!(Io, "{:?} took no more bytes at offset {at}", self.path)),
                 _ => done += moved,
             }
         }
@@ -241,7 +245,7 @@ impl Storage {
     pub fn write_mapped(&self, layout: &Layout, data: &Buffer) -> Result<usize> {
         // A mapping cannot extend a file. Writing the last byte does, and unlike `ftruncate` it never shrinks one that
         // another process has just extended. It also sets the time of modification.
-        self.contiguous(Direction::Write, layout.span().end - 1, &data.slice(data.len() - 1, 1))?;
+        self.contiguous(IoDirection::Write, layout.span().end - 1, &data.slice(data.len() - 1, 1))?;
         let start = (layout.span().start as usize / MAPPING * MAPPING) as u64;
         let cached = self.mapping.lock().take().filter(|mapping| mapping.start() == start);
         let Ok(mapping) = cached.map_or_else(|| Mapping::new(self.file.as_fd(), start, MAPPING), Ok) else {

@@ -7,7 +7,7 @@
 //!
 //! Data sieving reads the whole range that holds the runs. For a write it changes them and writes the range back.
 
-use super::mode::Direction;
+use super::mode::IoDirection;
 use super::storage::{MAPPING, Storage};
 use crate::base::error::Result;
 use crate::datatype::{Buffer, Course, Layout};
@@ -23,7 +23,7 @@ const MAP_FROM_RUNS: usize = 4;
 
 /// A read or a write by this process.
 pub struct FileTransfer {
-    pub direction: Direction,
+    pub direction: IoDirection,
     /// Whether data sieving is allowed.
     pub sieve: bool,
     /// The offsets in the file.
@@ -33,7 +33,7 @@ pub struct FileTransfer {
 }
 
 impl FileTransfer {
-    pub fn empty(direction: Direction, sieve: bool) -> FileTransfer {
+    pub fn empty(direction: IoDirection, sieve: bool) -> FileTransfer {
         FileTransfer { direction, sieve, region: Layout::default(), data: Buffer::empty() }
     }
 
@@ -54,7 +54,7 @@ impl FileTransfer {
 
     /// Whether runs that lie close together would be written through a mapping.
     pub fn may_map(&self, storage: &Storage) -> bool {
-        self.direction == Direction::Write && !self.sieve && storage.is_mappable()
+        self.direction == IoDirection::Write && !self.sieve && storage.is_mappable()
     }
 
     /// The packed position at which the chunk ends that starts at `position`.
@@ -74,18 +74,18 @@ impl FileTransfer {
     fn run_chunk(&self, storage: &Storage, staging: &mut LazyBuffer) -> Result<usize> {
         let FileTransfer { direction, sieve, ref region, ref data } = *self;
         // Where writes may sieve, all of them lock, or one could undo another. Without its lock a write does not sieve.
-        let needs_lock = sieve && direction == Direction::Write;
+        let needs_lock = sieve && direction == IoDirection::Write;
         let lock = needs_lock.then(|| storage.lock_for_sieving(region.span())).flatten();
         if sieve && lock.is_some() == needs_lock && storage.is_readable() && self.is_dense(SIEVE_BELOW) {
             return self.run_sieved(storage, staging.of(region.span().len())?);
         }
         let scattered = data.contiguous().is_none();
         let packed = if scattered { staging.of(data.len())? } else { data.clone() };
-        if scattered && direction == Direction::Write {
+        if scattered && direction == IoDirection::Write {
             packed.copy_from(data);
         }
         let moved = self.run_packed(storage, &packed)?;
-        if scattered && direction == Direction::Read {
+        if scattered && direction == IoDirection::Read {
             data.copy_from(&packed.slice(0, moved));
         }
         Ok(moved)
@@ -99,16 +99,16 @@ impl FileTransfer {
     fn run_sieved(&self, storage: &Storage, whole: Buffer) -> Result<usize> {
         let FileTransfer { direction, region, data, .. } = self;
         let start = region.span().start;
-        let found = storage.contiguous(Direction::Read, start, &whole)?;
+        let found = storage.contiguous(IoDirection::Read, start, &whole)?;
         let wanted = whole.select(-start, region.clone()).expect("the working space spans the region");
-        if *direction == Direction::Read {
+        if *direction == IoDirection::Read {
             let len = region.position_of(start + found as isize);
             data.copy_from(&wanted.slice(0, len));
             return Ok(len);
         }
         whole.write(found, &vec![0; whole.len() - found]);
         wanted.copy_from(data);
-        storage.contiguous(Direction::Write, start, &whole).map(|_| data.len())
+        storage.contiguous(IoDirection::Write, start, &whole).map(|_| data.len())
     }
 
     /// Touches only the region's own bytes. `packed` is the data, or a contiguous copy of it.

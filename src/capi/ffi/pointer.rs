@@ -8,18 +8,18 @@ use crate::abi::{self, Word};
 use crate::base::error::Result;
 use crate::error;
 
-struct Pointer {
+struct ElementPointer {
     address: *mut u8,
     wide: bool,
     name: &'static str,
 }
 
-impl Pointer {
+impl ElementPointer {
     #[inline]
     fn new<C>(address: *const C, name: &'static str) -> Self {
         // `void *` results hold a pointer.
         let wide = !size_of::<C>().is_multiple_of(4) || size_of::<C>() == size_of::<Word>();
-        Pointer { address: address.cast_mut().cast(), wide, name }
+        ElementPointer { address: address.cast_mut().cast(), wide, name }
     }
 
     #[inline]
@@ -63,7 +63,7 @@ impl Pointer {
 }
 
 /// Where a result goes.
-pub struct Out<T>(Pointer, PhantomData<T>);
+pub struct Out<T>(ElementPointer, PhantomData<T>);
 
 /// An argument that the call reads and may change.
 pub type InOut<T> = Out<T>;
@@ -71,7 +71,7 @@ pub type InOut<T> = Out<T>;
 impl<C, T> FromC<*mut C> for Out<T> {
     #[inline]
     unsafe fn from_c(raw: *mut C, name: &'static str) -> Result<Self> {
-        let pointer = Pointer::new(raw, name);
+        let pointer = ElementPointer::new(raw, name);
         pointer.present()?;
         Ok(Out(pointer, PhantomData))
     }
@@ -80,7 +80,7 @@ impl<C, T> FromC<*mut C> for Out<T> {
 impl<C, T> FromC<*mut C> for Option<Out<T>> {
     #[inline]
     unsafe fn from_c(raw: *mut C, name: &'static str) -> Result<Self> {
-        Ok((!raw.is_null()).then(|| Out(Pointer::new(raw, name), PhantomData)))
+        Ok((!raw.is_null()).then(|| Out(ElementPointer::new(raw, name), PhantomData)))
     }
 }
 
@@ -119,17 +119,17 @@ impl<T> Out<T> {
     /// The same place, for another element of the same C type.
     #[inline]
     pub fn cast<U>(&self) -> Out<U> {
-        Out(Pointer { ..self.0 }, PhantomData)
+        Out(ElementPointer { ..self.0 }, PhantomData)
     }
 }
 
 /// An array that the call reads. Its length follows from the other arguments.
-pub struct Array<T>(Pointer, PhantomData<T>);
+pub struct Array<T>(ElementPointer, PhantomData<T>);
 
 impl<C, T> FromC<*const C> for Array<T> {
     #[inline]
     unsafe fn from_c(raw: *const C, name: &'static str) -> Result<Self> {
-        Ok(Array(Pointer::new(raw, name), PhantomData))
+        Ok(Array(ElementPointer::new(raw, name), PhantomData))
     }
 }
 
@@ -201,7 +201,7 @@ pub type Ranges = ArrayOut<i32>;
 impl<C, T> FromC<*mut C> for ArrayOut<T> {
     #[inline]
     unsafe fn from_c(raw: *mut C, name: &'static str) -> Result<Self> {
-        Ok(ArrayOut(Array(Pointer::new(raw, name), PhantomData)))
+        Ok(ArrayOut(Array(ElementPointer::new(raw, name), PhantomData)))
     }
 }
 
@@ -243,7 +243,7 @@ pub type WeightsOut = Option<ArrayOut<i32>>;
 impl FromC<*const i32> for Weights {
     unsafe fn from_c(raw: *const i32, name: &'static str) -> Result<Self> {
         let array = if raw as isize == abi::WEIGHTS_EMPTY { std::ptr::null() } else { raw };
-        Ok((raw as isize != abi::UNWEIGHTED).then(|| Array(Pointer::new(array, name), PhantomData)))
+        Ok((raw as isize != abi::UNWEIGHTED).then(|| Array(ElementPointer::new(array, name), PhantomData)))
     }
 }
 

@@ -4,7 +4,7 @@ use super::{at, reading, report, writing};
 use crate::capi::prelude::*;
 use crate::datatype::Datatype;
 use crate::io::FilePosition::{Individual, Ordered};
-use crate::io::{Direction, File};
+use crate::io::{File, IoDirection};
 use crate::request::Request;
 
 /// Reads collectively at an offset.
@@ -44,7 +44,7 @@ pub fn MPI_File_read_at_all_begin(
 
 /// Ends a split `MPI_File_read_at_all`.
 pub fn MPI_File_read_at_all_end(fh: &Arc<File>, _buf: Address, status: Option<&mut MPI_Status>) -> Result<()> {
-    report(fh.end(Direction::Read), status)
+    report(fh.end(IoDirection::Read), status)
 }
 
 /// Writes collectively at an offset.
@@ -84,7 +84,7 @@ pub fn MPI_File_write_at_all_begin(
 
 /// Ends a split `MPI_File_write_at_all`.
 pub fn MPI_File_write_at_all_end(fh: &Arc<File>, _buf: ConstAddress, status: Option<&mut MPI_Status>) -> Result<()> {
-    report(fh.end(Direction::Write), status)
+    report(fh.end(IoDirection::Write), status)
 }
 
 /// Reads collectively at the individual file pointer.
@@ -116,7 +116,7 @@ pub fn MPI_File_read_all_begin(fh: &Arc<File>, buf: Address, count: Count, datat
 
 /// Ends a split `MPI_File_read_all`.
 pub fn MPI_File_read_all_end(fh: &Arc<File>, _buf: Address, status: Option<&mut MPI_Status>) -> Result<()> {
-    report(fh.end(Direction::Read), status)
+    report(fh.end(IoDirection::Read), status)
 }
 
 /// Writes collectively at the individual file pointer.
@@ -153,7 +153,7 @@ pub fn MPI_File_write_all_begin(
 
 /// Ends a split `MPI_File_write_all`.
 pub fn MPI_File_write_all_end(fh: &Arc<File>, _buf: ConstAddress, status: Option<&mut MPI_Status>) -> Result<()> {
-    report(fh.end(Direction::Write), status)
+    report(fh.end(IoDirection::Write), status)
 }
 
 /// Reads collectively at the shared file pointer, in the order of the ranks.
@@ -174,7 +174,7 @@ pub fn MPI_File_read_ordered_begin(fh: &Arc<File>, buf: Address, count: Count, d
 
 /// Ends a split `MPI_File_read_ordered`.
 pub fn MPI_File_read_ordered_end(fh: &Arc<File>, _buf: Address, status: Option<&mut MPI_Status>) -> Result<()> {
-    report(fh.end(Direction::Read), status)
+    report(fh.end(IoDirection::Read), status)
 }
 
 /// Writes collectively at the shared file pointer, in the order of the ranks.
@@ -200,5 +200,5 @@ pub fn MPI_File_write_ordered_begin(
 
 /// Ends a split `MPI_File_write_ordered`.
 pub fn MPI_File_write_ordered_end(fh: &Arc<File>, _buf: ConstAddress, status: Option<&mut MPI_Status>) -> Result<()> {
-    report(fh.end(Direction::Write), status)
+    report(fh.end(IoDirection::Write), status)
 }

@@ -6,7 +6,7 @@ pub mod manipulation;
 
 use super::prelude::*;
 use crate::datatype::Datatype;
-use crate::io::{Direction, File, FileAccess, FilePosition};
+use crate::io::{File, FileAccess, FilePosition, IoDirection};
 use crate::request::Status;
 
 // SAFETY: no other type is of this kind.
@@ -28,7 +28,7 @@ fn at(offset: Offset) -> FilePosition {
 
 fn reading(position: FilePosition, buf: Address, count: Count, datatype: &Arc<Datatype>) -> Result<FileAccess> {
     Ok(FileAccess {
-        direction: Direction::Read,
+        direction: IoDirection::Read,
         position,
         buffer: buf.buffer(count, datatype)?,
         datatype: datatype.clone(),
@@ -36,7 +36,7 @@ fn reading(position: FilePosition, buf: Address, count: Count, datatype: &Arc<Da
 }
 
 fn writing(position: FilePosition, buf: ConstAddress, count: Count, datatype: &Arc<Datatype>) -> Result<FileAccess> {
-    Ok(FileAccess { direction: Direction::Write, ..reading(position, buf, count, datatype)? })
+    Ok(FileAccess { direction: IoDirection::Write, ..reading(position, buf, count, datatype)? })
 }
 
 fn report(outcome: Result<Status>, status: Option<&mut MPI_Status>) -> Result<()> {
