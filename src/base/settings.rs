@@ -114,8 +114,8 @@ settings! {
     /// The seconds of silence from another node that end the job, or 0 for no limit. A rank that computes is not
     /// silent, but one that a debugger has stopped may be.
     VOLLEY_PEER_TIMEOUT => peer_timeout: usize = "60", Between(0..=86400);
-    /// Whether a process starts a progress thread, which serves one-sided accesses while its program computes. With `off`, an
-    /// access that needs its target's help waits until the target is in an MPI call that waits or tests.
+    /// Whether a process has a progress thread, which finishes started operations and serves one-sided accesses while
+    /// the program computes. With `off`, they wait until the process is in an MPI call that waits or tests.
     VOLLEY_HELPER_THREAD => helper_thread: Switch = "on", OneOf(Switch::ALL);
     /// Whether calls first try their fast paths. `off` is for testing the general paths, which give the same results.
     VOLLEY_FAST_PATHS => fast_paths: Switch = "on", OneOf(Switch::ALL);

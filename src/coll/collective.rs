@@ -77,6 +77,24 @@ impl Collective {
         }
     }
 
+    /// The bytes of the longest block, or of the operand.
+    pub(super) fn longest(&self) -> usize {
+        match self {
+            Collective::Exchange { sends, receives } => {
+                sends.iter().chain(receives).map(|(_, block)| block.len()).max().unwrap_or(0)
+            }
+            Collective::Gather { send: own, .. } | Collective::Scatter { receive: own, .. } => {
+                own.len().max(self.shape().len)
+            }
+            _ => self.shape().len,
+        }
+    }
+
+    pub(super) fn has_programs_operator(&self) -> bool {
+        use Collective::{Reduce, ReduceScatter, Scan};
+        matches!(self, Reduce { data, .. } | ReduceScatter { data, .. } | Scan { data, .. } if data.builtin.is_none())
+    }
+
     #[inline(always)]
     pub(super) fn shape(&self) -> Shape {
         match self {

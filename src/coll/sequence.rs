@@ -168,6 +168,10 @@ impl<P: PointToPoint> Sequence<P> {
         outcome.map(accept_unfilled)
     }
 
+    pub fn spans_nodes(&self) -> bool {
+        !matches!(self.layout, Layout::OneNode)
+    }
+
     /// The number of the next call.
     #[inline(always)]
     pub fn calls(&self) -> u32 {

@@ -98,11 +98,14 @@ impl Team {
 
     pub(super) fn start_in(&self, scope: Scope, kind: Kind, collective: Arc<Collective>) -> Request {
         let invocation = self.0.sequence.invoke(kind, true, scope, &collective);
+        // Between nodes even short data takes several rounds, each of which other ranks wait for.
+        let least = if self.0.sequence.spans_nodes() { worker::LONG_TRANSFER } else { 0 };
+        let bytes = collective.longest().max(least);
         let request = if self.0.sequence.is_early(invocation) {
-            self.enqueue(invocation, collective)
+            self.enqueue(invocation, collective).in_background(bytes)
         } else {
             let state = self.0.clone();
-            request::spawn(async move { state.perform(invocation, &collective).await })
+            request::spawn(bytes, async move { state.perform(invocation, &collective).await })
         };
         request.in_context(self.local().context().to_bits())
     }
@@ -114,7 +117,7 @@ impl Team {
         queue.get_or_insert_default().push_back((invocation, collective, promise));
         drop(queue);
         if unattended {
-            drop(request::spawn(self.0.clone().work_through_queue()));
+            drop(request::spawn(0, self.0.clone().work_through_queue()));
         }
         request
     }
@@ -168,7 +171,10 @@ pub fn check_nothing_left() -> Result<()> {
 
 impl State {
     async fn perform(&self, invocation: Invocation, collective: &Collective) -> Result<Status> {
-        self.sequence.perform(invocation, collective).await.map(|()| Status::EMPTY)
+        let call = pin!(self.sequence.perform(invocation, collective));
+        let outcome =
+            if collective.has_programs_operator() { worker::on_programs_threads(call).await } else { call.await };
+        outcome.map(|()| Status::EMPTY)
     }
 
     fn dequeue(&self) -> Option<Queued> {

@@ -21,7 +21,7 @@ impl Comm {
         let agreed = self.team().start_new_context();
         let copy = Arc::new(self.copy(Context::allocate()));
         let (pending, asserted) = (copy.clone(), info.map(|info| copy.hints.asserted(info)));
-        let request = request::spawn(async move {
+        let request = request::spawn(0, async move {
             pending.channel.rebind(&pending.channel.with_context(agreed.await?));
             if let Some(asserted) = asserted {
                 pending.agree_on(asserted).await?;

@@ -42,9 +42,7 @@ pub struct Engine {
 pub fn start(multiple: bool, names: &'static dyn ObjectNames) -> Result<&'static Engine> {
     static STARTING: Mutex<()> = Mutex::new(());
     let _one_at_a_time = STARTING.lock();
-    if multiple {
-        threads::allow_threads();
-    }
+    threads::note_level(multiple);
     match ENGINE.get() {
         Some(engine) => Ok(engine),
         None => threads::adopting(|| Engine::build(names)).map(|engine| ENGINE.get_or_init(|| engine)),

@@ -13,6 +13,7 @@ use crate::base::error::Result;
 use crate::datatype::{Buffer, Datatype};
 use crate::error;
 use crate::request::{self, Request, Status};
+use crate::worker::{LONG_TRANSFER, block_on};
 
 /// Where in the view an access starts.
 #[derive(Clone, Copy)]
@@ -139,7 +140,7 @@ impl File {
         if self.is_atomic() || matches!(access.position, FilePosition::Ordered) {
             self.access(access)
         } else {
-            crate::worker::block_on(self.collectively(access))
+            block_on(self.collectively(access))
         }
     }
 
@@ -149,7 +150,7 @@ impl File {
             return Request::finished(self.access(access).map_err(|error| self.meta.blame(error)));
         }
         let (file, call) = (self.clone(), self.collectively(access));
-        request::spawn(async move { call.await.map_err(|error| file.meta.blame(error)) })
+        request::spawn(LONG_TRANSFER, async move { call.await.map_err(|error| file.meta.blame(error)) })
     }
 
     /// The first half of a split collective, which does all the work.

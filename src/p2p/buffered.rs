@@ -105,7 +105,7 @@ impl SendBuffer {
         let earlier = std::mem::replace(&mut attached.flushed, flushed);
         let (sends, used) = (std::mem::take(&mut attached.sends), attached.used.clone());
         drop(guard);
-        request::spawn(async move {
+        request::spawn(0, async move {
             for (send, taken) in sends {
                 let _sends_cannot_fail = send.await;
                 used.fetch_sub(taken, Relaxed);
@@ -151,7 +151,9 @@ impl SendBuffer {
             let copy = Buffer::scratch(buffer.len())?;
             copy.copy_from(buffer);
             attached.used.fetch_add(space, Relaxed);
-            attached.sends.push_back((channel.isend(&copy, dest, tag, Mode::Standard), space));
+            attached
+                .sends
+                .push_back((channel.isend(&copy, dest, tag, Mode::Standard).in_background(copy.len()), space));
         }
         Ok(())
     }

@@ -192,6 +192,7 @@ impl Channel {
     pub fn try_post(&self, into: Span, source: usize, tag: i32) -> Option<Request> {
         let (from, context) = (self.fast_peers.get(source).filter(|&peer| peer != Peer::NONE)?, self.context());
         let mut endpoint = self.pool.try_lock(context.worker(self.rank, source as i32, tag))?;
+        self.pool.needs_no_note(into.size()).then_some(())?;
         endpoint.post(from, Pattern::new(context.to_bits(), source as i32, tag), into).map(Request::from)
     }
 }

@@ -106,12 +106,12 @@ impl Sender {
             return Err(error!(Arg, "partition is {partition}, which is ready already"));
         }
         let send = |dest| self.channel.isend(&self.cut.part(&self.buffer, index), dest, partition, Mode::Standard);
-        round.sends.push(self.dest.map_or_else(Request::done, send));
+        round.sends.push(self.dest.map_or_else(Request::done, send).in_background(self.cut.each));
         let Some(Round { sends, promise, .. }) = guard.take_if(|round| round.sends.len() == self.cut.count) else {
             return Ok(());
         };
         drop(guard);
-        drop(request::spawn(async move {
+        drop(request::spawn(0, async move {
             promise.complete(finish_all(sends).await);
             Ok(Status::EMPTY)
         }));
@@ -140,7 +140,8 @@ impl Receiver {
         let (cut, greeting) = (Cut::of(&buffer, partitions), (Mutex::new(greeted), words));
         let receiver = Arc::new(Receiver { channel, buffer, cut, source, tag, greeting, posted: Mutex::new(None) });
         let attachment = receiver.clone();
-        Request::persistent(move || Ok(request::spawn(receiver.clone().round()))).with_attachment(attachment)
+        Request::persistent(move || Ok(request::spawn(receiver.buffer.len(), receiver.clone().round())))
+            .with_attachment(attachment)
     }
 
     async fn round(self: Arc<Self>) -> Result<Status> {

@@ -119,6 +119,10 @@ impl Matcher {
         Matcher { posted, unexpected, probes, operations, flow, received: 0, partial, recalled }
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.posted.len() == 0 && self.partial.is_empty() && self.operations.is_empty()
+    }
+
     /// `None` for a frame that no correct peer sends. With `fast`, the commonest case is inlined.
     #[inline(always)]
     pub fn handle(

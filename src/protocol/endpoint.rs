@@ -93,6 +93,11 @@ impl Endpoint {
         self.router.has_work()
     }
 
+    /// Whether any send or receive is unfinished.
+    pub fn has_operations(&self) -> bool {
+        self.has_work() || !self.matcher.is_idle()
+    }
+
     #[inline(always)]
     pub(super) fn work(&mut self) -> Activity {
         if self.has_work() { self.flush() } else { Activity::Idle }

@@ -66,6 +66,10 @@ struct Operation {
 pub struct Operations(Slab<Operation>);
 
 impl Operations {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn begin_send(&mut self, peer: Peer, protocol: Protocol, pending: Pending) -> u32 {
         pending.set_position(self.0.vacant_key() as u32);
         let (outcome, awaits_answer) = (Status::EMPTY.into(), protocol == Protocol::Synchronous);

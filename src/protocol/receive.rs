@@ -89,7 +89,10 @@ impl Endpoint {
         let receive = Receive { buffer, pending, from };
         match self.matcher.dequeue(pattern, &mut self.router.backlog) {
             Some(arrival) => self.deliver(arrival, receive),
-            None => self.matcher.posted.push(pattern, receive),
+            None => {
+                self.router.activate();
+                self.matcher.posted.push(pattern, receive);
+            }
         }
         watched
     }

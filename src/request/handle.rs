@@ -35,11 +35,12 @@ impl From<Watched> for Request {
     }
 }
 
-/// Runs `future` in the background. It is polled at once, and after each wake-up by a thread that waits or tests.
-pub fn spawn(future: impl Future<Output = Result<Status>> + Send + 'static) -> Request {
+/// Runs `future`, which moves about so many `bytes`, in the background. It is polled at once, and after each wake-up by
+/// whichever thread makes progress.
+pub fn spawn(bytes: usize, future: impl Future<Output = Result<Status>> + Send + 'static) -> Request {
     let (request, promise) = Request::promise();
     pool().spawn(future, promise);
-    request
+    request.in_background(bytes)
 }
 
 impl Request {
@@ -65,6 +66,15 @@ impl Request {
     pub fn promise() -> (Request, Promise) {
         let (watched, promise) = pool().promise();
         (Request(watched), promise)
+    }
+
+    /// For an operation on `bytes` that the program is not about to wait for: has it finish while the program computes.
+    #[inline(always)]
+    pub fn in_background(self, bytes: usize) -> Request {
+        if !self.0.is_complete() {
+            pool().note_started(bytes);
+        }
+        self
     }
 
     /// Hands the request to the program.

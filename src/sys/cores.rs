@@ -43,7 +43,9 @@ fn quota_under(root: &Path) -> Option<Quota> {
 
 /// Asks for the shortest time slice, with which this thread, on waking, takes the core from one that computes. Its
 /// share of the time stays the same. Kernels before 6.12 ignore the request, and prefer waking threads anyway.
+/// Also asks that its short sleeps end on time.
 pub fn ask_for_short_turns() {
+    let _else_they_end_a_little_late = rustix::thread::set_current_timer_slack(std::num::NonZero::new(1000));
     const SLICE_NANOSECONDS: u64 = 100_000;
     // SAFETY: zeroes are valid for the structure's integers, and each call accesses no more than its size.
     unsafe {

@@ -66,6 +66,7 @@ fn tasks() -> Option<impl Iterator<Item = Option<Task>>> {
 }
 
 static THREADED: AtomicBool = AtomicBool::new(false);
+static SOME_PART_IS_SERIAL: AtomicBool = AtomicBool::new(false);
 
 /// Whether several of the program's threads may be inside the library at once. This steers how waits sleep and how
 /// communicators are spread over workers. No lock depends on it.
@@ -74,7 +75,12 @@ pub fn threaded() -> bool {
     THREADED.load(Relaxed)
 }
 
-/// Turns [`threaded`] on for good.
-pub fn allow_threads() {
-    THREADED.store(true, Relaxed);
+/// Whether every part of the program that has started MPI has asked for `MPI_THREAD_MULTIPLE`.
+pub fn callbacks_may_run_anywhere() -> bool {
+    !SOME_PART_IS_SERIAL.load(Relaxed)
+}
+
+/// Notes the thread level of the world model or of a session, for good.
+pub fn note_level(multiple: bool) {
+    if multiple { &THREADED } else { &SOME_PART_IS_SERIAL }.store(true, Relaxed);
 }

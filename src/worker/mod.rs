@@ -4,6 +4,7 @@
 //! communicators assigned to it. A worker has one driver at a time, which the guard of its lock proves. Any thread may
 //! progress any worker, and only ever try-locks to do so.
 
+mod attendance;
 mod backoff;
 mod default;
 #[expect(unsafe_code, reason = "a lock")]
@@ -15,8 +16,10 @@ mod sleepers;
 mod tasks;
 mod wait;
 
+pub use attendance::LONG_TRANSFER;
 pub use backoff::spin_briefly;
 pub use default::{Server, Service};
 pub use pool::{Config, Pool, WorkerSet, pool};
+pub use progress_thread::on_programs_threads;
 pub use sleepers::{SleepMonitor, Sleeper};
 pub use wait::{Goal, block_on};

@@ -3,11 +3,10 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
-use std::thread::JoinHandle;
 
-use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
+use super::attendance::{Attendance, ProgressThread};
 use super::default::{DefaultWorker, Server, Service};
 use super::lock::{Guard, Lock};
 use super::poller::Election;
@@ -84,10 +83,8 @@ pub struct Pool {
     pub(super) election: Election,
     pub sleepers: Sleepers,
     pub(super) spans_nodes: AtomicBool,
-    /// Whether a thread of the program has progressed the default worker since the progress thread last looked.
-    pub(super) attended: CachePadded<AtomicBool>,
-    pub(super) progress_thread: Mutex<Option<JoinHandle<()>>>,
-    pub(super) stopping: AtomicBool,
+    pub(super) attendance: Attendance,
+    pub(super) progress_thread: ProgressThread,
 }
 
 impl Pool {
@@ -113,9 +110,8 @@ impl Pool {
             election: Election::default(),
             sleepers: Sleepers::default(),
             spans_nodes: AtomicBool::new(false),
-            attended: CachePadded::default(),
-            progress_thread: Mutex::new(None),
-            stopping: AtomicBool::new(false),
+            attendance: Attendance::default(),
+            progress_thread: ProgressThread::default(),
         };
         POOL.get_or_init(|| Box::leak(Box::new(pool())))
     }
@@ -194,13 +190,16 @@ impl Pool {
     /// Progresses one worker, unless another thread is at it.
     #[inline(never)]
     pub fn progress(&self, worker: usize) -> Activity {
-        if worker != 0 {
-            return self.try_lock(worker).map_or(Activity::Stalled, |mut endpoint| endpoint.progress());
+        self.attendance.note_progress();
+        self.progress_as(Server::Program, worker)
+    }
+
+    #[inline(always)]
+    fn progress_as(&self, server: Server, worker: usize) -> Activity {
+        match worker {
+            0 => self.default.progress(server),
+            _ => self.try_lock(worker).map_or(Activity::Stalled, |mut endpoint| endpoint.progress()),
         }
-        if self.spans_nodes.load(Relaxed) {
-            self.attended.store(true, Relaxed);
-        }
-        self.default.progress(Server::Program)
     }
 
     /// Progresses `workers`, and the default worker.
@@ -214,12 +213,32 @@ impl Pool {
 
     #[inline]
     fn progress_each(&self, workers: u32) -> Activity {
+        self.attendance.note_progress();
         members(workers).fold(Activity::Idle, |activity, worker| activity.max(self.progress(worker)))
     }
 
     /// Progresses everything: each worker that has ever had work, and each task that is ready. It may run user code.
     pub fn sweep(&self) -> Activity {
         self.progress_each(self.node.doorbells.active_workers()).max(self.tasks.poll())
+    }
+
+    /// A [`sweep`](Self::sweep) by the progress thread.
+    pub(super) fn sweep_in_background(&self) -> Activity {
+        self.notice_failures();
+        let activity = self.active().map(|worker| self.progress_as(Server::ProgressThread, worker)).max();
+        activity.unwrap_or(Activity::Idle).max(self.tasks.poll())
+    }
+
+    /// Whether any send, receive or task is unfinished.
+    pub(super) fn has_started_operations(&self) -> bool {
+        let mut endpoints = self.active().filter(|&worker| worker != 0);
+        !self.tasks.is_empty() || endpoints.any(|worker| self.lock(worker).has_operations())
+    }
+
+    /// Whether a worker has work that no frame will prompt. Polling tasks or a goal can leave some after a sweep.
+    pub(super) fn has_work(&self) -> bool {
+        let mut endpoints = self.active().filter(|&worker| worker != 0);
+        endpoints.any(|worker| self.try_lock(worker).is_none_or(|endpoint| endpoint.has_work()))
     }
 
     /// A [`sweep`](Self::sweep) that leaves alone the workers which other threads own, except for `wanted`.

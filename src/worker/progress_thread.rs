@@ -1,67 +1,226 @@
-//! The thread that serves the default worker while the program is outside the library. It sleeps until a peer wakes it.
+//! The thread that makes progress while the program is outside the library.
+//!
+//! It has two duties. It serves the default worker whenever a peer wakes it. And while the program has operations under
+//! way, it looks at intervals whether the program has made progress. If not, it *stands in*: it progresses everything,
+//! and sleeps on the process's doorbell as a wait would, until the program is back or nothing is left.
+//!
+//! It usually shares its core with the program, and taking a worker's lock costs the program its bias. So it touches
+//! nothing while the program attends, and looks less and less often while that is all it finds.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::task::Poll;
 use std::time::Duration;
 
+use super::attendance::{Duty, LONG_TRANSFER};
 use super::backoff::Backoff;
 use super::default::Server;
-use super::pool::Pool;
+use super::pool::{Pool, pool};
 use crate::base::error::Result;
-use crate::sys::{cores, signals};
+use crate::sys::sync::{spin_loop, thread_id};
+use crate::sys::{clock, cores, signals, threads};
 use crate::transport::Activity;
 
-/// Every frame from another node would wake the thread, so it stops listening for this long when the program is in the
-/// library anyway.
+/// Every one-sided frame from another node would wake the thread, so it stops listening for this long when the program
+/// is in the library anyway.
 const STAND_BACK: Duration = Duration::from_millis(1);
+/// The bounds of the interval between looks.
+const INTERVALS: [Duration; 2] = [Duration::from_micros(256), Duration::from_micros(256 << 7)];
+/// The time that the program gets to leave the library after a hand-over.
+const HAND_OVER_DELAY: Duration = Duration::from_micros(20);
+/// In a transfer the next piece usually comes sooner than this, and a sleep would take longer.
+const LINGER: Duration = Duration::from_micros(20);
+/// Standing in has been worth its price if there was so much to do.
+const WORTHWHILE: Duration = Duration::from_micros(100);
+/// A sleep up to this long does without the fence that would interrupt every core of the job.
+const UNFENCED_SLEEP: Duration = Duration::from_millis(1);
 
 impl Pool {
-    /// Starts the thread, unless it runs or the user has turned it off.
+    /// Starts the thread, unless the user has turned it off, or else wakes it.
     pub fn start_progress_thread(&'static self) -> Result<()> {
-        let mut thread = self.progress_thread.lock();
-        if thread.is_none() && self.config.progress_thread {
-            self.stopping.store(false, Release);
-            *thread = Some(signals::spawn("volley/progress", || self.serve_in_background())?);
+        let mut handle = self.progress_thread.handle.lock();
+        if handle.is_none() && self.config.progress_thread && !self.is_stopping() {
+            *handle = Some(signals::spawn("volley/progress", || self.run_progress_thread())?);
         }
+        self.wake_progress_thread();
         Ok(())
     }
 
     pub fn stop_progress_thread(&self) {
-        if let Some(thread) = self.progress_thread.lock().take() {
-            self.stopping.store(true, Release);
-            self.node().doorbells.own_progress_thread().wake();
+        self.progress_thread.stopping.store(true, Release);
+        let handle = self.progress_thread.handle.lock().take();
+        if let Some(thread) = handle {
+            self.wake_progress_thread();
             let _never_panics = thread.join();
         }
     }
 
-    /// The thread never spins or yields: the scheduler lets one that has used little time interrupt a busy one.
-    fn serve_in_background(&self) {
-        let doorbell = self.node().doorbells.own_progress_thread();
+    /// Comes when a call returns to the program with a transfer of `bytes` under way.
+    #[inline(always)]
+    pub fn note_started(&'static self, bytes: usize) {
+        if bytes >= LONG_TRANSFER || !self.attendance.is_on_call.load(Relaxed) {
+            self.call_progress_thread(bytes);
+        }
+    }
+
+    /// Whether [`note_started`](Self::note_started) would have nothing to do.
+    #[inline(always)]
+    pub fn needs_no_note(&self, bytes: usize) -> bool {
+        bytes < LONG_TRANSFER && self.attendance.is_on_call.load(Relaxed)
+    }
+
+    #[inline(never)]
+    fn call_progress_thread(&'static self, bytes: usize) {
+        if self.is_on_progress_thread() {
+            return;
+        }
+        let attendance = &self.attendance;
+        let hands_over = bytes >= LONG_TRANSFER && attendance.note_long_transfer(bytes);
+        if hands_over {
+            attendance.hand_over.store(true, Relaxed);
+        }
+        if hands_over || !attendance.is_on_call.load(Relaxed) {
+            attendance.is_on_call.store(true, Relaxed);
+            // Without the thread, operations still finish once the program waits for them.
+            let _goes_on_without = self.start_progress_thread();
+        }
+    }
+
+    fn wake_progress_thread(&self) {
+        self.node().doorbells.own_progress_thread().wake();
+        self.node().doorbells.own().wake();
+    }
+
+    fn is_on_progress_thread(&self) -> bool {
+        self.progress_thread.id.load(Relaxed) == thread_id()
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.progress_thread.stopping.load(Acquire)
+    }
+
+    fn run_progress_thread(&self) {
+        self.progress_thread.id.store(thread_id(), Relaxed);
         cores::ask_for_short_turns();
-        let mut backoff = Backoff::default();
+        let (doorbell, attendance) = (self.node().doorbells.own_progress_thread(), &self.attendance);
+        let (mut backoff, mut was_woken) = (Backoff::default(), true);
+        let (mut interval, mut next_look) = (4 * INTERVALS[0], None);
         loop {
             let count = doorbell.arm();
-            if self.stopping.load(Acquire) {
+            if self.is_stopping() {
                 return;
             }
-            if self.attended.swap(false, Relaxed) {
-                doorbell.sleep(count, Some(STAND_BACK));
+            let serve_again = self.serve_one_sided(was_woken, &mut backoff);
+            let now = clock::monotonic();
+            if attendance.hand_over.swap(false, Relaxed) {
+                attendance.take_attended(Duty::StartedOperations);
+                next_look = Some(now + HAND_OVER_DELAY);
+            } else if next_look.take_if(|due| *due <= now).is_some() {
+                let is_worthwhile = self.stand_in() >= WORTHWHILE;
+                interval = if is_worthwhile { interval / 8 } else { interval * 2 }.clamp(INTERVALS[0], INTERVALS[1]);
                 continue;
+            } else if next_look.is_none() && attendance.is_on_call.load(Relaxed) {
+                attendance.take_attended(Duty::StartedOperations);
+                // The node's processes all look at the same moments, so that one's delay hides the others'.
+                let due = (now + interval / 2).as_micros().next_multiple_of(interval.as_micros());
+                next_look = Some(Duration::from_micros(due as u64));
             }
-            let served = self.default_worker().progress(Server::ProgressThread);
-            match if served == Activity::Moved { served } else { served.max(self.arm_network(0)) } {
-                Activity::Moved => {
-                    // What we served may be what a sleeping wait of the program is waiting for.
-                    self.node().doorbells.own().wake();
-                    backoff = Backoff::default();
-                }
-                Activity::Stalled => doorbell.sleep(count, Some(backoff.short_sleep())),
-                Activity::Idle => {
-                    doorbell.sleep(count, None);
-                    // The program may have left the library long ago.
-                    self.attended.store(false, Relaxed);
-                    backoff = Backoff::default();
-                }
+            let limit = next_look.map(|due| due - now).into_iter().chain(serve_again).min();
+            if limit != Some(Duration::ZERO) {
+                doorbell.sleep(count, limit);
+            }
+            was_woken = doorbell.armed() != Some(count) || serve_again.is_some();
+            if serve_again.is_none() {
+                // The program may have left the library long ago.
+                attendance.take_attended(Duty::OneSided);
             }
         }
     }
+
+    /// Returns the time after which to come again, unless a peer will wake the thread when there is more.
+    fn serve_one_sided(&self, was_woken: bool, backoff: &mut Backoff) -> Option<Duration> {
+        if !was_woken || self.active().next() != Some(0) {
+            return None;
+        }
+        if self.spans_nodes.load(Relaxed) && self.attendance.take_attended(Duty::OneSided) {
+            return Some(STAND_BACK);
+        }
+        let served = self.default_worker().progress(Server::ProgressThread);
+        let activity = if served == Activity::Moved { served } else { served.max(self.arm_network(0)) };
+        if activity == Activity::Stalled {
+            return Some(backoff.short_sleep());
+        }
+        *backoff = Backoff::default();
+        (activity == Activity::Moved).then(|| {
+            // What we served may be what a sleeping wait of the program is waiting for.
+            self.node().doorbells.own().wake();
+            Duration::ZERO
+        })
+    }
+
+    /// Makes progress for as long as the program does not, and has operations under way. Returns the time spent working.
+    fn stand_in(&self) -> Duration {
+        let (doorbells, attendance) = (&self.node().doorbells, &self.attendance);
+        let (mut worked, mut last_moved, mut backoff) = (Duration::ZERO, None, Backoff::default());
+        let mut unfenced_count = None;
+        while !attendance.take_attended(Duty::StartedOperations)
+            && !attendance.hand_over.load(Relaxed)
+            && !self.is_stopping()
+        {
+            if let Some(count) = self.sleepers.listening_to(doorbells.own()) {
+                // A thread of the program will be woken for whatever comes.
+                doorbells.own().sleep(count, None);
+                continue;
+            }
+            let began = clock::now();
+            if self.sweep_in_background() == Activity::Moved || doorbells.take_stay_awake() {
+                let now = clock::now();
+                (worked, last_moved, backoff) = (worked + (now - began), Some(now), Backoff::default());
+            } else if !self.has_started_operations() && self.go_off_call() {
+                break;
+            } else if last_moved.is_some_and(|moved| began - moved < LINGER) && !self.node().cores.oversubscribed() {
+                spin_loop();
+            } else {
+                let count = doorbells.own().arm();
+                let is_certain = unfenced_count.replace(count) == Some(count) && doorbells.arm().1;
+                let activity =
+                    self.active().fold(self.sweep_in_background(), |all, worker| all.max(self.arm_network(worker)));
+                let limit = match activity {
+                    Activity::Moved => continue,
+                    _ if self.is_stopping() || attendance.hand_over.load(Relaxed) => break,
+                    _ if activity == Activity::Stalled || self.has_work() => Some(backoff.short_sleep()),
+                    _ => (!is_certain).then_some(UNFENCED_SLEEP),
+                };
+                doorbells.own().sleep(count, limit);
+            }
+        }
+        worked
+    }
+
+    /// Returns false if an operation has been started meanwhile. Whoever starts one takes a lock, and then sees the flag.
+    fn go_off_call(&self) -> bool {
+        self.attendance.is_on_call.store(false, Relaxed);
+        let is_off = !self.has_started_operations();
+        if is_off {
+            self.attendance.note_finished_in_absence();
+        } else {
+            self.attendance.is_on_call.store(true, Relaxed);
+        }
+        is_off
+    }
+}
+
+/// The same future, for one that may run the program's code. Unless the program has allowed for any thread, it makes no
+/// progress in the background.
+pub async fn on_programs_threads<T>(future: impl Future<Output = T>) -> T {
+    let mut future = pin!(future);
+    poll_fn(|context| {
+        if pool().is_on_progress_thread() && !threads::callbacks_may_run_anywhere() {
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        future.as_mut().poll(context)
+    })
+    .await
 }

@@ -51,6 +51,12 @@ impl Sleepers {
         self.monitor.get_or_init(|| monitor);
     }
 
+    /// The count of `doorbell`, if a thread sleeps on it and is yet to be woken.
+    pub fn listening_to(&self, doorbell: &Doorbell) -> Option<EventCount> {
+        let is_listening = |sleeper: &Sleeper| std::ptr::eq(sleeper.doorbell, doorbell) && sleeper.is_undisturbed();
+        self.list.lock().iter().find(|(_, sleeper)| is_listening(sleeper))?.1.count
+    }
+
     /// The threads that sleep now.
     pub fn list(&self) -> Vec<Sleeper> {
         self.list.lock().iter().map(|(_, sleeper)| sleeper.clone()).collect()

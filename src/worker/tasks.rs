@@ -106,6 +106,10 @@ impl Tasks {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.with_table(|table| table.vacant.len() == table.slots.len())
+    }
+
     /// Polls each task that is ready now.
     #[inline]
     pub fn poll(&self) -> Activity {

@@ -81,6 +81,7 @@ impl Pool {
     /// Progresses everything, and `workers` most often, until `goal` is reached.
     #[inline]
     pub fn wait<G: Goal>(&self, workers: WorkerSet, goal: &mut G) {
+        self.attendance.note_return();
         let (mut backoff, mut slept) = (Backoff::default(), None);
         while !goal.reached() {
             let mut activity = self.step(workers).0;
@@ -113,12 +114,6 @@ impl Pool {
         } else {
             (self.progress_some(workers), false)
         }
-    }
-
-    /// Whether a worker has work that no frame will prompt. Polling tasks or a goal can leave some after a sweep.
-    fn has_work(&self) -> bool {
-        let mut endpoints = self.active().filter(|&worker| worker != 0);
-        endpoints.any(|worker| self.try_lock(worker).is_none_or(|endpoint| endpoint.has_work()))
     }
 
     /// Sleeps once, unless a last look finds something to do. `None` if that look reached the goal.
@@ -168,6 +163,7 @@ impl Pool {
     /// The progress of a call that does not block. A program that loops on such calls is waiting, so it too moves
     /// every worker, and yields to others that need the core.
     pub fn test(&self, workers: WorkerSet) {
+        self.attendance.note_return();
         let (activity, may_yield) =
             if threaded() { self.step(workers) } else { (self.sweep(), self.node().cores.oversubscribed()) };
         self.notice_failures();

@@ -90,6 +90,11 @@ impl Outgoing {
     fn start(&self, channel: &Channel, mode: Mode) -> Request {
         self.dest.map_or_else(Request::done, |dest| channel.isend(&self.buffer, dest, self.tag, mode))
     }
+
+    #[inline(always)]
+    fn start_in_background(&self, channel: &Channel, mode: Mode) -> Request {
+        self.start(channel, mode).in_background(self.buffer.len())
+    }
 }
 
 /// Which messages a receive or a probe accepts. `None` is a wildcard.
@@ -157,5 +162,11 @@ impl Incoming {
             Some(Selector { source, tag }) => channel.irecv(self.buffer, source, tag),
             None => channel.receive_from_nobody(),
         }
+    }
+
+    #[inline]
+    fn start_in_background(self, channel: &Channel) -> Request {
+        let bytes = self.buffer.len();
+        self.start(channel).in_background(bytes)
     }
 }

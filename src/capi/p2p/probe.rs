@@ -124,5 +124,6 @@ pub fn MPI_Imrecv(
     message: InOut<Handle<Message>>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(receive(buf, count, datatype, message)?)
+    let bytes = datatype.map_or(0, |datatype| datatype.size().saturating_mul(count));
+    request.set(receive(buf, count, datatype, message)?.in_background(bytes))
 }

@@ -31,7 +31,7 @@ pub fn MPI_Irecv(
     comm: &Arc<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(Incoming::new(buf, count, datatype, source, tag, comm)?.start(&comm.channel))
+    request.set(Incoming::new(buf, count, datatype, source, tag, comm)?.start_in_background(&comm.channel))
 }
 
 /// Makes a persistent request for a receive.
@@ -45,6 +45,6 @@ pub fn MPI_Recv_init(
     request: Out<Request>,
 ) -> Result<()> {
     let (receive, channel) = (Incoming::new(buf, count, datatype, source, tag, comm)?, comm.channel.clone());
-    let start = move || Ok(receive.clone().start(&channel));
+    let start = move || Ok(receive.clone().start_in_background(&channel));
     request.set(Request::persistent(start).in_context(comm.channel.context().to_bits()))
 }

@@ -9,7 +9,8 @@ use crate::request::Request;
 
 fn persistent(send: Outgoing, comm: &Comm, mode: Mode) -> Request {
     let channel = comm.channel.clone();
-    Request::persistent(move || Ok(send.start(&channel, mode))).in_context(comm.channel.context().to_bits())
+    Request::persistent(move || Ok(send.start_in_background(&channel, mode)))
+        .in_context(comm.channel.context().to_bits())
 }
 
 /// Sends a message, and returns once its buffer may be reused.
@@ -62,7 +63,8 @@ pub fn MPI_Isend(
     comm: &Arc<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Standard))
+    request
+        .set(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start_in_background(&comm.channel, Mode::Standard))
 }
 
 /// Starts a send that completes once a receive has matched it.
@@ -75,7 +77,9 @@ pub fn MPI_Issend(
     comm: &Arc<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Synchronous))
+    request.set(
+        Outgoing::new(buf, count, datatype, dest, tag, comm)?.start_in_background(&comm.channel, Mode::Synchronous),
+    )
 }
 
 /// Starts a send whose receive is already posted.
@@ -88,7 +92,8 @@ pub fn MPI_Irsend(
     comm: &Arc<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.set(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start(&comm.channel, Mode::Standard))
+    request
+        .set(Outgoing::new(buf, count, datatype, dest, tag, comm)?.start_in_background(&comm.channel, Mode::Standard))
 }
 
 /// Makes a persistent request for a send in standard mode.

@@ -7,7 +7,7 @@ use crate::capi::request::deliver;
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Datatype};
 use crate::p2p::Mode;
-use crate::request::{self, Request};
+use crate::request::{self, Outcome, Request};
 
 fn exchange(send: Outgoing, receive: Incoming, comm: &Comm, status: Option<&mut MPI_Status>) -> Result<()> {
     let sent = send.start(&comm.channel, Mode::Standard);
@@ -23,15 +23,16 @@ fn exchange(send: Outgoing, receive: Incoming, comm: &Comm, status: Option<&mut 
 }
 
 fn start(send: Outgoing, receive: Incoming, comm: &Comm) -> Request {
+    let bytes = send.buffer.len().max(receive.buffer.len());
     let (received, sent) = (receive.start(&comm.channel), send.start(&comm.channel, Mode::Standard));
-    if sent.is_complete() {
-        return received;
+    if sent.is_done() {
+        return received.in_background(bytes);
     }
     let (both, promise) = Request::promise();
-    drop(request::spawn(async {
-        let sent = sent.await;
-        promise.complete(received.outcome().await);
-        sent
+    drop(request::spawn(bytes, async {
+        let (sent, Outcome { status, error }) = (sent.await, received.outcome().await);
+        promise.complete(Outcome { status, error: error.or(sent.err()) });
+        Ok(status)
     }));
     both.in_context(comm.channel.context().to_bits())
 }

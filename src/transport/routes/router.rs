@@ -66,9 +66,18 @@ impl Router {
         self.network = Some(network.open(worker, Box::new(wake))?);
         // A local peer does this when it first sends, but another node cannot. The default worker waits for a window.
         if worker != 0 {
-            node.doorbells.activate(node.local_rank(), worker);
+            self.activate();
         }
         Ok(())
+    }
+
+    /// Has this process poll the worker from now on.
+    #[inline]
+    pub fn activate(&self) {
+        let node = self.local.node();
+        if node.doorbells.active_workers() & 1 << self.worker == 0 {
+            node.doorbells.activate(node.local_rank(), self.worker);
+        }
     }
 
     pub fn disconnect(&mut self) {
