@@ -183,9 +183,9 @@ impl Channel {
     #[inline(always)]
     pub fn try_receive(&self, into: Span, source: usize, tag: i32) -> Option<usize> {
         let (from, context) = (self.fast_peers.get(source)?, self.context());
-        let envelope = Envelope::new(context.to_bits(), source as i32, tag);
+        let is_wanted = |found: Envelope| found == Envelope::new(context.to_bits(), source as i32, tag);
         let mut endpoint = self.pool.try_lock(context.worker(self.rank, source as i32, tag))?;
-        Some(endpoint.receive_next(from, |found| found == envelope, into, true).ok()?.bytes)
+        Some(endpoint.receive_next(from, is_wanted, into, true).ok()?.bytes)
     }
 
     #[inline(always)]

@@ -34,9 +34,9 @@ impl Endpoint {
         let envelope = |[context, label]: [u64; 2]| Envelope { context, label };
         self.router.take_next(
             from,
-            inline_only,
+            (EAGER, into.size(), inline_only),
             #[inline(always)]
-            |kind, words, len| kind == EAGER && wanted(envelope(words)) && len <= into.size(),
+            |words| wanted(envelope(words)),
             #[inline(always)]
             |words, payload| {
                 matcher.received += 1;

@@ -84,13 +84,13 @@ pub unsafe fn try_MPI_Recv(
     comm: MPI_Comm,
     status: *mut MPI_Status,
 ) -> Option<()> {
-    let ignored = status as isize == abi::MPI_STATUS_IGNORE;
-    // SAFETY: the caller's promise.
-    let status = if ignored { None } else { Some(unsafe { status.as_mut() }?) };
     // SAFETY: the caller's promise.
     let (into, channel) = unsafe { plain((buf, count, datatype), tag, comm) }?;
     let bytes = channel.try_receive(into, source as u32 as usize, tag)?;
-    fill(status, Status { source, tag, bytes, cancelled: false });
+    if status as isize != abi::MPI_STATUS_IGNORE {
+        // SAFETY: the caller's promise. A null pointer is taken to mean the same.
+        fill(unsafe { status.as_mut() }, Status { source, tag, bytes, cancelled: false });
+    }
     Some(())
 }
 

@@ -159,11 +159,11 @@ impl Router {
     pub fn take_next<T>(
         &mut self,
         from: Peer,
-        inline_only: bool,
-        wanted: impl FnOnce(u8, [u64; 2], usize) -> bool,
+        frame: (u8, usize, bool),
+        wanted: impl FnOnce([u64; 2]) -> bool,
         read: impl FnOnce([u64; 2], Payload) -> T,
     ) -> std::result::Result<T, Option<NextFrame>> {
-        self.local.take_next(from, inline_only, wanted, read)
+        self.local.take_next(from, frame, wanted, read)
     }
 
     /// See [`shm::Port::take_runs`].

@@ -92,23 +92,26 @@ impl Port {
         self.incoming.get(SHARED_QUEUE).is_none_or(|shared| shared.consumer.is_drained())
     }
 
-    /// If the next frame in the fastbox of `from` is `wanted(kind, words, size)`, gives it to `read`. If it has yet to
+    /// If the next frame in the fastbox of `from` is of this `kind`, has at `most` so many bytes and is `wanted`, gives it
+    /// to `read`. If it has yet to
     /// come, the error says where it will. With `inline_only` this makes no call.
     #[inline(always)]
     pub fn take_next<T>(
         &mut self,
         from: Peer,
-        inline_only: bool,
-        wanted: impl FnOnce(u8, [u64; 2], usize) -> bool,
+        (kind, most, inline_only): (u8, usize, bool),
+        wanted: impl FnOnce([u64; 2]) -> bool,
         read: impl FnOnce([u64; 2], Payload) -> T,
     ) -> Result<T, Option<NextFrame>> {
         let index = *self.fastbox_of.get(from.index()).ok_or(None)?;
         let fastbox = self.incoming.get_mut(index as usize).ok_or(None)?;
         let head = fastbox.consumer.head();
-        let Some(stamp) = head.stamp() else { return Err(Some(fastbox.next_frame())) };
+        let Some(stamp) = head.stamp_of(kind) else { return Err(head.stamp().is_none().then(|| fastbox.next_frame())) };
+        if (if inline_only { stamp.inline_size().ok_or(None)? } else { stamp.size() }) > most {
+            return Err(None);
+        }
         let (words, mut result) = ([head.slot.word(0), head.slot.word(1)], Err(None));
-        let len = if inline_only { stamp.inline_size().ok_or(None)? } else { stamp.size() };
-        if wanted(stamp.kind(), words, len) {
+        if wanted(words) {
             fastbox.read(
                 (stamp, head.slot),
                 &mut self.cells,

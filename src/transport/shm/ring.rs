@@ -265,6 +265,13 @@ impl Head<'_> {
         let stamp = self.slot.stamp.load(Acquire);
         (stamp as u16 == self.expected).then_some(Stamp(stamp))
     }
+
+    /// The same, if the frame is of this `kind`.
+    #[inline(always)]
+    pub fn stamp_of(&self, kind: u8) -> Option<Stamp> {
+        let stamp = self.slot.stamp.load(Acquire);
+        (stamp as u32 & 0xff_ffff == u32::from(kind) << 16 | u32::from(self.expected)).then_some(Stamp(stamp))
+    }
 }
 
 pub struct Consumer<'a, const SLOTS: usize> {
