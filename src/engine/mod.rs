@@ -150,6 +150,11 @@ impl Engine {
         self.launcher
     }
 
+    /// The node, if it has other processes that may read and write this one's memory.
+    pub fn node_with_peers(&self) -> Option<&'static Node> {
+        Some(self.pool.node()).filter(|node| node.processes().len() > 1 && !checkers::are_watching())
+    }
+
     pub fn statistics(&self) -> Statistics {
         self.pool.statistics()
     }

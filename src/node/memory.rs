@@ -2,17 +2,25 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
+use parking_lot::Mutex;
+
 use crate::base::error::{Error, Result};
+use crate::datatype::Buffer;
 use crate::error;
+use crate::sys::fork;
 use crate::sys::segment::{Mapping, Segment, Shared, page_size};
 
 /// How many [well-known](SharedMemory::well_known) regions each process has.
 pub const WELL_KNOWN: usize = 32;
 /// The file's header takes at most so many bytes for the node, and as many for each process.
 const HEADER_SHARE: usize = 2048;
+/// The file is [viewed](SharedMemory::view) through so many mappings, which start and end at multiples of this.
+const VIEWS: usize = 32;
+const VIEW_UNIT: u64 = 16 << 20;
 
 // SAFETY: it is an atomic.
 unsafe impl Shared for AtomicU64 {}
@@ -57,12 +65,14 @@ pub struct SharedMemory {
     allocated: &'static AtomicU64,
     /// The offset of each process's well-known regions, or 0 before their first use.
     directory: &'static [AtomicU64],
+    /// Each with its offset, the one last used at the end. No offset is used twice, so none is ever stale.
+    views: Mutex<Vec<(u64, Arc<Mapping>)>>,
 }
 
 impl SharedMemory {
     pub(super) fn new(segment: Segment, header: &mut Header, processes: usize) -> Self {
         let (allocated, directory) = (&header.take(1)[0], header.take(processes * WELL_KNOWN));
-        SharedMemory { segment, header: header.mapping, allocated, directory }
+        SharedMemory { segment, header: header.mapping, allocated, directory, views: Mutex::default() }
     }
 
     fn reserve(&self, len: usize) -> Result<u64> {
@@ -96,6 +106,36 @@ impl SharedMemory {
     /// Maps a [`Region`] of any local process.
     pub fn map(&self, offset: u64, len: usize) -> Result<Mapping> {
         self.segment.map(offset, len).map_err(failure("map shared memory"))
+    }
+
+    /// Maps a region that is to hold the program's own data, of which a forked child gets a copy.
+    pub(super) fn map_for_program(&'static self, region: &Region) -> Result<Arc<Mapping>> {
+        let mapping = Arc::new(self.map(region.offset, region.len)?);
+        fork::copy_for_children(&self.segment, &mapping).map_err(failure("map shared memory"))?;
+        Ok(mapping)
+    }
+
+    /// Any `len` bytes of a region of any local process. It takes no system call if they lie near others seen lately.
+    pub fn view(&self, offset: u64, len: usize) -> Result<Buffer> {
+        let end = offset.saturating_add(len as u64);
+        if end > self.header.size() as u64 + self.allocated.load(Relaxed) {
+            return Err(error!(Intern, "{len} bytes at {offset} lie outside the node's shared memory"));
+        }
+        let mut views = self.views.lock();
+        let known = views.iter().rposition(|(start, view)| *start <= offset && end <= start + view.size() as u64);
+        let (start, mapping) = match known {
+            Some(index) => views.remove(index),
+            None => {
+                let start = offset - offset % VIEW_UNIT;
+                (start, Arc::new(self.map(start, ((end + 1).next_multiple_of(VIEW_UNIT) - start) as usize)?))
+            }
+        };
+        if views.len() == VIEWS {
+            views.remove(0);
+        }
+        views.push((start, mapping.clone()));
+        // SAFETY: the bytes lie in the mapping, which the buffer keeps.
+        Ok(unsafe { Buffer::with_owner(mapping.address().add((offset - start) as usize), len, mapping) })
     }
 
     /// Maps, for good, the region that the process of local rank `owner` has under `number`. Whoever asks first

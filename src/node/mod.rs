@@ -6,17 +6,20 @@
 mod bootstrap;
 mod cores;
 mod doorbells;
+mod heap;
 mod memory;
 mod single_copy;
 mod status;
 pub mod topology;
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 pub use bootstrap::Bootstrap;
 use cores::Cores;
 use doorbells::Doorbells;
+use heap::Heap;
 use memory::Header;
 pub use memory::{Region, SharedMemory, WELL_KNOWN};
 pub use single_copy::RemoteBuffer;
@@ -25,7 +28,9 @@ pub use status::PAGE_WORDS;
 use status::StatusPages;
 
 use crate::base::error::Result;
+use crate::datatype::Buffer;
 use crate::job::Process;
+use crate::sys::cross_memory::Direction;
 use crate::sys::doorbell::Doorbell;
 use crate::sys::segment::{Segment, Shared};
 
@@ -49,6 +54,7 @@ pub struct Abilities {
 
 pub struct Node {
     pub memory: SharedMemory,
+    pub heap: Heap,
     pub doorbells: Doorbells,
     pub cores: Cores,
     pub single_copy: SingleCopy,
@@ -83,6 +89,7 @@ impl Node {
         let node = Node {
             status: StatusPages::new(header, count),
             memory: SharedMemory::new(segment, header, count),
+            heap: Heap::default(),
             doorbells: Doorbells::new(header, count, local_rank),
             cores: Cores::new(header, count),
             single_copy: SingleCopy::new(header, count, local_rank),
@@ -103,7 +110,7 @@ impl Node {
     }
 
     #[cfg(test)]
-    pub fn simulate_ranks(ranks: std::ops::Range<u32>, single_copy: bool, oversubscribed: bool) -> Vec<&'static Node> {
+    pub fn simulate_ranks(ranks: Range<u32>, single_copy: bool, oversubscribed: bool) -> Vec<&'static Node> {
         use std::os::fd::AsFd;
         let segment = bootstrap::create_segment(ranks.len()).unwrap();
         let names: Box<[Process]> = ranks.map(|rank| crate::job::JobId(0).process(rank)).collect();
@@ -115,6 +122,18 @@ impl Node {
             &*node
         };
         names.iter().map(open).collect()
+    }
+
+    /// What another local process needs for single copies with `buffer`.
+    #[inline]
+    pub fn address_for_peers(&self, buffer: &Buffer) -> u64 {
+        single_copy::address_for_peers(&self.heap, buffer)
+    }
+
+    /// See [`SingleCopy::copy`].
+    #[must_use]
+    pub fn copy(&self, direction: Direction, local: &Buffer, remote: RemoteBuffer, range: Range<usize>) -> bool {
+        self.single_copy.copy(&self.memory, direction, local, remote, range)
     }
 
     pub fn me(&self) -> Process {

@@ -1,10 +1,12 @@
-//! Copies straight between the private memory of two local processes, where the kernel allows them.
+//! Copies straight between the buffers of two local processes: through a mapping where the remote one is in the node's
+//! heap, and otherwise by the kernel, where it allows that.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicU64};
 
-use super::memory::Header;
+use super::heap::Heap;
+use super::memory::{Header, SharedMemory};
 use crate::datatype::Buffer;
 use crate::sys::cross_memory::{self, Direction};
 use crate::sys::segment::Shared;
@@ -19,6 +21,18 @@ struct Entry {
 // SAFETY: only atomics.
 unsafe impl Shared for Entry {}
 
+/// The bits of a pointer that some processors ignore.
+const TAG: u64 = 0xff << 56;
+/// Marks an address that is really an offset in the shared file.
+const IN_HEAP: u64 = 1 << 63;
+
+/// What another process needs to reach `buffer`, or 0 if that is scattered.
+#[inline]
+pub fn address_for_peers(heap: &Heap, buffer: &Buffer) -> u64 {
+    let Some(address) = buffer.contiguous() else { return 0 };
+    heap.offset_of(address.addr(), buffer.len()).map_or(address as u64 & !TAG, |offset| offset | IN_HEAP)
+}
+
 /// A contiguous buffer in the memory of a local process.
 #[derive(Clone, Copy, Debug)]
 pub struct RemoteBuffer {
@@ -32,6 +46,11 @@ impl RemoteBuffer {
     /// there until they are over. It may be this process itself, whose memory the kernel would write as any other's.
     pub unsafe fn new(local_rank: usize, address: u64) -> Self {
         RemoteBuffer { local_rank, address }
+    }
+
+    /// Whether a copy takes no system call.
+    pub fn is_mapped(self) -> bool {
+        self.address & IN_HEAP != 0
     }
 }
 
@@ -63,10 +82,35 @@ impl SingleCopy {
         local_rank == self.local_rank || (ours != 0 && ours == namespace(local_rank))
     }
 
+    /// Whether a copy with `remote` is worth a try.
+    #[inline]
+    pub fn may_copy(&self, remote: RemoteBuffer) -> bool {
+        remote.is_mapped() || (remote.address != 0 && self.reaches(remote.local_rank))
+    }
+
     /// Copies `range` of `remote` to the same range of the contiguous `local`, or the other way. After a refusal by the
     /// kernel this process is asked for no more single copies.
     #[must_use]
-    pub fn copy(&self, direction: Direction, local: &Buffer, remote: RemoteBuffer, range: Range<usize>) -> bool {
+    pub fn copy(
+        &self,
+        memory: &SharedMemory,
+        direction: Direction,
+        local: &Buffer,
+        remote: RemoteBuffer,
+        range: Range<usize>,
+    ) -> bool {
+        if remote.is_mapped() {
+            let Ok(there) = memory.view((remote.address & !IN_HEAP) + range.start as u64, range.len()) else {
+                return false;
+            };
+            let here = local.slice(range.start, range.len());
+            if direction == Direction::Read {
+                here.copy_from(&there)
+            } else {
+                there.copy_from(&here)
+            }
+            return true;
+        }
         let Some(base) = local.contiguous().filter(|_| self.reaches(remote.local_rank)) else { return false };
         assert!(range.start <= range.end && range.end <= local.len());
         let (here, there) = (base.wrapping_add(range.start), remote.address.wrapping_add(range.start as u64));

@@ -276,7 +276,7 @@ impl Window {
         transfer.len >= SINGLE_COPY_FROM
             && node.single_copy.reaches(local_rank)
             && (always() || !remote::is_polling(peer))
-            && node.single_copy.copy(direction, transfer.local(), target, 0..transfer.len)
+            && node.copy(direction, transfer.local(), target, 0..transfer.len)
     }
 }
 

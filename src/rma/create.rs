@@ -86,7 +86,13 @@ impl Window {
         }
 
         let contiguous = flavor == Flavor::Shared && !hints.noncontiguous();
-        let requirements = exchange(parent, Requirements { shape, alignment: hints.alignment, contiguous })?;
+        let in_heap = match &given {
+            Some(memory @ Memory::Fixed(_)) => node.heap.offset_of(memory.address(), shape.size),
+            _ => None,
+        };
+        let (requirements, in_heap) =
+            exchange(parent, Requirements { shape, alignment: hints.alignment, contiguous }, in_heap)?;
+        let size_of = |rank: usize| requirements[rank].shape.size;
         let nothing = Requirements { shape: Shape { size: 0, ..shape }, alignment: 1, contiguous };
         let map = MemoryMap::new(&Vec::from_iter(
             ranks.iter().map(|&rank| if allocates { requirements[rank] } else { nothing }),
@@ -100,7 +106,9 @@ impl Window {
         let offset = |(_, allocation): &(MemoryMap, Option<Region>)| allocation.as_ref().map_or(0, Region::offset);
         let ((map, allocation), offsets) = agree(parent, reserve(), offset)?;
 
-        let uses_frames = comm.size() > 1 && !(allocates && one_node);
+        let is_mapped =
+            |rank: usize| allocates || in_heap[rank].is_some() || (flavor == Flavor::Create && size_of(rank) == 0);
+        let uses_frames = comm.size() > 1 && !(one_node && (0..comm.size()).all(is_mapped));
         let join = || {
             let processes = ranks.iter().map(|&rank| comm.peers().process(rank)).collect();
             let region = map.join(node, processes, index, offsets[ranks[0]])?;
@@ -116,10 +124,13 @@ impl Window {
                 pool().start_progress_thread()?;
             }
             let state = Arc::new(WindowState::new(comm.channel.context().to_bits(), memory, region));
+            let view = |&rank: &usize| in_heap[rank].map(|offset| node.memory.view(offset, size_of(rank))).transpose();
+            let views: Vec<_> = ranks.iter().map(view).collect::<Result<_>>()?;
             with_service(|service, _| service.target.open(state.clone()));
-            Ok(state)
+            Ok((state, views))
         };
-        let (state, _) = agree(parent, join(), |_| 0).inspect_err(|_| close(comm.channel.context().to_bits()))?;
+        let ((state, views), _) =
+            agree(parent, join(), |_| 0).inspect_err(|_| close(comm.channel.context().to_bits()))?;
         // The last rank to drop its `SharedRegion` frees the memory.
         std::mem::forget(allocation);
 
@@ -127,7 +138,7 @@ impl Window {
             let memory = match &state.memory {
                 _ if allocates => Some(map.part(&state.region, at)),
                 Memory::Fixed(own) if at == index => Some(own.clone()),
-                _ => None,
+                _ => views[at].clone(),
             };
             LocalTarget::new(rank, requirements[rank].shape.unit, memory)
         };
@@ -166,13 +177,17 @@ fn close(window: u64) {
     });
 }
 
-fn exchange(comm: &Comm, Requirements { shape, alignment, contiguous }: Requirements) -> Result<Vec<Requirements>> {
-    let mine = [shape.size, shape.unit, alignment, contiguous.into()].map(|number| number as u64);
-    let all: Vec<usize> = to_words(&comm.team().allgather(&to_bytes(mine))?).map(|word| word as usize).collect();
-    let asked = |&[size, unit, alignment, contiguous]: &[usize; 4]| Requirements {
-        shape: Shape { size, unit },
-        alignment,
-        contiguous: contiguous != 0,
+/// Gives each rank's requirements, and the offset of its memory in its node's heap, if it lies there.
+fn exchange(comm: &Comm, mine: Requirements, in_heap: Option<u64>) -> Result<(Vec<Requirements>, Vec<Option<u64>>)> {
+    let Requirements { shape, alignment, contiguous } = mine;
+    let mine = [shape.size as u64, shape.unit as u64, alignment as u64, contiguous.into(), in_heap.unwrap_or(0)];
+    let all = Vec::from_iter(to_words(&comm.team().allgather(&to_bytes(mine))?));
+    let asked = |&[size, unit, alignment, contiguous, in_heap]: &[u64; 5]| {
+        let shape = Shape { size: size as usize, unit: unit as usize };
+        (
+            Requirements { shape, alignment: alignment as usize, contiguous: contiguous != 0 },
+            (in_heap != 0).then_some(in_heap),
+        )
     };
     Ok(all.as_chunks().0.iter().map(asked).collect())
 }

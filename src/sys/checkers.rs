@@ -3,7 +3,7 @@
 //! They see what the process itself does, and a sanitizer only what it does through `memcpy`. So under a checker all
 //! data moves by ordinary copies in the process that owns the buffer.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 /// The request `VALGRIND_MAKE_MEM_DEFINED` of `memcheck.h`.
 const MAKE_MEM_DEFINED: usize = (b'M' as usize) << 24 | (b'C' as usize) << 16 | 2;
@@ -13,7 +13,8 @@ static MEMCHECK: LazyLock<bool> = LazyLock::new(|| client_request([MAKE_MEM_DEFI
 pub fn are_watching() -> bool {
     // SAFETY: the name ends in a zero, and the symbol is not used.
     let is_linked = |name: &std::ffi::CStr| !unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null();
-    *MEMCHECK || [c"__asan_init", c"__hwasan_init", c"__tsan_init"].into_iter().any(is_linked)
+    static ANY: OnceLock<bool> = OnceLock::new();
+    *ANY.get_or_init(|| *MEMCHECK || [c"__asan_init", c"__hwasan_init", c"__tsan_init"].into_iter().any(is_linked))
 }
 
 /// Comes after this process has written shared memory that a peer will overwrite. Memcheck does not see that write, and

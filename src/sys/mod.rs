@@ -12,6 +12,7 @@ pub mod doorbell;
 pub mod exit;
 pub mod file;
 pub mod flush;
+pub mod fork;
 pub mod handover;
 pub mod inherited;
 pub mod last_thread;

@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::ptr::{NonNull, null_mut};
 
-use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
+use rustix::fs::{FallocateFlags, MemfdFlags, SeekFrom, fallocate, memfd_create, seek};
 use rustix::io::retry_on_intr;
 pub use rustix::param::page_size;
 use rustix::process::{Resource, getrlimit};
@@ -73,6 +73,16 @@ impl Segment {
         Ok(fallocate(&self.0, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len as u64)?)
     }
 
+    /// The ranges of a mapping that may hold other bytes than zeroes.
+    pub fn touched(&self, mapping: &Mapping) -> impl Iterator<Item = Range<usize>> {
+        let find = |from| seek(&self.0, from).ok().map(|found| ((found - mapping.offset) as usize).min(mapping.len));
+        let next = move |from: usize| {
+            let start = find(SeekFrom::Data(mapping.offset + from as u64)).filter(|&start| start < mapping.len)?;
+            Some(start..find(SeekFrom::Hole(mapping.offset + start as u64)).unwrap_or(mapping.len))
+        };
+        std::iter::successors(next(0), move |range| next(range.end))
+    }
+
     /// Maps `len` bytes from `offset`, a multiple of the page size. A forked child does not inherit the mapping.
     pub fn map(&self, offset: u64, len: usize) -> io::Result<Mapping> {
         let (access, file) = (libc::PROT_READ | libc::PROT_WRITE, self.0.as_raw_fd());
@@ -127,6 +137,10 @@ impl Mapping {
         assert!(offset.is_multiple_of(align_of::<T>()));
         // SAFETY: the range is mapped and aligned, and `Shared` makes any contents valid.
         unsafe { std::slice::from_raw_parts(self.address().add(offset).cast(), count) }
+    }
+
+    pub(super) fn let_children_inherit(&self) -> io::Result<()> {
+        self.advise(0..self.len, libc::MADV_DOFORK)
     }
 
     /// `range` starts at a page, and `advice` is one that leaves the contents alone.

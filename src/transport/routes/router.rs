@@ -339,7 +339,7 @@ impl Router {
 
     fn transmit_local(&mut self, to: Peer, send: &mut Send) -> bool {
         if let (Carriage::Offer, Some(token)) = (send.carriage, send.token) {
-            let offer = self.bulk.offer(to, std::mem::take(&mut send.buffer), token).encode();
+            let offer = self.bulk.offer(to, std::mem::take(&mut send.buffer), token, &self.local).encode();
             (send.carriage, send.token) = (Carriage::Frames { sent: 0 }, None);
             if self.local.send(to, &send.header, Body::Bytes(&offer)) {
                 return true;

@@ -103,8 +103,8 @@ impl Bulk {
     }
 
     /// Keeps `buffer` until `to` has fetched or refused the offer that this returns.
-    pub fn offer(&mut self, to: Peer, buffer: Buffer, token: Token) -> Offer {
-        let (len, address) = (buffer.len(), buffer.contiguous().map_or(0, |address| address as u64));
+    pub fn offer(&mut self, to: Peer, buffer: Buffer, token: Token, port: &Port) -> Offer {
+        let (len, address) = (buffer.len(), port.node().address_for_peers(&buffer));
         let send = self.sends.insert(Transfer { peer: to, buffer, token, left: len, is_timed: false, standby: None });
         Offer { len, handle: [send as u64, address] }
     }
@@ -134,12 +134,12 @@ impl Bulk {
         let transfer = Transfer { peer, buffer: buffer.clone(), token, left: wanted, is_timed: false, standby: None };
         let numbers = Numbers { send: send as u32, receive: self.receives.insert(transfer) as u32 };
         let worthwhile = self.policy == SingleCopy::Always || (self.policy == SingleCopy::Auto && wanted > MAX_PAYLOAD);
-        let Some(here) = buffer.contiguous().filter(|_| address != 0 && worthwhile && node.single_copy.reaches(sender))
-        else {
-            return backlog.notify(peer, Control::Request { numbers, start: 0, end: wanted as u64 }.into());
-        };
         // SAFETY: the sender has offered this address, and keeps its buffer until we have released every byte.
-        let remote = Some(unsafe { RemoteBuffer::new(sender, address) });
+        let remote = unsafe { RemoteBuffer::new(sender, address) };
+        if !worthwhile || buffer.contiguous().is_none() || !node.single_copy.may_copy(remote) {
+            return backlog.notify(peer, Control::Request { numbers, start: 0, end: wanted as u64 }.into());
+        }
+        let (here, remote) = (node.address_for_peers(&buffer), Some(remote));
         let mut part = Part { direction: Direction::Read, numbers, peer, buffer, own: 0..wanted, claim: None, remote };
         if wanted < offer.len || sender == node.local_rank() || node.cores.oversubscribed() {
             return self.copies.push_back(part);
@@ -154,7 +154,7 @@ impl Bulk {
         let Some(claim) = Claim::open(port.directory.own().claim_word(serial as usize), serial, units) else {
             return self.copies.push_back(part);
         };
-        backlog.notify(peer, Control::Share { numbers, address: here as u64, claim: serial, streams }.into());
+        backlog.notify(peer, Control::Share { numbers, address: here, claim: serial, streams }.into());
         // Single copies go from both ends, so that each core meets the same half again. A stream goes in order.
         (part.own, part.claim) = (0..own, Some((claim, if streams { End::Back } else { End::Front })));
         if streams {
@@ -274,7 +274,7 @@ impl Bulk {
         while moved < TURN
             && let Some(range) = part.take(most)
         {
-            let copy = |remote| port.node().single_copy.copy(direction, &part.buffer, remote, range.clone());
+            let copy = |remote| port.node().copy(direction, &part.buffer, remote, range.clone());
             if part.remote.is_some_and(copy) {
                 moved += range.len();
             } else if direction == Direction::Read {
@@ -315,9 +315,9 @@ impl Bulk {
             self.blocked_since = None;
         } else if has_run_out(&mut self.blocked_since) {
             self.blocked_since = None;
-            streams.retain(|&peer, parts| {
-                let may_copy = port.reach(peer).is_some_and(|receiver| port.node().single_copy.reaches(receiver));
-                self.copies.extend(parts.pop_front_if(|part| may_copy && part.remote.is_some()));
+            let may_copy = |part: &mut Part| part.remote.is_some_and(|remote| port.node().single_copy.may_copy(remote));
+            streams.retain(|_, parts| {
+                self.copies.extend(parts.pop_front_if(may_copy));
                 !parts.is_empty()
             });
         }
