@@ -66,7 +66,7 @@ impl Tracking for Request {
     const WANTED: bool = true;
 
     fn of(request: Request) -> Request {
-        request
+        request.in_background(0)
     }
 }
 

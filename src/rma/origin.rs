@@ -245,6 +245,10 @@ impl Origin {
         self.links.get(&from).is_some_and(|link| !link.expected.is_empty())
     }
 
+    pub fn awaits_any(&self) -> bool {
+        self.incomplete.iter().any(|&peer| self.awaits(peer))
+    }
+
     /// Counts an answer, and returns what it is for. `None` if none was expected.
     #[inline]
     pub fn answered(&mut self, from: Peer) -> Option<Expected> {

@@ -38,6 +38,10 @@ impl worker::Service for Service {
         let ended = if self.peers.any_failed() { self.fail_operations(router) } else { Activity::Idle };
         self.poll(router, server).max(ended).max(self.origin.wake_overdue(self.node, router.peers()))
     }
+
+    fn has_operations(&self) -> bool {
+        self.origin.awaits_any() || !self.rdma.promises.is_empty()
+    }
 }
 
 impl Service {

@@ -139,6 +139,7 @@ fn damaged_layout(rng: &mut fuzz::Rng) -> Vec<u8> {
 
 #[test]
 fn fuzz_frames_of_windows() {
+    let mut has_written = false;
     fuzz::run(100, |rng| {
         let mut fixture = Fixture::new();
         for _ in 0..200 {
@@ -159,7 +160,9 @@ fn fuzz_frames_of_windows() {
         }
         let memory = fixture.memory.to_vec();
         assert_eq!([&memory[..SIZE], &memory[2 * SIZE..]], [&[0; SIZE]; 2]);
+        has_written |= memory.iter().any(|&byte| byte != 0);
     });
+    fuzz::assert_reached(has_written, "written to the window");
 }
 
 fn word() -> impl Strategy<Value = u64> {

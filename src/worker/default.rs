@@ -19,6 +19,9 @@ pub enum Server {
 pub trait Service: Any + Send {
     /// Polls and flushes the router. It runs under the worker's lock, does not wait, and runs no user code.
     fn progress(&mut self, router: &mut Router, server: Server) -> Activity;
+
+    /// Whether an operation of this process still needs its progress.
+    fn has_operations(&self) -> bool;
 }
 
 pub(super) struct State {
@@ -39,6 +42,11 @@ impl DefaultWorker {
         let State { router, service } = &mut *self.0.lock();
         let service: &mut dyn Any = &mut **service;
         work(service.downcast_mut().expect("the worker has one service"), router)
+    }
+
+    pub(super) fn has_operations(&self) -> bool {
+        let state = self.0.lock();
+        state.router.has_work() || state.service.has_operations()
     }
 
     /// Progresses the worker, unless another thread is at it.

@@ -229,10 +229,11 @@ impl Pool {
         activity.unwrap_or(Activity::Idle).max(self.tasks.poll())
     }
 
-    /// Whether any send, receive or task is unfinished.
+    /// Whether any send, receive, access or task is unfinished.
     pub(super) fn has_started_operations(&self) -> bool {
-        let mut endpoints = self.active().filter(|&worker| worker != 0);
-        !self.tasks.is_empty() || endpoints.any(|worker| self.lock(worker).has_operations())
+        let has_any =
+            |worker| if worker == 0 { self.default.has_operations() } else { self.lock(worker).has_operations() };
+        !self.tasks.is_empty() || self.active().any(has_any)
     }
 
     /// Whether a worker has work that no frame will prompt. Polling tasks or a goal can leave some after a sweep.

@@ -44,8 +44,8 @@ pub enum Outcome {
 #[inline(always)]
 pub fn place_for(room: usize) -> Place {
     match room {
-        ..=INLINE => Place::Flag,
-        ..=SHORT => Place::PartOfChunk,
+        _ if room <= INLINE => Place::Flag,
+        _ if room <= SHORT => Place::PartOfChunk,
         _ => Place::Chunk,
     }
 }
