@@ -224,13 +224,18 @@ impl Table {
         (!chunk.is_null()).then(|| unsafe { &*chunk.add(index % CHUNK) })
     }
 
+    /// Gives what `read` takes from the slot, so that the address of a predefined one need not be computed.
     #[inline(always)]
-    fn quickly(&self, handle: Word) -> Option<&Slot> {
+    fn quickly<'a, T>(&'a self, handle: Word, read: impl Fn(&'a Slot) -> T) -> Option<T> {
         if handle == 0 {
             return None;
         }
         let slot = &self.predefined[place(handle) % PLACES];
-        if slot.answers_to(handle) { Some(slot) } else { self.numbered(handle).filter(|slot| slot.answers_to(handle)) }
+        if slot.answers_to(handle) {
+            return Some(read(slot));
+        }
+        std::hint::cold_path();
+        self.numbered(handle).filter(|slot| slot.answers_to(handle)).map(read)
     }
 
     fn probe(&self, handle: Word) -> impl Iterator<Item = &Slot> {
@@ -238,7 +243,8 @@ impl Table {
     }
 
     fn slot(&self, handle: Word) -> Option<&Slot> {
-        self.quickly(handle).or_else(|| self.probe(handle).find(|slot| handle != 0 && slot.answers_to(handle)))
+        self.quickly(handle, |slot| slot)
+            .or_else(|| self.probe(handle).find(|slot| handle != 0 && slot.answers_to(handle)))
     }
 
     fn pin(&'static self, handle: Word) -> Option<Pin> {
@@ -276,9 +282,9 @@ pub fn lookup<T: Object>(handle: Word) -> Option<Pinned<T>> {
 /// The program does not free the handle while the result is used. It may do so as soon as it can tell that the call has
 /// begun, so the caller pins the object before it waits or runs the program's code.
 #[inline(always)]
-pub unsafe fn lookup_quickly<'a, T: Object>(handle: Word) -> Option<&'a Arc<T>> {
+pub unsafe fn lookup_quickly<'a, T: Object>(handle: Word) -> Option<&'a T> {
     // SAFETY: the slot is in `T`'s table, and stays full while the program holds the handle.
-    TABLES[T::KIND as usize].quickly(handle).map(|slot| unsafe { slot.object() })
+    TABLES[T::KIND as usize].quickly(handle, |slot| &**unsafe { slot.object::<T>() })
 }
 
 /// The `Meta` of the object that a handle names.

@@ -32,6 +32,10 @@ pub struct Rdma {
 }
 
 impl Rdma {
+    pub fn has_requests(&self) -> bool {
+        !self.promises.is_empty()
+    }
+
     /// What [`attach`](Self::attach) has returned, if it has been called.
     pub fn attached(&self, window: u64, peer: Peer) -> Option<Option<RemoteMemory>> {
         self.targets.get(&window)?.get(&peer).copied()

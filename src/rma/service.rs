@@ -40,7 +40,7 @@ impl worker::Service for Service {
     }
 
     fn has_operations(&self) -> bool {
-        self.origin.awaits_any() || !self.rdma.promises.is_empty()
+        self.origin.awaits_any() || self.rdma.has_requests()
     }
 }
 

@@ -64,7 +64,7 @@ pub fn exchange_in_order(rank: &Rank) {
         let (mut sends, mut receives) = (Vec::new(), Vec::new());
         let mut unposted = messages.iter().filter(|message| message.to == me);
         let mut post = |message: &Message| {
-            let (room, tag) = (message.room(1), (message.id % 3 > 0).then_some(message.tag));
+            let (room, tag) = (message.room(1), (!message.id.is_multiple_of(3)).then_some(message.tag));
             receives.push((*message, channel.irecv(room.clone(), Some(message.from), tag), room));
         };
         let posts_early = rng.u64(..) >> (me % 64) & 1 == 0;

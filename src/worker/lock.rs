@@ -78,7 +78,8 @@ impl<T> Lock<T> {
     #[inline(always)]
     fn enter_as_owner(&self) -> Option<Guard<'_, T>> {
         let (owner, me) = (self.bias.load(Relaxed), thread_id());
-        let word = &self.owners[owner % OWNERS];
+        // SAFETY: the bias is only ever set to an index of the array.
+        let word = unsafe { self.owners.get_unchecked(owner) };
         if word.load(Acquire) != me {
             return None;
         }

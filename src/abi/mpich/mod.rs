@@ -35,10 +35,10 @@ pub const DUP_FN: Option<isize> = None;
 /// The version of the standard ABI, if this is it.
 pub const STANDARD_VERSION: Option<(i32, i32)> = None;
 
-/// Spreads the predefined handles of a kind over its table.
+/// Spreads the predefined handles of a kind over its table. With this factor no two have the same place.
 #[inline]
 pub(super) fn place(handle: Word) -> usize {
-    (handle ^ (handle >> 24)) as usize % 256
+    ((handle as u32).wrapping_mul(0x66b0_9f19) >> 22) as usize
 }
 
 #[repr(C)]

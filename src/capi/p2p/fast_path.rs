@@ -45,6 +45,7 @@ pub unsafe fn try_MPI_Send(
 ) -> Option<()> {
     // Most long messages leave here at once.
     if count as u32 > INLINE as u32 {
+        std::hint::cold_path();
         return None;
     }
     // SAFETY: the caller's promise.

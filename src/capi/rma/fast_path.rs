@@ -29,9 +29,10 @@ impl PlainAccess {
     fn new(origin: (i32, MPI_Datatype), target: (i32, MPI_Datatype), win: MPI_Win) -> Option<Self> {
         let count = usize::try_from(origin.0).ok().filter(|_| origin == target)?;
         // SAFETY: the program holds the handles when the call begins, and these calls wait for no other.
-        let (window, datatype) =
-            unsafe { (abi::lookup_quickly(win as Word)?, abi::lookup_quickly::<Datatype>(origin.1 as Word)?) };
-        Some(PlainAccess { window: Arc::as_ref(window), datatype, count, len: datatype.plain_size_of(count)? })
+        let (window, datatype) = unsafe {
+            (abi::lookup_quickly::<Window>(win as Word)?, abi::lookup_quickly::<Datatype>(origin.1 as Word)?)
+        };
+        Some(PlainAccess { window, datatype, count, len: datatype.plain_size_of(count)? })
     }
 
     /// # Safety

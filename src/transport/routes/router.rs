@@ -96,7 +96,7 @@ impl Router {
 
     /// The port to other nodes, for one-sided accesses. Their tokens come back from [`flush`](Self::flush).
     pub fn network(&mut self) -> Option<&mut dyn Port> {
-        Some(self.network.as_deref_mut()?)
+        self.network.as_mut().map(|port| &mut **port as _)
     }
 
     #[inline]

@@ -67,10 +67,11 @@ impl Link {
         }
         self.credit -= 1;
         let reservation = self.producer.reserve_known();
+        let ahead = self.producer.slot_ahead(SLOTS_AHEAD);
         // SAFETY: the slot is ours until it is published, and the body fits in it.
         unsafe { body.write(reservation.slot.payload()) };
         reservation.publish(Stamp::new(kind, self.sender, body.size()), words);
-        prefetch_to_write(self.producer.slot_ahead(SLOTS_AHEAD).payload());
+        prefetch_to_write(ahead.payload());
         self.doorbell.notify();
         true
     }

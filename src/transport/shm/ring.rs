@@ -116,10 +116,10 @@ struct Cursor(AtomicU64);
 /// The shared part of a ring, less its arena. All zeroes is an empty ring.
 #[repr(C)]
 pub struct Ring<const SLOTS: usize> {
+    slots: [Slot; SLOTS],
     /// Used only where several producers share the ring.
     reserved: Cursor,
     consumed: Cursor,
-    slots: [Slot; SLOTS],
 }
 
 // SAFETY: a slot's payload belongs to its producer until the stamp is stored, then to the consumer until it moves on.

@@ -183,7 +183,7 @@ impl Port for SimulatedPort {
             std::mem::take(&mut mailbox.frames)
         });
         frames.iter().for_each(|(from, header, payload)| _ = handle(*from, *header, payload[..].into()));
-        uncounted(|| frames.into_iter().count() > 0)
+        uncounted(move || !{ frames }.is_empty())
     }
 
     fn next_event(&mut self) -> Option<Event> {
