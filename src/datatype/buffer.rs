@@ -243,8 +243,8 @@ impl Buffer {
         // SAFETY: the range lies in this buffer, whose maker vouches for it, and the caller vouches for `packed`.
         unsafe {
             match self.spread() {
-                None if PACK => ptr::copy(self.address.add(offset), packed, len),
-                None => ptr::copy(packed, self.address.add(offset), len),
+                None if PACK => copy::copy_bytes(self.address.add(offset), packed, len),
+                None => copy::copy_bytes(packed, self.address.add(offset), len),
                 Some(Spread { layout, start, .. }) => {
                     copy::transfer::<PACK>(layout, self.address, start + offset..start + offset + len, packed)
                 }
@@ -305,7 +305,7 @@ impl Buffer {
         // SAFETY: both hold `len` bytes.
         unsafe {
             match (other.contiguous(), self.contiguous()) {
-                (Some(from), Some(to)) => ptr::copy(from, to, len),
+                (Some(from), Some(to)) => copy::copy_bytes(from, to, len),
                 (Some(from), None) => self.unpack(0, from, len),
                 (None, Some(to)) => other.pack(0, to, len),
                 (None, None) => self.copy_in_stages(other, len),

@@ -115,7 +115,8 @@ unsafe fn blocks<const PACK: bool>(size: usize, places: impl Iterator<Item = (*m
         17..=32 => each!(16, size - 16),
         33..=64 => each!(32, size - 32),
         65..=128 => each!(64, size - 64),
-        _ => each!(size),
+        // SAFETY: the caller vouches for each place.
+        _ => moves.for_each(|(from, to)| unsafe { crate::sys::copy::copy(from, to, size) }),
     }
 }
 
@@ -141,7 +142,7 @@ pub unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
         if len.wrapping_sub(8) <= 8 {
             ends::<Raw<u64>>(from, to, len);
         } else if len > 32 {
-            copy(from, to, len);
+            crate::sys::copy::copy(from, to, len);
         } else if len > 16 {
             ends::<Raw<u128>>(from, to, len);
         } else if len >= 4 {

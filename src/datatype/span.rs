@@ -3,7 +3,8 @@
 use std::ptr;
 
 use super::copy::copy_bytes;
-use crate::sys::cache::{BEYOND_CACHE, copy_past_cache, prefetch_all_to_write};
+use crate::sys::cache::{BEYOND_CACHE, prefetch_all_to_write};
+use crate::sys::copy::{StoreChooser, Stores, copy_with};
 
 /// A contiguous buffer in memory that belongs to someone else. It lives in two registers, and needs no drop.
 #[derive(Clone, Copy)]
@@ -42,11 +43,18 @@ impl Span {
     #[inline]
     pub fn copy_all_from(self, other: Span) {
         let len = self.len.min(other.len);
-        if len < BEYOND_CACHE || self.address.addr().abs_diff(other.address.addr()) < len {
+        if len < BEYOND_CACHE {
             return self.copy_from(other);
         }
-        // SAFETY: both have that many bytes, and they do not overlap.
-        unsafe { copy_past_cache(other.address, self.address, len) }
+        // SAFETY: both have that many bytes.
+        unsafe { copy_with(Stores::NonTemporal, other.address, self.address, len) }
+    }
+
+    /// [`copy_from`](Self::copy_from), into memory that other cores have cached.
+    #[inline]
+    pub fn copy_as_chosen(self, other: Span, chooser: &StoreChooser) {
+        // SAFETY: both have that many bytes.
+        unsafe { chooser.copy(other.address, self.address, self.len.min(other.len)) }
     }
 
     /// Takes the first lines away from the cores that have read them, ahead of a write.

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicI32, AtomicU64};
 use super::heap::Heap;
 use super::memory::{Header, SharedMemory};
 use crate::datatype::Buffer;
+use crate::sys::copy::copy;
 use crate::sys::cross_memory::{self, Direction};
 use crate::sys::segment::Shared;
 
@@ -116,7 +117,7 @@ impl SingleCopy {
         let (here, there) = (base.wrapping_add(range.start), remote.address.wrapping_add(range.start as u64));
         if remote.local_rank == self.local_rank && direction == Direction::Read {
             // SAFETY: the range lies within `local`, and the maker of `remote` vouches for it in our own memory.
-            unsafe { std::ptr::copy(there as *const u8, here, range.len()) };
+            unsafe { copy(there as *const u8, here, range.len()) };
             return true;
         }
         let pid = self.all[remote.local_rank].pid.load(Relaxed);

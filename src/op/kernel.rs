@@ -177,7 +177,7 @@ impl Vectors {
 
 unsafe fn first(a: *const u8, _: *const u8, out: *mut u8, bytes: usize) {
     // SAFETY: the promise of a `Loop`'s caller.
-    unsafe { std::ptr::copy(a, out, bytes) }
+    unsafe { crate::sys::copy::copy(a, out, bytes) }
 }
 
 unsafe fn second(a: *const u8, b: *const u8, out: *mut u8, bytes: usize) {

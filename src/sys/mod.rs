@@ -4,6 +4,7 @@ pub mod cache;
 pub mod cgroup;
 pub mod checkers;
 pub mod clock;
+pub mod copy;
 pub mod cores;
 #[cfg(test)]
 pub mod coroutine;

@@ -4,10 +4,9 @@
 
 use std::marker::PhantomData;
 use std::ops::BitOrAssign;
-use std::ptr;
 
 use crate::datatype::{Buffer, Span, copy_bytes};
-use crate::sys::cache::copy_past_cache;
+use crate::sys::copy::{Stores, copy_with};
 
 /// The largest payload that shares a cache line with its header.
 pub const INLINE: usize = 32;
@@ -183,7 +182,7 @@ impl Payload<'_> {
     pub fn unpack_past_cache(&self, buffer: &Buffer, offset: usize) {
         match buffer.span().and_then(|span| span.within(offset, self.len)) {
             // SAFETY: both have that many bytes, and they are different memory.
-            Some(span) => unsafe { copy_past_cache(self.base, span.address(), self.len) },
+            Some(span) => unsafe { copy_with(Stores::NonTemporal, self.base, span.address(), self.len) },
             None => self.unpack(buffer, offset),
         }
     }
@@ -206,7 +205,7 @@ impl Payload<'_> {
         bytes.reserve(self.len);
         // SAFETY: the vector has room for the whole payload, which then fills that room.
         unsafe {
-            ptr::copy_nonoverlapping(self.base, bytes.as_mut_ptr().add(bytes.len()), self.len);
+            copy_bytes(self.base, bytes.as_mut_ptr().add(bytes.len()), self.len);
             bytes.set_len(bytes.len() + self.len);
         }
     }

@@ -15,6 +15,7 @@ use crate::datatype::{Buffer, Span};
 use crate::node::Node;
 use crate::op::Reduction;
 use crate::sys::checkers;
+use crate::sys::copy::StoreChooser;
 use crate::sys::segment::{Mapping, Shared};
 
 pub const CHUNKS: usize = 4;
@@ -156,6 +157,18 @@ impl Area<'_> {
         beyond_flag.inspect(|span| span.prepare_to_write());
         self.0.copy_from(data);
         beyond_flag.inspect(|span| checkers::mark_initialized(span.address(), span.size()));
+    }
+
+    /// [`write`](Self::write), where this rank has not just read the area, so other cores hold its lines.
+    #[inline(always)]
+    pub fn write_one_way(&self, data: &Buffer, chooser: &StoreChooser) {
+        match self.0.span().zip(data.span()).filter(|(_, data)| data.size() > SHORT / 2) {
+            Some((area, data)) => {
+                area.copy_as_chosen(data, chooser);
+                checkers::mark_initialized(area.address(), area.size());
+            }
+            None => self.write(data),
+        }
     }
 
     #[inline(always)]

@@ -111,7 +111,7 @@ impl Schedule for Bcast<'_> {
     #[inline(always)]
     fn write(&self, step: Step) {
         if let Some(piece) = self.0.written(step) {
-            step.area(self.0.root).write(&piece.of(self.1));
+            step.area(self.0.root).write_one_way(&piece.of(self.1), &step.workspace.stores);
         }
     }
 
@@ -146,7 +146,8 @@ impl Schedule for Scatter<'_> {
     fn write(&self, step: Step) {
         if let Some(piece) = self.stream.written(step) {
             for rank in step.workspace.others() {
-                step.block(self.stream.root, rank, piece.len).write(&piece.of(&self.send.of(rank)));
+                step.block(self.stream.root, rank, piece.len)
+                    .write_one_way(&piece.of(&self.send.of(rank)), &step.workspace.stores);
             }
         }
     }
@@ -178,7 +179,7 @@ impl Schedule for Gather<'_> {
 
     #[inline(always)]
     fn write(&self, step: Step) {
-        step.for_all(step.workspace.rank).write(self.send);
+        step.for_all(step.workspace.rank).write_one_way(self.send, &step.workspace.stores);
     }
 
     #[inline(always)]

@@ -73,8 +73,11 @@ impl Schedule for ReadAll<'_> {
 
     #[inline(always)]
     fn write(&self, step: Step) {
-        if self.is_needed {
-            step.for_all(step.workspace.rank).write(&self.piece.of(&self.data.send));
+        let (area, mine) = (step.for_all(step.workspace.rank), self.piece.of(&self.data.send));
+        match self.is_needed {
+            true if self.count == step.workspace.size => area.write(&mine),
+            true => area.write_one_way(&mine, &step.workspace.stores),
+            false => {}
         }
     }
 

@@ -17,6 +17,7 @@ use crate::coll::words::{read_word, word};
 use crate::datatype::Buffer;
 use crate::job::{Peers, Process};
 use crate::node::Node;
+use crate::sys::copy::StoreChooser;
 use crate::sys::doorbell::Doorbell;
 
 /// So many ranks still have a cache line each in a chunk.
@@ -29,6 +30,7 @@ pub struct Workspace {
     pub(super) size: usize,
     pub(super) oversubscribed: bool,
     pub(super) scratch: Scratch,
+    pub(super) stores: StoreChooser,
     /// A hash of the signatures of all calls so far.
     history: AtomicU64,
     /// For each rank here, its rank in the communicator and its process.
@@ -65,6 +67,7 @@ impl Workspace {
                 size,
                 oversubscribed: team.ranks().oversubscribed,
                 scratch: Scratch::new(temporaries(size) * CHUNK)?,
+                stores: StoreChooser::default(),
                 history: AtomicU64::new(0),
                 others: others.collect::<Option<_>>()?,
                 members,

@@ -5,8 +5,8 @@
 //! now holds, and writes its next payload there. In exchange it gives the sender the cell that it has held longest.
 //! Every worker thus always has the same number, counting those on their way back.
 //!
-//! Where traffic runs one way, a sender gets only cells that another core holds. It writes those either normally or
-//! past the caches, whichever it measures to be much the faster.
+//! Where traffic runs one way, a sender gets only cells that another core holds. It writes those with the kind of
+//! stores that it measures to be the fastest.
 //!
 //! Cells only save time. Without a free one, a payload goes through the ring's arena.
 
@@ -15,8 +15,8 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::queues::{Arena, CELLS, Directory, MAX_PAYLOAD, corrupt};
-use crate::sys::cache::{copy_past_cache, prefetch_to_write};
-use crate::sys::clock;
+use crate::sys::cache::prefetch_to_write;
+use crate::sys::copy::StoreChooser;
 use crate::transport::frame::Body;
 
 /// In a return word: the receiver has not answered yet.
@@ -125,49 +125,5 @@ impl Cells {
 impl Loan {
     fn return_word(self, sender: usize, directory: &mut Directory) -> &'static AtomicU32 {
         &directory.of(sender).returns()[self.return_word as usize % CELLS]
-    }
-}
-
-/// Chooses how to write to memory that another core has cached, by timing both ways now and then.
-///
-/// Between cores that share a cache, ordinary stores are as fast and leave the reader less far to go. Between distant
-/// ones they wait for each line to be taken from its holder, and stores that pass the caches by are several times faster.
-#[derive(Default)]
-struct StoreChooser {
-    copies: u32,
-    /// The fastest copy of this trial, in nanoseconds a byte: through the caches, then past them.
-    fastest: [f32; 2],
-    bypasses: bool,
-}
-
-impl StoreChooser {
-    /// Each way gets this many copies in a trial.
-    const SAMPLES: u32 = 4;
-    const PERIOD: u32 = 1024;
-    /// The first trial starts late, so that it does not time the page faults of cells that nobody has used.
-    const TRIAL_START: u32 = 4 * CELLS as u32;
-    /// The reader pays for going to memory, so the writer has to gain this much.
-    const MARGIN: f32 = 2.0;
-
-    /// # Safety
-    /// As for [`std::ptr::copy_nonoverlapping`].
-    unsafe fn copy(&mut self, from: *const u8, to: *mut u8, len: usize) {
-        // SAFETY: the caller's promise.
-        let copy = |bypasses| unsafe {
-            if bypasses { copy_past_cache(from, to, len) } else { from.copy_to_nonoverlapping(to, len) }
-        };
-        let sample = self.copies.wrapping_sub(Self::TRIAL_START);
-        self.copies = (self.copies + 1) % Self::PERIOD;
-        if sample >= 2 * Self::SAMPLES {
-            return copy(self.bypasses);
-        }
-        let (bypasses, began) = (sample >= Self::SAMPLES, clock::now());
-        copy(bypasses);
-        let (cost, fastest) =
-            ((clock::now() - began).as_nanos() as f32 / len as f32, &mut self.fastest[usize::from(bypasses)]);
-        *fastest = if sample.is_multiple_of(Self::SAMPLES) { cost } else { fastest.min(cost) };
-        if sample + 1 == 2 * Self::SAMPLES {
-            self.bypasses = self.fastest[0] > Self::MARGIN * self.fastest[1];
-        }
     }
 }
