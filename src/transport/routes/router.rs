@@ -10,6 +10,7 @@ use crate::datatype::Buffer;
 use crate::job::{Peer, Peers, Process, Route};
 use crate::launch::fatal::fatal;
 use crate::node::Node;
+use crate::sys::cache::LINE;
 use crate::transport::backlog::{Backlog, Carriage, Command, Send};
 use crate::transport::frame::{Activity, Body, Flow, Header, Payload, Token};
 use crate::transport::network::{Event, Network, Port, Traffic};
@@ -347,8 +348,10 @@ impl Router {
             send.buffer = Buffer::from_vec(offer.into());
         }
         let Send { header, buffer, carriage: Carriage::Frames { sent }, .. } = send else { return true };
+        // Frames of one length keep the receiver busy beside us, and fit the cells that it has read.
+        let each = buffer.len().div_ceil(buffer.len().div_ceil(shm::MAX_PAYLOAD).max(1)).next_multiple_of(LINE);
         loop {
-            let len = shm::MAX_PAYLOAD.min(buffer.len() - *sent);
+            let len = each.min(buffer.len() - *sent);
             if !self.local.send(to, header, Body::Part { buffer, offset: *sent, len }) {
                 return false;
             }

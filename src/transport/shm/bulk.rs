@@ -139,7 +139,7 @@ impl Bulk {
         if !worthwhile || buffer.contiguous().is_none() || !node.single_copy.may_copy(remote) {
             return backlog.notify(peer, Control::Request { numbers, start: 0, end: wanted as u64 }.into());
         }
-        let (here, remote) = (node.address_for_peers(&buffer), Some(remote));
+        let (here, is_mapped, remote) = (node.address_for_peers(&buffer), remote.is_mapped(), Some(remote));
         let mut part = Part { direction: Direction::Read, numbers, peer, buffer, own: 0..wanted, claim: None, remote };
         if wanted < offer.len || sender == node.local_rank() || node.cores.oversubscribed() {
             return self.copies.push_back(part);
@@ -147,7 +147,7 @@ impl Bulk {
 
         let transfer = &mut self.receives[numbers.receive as usize];
         transfer.is_timed = self.policy == SingleCopy::Auto;
-        let streams = transfer.is_timed && self.chooser.begin(wanted) == Method::Stream;
+        let streams = transfer.is_timed && self.chooser.begin(wanted, is_mapped) == Method::Stream;
         let own = if streams { 0 } else { chunk_of(wanted).min(wanted) };
         self.claims_opened = (self.claims_opened + 1) % SERIALS;
         let (serial, units) = (self.claims_opened, own.div_ceil(UNIT)..wanted.div_ceil(UNIT));

@@ -22,12 +22,15 @@ use crate::transport::frame::Body;
 /// In a return word: the receiver has not answered yet.
 const OUTSTANDING: u32 = u32::MAX;
 
+/// How many of the cells that were read last a sender chooses from.
+const SEARCHED: usize = 8;
+
 #[derive(Clone, Copy)]
 struct Cell {
     /// The local rank that brought it, times [`CELLS`], plus its index there.
     id: u32,
-    /// Whether this core was the last to read it.
-    is_warm: bool,
+    /// How many of its bytes this core was the last to read.
+    warm: u32,
 }
 
 /// What a frame says of its cell.
@@ -59,7 +62,7 @@ impl Cells {
     fn replenish(&mut self, directory: &mut Directory) {
         if self.outstanding.is_empty() && self.unused.is_empty() {
             let first = (directory.node().local_rank() * CELLS) as u32;
-            self.held.extend((first..).take(CELLS).map(|id| Cell { id, is_warm: false }));
+            self.held.extend((first..).take(CELLS).map(|id| Cell { id, warm: 0 }));
             self.unused.extend(0..CELLS as u8);
         }
         let returns = directory.own().returns();
@@ -67,7 +70,7 @@ impl Cells {
         self.outstanding.retain(|&word| match returns[word as usize].load(Acquire) {
             OUTSTANDING => true,
             id => {
-                self.held.push_front(Cell { id, is_warm: false });
+                self.held.push_front(Cell { id, warm: 0 });
                 self.unused.push(word);
                 false
             }
@@ -85,14 +88,20 @@ impl Cells {
         !self.held.is_empty() && !self.unused.is_empty()
     }
 
-    /// Writes `body` to the warmest cell, which the caller then sends.
+    /// Writes `body` to a cell, if possible a warm one, which the caller then sends.
     pub fn write(&mut self, body: Body, directory: &mut Directory) -> Loan {
-        let (cell, word) = self.held.pop_back().zip(self.unused.pop()).expect("the caller has checked for a free cell");
+        // Most of the payload is to go to warm lines. Longer warm cells are left for longer payloads.
+        let recent = self.held.iter().enumerate().rev().take(SEARCHED);
+        let warm =
+            recent.filter(|(_, cell)| cell.warm as usize >= body.size() * 3 / 4).min_by_key(|(_, cell)| cell.warm);
+        let index = warm.map(|(index, _)| index);
+        let cell = self.held.remove(index.unwrap_or(0));
+        let (cell, word) = cell.zip(self.unused.pop()).expect("the caller has checked for a free cell");
         let to = memory_of(cell.id, directory);
         assert!(body.size() <= to.len);
         // SAFETY: the cell is ours until it is sent, and has room for the body.
         unsafe {
-            match body.address().filter(|_| !cell.is_warm) {
+            match body.address().filter(|_| index.is_none()) {
                 Some(from) => self.stores.copy(from, to.base, body.size()),
                 None => body.write(to.base),
             }
@@ -111,13 +120,13 @@ impl Cells {
         memory_of(loan.cell, directory).base
     }
 
-    /// Keeps a cell that has been read, and gives its sender another.
+    /// Keeps a cell of which `len` bytes have been read, and gives its sender another.
     #[inline(never)]
-    pub fn take_over(&mut self, loan: Loan, sender: usize, directory: &mut Directory) {
+    pub fn take_over(&mut self, loan: Loan, len: usize, sender: usize, directory: &mut Directory) {
         if self.held.is_empty() {
             self.replenish(directory);
         }
-        self.held.push_back(Cell { id: loan.cell, is_warm: true });
+        self.held.push_back(Cell { id: loan.cell, warm: len as u32 });
         loan.return_word(sender, directory).store(self.held.pop_front().map_or(loan.cell, |oldest| oldest.id), Release);
     }
 }

@@ -72,7 +72,7 @@ impl Incoming {
         }
         if stamp.is_in_cell() {
             // SAFETY: as above.
-            cells.take_over(unsafe { slot.payload().cast::<Loan>().read() }, stamp.sender().into(), directory);
+            cells.take_over(unsafe { slot.payload().cast::<Loan>().read() }, len, stamp.sender().into(), directory);
         }
         self.consumer.release(in_arena);
     }

@@ -1,64 +1,92 @@
-//! Chooses how a receiver moves large messages, by timing both ways now and then.
+//! Chooses how a receiver moves large messages, by timing both ways.
 //!
 //! Neither wins everywhere. A single copy pays for system calls and for pinning pages, and gains where the data is
 //! already in the right cache. A stream keeps two cores busy on twice the bytes. Which is faster depends on the kernel,
 //! on how far apart the cores are and on what the program does with its buffers, by a factor of two either way.
+//!
+//! A method also decides in which cache the data ends up, and the program pays for that afterwards. So what counts is
+//! the time from the start of one transfer to the start of the next.
 
 use std::time::Instant;
 
 use crate::sys::clock;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
     /// The sender writes frames while the receiver reads them.
+    #[default]
     Stream,
-    /// Each side has the kernel copy a part.
+    /// Each side copies a part straight between the two buffers.
     SingleCopy,
 }
 
-/// Each method gets this many bursts in a trial. The median counts, so the first may warm the caches.
-const SAMPLES: usize = 5;
-/// A trial starts every so many bursts, which keeps its cost near a percent.
-const PERIOD: usize = 500;
-/// A shared copy leaves half of a message in the sender's cache, and the program pays for that when it reads it. So up
-/// to the size that a cache holds, its time counts this many times.
-const HANDICAP: f32 = 1.4;
-const CACHED: usize = 256 << 10;
+/// A trial of the other method takes so many bursts. The first only warms the caches.
+const TRIAL: usize = 3;
+/// So many bursts in a row show that the cost has changed. A peer's own trial is over sooner.
+const RECENT: usize = TRIAL + 2;
+/// By this factor. It calls for a trial at once.
+const CHANGE: f32 = 1.3;
+/// Otherwise the bursts between trials grow from the first number to the second.
+const INTERVALS: [usize; 2] = [16, 1024];
+/// The other method takes over if it is faster by this factor.
+const MARGIN: f32 = 1.05;
+/// A longer gap before the next burst, in nanoseconds a byte, is computing that says nothing about the method.
+const LONGEST_GAP: f32 = 1.0;
+/// A single copy's time then counts this many times, for the half of the message that stays in the sender's cache.
+const HANDICAP: f32 = 1.3;
 /// Sizes are told apart by powers of two, up to this one.
-const CLASSES: usize = 25;
+const SIZES: usize = 25;
 
-/// What is known about one class of sizes.
+/// What is known about one class of transfers. Costs are in nanoseconds a byte. Noise only adds to them, so the least counts.
 #[derive(Clone, Copy, Default)]
 struct Class {
+    best: Method,
+    /// Its last costs, and its cost at the last trial.
+    recent: [f32; RECENT],
+    usual: f32,
+    /// The bursts since that trial, and until the next.
     bursts: usize,
-    /// Nanoseconds a byte, for each method.
-    costs: [[f32; SAMPLES]; 2],
-    best: Option<Method>,
+    interval: usize,
+    /// The bursts and the least cost of a trial under way.
+    trial: Option<(usize, f32)>,
 }
 
 impl Class {
     fn method(&self) -> Method {
-        match (self.bursts / SAMPLES, self.best) {
-            (2.., Some(best)) => best,
-            (1, _) => Method::SingleCopy,
-            _ => Method::Stream,
+        match (self.best, self.trial) {
+            (best, None) => best,
+            (Method::Stream, Some(_)) => Method::SingleCopy,
+            (Method::SingleCopy, Some(_)) => Method::Stream,
         }
     }
 
-    fn is_on_trial(&self) -> bool {
-        self.bursts < 2 * SAMPLES
+    fn count(&mut self, cost: f32) {
+        match self.trial {
+            None => self.count_usual(cost),
+            Some((0, _)) => self.trial = Some((1, f32::MAX)),
+            Some((bursts, least)) if bursts + 1 < TRIAL => self.trial = Some((bursts + 1, least.min(cost))),
+            Some((_, least)) => self.end_trial(least.min(cost)),
+        }
     }
 
-    fn count(&mut self, cost: Option<f32>) {
-        if let Some(cost) = cost {
-            self.costs[self.bursts / SAMPLES][self.bursts % SAMPLES] = cost;
+    fn count_usual(&mut self, cost: f32) {
+        self.recent[self.bursts % RECENT] = cost;
+        self.bursts += 1;
+        let (least, most) =
+            self.recent.iter().fold((cost, cost), |(least, most), &cost| (cost.min(least), cost.max(most)));
+        if self.bursts >= RECENT && (least > self.usual * CHANGE || most * CHANGE < self.usual) {
+            self.interval = 0;
         }
-        self.bursts = (self.bursts + 1) % PERIOD;
-        if self.bursts == 2 * SAMPLES {
-            let [stream, single_copy] =
-                self.costs.map(|mut costs| *costs.select_nth_unstable_by(SAMPLES / 2, f32::total_cmp).1);
-            self.best = Some(if single_copy < stream { Method::SingleCopy } else { Method::Stream });
+        if self.bursts >= self.interval.max(RECENT) {
+            (self.usual, self.trial) = (least, Some((0, f32::MAX)));
         }
+    }
+
+    fn end_trial(&mut self, cost: f32) {
+        if cost * MARGIN < self.usual {
+            (self.best, self.usual, self.interval) = (self.method(), cost, 0);
+        }
+        (self.trial, self.bursts, self.interval) = (None, 0, (4 * self.interval).clamp(INTERVALS[0], INTERVALS[1]));
     }
 }
 
@@ -66,45 +94,47 @@ impl Class {
 struct Burst {
     class: usize,
     method: Method,
-    /// Only during a trial.
-    began: Option<Instant>,
-    unfinished: usize,
     bytes: usize,
+    unfinished: usize,
+    began: Instant,
+    ended: Instant,
 }
 
 #[derive(Default)]
 pub struct Chooser {
     classes: Vec<Class>,
+    /// The one under way, or the last.
     burst: Option<Burst>,
 }
 
 impl Chooser {
-    /// The method for a transfer of `len` bytes, more than none, that starts now.
-    pub fn begin(&mut self, len: usize) -> Method {
-        self.classes.resize(CLASSES, Class::default());
-        let burst = self.burst.get_or_insert_with(|| {
-            let class = (len.ilog2() as usize).min(CLASSES - 1);
-            let known = &self.classes[class];
-            Burst {
-                class,
-                method: known.method(),
-                began: known.is_on_trial().then(clock::now),
-                unfinished: 0,
-                bytes: 0,
-            }
-        });
-        burst.unfinished += 1;
-        burst.bytes += len;
-        burst.method
+    /// The method for a transfer of `len` bytes, more than none, that starts now. `is_mapped` if a single copy of it
+    /// takes no system call.
+    pub fn begin(&mut self, len: usize, is_mapped: bool) -> Method {
+        if let Some(burst) = self.burst.as_mut().filter(|burst| burst.unfinished > 0) {
+            (burst.unfinished, burst.bytes) = (burst.unfinished + 1, burst.bytes + len);
+            return burst.method;
+        }
+        let now = clock::now();
+        if let Some(Burst { class, method, bytes, began, ended, .. }) = self.burst {
+            let [took, gap] = [ended - began, now - ended].map(|time| time.as_nanos() as f32 / bytes as f32);
+            let handicap = if method == Method::SingleCopy { HANDICAP } else { 1.0 };
+            self.classes[class].count(if gap <= LONGEST_GAP { took + gap } else { took * handicap });
+        }
+        if self.classes.is_empty() {
+            let first = |best| [Class { best, ..Class::default() }; SIZES];
+            self.classes = [first(Method::Stream), first(Method::SingleCopy)].concat();
+        }
+        let class = (len.ilog2() as usize).min(SIZES - 1) + SIZES * usize::from(is_mapped);
+        let method = self.classes[class].method();
+        self.burst = Some(Burst { class, method, bytes: len, unfinished: 1, began: now, ended: now });
+        method
     }
 
     /// One of the transfers has finished.
     pub fn end(&mut self) {
-        self.burst.iter_mut().for_each(|burst| burst.unfinished -= 1);
-        if let Some(Burst { class, method, began, bytes, .. }) = self.burst.take_if(|burst| burst.unfinished == 0) {
-            let weight = if method == Method::SingleCopy && bytes <= CACHED { HANDICAP } else { 1.0 };
-            self.classes[class]
-                .count(began.map(|began| weight * (clock::now() - began).as_nanos() as f32 / bytes as f32));
+        if let Some(burst) = &mut self.burst {
+            (burst.unfinished, burst.ended) = (burst.unfinished - 1, clock::now());
         }
     }
 }
@@ -113,20 +143,24 @@ impl Chooser {
 mod tests {
     use super::*;
 
-    /// How often a single copy is used in one period, where it costs `cost` and a stream costs 1.
-    fn single_copies(class: &mut Class, cost: f32) -> usize {
+    /// How many of so many `bursts` are single copies, given the costs of a stream and of a single copy.
+    fn single_copies(class: &mut Class, bursts: usize, costs: [f32; 2]) -> usize {
         let burst = |_: &usize| {
             let single_copy = class.method() == Method::SingleCopy;
-            class.count(class.is_on_trial().then_some(if single_copy { cost } else { 1.0 }));
+            class.count(costs[usize::from(single_copy)]);
             single_copy
         };
-        (0..PERIOD).filter(burst).count()
+        (0..bursts).filter(burst).count()
     }
 
     #[test]
-    fn the_faster_method_is_used_until_the_other_becomes_faster() {
+    fn the_faster_method_is_found_soon_and_the_other_tried_ever_more_rarely() {
         let mut class = Class::default();
-        assert_eq!(single_copies(&mut class, 0.5), PERIOD - SAMPLES);
-        assert_eq!(single_copies(&mut class, 2.0), SAMPLES);
+        assert_eq!(single_copies(&mut class, 20, [1.0, 0.5]), 20 - RECENT);
+        assert!(single_copies(&mut class, 2000, [1.0, 0.5]) >= 1985);
+        assert_eq!(single_copies(&mut class, 20, [1.0, 2.0]), RECENT);
+        single_copies(&mut class, 2000, [1.0, 2.0]);
+        single_copies(&mut class, 1100, [1.0, 0.5]);
+        assert_eq!(class.best, Method::SingleCopy);
     }
 }
