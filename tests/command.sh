@@ -57,3 +57,7 @@ expect "no such program" 2 "cannot read .*/nothing" "$volley" check ./nothing
 expect info 0 "libmpi.so.12 .*Transports.*Launchers.*VOLLEY_WORKERS=3 " env VOLLEY_WORKERS=" 3" "$volley" info
 expect "info with a bad value" 2 "one of auto, shm, ucx" env VOLLEY_TRANSPORT=tcp "$volley" info
 expect "info with a misspelt name" 0 "did you mean VOLLEY_TRANSPORT" env VOLLEY_TRANSPOT=shm "$volley" info
+expect "the plan for one node" 0 "Barrier +Shared.*Bcast +Shared, from [0-9]+ bytes Tree" "$volley" info --plan 2
+expect "the plan for several" 0 "64 ranks on 4 nodes.*Barrier +TwoLevel.*leaders of 4 nodes.*Dissemination" \
+  "$volley" info --plan 64 4
+expect "a plan for more nodes than ranks" 2 'number of nodes is "9", but must be from 1 to 4' "$volley" info --plan 4 9

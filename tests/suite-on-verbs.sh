@@ -6,8 +6,8 @@ PATH=$PATH:/usr/sbin
 has verbs qemu-system-x86_64 apt-get busybox cpio depmod rdma || exit 0
 
 case ${1:-} in
-  # That one has limits on processor time and on silence, which an emulated machine cannot keep.
-  --all) tests=(--but network/late) limit=14400 ;;
+  # These have limits on processor time and on silence, which an emulated machine cannot keep.
+  --all) tests=(--but network/late --but progress/idle) limit=14400 ;;
   "") tests=(network/same_address network/large rma/active) limit=500 ;;
   *) tests=("$@") limit=14400 ;;
 esac

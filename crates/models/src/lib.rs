@@ -8,6 +8,8 @@
 mod claim;
 #[path = "../../../src/sys/doorbell.rs"]
 mod doorbell;
+#[path = "../../../src/coll/shared/flags.rs"]
+mod flags;
 #[path = "../../../src/rma/gate.rs"]
 mod gate;
 #[path = "../../../src/worker/lock.rs"]
@@ -31,6 +33,7 @@ mod queues;
 mod shared_copy;
 mod sync;
 mod window_lock;
+mod workspace;
 
 /// The paths by which those files know each other.
 mod sys {

@@ -93,8 +93,7 @@ impl Port {
     }
 
     /// If the next frame in the fastbox of `from` is of this `kind`, has at `most` so many bytes and is `wanted`, gives it
-    /// to `read`. If it has yet to
-    /// come, the error says where it will. With `inline_only` this makes no call.
+    /// to `read`. If it has yet to come, the error says where it will. With `inline_only` this makes no call.
     #[inline(always)]
     pub fn take_next<T>(
         &mut self,
