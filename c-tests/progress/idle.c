@@ -1,6 +1,6 @@
 /* ranks: 2; env: LEVEL=single; env: LEVEL=multiple; only: volley */
 /* A rank that sleeps with operations started and no traffic neither spins nor polls, before progress in the background
- * has had work and after. */
+ * has had work and after. Nor does one that waits in a call. */
 #include <sys/resource.h>
 
 #include "progress.h"
@@ -19,13 +19,27 @@ static struct usage used(void) {
   return (struct usage){seconds * 1000 + microseconds / 1000, all.ru_nvcsw + all.ru_nivcsw};
 }
 
-static void sleep_idly(void) {
-  struct usage before = used();
-  sleep(1);
+static void expect_idle_since(struct usage before) {
   struct usage after = used();
   long milliseconds = after.milliseconds - before.milliseconds, switches = after.switches - before.switches;
   if (milliseconds > MOST_MILLISECONDS || switches > MOST_SWITCHES)
     FAIL("%s: %ld ms of processor time and %ld context switches", step, milliseconds, switches);
+}
+
+static void sleep_idly(void) {
+  struct usage before = used();
+  sleep(1);
+  expect_idle_since(before);
+}
+
+static void wait_idly(int nonblocking) {
+  MPI_Request request;
+  MPI_Barrier(WORLD);
+  struct usage before = used();
+  if (rank == 0) sleep(1);
+  if (nonblocking) MPI_Ibarrier(WORLD, &request), MPI_Wait(&request, MPI_STATUS_IGNORE);
+  else MPI_Barrier(WORLD);
+  expect_idle_since(before);
 }
 
 /* The other rank joins in only after the owner's sleep. */
@@ -48,5 +62,7 @@ int main(void) {
   order = OWNER_FIRST;
   if (picked("receive")) run(0);
   if (picked("send_and_barrier")) run(1);
+  if (picked("in_barrier")) wait_idly(0);
+  if (picked("in_wait")) wait_idly(1);
   return end_job();
 }

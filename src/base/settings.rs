@@ -88,8 +88,8 @@ macro_rules! settings {
 settings! {
     /// How messages travel. `auto` uses shared memory within a node and UCX between nodes.
     VOLLEY_TRANSPORT => transport: Transport = "auto", OneOf(Transport::ALL);
-    /// Whether a large message within a node is copied straight between the two buffers, by the kernel. `auto` does so
-    /// where that proves faster than copying through shared memory.
+    /// Whether a large message within a node is copied straight between the two buffers: by the kernel, or through a
+    /// mapping of memory from `MPI_Alloc_mem`. `auto` does so where that proves faster than copying twice.
     VOLLEY_SINGLE_COPY => single_copy: SingleCopy = "auto", OneOf(SingleCopy::ALL);
     /// The number of workers that communicators are spread over. Each has its own lock, which the
     /// communicators on it share.

@@ -20,8 +20,8 @@ pub enum Collective {
         data: Buffer,
         root: usize,
     },
-    /// Senders may fill their blocks to different lengths. Away from the root, `receive` only tells whether the blocks are even: see [`Blocks::unused`]. In place, the
-    /// root's `send` is empty.
+    /// Senders may fill their blocks to different lengths. Away from the root, `receive` only tells whether the blocks
+    /// are even: see [`Blocks::unused`]. In place, the root's `send` is empty.
     Gather {
         send: Buffer,
         receive: Blocks,

@@ -1,4 +1,4 @@
-//! Collectives over several nodes, in which only one rank of each node uses the network.
+//! Collectives over several nodes, in which one rank of each node uses the network for the others.
 //!
 //! That rank is the node's *leader*: the root on the root's node, and elsewhere the lowest rank. A reduction follows the tree
 //! of each node's ranks and then the tree of the nodes, whoever the leaders are.

@@ -15,4 +15,4 @@ pub use key::Key;
 pub use record::{Awaited, Pending, Record, Watched};
 pub use status::{Outcome, Status};
 pub use table::{Records, find};
-pub use waiter::{Cause, Waiter};
+pub use waiter::{Cause, Waiter, poll_again};

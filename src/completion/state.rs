@@ -62,7 +62,7 @@ impl State<'_> {
         if !waiter.is_null() && waiter != ABANDONED {
             std::hint::cold_path();
             // SAFETY: any other value is a `&'static Waiter` from `watch`.
-            unsafe { &*waiter }.wake(Cause::Completion);
+            unsafe { &*waiter }.wake(Cause::Event);
         }
     }
 

@@ -6,10 +6,10 @@ use std::task::{RawWaker, RawWakerVTable, Waker};
 /// Why a waiter is woken.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
-    /// A request that names it is complete.
-    Completion,
-    /// A future has used its [`Waker`].
-    Future,
+    /// What it waits for may have happened: a request is complete, or a future has used its [`Waker`].
+    Event,
+    /// A future has asked to be [polled again](poll_again).
+    Polling,
 }
 
 /// A waiter is never freed, only reused, so a completer may wake one however late it is. At worst that is spurious.
@@ -21,13 +21,22 @@ static WAKER: RawWakerVTable = RawWakerVTable::new(|data| RawWaker::new(data, &W
 /// `data` is that of a waker from [`Waiter::waker`].
 unsafe fn wake(data: *const ()) {
     // SAFETY: such a waker holds a `&'static Waiter`.
-    unsafe { &*data.cast::<Waiter>() }.wake(Cause::Future);
+    unsafe { &*data.cast::<Waiter>() }.wake(Cause::Event);
 }
 
 impl Waiter {
     /// `wake` may be called under a worker's lock, so it only records.
     pub fn new(wake: impl Fn(Cause) + Send + Sync + 'static) -> &'static Waiter {
         Box::leak(Box::new(Waiter(Box::new(wake))))
+    }
+
+    /// The waiter of a thread, which polls what it waits for whenever it is awake.
+    pub fn of_thread(wake: impl Fn() + Send + Sync + 'static) -> &'static Waiter {
+        Waiter::new(move |cause| {
+            if cause == Cause::Event {
+                wake();
+            }
+        })
     }
 
     pub fn wake(&self, cause: Cause) {
@@ -45,4 +54,11 @@ impl Waiter {
         // SAFETY: only `waker` pairs this table with data.
         ptr::eq(waker.vtable(), &WAKER).then(|| unsafe { &*waker.data().cast::<Waiter>() })
     }
+}
+
+/// Has a future that no event will wake polled at the next sweep. Unlike waking itself, that lets its thread sleep, so
+/// whoever changes what the future watches must wake the process.
+#[inline]
+pub fn poll_again(waker: &Waker) {
+    Waiter::of(waker).map_or_else(|| waker.wake_by_ref(), |waiter| waiter.wake(Cause::Polling));
 }

@@ -51,7 +51,7 @@ fn class_of(layout: Layout) -> Option<usize> {
 
 impl State {
     fn add_region(&mut self, memory: &'static SharedMemory, len: usize) -> Option<usize> {
-        let region = memory.allocate(len).ok().filter(|_| self.regions.len() < MOST_REGIONS)?;
+        let region = (self.regions.len() < MOST_REGIONS).then(|| memory.allocate(len).ok())??;
         let mapping = memory.map_for_program(&region).ok()?;
         let address = mapping.address().expose_provenance();
         self.regions.insert(address, (mapping, region));

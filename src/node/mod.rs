@@ -36,14 +36,14 @@ use crate::sys::segment::{Segment, Shared};
 
 /// How many processes have started, and how many have finished.
 #[repr(C)]
-struct Attendance {
+struct Roster {
     joined: AtomicU32,
     all_joined: Doorbell,
     finished: AtomicU32,
 }
 
 // SAFETY: only atomics.
-unsafe impl Shared for Attendance {}
+unsafe impl Shared for Roster {}
 
 /// What a process tells the others that it can do.
 #[derive(Clone, Copy)]
@@ -59,7 +59,7 @@ pub struct Node {
     pub cores: Cores,
     pub single_copy: SingleCopy,
     pub status: StatusPages,
-    attendance: &'static Attendance,
+    roster: &'static Roster,
     processes: Box<[Process]>,
     local_rank: usize,
 }
@@ -68,7 +68,7 @@ impl Node {
     /// Returns once all `processes`, which are in ascending order, have joined.
     pub fn join(segment: Segment, me: Process, processes: Box<[Process]>, abilities: Abilities) -> Result<Node> {
         let mut node = Node::open(segment, me, processes, abilities)?;
-        let (Attendance { joined, all_joined, .. }, count) = (node.attendance, node.processes.len());
+        let (Roster { joined, all_joined, .. }, count) = (node.roster, node.processes.len());
         if joined.fetch_add(1, AcqRel) as usize + 1 == count {
             all_joined.wake();
         }
@@ -93,7 +93,7 @@ impl Node {
             doorbells: Doorbells::new(header, count, local_rank),
             cores: Cores::new(header, count),
             single_copy: SingleCopy::new(header, count, local_rank),
-            attendance: &header.take(1)[0],
+            roster: &header.take(1)[0],
             processes,
             local_rank,
         };
@@ -157,12 +157,12 @@ impl Node {
 
     /// Tells the other processes that this one will start no more communication.
     pub fn announce_finish(&self) {
-        if self.attendance.finished.fetch_add(1, AcqRel) as usize + 1 == self.processes.len() {
+        if self.roster.finished.fetch_add(1, AcqRel) as usize + 1 == self.processes.len() {
             (0..self.processes.len()).for_each(|local_rank| self.doorbells.of(local_rank).wake());
         }
     }
 
     pub fn all_finished(&self) -> bool {
-        self.attendance.finished.load(Acquire) as usize == self.processes.len()
+        self.roster.finished.load(Acquire) as usize == self.processes.len()
     }
 }

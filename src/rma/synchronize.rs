@@ -161,7 +161,7 @@ impl Window {
         self.epochs.post()?;
         *self.completions.lock() = self.expect(&origins, COMPLETED);
         for &origin in origins.iter().filter(|_| !unchecked) {
-            drop(self.comm.channel.isend(&Buffer::empty(), origin, POSTED, Mode::Standard));
+            drop(self.comm.channel.isend(&Buffer::empty(), origin, POSTED, Mode::Standard).in_background(0));
         }
         Ok(())
     }

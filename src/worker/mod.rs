@@ -4,22 +4,22 @@
 //! communicators assigned to it. A worker has one driver at a time, which the guard of its lock proves. Any thread may
 //! progress any worker, and only ever try-locks to do so.
 
-mod attendance;
 mod backoff;
 mod default;
 #[expect(unsafe_code, reason = "a lock")]
 mod lock;
 mod poller;
 mod pool;
+mod presence;
 mod progress_thread;
 mod sleepers;
 mod tasks;
 mod wait;
 
-pub use attendance::LONG_TRANSFER;
 pub use backoff::spin_briefly;
 pub use default::{Server, Service};
 pub use pool::{Config, Pool, WorkerSet, pool};
+pub use presence::LONG_TRANSFER;
 pub use progress_thread::on_programs_threads;
 pub use sleepers::{SleepMonitor, Sleeper};
 pub use wait::{Goal, block_on};

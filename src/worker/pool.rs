@@ -6,10 +6,10 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::attendance::{Attendance, ProgressThread};
 use super::default::{DefaultWorker, Server, Service};
 use super::lock::{Guard, Lock};
 use super::poller::Election;
+use super::presence::{Presence, ProgressThread};
 use super::sleepers::Sleepers;
 use super::tasks::Tasks;
 use crate::base::error::{Error, Result};
@@ -83,7 +83,7 @@ pub struct Pool {
     pub(super) election: Election,
     pub sleepers: Sleepers,
     pub(super) spans_nodes: AtomicBool,
-    pub(super) attendance: Attendance,
+    pub(super) presence: Presence,
     pub(super) progress_thread: ProgressThread,
 }
 
@@ -106,11 +106,11 @@ impl Pool {
             config,
             tasks: Tasks::new(node.doorbells.own()),
             records: Mutex::new(Records::new(None)),
-            waiter: Waiter::new(|_| node.doorbells.own().wake()),
+            waiter: Waiter::of_thread(|| node.doorbells.own().wake()),
             election: Election::default(),
             sleepers: Sleepers::default(),
             spans_nodes: AtomicBool::new(false),
-            attendance: Attendance::default(),
+            presence: Presence::default(),
             progress_thread: ProgressThread::default(),
         };
         POOL.get_or_init(|| Box::leak(Box::new(pool())))
@@ -190,7 +190,7 @@ impl Pool {
     /// Progresses one worker, unless another thread is at it.
     #[inline(never)]
     pub fn progress(&self, worker: usize) -> Activity {
-        self.attendance.note_progress();
+        self.presence.note_progress();
         self.progress_as(Server::Program, worker)
     }
 
@@ -213,7 +213,7 @@ impl Pool {
 
     #[inline]
     fn progress_each(&self, workers: u32) -> Activity {
-        self.attendance.note_progress();
+        self.presence.note_progress();
         members(workers).fold(Activity::Idle, |activity, worker| activity.max(self.progress(worker)))
     }
 

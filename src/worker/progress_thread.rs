@@ -1,11 +1,11 @@
 //! The thread that makes progress while the program is outside the library.
 //!
-//! It has two duties. It serves the default worker whenever a peer wakes it. And while the program has operations under
-//! way, it looks at intervals whether the program has made progress. If not, it *stands in*: it progresses everything,
+//! It has two roles. It serves the default worker whenever a peer wakes it. And while the program has operations under
+//! way, it looks at intervals whether the program has made progress. If not, it progresses everything,
 //! and sleeps on the process's doorbell as a wait would, until the program is back or nothing is left.
 //!
 //! It usually shares its core with the program, and taking a worker's lock costs the program its bias. So it touches
-//! nothing while the program attends, and looks less and less often while that is all it finds.
+//! nothing while the program makes progress itself, and looks less and less often while that is all it finds.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -13,25 +13,26 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::Poll;
 use std::time::Duration;
 
-use super::attendance::{Duty, LONG_TRANSFER};
 use super::backoff::Backoff;
 use super::default::Server;
 use super::pool::{Pool, pool};
+use super::presence::{LONG_TRANSFER, Role};
 use crate::base::error::Result;
+use crate::completion::poll_again;
 use crate::sys::sync::{spin_loop, thread_id};
 use crate::sys::{clock, cores, signals, threads};
 use crate::transport::Activity;
 
 /// Every one-sided frame from another node would wake the thread, so it stops listening for this long when the program
 /// is in the library anyway.
-const STAND_BACK: Duration = Duration::from_millis(1);
+const DEAF_INTERVAL: Duration = Duration::from_millis(1);
 /// The bounds of the interval between looks.
 const INTERVALS: [Duration; 2] = [Duration::from_micros(256), Duration::from_micros(256 << 7)];
-/// The time that the program gets to leave the library after a hand-over.
-const HAND_OVER_DELAY: Duration = Duration::from_micros(20);
+/// The time that the program gets to leave the library after it has started an urgent transfer.
+const URGENT_DELAY: Duration = Duration::from_micros(20);
 /// In a transfer the next piece usually comes sooner than this, and a sleep would take longer.
 const LINGER: Duration = Duration::from_micros(20);
-/// Standing in has been worth its price if there was so much to do.
+/// Progress for the program has been worth its price if there was so much to do.
 const WORTHWHILE: Duration = Duration::from_micros(100);
 /// A sleep up to this long does without the fence that would interrupt every core of the job.
 const UNFENCED_SLEEP: Duration = Duration::from_millis(1);
@@ -59,7 +60,7 @@ impl Pool {
     /// Comes when a call returns to the program with a transfer of `bytes` under way.
     #[inline(always)]
     pub fn note_started(&'static self, bytes: usize) {
-        if bytes >= LONG_TRANSFER || !self.attendance.is_on_call.load(Relaxed) {
+        if bytes >= LONG_TRANSFER || !self.presence.is_watching.load(Relaxed) {
             self.call_progress_thread(bytes);
         }
     }
@@ -67,7 +68,7 @@ impl Pool {
     /// Whether [`note_started`](Self::note_started) would have nothing to do.
     #[inline(always)]
     pub fn needs_no_note(&self, bytes: usize) -> bool {
-        bytes < LONG_TRANSFER && self.attendance.is_on_call.load(Relaxed)
+        bytes < LONG_TRANSFER && self.presence.is_watching.load(Relaxed)
     }
 
     #[inline(never)]
@@ -75,13 +76,13 @@ impl Pool {
         if self.is_on_progress_thread() {
             return;
         }
-        let attendance = &self.attendance;
-        let hands_over = bytes >= LONG_TRANSFER && attendance.note_long_transfer(bytes);
-        if hands_over {
-            attendance.hand_over.store(true, Relaxed);
+        let presence = &self.presence;
+        let is_urgent = bytes >= LONG_TRANSFER && presence.note_long_transfer(bytes);
+        if is_urgent {
+            presence.is_urgent.store(true, Relaxed);
         }
-        if hands_over || !attendance.is_on_call.load(Relaxed) {
-            attendance.is_on_call.store(true, Relaxed);
+        if is_urgent || !presence.is_watching.load(Relaxed) {
+            presence.is_watching.store(true, Relaxed);
             // Without the thread, operations still finish once the program waits for them.
             let _goes_on_without = self.start_progress_thread();
         }
@@ -103,7 +104,7 @@ impl Pool {
     fn run_progress_thread(&self) {
         self.progress_thread.id.store(thread_id(), Relaxed);
         cores::ask_for_short_turns();
-        let (doorbell, attendance) = (self.node().doorbells.own_progress_thread(), &self.attendance);
+        let (doorbell, presence) = (self.node().doorbells.own_progress_thread(), &self.presence);
         let (mut backoff, mut was_woken) = (Backoff::default(), true);
         let (mut interval, mut next_look) = (4 * INTERVALS[0], None);
         loop {
@@ -113,15 +114,15 @@ impl Pool {
             }
             let serve_again = self.serve_one_sided(was_woken, &mut backoff);
             let now = clock::monotonic();
-            if attendance.hand_over.swap(false, Relaxed) {
-                attendance.take_attended(Duty::StartedOperations);
-                next_look = Some(now + HAND_OVER_DELAY);
+            if presence.is_urgent.swap(false, Relaxed) {
+                presence.take_progressed(Role::StartedOperations);
+                next_look = Some(now + URGENT_DELAY);
             } else if next_look.take_if(|due| *due <= now).is_some() {
-                let is_worthwhile = self.stand_in() >= WORTHWHILE;
+                let is_worthwhile = self.progress_for_program() >= WORTHWHILE;
                 interval = if is_worthwhile { interval / 8 } else { interval * 2 }.clamp(INTERVALS[0], INTERVALS[1]);
                 continue;
-            } else if next_look.is_none() && attendance.is_on_call.load(Relaxed) {
-                attendance.take_attended(Duty::StartedOperations);
+            } else if next_look.is_none() && presence.is_watching.load(Relaxed) {
+                presence.take_progressed(Role::StartedOperations);
                 // The node's processes all look at the same moments, so that one's delay hides the others'.
                 let due = (now + interval / 2).as_micros().next_multiple_of(interval.as_micros());
                 next_look = Some(Duration::from_micros(due as u64));
@@ -133,7 +134,7 @@ impl Pool {
             was_woken = doorbell.armed() != Some(count) || serve_again.is_some();
             if serve_again.is_none() {
                 // The program may have left the library long ago.
-                attendance.take_attended(Duty::OneSided);
+                presence.take_progressed(Role::OneSided);
             }
         }
     }
@@ -143,8 +144,8 @@ impl Pool {
         if !was_woken || self.active().next() != Some(0) {
             return None;
         }
-        if self.spans_nodes.load(Relaxed) && self.attendance.take_attended(Duty::OneSided) {
-            return Some(STAND_BACK);
+        if self.spans_nodes.load(Relaxed) && self.presence.take_progressed(Role::OneSided) {
+            return Some(DEAF_INTERVAL);
         }
         let served = self.default_worker().progress(Server::ProgressThread);
         let activity = if served == Activity::Moved { served } else { served.max(self.arm_network(0)) };
@@ -160,12 +161,12 @@ impl Pool {
     }
 
     /// Makes progress for as long as the program does not, and has operations under way. Returns the time spent working.
-    fn stand_in(&self) -> Duration {
-        let (doorbells, attendance) = (&self.node().doorbells, &self.attendance);
+    fn progress_for_program(&self) -> Duration {
+        let (doorbells, presence) = (&self.node().doorbells, &self.presence);
         let (mut worked, mut last_moved, mut backoff) = (Duration::ZERO, None, Backoff::default());
         let mut unfenced_count = None;
-        while !attendance.take_attended(Duty::StartedOperations)
-            && !attendance.hand_over.load(Relaxed)
+        while !presence.take_progressed(Role::StartedOperations)
+            && !presence.is_urgent.load(Relaxed)
             && !self.is_stopping()
         {
             if let Some(count) = self.sleepers.listening_to(doorbells.own()) {
@@ -177,7 +178,7 @@ impl Pool {
             if self.sweep_in_background() == Activity::Moved || doorbells.take_stay_awake() {
                 let now = clock::now();
                 (worked, last_moved, backoff) = (worked + (now - began), Some(now), Backoff::default());
-            } else if !self.has_started_operations() && self.go_off_call() {
+            } else if !self.has_started_operations() && self.stop_watching() {
                 break;
             } else if last_moved.is_some_and(|moved| began - moved < LINGER) && !self.node().cores.oversubscribed() {
                 spin_loop();
@@ -188,7 +189,7 @@ impl Pool {
                     self.active().fold(self.sweep_in_background(), |all, worker| all.max(self.arm_network(worker)));
                 let limit = match activity {
                     Activity::Moved => continue,
-                    _ if self.is_stopping() || attendance.hand_over.load(Relaxed) => break,
+                    _ if self.is_stopping() || presence.is_urgent.load(Relaxed) => break,
                     _ if activity == Activity::Stalled || self.has_work() => Some(backoff.short_sleep()),
                     _ => (!is_certain).then_some(UNFENCED_SLEEP),
                 };
@@ -199,13 +200,13 @@ impl Pool {
     }
 
     /// Returns false if an operation has been started meanwhile. Whoever starts one takes a lock, and then sees the flag.
-    fn go_off_call(&self) -> bool {
-        self.attendance.is_on_call.store(false, Relaxed);
+    fn stop_watching(&self) -> bool {
+        self.presence.is_watching.store(false, Relaxed);
         let is_off = !self.has_started_operations();
         if is_off {
-            self.attendance.note_finished_in_absence();
+            self.presence.note_finished_in_absence();
         } else {
-            self.attendance.is_on_call.store(true, Relaxed);
+            self.presence.is_watching.store(true, Relaxed);
         }
         is_off
     }
@@ -217,7 +218,7 @@ pub async fn on_programs_threads<T>(future: impl Future<Output = T>) -> T {
     let mut future = pin!(future);
     poll_fn(|context| {
         if pool().is_on_progress_thread() && !threads::callbacks_may_run_anywhere() {
-            context.waker().wake_by_ref();
+            poll_again(context.waker());
             return Poll::Pending;
         }
         future.as_mut().poll(context)

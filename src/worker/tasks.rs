@@ -2,9 +2,6 @@
 //!
 //! A task is a future. It is polled only after it has been woken, so a sweep costs nothing for those that wait. It is
 //! polled outside every lock, by whichever thread sweeps, so it may run user code.
-//!
-//! A future that watches shared memory has no event to wait for, and wakes itself. That has the next sweep poll it but
-//! keeps no thread awake, since whoever changes the memory wakes the process.
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -18,7 +15,6 @@ use parking_lot::Mutex;
 use crate::base::error::Result;
 use crate::completion::{Cause, Pending, Status, Waiter};
 use crate::sys::doorbell::Doorbell;
-use crate::sys::sync::thread_id;
 use crate::transport::Activity;
 
 type Task = (Pin<Box<dyn Future<Output = Result<Status>> + Send>>, Pending);
@@ -29,7 +25,6 @@ enum State {
     /// It is in the ready queue.
     Ready(Task),
     Running {
-        thread: usize,
         woken: bool,
     },
 }
@@ -86,22 +81,12 @@ impl Tasks {
     }
 
     fn wake(&self, index: usize, cause: Cause) {
-        let is_news = self.with_table(|table| match std::mem::replace(&mut table.slots[index].state, State::Vacant) {
-            State::Vacant => false,
-            State::Running { thread, .. } => {
-                table.slots[index].state = State::Running { thread, woken: true };
-                cause == Cause::Completion || thread != thread_id()
-            }
-            State::Waiting(task) => {
-                table.make_ready(index, task);
-                true
-            }
-            ready @ State::Ready(_) => {
-                table.slots[index].state = ready;
-                true
-            }
+        self.with_table(|table| match std::mem::replace(&mut table.slots[index].state, State::Vacant) {
+            State::Waiting(task) => table.make_ready(index, task),
+            State::Running { .. } => table.slots[index].state = State::Running { woken: true },
+            unchanged => table.slots[index].state = unchanged,
         });
-        if is_news {
+        if cause == Cause::Event {
             self.doorbell.notify();
         }
     }
@@ -167,12 +152,12 @@ impl Table {
     /// Returns the slot's former state.
     fn begin_running(&mut self, index: usize) -> State {
         self.running += 1;
-        std::mem::replace(&mut self.slots[index].state, State::Running { thread: thread_id(), woken: false })
+        std::mem::replace(&mut self.slots[index].state, State::Running { woken: false })
     }
 
     /// Returns whether the task was woken while it ran.
     fn end_running(&mut self, index: usize) -> bool {
         self.running -= 1;
-        matches!(std::mem::replace(&mut self.slots[index].state, State::Vacant), State::Running { woken: true, .. })
+        matches!(std::mem::replace(&mut self.slots[index].state, State::Vacant), State::Running { woken: true })
     }
 }

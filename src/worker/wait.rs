@@ -60,7 +60,7 @@ impl Lent {
     fn new() -> Self {
         Lent(SPARE.lock().pop().unwrap_or_else(|| {
             let doorbell: &Doorbell = Box::leak(Box::<CachePadded<Doorbell>>::default());
-            (doorbell, Waiter::new(|_| doorbell.wake()))
+            (doorbell, Waiter::of_thread(|| doorbell.wake()))
         }))
     }
 }
@@ -81,7 +81,7 @@ impl Pool {
     /// Progresses everything, and `workers` most often, until `goal` is reached.
     #[inline]
     pub fn wait<G: Goal>(&self, workers: WorkerSet, goal: &mut G) {
-        self.attendance.note_return();
+        self.presence.note_return();
         let (mut backoff, mut slept) = (Backoff::default(), None);
         while !goal.reached() {
             let mut activity = self.step(workers).0;
@@ -163,7 +163,7 @@ impl Pool {
     /// The progress of a call that does not block. A program that loops on such calls is waiting, so it too moves
     /// every worker, and yields to others that need the core.
     pub fn test(&self, workers: WorkerSet) {
-        self.attendance.note_return();
+        self.presence.note_return();
         let (activity, may_yield) =
             if threaded() { self.step(workers) } else { (self.sweep(), self.node().cores.oversubscribed()) };
         self.notice_failures();

@@ -9,6 +9,7 @@ use super::schedule::{Needs, Outcome, Schedule, Step, place_for};
 use super::workspace::Workspace;
 use crate::base::error::Result;
 use crate::coll::signature::Signature;
+use crate::completion::poll_again;
 
 /// How often a blocking call looks at a flag before it turns to the rest of progress: about a microsecond.
 const SPINS: u32 = 64;
@@ -146,8 +147,7 @@ impl Wait<'_> {
                     Seen::Differs => self.workspace.compare(rank, self.step, self.is_for_data)?,
                     Seen::NotYet => {
                         health?;
-                        // No event tells of a flag, so this has to be polled again.
-                        context.waker().wake_by_ref();
+                        poll_again(context.waker());
                         return Poll::Pending;
                     }
                 }

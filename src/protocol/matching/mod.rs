@@ -1,8 +1,8 @@
 //! MPI's matching rules in amortized constant time, at any depth and with any mix of wildcards.
 //!
-//! Both queues start as plain first-in, first-out queues, because most programs receive in the order in which messages come. Only an entry
-//! that a search has passed over moves to a hash index, so each is passed over once, and indexed entries are always
-//! older than those still queued.
+//! Both queues start as plain first-in, first-out queues, because most programs receive in the order in which messages
+//! come. Only an entry that a search has passed over moves to a hash index, so each is passed over once, and indexed
+//! entries are always older than those still queued.
 
 mod buckets;
 mod fifo;

@@ -4,7 +4,7 @@
 //! receiver reads it from the sender's memory, the sender writes it to the receiver's, or it streams through the queues
 //! as `Data` frames. Where the kernel refuses a copy, just that part streams.
 //!
-//! With contiguous buffers the receiver can always finish alone. Where the sender may have a core it is invited to help,
+//! With contiguous buffers and single copies, the receiver can finish alone. Where the sender may have a core it is invited to help,
 //! and each part goes to whoever [claims](super::claim) it first. A side that finds the other silent moves the rest by
 //! single copies, so then neither waits for one that computes.
 

@@ -22,9 +22,9 @@ pub enum Method {
 
 /// A trial of the other method takes so many bursts. The first only warms the caches.
 const TRIAL: usize = 3;
-/// So many bursts in a row show that the cost has changed. A peer's own trial is over sooner.
+/// How many of the last bursts are remembered. A peer's own trial is over sooner.
 const RECENT: usize = TRIAL + 2;
-/// By this factor. It calls for a trial at once.
+/// If all of those cost more or less than usual by this factor, a trial starts at once.
 const CHANGE: f32 = 1.3;
 /// Otherwise the bursts between trials grow from the first number to the second.
 const INTERVALS: [usize; 2] = [16, 1024];

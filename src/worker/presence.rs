@@ -15,16 +15,17 @@ use crate::sys::clock;
 
 /// A shorter transfer takes less time than waking the progress thread for it would.
 pub const LONG_TRANSFER: usize = 256 << 10;
-/// Beside this one, waking the thread in vain costs nothing to speak of.
+/// A transfer this long always wakes the thread at once: if that is in vain, it adds under a percent.
 const VERY_LONG_TRANSFER: usize = 8 << 20;
 /// A program that waits for a long transfer sooner than this gains too little from progress in the background.
 const LONG_ABSENCE: Duration = Duration::from_micros(150);
-/// After a long absence, the progress thread is handed the transfers until so many short ones have followed.
-const HAND_OVERS: u8 = 2;
+/// After a long absence, each long transfer wakes the progress thread at once, until the program has come back soon so
+/// many times in a row.
+const URGENT_TRANSFERS: u8 = 2;
 
-/// The progress thread's two duties, each of which asks on its own schedule whether the program has been there.
+/// The progress thread's two roles. In each it asks, at its own times, whether the program has made progress.
 #[derive(Clone, Copy)]
-pub enum Duty {
+pub enum Role {
     OneSided = 1,
     StartedOperations = 2,
 }
@@ -37,36 +38,36 @@ pub struct ProgressThread {
 }
 
 #[derive(Default)]
-pub struct Attendance {
-    /// A bit for each duty, set since the progress thread last asked if the program has made progress.
-    attended: CachePadded<AtomicU8>,
+pub struct Presence {
+    /// A bit for each role, set since the progress thread last asked if the program has made progress.
+    progressed: CachePadded<AtomicU8>,
     /// Whether the progress thread will look at started operations without being woken.
-    pub is_on_call: AtomicBool,
-    /// Asks it to look very soon.
-    pub hand_over: AtomicBool,
+    pub is_watching: AtomicBool,
+    /// Whether it is to look as soon as the program has left the library, not at its next interval.
+    pub is_urgent: AtomicBool,
     /// When the program started a long transfer, in nanoseconds, if it has not made progress since. Otherwise zero.
     left_at: AtomicU64,
-    hand_overs_left: AtomicU8,
+    urgent_left: AtomicU8,
 }
 
-impl Attendance {
+impl Presence {
     #[inline(always)]
     pub fn note_progress(&self) {
-        self.attended.store(u8::MAX, Relaxed);
+        self.progressed.store(u8::MAX, Relaxed);
     }
 
-    /// Whether the program has made progress since the last call for this duty.
-    pub fn take_attended(&self, duty: Duty) -> bool {
-        self.attended.fetch_and(!(duty as u8), Relaxed) & duty as u8 != 0
+    /// Whether the program has made progress since the last call for this role.
+    pub fn take_progressed(&self, role: Role) -> bool {
+        self.progressed.fetch_and(!(role as u8), Relaxed) & role as u8 != 0
     }
 
-    /// Returns whether the program is expected to stay away, so that the transfer had better be handed over.
+    /// Returns whether the program is expected to stay away, so that the progress thread should be woken at once.
     pub fn note_long_transfer(&self, bytes: usize) -> bool {
         let is_first = self.left_at.load(Relaxed) == 0;
         if is_first {
             self.left_at.store(clock::monotonic().as_nanos() as u64, Relaxed);
         }
-        bytes >= VERY_LONG_TRANSFER || (is_first && self.hand_overs_left.load(Relaxed) > 0)
+        bytes >= VERY_LONG_TRANSFER || (is_first && self.urgent_left.load(Relaxed) > 0)
     }
 
     /// Comes at the start of each wait or test.
@@ -81,14 +82,14 @@ impl Attendance {
     fn judge_absence(&self) {
         let absence = clock::monotonic().saturating_sub(Duration::from_nanos(self.left_at.swap(0, Relaxed)));
         let left =
-            if absence >= LONG_ABSENCE { HAND_OVERS } else { self.hand_overs_left.load(Relaxed).saturating_sub(1) };
-        self.hand_overs_left.store(left, Relaxed);
+            if absence >= LONG_ABSENCE { URGENT_TRANSFERS } else { self.urgent_left.load(Relaxed).saturating_sub(1) };
+        self.urgent_left.store(left, Relaxed);
     }
 
     /// The progress thread has finished all operations, so the program may well not have to wait for them.
     pub fn note_finished_in_absence(&self) {
         if self.left_at.swap(0, Relaxed) != 0 {
-            self.hand_overs_left.store(HAND_OVERS, Relaxed);
+            self.urgent_left.store(URGENT_TRANSFERS, Relaxed);
         }
     }
 }
@@ -99,17 +100,17 @@ mod tests {
     use crate::sys::coroutine::TIME;
 
     #[test]
-    fn transfers_are_handed_over_only_while_the_program_stays_away() {
-        let (attendance, mut now) = (Attendance::default(), Duration::from_secs(1));
-        let hands_over = |absence: u64| {
+    fn transfers_are_urgent_only_while_the_program_stays_away() {
+        let (presence, mut now) = (Presence::default(), Duration::from_secs(1));
+        let is_urgent = |absence: u64| {
             TIME.set(Some(now));
-            let first = attendance.note_long_transfer(LONG_TRANSFER);
-            assert!(!attendance.note_long_transfer(LONG_TRANSFER));
+            let first = presence.note_long_transfer(LONG_TRANSFER);
+            assert!(!presence.note_long_transfer(LONG_TRANSFER));
             now += Duration::from_micros(absence);
             TIME.set(Some(now));
-            attendance.note_return();
+            presence.note_return();
             first
         };
-        assert_eq!([1, 900, 900, 1, 1, 1].map(hands_over), [false, false, true, true, true, false]);
+        assert_eq!([1, 900, 900, 1, 1, 1].map(is_urgent), [false, false, true, true, true, false]);
     }
 }
