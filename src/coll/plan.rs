@@ -15,6 +15,8 @@ pub const LONG: usize = 8 << 10;
 pub const RELAYED: usize = 2 << 10;
 /// The same for an all-to-all.
 const RELAYED_PAIR: usize = 256;
+/// So many ranks scan from left to right, which takes the fewest operations. More take the fewest rounds.
+pub const SCANNED_IN_ORDER: usize = 8;
 /// The most of an all-to-all that passes through one leader.
 const THROUGH_LEADER: usize = 4 << 20;
 
@@ -92,6 +94,8 @@ pub enum Algorithm {
     Direct,
     Tree,
     Ring,
+    /// Pieces pass from each rank to the next.
+    Chain,
     Bruck,
     Dissemination,
     RecursiveDoubling,
@@ -130,18 +134,20 @@ fn gains_from_two_levels(Shape { operation, len, listed, commutes, .. }: Shape, 
 
 /// A long block that has one reader goes as a message, which may take one copy instead of two.
 #[inline(always)]
-fn in_workspace(Shape { operation, len, listed, unit, .. }: Shape, Ranks { count, .. }: Ranks) -> Option<Algorithm> {
+fn in_workspace(Shape { operation, len, listed, unit, .. }: Shape, ranks: Ranks) -> Option<Algorithm> {
     use Operation::*;
+    // Where ranks share cores, a step takes a switch to each of them, and so does a message.
+    let (count, weight) = (ranks.count, if ranks.oversubscribed { 3 } else { 1 });
     // Reading every operand spares a second step. Two ranks save work by sharing it only if both need the result.
     let reads_all = match count {
         2 => operation != Allreduce || len <= 2 * STEP_COST,
-        _ => len.saturating_mul(count - 2) <= STEP_COST,
+        _ => len.saturating_mul(count - 2) <= weight * STEP_COST,
     };
     let suits = match operation {
         Barrier => true,
         Bcast => count > 2 || len < STEP_COST,
         Gather => len <= SHORT,
-        Scatter | Alltoall => listed.is_none() && (len <= SHORT || len.saturating_mul(count - 1) <= CHUNK),
+        Scatter | Alltoall => listed.is_none() && (len <= SHORT || len.saturating_mul(count - 1) <= weight * CHUNK),
         Allgather => count > 2 || len <= CHUNK,
         Reduce | Allreduce | ReduceScatter => unit.saturating_mul(count) <= CHUNK,
         Scan => unit <= CHUNK && reads_all,
@@ -172,6 +178,8 @@ fn by_messages(Shape { operation, len, listed, unit, .. }: Shape, Ranks { count,
         Reduce | Allreduce if is_divisible() && len / count >= 4 * LONG => ByShares,
         Reduce | Allreduce if is_divisible() && len >= 2 * LONG && count > 2 => RecursiveHalving,
         Reduce => Tree,
+        Scan if count <= SCANNED_IN_ORDER && len <= RELAYED => Direct,
+        Scan if count <= SCANNED_IN_ORDER => Chain,
         Allreduce | Scan => RecursiveDoubling,
         ReduceScatter if count <= 4 || len / count >= LONG / 2 => ByShares,
         ReduceScatter => ViaAllreduce,

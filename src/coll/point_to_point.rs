@@ -28,6 +28,10 @@ pub trait PointToPoint: Clone {
     /// `None` if the send is over at once.
     fn send(&self, plane: u8, data: &Buffer, to: usize, tag: i32) -> Option<Self::Transfer>;
     fn receive(&self, plane: u8, into: Buffer, from: usize, tag: Option<i32>) -> Self::Transfer;
+    /// A receive that is over at once, or with `may_spin` within a short spin. Otherwise this changes nothing.
+    fn receive_now(&self, _plane: u8, _into: &Buffer, _from: (usize, Option<i32>), _may_spin: bool) -> Option<Ended> {
+        None
+    }
     /// Withdraws a transfer, unless it has been matched. It still has to end.
     fn cancel(transfer: &Self::Transfer);
 }
@@ -92,6 +96,12 @@ impl PointToPoint for Channel {
     #[inline]
     fn receive(&self, plane: u8, into: Buffer, from: usize, tag: Option<i32>) -> Transfer {
         Transfer(self.irecv_in(self.context().on_plane(plane), into, Some(from), tag))
+    }
+
+    #[inline]
+    fn receive_now(&self, plane: u8, into: &Buffer, from: (usize, Option<i32>), may_spin: bool) -> Option<Ended> {
+        let status = self.receive_next(self.context().on_plane(plane), into.span()?, from, may_spin)?;
+        Some(Ended { tag: status.tag, bytes: status.bytes, cancelled: false })
     }
 
     fn cancel(transfer: &Transfer) {

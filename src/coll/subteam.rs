@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::plan::{Algorithm, Ranks, Shape, plan};
+use super::plan::{Algorithm, Ranks, SHORT, Shape, plan};
 use super::point_to_point::{Ended, PointToPoint};
 use super::signature::Signature;
 use crate::base::error::Result;
@@ -153,11 +153,23 @@ impl<'a, P: PointToPoint> Subteam<'a, P> {
                 sending.push((transfer, peer, data));
             }
         }
+        let (mut unfilled, mut work) = (Ok(0), Some(work));
+        let mut do_work = || work.take().into_iter().for_each(|work| work());
         for (from, into) in receives {
+            // While nothing is under way, a short message needs no request.
+            if sending.is_empty() && receiving.is_empty() && into.len() <= SHORT {
+                do_work();
+                let (Matching { plane, tag }, peer) = (self.matching, self.outer(from));
+                if let Some(message) = self.p2p.receive_now(plane, &into, (peer, tag), !self.signature.is_nonblocking())
+                {
+                    let counted = self.check(fit, message, peer, into.len())?;
+                    unfilled = unfilled.and_then(|sum| Ok(sum + counted?));
+                    continue;
+                }
+            }
             receiving.push(self.start_receive(into, from));
         }
-        work();
-        let mut unfilled = Ok(0);
+        do_work();
         for index in 0..receiving.len() {
             let &mut (ref mut transfer, peer, room) = &mut receiving[index];
             match transfer.await.and_then(|message| self.check(fit, message, peer, room)) {

@@ -117,6 +117,10 @@ impl Case {
 
     fn scanned(self, size: usize) -> Vec<Vec<u8>> {
         let mut values: Vec<_> = (0..size).map(|rank| noise(rank, self.len).to_vec()).collect();
+        if size <= super::plan::SCANNED_IN_ORDER {
+            (1..size).for_each(|rank| values[rank] = self.join(&values[rank - 1], &values[rank]));
+            return values;
+        }
         for distance in (0..).map(|round| 1 << round).take_while(|&distance| distance < size) {
             (distance..size).rev().for_each(|rank| values[rank] = self.join(&values[rank - distance], &values[rank]));
         }

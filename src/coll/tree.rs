@@ -9,6 +9,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::collective::copy;
+use super::plan::SCANNED_IN_ORDER;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::op::Reduction;
@@ -89,8 +90,8 @@ pub fn holder(ranks: &Range<usize>, root: Option<usize>) -> usize {
 pub enum Order {
     /// Along the [`Tree`] of so many ranks.
     Reduction { size: usize },
-    /// As in a scan, whose rounds double the length of the part that ends at each rank.
-    Scan,
+    /// As in a scan over so many ranks: from left to right, or in rounds that double the part that ends at each rank.
+    Scan { size: usize },
 }
 
 impl Order {
@@ -98,7 +99,8 @@ impl Order {
     pub fn middle(self, ranks: &Range<usize>) -> usize {
         match self {
             Order::Reduction { size } => Tree::new(size).middle(ranks),
-            Order::Scan => ranks.end - ranks.len().next_power_of_two() / 2,
+            Order::Scan { size: ..=SCANNED_IN_ORDER } => ranks.end - 1,
+            Order::Scan { .. } => ranks.end - ranks.len().next_power_of_two() / 2,
         }
     }
 }

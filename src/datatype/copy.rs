@@ -5,6 +5,7 @@ use std::ptr::copy;
 
 use super::layout::Layout;
 use super::walk::Piece;
+use crate::sys::cache::{LINE, prefetch, prefetch_to_write};
 
 /// Records are copied field by field, in batches of this many bytes, which stay in the first-level cache.
 const BATCH: usize = 4096;
@@ -26,7 +27,7 @@ pub(super) unsafe fn transfer<const PACK: bool>(
                 Piece::Strided { offset, block, count, stride, rows, pitch } => {
                     for row in 0..rows {
                         let spread = origin.wrapping_offset(offset + row as isize * pitch);
-                        strided::<PACK>(spread, stride, packed.add(row * count * block), block, block, count)
+                        row_of_blocks::<PACK>(spread, stride, packed.add(row * count * block), block, count)
                     }
                 }
                 Piece::Scattered { offset, block, offsets } => {
@@ -71,8 +72,30 @@ unsafe fn records<const PACK: bool>(
     }
 }
 
+/// Packed memory is usually in another core's cache, and small moves do not reach far enough ahead to hide the wait for
+/// it. So the lines of the next batch are asked for before each batch is copied.
+///
+/// # Safety
+/// As for [`strided`], with the blocks at `packed` adjacent.
+unsafe fn row_of_blocks<const PACK: bool>(spread: *mut u8, stride: isize, packed: *mut u8, block: usize, count: usize) {
+    const PREFETCHED: usize = 512;
+    let batch = if block > 128 || count * block <= PREFETCHED { count } else { PREFETCHED / block };
+    let mut first = 0;
+    while first < count {
+        let end = count.min(first + batch);
+        for line in (end * block..count.min(end + batch) * block).step_by(LINE) {
+            (if PACK { prefetch_to_write } else { prefetch })(packed.wrapping_add(line));
+        }
+        let (spread, packed) = (spread.wrapping_offset(first as isize * stride), packed.wrapping_add(first * block));
+        // SAFETY: these are some of the caller's blocks.
+        unsafe { strided::<PACK>(spread, stride, packed, block, block, end - first) };
+        first = end;
+    }
+}
+
 /// # Safety
 /// `count` blocks are valid on each side: `stride` apart at `spread`, and `step` apart at `packed`.
+#[inline(always)]
 unsafe fn strided<const PACK: bool>(
     spread: *mut u8,
     stride: isize,

@@ -1,13 +1,16 @@
-//! Whether the node has a core for each of its processes. That decides whether it pays to spin.
+//! Whether the node has a core for each of its processes, and if not, which of them run. That decides whether it pays to
+//! spin.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::time::Duration;
 
+use crossbeam_utils::CachePadded;
 use rustc_hash::FxHashMap;
 
 use super::memory::Header;
-use crate::sys::cores;
 use crate::sys::segment::Shared;
+use crate::sys::{clock, cores};
 
 /// A process's tightest [quota](cores::Quota).
 #[repr(C)]
@@ -20,28 +23,43 @@ struct Quota {
 // SAFETY: only atomics.
 unsafe impl Shared for Quota {}
 
+/// Where a process runs, as far as its waits tell. One that the kernel has preempted still seems to run.
+#[repr(C)]
+struct Whereabouts {
+    /// The core on which its last wait resumed.
+    core: AtomicU32,
+    /// When it gave that core up, in nanoseconds, or 0 while it runs.
+    left_at: AtomicU64,
+}
+
+// SAFETY: only atomics.
+unsafe impl Shared for CachePadded<Whereabouts> {}
+
 pub struct Cores {
     /// A bit for each core that some process may use.
     allowed: &'static [AtomicU64],
     /// By local rank.
     quotas: &'static [Quota],
+    whereabouts: &'static [CachePadded<Whereabouts>],
+    local_rank: usize,
     pub(super) oversubscribed: bool,
     limited_by_quota: bool,
 }
 
 impl Cores {
-    pub(super) fn new(header: &mut Header, processes: usize) -> Self {
-        let (allowed, quotas) = (header.take(cores::MASK_WORDS), header.take(processes));
-        Cores { allowed, quotas, oversubscribed: false, limited_by_quota: false }
+    pub(super) fn new(header: &mut Header, processes: usize, local_rank: usize) -> Self {
+        let (allowed, quotas, whereabouts) =
+            (header.take(cores::MASK_WORDS), header.take(processes), header.take(processes));
+        Cores { allowed, quotas, whereabouts, local_rank, oversubscribed: false, limited_by_quota: false }
     }
 
-    pub(super) fn publish(&self, local_rank: usize) {
+    pub(super) fn publish(&self) {
         for (shared, own) in self.allowed.iter().zip(cores::allowed()) {
             shared.fetch_or(own, Relaxed);
         }
         if let Some(quota) = cores::quota() {
-            self.quotas[local_rank].group.store(quota.group, Relaxed);
-            self.quotas[local_rank].cores.store(quota.cores, Relaxed);
+            self.quotas[self.local_rank].group.store(quota.group, Relaxed);
+            self.quotas[self.local_rank].cores.store(quota.cores, Relaxed);
         }
     }
 
@@ -73,5 +91,31 @@ impl Cores {
     #[inline]
     pub fn limited_by_quota(&self) -> bool {
         self.limited_by_quota
+    }
+
+    /// Lets the others know that this process does not run during `pause`, which yields or sleeps.
+    pub fn while_away<T>(&self, pause: impl FnOnce() -> T) -> T {
+        if !self.oversubscribed {
+            return pause();
+        }
+        let own = &self.whereabouts[self.local_rank];
+        own.left_at.store(clock::monotonic().as_nanos() as u64, Relaxed);
+        let result = pause();
+        own.core.store(cores::current(), Relaxed);
+        own.left_at.store(0, Relaxed);
+        result
+    }
+
+    /// On an oversubscribed node, whether a local process seems to be running on another core than ours.
+    #[inline]
+    pub fn is_running(&self, local_rank: usize) -> bool {
+        let (own, other) = (&self.whereabouts[self.local_rank], &self.whereabouts[local_rank]);
+        other.left_at.load(Relaxed) == 0 && other.core.load(Relaxed) != own.core.load(Relaxed)
+    }
+
+    /// Whether another process has given our core up, of its own accord, `within` the last so long.
+    pub fn was_left_to_us(&self, within: Duration) -> bool {
+        let (core, earliest) = (cores::current(), clock::monotonic().saturating_sub(within).as_nanos() as u64);
+        self.whereabouts.iter().any(|other| other.core.load(Relaxed) == core && other.left_at.load(Relaxed) > earliest)
     }
 }

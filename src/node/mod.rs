@@ -91,14 +91,14 @@ impl Node {
             memory: SharedMemory::new(segment, header, count),
             heap: Heap::default(),
             doorbells: Doorbells::new(header, count, local_rank),
-            cores: Cores::new(header, count),
+            cores: Cores::new(header, count, local_rank),
             single_copy: SingleCopy::new(header, count, local_rank),
             roster: &header.take(1)[0],
             processes,
             local_rank,
         };
         node.doorbells.publish(abilities.membarrier);
-        node.cores.publish(local_rank);
+        node.cores.publish();
         node.single_copy.publish(abilities.single_copy);
         Ok(node)
     }

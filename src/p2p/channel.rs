@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::context::Context;
 use crate::completion::{Outcome, Status};
 use crate::datatype::{Buffer, Span};
-use crate::job::{Members, Peer, PeerCache};
+use crate::job::{Members, Peer, PeerCache, Route};
 use crate::protocol::{Destination, Envelope, Mode, Pattern};
 use crate::request::Request;
 use crate::worker::{Pool, pool, spin_briefly};
@@ -137,7 +137,8 @@ impl Channel {
         tag: Option<i32>,
         wait: impl FnOnce(&Request),
     ) -> Outcome {
-        if let Some(status) = into.span().and_then(|span| self.receive_next(span, source?, tag)) {
+        if let Some(status) = into.span().and_then(|span| self.receive_next(self.context(), span, (source?, tag), true))
+        {
             return status.into();
         }
         let request = self.irecv(into, source, tag);
@@ -145,9 +146,17 @@ impl Channel {
         request.finish()
     }
 
+    /// Receives with no request, if the message is the next from `source` and has come, or `may_spin` and soon does.
     #[inline(always)]
-    fn receive_next(&self, into: Span, source: usize, tag: Option<i32>) -> Option<Status> {
-        let (worker, from, pattern) = self.pattern(self.context(), Some(source), tag);
+    pub fn receive_next(
+        &self,
+        context: Context,
+        into: Span,
+        (source, tag): (usize, Option<i32>),
+        may_spin: bool,
+    ) -> Option<Status> {
+        let ((worker, from, pattern), node) = (self.pattern(context, Some(source), tag), self.pool.node());
+        let is_running = || matches!(self.pool.peers().route(from), Route::Local(rank) if node.cores.is_running(rank));
         loop {
             let mut endpoint = self.pool.lock(worker);
             let taken = endpoint.receive_next(from, |found| pattern.matches(found), into, false);
@@ -155,7 +164,7 @@ impl Channel {
             drop(endpoint);
             match taken {
                 Ok(status) => return Some(status),
-                Err(Some(frame)) if spin_briefly(self.pool.node(), || frame.has_come(into.size())) => {}
+                Err(Some(frame)) if may_spin && spin_briefly(node, is_running, || frame.has_come(into.size())) => {}
                 Err(None) if sweep_is_due => _ = self.pool.sweep(),
                 Err(_) => return None,
             }

@@ -13,7 +13,7 @@ use crate::job::Peer;
 use crate::transport::NextFrame;
 
 /// A receiver that never has to wait still moves the process's other communication after this many messages.
-const RECEIVES_PER_SWEEP: u64 = 256;
+const RECEIVES_PER_SWEEP: u64 = 1024;
 
 impl Endpoint {
     /// Receives with no request, if nothing else waits here and the next frame from `from` is a whole message that is

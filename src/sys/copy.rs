@@ -65,8 +65,11 @@ mod x86 {
     use std::sync::atomic::compiler_fence;
 
     use super::Loop;
+    use crate::sys::cache::prefetch_all_to_write;
 
     const BLOCK: usize = 128;
+    /// Stores wait for their lines one after another, so the lines are asked for this many bytes ahead.
+    const AHEAD: usize = 1024;
 
     /// For ordinary stores, and for non-temporal ones.
     pub fn loops() -> Option<[Loop; 2]> {
@@ -111,6 +114,9 @@ mod x86 {
         unsafe {
             from.copy_to_nonoverlapping(to, if NON_TEMPORAL { done } else { 64 });
             while done + BLOCK <= len {
+                if !NON_TEMPORAL && done + AHEAD + BLOCK <= len {
+                    prefetch_all_to_write(to.add(done + AHEAD), BLOCK);
+                }
                 let block: [V; N] = std::array::from_fn(|index| from.add(done).cast::<V>().add(index).read_unaligned());
                 (0..N).for_each(|index| store(to.add(done).cast::<V>().add(index), block[index]));
                 done += BLOCK;
@@ -147,7 +153,7 @@ impl StoreChooser {
     /// The first trial starts late, so that it does not time page faults.
     const TRIAL_START: u32 = 100;
     /// What each way's time is multiplied by, in tenths. After non-temporal stores the reader has to go to memory.
-    const WEIGHTS: [u32; WAYS.len()] = [10, 17, 13];
+    const WEIGHTS: [u32; WAYS.len()] = [10, 17, 11];
 
     /// # Safety
     /// As for [`ptr::copy`].

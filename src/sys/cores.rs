@@ -16,6 +16,32 @@ pub fn allowed() -> [u64; MASK_WORDS] {
     std::array::from_fn(|word| (0..64).filter(|bit| set.is_set(word * 64 + bit)).map(|bit| 1 << bit).sum())
 }
 
+/// The core that this thread runs on.
+pub fn current() -> u32 {
+    #[cfg(test)]
+    if super::coroutine::now().is_some() {
+        return 0;
+    }
+    rustix::thread::sched_getcpu() as u32
+}
+
+/// Yields, and returns whether another thread took the core. That takes three system calls.
+pub fn yield_and_notice() -> bool {
+    #[cfg(test)]
+    if super::coroutine::yield_now() {
+        return true;
+    }
+    // SAFETY: zeroes are valid for the structure's integers, and the call fills it.
+    let switches = || unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage);
+        usage.ru_nivcsw
+    };
+    let before = switches();
+    std::thread::yield_now();
+    switches() != before
+}
+
 /// A limit on the time that the processes of a control group get together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Quota {

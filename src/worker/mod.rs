@@ -15,6 +15,7 @@ mod progress_thread;
 mod sleepers;
 mod tasks;
 mod wait;
+mod yields;
 
 pub use backoff::spin_briefly;
 pub use default::{Server, Service};

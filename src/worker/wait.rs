@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Waker};
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
-use super::backoff::{Backoff, Pace, timed_yield};
+use super::backoff::{Backoff, Pace};
 use super::poller::Candidate;
 use super::pool::{Pool, WorkerSet, pool};
 use super::sleepers::LongWait;
@@ -89,7 +89,7 @@ impl Pool {
                 match backoff.next(self.node()) {
                     Pace::Spin => std::hint::spin_loop(),
                     Pace::Yield if goal.reached() => return,
-                    Pace::Yield => timed_yield(),
+                    Pace::Yield => backoff.offer_core(self.node()),
                     Pace::Sleep if self.node().doorbells.take_stay_awake() => activity = Activity::Moved,
                     Pace::Sleep => match self.sleep(goal, &mut slept, &mut backoff) {
                         Some(last) => activity = last,
@@ -150,12 +150,8 @@ impl Pool {
         self.active().for_each(|worker| activity |= self.arm_network(worker));
         if activity != Activity::Moved {
             let wakes_by_itself = activity == Activity::Stalled || !is_certain || self.has_work();
-            wait.sleep(
-                goal.awaited(),
-                self.node().doorbells.own(),
-                count,
-                wakes_by_itself.then(|| backoff.short_sleep()),
-            );
+            let (node, limit) = (self.node(), wakes_by_itself.then(|| backoff.short_sleep()));
+            node.cores.while_away(|| wait.sleep(goal.awaited(), node.doorbells.own(), count, limit));
         }
         Some(activity)
     }
@@ -168,7 +164,7 @@ impl Pool {
             if threaded() { self.step(workers) } else { (self.sweep(), self.node().cores.oversubscribed()) };
         self.notice_failures();
         if may_yield && activity != Activity::Moved {
-            yield_now();
+            self.node().cores.while_away(yield_now);
         }
     }
 }

@@ -100,14 +100,14 @@ impl Side {
     }
 
     /// The datatype, which does not matter if there are no `elements`.
-    #[inline]
+    #[inline(always)]
     pub fn datatype(self, datatype: Handle<Datatype>, elements: bool) -> Result<Pinned<Datatype>> {
         let datatype = if elements { datatype } else { datatype.for_no_elements() }.get(self.names[1])?;
         committed(&datatype, self.names[1])?;
         Ok(datatype)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn block(self, count: SignedCount, datatype: Handle<Datatype>) -> Result<Buffer> {
         let (count, datatype) = (self.count(count)?, self.datatype(datatype, count != 0)?);
         self.address.buffer(count, &datatype)
@@ -165,12 +165,14 @@ impl Side {
 }
 
 /// Nothing but its count matters about a block of no elements.
+#[inline(always)]
 fn listed(ranks: usize, counts: &Array<Count>, block: impl Fn(usize, usize) -> Result<Buffer>) -> Result<Blocks> {
     let (mut blocks, mut total) = (Vec::with_capacity(ranks), 0isize);
     for rank in 0..ranks {
         let count = counts.get(rank)?;
-        blocks.push(if count == 0 { Buffer::empty() } else { block(rank, count)? });
-        total = total.checked_add_unsigned(blocks[rank].len()).ok_or_else(|| overflowing_sum(counts))?;
+        let block = if count == 0 { Buffer::empty() } else { block(rank, count)? };
+        total = total.checked_add_unsigned(block.len()).ok_or_else(|| overflowing_sum(counts))?;
+        blocks.push(block);
     }
     Ok(Blocks::Listed(blocks))
 }

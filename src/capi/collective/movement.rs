@@ -258,7 +258,8 @@ fn alltoall(
     let mut send = send(Side::send(sendbuf), ranks)?;
     let overlaps = match (&send, &receive) {
         (Blocks::Even { whole: from, .. }, Blocks::Even { whole: to, .. }) => overlap(from, to),
-        _ => (0..ranks).any(|rank| overlap(&send.of(rank), &receive.of(rank))),
+        (Blocks::Listed(from), Blocks::Listed(to)) => from.iter().zip(to).any(|(from, to)| overlap(from, to)),
+        _ => unreachable!("both sides of a call are described alike"),
     };
     if overlaps {
         staging.stage_all(&mut send)?;

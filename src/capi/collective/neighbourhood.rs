@@ -114,6 +114,11 @@ fn transfers(
     if ranks.iter().all(Option::is_none) {
         return Ok(Vec::new());
     }
-    let blocks = blocks(ranks.len())?;
-    Ok((0..ranks.len()).filter_map(|index| Some((ranks[index ^ flip]?, blocks.of(index ^ flip)))).collect())
+    let (blocks, mut transfers) = (blocks(ranks.len())?, Vec::with_capacity(ranks.len()));
+    for index in (0..ranks.len()).map(|index| index ^ flip) {
+        if let Some(rank) = ranks[index] {
+            transfers.push((rank, blocks.of(index)));
+        }
+    }
+    Ok(transfers)
 }

@@ -38,16 +38,20 @@ impl Staging {
 }
 
 /// Whether two buffers share memory. Of scattered ones it compares the first runs, which finds one buffer given twice.
-#[inline]
+#[inline(always)]
 pub fn overlap(one: &Buffer, other: &Buffer) -> bool {
     let (one, other) = (first_run(one), first_run(other));
     one.start.max(other.start) < one.end.min(other.end)
 }
 
-#[inline]
+#[inline(always)]
 fn first_run(buffer: &Buffer) -> Range<usize> {
-    let run = buffer.contiguous().map(|start| (start, buffer.len())).or_else(|| buffer.runs().next());
-    run.map_or(0..0, |(start, len)| start.addr()..start.addr().saturating_add(len))
+    #[inline(never)]
+    fn of_scattered(buffer: &Buffer) -> (*mut u8, usize) {
+        buffer.runs().next().unwrap_or_default()
+    }
+    let (start, len) = buffer.contiguous().map_or_else(|| of_scattered(buffer), |start| (start, buffer.len()));
+    start.addr()..start.addr().saturating_add(len)
 }
 
 /// Whether a rank's `own` block overlaps the `blocks` of all ranks, other than by lying in its place among them.

@@ -70,24 +70,27 @@ impl Address {
     /// `count` elements that start here. The standard has the program keep them until the operation is complete.
     #[inline(always)]
     pub fn buffer(self, count: usize, datatype: &Arc<Datatype>) -> Result<Buffer> {
-        if self.is_special() {
-            return self.buffer_at(0, count, datatype);
-        }
-        // SAFETY: the caller of `from_c` vouched for the memory.
-        unsafe { Buffer::new(self.start, count, datatype) }
+        self.buffer_at(0, count, datatype)
     }
 
     /// `count` elements that start `offset` bytes from here. From `MPI_BOTTOM`, the offset may be an address.
-    #[inline(never)]
+    #[inline(always)]
     pub fn buffer_at(self, offset: isize, count: usize, datatype: &Arc<Datatype>) -> Result<Buffer> {
         if self.is_special() {
-            let has_data = count > 0 && datatype.size() > 0;
-            if let Some(section) = Section::behind(self.start).filter(|_| has_data) {
-                // SAFETY: the Fortran library keeps the section during the call, and the program keeps the array.
-                return unsafe { section::buffer(&*section, self.name, offset, count, datatype) };
-            }
-            self.check(has_data, datatype.true_lb() != 0 || offset >= FIRST_PAGE)?;
+            return self.special_buffer(offset, count, datatype);
         }
+        // SAFETY: the caller of `from_c` vouched for the memory.
+        unsafe { Buffer::new(self.start.wrapping_offset(offset), count, datatype) }
+    }
+
+    #[inline(never)]
+    fn special_buffer(self, offset: isize, count: usize, datatype: &Arc<Datatype>) -> Result<Buffer> {
+        let has_data = count > 0 && datatype.size() > 0;
+        if let Some(section) = Section::behind(self.start).filter(|_| has_data) {
+            // SAFETY: the Fortran library keeps the section during the call, and the program keeps the array.
+            return unsafe { section::buffer(&*section, self.name, offset, count, datatype) };
+        }
+        self.check(has_data, datatype.true_lb() != 0 || offset >= FIRST_PAGE)?;
         // SAFETY: as above.
         unsafe { Buffer::new(self.start.wrapping_offset(offset), count, datatype) }
     }

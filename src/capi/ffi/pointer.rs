@@ -138,14 +138,19 @@ impl<T> Array<T> {
         self.0.name
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Result<T>
     where
         T: Load,
     {
+        #[cold]
+        #[inline(never)]
+        fn with_index<T: Load>(word: Word, name: &str, index: usize) -> Result<T> {
+            T::load(word, &format!("{name}[{index}]"))
+        }
         self.0.present()?;
         let (word, name) = (self.0.read(index), self.0.name);
-        T::load(word, name).or_else(|_| T::load(word, &format!("{name}[{index}]")))
+        T::load(word, name).or_else(|_| with_index(word, name, index))
     }
 
     /// The first `len` elements.

@@ -9,7 +9,6 @@ use crate::comm::Comm;
 use crate::datatype::{Datatype, Span};
 use crate::p2p::Channel;
 use crate::request::{Request, Status};
-use crate::transport::INLINE;
 
 /// Plain bytes and a communicator, found with no call and no pin.
 ///
@@ -22,6 +21,7 @@ unsafe fn plain<'a>(
     comm: MPI_Comm,
 ) -> Option<(Span, &'a Channel)> {
     if (count | tag) < 0 {
+        std::hint::cold_path();
         return None;
     }
     // SAFETY: the caller's promise, and the program holds the handles when the call begins.
@@ -43,11 +43,6 @@ pub unsafe fn try_MPI_Send(
     tag: i32,
     comm: MPI_Comm,
 ) -> Option<()> {
-    // Most long messages leave here at once.
-    if count as u32 > INLINE as u32 {
-        std::hint::cold_path();
-        return None;
-    }
     // SAFETY: the caller's promise.
     let (data, channel) = unsafe { plain((buf, count, datatype), tag, comm) }?;
     channel.try_send(data, dest as u32 as usize, tag)

@@ -4,6 +4,7 @@ mod all;
 mod gather;
 mod reduce;
 mod rooted;
+mod scan;
 
 pub use gather::{LONGEST_RECORD, compact_records, finish_gather, join_records, record};
 
@@ -25,7 +26,7 @@ pub async fn perform<P: PointToPoint>(team: &Subteam<'_, P>, collective: &Collec
         Collective::ReduceScatter { data, shares, in_place } => {
             reduce::reduce_scatter(team, data, shares, *in_place).await.map(|()| 0)
         }
-        Collective::Scan { data, inclusive } => reduce::scan(team, data, *inclusive).await.map(|()| 0),
+        Collective::Scan { data, inclusive } => scan::scan(team, data, *inclusive).await.map(|()| 0),
         Collective::Exchange { sends, receives } => team.deliver(sends.iter().cloned(), receives.iter().cloned()).await,
     }
 }

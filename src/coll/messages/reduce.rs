@@ -1,4 +1,4 @@
-//! Reductions and scans. Every algorithm here combines each element exactly as [`Tree`] says.
+//! Reductions. Every algorithm here combines each element exactly as [`Tree`] says.
 
 use std::ops::Range;
 
@@ -169,32 +169,5 @@ async fn reduce_own_share<P: PointToPoint>(
         let operand = |rank| if rank == team.rank && !in_place { outgoing(rank) } else { incoming(rank) };
         evaluate(&data.reducer, team.size, operand, &scratch, &result)?;
     }
-    Ok(())
-}
-
-/// After each round, a rank holds the reduction over twice as many ranks up to itself.
-pub async fn scan<P: PointToPoint>(team: &Subteam<'_, P>, data: &Operands, inclusive: bool) -> Result<()> {
-    let next = |distance| Some(team.rank + distance).filter(|&rank| rank < team.size);
-    let theirs = Buffer::scratch(data.send.len())?;
-    let (mut value, mut first) = (&data.send, 0);
-    if !inclusive {
-        // An exclusive scan is an inclusive one, on the ranks from 1 on, of their predecessors' operands.
-        let (to, from) = (next(1).map(|to| (to, value.clone())), team.rank.checked_sub(1));
-        team.exchange(to, from.map(|from| (from, theirs.clone()))).await?;
-        if team.rank == 0 {
-            return Ok(());
-        }
-        data.receive.copy_from(&theirs);
-        (value, first) = (&data.receive, 1);
-    }
-    for distance in doublings(team.size - first) {
-        let (to, from) = (next(distance), team.rank.checked_sub(distance).filter(|&from| from >= first));
-        team.exchange(to.map(|to| (to, value.clone())), from.map(|from| (from, theirs.clone()))).await?;
-        if from.is_some() {
-            data.reducer.combine(&theirs, value, &data.receive)?;
-            value = &data.receive;
-        }
-    }
-    copy(&data.receive, value);
     Ok(())
 }

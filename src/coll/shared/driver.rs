@@ -10,9 +10,7 @@ use super::workspace::Workspace;
 use crate::base::error::Result;
 use crate::coll::signature::Signature;
 use crate::completion::poll_again;
-
-/// How often a blocking call looks at a flag before it turns to the rest of progress: about a microsecond.
-const SPINS: u32 = 64;
+use crate::worker::spin_briefly;
 
 /// One call's use of a workspace.
 #[derive(Clone, Copy)]
@@ -123,18 +121,14 @@ impl Wait<'_> {
     /// Returns whether the wait has ended well within a short spin, or with `at_once` without one.
     #[inline(always)]
     fn spin(&mut self, at_once: bool) -> bool {
-        let mut spins = if at_once || self.workspace.oversubscribed { 0 } else { SPINS };
-        while !self.ranks.is_empty() {
-            match self.look(self.ranks.start) {
-                Seen::Set => self.ranks.start += 1,
-                Seen::NotYet if spins > 0 => {
-                    spins -= 1;
-                    std::hint::spin_loop();
-                }
-                _ => return false,
+        let node = self.workspace.node;
+        let mut have_come = || {
+            while !self.ranks.is_empty() && self.look(self.ranks.start) == Seen::Set {
+                self.ranks.start += 1;
             }
-        }
-        true
+            self.ranks.is_empty()
+        };
+        have_come() || (!at_once && spin_briefly(node, || false, have_come))
     }
 
     pub fn finish(mut self) -> impl Future<Output = Result<()>> {

@@ -49,7 +49,8 @@ impl Flag {
 
     #[inline(always)]
     pub fn set(&self, stamp: u64, signature: [u64; 2]) {
-        self.signature.iter().zip(signature).for_each(|(cell, word)| cell.store(word, Relaxed));
+        self.signature[0].store(signature[0], Relaxed);
+        self.signature[1].store(signature[1], Relaxed);
         // Pairs with the acquire in `stamp`.
         self.stamp.store(stamp, Release);
     }

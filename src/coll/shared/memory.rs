@@ -153,10 +153,14 @@ impl Area<'_> {
     /// Fills shared memory with as much of `data` as it holds.
     #[inline(always)]
     pub fn write(&self, data: &Buffer) {
-        let beyond_flag = self.0.span().filter(|span| span.size() > INLINE);
-        beyond_flag.inspect(|span| span.prepare_to_write());
-        self.0.copy_from(data);
-        beyond_flag.inspect(|span| checkers::mark_initialized(span.address(), span.size()));
+        match self.0.span() {
+            Some(span) if span.size() > INLINE => {
+                span.prepare_to_write();
+                self.0.copy_from(data);
+                checkers::mark_initialized(span.address(), span.size());
+            }
+            _ => self.0.copy_from(data),
+        }
     }
 
     /// [`write`](Self::write), where this rank has not just read the area, so other cores hold its lines.

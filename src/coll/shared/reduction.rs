@@ -61,7 +61,7 @@ impl<'a> ReadAll<'a> {
 
     #[inline(always)]
     pub fn scan(&Workspace { rank, size, .. }: &Workspace, data: &'a Operands, inclusive: bool) -> Self {
-        ReadAll::new(data, rank + 1 < size, rank + usize::from(inclusive), Order::Scan)
+        ReadAll::new(data, rank + 1 < size, rank + usize::from(inclusive), Order::Scan { size })
     }
 }
 

@@ -36,7 +36,7 @@ pub struct Workspace {
     /// For each rank here, its rank in the communicator and its process.
     members: Box<[(usize, Process)]>,
     others: Box<[&'static Doorbell]>,
-    node: &'static Node,
+    pub(super) node: &'static Node,
     peers: &'static Peers,
 }
 

@@ -5,8 +5,8 @@
 //! now holds, and writes its next payload there. In exchange it gives the sender the cell that it has held longest.
 //! Every worker thus always has the same number, counting those on their way back.
 //!
-//! Where traffic runs one way, a sender gets only cells that another core holds. It writes those with the kind of
-//! stores that it measures to be the fastest.
+//! Where traffic runs one way, a sender gets only cells that another core holds. It measures which kind of stores
+//! is the fastest for those, and which for its own.
 //!
 //! Cells only save time. Without a free one, a payload goes through the ring's arena.
 
@@ -49,7 +49,8 @@ pub struct Cells {
     /// The return words that await an answer, and the others.
     outstanding: Vec<u8>,
     unused: Vec<u8>,
-    stores: StoreChooser,
+    /// For cold cells, and for warm ones.
+    stores: [StoreChooser; 2],
 }
 
 fn memory_of(id: u32, directory: &mut Directory) -> Arena {
@@ -101,8 +102,8 @@ impl Cells {
         assert!(body.size() <= to.len);
         // SAFETY: the cell is ours until it is sent, and has room for the body.
         unsafe {
-            match body.address().filter(|_| index.is_none()) {
-                Some(from) => self.stores.copy(from, to.base, body.size()),
+            match body.address() {
+                Some(from) => self.stores[usize::from(index.is_some())].copy(from, to.base, body.size()),
                 None => body.write(to.base),
             }
         }
@@ -123,7 +124,8 @@ impl Cells {
     /// Keeps a cell of which `len` bytes have been read, and gives its sender another.
     #[inline(never)]
     pub fn take_over(&mut self, loan: Loan, len: usize, sender: usize, directory: &mut Directory) {
-        if self.held.is_empty() {
+        // The cells that are on their way back are colder than any that we hold, so they are to be given away first.
+        if self.held.len() < CELLS / 2 {
             self.replenish(directory);
         }
         self.held.push_back(Cell { id: loan.cell, warm: len as u32 });

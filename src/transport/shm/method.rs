@@ -28,8 +28,8 @@ const RECENT: usize = TRIAL + 2;
 const CHANGE: f32 = 1.3;
 /// Otherwise the bursts between trials grow from the first number to the second.
 const INTERVALS: [usize; 2] = [16, 1024];
-/// The other method takes over if it is faster by this factor.
-const MARGIN: f32 = 1.05;
+/// A single copy has to be faster by this factor, since a trial is too short to show all that it costs the caches.
+const MARGIN: f32 = 1.1;
 /// A longer gap before the next burst, in nanoseconds a byte, is computing that says nothing about the method.
 const LONGEST_GAP: f32 = 1.0;
 /// A single copy's time then counts this many times, for the half of the message that stays in the sender's cache.
@@ -83,7 +83,7 @@ impl Class {
     }
 
     fn end_trial(&mut self, cost: f32) {
-        if cost * MARGIN < self.usual {
+        if cost * if self.best == Method::Stream { MARGIN } else { 1.0 / MARGIN } < self.usual {
             (self.best, self.usual, self.interval) = (self.method(), cost, 0);
         }
         (self.trial, self.bursts, self.interval) = (None, 0, (4 * self.interval).clamp(INTERVALS[0], INTERVALS[1]));

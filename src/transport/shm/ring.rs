@@ -21,6 +21,9 @@ pub struct Slot {
     payload: UnsafeCell<[u8; SLOT_PAYLOAD]>,
 }
 
+// SAFETY: a slot's payload belongs to its producer until the stamp is stored, then to the consumer until it moves on.
+unsafe impl Sync for Slot {}
+
 impl Slot {
     #[inline(always)]
     pub fn payload(&self) -> *mut u8 {
@@ -121,9 +124,6 @@ pub struct Ring<const SLOTS: usize> {
     reserved: Cursor,
     consumed: Cursor,
 }
-
-// SAFETY: a slot's payload belongs to its producer until the stamp is stored, then to the consumer until it moves on.
-unsafe impl<const SLOTS: usize> Sync for Ring<SLOTS> {}
 
 impl<const SLOTS: usize> Default for Ring<SLOTS> {
     fn default() -> Self {
@@ -277,6 +277,8 @@ impl Head<'_> {
 pub struct Consumer<'a, const SLOTS: usize> {
     ring: &'a Ring<SLOTS>,
     head: Position,
+    /// The head's.
+    slot: &'a Slot,
     arena: u32,
 }
 
@@ -285,7 +287,7 @@ impl<'a, const SLOTS: usize> Consumer<'a, SLOTS> {
     const BATCH: u32 = SLOTS.div_ceil(4) as u32;
 
     pub fn new(ring: &'a Ring<SLOTS>, arena: usize) -> Self {
-        Consumer { ring, head: Position::default(), arena: arena as u32 }
+        Consumer { ring, head: Position::default(), slot: ring.slot(0), arena: arena as u32 }
     }
 
     /// On a ring with several producers, whether every frame that was reserved has been released.
@@ -295,7 +297,7 @@ impl<'a, const SLOTS: usize> Consumer<'a, SLOTS> {
 
     #[inline(always)]
     pub fn head(&self) -> Head<'a> {
-        Head { slot: self.ring.slot(self.head.slots), expected: self.head.slots.wrapping_add(1) as u16 }
+        Head { slot: self.slot, expected: self.head.slots.wrapping_add(1) as u16 }
     }
 
     /// Where the next frame's payload of `len` bytes lies in the arena.
@@ -308,6 +310,7 @@ impl<'a, const SLOTS: usize> Consumer<'a, SLOTS> {
     #[inline(always)]
     pub fn release(&mut self, len: usize) {
         self.head = self.head.advance(len, self.arena).1;
+        self.slot = self.ring.slot(self.head.slots);
         if len > SLOT_PAYLOAD || self.head.slots.is_multiple_of(Self::BATCH) {
             self.acknowledge();
         }
@@ -322,7 +325,7 @@ impl<'a, const SLOTS: usize> Consumer<'a, SLOTS> {
         {
             ahead.release(0);
         }
-        ahead.head.slots.wrapping_sub(std::mem::replace(&mut self.head, ahead.head).slots)
+        ahead.head.slots.wrapping_sub(std::mem::replace(self, Consumer { ..ahead }).head.slots)
     }
 
     /// Returns all that has been released to the producers.
