@@ -5,6 +5,7 @@
 //! The exception is a nonblocking call that crosses nodes: there, calls gain from overlapping, so each has its own tag.
 
 use std::future::poll_fn;
+use std::ops::Deref;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -181,17 +182,29 @@ impl<P: PointToPoint> Sequence<P> {
     /// The first case of a blocking call: it may begin, and all its ranks share a workspace. It then builds no future
     /// unless it has to wait long. In any other case this changes nothing.
     ///
+    /// `describe` gives the call anew for each slow case, so that the compiler can keep the first description in registers.
     /// `unrecorded` is the communicator's handle, where a fast path has not recorded the program's call.
     #[inline(always)]
-    pub fn try_run(&self, kind: Kind, collective: &Collective, unrecorded: Option<isize>) -> Option<Result<()>> {
+    pub fn try_run<C: Deref<Target = Collective>>(
+        &self,
+        kind: Kind,
+        describe: impl Fn() -> C + Copy,
+        unrecorded: Option<isize>,
+    ) -> Option<Result<()>> {
         let workspace = self.workspace.get().filter(|_| self.runs_in_line)?;
         let turn = Some(self.turns_given.load(Relaxed)).filter(|&turn| turn == self.turns_over.load(Acquire))?;
         self.turns_given.store(turn.wrapping_add(1), Relaxed);
+        let collective = &*describe();
         let signature = Signature::new(kind, false, advance(&self.calls), collective);
-        let blocking = Blocking { signature, terms: signature.terms(collective), unrecorded };
-        let result = match workspace.run(signature, collective, move |wait| blocking.wait(wait)) {
+        let outcome = workspace.run(
+            signature,
+            collective,
+            #[inline(always)]
+            move |wait| Blocking::new(signature, &describe(), unrecorded).wait(wait),
+        );
+        let result = match outcome {
             Ok(Outcome::Done(0)) => Ok(()),
-            outcome => self.finish_by_messages(blocking, collective, outcome),
+            outcome => self.finish_by_messages(Blocking::new(signature, &describe(), unrecorded), &describe(), outcome),
         };
         self.turns_over.store(turn.wrapping_add(1), Release);
         Some(result)
@@ -264,6 +277,11 @@ struct Blocking {
 }
 
 impl Blocking {
+    #[inline(always)]
+    fn new(signature: Signature, collective: &Collective, unrecorded: Option<isize>) -> Self {
+        Blocking { signature, terms: signature.terms(collective), unrecorded }
+    }
+
     #[inline(never)]
     fn wait(self, wait: Wait) -> Result<()> {
         self.on(|| block_on(wait.finish()))

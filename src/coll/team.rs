@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
+use std::ops::Deref;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::Poll;
@@ -57,9 +58,14 @@ impl Team {
 
     /// The first case of [`run`](Self::run) by itself, for a fast path to inline. `subject` is the program's handle.
     #[inline(always)]
-    pub fn try_run(&self, kind: Kind, collective: &Collective, subject: isize) -> Option<Result<()>> {
+    pub fn try_run<C: Deref<Target = Collective>>(
+        &self,
+        kind: Kind,
+        describe: impl Fn() -> C + Copy,
+        subject: isize,
+    ) -> Option<Result<()>> {
         self.sweep_now_and_then();
-        self.0.sequence.try_run(kind, collective, Some(subject))
+        self.0.sequence.try_run(kind, describe, Some(subject))
     }
 
     #[inline(always)]
@@ -82,7 +88,10 @@ impl Team {
     #[inline(never)]
     pub(super) fn run_in(&self, scope: Scope, kind: Kind, collective: &Collective) -> Result<()> {
         self.sweep_now_and_then();
-        self.0.sequence.try_run(kind, collective, None).unwrap_or_else(|| self.run_in_general(scope, kind, collective))
+        self.0
+            .sequence
+            .try_run(kind, move || collective, None)
+            .unwrap_or_else(|| self.run_in_general(scope, kind, collective))
     }
 
     #[inline(never)]

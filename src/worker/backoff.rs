@@ -8,7 +8,7 @@ use crate::node::Node;
 use crate::sys::clock;
 
 /// About a microsecond, which covers a round trip between two cores.
-const SPINS: u32 = 64;
+pub const SPINS: u32 = 64;
 /// Waking takes tens of microseconds, which is a few percent of a wait that has lasted this long.
 const AWAKE: Duration = Duration::from_millis(1);
 /// It doubles, up to so many times, while sleeps keep ending soon. Two ranks that wake each other can otherwise go on like
@@ -112,11 +112,17 @@ impl Backoff {
 /// Where ranks share cores, it spins only while the one process that it waits for `is_running`, and then for about as long as a switch
 /// of processes takes. Two that talk to each other thus keep their cores for a whole time slice.
 #[inline(always)]
-pub fn spin_briefly(node: &Node, is_running: impl Fn() -> bool, mut has_come: impl FnMut() -> bool) -> bool {
+pub fn spin_briefly(node: &Node, is_running: impl Fn() -> bool, has_come: impl Fn() -> bool) -> bool {
     let is_crowded = node.cores.oversubscribed();
     let spins = if is_crowded { 4 * SPINS } else { SPINS };
-    (0..spins).take_while(|_| !is_crowded || is_running()).any(|_| {
+    for _ in 0..spins {
+        if is_crowded && !is_running() {
+            break;
+        }
         std::hint::spin_loop();
-        has_come()
-    })
+        if has_come() {
+            return true;
+        }
+    }
+    false
 }

@@ -17,7 +17,7 @@ mod tasks;
 mod wait;
 mod yields;
 
-pub use backoff::spin_briefly;
+pub use backoff::{SPINS, spin_briefly};
 pub use default::{Server, Service};
 pub use pool::{Config, Pool, WorkerSet, pool};
 pub use presence::LONG_TRANSFER;

@@ -7,7 +7,7 @@ use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Op, Word};
 use crate::capi::prelude::*;
 use crate::coll::{Collective, Kind, Operands};
 use crate::comm::Comm;
-use crate::datatype::{Buffer, Datatype, Span};
+use crate::datatype::{Datatype, Span};
 use crate::op::Op;
 
 /// A communicator, which is pinned because the call may wait, with its handle.
@@ -25,34 +25,52 @@ impl Usual {
     }
 
     #[inline(always)]
-    fn run(&self, kind: Kind, collective: Collective) -> Option<Result<()>> {
+    fn run(&self, kind: Kind, describe: impl Fn() -> Collective + Copy) -> Option<Result<()>> {
         // It has nothing to drop.
-        self.0.existing_team()?.try_run(kind, &ManuallyDrop::new(collective), self.1)
+        self.0.existing_team()?.try_run(
+            kind,
+            #[inline(always)]
+            move || ManuallyDrop::new(describe()),
+            self.1,
+        )
     }
 
     /// # Safety
     /// As for [`FromC::from_c`].
     #[inline(always)]
-    unsafe fn reduction(
+    unsafe fn reduce(
         &self,
+        kind: Kind,
         (sendbuf, recvbuf): (*const c_void, *mut c_void),
         (count, datatype): (i32, MPI_Datatype),
         op: MPI_Op,
         root: Option<usize>,
-    ) -> Option<Collective> {
+    ) -> Option<Result<()>> {
         // SAFETY: neither object is used once the call has begun.
         let (op, element) =
             unsafe { (abi::lookup_quickly::<Op>(op as Word)?, abi::lookup_quickly::<Datatype>(datatype as Word)?) };
         let op = op.as_builtin().filter(|op| !op.is_only_for_accumulates())?;
-        let reducer = op.try_on(element.as_named()?)?;
+        let reducer = ManuallyDrop::new(op.try_on(element.as_named()?)?);
         let receives = root.is_none_or(|root| root == self.0.rank());
         let from = if receives && sendbuf as isize == abi::MPI_IN_PLACE { recvbuf.cast_const() } else { sendbuf };
         // SAFETY: the caller's promise.
         let send = unsafe { plain(from, count, datatype) }.filter(|_| sendbuf != recvbuf)?;
         // SAFETY: the caller's promise.
         let recvbuf = unsafe { Address::from_c(recvbuf, "recvbuf") }.ok()?;
-        let receive = if receives { recvbuf.span(send.size())?.into() } else { Buffer::empty() };
-        Some(Collective::Reduce { data: Operands { send: send.into(), receive, reducer, builtin: Some(op) }, root })
+        let (receive, reducer) = (if receives { recvbuf.span(send.size())? } else { Span::EMPTY }, &*reducer);
+        self.run(
+            kind,
+            #[inline(always)]
+            move || {
+                let data = Operands {
+                    send: send.into(),
+                    receive: receive.into(),
+                    reducer: reducer.clone(),
+                    builtin: Some(op),
+                };
+                Collective::Reduce { data, root }
+            },
+        )
     }
 }
 
@@ -68,7 +86,7 @@ unsafe fn plain(buffer: *const c_void, count: i32, datatype: MPI_Datatype) -> Op
 
 #[inline(always)]
 pub fn try_MPI_Barrier(comm: MPI_Comm) -> Option<Result<()>> {
-    Usual::new(comm)?.run(Kind::Barrier, Collective::Barrier)
+    Usual::new(comm)?.run(Kind::Barrier, || Collective::Barrier)
 }
 
 /// # Safety
@@ -83,7 +101,8 @@ pub unsafe fn try_MPI_Bcast(
 ) -> Option<Result<()>> {
     // SAFETY: the caller's promise.
     let (comm, data) = (Usual::new(comm)?, unsafe { plain(buffer, count, datatype) }?);
-    comm.run(Kind::Bcast, Collective::Bcast { data: data.into(), root: comm.root(root)? })
+    let root = comm.root(root)?;
+    comm.run(Kind::Bcast, move || Collective::Bcast { data: data.into(), root })
 }
 
 /// # Safety
@@ -100,9 +119,7 @@ pub unsafe fn try_MPI_Reduce(
 ) -> Option<Result<()>> {
     let comm = Usual::new(comm)?;
     // SAFETY: the caller's promise.
-    comm.run(Kind::Reduce, unsafe {
-        comm.reduction((sendbuf, recvbuf), (count, datatype), op, Some(comm.root(root)?))
-    }?)
+    unsafe { comm.reduce(Kind::Reduce, (sendbuf, recvbuf), (count, datatype), op, Some(comm.root(root)?)) }
 }
 
 /// # Safety
@@ -118,5 +135,5 @@ pub unsafe fn try_MPI_Allreduce(
 ) -> Option<Result<()>> {
     let comm = Usual::new(comm)?;
     // SAFETY: the caller's promise.
-    comm.run(Kind::Allreduce, unsafe { comm.reduction((sendbuf, recvbuf), (count, datatype), op, None) }?)
+    unsafe { comm.reduce(Kind::Allreduce, (sendbuf, recvbuf), (count, datatype), op, None) }
 }

@@ -10,7 +10,7 @@ use super::workspace::Workspace;
 use crate::base::error::Result;
 use crate::coll::signature::Signature;
 use crate::completion::poll_again;
-use crate::worker::spin_briefly;
+use crate::worker::SPINS;
 
 /// One call's use of a workspace.
 #[derive(Clone, Copy)]
@@ -46,8 +46,8 @@ impl<'a> Driver<'a> {
                 }
             };
             schedule.write(step);
-            let (mut wait, for_all) = self.set_flag(step, needs);
-            if !wait.spin(self.signature.is_nonblocking()) {
+            let (wait, for_all) = self.set_flag(step, needs);
+            if let Some(wait) = wait.spin(self.signature.is_nonblocking()) {
                 wait.finish().await?;
             }
             if let Some(outcome) = self.read(schedule, step, for_all)? {
@@ -68,8 +68,8 @@ impl<'a> Driver<'a> {
                 }
             };
             schedule.write(step);
-            let (mut wait, for_all) = self.set_flag(step, needs);
-            if !wait.spin(false) {
+            let (wait, for_all) = self.set_flag(step, needs);
+            if let Some(wait) = wait.spin(false) {
                 block_on(wait)?;
             }
             if let Some(outcome) = self.read(&mut schedule, step, for_all)? {
@@ -84,6 +84,7 @@ impl<'a> Driver<'a> {
         match workspace.cursor.try_begin(place_for(room)) {
             Ok(number) => Ok(Step { workspace, signature, number, room }),
             Err(step) => {
+                std::hint::cold_path();
                 let stamp = workspace.memory.flag(workspace.rank, step).stamp();
                 Err(Wait { workspace, step, stamp, ranks: 0..workspace.size, is_for_data: false })
             }
@@ -118,17 +119,23 @@ impl Wait<'_> {
         }
     }
 
-    /// Returns whether the wait has ended well within a short spin, or with `at_once` without one.
+    /// Gives what is left of the wait after a short spin, or with `at_once` without one. That includes any mismatch.
     #[inline(always)]
-    fn spin(&mut self, at_once: bool) -> bool {
-        let node = self.workspace.node;
-        let mut have_come = || {
-            while !self.ranks.is_empty() && self.look(self.ranks.start) == Seen::Set {
-                self.ranks.start += 1;
+    fn spin(self, at_once: bool) -> Option<Self> {
+        let (mut rank, end) = (self.ranks.start, self.ranks.end);
+        let mut spins = if at_once || self.workspace.oversubscribed { 0 } else { SPINS };
+        while rank < end {
+            if self.look(rank) == Seen::Set {
+                rank += 1;
+            } else if spins > 0 {
+                spins -= 1;
+                std::hint::spin_loop();
+            } else {
+                std::hint::cold_path();
+                return Some(Wait { ranks: rank..end, ..self });
             }
-            self.ranks.is_empty()
-        };
-        have_come() || (!at_once && spin_briefly(node, || false, have_come))
+        }
+        None
     }
 
     pub fn finish(mut self) -> impl Future<Output = Result<()>> {

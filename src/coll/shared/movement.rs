@@ -70,7 +70,10 @@ impl FromRoot {
     #[inline(always)]
     fn read(&mut self, step: Step, room: &Buffer, copy: impl FnOnce(Step, usize, &Buffer)) -> Result<Option<Outcome>> {
         let (workspace, root) = (step.workspace, self.root);
-        let (sent, mut piece) = self.known.unwrap_or_else(|| self.first(workspace, step.sent_by(root).unwrap_or(0)));
+        let (sent, mut piece) = match self.known {
+            Some(known) => known,
+            None => self.first(workspace, step.sent_by(root).unwrap_or(0)),
+        };
         if workspace.rank != root {
             let part = piece.of(room);
             copy(step.widen(piece.len * self.blocks), piece.len, &part.slice(0, part.len().min(piece.within(sent))));
@@ -118,7 +121,12 @@ impl Schedule for Bcast<'_> {
     #[inline(always)]
     fn read(&mut self, step: Step) -> Result<Option<Outcome>> {
         let root = self.0.root;
-        self.0.read(step, self.1, |step, _, into| step.area(root).read(into))
+        self.0.read(
+            step,
+            self.1,
+            #[inline(always)]
+            |step, _, into| step.area(root).read(into),
+        )
     }
 }
 
@@ -158,7 +166,12 @@ impl Schedule for Scatter<'_> {
         if let Some(piece) = self.stream.written(step) {
             copy(&piece.of(self.receive), &piece.of(&self.send.of(root)));
         }
-        self.stream.read(step, self.receive, |step, len, into| step.block(root, me, len).read(into))
+        self.stream.read(
+            step,
+            self.receive,
+            #[inline(always)]
+            |step, len, into| step.block(root, me, len).read(into),
+        )
     }
 }
 

@@ -86,9 +86,15 @@ impl Schedule for ReadAll<'_> {
         if self.count > 0 {
             // Our own area may have gone to the core that read it.
             let mine = Area::of(self.piece.of(&self.data.send));
-            let operand = move |rank| if rank == step.workspace.rank { mine.clone() } else { step.for_all(rank) };
             let result = Area::of(self.piece.of(&self.data.receive));
-            evaluate(step.workspace, &self.data.reducer, (self.order, self.count), operand, result)?;
+            evaluate(
+                step.workspace,
+                &self.data.reducer,
+                (self.order, self.count),
+                #[inline(always)]
+                move |rank| if rank == step.workspace.rank { mine.clone() } else { step.for_all(rank) },
+                result,
+            )?;
         }
         Ok(self.piece.finish().then(|| Outcome::Done(0)))
     }

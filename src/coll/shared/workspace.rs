@@ -36,7 +36,7 @@ pub struct Workspace {
     /// For each rank here, its rank in the communicator and its process.
     members: Box<[(usize, Process)]>,
     others: Box<[&'static Doorbell]>,
-    pub(super) node: &'static Node,
+    node: &'static Node,
     peers: &'static Peers,
 }
 
@@ -103,8 +103,9 @@ impl Workspace {
 
     #[inline(always)]
     pub(super) fn set_flag(&self, step: u64, stamp: u64, signature: Signature) {
-        self.memory.flag(self.rank, step).set(stamp, [signature.word, signature.size]);
-        self.memory.flag(self.rank, step + 1).prepare();
+        let (flag, next) = (self.memory.flag(self.rank, step), self.memory.flag(self.rank, step + 1));
+        flag.set(stamp, [signature.word, signature.size]);
+        next.prepare();
         for doorbell in &self.others {
             doorbell.notify();
         }

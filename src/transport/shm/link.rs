@@ -71,7 +71,7 @@ impl Link {
         // SAFETY: the slot is ours until it is published, and the body fits in it.
         unsafe { body.write(reservation.slot.payload()) };
         reservation.publish(Stamp::new(kind, self.sender, body.size()), words);
-        prefetch_to_write(ahead.payload());
+        prefetch_to_write(std::ptr::from_ref(ahead).cast());
         self.doorbell.notify();
         true
     }

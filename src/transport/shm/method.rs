@@ -24,7 +24,8 @@ pub enum Method {
 const TRIAL: usize = 3;
 /// How many of the last bursts are remembered. A peer's own trial is over sooner.
 const RECENT: usize = TRIAL + 2;
-/// If all of those cost more or less than usual by this factor, a trial starts at once.
+/// A trial starts at once if all of those cost more than the other method did, by this factor, or less than usual by its
+/// square: the program has then begun to use its buffers differently.
 const CHANGE: f32 = 1.3;
 /// Otherwise the bursts between trials grow from the first number to the second.
 const INTERVALS: [usize; 2] = [16, 1024];
@@ -41,9 +42,10 @@ const SIZES: usize = 25;
 #[derive(Clone, Copy, Default)]
 struct Class {
     best: Method,
-    /// Its last costs, and its cost at the last trial.
+    /// Its last costs. Then its cost at the last trial, and the other method's.
     recent: [f32; RECENT],
     usual: f32,
+    other: f32,
     /// The bursts since that trial, and until the next.
     bursts: usize,
     interval: usize,
@@ -74,7 +76,8 @@ impl Class {
         self.bursts += 1;
         let (least, most) =
             self.recent.iter().fold((cost, cost), |(least, most), &cost| (cost.min(least), cost.max(most)));
-        if self.bursts >= RECENT && (least > self.usual * CHANGE || most * CHANGE < self.usual) {
+        if self.bursts >= RECENT && (least > self.other.max(self.usual) * CHANGE || most * CHANGE * CHANGE < self.usual)
+        {
             self.interval = 0;
         }
         if self.bursts >= self.interval.max(RECENT) {
@@ -83,8 +86,9 @@ impl Class {
     }
 
     fn end_trial(&mut self, cost: f32) {
+        self.other = cost;
         if cost * if self.best == Method::Stream { MARGIN } else { 1.0 / MARGIN } < self.usual {
-            (self.best, self.usual, self.interval) = (self.method(), cost, 0);
+            (self.best, self.usual, self.other, self.interval) = (self.method(), cost, self.usual, 0);
         }
         (self.trial, self.bursts, self.interval) = (None, 0, (4 * self.interval).clamp(INTERVALS[0], INTERVALS[1]));
     }
