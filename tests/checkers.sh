@@ -1,6 +1,7 @@
-# Correct programs are clean under valgrind and the sanitizers, with no setting and no suppression.
+# Correct programs are clean under valgrind and the sanitizers, with no setting and no suppression. Wrong ones are not.
 source "$(dirname "$0")/common.bash"
 mpiexec=$build/bin/mpiexec
+overruns='8 1000 40000 2000000'
 
 # compile SOURCE PROGRAM [FLAG...]
 compile() { "$build/bin/mpicc" -g -O1 -Wall -Wextra -Werror -pthread -I"$root/c-tests" "$root/$1" -o "${@:2}"; }
@@ -17,7 +18,16 @@ if has valgrind valgrind; then
   clean valgrind "${valgrind[@]}" ./tour
   expect "valgrind, MPI on a thread" 0 "^$" "${valgrind[@]}" ./tour thread
   expect "valgrind, sessions" 0 "^$" "$mpiexec" -n 2 -x LAST=handler "${valgrind[@]}" ./exit_handlers
+  compile tests/process/overrun.c overrun
+  for bytes in $overruns; do
+    expect "valgrind sees $bytes bytes overrun a buffer" failure "Invalid write|unaddressable" "$mpiexec" -n 2 "${valgrind[@]}" ./overrun "$bytes"
+  done
 fi
+
+compile tests/process/overrun.c overrun -fsanitize=address
+for bytes in $overruns; do
+  expect "-fsanitize=address sees $bytes bytes overrun a buffer" failure heap-buffer-overflow "$mpiexec" -n 2 ./overrun "$bytes"
+done
 
 for sanitizer in address,undefined leak thread; do
   compile tests/process/tour.c sanitized -fsanitize=$sanitizer

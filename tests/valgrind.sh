@@ -2,7 +2,6 @@
 source "$(dirname "$0")/common.bash"
 has "valgrind" valgrind || exit 0
 lost=definite,indirect
-# Valgrind cannot see that a neighbour's single copy has filled a buffer.
-VOLLEY_SINGLE_COPY=never "$root/c-tests/run" --once --most-ranks 2 \
+"$root/c-tests/run" --once --most-ranks 2 \
   --wrap "valgrind -q --error-exitcode=99 --read-inline-info=no --leak-check=full --show-leak-kinds=$lost --errors-for-leak-kinds=$lost" \
   attr/callbacks coll/neighbours comm/constructors datatype/contents io/pointers p2p/completion rma/properties session/alone

@@ -36,6 +36,7 @@ mod tree;
 mod words;
 
 pub use collective::{Blocks, Collective, Operands, ROOT_ELSEWHERE, ROOT_HERE, Shares};
+pub use shared::IN_FLAG;
 pub use signature::Kind;
 pub use team::{Team, check_nothing_left};
 pub use words::{to_bytes, to_words};

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 
 use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Op, Word};
 use crate::capi::prelude::*;
-use crate::coll::{Collective, Kind, Operands};
+use crate::coll::{Collective, IN_FLAG, Kind, Operands};
 use crate::comm::Comm;
 use crate::datatype::{Datatype, Span};
 use crate::op::Op;
@@ -58,19 +58,16 @@ impl Usual {
         // SAFETY: the caller's promise.
         let recvbuf = unsafe { Address::from_c(recvbuf, "recvbuf") }.ok()?;
         let (receive, reducer) = (if receives { recvbuf.span(send.size())? } else { Span::EMPTY }, &*reducer);
-        self.run(
-            kind,
-            #[inline(always)]
-            move || {
-                let data = Operands {
-                    send: send.into(),
-                    receive: receive.into(),
-                    reducer: reducer.clone(),
-                    builtin: Some(op),
-                };
-                Collective::Reduce { data, root }
-            },
-        )
+        let describe = move || {
+            let data =
+                Operands { send: send.into(), receive: receive.into(), reducer: reducer.clone(), builtin: Some(op) };
+            Collective::Reduce { data, root }
+        };
+        #[expect(
+            clippy::if_same_then_else,
+            reason = "the first copy is compiled for one step with its data in the flags"
+        )]
+        if send.size() <= IN_FLAG { self.run(kind, describe) } else { self.run(kind, describe) }
     }
 }
 

@@ -18,6 +18,7 @@ mod workspace;
 
 use driver::Driver;
 pub use driver::Wait;
+pub use flags::INLINE as IN_FLAG;
 use movement::{Allgather, Alltoall, Announcement, Barrier, Bcast, Gather, Scatter};
 use reduction::{ByShares, ReadAll, ReduceScatter};
 pub use schedule::Outcome;

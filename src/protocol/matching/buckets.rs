@@ -1,7 +1,6 @@
 //! A first-in, first-out list for each pattern, from which any entry can be removed in constant time.
 
 use hashbrown::hash_map::Entry;
-
 use slab::Slab;
 
 use crate::base::collections::HashMap;
@@ -35,7 +34,10 @@ impl<T> Buckets<T> {
     #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, value: T) -> u32 {
         let id = self.next_id();
-        let next = *self.first.entry(pattern).or_insert(id);
+        let next = match self.first.entry(pattern) {
+            Entry::Occupied(first) => *first.get(),
+            Entry::Vacant(first) => *first.insert(id),
+        };
         let mut previous = id;
         if next != id {
             previous = std::mem::replace(&mut self.nodes[next as usize].previous, id);
