@@ -3,7 +3,7 @@ source "$(dirname "$0")/common.bash"
 mpiexec=$build/bin/mpiexec
 flags=(-Wall -Wextra -Werror -I"$root/c-tests")
 "$build/bin/mpicc" "$root/tests/project/hello.c" -o hello
-"$build/bin/mpicc" "${flags[@]}" "$root/c-tests/guest/closed_streams.c" -o closed_streams
+"$build/bin/mpicc" "${flags[@]}" "$root/c-tests/process/closed_streams.c" -o closed_streams
 "$build/bin/mpicc" "${flags[@]}" -shared -fPIC "$root/tests/process/plugin.c" -o plugin.so
 "$build/bin/mpicxx" "${flags[@]}" "$root/tests/process/global.cpp" -o global
 

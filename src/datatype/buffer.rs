@@ -244,7 +244,9 @@ impl Buffer {
         unsafe {
             match self.spread() {
                 None if PACK => copy::copy_bytes(self.address.add(offset), packed, len),
-                None => copy::copy_bytes(packed, self.address.add(offset), len),
+                // Even a few bytes take `memmove`, in which a sanitizer sees a receive overrun its buffer.
+                None if len > 0 => crate::sys::copy::copy(packed, self.address.add(offset), len),
+                None => {}
                 Some(Spread { layout, start, .. }) => {
                     copy::transfer::<PACK>(layout, self.address, start + offset..start + offset + len, packed)
                 }

@@ -51,7 +51,9 @@ fn class_of(layout: Layout) -> Option<usize> {
 
 impl State {
     fn add_region(&mut self, memory: &'static SharedMemory, len: usize) -> Option<usize> {
-        let region = (self.regions.len() < MOST_REGIONS).then(|| memory.allocate(len).ok())??;
+        (self.regions.len() < MOST_REGIONS && memory.can_spare(len)).then_some(())?;
+        // A page that is never touched ends the kernel's search for a hole, when a fork copies the region.
+        let region = memory.allocate(len + page_size()).ok()?;
         let mapping = memory.map_for_program(&region).ok()?;
         let address = mapping.address().expose_provenance();
         self.regions.insert(address, (mapping, region));

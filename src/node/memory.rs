@@ -77,9 +77,18 @@ impl SharedMemory {
 
     fn reserve(&self, len: usize) -> Result<u64> {
         let padded = len.next_multiple_of(page_size()) as u64;
-        let offset = self.header.size() as u64 + self.allocated.fetch_add(padded, Relaxed);
+        let start = self.header.size() as u64;
+        // A request that is too long takes nothing from later ones.
+        Segment::check_length(start + self.allocated.load(Relaxed) + padded)
+            .map_err(failure("extend shared memory"))?;
+        let offset = start + self.allocated.fetch_add(padded, Relaxed);
         self.segment.extend(offset + padded).map_err(failure("extend shared memory"))?;
         Ok(offset)
+    }
+
+    /// Whether `len` more bytes would leave half of the file's limit to those who cannot do without shared memory.
+    pub(super) fn can_spare(&self, len: usize) -> bool {
+        Segment::limit().is_none_or(|limit| self.allocated.load(Relaxed).saturating_add(len as u64) <= limit / 2)
     }
 
     /// Allocates `len` bytes of zeroes, more than none, that every local process can [`map`](Self::map). A page takes

@@ -93,6 +93,12 @@ impl Endpoint {
         self.router.has_work()
     }
 
+    /// Whether a frame waits for room.
+    #[inline(always)]
+    pub fn is_blocked(&self) -> bool {
+        self.router.backlog.is_blocked()
+    }
+
     /// Whether any send or receive is unfinished.
     pub fn has_operations(&self) -> bool {
         self.has_work() || !self.matcher.is_idle()

@@ -14,13 +14,14 @@ use super::segment::{Mapping, Segment};
 type Listed = (&'static Segment, Weak<Mapping>);
 /// A mapping, and the address of its copy unless there was no memory for one.
 type Copied = (Arc<Mapping>, Option<usize>);
+/// What the forking thread holds across the fork.
+type Held = (MutexGuard<'static, Vec<Listed>>, Vec<Copied>);
 
 static MAPPINGS: Mutex<Vec<Listed>> = Mutex::new(Vec::new());
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    /// What the forking thread holds across the fork.
-    static HELD: RefCell<Option<(MutexGuard<'static, Vec<Listed>>, Vec<Copied>)>> = const { RefCell::new(None) };
+    static HELD: RefCell<Option<Held>> = const { RefCell::new(None) };
 }
 
 /// Whether this is a forked child. It must not return any of the segment's memory, which is its parent's.

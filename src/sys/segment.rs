@@ -35,13 +35,21 @@ impl Segment {
         Ok(Segment(memfd_create("volley", MemfdFlags::CLOEXEC)?))
     }
 
+    /// The longest that this process may make the file.
+    pub fn limit() -> Option<u64> {
+        getrlimit(Resource::Fsize).current
+    }
+
+    /// Fails for a length beyond that, which the kernel would answer with a signal that ends the process.
+    pub fn check_length(len: u64) -> io::Result<()> {
+        let Some(limit) = Segment::limit().filter(|&limit| limit < len) else { return Ok(()) };
+        let cause = format!("it counts as a file of {len} bytes, but the limit on files is {limit} (ulimit -f)");
+        Err(io::Error::new(io::ErrorKind::FileTooLarge, cause))
+    }
+
     /// Makes the file at least `len` bytes long. It never shrinks, so processes may race to extend it.
     pub fn extend(&self, len: u64) -> io::Result<()> {
-        // The kernel would answer with a signal that ends the process.
-        if let Some(limit) = getrlimit(Resource::Fsize).current.filter(|&limit| limit < len) {
-            let cause = format!("it counts as a file of {len} bytes, but the limit on files is {limit} (ulimit -f)");
-            return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
-        }
+        Segment::check_length(len)?;
         self.allocate(len - 1, 1)
     }
 

@@ -43,6 +43,11 @@ pub struct Backlog {
 
 impl Backlog {
     #[inline(always)]
+    pub fn is_blocked(&self) -> bool {
+        !self.blocked.is_empty()
+    }
+
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.commands.len() | self.blocked.len() == 0
     }

@@ -50,6 +50,14 @@ impl WorkerSet {
     }
 }
 
+#[inline(always)]
+fn note_if_blocked(is_blocked: bool) {
+    if is_blocked {
+        std::hint::cold_path();
+        pool().note_started(0);
+    }
+}
+
 fn members(mut workers: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let worker = (workers != 0).then(|| workers.trailing_zeros() as usize);
@@ -177,13 +185,15 @@ impl Pool {
         self.endpoints[worker % WORKERS].try_lock()
     }
 
-    /// Unlocks a worker that may have been left with work, about which a sleeping thread has to know.
+    /// Unlocks a worker that may have been left with work, about which a sleeping thread has to know. So has the
+    /// progress thread: a peer may be waiting for a frame that has found no room, though no request here is.
     #[inline(always)]
     pub fn unlock(&self, endpoint: Guard<'_, Endpoint>) {
-        let has_work = endpoint.has_work();
+        let has_work = endpoint.has_work().then(|| endpoint.is_blocked());
         drop(endpoint);
-        if has_work {
+        if let Some(is_blocked) = has_work {
             self.node.doorbells.own().notify();
+            note_if_blocked(is_blocked);
         }
     }
 
@@ -198,7 +208,12 @@ impl Pool {
     fn progress_as(&self, server: Server, worker: usize) -> Activity {
         match worker {
             0 => self.default.progress(server),
-            _ => self.try_lock(worker).map_or(Activity::Stalled, |mut endpoint| endpoint.progress()),
+            _ => {
+                let step = |mut endpoint: Guard<Endpoint>| (endpoint.progress(), endpoint.is_blocked());
+                let (activity, is_blocked) = self.try_lock(worker).map_or((Activity::Stalled, false), step);
+                note_if_blocked(is_blocked);
+                activity
+            }
         }
     }
 

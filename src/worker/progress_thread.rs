@@ -120,6 +120,8 @@ impl Pool {
             } else if next_look.take_if(|due| *due <= now).is_some() {
                 let is_worthwhile = self.progress_for_program() >= WORTHWHILE;
                 interval = if is_worthwhile { interval / 8 } else { interval * 2 }.clamp(INTERVALS[0], INTERVALS[1]);
+                // A peer may have woken the thread meanwhile.
+                was_woken = true;
                 continue;
             } else if next_look.is_none() && presence.is_watching.load(Relaxed) {
                 presence.take_progressed(Role::StartedOperations);

@@ -1,5 +1,5 @@
 /* Uses each part of MPI: on the main thread, or with an argument on one that ends before the process does. */
-#include "guest/tour.h"
+#include "process/tour.h"
 
 #include <pthread.h>
 

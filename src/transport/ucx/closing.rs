@@ -1,10 +1,12 @@
 //! The end of the UCP workers. UCX cannot take the loss of a connection that it is still setting up, so every process
 //! flushes its workers, and serves the others' flushes, before any destroys one.
 
+use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use ucx_sys::{UCS_INPROGRESS, Ucp, ucp_worker_h, ucs_status_ptr_t, ucs_status_t};
 
+use super::callbacks::Log;
 use crate::base::error::Result;
 use crate::launch::Launcher;
 
@@ -14,6 +16,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 /// A UCP worker whose callbacks no longer matter.
 pub struct Retired {
     pub handle: ucp_worker_h,
+    /// Where its callbacks write. It has been leaked from a box.
+    pub log: *const RefCell<Log>,
     /// Such as that of an offer which nobody has received, and which ends when the other side retires.
     pub requests: Vec<ucs_status_ptr_t>,
 }
@@ -46,8 +50,13 @@ pub fn close(call: &Ucp, workers: Vec<Retired>, launcher: &Launcher) -> Result<(
     launcher.fence(&mut progress)?;
     // UCX aborts if a worker is destroyed with work under way, so then the end of the process has to do it.
     if requests.is_empty() {
-        // SAFETY: the handles are consumed.
-        workers.into_iter().for_each(|worker| unsafe { call.ucp_worker_destroy(worker.handle) });
+        for Retired { handle, log, .. } in workers {
+            // SAFETY: the handle is consumed, and after that no callback reaches the log.
+            unsafe {
+                call.ucp_worker_destroy(handle);
+                drop(Box::from_raw(log.cast_mut()));
+            }
+        }
     }
     Ok(())
 }
