@@ -7,7 +7,7 @@
 enum { WINDOW = 64, STRIDE = 4 };
 
 static long amount, last_word;
-static MPI_Comm lanes[MOST_THREADS];
+static MPI_Comm comms[MOST_THREADS];
 static MPI_Datatype strided;
 static MPI_Request *posted;
 static MPI_Win win;
@@ -95,7 +95,7 @@ static long deep_match(long rounds) {
 /* Threads. */
 
 static long stream_by_tag(long rounds, int t) { return stream(rounds, WORLD, t); }
-static long stream_by_comm(long rounds, int t) { return stream(rounds, lanes[t], 0); }
+static long stream_by_comm(long rounds, int t) { return stream(rounds, comms[t], 0); }
 static long bounce_by_tag(long rounds, int t) { return bounce(rounds, t, &(long){0}, &(long){0}, 1, MPI_LONG, 0); }
 
 /* No thread waits for another, so any loss of rate is contention inside the library. */
@@ -105,8 +105,8 @@ static long stream_to_self(long rounds, int t) {
   for (long i = 0; i < rounds; i++) {
     for (int w = 0; w < WINDOW; w++) {
       tx[w] = i + w;
-      MPI_Irecv(&rx[w], 1, MPI_LONG, rank, 0, lanes[t], &requests[2 * w]);
-      MPI_Isend(&tx[w], 1, MPI_LONG, rank, 0, lanes[t], &requests[2 * w + 1]);
+      MPI_Irecv(&rx[w], 1, MPI_LONG, rank, 0, comms[t], &requests[2 * w]);
+      MPI_Isend(&tx[w], 1, MPI_LONG, rank, 0, comms[t], &requests[2 * w + 1]);
     }
     MPI_Waitall(2 * WINDOW, requests, MPI_STATUSES_IGNORE);
     for (int w = 0; w < WINDOW; w++) CHECK(rx[w] == i + w);
@@ -214,9 +214,9 @@ static double on_requests(Work *work) {
 
 static double on_lanes(Work *work) {
   CHECK(amount <= MOST_THREADS);
-  for (int t = 0; t < amount; t++) MPI_Comm_dup(WORLD, &lanes[t]);
+  for (int t = 0; t < amount; t++) MPI_Comm_dup(WORLD, &comms[t]);
   double cost = measure(work);
-  for (int t = 0; t < amount; t++) MPI_Comm_free(&lanes[t]);
+  for (int t = 0; t < amount; t++) MPI_Comm_free(&comms[t]);
   return cost;
 }
 

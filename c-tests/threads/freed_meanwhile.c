@@ -5,11 +5,13 @@
 
 #include "../check.h"
 
-enum { PROBE, MPROBE, BARRIER, ALLREDUCE, SPLIT, CALLS };
+enum { PROBE, MPROBE, BARRIER, ALLREDUCE, SPLIT, CREATE, DUP, CALLS };
 static int call, rank;
 static MPI_Comm comm;
 static MPI_Datatype pair;
 static MPI_Op op;
+static MPI_Group group;
+static MPI_Info info;
 
 static void add(void *in, void *inout, int *count, MPI_Datatype *type) {
   int bytes;
@@ -37,7 +39,10 @@ static void *make_call(void *started) {
     MPI_Allreduce(mine, sum, 1, pair, op, comm);
     CHECK(sum[0] == 2 && sum[1] == 4);
   } else {
-    MPI_Comm_split(comm, 0, 0, &part), MPI_Comm_size(part, &size), MPI_Comm_free(&part);
+    if (call == SPLIT) MPI_Comm_split(comm, 0, 0, &part);
+    if (call == CREATE) MPI_Comm_create(comm, group, &part);
+    if (call == DUP) MPI_Comm_dup_with_info(comm, info, &part);
+    MPI_Comm_size(part, &size), MPI_Comm_free(&part);
     CHECK_EQ(size, 2);
   }
   return NULL;
@@ -45,6 +50,7 @@ static void *make_call(void *started) {
 
 static void free_all(void) {
   MPI_Comm_free((MPI_Comm[]){comm}), MPI_Type_free((MPI_Datatype[]){pair}), MPI_Op_free((MPI_Op[]){op});
+  MPI_Group_free((MPI_Group[]){group}), MPI_Info_free((MPI_Info[]){info});
 }
 
 static int free_the_original(MPI_Datatype type, int key, void *state, void *value, void *copy, int *flag) {
@@ -65,6 +71,7 @@ static void in_a_callback(void) {
 
 int main(void) {
   int provided;
+  MPI_Group all;
   pthread_t thread;
   pthread_barrier_t started;
   MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
@@ -73,8 +80,11 @@ int main(void) {
   for (call = 0; call < CALLS; call++) {
     MPI_Comm_dup(MPI_COMM_WORLD, &comm), MPI_Op_create(add, 1, &op);
     MPI_Type_contiguous(2, MPI_INT, &pair), MPI_Type_commit(&pair);
+    MPI_Comm_group(comm, &all), MPI_Group_incl(all, 2, (int[]){1, 0}, &group), MPI_Group_free(&all);
+    MPI_Info_create(&info), MPI_Info_set(info, "mpi_assert_no_any_tag", "true");
     for (int i = 0; i < 40; i++) MPI_Barrier(comm); /* So that its collectives use shared memory. */
-    if (rank == 0) {
+    /* A duplicate waits only for rank 0. */
+    if (rank == (call == DUP)) {
       pthread_create(&thread, NULL, make_call, &started), pthread_barrier_wait(&started);
       usleep(300000); /* No program can tell that a call has begun. */
       free_all(), MPI_Barrier(MPI_COMM_WORLD), pthread_join(thread, NULL);

@@ -17,7 +17,7 @@ pub struct Groups<'a, P> {
 }
 
 impl<P: PointToPoint> Groups<'_, P> {
-    /// Gives the unfilled bytes.
+    /// Returns how many bytes of the receive buffers stayed unfilled.
     pub async fn perform(&self, collective: &Collective) -> Result<usize> {
         let (remote, nothing) = (&self.remote, Buffer::empty());
         match collective {

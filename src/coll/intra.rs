@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::group::Layout;
 
-/// Gives the unfilled bytes.
+/// Returns how many bytes of the receive buffers stayed unfilled.
 pub async fn perform<P: PointToPoint>(call: &Call<'_, P>, collective: &Collective) -> Result<usize> {
     let may_relay =
         || matches!(plan(Shape::even(Operation::Scatter, 0), call.ranks()), Algorithm::TwoLevel | Algorithm::Tree);

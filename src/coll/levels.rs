@@ -16,7 +16,7 @@ use crate::group::Nodes;
 /// The most of an allgather that each rank stages. With more, only the leaders do.
 const STAGED: usize = 1 << 20;
 
-/// Gives the unfilled bytes.
+/// Returns how many bytes of the receive buffers stayed unfilled.
 pub async fn perform<P: PointToPoint>(call: &Call<'_, P>, nodes: &Nodes, collective: &Collective) -> Result<usize> {
     match collective {
         Collective::Bcast { data, root } => Levels::new(call, nodes, *root).bcast(data).await,

@@ -31,7 +31,7 @@ use crate::worker::block_on;
 /// is no room for it then, it is tried again each time that the number has doubled.
 const CALLS_BEFORE_WORKSPACE: u32 = 32;
 
-/// The plane of the calls that take turns within one group.
+/// A *plane* is a sub-context: messages match only within one. This is that of the calls that take turns in one group.
 pub const IN_TURN_PLANE: u8 = 1;
 
 /// The plane of those that overlap, each with a tag of its own.

@@ -109,7 +109,7 @@ impl<'a, P: PointToPoint> Subteam<'a, P> {
         self.receive_fitting(Fit::Exact, into, from).await.map(drop)
     }
 
-    /// Gives the unfilled bytes.
+    /// Returns how many bytes of the receive buffers stayed unfilled.
     pub async fn receive_fitting(&self, fit: Fit, into: &Buffer, from: usize) -> Result<usize> {
         let (transfer, peer, room) = self.start_receive(into.clone(), from);
         self.check(fit, transfer.await?, peer, room)?
@@ -129,7 +129,7 @@ impl<'a, P: PointToPoint> Subteam<'a, P> {
         self.transfer(Fit::Exact, sends, receives, || ()).await.map(drop)
     }
 
-    /// [`exchange`](Self::exchange) of messages that may be shorter than their receives. Gives the unfilled bytes.
+    /// [`exchange`](Self::exchange) of messages that may be shorter than their receives. Returns by how many bytes.
     pub fn deliver(
         &self,
         sends: impl IntoIterator<Item = (usize, Buffer)>,

@@ -20,7 +20,7 @@ use crate::p2p::{Channel, Context, Mode};
 use crate::request::{self, Promise, Request, Status};
 use crate::worker;
 
-/// Calls in a workspace may end before they turn to other progress, so one in this many sees to it first.
+/// A call in a workspace can finish without polling anything else, so one call in this many polls all workers first.
 const CALLS_PER_SWEEP: u32 = 64;
 
 /// The ranks of a communicator, ready for collectives. Making one costs an allocation and no communication.

@@ -21,7 +21,7 @@ use crate::error;
 const STAGE: usize = 8192;
 
 /// Memory that a buffer owns is aligned for every predefined type.
-type Cell = MaybeUninit<u128>;
+type Aligned = MaybeUninit<u128>;
 
 /// Cloning one is cheap, and gives another view of the same memory.
 #[derive(Clone, Debug)]
@@ -42,7 +42,7 @@ unsafe impl Sync for Buffer {}
 
 #[derive(Debug)]
 enum Detail {
-    Cells(#[expect(dead_code, reason = "held to be freed")] Vec<Cell>),
+    Scratch(#[expect(dead_code, reason = "held to be freed")] Vec<Aligned>),
     Bytes(#[expect(dead_code, reason = "held to be freed")] Vec<u8>),
     Owner(#[expect(dead_code, reason = "keeps the memory valid")] Arc<dyn Any + Send + Sync>),
     Spread(Spread),
@@ -148,22 +148,22 @@ impl Buffer {
     ///
     /// They are not zeroed, which would add a pass over memory to many collectives and hide their mistakes from valgrind.
     pub fn scratch(len: usize) -> Result<Buffer> {
-        let mut cells = Vec::<Cell>::new();
-        cells
-            .try_reserve_exact(len.div_ceil(size_of::<Cell>()))
+        let mut memory = Vec::<Aligned>::new();
+        memory
+            .try_reserve_exact(len.div_ceil(size_of::<Aligned>()))
             .map_err(|_| error!(NoMem, "could not allocate {len} bytes of working space"))?;
-        let address = cells.as_mut_ptr().cast::<u8>();
+        let address = memory.as_mut_ptr().cast::<u8>();
         // The compiler must assume that this has written the bytes, as it must for memory that comes from C. So reading
         // them gives some value, and is not undefined.
         // SAFETY: there is no instruction.
         unsafe { std::arch::asm!("/* {} */", in(reg) address, options(nostack, preserves_flags)) };
-        Ok(Buffer { address, len, detail: Some(Arc::new(Detail::Cells(cells))) })
+        Ok(Buffer { address, len, detail: Some(Arc::new(Detail::Scratch(memory))) })
     }
 
     /// Working space laid out as the program would lay out `count` elements, padding included, and its address.
     pub fn scratch_for(count: usize, datatype: &Arc<Datatype>) -> Result<(Buffer, *mut u8)> {
         let span = datatype.footprint(count)?;
-        let before = span.start.rem_euclid(size_of::<Cell>() as isize);
+        let before = span.start.rem_euclid(size_of::<Aligned>() as isize);
         let memory = Buffer::scratch(span.len().saturating_add(before as usize))?;
         let origin = memory.address.wrapping_offset(before.wrapping_sub(span.start));
         Ok((Buffer::typed(origin, count, datatype, memory.detail)?, origin))

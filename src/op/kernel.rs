@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
 use super::Builtin;
-use super::number::{B16, Complex, F16, F80, F128, Located, Ordered, Ring, Truth};
+use super::number::{Arithmetic, B16, Complex, F16, F80, F128, Located, Ordered, Truth};
 use crate::datatype::{Buffer, Float, Kind, Predefined};
 
 /// Sets `bytes` bytes at `out` to `a op b`, value by value. Nothing needs to be aligned, and `out` may be `a` or `b`.
@@ -81,8 +81,8 @@ macro_rules! operators {
 operators! {
     Max<T: Ordered> T = |a, b| a.greatest(b);
     Min<T: Ordered> T = |a, b| a.least(b);
-    Sum<T: Ring> T = |a, b| a.sum(b);
-    Prod<T: Ring> T = |a, b| a.product(b);
+    Sum<T: Arithmetic> T = |a, b| a.sum(b);
+    Prod<T: Arithmetic> T = |a, b| a.product(b);
     Land<T: Truth> T = |a, b| (a.holds() & b.holds()).into();
     Lor<T: Truth> T = |a, b| (a.holds() | b.holds()).into();
     Lxor<T: Truth> T = |a, b| (a.holds() ^ b.holds()).into();

@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::{BFloat, Half, Quad, X87DoubleExtended};
 
-pub trait Ring: Copy {
+pub trait Arithmetic: Copy {
     fn sum(self, other: Self) -> Self;
     fn product(self, other: Self) -> Self;
 }
@@ -19,7 +19,7 @@ pub trait Ordered: Copy + PartialOrd {
     fn least(self, other: Self) -> Self;
 }
 
-pub trait Real: Ring + Ordered {
+pub trait Real: Arithmetic + Ordered {
     fn difference(self, other: Self) -> Self;
 }
 
@@ -30,7 +30,7 @@ pub trait Truth: Copy + From<bool> {
 
 macro_rules! integers {
     ($($integer:ty)*) => {$(
-        impl Ring for $integer {
+        impl Arithmetic for $integer {
             #[inline(always)]
             fn sum(self, other: Self) -> Self { self.wrapping_add(other) }
             #[inline(always)]
@@ -56,7 +56,7 @@ integers!(i8 i16 i32 i64 i128 u8 u16 u32 u64 u128);
 /// Each needs `is_nan`, `to_bits`, `from_bits`, comparison and the arithmetic operators.
 macro_rules! reals {
     ($($real:ty)*) => {$(
-        impl Ring for $real {
+        impl Arithmetic for $real {
             #[inline(always)]
             fn sum(self, other: Self) -> Self { if self.is_nan() { self } else { self + other } }
             #[inline(always)]
@@ -128,7 +128,7 @@ reals!(f32 f64 F16 B16 F80 F128);
 #[repr(C)]
 pub struct Complex<T>(T, T);
 
-impl<T: Real> Ring for Complex<T> {
+impl<T: Real> Arithmetic for Complex<T> {
     #[inline(always)]
     fn sum(self, other: Self) -> Self {
         Complex(self.0.sum(other.0), self.1.sum(other.1))

@@ -21,10 +21,10 @@ const SPINS_PER_TRIAL: u32 = 32;
 const YIELDS_PER_TRIAL: u32 = 64;
 /// A yield that takes this long has lost the core for a time slice.
 const SLOW_YIELD: Duration = Duration::from_micros(500);
-/// What one wait is taken to lose by such yields, and what it would lose by sleeping instead.
+/// The estimated cost to a wait of slow yields, and of sleeping instead.
 const SLICE: Duration = Duration::from_millis(2);
 const SLEEP_COST: Duration = Duration::from_micros(100);
-/// A thread that has lost so much more than that does without yields, for so long.
+/// Once slow yields have cost this much more than sleeping would have, a thread stops yielding for a while.
 const MOST_LOST: Duration = Duration::from_millis(6);
 const WITHOUT_YIELDS: Duration = Duration::from_millis(50);
 

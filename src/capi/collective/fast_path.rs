@@ -11,12 +11,12 @@ use crate::datatype::{Datatype, Span};
 use crate::op::Op;
 
 /// A communicator, which is pinned because the call may wait, with its handle.
-struct Usual(Pinned<Comm>, Word);
+struct PinnedComm(Pinned<Comm>, Word);
 
-impl Usual {
+impl PinnedComm {
     #[inline(always)]
-    fn new(comm: MPI_Comm) -> Option<Usual> {
-        lifetime::is_running().then_some(Usual(abi::lookup(comm as Word)?, comm as Word))
+    fn new(comm: MPI_Comm) -> Option<PinnedComm> {
+        lifetime::is_running().then_some(PinnedComm(abi::lookup(comm as Word)?, comm as Word))
     }
 
     #[inline(always)]
@@ -83,7 +83,7 @@ unsafe fn plain(buffer: *const c_void, count: i32, datatype: MPI_Datatype) -> Op
 
 #[inline(always)]
 pub fn try_MPI_Barrier(comm: MPI_Comm) -> Option<Result<()>> {
-    Usual::new(comm)?.run(Kind::Barrier, || Collective::Barrier)
+    PinnedComm::new(comm)?.run(Kind::Barrier, || Collective::Barrier)
 }
 
 /// # Safety
@@ -97,7 +97,7 @@ pub unsafe fn try_MPI_Bcast(
     comm: MPI_Comm,
 ) -> Option<Result<()>> {
     // SAFETY: the caller's promise.
-    let (comm, data) = (Usual::new(comm)?, unsafe { plain(buffer, count, datatype) }?);
+    let (comm, data) = (PinnedComm::new(comm)?, unsafe { plain(buffer, count, datatype) }?);
     let root = comm.root(root)?;
     comm.run(Kind::Bcast, move || Collective::Bcast { data: data.into(), root })
 }
@@ -114,7 +114,7 @@ pub unsafe fn try_MPI_Reduce(
     root: i32,
     comm: MPI_Comm,
 ) -> Option<Result<()>> {
-    let comm = Usual::new(comm)?;
+    let comm = PinnedComm::new(comm)?;
     // SAFETY: the caller's promise.
     unsafe { comm.reduce(Kind::Reduce, (sendbuf, recvbuf), (count, datatype), op, Some(comm.root(root)?)) }
 }
@@ -130,7 +130,7 @@ pub unsafe fn try_MPI_Allreduce(
     op: MPI_Op,
     comm: MPI_Comm,
 ) -> Option<Result<()>> {
-    let comm = Usual::new(comm)?;
+    let comm = PinnedComm::new(comm)?;
     // SAFETY: the caller's promise.
     unsafe { comm.reduce(Kind::Allreduce, (sendbuf, recvbuf), (count, datatype), op, None) }
 }

@@ -40,8 +40,8 @@ pub async fn allgather<P: PointToPoint>(team: &Subteam<'_, P>, send: &Buffer, re
 
 /// Each rank collects the blocks from its own onwards, doubling their number in each round.
 ///
-/// That needs full blocks. A rank that does not fill its own, or has heard of one, sends empty messages from then on.
-/// In the end all ranks have heard, have written nothing, and return false.
+/// That needs full blocks. If any rank's is short, empty messages spread that news, and all ranks then return false with
+/// nothing written.
 async fn bruck_allgather<P: PointToPoint>(team: &Subteam<'_, P>, send: &Buffer, receive: &Blocks) -> Result<bool> {
     let shares = Shares::from_lengths((0..team.size).map(|distance| receive.len_of(team.ahead(distance))));
     let all = Buffer::scratch(shares.span(0..team.size).len())?;

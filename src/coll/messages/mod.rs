@@ -13,7 +13,7 @@ use super::point_to_point::PointToPoint;
 use super::subteam::Subteam;
 use crate::base::error::Result;
 
-/// Gives the unfilled bytes.
+/// Returns how many bytes of the receive buffers stayed unfilled.
 pub async fn perform<P: PointToPoint>(team: &Subteam<'_, P>, collective: &Collective) -> Result<usize> {
     match collective {
         Collective::Barrier => all::barrier(team).await.map(|()| 0),

@@ -22,7 +22,7 @@ pub const STEP_MASK: u64 = u16::MAX as u64;
 #[repr(C, align(64))]
 pub struct Flag {
     data: UnsafeCell<[u8; INLINE]>,
-    /// Never read, so its rank may store to it at any time.
+    /// What [`prepare`](Self::prepare) stores to. Nobody reads it, so that is safe at any time.
     unread: AtomicU64,
     signature: [AtomicU64; 2],
     stamp: AtomicU64,

@@ -106,7 +106,7 @@ impl Workspace {
     }
 }
 
-/// An exchange among a few neighbours is not to wake or to wait for all the others.
+/// Neighbourhood collectives skip the workspace, which would involve every rank.
 #[inline(always)]
 fn stays_out(collective: &Collective) -> bool {
     matches!(collective, Collective::Exchange { .. })

@@ -37,7 +37,7 @@ pub enum Outcome {
     Done(usize),
     /// The data is too long for the workspace, so messages have to move it.
     ByMessages,
-    /// Only these blocks are, and the others have come to that result.
+    /// The blocks that messages must still move, and the result for the others.
     Partly(Box<(Collective, Result<usize>)>),
 }
 

@@ -20,7 +20,7 @@ use crate::node::Node;
 use crate::sys::copy::StoreChooser;
 use crate::sys::doorbell::Doorbell;
 
-/// So many ranks still have a cache line each in a chunk.
+/// The most ranks for which a chunk has a cache line each.
 const MOST_RANKS: usize = CHUNK / 64;
 
 pub struct Workspace {

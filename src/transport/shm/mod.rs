@@ -12,16 +12,16 @@ mod bulk;
 mod cells;
 mod claim;
 mod control;
-mod incoming;
 mod link;
 mod method;
 mod part;
 mod port;
 mod queues;
+mod reader;
 mod ring;
 
 pub use bulk::Bulk;
 pub use control::is_control;
-pub use incoming::NextFrame;
 pub use port::Port;
 pub use queues::MAX_PAYLOAD;
+pub use reader::NextFrame;

@@ -2,9 +2,9 @@
 
 use super::cells::Cells;
 use super::control::MOVED_TO_FASTBOX;
-use super::incoming::{Incoming, NextFrame};
 use super::link::Link;
 use super::queues::{Directory, SHARED_QUEUE, SLOTS, corrupt};
+use super::reader::{NextFrame, Reader};
 use crate::job::{Peer, Peers, Route};
 use crate::node::Node;
 use crate::transport::frame::{Body, Flow, Header, Payload};
@@ -15,7 +15,7 @@ pub struct Port {
     /// By peer.
     links: Vec<Option<Box<Link>>>,
     /// Empty until our queues are mapped, then the shared queue and the fastboxes in use.
-    incoming: Vec<Incoming>,
+    incoming: Vec<Reader>,
     /// By peer, the index in `incoming` of its fastbox, or one past any.
     fastbox_of: Vec<u8>,
     /// By local rank, the peers that have sent to us.
@@ -231,7 +231,7 @@ impl Port {
     #[cold]
     fn open_shared_queue(&mut self) -> Option<()> {
         let is_active = self.node().doorbells.active_workers() & 1 << self.directory.worker() != 0;
-        is_active.then(|| self.incoming.push(Incoming::new(self.directory.own(), SHARED_QUEUE)))
+        is_active.then(|| self.incoming.push(Reader::new(self.directory.own(), SHARED_QUEUE)))
     }
 
     #[cold]
@@ -242,6 +242,6 @@ impl Port {
         }
         self.fastbox_of.resize(self.fastbox_of.len().max(from.index() + 1), u8::MAX);
         self.fastbox_of[from.index()] = self.incoming.len() as u8;
-        self.incoming.push(Incoming::new(queues, ring));
+        self.incoming.push(Reader::new(queues, ring));
     }
 }

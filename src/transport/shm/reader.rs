@@ -9,15 +9,15 @@ use crate::transport::frame::{INLINE, Payload};
 /// A receiver that expects a payload of up to this size polls its lines too, so that they travel beside the slot.
 const POLLED: usize = 512;
 
-pub struct Incoming {
+pub struct Reader {
     pub consumer: Consumer<'static, SLOTS>,
     arena: Arena,
 }
 
-impl Incoming {
+impl Reader {
     pub fn new(queues: Queues, index: usize) -> Self {
         let (ring, arena) = queues.ring(index);
-        Incoming { consumer: Consumer::new(ring, arena.len), arena }
+        Reader { consumer: Consumer::new(ring, arena.len), arena }
     }
 
     /// Where the next frame will appear.
