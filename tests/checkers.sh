@@ -7,8 +7,10 @@ overruns='8 1000 40000 2000000'
 compile() { "$build/bin/mpicc" -g -O1 -Wall -Wextra -Werror -pthread -I"$root/c-tests" "$root/$1" -o "${@:2}"; }
 
 # clean LABEL COMMAND...: a job of two ranks succeeds and prints nothing, on each transport.
+# Valgrind only remarks that UCX has asked for huge pages.
 clean() {
-  for transport in shm ucx; do expect "$1, $transport" 0 "^$" "$mpiexec" -n 2 -x VOLLEY_TRANSPORT=$transport "${@:2}"; done
+  local silence="^(==[0-9]+== WARNING: valgrind ignores shmget.shmflg. SHM_HUGETLB[[:space:]]*)*$"
+  for transport in shm ucx; do expect "$1, $transport" 0 "$silence" "$mpiexec" -n 2 -x VOLLEY_TRANSPORT=$transport "${@:2}"; done
 }
 
 if has valgrind valgrind; then

@@ -1,4 +1,4 @@
-/* ranks: 2 3; limit: 20; only: volley */
+/* ranks: 2 3 6; limit: 20; only: volley */
 /* One rank skips a barrier and the others get an error from it. Then all finalize, and the job ends. */
 #include "../check.h"
 

@@ -244,10 +244,14 @@ impl Signature {
     }
 }
 
-/// The error for a message from `peer`, with a digest for its `tag`, that this rank never received.
-pub fn unclaimed(peer: i32, tag: i32, bytes: usize) -> Error {
+/// Fails for a message from `peer`, with a digest for its `tag`, that this rank never received. One from `MPI_Finalize`
+/// only echoes a mismatch that has been reported.
+pub fn check_unclaimed(peer: i32, tag: i32, bytes: usize) -> Result<()> {
+    if KIND.get(tag as u64) == Kind::Finalize as u64 {
+        return Ok(());
+    }
     let sides = format_args!("rank {peer} sent {bytes} bytes in {}, but this rank made no such call", Name(tag as u64));
-    Error::new(Class::NotSame, format_args!("mismatched collectives: {sides}, or gave it another root or size"))
+    Err(Error::new(Class::NotSame, format_args!("mismatched collectives: {sides}, or gave it another root or size")))
 }
 
 /// One rank's call, as far as it is known.

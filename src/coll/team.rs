@@ -149,23 +149,29 @@ impl Team {
     /// The barrier of `MPI_Finalize`. It fails if another rank is in some other collective, or if the ranks disagreed
     /// about an earlier one in which neither had to wait for the other.
     ///
-    /// A rank at which it fails takes part in no more calls, so it tells the others not to wait for it in theirs.
+    /// A rank that leaves it early takes part in no more calls, so it tells the others not to wait for it in theirs: by a
+    /// notice for those that are in this barrier, and by a message of the barrier for those that are in another call.
     pub fn finish(&self) -> Result<()> {
-        let (sequence, channel) = (&self.0.sequence, self.local().internal(OVERLAPPING_PLANE));
+        let (sequence, notices) = (&self.0.sequence, self.local().internal(OVERLAPPING_PLANE));
         let invocation = sequence.invoke(Kind::Finalize, false, Scope::BothGroups, &Collective::Barrier);
         let mut barrier = pin!(sequence.perform(invocation, &Collective::Barrier));
-        let mut notice = channel.irecv(Buffer::empty(), None, Some(GAVE_UP));
-        let outcome = worker::block_on(poll_fn(|context| match barrier.as_mut().poll(context) {
-            Poll::Pending => Pin::new(&mut notice).poll(context).map_ok(drop),
-            ended => ended,
+        let mut notice = notices.irecv(Buffer::empty(), None, Some(GAVE_UP));
+        let passed = worker::block_on(poll_fn(|context| match barrier.as_mut().poll(context) {
+            Poll::Pending => Pin::new(&mut notice).poll(context).map_ok(|_| false),
+            ended => ended.map_ok(|()| true),
         }));
         notice.cancel()?;
-        if outcome.is_err() {
-            for rank in (0..channel.peers().len()).filter(|&rank| rank != channel.rank()) {
-                channel.isend(&Buffer::empty(), rank, GAVE_UP, Mode::Standard).wait()?;
-            }
+        let tell_others = |channel: &Channel, tag| {
+            let mut others = (0..channel.peers().len()).filter(|&rank| rank != channel.rank());
+            others.try_for_each(|rank| channel.isend(&Buffer::empty(), rank, tag, Mode::Standard).wait().map(drop))
+        };
+        if passed.is_err() {
+            tell_others(&notices, GAVE_UP)?;
         }
-        outcome
+        if !matches!(passed, Ok(true)) {
+            tell_others(&self.local().internal(IN_TURN_PLANE), invocation.signature.digest())?;
+        }
+        passed.map(drop)
     }
 }
 
@@ -173,9 +179,9 @@ impl Team {
 /// shows a mismatch in which nobody had to wait, even on a communicator that has since been freed.
 pub fn check_nothing_left() -> Result<()> {
     worker::pool().sweep();
-    let mut messages = worker::pool().unexpected_messages().into_iter();
-    let left = messages.find(|&(context, _)| Context::from_bits(context).plane() == IN_TURN_PLANE);
-    left.map_or(Ok(()), |(_, status)| Err(signature::unclaimed(status.source, status.tag, status.bytes)))
+    let messages = worker::pool().unexpected_messages().into_iter();
+    let mut left = messages.filter(|&(context, _)| Context::from_bits(context).plane() == IN_TURN_PLANE);
+    left.try_for_each(|(_, status)| signature::check_unclaimed(status.source, status.tag, status.bytes))
 }
 
 impl State {

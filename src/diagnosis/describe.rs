@@ -107,7 +107,9 @@ impl Writer<'_> {
                 let (source, comm) = self.address(context, source);
                 operation("receive from", source, tag, comm)
             }
-            Some(&(context @ 1.., _)) => format!(" on {}", self.address(context, Status::ANY).1),
+            Some(&(context @ 1.., _)) if context != Context::FINISH.to_bits() => {
+                format!(" on {}", self.address(context, Status::ANY).1)
+            }
             _ => self
                 .names
                 .object(sleeper.call.subject)

@@ -13,11 +13,15 @@ use crate::sys::{last_thread, loader, signals, threads};
 /// Settings by which a user asks for UCX's signal handlers.
 const SIGNAL_SETTINGS: [&str; 3] = ["UCX_HANDLE_ERRORS", "UCX_ERROR_SIGNALS", "UCX_DEBUG_SIGNO"];
 
+const UCP_DATATYPE_CLASS_MASK: ucp_datatype_t = 7;
+
 pub struct Library {
     pub(super) call: Ucp,
     pub(super) context: ucp_context_h,
     /// The datatype whose one element is a [`scatter::Transfer`].
     pub(super) scattered: ucp_datatype_t,
+    /// UCX's record of that datatype, whose handle is this address with low bits set. Leak checkers look for the address.
+    _record: ucp_datatype_t,
 }
 
 // SAFETY: the context is made for use by several threads.
@@ -57,7 +61,7 @@ impl Library {
             let advice = "install UCX 1.13 or later, or set VOLLEY_UCX_LIBRARY to the path of its libucp.so.0";
             error!(Other, "this job needs UCX, which cannot be loaded on host {}: {cause}; {advice}", host())
         })?;
-        let library = Box::leak(Box::new(Library { call, context: ptr::null_mut(), scattered: 0 }));
+        let library = Box::leak(Box::new(Library { call, context: ptr::null_mut(), scattered: 0, _record: 0 }));
 
         let parameters = ucp_params_t {
             field_mask: (UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED).into(),
@@ -85,6 +89,7 @@ impl Library {
             library.call.ucp_dt_create_generic(&scatter::OPERATIONS, ptr::null_mut(), &mut library.scattered)
         };
         library.check(status, "create a datatype")?;
+        library._record = library.scattered & !UCP_DATATYPE_CLASS_MASK;
         Ok(library)
     }
 
