@@ -16,6 +16,7 @@ use std::sync::Arc;
 use super::{Datatype, Layout, Span, copy};
 use crate::base::error::Result;
 use crate::error;
+use crate::sys::copy::StoreChooser;
 
 /// What one scattered buffer passes to another at a time.
 const STAGE: usize = 8192;
@@ -297,6 +298,15 @@ impl Buffer {
     pub fn copy_from(&self, other: &Buffer) {
         match self.span().zip(other.span()) {
             Some((to, from)) => to.copy_from(from),
+            None => self.copy_in_detail(other),
+        }
+    }
+
+    /// [`copy_from`](Self::copy_from), into memory that other cores may have cached.
+    #[inline]
+    pub fn copy_as_chosen(&self, other: &Buffer, chooser: &StoreChooser) {
+        match self.span().zip(other.span()) {
+            Some((to, from)) => to.copy_as_chosen(from, chooser),
             None => self.copy_in_detail(other),
         }
     }

@@ -4,7 +4,7 @@ use std::ptr;
 
 use super::copy::copy_bytes;
 use crate::sys::cache::{BEYOND_CACHE, prefetch_all_to_write};
-use crate::sys::copy::{StoreChooser, Stores, copy_with};
+use crate::sys::copy::{SHORT, StoreChooser, Stores, copy_with};
 
 /// A contiguous buffer in memory that belongs to someone else. It lives in two registers, and needs no drop.
 #[derive(Clone, Copy)]
@@ -53,8 +53,18 @@ impl Span {
     /// [`copy_from`](Self::copy_from), into memory that other cores have cached.
     #[inline]
     pub fn copy_as_chosen(self, other: Span, chooser: &StoreChooser) {
+        match self.len.min(other.len) {
+            ..=SHORT => self.copy_from(other),
+            // SAFETY: both have that many bytes.
+            len => unsafe { chooser.copy(other.address, self.address, len) },
+        }
+    }
+
+    /// The same, where this core has read that memory last, so that ordinary stores are best.
+    #[inline]
+    pub fn copy_prefetching(self, other: Span) {
         // SAFETY: both have that many bytes.
-        unsafe { chooser.copy(other.address, self.address, self.len.min(other.len)) }
+        unsafe { copy_with(Stores::Prefetched, other.address, self.address, self.len.min(other.len)) }
     }
 
     /// Takes the first lines away from the cores that have read them, ahead of a write.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicI32, AtomicU64};
 use super::heap::Heap;
 use super::memory::{Header, SharedMemory};
 use crate::datatype::Buffer;
-use crate::sys::copy::copy;
+use crate::sys::copy::{StoreChooser, copy};
 use crate::sys::cross_memory::{self, Direction};
 use crate::sys::segment::Shared;
 
@@ -59,11 +59,12 @@ pub struct SingleCopy {
     /// By local rank.
     all: &'static [Entry],
     local_rank: usize,
+    stores: StoreChooser,
 }
 
 impl SingleCopy {
     pub(super) fn new(header: &mut Header, processes: usize, local_rank: usize) -> Self {
-        SingleCopy { all: header.take(processes), local_rank }
+        SingleCopy { all: header.take(processes), local_rank, stores: StoreChooser::default() }
     }
 
     pub(super) fn publish(&self, allowed: bool) {
@@ -108,7 +109,7 @@ impl SingleCopy {
             if direction == Direction::Read {
                 here.copy_from(&there)
             } else {
-                there.copy_from(&here)
+                there.copy_as_chosen(&here, &self.stores)
             }
             return true;
         }

@@ -236,7 +236,7 @@ impl Window {
                     offset += turn;
                 }
             }
-            Action::Put => bytes.copy_from(operand),
+            Action::Put => bytes.copy_as_chosen(operand, &self.stores),
             _ => result.copy_from(bytes),
         }
         Ok(())

@@ -150,6 +150,7 @@ impl Window {
             epochs: Epochs::new(comm.size()),
             uses_frames,
             stored: false.into(),
+            stores: Default::default(),
             state,
             shapes: if alike { [shape].into() } else { requirements.iter().map(|asked| asked.shape).collect() },
             comm,

@@ -37,13 +37,13 @@ impl Window {
     pub fn try_put(&self, origin: Span, address: TargetAddress) -> Option<()> {
         let (bytes, _) = self.local_bytes(address, origin.size())?;
         self.note_stores();
-        copy(bytes, origin);
+        copy(bytes, origin, |to, from| to.copy_as_chosen(from, &self.stores));
         Some(())
     }
 
     #[inline(always)]
     pub fn try_get(&self, origin: Span, address: TargetAddress) -> Option<()> {
-        copy(origin, self.local_bytes(address, origin.size())?.0);
+        copy(origin, self.local_bytes(address, origin.size())?.0, Span::copy_from);
         Some(())
     }
 
@@ -100,12 +100,12 @@ impl Window {
     }
 }
 
-/// Copies one word without a call.
+/// Copies one word without a call, and leaves any other length to `longer`.
 #[inline(always)]
-fn copy(to: Span, from: Span) {
+fn copy(to: Span, from: Span, longer: impl FnOnce(Span, Span)) {
     #[inline(never)]
-    fn copy_any(to: Span, from: Span) {
-        Buffer::from(to).copy_from(&from.into());
+    fn copy_any(to: Span, from: Span, copy: impl FnOnce(Span, Span)) {
+        copy(to, from);
     }
-    if from.size() == WORD { store::<WORD>(&to.into(), 0, load(&from.into(), 0)) } else { copy_any(to, from) }
+    if from.size() == WORD { store::<WORD>(&to.into(), 0, load(&from.into(), 0)) } else { copy_any(to, from, longer) }
 }

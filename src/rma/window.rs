@@ -18,6 +18,7 @@ use crate::error;
 use crate::group::Group;
 use crate::object::Meta;
 use crate::request::Request;
+use crate::sys::copy::StoreChooser;
 
 /// Far from any rank that a program can give, negative ones included.
 pub(super) const NO_RANK: usize = usize::MAX / 2;
@@ -83,6 +84,8 @@ pub struct Window {
     pub(super) uses_frames: bool,
     /// Whether this process may have stored to a target's memory since its last fence.
     pub(super) stored: AtomicBool,
+    /// For long puts to mapped memory.
+    pub(super) stores: StoreChooser,
     pub(super) state: Arc<WindowState>,
     /// One for each rank, or a single one if all are equal.
     pub(super) shapes: Box<[Shape]>,

@@ -3,6 +3,9 @@
 pub const LINE: usize = 64;
 /// So much data would push everything else out of a core's share of the caches, its own start included.
 pub const BEYOND_CACHE: usize = 8 << 20;
+/// A loop over data that a distant core holds asks for it this many bytes ahead. The processor's own prefetcher stops at
+/// each page, and does not look far enough to cover the distance.
+pub const READ_AHEAD: usize = 4096;
 
 /// Fetches a line that we are about to read.
 #[inline(always)]
@@ -26,6 +29,12 @@ pub fn prefetch_to_write(address: *const u8) {
         #[cfg(target_arch = "aarch64")]
         std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
+}
+
+/// [`prefetch`] for each line of `len` bytes.
+#[inline(always)]
+pub fn prefetch_all(address: *const u8, len: usize) {
+    (0..len).step_by(LINE).for_each(|offset| prefetch(address.wrapping_add(offset)));
 }
 
 /// [`prefetch_to_write`] for each line of `len` bytes.

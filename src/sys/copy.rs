@@ -12,26 +12,31 @@ use std::sync::atomic::{AtomicU8, AtomicU32};
 use super::{checkers, clock};
 
 /// Up to this length `memcpy` is a loop too.
-const SHORT: usize = 2048;
+pub const SHORT: usize = 2048;
 
 /// How a long copy writes.
 #[derive(Clone, Copy)]
 pub enum Stores {
-    Vector,
+    /// For a target in this core's caches or in memory. The source may be another core's, and is fetched ahead.
+    Plain,
+    /// For a target that another core holds. Stores wait for their lines one after another, so those are taken ahead.
+    Prefetched,
     /// Without first reading what they overwrite, and without keeping it in the caches.
     NonTemporal,
     /// As `memcpy` sees fit.
     Library,
 }
 
-const WAYS: [Stores; 3] = [Stores::Vector, Stores::NonTemporal, Stores::Library];
+/// Those that a [`StoreChooser`] tries.
+const WAYS: [Stores; 3] = [Stores::Prefetched, Stores::NonTemporal, Stores::Library];
 
 type Loop = unsafe fn(*const u8, *mut u8, usize);
 
 /// By [`Stores`]. A sanitizer sees only what the library copies.
-static LOOPS: LazyLock<[Loop; 3]> = LazyLock::new(|| {
-    let [vector, non_temporal] = x86::loops().filter(|_| !checkers::are_watching()).unwrap_or([ptr::copy; 2]);
-    [vector, non_temporal, ptr::copy]
+static LOOPS: LazyLock<[Loop; 4]> = LazyLock::new(|| {
+    let [plain, prefetched, non_temporal] =
+        x86::loops().filter(|_| !checkers::are_watching()).unwrap_or([ptr::copy; 3]);
+    [plain, prefetched, non_temporal, ptr::copy]
 });
 
 /// # Safety
@@ -39,7 +44,7 @@ static LOOPS: LazyLock<[Loop; 3]> = LazyLock::new(|| {
 #[inline(always)]
 pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's promise.
-    unsafe { if len <= SHORT { ptr::copy(from, to, len) } else { copy_with(Stores::Vector, from, to, len) } }
+    unsafe { if len <= SHORT { ptr::copy(from, to, len) } else { copy_with(Stores::Plain, from, to, len) } }
 }
 
 /// # Safety
@@ -53,7 +58,7 @@ pub unsafe fn copy_with(stores: Stores, from: *const u8, to: *mut u8, len: usize
 
 #[cfg(not(target_arch = "x86_64"))]
 mod x86 {
-    pub fn loops() -> Option<[super::Loop; 2]> {
+    pub fn loops() -> Option<[super::Loop; 3]> {
         None
     }
 }
@@ -64,58 +69,70 @@ mod x86 {
     use std::sync::atomic::Ordering::SeqCst;
     use std::sync::atomic::compiler_fence;
 
-    use super::Loop;
-    use crate::sys::cache::prefetch_all_to_write;
+    use super::{Loop, Stores};
+    use crate::sys::cache::{READ_AHEAD, prefetch_all, prefetch_all_to_write};
 
     const BLOCK: usize = 128;
-    /// Stores wait for their lines one after another, so the lines are asked for this many bytes ahead.
-    const AHEAD: usize = 1024;
+    const WRITE_AHEAD: usize = 1024;
+    const PLAIN: u8 = Stores::Plain as u8;
+    const PREFETCHED: u8 = Stores::Prefetched as u8;
+    const NON_TEMPORAL: u8 = Stores::NonTemporal as u8;
 
-    /// For ordinary stores, and for non-temporal ones.
-    pub fn loops() -> Option<[Loop; 2]> {
+    pub fn loops() -> Option<[Loop; 3]> {
         // Earlier processors with 512-bit vectors lower their clock to use them.
         if is_x86_feature_detected!("avx512vbmi2") {
-            return Some([avx512::<false>, avx512::<true>]);
+            return Some([avx512::<PLAIN>, avx512::<PREFETCHED>, avx512::<NON_TEMPORAL>]);
         }
-        is_x86_feature_detected!("avx2").then_some([avx2::<false>, avx2::<true>])
+        is_x86_feature_detected!("avx2").then_some([avx2::<PLAIN>, avx2::<PREFETCHED>, avx2::<NON_TEMPORAL>])
     }
 
     #[target_feature(enable = "avx2")]
-    unsafe fn avx2<const NON_TEMPORAL: bool>(from: *const u8, to: *mut u8, len: usize) {
+    unsafe fn avx2<const STORES: u8>(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: the caller's promise. `blocks` aligns what it gives to be stored to.
         unsafe {
-            let store =
-                |to, value| if NON_TEMPORAL { _mm256_stream_si256(to, value) } else { _mm256_store_si256(to, value) };
-            blocks::<_, 4, NON_TEMPORAL>(from, to, len, store);
+            let store = |to, value| {
+                if STORES == NON_TEMPORAL { _mm256_stream_si256(to, value) } else { _mm256_store_si256(to, value) }
+            };
+            blocks::<_, 4, STORES>(from, to, len, store);
         }
     }
 
     #[target_feature(enable = "avx512f")]
-    unsafe fn avx512<const NON_TEMPORAL: bool>(from: *const u8, to: *mut u8, len: usize) {
+    unsafe fn avx512<const STORES: u8>(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: as above.
         unsafe {
-            let store =
-                |to, value| if NON_TEMPORAL { _mm512_stream_si512(to, value) } else { _mm512_store_si512(to, value) };
-            blocks::<_, 2, NON_TEMPORAL>(from, to, len, store);
+            let store = |to, value| {
+                if STORES == NON_TEMPORAL { _mm512_stream_si512(to, value) } else { _mm512_store_si512(to, value) }
+            };
+            blocks::<_, 2, STORES>(from, to, len, store);
         }
     }
 
     /// # Safety
     /// As for [`std::ptr::copy_nonoverlapping`]. `N` vectors make a block, and `len` is at least one block.
     #[inline(always)]
-    unsafe fn blocks<V: Copy, const N: usize, const NON_TEMPORAL: bool>(
+    unsafe fn blocks<V: Copy, const N: usize, const STORES: u8>(
         from: *const u8,
         to: *mut u8,
         len: usize,
         store: impl Fn(*mut V, V),
     ) {
         let mut done = to.align_offset(64);
+        if STORES != PREFETCHED {
+            prefetch_all(from, len.min(READ_AHEAD));
+        }
         // SAFETY: the head, the blocks and the tail make up the caller's ranges.
         unsafe {
-            from.copy_to_nonoverlapping(to, if NON_TEMPORAL { done } else { 64 });
+            from.copy_to_nonoverlapping(to, if STORES == NON_TEMPORAL { done } else { 64 });
             while done + BLOCK <= len {
-                if !NON_TEMPORAL && done + AHEAD + BLOCK <= len {
-                    prefetch_all_to_write(to.add(done + AHEAD), BLOCK);
+                match STORES {
+                    PREFETCHED if done + WRITE_AHEAD + BLOCK <= len => {
+                        prefetch_all_to_write(to.add(done + WRITE_AHEAD), BLOCK)
+                    }
+                    PLAIN | NON_TEMPORAL if done + READ_AHEAD + BLOCK <= len => {
+                        prefetch_all(from.add(done + READ_AHEAD), BLOCK)
+                    }
+                    _ => {}
                 }
                 let block: [V; N] = std::array::from_fn(|index| from.add(done).cast::<V>().add(index).read_unaligned());
                 (0..N).for_each(|index| store(to.add(done).cast::<V>().add(index), block[index]));
@@ -123,7 +140,7 @@ mod x86 {
                 // Without this, the compiler turns the loop into a call of `memcpy`.
                 compiler_fence(SeqCst);
             }
-            if NON_TEMPORAL {
+            if STORES == NON_TEMPORAL {
                 from.add(done).copy_to_nonoverlapping(to.add(done), len - done);
                 _mm_sfence();
             } else {
@@ -147,6 +164,8 @@ pub struct StoreChooser {
 }
 
 impl StoreChooser {
+    /// A longer copy counts as several, so that a trial comes soon and is over soon.
+    const PIECE: usize = 32 << 10;
     /// Each way gets this many copies in a trial.
     const SAMPLES: u32 = 3;
     const PERIOD: u32 = 512;
@@ -157,7 +176,18 @@ impl StoreChooser {
 
     /// # Safety
     /// As for [`ptr::copy`].
+    #[inline(never)]
     pub unsafe fn copy(&self, from: *const u8, to: *mut u8, len: usize) {
+        let piece = if from.addr().abs_diff(to.addr()) >= len { Self::PIECE } else { len };
+        for done in (0..len).step_by(piece) {
+            // SAFETY: the pieces make up the caller's ranges, and there are several only if those do not overlap.
+            unsafe { self.copy_piece(from.add(done), to.add(done), piece.min(len - done)) }
+        }
+    }
+
+    /// # Safety
+    /// As for [`ptr::copy`].
+    unsafe fn copy_piece(&self, from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: the caller's promise.
         let copy = |way: usize| unsafe { copy_with(WAYS[way], from, to, len) };
         if len <= SHORT {
@@ -189,11 +219,11 @@ mod tests {
     #[test]
     fn each_way_moves_just_its_bytes_even_where_they_overlap() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for stores in WAYS.into_iter().cycle().take(900) {
-            let mut bytes = vec![0; 12_000];
+        for stores in WAYS.into_iter().chain([Stores::Plain]).cycle().take(900) {
+            let mut bytes = vec![0; 18_000];
             rng.fill(&mut bytes);
             let (len, from, to, mut expected) =
-                (rng.usize(..4000), rng.usize(..8000), rng.usize(..8000), bytes.clone());
+                (rng.usize(..6000), rng.usize(..12_000), rng.usize(..12_000), bytes.clone());
             expected.copy_within(from..from + len, to);
             let base = bytes.as_mut_ptr();
             // SAFETY: both ranges lie in the vector.

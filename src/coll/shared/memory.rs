@@ -156,7 +156,10 @@ impl Area<'_> {
         match self.0.span() {
             Some(span) if span.size() > INLINE => {
                 span.prepare_to_write();
-                self.0.copy_from(data);
+                match data.span() {
+                    Some(data) => span.copy_prefetching(data),
+                    None => self.0.copy_from(data),
+                }
                 checkers::mark_initialized(span.address(), span.size());
             }
             _ => self.0.copy_from(data),

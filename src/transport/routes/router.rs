@@ -138,7 +138,7 @@ impl Router {
             return false;
         }
         match self.local.reach(to) {
-            Some(_) => body.size() <= shm::MAX_PAYLOAD && self.local.send(to, header, body),
+            Some(_) => self.local.send(to, header, body),
             None => self.try_send_remote(to, header, body),
         }
     }
@@ -204,7 +204,7 @@ impl Router {
                 let Header { kind, words: [first, second, third] } = header;
                 bulk.handle(from, Header { kind, words: [first, second, third] }, payload, backlog)
                     .unwrap_or_else(|| broken_protocol(peers.process(from), "a frame that fits no transfer"));
-                if backlog.commands.is_empty() { Flow::Continue } else { Flow::Pause }
+                if backlog.commands.is_empty() && !bulk.is_turn_to_write() { Flow::Continue } else { Flow::Pause }
             },
         );
         let any = last.is_some() | (self.network.is_some() && last != Some(Flow::Leave) && self.poll_network(handle));
@@ -349,9 +349,12 @@ impl Router {
         }
         let Send { header, buffer, carriage: Carriage::Frames { sent }, .. } = send else { return true };
         // Frames of one length keep the receiver busy beside us, and fit the cells that it has read.
-        let each = buffer.len().div_ceil(buffer.len().div_ceil(shm::MAX_PAYLOAD).max(1)).next_multiple_of(LINE);
+        let each = buffer.len().div_ceil(buffer.len().div_ceil(shm::CELL).max(1)).next_multiple_of(LINE);
         loop {
-            let len = each.min(buffer.len() - *sent);
+            let mut len = each.min(buffer.len() - *sent);
+            if len > shm::MAX_PAYLOAD {
+                len = len.min(self.local.room(to).unwrap_or(shm::MAX_PAYLOAD));
+            }
             if !self.local.send(to, header, Body::Part { buffer, offset: *sent, len }) {
                 return false;
             }

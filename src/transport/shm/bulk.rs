@@ -5,8 +5,8 @@
 //! as `Data` frames. Where the kernel refuses a copy, just that part streams.
 //!
 //! With contiguous buffers and single copies, the receiver can finish alone. Where the sender may have a core it is invited to help,
-//! and each part goes to whoever [claims](super::claim) it first. A side that finds the other silent moves the rest by
-//! single copies, so then neither waits for one that computes.
+//! and each part goes to whoever [claims](super::claim) it first. While one side of a stream finds the other silent it
+//! makes single copies, so neither waits for one that computes.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -15,10 +15,10 @@ use slab::Slab;
 
 use super::claim::{Claim, End, SERIALS};
 use super::control::{Control, Numbers};
-use super::method::{Chooser, Method};
+use super::method::{Chooser, Circumstances, Method};
 use super::part::{Part, UNIT};
 use super::port::Port;
-use super::queues::{CLAIMS, MAX_PAYLOAD};
+use super::queues::{CELL, CLAIMS, MAX_PAYLOAD};
 use crate::base::collections::HashMap;
 use crate::base::settings::SingleCopy;
 use crate::datatype::Buffer;
@@ -34,12 +34,17 @@ use crate::transport::frame::{Activity, Body, Header, INLINE, Offer, Payload, To
 const CHUNK: usize = 512 << 10;
 /// How much one side copies before it lets go of the worker.
 const TURN: usize = 4 << 20;
-/// How many frames a stream sends before it polls, since its peer may be streaming to it too.
+/// A side that streams both ways writes so many frames, and then reads so many. It thus keeps its peer busy, and writes to
+/// the cells that it has just read.
 const FRAMES_PER_TURN: usize = 2;
-/// How long one side of a stream waits for the other before it moves the rest by single copies.
+/// How long one side of a stream waits for the other before it makes single copies.
 const SILENCE: Duration = Duration::from_micros(30);
+/// It then copies so many bytes for each microsecond of the silence, and looks again. Single copies can be several times
+/// slower than the stream, so a peer that was only interrupted should find most of the data left.
+const COPIED_PER_MICROSECOND: usize = 2 << 10;
 
-const _: () = assert!((SERIALS as usize).is_multiple_of(CLAIMS) && MAX_PAYLOAD.is_multiple_of(UNIT));
+const _: () =
+    assert!((SERIALS as usize).is_multiple_of(CLAIMS) && MAX_PAYLOAD.is_multiple_of(UNIT) && CELL.is_multiple_of(UNIT));
 
 /// One side's record of a transfer.
 struct Transfer {
@@ -69,18 +74,20 @@ pub struct Bulk {
     /// The parts that move as frames. They are kept by peer, so that one peer does not hold up another's.
     streams: HashMap<Peer, VecDeque<Part>>,
     /// The receives whose part stands by, and perhaps some that have ended.
-    standing_by: Vec<u32>,
+    standing_by: VecDeque<u32>,
     /// Since when we have stood by with no `Data` arriving.
     silent_since: Option<Instant>,
     /// Since when none of our streams has found room.
     blocked_since: Option<Instant>,
+    /// The `Data` frames that we have read since we last wrote one.
+    frames_read: usize,
     claims_opened: u32,
 }
 
 impl Bulk {
     pub fn new(policy: SingleCopy) -> Self {
         let (chooser, sends, receives, invitations, copies, streams, standing_by) = Default::default();
-        let (silent_since, blocked_since, claims_opened) = Default::default();
+        let (silent_since, blocked_since, frames_read, claims_opened) = Default::default();
         Bulk {
             policy,
             chooser,
@@ -92,6 +99,7 @@ impl Bulk {
             standing_by,
             silent_since,
             blocked_since,
+            frames_read,
             claims_opened,
         }
     }
@@ -147,7 +155,9 @@ impl Bulk {
 
         let transfer = &mut self.receives[numbers.receive as usize];
         transfer.is_timed = self.policy == SingleCopy::Auto;
-        let streams = transfer.is_timed && self.chooser.begin(wanted, is_mapped) == Method::Stream;
+        let streams = transfer.is_timed
+            && self.chooser.begin(wanted, Circumstances { is_mapped, is_exchange: !self.sends.is_empty() })
+                == Method::Stream;
         let own = if streams { 0 } else { chunk_of(wanted).min(wanted) };
         self.claims_opened = (self.claims_opened + 1) % SERIALS;
         let (serial, units) = (self.claims_opened, own.div_ceil(UNIT)..wanted.div_ceil(UNIT));
@@ -159,7 +169,7 @@ impl Bulk {
         (part.own, part.claim) = (0..own, Some((claim, if streams { End::Back } else { End::Front })));
         if streams {
             (transfer.standby, self.silent_since) = (Some(part), None);
-            self.standing_by.push(numbers.receive);
+            self.standing_by.push_back(numbers.receive);
         } else {
             self.copies.push_back(part);
         }
@@ -172,7 +182,7 @@ impl Bulk {
             Control::Release { send, bytes } => self.count_sent(from, send, bytes as usize, backlog),
             Control::Written { receive, bytes } => self.count_received(from, receive, bytes as usize, backlog),
             Control::Data { receive, offset } => {
-                self.silent_since = None;
+                (self.silent_since, self.frames_read) = (None, self.frames_read + 1);
                 match &self.receives.get(receive as usize)?.buffer {
                     buffer if buffer.len() >= BEYOND_CACHE => payload.unpack_past_cache(buffer, offset as usize),
                     buffer => payload.unpack(buffer, offset as usize),
@@ -231,6 +241,12 @@ impl Bulk {
         }
     }
 
+    /// Whether it is time to stop reading frames, and to write some.
+    #[inline(always)]
+    pub fn is_turn_to_write(&self) -> bool {
+        self.frames_read >= FRAMES_PER_TURN && !(self.streams.is_empty() && self.invitations.is_empty())
+    }
+
     /// Whether there is work that no arriving frame will prompt.
     #[inline(always)]
     pub fn has_work(&self) -> bool {
@@ -246,12 +262,15 @@ impl Bulk {
         if !self.streams.is_empty() {
             activity |= self.stream(port, backlog);
         }
-        if let Some(part) = self.copies.pop_front() {
-            self.copy(part, port, backlog);
+        if let Some(mut part) = self.copies.pop_front() {
+            self.copy(&mut part, TURN, port, backlog);
+            if part.has_more() {
+                self.copies.push_front(part);
+            }
             activity = Activity::Moved;
         }
         if !self.standing_by.is_empty() {
-            activity |= self.stand_by();
+            activity |= self.stand_by(port, backlog);
         }
         activity
     }
@@ -268,10 +287,11 @@ impl Bulk {
         if streams { self.streams.entry(peer).or_default() } else { &mut self.copies }.push_back(part);
     }
 
-    fn copy(&mut self, mut part: Part, port: &Port, backlog: &mut Backlog) {
-        let Part { direction, numbers: numbers @ Numbers { send, receive }, peer, .. } = part;
-        let (most, mut moved) = (if part.claim.is_some() { chunk_of(part.buffer.len()) } else { TURN }, 0);
-        while moved < TURN
+    /// Moves about `share` bytes of `part`, a multiple of the unit, by single copies.
+    fn copy(&mut self, part: &mut Part, share: usize, port: &Port, backlog: &mut Backlog) {
+        let Part { direction, numbers: numbers @ Numbers { send, receive }, peer, .. } = *part;
+        let (most, mut moved) = (if part.claim.is_some() { chunk_of(part.buffer.len()).min(share) } else { share }, 0);
+        while moved < share
             && let Some(range) = part.take(most)
         {
             let copy = |remote| port.node().copy(direction, &part.buffer, remote, range.clone());
@@ -285,9 +305,6 @@ impl Bulk {
             } else {
                 self.streams.entry(peer).or_default().push_back(Part::stream(numbers, peer, &part.buffer, range));
             }
-        }
-        if part.has_more() {
-            self.copies.push_front(part);
         }
         match (moved as u64, direction) {
             (0, _) => {}
@@ -311,17 +328,17 @@ impl Bulk {
             parts.pop_front_if(|part| !part.has_more());
             !parts.is_empty()
         });
+        (self.streams, self.frames_read) = (streams, 0);
         if activity == Activity::Moved {
             self.blocked_since = None;
-        } else if has_run_out(&mut self.blocked_since) {
-            self.blocked_since = None;
+        } else if let Some(share) = share_after_silence(&mut self.blocked_since) {
             let may_copy = |part: &mut Part| part.remote.is_some_and(|remote| port.node().single_copy.may_copy(remote));
-            streams.retain(|_, parts| {
-                self.copies.extend(parts.pop_front_if(may_copy));
-                !parts.is_empty()
-            });
+            if let Some(mut part) = self.streams.values_mut().find_map(|parts| parts.pop_front_if(may_copy)) {
+                self.copy(&mut part, share, port, backlog);
+                self.streams.entry(part.peer).or_default().push_front(part);
+                activity = Activity::Moved;
+            }
         }
-        self.streams = streams;
         activity
     }
 
@@ -330,7 +347,7 @@ impl Bulk {
     fn stream_some(&mut self, part: &mut Part, port: &mut Port, backlog: &mut Backlog) -> bool {
         let (Numbers { send, receive }, mut moved) = (part.numbers, 0);
         for _ in 0..FRAMES_PER_TURN {
-            let Some(range) = port.has_room(part.peer, MAX_PAYLOAD).then(|| part.take(MAX_PAYLOAD)).flatten() else {
+            let Some(range) = port.room(part.peer).and_then(|room| part.take(room)) else {
                 break;
             };
             let body = Body::Part { buffer: &part.buffer, offset: range.start, len: range.len() };
@@ -347,14 +364,17 @@ impl Bulk {
         moved > 0 || !part.has_more()
     }
 
-    /// Takes over from senders that have gone silent.
-    fn stand_by(&mut self) -> Activity {
-        if !has_run_out(&mut self.silent_since) {
-            return Activity::Stalled;
+    /// Makes single copies for the oldest receive, if the senders are silent.
+    fn stand_by(&mut self, port: &Port, backlog: &mut Backlog) -> Activity {
+        let Some(share) = share_after_silence(&mut self.silent_since) else { return Activity::Stalled };
+        let Some(receive) = self.standing_by.pop_front() else { return Activity::Idle };
+        if let Some(mut part) = self.receives.get_mut(receive as usize).and_then(|transfer| transfer.standby.take()) {
+            self.copy(&mut part, share, port, backlog);
+            if let Some(transfer) = self.receives.get_mut(receive as usize).filter(|_| part.has_more()) {
+                transfer.standby = Some(part);
+                self.standing_by.push_front(receive);
+            }
         }
-        let parts =
-            self.standing_by.drain(..).filter_map(|receive| self.receives.get_mut(receive as usize)?.standby.take());
-        self.copies.extend(parts);
         Activity::Moved
     }
 }
@@ -376,8 +396,10 @@ fn count_down(transfers: &mut Slab<Transfer>, peer: Peer, number: u32, bytes: us
     Some((transfer.left == 0).then(|| transfers.remove(number as usize)))
 }
 
-/// Starts the timer on the first call, and returns true once it has run out.
-fn has_run_out(since: &mut Option<Instant>) -> bool {
+/// Starts the timer on the first call. Once it has run out, gives the bytes to move by single copies now.
+fn share_after_silence(since: &mut Option<Instant>) -> Option<usize> {
     let now = clock::now();
-    now - *since.get_or_insert(now) >= SILENCE
+    let silence = now - *since.get_or_insert(now);
+    (silence >= SILENCE)
+        .then(|| (silence.as_micros() as usize * COPIED_PER_MICROSECOND).next_multiple_of(UNIT).min(TURN))
 }

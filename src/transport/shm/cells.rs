@@ -8,13 +8,13 @@
 //! Where traffic runs one way, a sender gets only cells that another core holds. It measures which kind of stores
 //! is the fastest for those, and which for its own.
 //!
-//! Cells only save time. Without a free one, a payload goes through the ring's arena.
+//! Cells only save time. Without a free one, payloads are shorter and go through the ring's arena.
 
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::queues::{Arena, CELLS, Directory, MAX_PAYLOAD, corrupt};
+use super::queues::{Arena, CELL, CELLS, Directory, corrupt};
 use crate::sys::cache::prefetch_to_write;
 use crate::sys::copy::StoreChooser;
 use crate::transport::frame::Body;
@@ -114,7 +114,7 @@ impl Cells {
     /// The address of the payload of `len` bytes that the local rank `sender` has sent in a cell.
     #[inline(never)]
     pub fn locate(&self, loan: Loan, len: usize, sender: usize, directory: &mut Directory) -> *mut u8 {
-        if len > MAX_PAYLOAD {
+        if len > CELL {
             corrupt("size", len);
         }
         prefetch_to_write(loan.return_word(sender, directory).as_ptr().cast());

@@ -5,7 +5,7 @@
 
 use super::cells::{Cells, Loan};
 use super::control::MOVED_TO_FASTBOX;
-use super::queues::{Arena, Directory, MAX_PAYLOAD, Queues, SHARED_QUEUE, SLOTS};
+use super::queues::{Arena, CELL, Directory, MAX_PAYLOAD, Queues, SHARED_QUEUE, SLOTS};
 use super::ring::{Producer, SLOT_PAYLOAD, Stamp};
 use crate::sys::cache::{prefetch_all_to_write, prefetch_to_write};
 use crate::sys::doorbell::Doorbell;
@@ -88,10 +88,11 @@ impl Link {
         self.producer.is_acknowledged()
     }
 
-    /// Whether a payload of `len` bytes would fit now.
-    pub fn has_room(&mut self, len: usize, cells: Option<&mut Cells>, directory: &mut Directory) -> bool {
-        let in_cell = len > SHORT && cells.is_some_and(|cells| cells.has_free(directory));
-        self.producer.has_room(if in_cell { 0 } else { len })
+    /// The length in which long data should be sent now, if there is room for any.
+    pub fn room(&mut self, cells: Option<&mut Cells>, directory: &mut Directory) -> Option<usize> {
+        let (len, in_arena) =
+            if cells.is_some_and(|cells| cells.has_free(directory)) { (CELL, 0) } else { (MAX_PAYLOAD, MAX_PAYLOAD) };
+        self.producer.has_room(in_arena).then_some(len)
     }
 
     /// Sends a frame unless there is no room for it now. It takes all credit away.
@@ -125,7 +126,9 @@ impl Link {
     #[inline(always)]
     fn send_in_ring(&mut self, header: &Header, body: Body) -> bool {
         let len = body.size();
-        assert!(len <= MAX_PAYLOAD);
+        if len > MAX_PAYLOAD {
+            return false;
+        }
         let Some(reservation) = self.producer.reserve(len) else { return false };
         let to =
             if len <= INLINE { reservation.slot.payload() } else { self.arena.base.wrapping_add(reservation.offset) };
@@ -145,7 +148,7 @@ impl Link {
 
     #[inline(never)]
     fn send_in_cell(&mut self, header: &Header, body: Body, cells: &mut Cells, directory: &mut Directory) -> bool {
-        if !cells.has_free(directory) {
+        if body.size() > CELL || !cells.has_free(directory) {
             return self.send_in_ring(header, body);
         }
         let Some(reservation) = self.producer.reserve(size_of::<Loan>()) else { return false };

@@ -29,6 +29,10 @@ const RECENT: usize = TRIAL + 2;
 const CHANGE: f32 = 1.3;
 /// Otherwise the bursts between trials grow from the first number to the second.
 const INTERVALS: [usize; 2] = [16, 1024];
+/// They are also so many that trials take at most this share of the time.
+const OVERHEAD: f32 = 0.01;
+/// A trial ends early if a burst after its first costs more than usual by this factor.
+const HOPELESS: f32 = 1.5;
 /// A single copy has to be faster by this factor, since a trial is too short to show all that it costs the caches.
 const MARGIN: f32 = 1.1;
 /// A longer gap before the next burst, in nanoseconds a byte, is computing that says nothing about the method.
@@ -66,7 +70,9 @@ impl Class {
         match self.trial {
             None => self.count_usual(cost),
             Some((0, _)) => self.trial = Some((1, f32::MAX)),
-            Some((bursts, least)) if bursts + 1 < TRIAL => self.trial = Some((bursts + 1, least.min(cost))),
+            Some((bursts, least)) if bursts + 1 < TRIAL && cost < self.usual * HOPELESS => {
+                self.trial = Some((bursts + 1, least.min(cost)))
+            }
             Some((_, least)) => self.end_trial(least.min(cost)),
         }
     }
@@ -90,8 +96,19 @@ impl Class {
         if cost * if self.best == Method::Stream { MARGIN } else { 1.0 / MARGIN } < self.usual {
             (self.best, self.usual, self.other, self.interval) = (self.method(), cost, self.usual, 0);
         }
-        (self.trial, self.bursts, self.interval) = (None, 0, (4 * self.interval).clamp(INTERVALS[0], INTERVALS[1]));
+        let affordable = (TRIAL as f32 * (self.other / self.usual - 1.0) / OVERHEAD) as usize;
+        self.interval = (4 * self.interval).max(affordable).clamp(INTERVALS[0], INTERVALS[1]);
+        (self.trial, self.bursts) = (None, 0);
     }
+}
+
+/// What decides about a transfer, besides its size.
+#[derive(Clone, Copy)]
+pub struct Circumstances {
+    /// A single copy of it takes no system call.
+    pub is_mapped: bool,
+    /// The receiver is sending too, so no core is idle that could take half of a single copy.
+    pub is_exchange: bool,
 }
 
 /// Transfers that overlap in time. They cannot be timed apart, so all use the method chosen for the first.
@@ -112,9 +129,8 @@ pub struct Chooser {
 }
 
 impl Chooser {
-    /// The method for a transfer of `len` bytes, more than none, that starts now. `is_mapped` if a single copy of it
-    /// takes no system call.
-    pub fn begin(&mut self, len: usize, is_mapped: bool) -> Method {
+    /// The method for a transfer of `len` bytes, more than none, that starts now.
+    pub fn begin(&mut self, len: usize, Circumstances { is_mapped, is_exchange }: Circumstances) -> Method {
         if let Some(burst) = self.burst.as_mut().filter(|burst| burst.unfinished > 0) {
             (burst.unfinished, burst.bytes) = (burst.unfinished + 1, burst.bytes + len);
             return burst.method;
@@ -127,9 +143,10 @@ impl Chooser {
         }
         if self.classes.is_empty() {
             let first = |best| [Class { best, ..Class::default() }; SIZES];
-            self.classes = [first(Method::Stream), first(Method::SingleCopy)].concat();
+            self.classes = [first(Method::Stream), first(Method::SingleCopy)].repeat(2).concat();
         }
-        let class = (len.ilog2() as usize).min(SIZES - 1) + SIZES * usize::from(is_mapped);
+        let class =
+            (len.ilog2() as usize).min(SIZES - 1) + SIZES * (usize::from(is_mapped) + 2 * usize::from(is_exchange));
         let method = self.classes[class].method();
         self.burst = Some(Burst { class, method, bytes: len, unfinished: 1, began: now, ended: now });
         method

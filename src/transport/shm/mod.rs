@@ -23,5 +23,5 @@ mod ring;
 pub use bulk::Bulk;
 pub use control::is_control;
 pub use port::Port;
-pub use queues::MAX_PAYLOAD;
+pub use queues::{CELL, MAX_PAYLOAD};
 pub use reader::NextFrame;

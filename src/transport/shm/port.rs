@@ -81,10 +81,10 @@ impl Port {
         link.send(header, body, self.uses_cells.then_some(&mut self.cells), &mut self.directory)
     }
 
-    /// Whether a payload of `len` bytes for such a peer would fit now.
-    pub fn has_room(&mut self, to: Peer, len: usize) -> bool {
-        let Some(Some(link)) = self.links.get_mut(to.index()) else { return false };
-        link.has_room(len, self.uses_cells.then_some(&mut self.cells), &mut self.directory)
+    /// The longest payload for such a peer that would fit now, unless that is too short for long data.
+    pub fn room(&mut self, to: Peer) -> Option<usize> {
+        let link = self.links.get_mut(to.index())?.as_mut()?;
+        link.room(self.uses_cells.then_some(&mut self.cells), &mut self.directory)
     }
 
     /// Whether every frame for which a sender has taken room in the shared queue has been read.

@@ -14,10 +14,12 @@ pub const SLOTS: usize = 256;
 pub const CLAIMS: usize = 128;
 /// The index of the shared queue among the rings. The fastboxes follow it.
 pub const SHARED_QUEUE: usize = 0;
-/// The largest payload of one frame, which is the size of a cell.
+/// The largest payload that can always be sent once the receiver has read its queue, since it needs no cell.
 pub const MAX_PAYLOAD: usize = 16 << 10;
+/// The size of a cell. Each frame costs both sides a wait for a cache line, which shorter ones do not make up for.
+pub const CELL: usize = 32 << 10;
 /// How many cells each worker brings.
-pub const CELLS: usize = 48;
+pub const CELLS: usize = 24;
 const SHARED_ARENA: usize = 64 << 10;
 /// What the arenas of the fastboxes take together, however many processes the node has.
 const FASTBOX_ARENAS: usize = 512 << 10;
@@ -85,8 +87,8 @@ impl Queues {
     /// One of the cells that this worker has brought, whoever holds it now.
     #[inline]
     pub fn cell(self, index: usize) -> Arena {
-        let offset = Queues::cells_start(self.fastboxes) + index % CELLS * MAX_PAYLOAD;
-        Arena { base: self.memory.address().wrapping_add(offset), len: MAX_PAYLOAD }
+        let offset = Queues::cells_start(self.fastboxes) + index % CELLS * CELL;
+        Arena { base: self.memory.address().wrapping_add(offset), len: CELL }
     }
 
     /// The words in which receivers give this worker a cell for each that it has sent them.
@@ -141,7 +143,7 @@ impl Directory {
         if local_rank >= self.node.processes().len() {
             corrupt("process", local_rank);
         }
-        let len = Queues::cells_start(self.fastboxes) + CELLS * MAX_PAYLOAD;
+        let len = Queues::cells_start(self.fastboxes) + CELLS * CELL;
         let memory = self.node.memory.well_known(local_rank, self.worker, len);
         self.mapped.resize(self.mapped.len().max(local_rank + 1), None);
         self.mapped[local_rank].insert(memory.unwrap_or_else(|error| fatal(format_args!("{error}"))))

@@ -3,7 +3,7 @@
 use super::cells::{Cells, Loan};
 use super::queues::{Arena, Directory, Queues, SLOTS, corrupt};
 use super::ring::{Consumer, Head, Slot, Stamp};
-use crate::sys::cache::{LINE, prefetch};
+use crate::sys::cache::prefetch_all;
 use crate::transport::frame::{INLINE, Payload};
 
 /// A receiver that expects a payload of up to this size polls its lines too, so that they travel beside the slot.
@@ -90,7 +90,7 @@ impl NextFrame {
     #[inline(always)]
     pub fn has_come(&self, len: usize) -> bool {
         if (INLINE + 1..=POLLED).contains(&len) {
-            (0..len).step_by(LINE).for_each(|offset| prefetch(self.payload.wrapping_add(offset)));
+            prefetch_all(self.payload, len);
         }
         self.head.stamp().is_some()
     }
