@@ -47,6 +47,7 @@ impl<'a> Driver<'a> {
             };
             schedule.write(step);
             let (wait, for_all) = self.set_flag(step, needs);
+            schedule.meanwhile(step);
             if let Some(wait) = wait.spin(self.signature.is_nonblocking()) {
                 wait.finish().await?;
             }
@@ -69,6 +70,7 @@ impl<'a> Driver<'a> {
             };
             schedule.write(step);
             let (wait, for_all) = self.set_flag(step, needs);
+            schedule.meanwhile(step);
             if let Some(wait) = wait.spin(false) {
                 block_on(wait)?;
             }

@@ -196,6 +196,13 @@ impl Schedule for Gather<'_> {
     }
 
     #[inline(always)]
+    fn meanwhile(&self, step: Step) {
+        if step.workspace.rank == self.root {
+            copy(&self.receive.of(self.root), self.send);
+        }
+    }
+
+    #[inline(always)]
     fn read(&mut self, step: Step) -> Result<Option<Outcome>> {
         let (workspace, mut unfilled) = (step.workspace, Ok(0));
         let (mut sends, mut receives) = (Vec::new(), Vec::new());
@@ -211,7 +218,6 @@ impl Schedule for Gather<'_> {
                     receives.push((rank, room));
                 }
             }
-            copy(&self.receive.of(self.root), self.send);
         } else if step.room < self.send.len() {
             sends.push((self.root, self.send.clone()));
         }
@@ -249,9 +255,13 @@ impl Schedule for Allgather<'_> {
     }
 
     #[inline(always)]
+    fn meanwhile(&self, step: Step) {
+        copy(&self.piece.of(&self.receive.of(step.workspace.rank)), &self.piece.of(self.send));
+    }
+
+    #[inline(always)]
     fn read(&mut self, step: Step) -> Result<Option<Outcome>> {
         let piece = self.piece;
-        copy(&piece.of(&self.receive.of(step.workspace.rank)), &piece.of(self.send));
         for rank in step.workspace.others() {
             let room = piece.of(&self.receive.of(rank));
             let filled = step.sent_by(rank).map_or(room.len(), |sent| piece.within(sent).min(room.len()));
@@ -290,9 +300,14 @@ impl Schedule for Alltoall<'_> {
     }
 
     #[inline(always)]
-    fn read(&mut self, step: Step) -> Result<Option<Outcome>> {
+    fn meanwhile(&self, step: Step) {
         let (me, piece) = (step.workspace.rank, self.piece);
         copy(&piece.of(&self.receive.of(me)), &piece.of(&self.send.of(me)));
+    }
+
+    #[inline(always)]
+    fn read(&mut self, step: Step) -> Result<Option<Outcome>> {
+        let (me, piece) = (step.workspace.rank, self.piece);
         for rank in step.workspace.others() {
             step.block(rank, me, piece.len).read(&piece.of(&self.receive.of(rank)));
         }

@@ -18,6 +18,10 @@ pub trait Schedule {
     /// Comes before this rank's flag is set.
     fn write(&self, _step: Step) {}
 
+    /// Does what needs no other rank's data, while the flags travel.
+    #[inline(always)]
+    fn meanwhile(&self, _: Step) {}
+
     /// Comes once the awaited ranks have set theirs. `None` asks for another step.
     fn read(&mut self, step: Step) -> Result<Option<Outcome>>;
 }
