@@ -4,7 +4,7 @@ use std::ptr;
 
 use super::copy::copy_bytes;
 use crate::sys::cache::{BEYOND_CACHE, prefetch_all_to_write};
-use crate::sys::copy::{SHORT, StoreChooser, Stores, copy_with};
+use crate::sys::copy::{SHORT, StoreChooser, Way, copy_with};
 
 /// A contiguous buffer in memory that belongs to someone else. It lives in two registers, and needs no drop.
 #[derive(Clone, Copy)]
@@ -47,7 +47,7 @@ impl Span {
             return self.copy_from(other);
         }
         // SAFETY: both have that many bytes.
-        unsafe { copy_with(Stores::NonTemporal, other.address, self.address, len) }
+        unsafe { copy_with(Way::NonTemporal, other.address, self.address, len) }
     }
 
     /// [`copy_from`](Self::copy_from), into memory that other cores have cached.
@@ -64,7 +64,7 @@ impl Span {
     #[inline]
     pub fn copy_prefetching(self, other: Span) {
         // SAFETY: both have that many bytes.
-        unsafe { copy_with(Stores::Prefetched, other.address, self.address, self.len.min(other.len)) }
+        unsafe { copy_with(Way::Prefetched, other.address, self.address, self.len.min(other.len)) }
     }
 
     /// Takes the first lines away from the cores that have read them, ahead of a write.

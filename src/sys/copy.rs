@@ -14,11 +14,13 @@ use super::{checkers, clock};
 /// Up to this length `memcpy` is a loop too.
 pub const SHORT: usize = 2048;
 
-/// How a long copy writes.
+/// How a long copy treats the caches.
 #[derive(Clone, Copy)]
-pub enum Stores {
+pub enum Way {
     /// For a target in this core's caches or in memory. The source may be another core's, and is fetched ahead.
     Plain,
+    /// The same, where this core is the source's only reader and will write it next. So it takes the lines for good.
+    Taking,
     /// For a target that another core holds. Stores wait for their lines one after another, so those are taken ahead.
     Prefetched,
     /// Without first reading what they overwrite, and without keeping it in the caches.
@@ -28,15 +30,15 @@ pub enum Stores {
 }
 
 /// Those that a [`StoreChooser`] tries.
-const WAYS: [Stores; 3] = [Stores::Prefetched, Stores::NonTemporal, Stores::Library];
+const WAYS: [Way; 3] = [Way::Prefetched, Way::NonTemporal, Way::Library];
 
 type Loop = unsafe fn(*const u8, *mut u8, usize);
 
-/// By [`Stores`]. A sanitizer sees only what the library copies.
-static LOOPS: LazyLock<[Loop; 4]> = LazyLock::new(|| {
-    let [plain, prefetched, non_temporal] =
-        x86::loops().filter(|_| !checkers::are_watching()).unwrap_or([ptr::copy; 3]);
-    [plain, prefetched, non_temporal, ptr::copy]
+/// By [`Way`]. A sanitizer sees only what the library copies.
+static LOOPS: LazyLock<[Loop; 5]> = LazyLock::new(|| {
+    let loops = x86::loops().filter(|_| !checkers::are_watching());
+    let [plain, taking, prefetched, non_temporal] = loops.unwrap_or([ptr::copy; 4]);
+    [plain, taking, prefetched, non_temporal, ptr::copy]
 });
 
 /// # Safety
@@ -44,21 +46,21 @@ static LOOPS: LazyLock<[Loop; 4]> = LazyLock::new(|| {
 #[inline(always)]
 pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's promise.
-    unsafe { if len <= SHORT { ptr::copy(from, to, len) } else { copy_with(Stores::Plain, from, to, len) } }
+    unsafe { if len <= SHORT { ptr::copy(from, to, len) } else { copy_with(Way::Plain, from, to, len) } }
 }
 
 /// # Safety
 /// As for [`ptr::copy`].
 #[inline(never)]
-pub unsafe fn copy_with(stores: Stores, from: *const u8, to: *mut u8, len: usize) {
+pub unsafe fn copy_with(way: Way, from: *const u8, to: *mut u8, len: usize) {
     let suits = len > SHORT && from.addr().abs_diff(to.addr()) >= len;
     // SAFETY: the caller's promise. Our loops get only long ranges that do not overlap, and suit this processor.
-    unsafe { LOOPS[if suits { stores } else { Stores::Library } as usize](from, to, len) }
+    unsafe { LOOPS[if suits { way } else { Way::Library } as usize](from, to, len) }
 }
 
 #[cfg(not(target_arch = "x86_64"))]
 mod x86 {
-    pub fn loops() -> Option<[super::Loop; 3]> {
+    pub fn loops() -> Option<[super::Loop; 4]> {
         None
     }
 }
@@ -69,68 +71,75 @@ mod x86 {
     use std::sync::atomic::Ordering::SeqCst;
     use std::sync::atomic::compiler_fence;
 
-    use super::{Loop, Stores};
+    use super::{Loop, Way};
     use crate::sys::cache::{READ_AHEAD, prefetch_all, prefetch_all_to_write};
 
     const BLOCK: usize = 128;
     const WRITE_AHEAD: usize = 1024;
-    const PLAIN: u8 = Stores::Plain as u8;
-    const PREFETCHED: u8 = Stores::Prefetched as u8;
-    const NON_TEMPORAL: u8 = Stores::NonTemporal as u8;
+    const PLAIN: u8 = Way::Plain as u8;
+    const TAKING: u8 = Way::Taking as u8;
+    const PREFETCHED: u8 = Way::Prefetched as u8;
+    const NON_TEMPORAL: u8 = Way::NonTemporal as u8;
 
-    pub fn loops() -> Option<[Loop; 3]> {
+    pub fn loops() -> Option<[Loop; 4]> {
         // Earlier processors with 512-bit vectors lower their clock to use them.
         if is_x86_feature_detected!("avx512vbmi2") {
-            return Some([avx512::<PLAIN>, avx512::<PREFETCHED>, avx512::<NON_TEMPORAL>]);
+            return Some([avx512::<PLAIN>, avx512::<TAKING>, avx512::<PREFETCHED>, avx512::<NON_TEMPORAL>]);
         }
-        is_x86_feature_detected!("avx2").then_some([avx2::<PLAIN>, avx2::<PREFETCHED>, avx2::<NON_TEMPORAL>])
+        is_x86_feature_detected!("avx2").then_some([
+            avx2::<PLAIN>,
+            avx2::<TAKING>,
+            avx2::<PREFETCHED>,
+            avx2::<NON_TEMPORAL>,
+        ])
     }
 
     #[target_feature(enable = "avx2")]
-    unsafe fn avx2<const STORES: u8>(from: *const u8, to: *mut u8, len: usize) {
+    unsafe fn avx2<const WAY: u8>(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: the caller's promise. `blocks` aligns what it gives to be stored to.
         unsafe {
             let store = |to, value| {
-                if STORES == NON_TEMPORAL { _mm256_stream_si256(to, value) } else { _mm256_store_si256(to, value) }
+                if WAY == NON_TEMPORAL { _mm256_stream_si256(to, value) } else { _mm256_store_si256(to, value) }
             };
-            blocks::<_, 4, STORES>(from, to, len, store);
+            blocks::<_, 4, WAY>(from, to, len, store);
         }
     }
 
     #[target_feature(enable = "avx512f")]
-    unsafe fn avx512<const STORES: u8>(from: *const u8, to: *mut u8, len: usize) {
+    unsafe fn avx512<const WAY: u8>(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: as above.
         unsafe {
             let store = |to, value| {
-                if STORES == NON_TEMPORAL { _mm512_stream_si512(to, value) } else { _mm512_store_si512(to, value) }
+                if WAY == NON_TEMPORAL { _mm512_stream_si512(to, value) } else { _mm512_store_si512(to, value) }
             };
-            blocks::<_, 2, STORES>(from, to, len, store);
+            blocks::<_, 2, WAY>(from, to, len, store);
         }
     }
 
     /// # Safety
     /// As for [`std::ptr::copy_nonoverlapping`]. `N` vectors make a block, and `len` is at least one block.
     #[inline(always)]
-    unsafe fn blocks<V: Copy, const N: usize, const STORES: u8>(
+    unsafe fn blocks<V: Copy, const N: usize, const WAY: u8>(
         from: *const u8,
         to: *mut u8,
         len: usize,
         store: impl Fn(*mut V, V),
     ) {
         let mut done = to.align_offset(64);
-        if STORES != PREFETCHED {
-            prefetch_all(from, len.min(READ_AHEAD));
+        let read_ahead = if WAY == TAKING { prefetch_all_to_write } else { prefetch_all };
+        if WAY != PREFETCHED {
+            read_ahead(from, len.min(READ_AHEAD));
         }
         // SAFETY: the head, the blocks and the tail make up the caller's ranges.
         unsafe {
-            from.copy_to_nonoverlapping(to, if STORES == NON_TEMPORAL { done } else { 64 });
+            from.copy_to_nonoverlapping(to, if WAY == NON_TEMPORAL { done } else { 64 });
             while done + BLOCK <= len {
-                match STORES {
+                match WAY {
                     PREFETCHED if done + WRITE_AHEAD + BLOCK <= len => {
                         prefetch_all_to_write(to.add(done + WRITE_AHEAD), BLOCK)
                     }
-                    PLAIN | NON_TEMPORAL if done + READ_AHEAD + BLOCK <= len => {
-                        prefetch_all(from.add(done + READ_AHEAD), BLOCK)
+                    PLAIN | TAKING | NON_TEMPORAL if done + READ_AHEAD + BLOCK <= len => {
+                        read_ahead(from.add(done + READ_AHEAD), BLOCK)
                     }
                     _ => {}
                 }
@@ -140,7 +149,7 @@ mod x86 {
                 // Without this, the compiler turns the loop into a call of `memcpy`.
                 compiler_fence(SeqCst);
             }
-            if STORES == NON_TEMPORAL {
+            if WAY == NON_TEMPORAL {
                 from.add(done).copy_to_nonoverlapping(to.add(done), len - done);
                 _mm_sfence();
             } else {
@@ -191,7 +200,7 @@ impl StoreChooser {
         // SAFETY: the caller's promise.
         let copy = |way: usize| unsafe { copy_with(WAYS[way], from, to, len) };
         if len <= SHORT {
-            return copy(Stores::Library as usize);
+            return copy(Way::Library as usize);
         }
         let copies = self.copies.load(Relaxed);
         self.copies.store((copies + 1) % Self::PERIOD, Relaxed);
@@ -219,7 +228,7 @@ mod tests {
     #[test]
     fn each_way_moves_just_its_bytes_even_where_they_overlap() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for stores in WAYS.into_iter().chain([Stores::Plain]).cycle().take(900) {
+        for way in WAYS.into_iter().chain([Way::Plain, Way::Taking]).cycle().take(900) {
             let mut bytes = vec![0; 18_000];
             rng.fill(&mut bytes);
             let (len, from, to, mut expected) =
@@ -227,7 +236,7 @@ mod tests {
             expected.copy_within(from..from + len, to);
             let base = bytes.as_mut_ptr();
             // SAFETY: both ranges lie in the vector.
-            unsafe { copy_with(stores, base.add(from), base.add(to), len) };
+            unsafe { copy_with(way, base.add(from), base.add(to), len) };
             assert!(bytes == expected);
         }
     }

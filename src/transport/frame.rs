@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::ops::BitOrAssign;
 
 use crate::datatype::{Buffer, Span, copy_bytes};
-use crate::sys::copy::{Stores, copy_with};
+use crate::sys::copy::{SHORT, Way, copy_with};
 
 /// The largest payload that shares a cache line with its header.
 pub const INLINE: usize = 32;
@@ -173,6 +173,14 @@ impl Payload<'_> {
     /// Unpacks the payload into `buffer` from `offset` on, as far as it fits.
     #[inline(always)]
     pub fn unpack(&self, buffer: &Buffer, offset: usize) {
+        if self.len > SHORT {
+            return self.unpack_long(Way::Taking, buffer, offset);
+        }
+        self.unpack_anyhow(buffer, offset);
+    }
+
+    #[inline(always)]
+    fn unpack_anyhow(&self, buffer: &Buffer, offset: usize) {
         let offset = offset.min(buffer.len());
         // SAFETY: the payload has that many bytes, and is not the buffer's memory.
         unsafe { buffer.unpack(offset, self.base, self.len.min(buffer.len() - offset)) };
@@ -180,10 +188,15 @@ impl Payload<'_> {
 
     /// [`unpack`](Self::unpack) for a piece of a message that is too large for the caches.
     pub fn unpack_past_cache(&self, buffer: &Buffer, offset: usize) {
+        self.unpack_long(Way::NonTemporal, buffer, offset);
+    }
+
+    #[inline(never)]
+    fn unpack_long(self, way: Way, buffer: &Buffer, offset: usize) {
         match buffer.span().and_then(|span| span.within(offset, self.len)) {
             // SAFETY: both have that many bytes, and they are different memory.
-            Some(span) => unsafe { copy_with(Stores::NonTemporal, self.base, span.address(), self.len) },
-            None => self.unpack(buffer, offset),
+            Some(span) => unsafe { copy_with(way, self.base, span.address(), self.len) },
+            None => self.unpack_anyhow(buffer, offset),
         }
     }
 
@@ -191,7 +204,12 @@ impl Payload<'_> {
     #[inline(always)]
     pub fn copy_into(&self, span: Span) {
         // SAFETY: both have that many bytes.
-        unsafe { copy_bytes(self.base, span.address(), self.len.min(span.size())) };
+        unsafe {
+            match self.len.min(span.size()) {
+                len @ ..=SHORT => copy_bytes(self.base, span.address(), len),
+                len => copy_with(Way::Taking, self.base, span.address(), len),
+            }
+        }
     }
 
     /// Copies the start of the payload to `bytes`, as far as it fits.

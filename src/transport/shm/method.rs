@@ -66,6 +66,15 @@ impl Class {
         }
     }
 
+    fn is_tried(&self) -> bool {
+        self.usual > 0.0
+    }
+
+    /// What a class starts with if this is the nearest of shorter transfers. Long ones are few, and their trials dear.
+    fn heir(&self) -> Class {
+        Class { best: self.best, interval: self.interval.min(4 * INTERVALS[0]), ..Class::default() }
+    }
+
     fn count(&mut self, cost: f32) {
         match self.trial {
             None => self.count_usual(cost),
@@ -82,7 +91,9 @@ impl Class {
         self.bursts += 1;
         let (least, most) =
             self.recent.iter().fold((cost, cost), |(least, most), &cost| (cost.min(least), cost.max(most)));
-        if self.bursts >= RECENT && (least > self.other.max(self.usual) * CHANGE || most * CHANGE * CHANGE < self.usual)
+        if self.bursts >= RECENT
+            && self.is_tried()
+            && (least > self.other.max(self.usual) * CHANGE || most * CHANGE * CHANGE < self.usual)
         {
             self.interval = 0;
         }
@@ -147,6 +158,12 @@ impl Chooser {
         }
         let class =
             (len.ilog2() as usize).min(SIZES - 1) + SIZES * (usize::from(is_mapped) + 2 * usize::from(is_exchange));
+        if self.classes[class].bursts == 0
+            && !self.classes[class].is_tried()
+            && let Some(shorter) = self.classes[class - class % SIZES..class].iter().rfind(|class| class.is_tried())
+        {
+            self.classes[class] = shorter.heir();
+        }
         let method = self.classes[class].method();
         self.burst = Some(Burst { class, method, bytes: len, unfinished: 1, began: now, ended: now });
         method
@@ -183,5 +200,15 @@ mod tests {
         single_copies(&mut class, 2000, [1.0, 2.0]);
         single_copies(&mut class, 1100, [1.0, 0.5]);
         assert_eq!(class.best, Method::SingleCopy);
+    }
+
+    #[test]
+    fn longer_transfers_start_with_what_shorter_ones_have_shown_and_check_it_later() {
+        let mut shorter = Class::default();
+        single_copies(&mut shorter, 100, [1.0, 0.5]);
+        let mut class = shorter.heir();
+        assert_eq!(single_copies(&mut class, 60, [1.0, 2.0]), 60);
+        single_copies(&mut class, 10, [1.0, 2.0]);
+        assert_eq!(class.best, Method::Stream);
     }
 }
