@@ -17,8 +17,12 @@ use crate::coll::words::{read_word, word};
 use crate::datatype::Buffer;
 use crate::job::{Peers, Process};
 use crate::node::Node;
+use crate::sys::cache::prefetch_to_write;
 use crate::sys::copy::StoreChooser;
 use crate::sys::doorbell::Doorbell;
+
+/// A rank takes the line of a flag this far ahead, so that one which never waits, as in a scan, is not held up by each.
+const FLAGS_AHEAD: u64 = 4;
 
 /// The most ranks for which a chunk has a cache line each.
 const MOST_RANKS: usize = CHUNK / 64;
@@ -106,6 +110,7 @@ impl Workspace {
         let (flag, next) = (self.memory.flag(self.rank, step), self.memory.flag(self.rank, step + 1));
         flag.set(stamp, [signature.word, signature.size]);
         next.prepare();
+        prefetch_to_write(std::ptr::from_ref(self.memory.flag(self.rank, step + FLAGS_AHEAD)).cast());
         for doorbell in &self.others {
             doorbell.notify();
         }

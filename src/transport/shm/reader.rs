@@ -62,6 +62,8 @@ impl Reader {
                 address = cells.locate(loan, len, stamp.sender().into(), directory);
             } else if len <= self.arena.len / 2 {
                 (address, in_arena) = (self.arena.base.wrapping_add(self.consumer.offset(len)), len);
+                // The lines then travel while the frame is matched, or while a probe returns.
+                prefetch_all(address, len.min(POLLED));
             } else {
                 corrupt("size", len);
             }
