@@ -45,7 +45,7 @@ impl Router {
     pub fn new(node: &'static Node, peers: &'static Peers, worker: usize, config: Config) -> Self {
         Router {
             local: shm::Port::new(node, peers, worker, !config.is_checked),
-            bulk: shm::Bulk::new(config.single_copy),
+            bulk: shm::Bulk::new(config.single_copy, node.cores.oversubscribed()),
             backlog: Backlog::default(),
             network: None,
             peers,

@@ -39,6 +39,8 @@ const TURN: usize = 4 << 20;
 const FRAMES_PER_TURN: usize = 2;
 /// How long one side of a stream waits for the other before it makes single copies.
 const SILENCE: Duration = Duration::from_micros(30);
+/// The same where ranks share cores, so that the other may be waiting for the end of a time slice.
+const CROWDED_SILENCE: Duration = Duration::from_millis(3);
 /// It then copies so many bytes for each microsecond of the silence, and looks again. Single copies can be several times
 /// slower than the stream, so a peer that was only interrupted should find most of the data left.
 const COPIED_PER_MICROSECOND: usize = 2 << 10;
@@ -75,6 +77,7 @@ pub struct Bulk {
     streams: HashMap<Peer, VecDeque<Part>>,
     /// The receives whose part stands by, and perhaps some that have ended.
     standing_by: VecDeque<u32>,
+    patience: Duration,
     /// Since when we have stood by with no `Data` arriving.
     silent_since: Option<Instant>,
     /// Since when none of our streams has found room.
@@ -85,22 +88,21 @@ pub struct Bulk {
 }
 
 impl Bulk {
-    pub fn new(policy: SingleCopy) -> Self {
-        let (chooser, sends, receives, invitations, copies, streams, standing_by) = Default::default();
-        let (silent_since, blocked_since, frames_read, claims_opened) = Default::default();
+    pub fn new(policy: SingleCopy, shares_cores: bool) -> Self {
         Bulk {
             policy,
-            chooser,
-            sends,
-            receives,
-            invitations,
-            copies,
-            streams,
-            standing_by,
-            silent_since,
-            blocked_since,
-            frames_read,
-            claims_opened,
+            chooser: Chooser::new(shares_cores),
+            sends: Slab::new(),
+            receives: Slab::new(),
+            invitations: VecDeque::new(),
+            copies: VecDeque::new(),
+            streams: HashMap::default(),
+            standing_by: VecDeque::new(),
+            patience: if shares_cores { CROWDED_SILENCE } else { SILENCE },
+            silent_since: None,
+            blocked_since: None,
+            frames_read: 0,
+            claims_opened: 0,
         }
     }
 
@@ -149,7 +151,7 @@ impl Bulk {
         }
         let (here, is_mapped, remote) = (node.address_for_peers(&buffer), remote.is_mapped(), Some(remote));
         let mut part = Part { direction: Direction::Read, numbers, peer, buffer, own: 0..wanted, claim: None, remote };
-        if wanted < offer.len || sender == node.local_rank() || node.cores.oversubscribed() {
+        if wanted < offer.len || sender == node.local_rank() {
             return self.copies.push_back(part);
         }
 
@@ -158,6 +160,9 @@ impl Bulk {
         let streams = transfer.is_timed
             && self.chooser.begin(wanted, Circumstances { is_mapped, is_exchange: !self.sends.is_empty() })
                 == Method::Stream;
+        if !streams && node.cores.oversubscribed() {
+            return self.copies.push_back(part);
+        }
         let own = if streams { 0 } else { chunk_of(wanted).min(wanted) };
         self.claims_opened = (self.claims_opened + 1) % SERIALS;
         let (serial, units) = (self.claims_opened, own.div_ceil(UNIT)..wanted.div_ceil(UNIT));
@@ -183,10 +188,11 @@ impl Bulk {
             Control::Written { receive, bytes } => self.count_received(from, receive, bytes as usize, backlog),
             Control::Data { receive, offset } => {
                 (self.silent_since, self.frames_read) = (None, self.frames_read + 1);
-                match &self.receives.get(receive as usize)?.buffer {
-                    buffer if buffer.len() >= BEYOND_CACHE => payload.unpack_past_cache(buffer, offset as usize),
-                    buffer => payload.unpack(buffer, offset as usize),
-                }
+                let buffer = &self.receives.get(receive as usize)?.buffer;
+                self.chooser.time(|| match buffer.len() {
+                    BEYOND_CACHE.. => payload.unpack_past_cache(buffer, offset as usize),
+                    _ => payload.unpack(buffer, offset as usize),
+                });
                 self.count_received(from, receive, payload.size(), backlog)
             }
             Control::Request { numbers, start, end } => {
@@ -295,7 +301,7 @@ impl Bulk {
             && let Some(range) = part.take(most)
         {
             let copy = |remote| port.node().copy(direction, &part.buffer, remote, range.clone());
-            if part.remote.is_some_and(copy) {
+            if self.chooser.time(|| part.remote.is_some_and(copy)) {
                 moved += range.len();
             } else if direction == Direction::Read {
                 backlog.notify(
@@ -331,7 +337,7 @@ impl Bulk {
         (self.streams, self.frames_read) = (streams, 0);
         if activity == Activity::Moved {
             self.blocked_since = None;
-        } else if let Some(share) = share_after_silence(&mut self.blocked_since) {
+        } else if let Some(share) = share_after_silence(&mut self.blocked_since, self.patience) {
             let may_copy = |part: &mut Part| part.remote.is_some_and(|remote| port.node().single_copy.may_copy(remote));
             if let Some(mut part) = self.streams.values_mut().find_map(|parts| parts.pop_front_if(may_copy)) {
                 self.copy(&mut part, share, port, backlog);
@@ -351,7 +357,8 @@ impl Bulk {
                 break;
             };
             let body = Body::Part { buffer: &part.buffer, offset: range.start, len: range.len() };
-            if !port.send(part.peer, &Control::Data { receive, offset: range.start as u64 }.into(), body) {
+            let header = Control::Data { receive, offset: range.start as u64 }.into();
+            if !self.chooser.time_write(range.len(), || port.send(part.peer, &header, body)) {
                 // Another sender has taken the room in the shared queue.
                 part.put_back(range);
                 break;
@@ -366,7 +373,7 @@ impl Bulk {
 
     /// Makes single copies for the oldest receive, if the senders are silent.
     fn stand_by(&mut self, port: &Port, backlog: &mut Backlog) -> Activity {
-        let Some(share) = share_after_silence(&mut self.silent_since) else { return Activity::Stalled };
+        let Some(share) = share_after_silence(&mut self.silent_since, self.patience) else { return Activity::Stalled };
         let Some(receive) = self.standing_by.pop_front() else { return Activity::Idle };
         if let Some(mut part) = self.receives.get_mut(receive as usize).and_then(|transfer| transfer.standby.take()) {
             self.copy(&mut part, share, port, backlog);
@@ -396,10 +403,10 @@ fn count_down(transfers: &mut Slab<Transfer>, peer: Peer, number: u32, bytes: us
     Some((transfer.left == 0).then(|| transfers.remove(number as usize)))
 }
 
-/// Starts the timer on the first call. Once it has run out, gives the bytes to move by single copies now.
-fn share_after_silence(since: &mut Option<Instant>) -> Option<usize> {
+/// Starts the timer on the first call. Once `patience` has run out, gives the bytes to move by single copies now.
+fn share_after_silence(since: &mut Option<Instant>, patience: Duration) -> Option<usize> {
     let now = clock::now();
     let silence = now - *since.get_or_insert(now);
-    (silence >= SILENCE)
+    (silence >= patience)
         .then(|| (silence.as_micros() as usize * COPIED_PER_MICROSECOND).next_multiple_of(UNIT).min(TURN))
 }

@@ -6,8 +6,11 @@
 //!
 //! A method also decides in which cache the data ends up, and the program pays for that afterwards. So what counts is
 //! the time from the start of one transfer to the start of the next.
+//!
+//! Where ranks share cores, that time is mostly the other ranks', and no core is idle. What counts there is the time that
+//! the copies take.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::sys::clock;
 
@@ -39,6 +42,8 @@ const MARGIN: f32 = 1.1;
 const LONGEST_GAP: f32 = 1.0;
 /// A single copy's time then counts this many times, for the half of the message that stays in the sender's cache.
 const HANDICAP: f32 = 1.3;
+/// Where ranks share cores, what a stream costs by needing its sender to run again.
+const SWITCHES: Duration = Duration::from_micros(4);
 /// Sizes are told apart by powers of two, up to this one.
 const SIZES: usize = 25;
 
@@ -130,16 +135,41 @@ struct Burst {
     unfinished: usize,
     began: Instant,
     ended: Instant,
+    /// The receiver's time in copies, where ranks share cores.
+    copying: Duration,
 }
 
-#[derive(Default)]
+impl Burst {
+    /// In nanoseconds a byte, where the next burst starts `now`.
+    fn cost(&self, now: Instant, &Chooser { shares_cores, writing, .. }: &Chooser) -> f32 {
+        let per_byte = |time: Duration| time.as_nanos() as f32 / self.bytes as f32;
+        let (took, gap) = (per_byte(self.ended - self.began), per_byte(now - self.ended));
+        match self.method {
+            Method::Stream if shares_cores => {
+                per_byte(self.copying + SWITCHES) + writing.unwrap_or(per_byte(self.copying))
+            }
+            Method::SingleCopy if shares_cores => per_byte(self.copying),
+            _ if gap <= LONGEST_GAP => took + gap,
+            Method::Stream => took,
+            Method::SingleCopy => took * HANDICAP,
+        }
+    }
+}
+
 pub struct Chooser {
+    shares_cores: bool,
+    /// What writing frames has lately cost this process, where ranks share cores. It stands for what its senders pay.
+    writing: Option<f32>,
     classes: Vec<Class>,
     /// The one under way, or the last.
     burst: Option<Burst>,
 }
 
 impl Chooser {
+    pub fn new(shares_cores: bool) -> Self {
+        Chooser { shares_cores, writing: None, classes: Vec::new(), burst: None }
+    }
+
     /// The method for a transfer of `len` bytes, more than none, that starts now.
     pub fn begin(&mut self, len: usize, Circumstances { is_mapped, is_exchange }: Circumstances) -> Method {
         if let Some(burst) = self.burst.as_mut().filter(|burst| burst.unfinished > 0) {
@@ -147,10 +177,9 @@ impl Chooser {
             return burst.method;
         }
         let now = clock::now();
-        if let Some(Burst { class, method, bytes, began, ended, .. }) = self.burst {
-            let [took, gap] = [ended - began, now - ended].map(|time| time.as_nanos() as f32 / bytes as f32);
-            let handicap = if method == Method::SingleCopy { HANDICAP } else { 1.0 };
-            self.classes[class].count(if gap <= LONGEST_GAP { took + gap } else { took * handicap });
+        if let Some(burst) = &self.burst {
+            let cost = burst.cost(now, self);
+            self.classes[burst.class].count(cost);
         }
         if self.classes.is_empty() {
             let first = |best| [Class { best, ..Class::default() }; SIZES];
@@ -165,8 +194,30 @@ impl Chooser {
             self.classes[class] = shorter.heir();
         }
         let method = self.classes[class].method();
-        self.burst = Some(Burst { class, method, bytes: len, unfinished: 1, began: now, ended: now });
+        self.burst =
+            Some(Burst { class, method, bytes: len, unfinished: 1, began: now, ended: now, copying: Duration::ZERO });
         method
+    }
+
+    /// Runs `copy`, which brings some of the transfers' data to this process.
+    pub fn time<T>(&mut self, copy: impl FnOnce() -> T) -> T {
+        let Some(burst) = self.burst.as_mut().filter(|burst| self.shares_cores && burst.unfinished > 0) else {
+            return copy();
+        };
+        let (began, result) = (clock::now(), copy());
+        burst.copying += clock::now() - began;
+        result
+    }
+
+    /// Runs `write`, which writes a frame of `len` bytes unless it returns false.
+    pub fn time_write(&mut self, len: usize, write: impl FnOnce() -> bool) -> bool {
+        let (began, written) = (self.shares_cores.then(clock::now), write());
+        if let Some(began) = began.filter(|_| written) {
+            let cost = (clock::now() - began).as_nanos() as f32 / len as f32;
+            // A frame that takes far longer has been interrupted.
+            self.writing = Some(self.writing.map_or(cost, |usual| usual + (cost.min(2.0 * usual) - usual) / 8.0));
+        }
+        written
     }
 
     /// One of the transfers has finished.
