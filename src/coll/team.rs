@@ -156,19 +156,20 @@ impl Team {
         let invocation = sequence.invoke(Kind::Finalize, false, Scope::BothGroups, &Collective::Barrier);
         let mut barrier = pin!(sequence.perform(invocation, &Collective::Barrier));
         let mut notice = notices.irecv(Buffer::empty(), None, Some(GAVE_UP));
-        let passed = worker::block_on(poll_fn(|context| match barrier.as_mut().poll(context) {
-            Poll::Pending => Pin::new(&mut notice).poll(context).map_ok(|_| false),
-            ended => ended.map_ok(|()| true),
+        let passed = worker::block_on(poll_fn(|context| {
+            // A notice comes before its sender's message, so a barrier that such messages have ended does not count.
+            match (barrier.as_mut().poll(context)?, Pin::new(&mut notice).poll(context)?) {
+                (_, Poll::Ready(_)) => Poll::Ready(Ok(false)),
+                (ended, Poll::Pending) => ended.map(|()| Ok(true)),
+            }
         }));
         notice.cancel()?;
         let tell_others = |channel: &Channel, tag| {
             let mut others = (0..channel.peers().len()).filter(|&rank| rank != channel.rank());
             others.try_for_each(|rank| channel.isend(&Buffer::empty(), rank, tag, Mode::Standard).wait().map(drop))
         };
-        if passed.is_err() {
-            tell_others(&notices, GAVE_UP)?;
-        }
         if !matches!(passed, Ok(true)) {
+            tell_others(&notices, GAVE_UP)?;
             tell_others(&self.local().internal(IN_TURN_PLANE), invocation.signature.digest())?;
         }
         passed.map(drop)

@@ -198,17 +198,17 @@ impl StoreChooser {
     /// As for [`ptr::copy`].
     unsafe fn copy_piece(&self, from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: the caller's promise.
-        let copy = |way: usize| unsafe { copy_with(WAYS[way], from, to, len) };
+        let copy = |way: Way| unsafe { copy_with(way, from, to, len) };
         if len <= SHORT {
-            return copy(Way::Library as usize);
+            return copy(Way::Library);
         }
         let copies = self.copies.load(Relaxed);
         self.copies.store((copies + 1) % Self::PERIOD, Relaxed);
         let sample = copies.wrapping_sub(Self::TRIAL_START);
         let way = (sample / Self::SAMPLES) as usize;
-        let Some(fastest) = self.fastest.get(way) else { return copy(self.chosen.load(Relaxed).into()) };
+        let Some(fastest) = self.fastest.get(way) else { return copy(WAYS[usize::from(self.chosen.load(Relaxed))]) };
         let began = clock::now();
-        copy(way);
+        copy(WAYS[way]);
         // Ordinary stores are not over until their lines have come.
         std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
         let cost = (((clock::now() - began).as_nanos() << 20) / len as u128).try_into().unwrap_or(u32::MAX);
@@ -237,6 +237,23 @@ mod tests {
             let base = bytes.as_mut_ptr();
             // SAFETY: both ranges lie in the vector.
             unsafe { copy_with(way, base.add(from), base.add(to), len) };
+            assert!(bytes == expected);
+        }
+    }
+
+    #[test]
+    fn a_chooser_moves_just_its_bytes_whatever_the_last_piece_and_through_its_trials() {
+        let (chooser, mut rng) = (StoreChooser::default(), fastrand::Rng::with_seed(2));
+        let mut bytes = vec![0; 6 * StoreChooser::PIECE];
+        for last in [0, 1, SHORT, SHORT + 1].into_iter().cycle().take(200) {
+            rng.fill(&mut bytes);
+            let len = rng.usize(1..3) * StoreChooser::PIECE + last;
+            let (from, to, mut expected) =
+                (rng.usize(..bytes.len() - len), rng.usize(..bytes.len() - len), bytes.clone());
+            expected.copy_within(from..from + len, to);
+            let base = bytes.as_mut_ptr();
+            // SAFETY: both ranges lie in the vector.
+            unsafe { chooser.copy(base.add(from), base.add(to), len) };
             assert!(bytes == expected);
         }
     }

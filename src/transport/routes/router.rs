@@ -105,7 +105,7 @@ impl Router {
         self.network.is_some() && self.peers.route(peer) == Route::Network
     }
 
-    /// The largest payload of one frame to `to`.
+    /// The largest payload for which a frame to `to` is sure to find room in time.
     #[inline]
     pub fn max_payload(&self, to: Peer) -> usize {
         self.network.as_ref().filter(|_| self.is_remote(to)).map_or(shm::MAX_PAYLOAD, |port| port.max_payload())

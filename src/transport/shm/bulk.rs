@@ -5,8 +5,8 @@
 //! as `Data` frames. Where the kernel refuses a copy, just that part streams.
 //!
 //! With contiguous buffers and single copies, the receiver can finish alone. Where the sender may have a core it is invited to help,
-//! and each part goes to whoever [claims](super::claim) it first. While one side of a stream finds the other silent it
-//! makes single copies, so neither waits for one that computes.
+//! and each part goes to whoever [claims](super::claim) it first. While none of a side's streams moves it makes single
+//! copies, so it does not idle for a peer that computes.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -301,7 +301,9 @@ impl Bulk {
             && let Some(range) = part.take(most)
         {
             let copy = |remote| port.node().copy(direction, &part.buffer, remote, range.clone());
-            if self.chooser.time(|| part.remote.is_some_and(copy)) {
+            let copy = || part.remote.is_some_and(copy);
+            let is_copied = if direction == Direction::Read { self.chooser.time(copy) } else { copy() };
+            if is_copied {
                 moved += range.len();
             } else if direction == Direction::Read {
                 backlog.notify(
