@@ -59,6 +59,7 @@ struct Held {
 enum Operation {
     /// The frame of this number in a connection's window.
     Frame(Process, u32),
+    Offer(Token),
     Other(Option<Token>),
 }
 
@@ -70,6 +71,8 @@ pub struct UcxPort {
     ready: VecDeque<Message>,
     /// The offers that have been handed on and not yet fetched.
     offers: Slab<Message>,
+    /// How many of our own offers have not ended.
+    offered: usize,
     events: VecDeque<Event>,
     traffic: Traffic,
     /// Before the worker, so that they are dropped first.
@@ -81,8 +84,8 @@ impl UcxPort {
     pub fn new(shared: &'static Shared, number: usize, wake: Wake) -> Result<Self> {
         let worker = Worker::new(shared, number)?;
         let watch = shared.watcher.add(worker.descriptor()?, wake)?;
-        let (connections, ready, offers, events, traffic, targets) = Default::default();
-        Ok(UcxPort { shared, watch, connections, ready, offers, events, traffic, targets, worker })
+        let (connections, ready, offers, offered, events, traffic, targets) = Default::default();
+        Ok(UcxPort { shared, watch, connections, ready, offers, offered, events, traffic, targets, worker })
     }
 
     /// Numbers the next frame to `to`, and counts it as begun.
@@ -119,6 +122,10 @@ impl UcxPort {
         self.traffic.ended += 1;
         let (to, sequence) = match operation {
             Operation::Other(token) => return self.events.extend(token.map(|token| Event::Ended(token, result))),
+            Operation::Offer(token) => {
+                self.offered -= 1;
+                return self.events.push_back(Event::Ended(token, result));
+            }
             Operation::Frame(to, sequence) => (to, sequence),
         };
         let window = &mut self.connections.entry(to).or_default().window;
@@ -160,8 +167,14 @@ impl Port for UcxPort {
     }
 
     fn offer(&mut self, to: Process, header: &Header, data: Buffer, token: Token) {
-        let (header, _) = self.number(to, header);
-        self.worker.send(to, header, data, true, Operation::Other(Some(token)));
+        let (header, sequence) = self.number(to, header);
+        if sequence == 0 {
+            // This ends once the connection is set up, and until then keeps our sleeps short.
+            self.traffic.begun += 1;
+            memory::flush(&mut self.worker, to, Operation::Other(None));
+        }
+        self.offered += 1;
+        self.worker.send(to, header, data, true, Operation::Offer(token));
     }
 
     fn fetch(&mut self, offer: Offer, buffer: Buffer, token: Token) -> Option<()> {
@@ -237,8 +250,11 @@ impl Port for UcxPort {
         if !self.ready.is_empty() || !self.events.is_empty() || !self.worker.arm() {
             return Activity::Moved;
         }
+        // UCX may not signal that a queued operation can go on, as when a connection over verbs has been set up. Only its
+        // keep-alive timer would then wake us, after 20 s. An offer, though, may rightly wait for ever.
+        let is_waiting_for_peers = self.worker.unfinished() == self.offered;
         match self.worker.descriptor() {
-            Ok(descriptor) if self.shared.watcher.arm(self.watch, descriptor) => Activity::Idle,
+            Ok(descriptor) if self.shared.watcher.arm(self.watch, descriptor) && is_waiting_for_peers => Activity::Idle,
             _ => Activity::Stalled,
         }
     }
