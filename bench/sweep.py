@@ -10,6 +10,7 @@ import platform
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import TypedDict
@@ -73,13 +74,13 @@ def measure(libraries: list[Library], options: argparse.Namespace) -> Record:
     return Record(processor=processor(), cores=CORES, ranks=options.ranks, samples=samples)
 
 
-def by_distance(samples: list[Sample]) -> dict[str, list[Sample]]:
-    """The samples within twice the least distance, outliers aside, and the others. The keys end the maps' names."""
-    border = 2 * sorted(sample["distance"] for sample in samples)[len(samples) // 50]
-    return {
-        "": [sample for sample in samples if sample["distance"] <= border],
-        "-far": [sample for sample in samples if sample["distance"] > border],
-    }
+def by_distance(samples: list[Sample]) -> Iterator[list[Sample]]:
+    """Groups of like distance, the nearest first. Each holds those within twice its least, outliers aside."""
+    rest = sorted(samples, key=lambda sample: sample["distance"])
+    while rest:
+        border = 2 * rest[len(rest) // 50]["distance"]
+        yield [sample for sample in rest if sample["distance"] <= border]
+        rest = [sample for sample in rest if sample["distance"] > border]
 
 
 def speedups(samples: list[Sample], rivals: dict[Point, set[str]]) -> dict[Point, tuple[float, str]]:
@@ -126,7 +127,7 @@ def report(record: Record, folder: Path) -> bool:
     for sample in record["samples"]:
         rivals[sample["operation"], sample["size"]] |= {sample["library"]} - {VOLLEY.name}
     drawn = False
-    for suffix, samples in by_distance(record["samples"]).items():
+    for samples in by_distance(record["samples"]):
         table = speedups(samples, rivals)
         if len(table) < len(rivals) / 5:
             continue
@@ -136,7 +137,8 @@ def report(record: Record, folder: Path) -> bool:
         for (name, size), (ratio, peer) in sorted(table.items(), key=lambda item: item[1])[:5]:
             if ratio < LEAST:
                 print(f"  {name} {plot.binary(size)}: {ratio:.2f} of {peer}")
-        path = folder / f"sweep-{record['ranks']}{suffix}.svg"
+        distance = median(sample["distance"] for sample in samples)
+        path = folder / (f"sweep-{record['ranks']}" + (f"-{distance:.0f}ns.svg" if distance else ".svg"))
         path.write_text(plot.heat_map("Volley's speed-up over the best peer", lines, cells))
         print(*lines, f"The heat map is {path}.", sep="\n")
         drawn = True

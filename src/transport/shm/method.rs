@@ -75,9 +75,11 @@ impl Class {
         self.usual > 0.0
     }
 
-    /// What a class starts with if this is the nearest of shorter transfers. Long ones are few, and their trials dear.
+    /// What a class starts with if this is the nearest of shorter transfers. Long ones are few, and their trials dear, so
+    /// a stream that has won is trusted for a while. A single copy is not: it slows down more once data outgrows the caches.
     fn heir(&self) -> Class {
-        Class { best: self.best, interval: self.interval.min(4 * INTERVALS[0]), ..Class::default() }
+        let interval = if self.best == Method::Stream { self.interval.min(4 * INTERVALS[0]) } else { 0 };
+        Class { best: self.best, interval, ..Class::default() }
     }
 
     fn count(&mut self, cost: f32) {
@@ -256,10 +258,11 @@ mod tests {
     #[test]
     fn longer_transfers_start_with_what_shorter_ones_have_shown_and_check_it_later() {
         let mut shorter = Class::default();
-        single_copies(&mut shorter, 100, [1.0, 0.5]);
+        single_copies(&mut shorter, 100, [1.0, 2.0]);
         let mut class = shorter.heir();
-        assert_eq!(single_copies(&mut class, 60, [1.0, 2.0]), 60);
-        single_copies(&mut class, 10, [1.0, 2.0]);
-        assert_eq!(class.best, Method::Stream);
+        assert_eq!(single_copies(&mut class, 60, [1.0, 0.5]), 0);
+        single_copies(&mut class, 10, [1.0, 0.5]);
+        assert_eq!(class.best, Method::SingleCopy);
+        assert_eq!(single_copies(&mut class.heir(), 20, [1.0, 2.0]), RECENT);
     }
 }
