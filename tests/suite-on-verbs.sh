@@ -12,6 +12,8 @@ case ${1:-} in
   "") tests=(network/same_address network/large rma/active) limit=500 ;;
   *) tests=("$@") limit=14400 ;;
 esac
+# The suite has a message of over 2 GiB, and tests that take too long where their ranks share a processor.
+(($# == 0)) || export CPUS=${CPUS:-2} MEMORY=${MEMORY:-8}
 libraries=(libucp.so.0)
 ! has "a newer UCX" "$peers/openmpi/lib/libucp.so.0" || libraries+=("$peers/openmpi/lib/libucp.so.0")
 
