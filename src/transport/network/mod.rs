@@ -1,8 +1,9 @@
 //! The interface of the transports between nodes, and the parts that any of them can use.
 
+pub mod directory;
 pub mod heartbeat;
 pub mod order;
 mod port;
 pub mod watcher;
 
-pub use port::{Access, Event, Network, Port, Registration, RemoteMemory, Traffic, Wake};
+pub use port::{Access, Event, Network, Port, Registration, RemoteMemory, Scope, Traffic, Wake};

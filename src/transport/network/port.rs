@@ -13,6 +13,15 @@ use crate::transport::frame::{Activity, Body, Flow, Header, Offer, Payload, Toke
 /// Wakes whoever sleeps on a port. Any thread may call it.
 pub type Wake = Box<dyn Fn() + Send + Sync>;
 
+/// Which of a network library's own transports it may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Volley has chosen the library, for an RDMA device. It opens no TCP port, and fails to load if it has no such device.
+    RdmaOnly,
+    /// The user has named the library, whose own settings decide.
+    Any,
+}
+
 pub trait Network: Sync {
     /// Opens the port that talks to the ports of the same `number`. Others can reach it after [`start`](Self::start).
     fn open(&'static self, number: usize, wake: Wake) -> Result<Box<dyn Port>>;

@@ -7,7 +7,7 @@ use crate::base::settings::{Settings, Transport};
 use crate::error;
 use crate::job::Job;
 use crate::launch::{Launcher, Placement, Rank};
-use crate::transport::network::Network;
+use crate::transport::network::{Network, Scope};
 use crate::transport::ucx;
 
 /// The launcher's key for the [`Rules`].
@@ -48,7 +48,7 @@ impl Routes {
         if job.nodes() == 1 {
             return Ok(None);
         }
-        let library = ucx::Library::load(&settings.ucx_library)?;
+        let library = ucx::Library::load(&settings.ucx_library, Scope::Any)?;
         if launcher.me() == Rank(0) {
             let workers = if threaded { settings.ucx_workers.min(settings.workers) } else { 1 };
             let rules = [workers, settings.peer_timeout, settings.ucx_eager_limit];

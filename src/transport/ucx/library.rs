@@ -9,6 +9,8 @@ use super::scatter;
 use crate::base::error::Result;
 use crate::error;
 use crate::sys::{last_thread, loader, signals, threads};
+use crate::transport::network::Scope;
+use crate::transport::network::directory::host;
 
 /// Settings by which a user asks for UCX's signal handlers.
 const SIGNAL_SETTINGS: [&str; 3] = ["UCX_HANDLE_ERRORS", "UCX_ERROR_SIGNALS", "UCX_DEBUG_SIGNO"];
@@ -29,17 +31,12 @@ unsafe impl Send for Library {}
 // SAFETY: as above.
 unsafe impl Sync for Library {}
 
-/// The name of this machine, for messages.
-pub(super) fn host() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
 impl Library {
     /// The names of the threads that UCX starts as it loads, or with its first worker.
     pub(super) const THREADS: &[&str] = &["async", "fuse"];
 
     /// Loads the UCP library `name`. It reads the user's `UCX_*` settings itself.
-    pub fn load(name: &str) -> Result<&'static Library> {
+    pub fn load(name: &str, scope: Scope) -> Result<&'static Library> {
         // A checker's allocator unmaps memory behind UCX's hooks, so UCX would keep stale registrations.
         // ThreadSanitizer also crashes in them.
         if loader::has_checking_allocator() {
@@ -50,10 +47,10 @@ impl Library {
         loader::note_needed(&["/libucp.", "/libuct.", "/libucs."]);
         // UCX's TCP keeps reading /proc/net, which goes with the main thread.
         last_thread::keep_main_thread();
-        threads::adopting_named(Library::THREADS, || Library::start(name))
+        threads::adopting_named(Library::THREADS, || Library::start(name, scope))
     }
 
-    fn start(name: &str) -> Result<&'static Library> {
+    fn start(name: &str, scope: Scope) -> Result<&'static Library> {
         // SAFETY: the bindings are those of UCP, whose constructors have no preconditions.
         let load = || unsafe { Ucp::new(name) };
         let wanted = SIGNAL_SETTINGS.iter().any(|setting| env::var_os(setting).is_some());
@@ -79,6 +76,9 @@ impl Library {
             let Library { call, context, .. } = library;
             // We do not use UCX's shared memory, of which a process that is killed would leave files in /dev/shm.
             call.ucp_config_modify(config, c"SHM_DEVICES".as_ptr(), c"".as_ptr());
+            if scope == Scope::RdmaOnly {
+                call.ucp_config_modify(config, c"TLS".as_ptr(), c"ib".as_ptr());
+            }
             let status = call.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters, config, context);
             call.ucp_config_release(config);
             status

@@ -9,6 +9,7 @@ use crate::error;
 use crate::job::{Job, Process};
 use crate::launch::Launcher;
 use crate::sys::threads;
+use crate::transport::network::directory::Directory;
 use crate::transport::network::watcher::Watcher;
 use crate::transport::network::{Network, Port, Wake};
 
@@ -24,8 +25,8 @@ impl Ucx {
         if job.size() > MOST_PROCESSES {
             return Err(error!(Other, "a job has at most {MOST_PROCESSES} ranks, not {}", job.size()));
         }
-        let (watcher, (hosts, retired)) = (Watcher::new()?, Default::default());
-        Ok(Box::leak(Box::new(Ucx(Shared { library, launcher, job, eager_limit, watcher, hosts, retired }))))
+        let (watcher, directory, retired) = (Watcher::new()?, Directory::new(launcher, "ucx"), Default::default());
+        Ok(Box::leak(Box::new(Ucx(Shared { library, launcher, job, eager_limit, watcher, directory, retired }))))
     }
 }
 
@@ -40,7 +41,7 @@ impl Network for Ucx {
     }
 
     fn unreachable(&self, process: Process, cause: &str) -> Error {
-        self.0.unreachable(process, cause)
+        self.0.directory.unreachable(process, cause)
     }
 
     fn close(&self) -> Result<()> {

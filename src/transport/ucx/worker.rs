@@ -76,7 +76,7 @@ impl<T> Worker<T> {
         let log = Box::leak(Box::default());
         let worker = Worker { shared, call: &library.call, number, handle, log, endpoints, operations, finished, lost };
         worker.listen(library)?;
-        shared.publish(number, &worker.address(library)?)?;
+        shared.directory.publish(number, &worker.address(library)?)?;
         Ok(worker)
     }
 
@@ -140,7 +140,7 @@ impl<T> Worker<T> {
     #[cold]
     fn connect(&mut self, peer: Process) -> ucp_ep_h {
         inherited::reserve_closed_streams();
-        let address = self.shared.address(peer, self.number);
+        let address = self.shared.directory.address(peer, self.number);
         let fields =
             UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
         let parameters = ucp_ep_params_t {
@@ -265,7 +265,7 @@ impl<T> Worker<T> {
     }
 
     fn failure(&self, peer: Process, status: ucs_status_t) -> Error {
-        self.shared.unreachable(peer, &self.shared.library.explain(status))
+        self.shared.directory.unreachable(peer, &self.shared.library.explain(status))
     }
 
     /// Lets UCX work, then draws the conclusions from the log. Returns whether anything happened.
