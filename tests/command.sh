@@ -55,7 +55,7 @@ expect "a program without MPI" 0 "names no MPI library.*plain" "$volley" run ech
 expect "no such program" 2 "cannot read .*/nothing" "$volley" check ./nothing
 
 expect info 0 "libmpi.so.12 .*Transports.*Launchers.*VOLLEY_WORKERS=3 " env VOLLEY_WORKERS=" 3" "$volley" info
-expect "info with a bad value" 2 "one of auto, shm, ucx" env VOLLEY_TRANSPORT=tcp "$volley" info
+expect "info with a bad value" 2 "one of auto, shm, tcp, " env VOLLEY_TRANSPORT=udp "$volley" info
 expect "info with a misspelt name" 0 "did you mean VOLLEY_TRANSPORT" env VOLLEY_TRANSPOT=shm "$volley" info
 expect "the plan for one node" 0 "Barrier +Shared.*Bcast +Shared, from [0-9]+ bytes Tree" "$volley" info --plan 2
 expect "the plan for several" 0 "64 ranks on 4 nodes.*Barrier +TwoLevel.*leaders of 4 nodes.*Dissemination" \

@@ -24,8 +24,8 @@ has "a missing libpmix" orterun && expect "a missing libpmix" failure "rank [01]
 expect "a script that closes the socket" failure "PMI_FD is [0-9]+, but" \
   "$build/bin/mpiexec" -n 2 bash -c 'exec ./hello {PMI_FD}>&-'
 expect "two programs in turn" 0 "2 of 2 .*2 of 2 " "$build/bin/mpiexec" -n 2 sh -c './hello && ./hello'
-expect "a bad setting" failure 'VOLLEY_TRANSPORT is "tcp", but must be one of auto, shm, ucx' \
-  "$build/bin/mpiexec" -n 2 -x VOLLEY_TRANSPORT=tcp ./hello
+expect "a bad setting" failure 'VOLLEY_TRANSPORT is "udp", but must be one of auto, shm, tcp, ' \
+  "$build/bin/mpiexec" -n 2 -x VOLLEY_TRANSPORT=udp ./hello
 expect "a misspelt setting, warned of once" 0 "^[^?]*did you mean VOLLEY_WORKERS\?[^?]*$" \
   "$build/bin/mpiexec" -n 2 -x VOLLEY_WORKER=2 ./hello
 

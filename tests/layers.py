@@ -34,6 +34,8 @@ LAYERS = [
 # Each transport's folder, and the words that name it. /dev/shm is the kernel's.
 TRANSPORTS = {
     "src/transport/ucx/": r"(?<![a-z])(lib)?uc[xpst](?![a-z])",
+    # Only as a name in the code: the kernel, launchers and the networks' libraries have TCP too.
+    "src/transport/tcp/": r"(?<![a-z])tcp(::| port \{)",
     "src/transport/shm/": r"(?<![a-z])(?<!/dev/)shm(?![a-z])",
 }
 # The other places that may name a transport, or `MAY_NAME[path]` if that is only the lines that match.

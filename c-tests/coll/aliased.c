@@ -1,4 +1,4 @@
-/* ranks: 1 3; env: VOLLEY_TRANSPORT=auto; env: VOLLEY_TRANSPORT=ucx; only: volley */
+/* ranks: 1 3; env: VOLLEY_TRANSPORT=auto; env: VOLLEY_TRANSPORT=tcp; only: volley */
 /* A send buffer may lie in the receive buffer, or the reverse. The call sends what was there when it began. */
 #include "forms.h"
 

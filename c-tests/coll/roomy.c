@@ -1,4 +1,4 @@
-/* ranks: 2 5; env: VOLLEY_TRANSPORT=auto; env: VOLLEY_TRANSPORT=ucx; only: volley */
+/* ranks: 2 5; env: VOLLEY_TRANSPORT=auto; env: VOLLEY_TRANSPORT=tcp; only: volley */
 /* A receive count may be larger than what is sent, and only what is sent is written. A smaller one is an error. */
 #include "forms.h"
 

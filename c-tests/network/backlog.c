@@ -1,4 +1,4 @@
-/* ranks: 2; env: VOLLEY_TRANSPORT=ucx VOLLEY_UNEXPECTED_LIMIT=256K; only: volley */
+/* ranks: 2; env: VOLLEY_TRANSPORT=tcp VOLLEY_UNEXPECTED_LIMIT=256K; only: volley */
 /* Messages that were all started while their receiver was away do not flood it when it returns. */
 #include <sys/resource.h>
 #include <unistd.h>

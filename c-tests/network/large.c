@@ -1,4 +1,4 @@
-/* ranks: 2; env: VOLLEY_TRANSPORT=ucx VOLLEY_UCX_EAGER_LIMIT=4096; env: VOLLEY_TRANSPORT=ucx; only: volley */
+/* ranks: 2; env: VOLLEY_TRANSPORT=ucx VOLLEY_UCX_EAGER_LIMIT=4096; env: VOLLEY_TRANSPORT=tcp; only: volley */
 /* Messages around and above the eager limit, scattered at either end, cut short, cancelled, and never received. */
 #include "check.h"
 

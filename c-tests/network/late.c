@@ -1,4 +1,4 @@
-/* ranks: 3; env: VOLLEY_TRANSPORT=ucx VOLLEY_PEER_TIMEOUT=1; only: volley */
+/* ranks: 3; env: VOLLEY_TRANSPORT=tcp VOLLEY_PEER_TIMEOUT=1; only: volley */
 /* A rank that stays away for longer than the time-out is not lost. Those who wait for it, in a send or in
  * MPI_Finalize, sleep, and a buffered message still leaves from there. */
 #include <time.h>

@@ -1,4 +1,4 @@
-/* ranks: 2; env: VOLLEY_TRANSPORT=ucx; env: VOLLEY_TRANSPORT=auto; only: volley */
+/* ranks: 2; env: VOLLEY_TRANSPORT=ucx; env: VOLLEY_TRANSPORT=tcp; env: VOLLEY_TRANSPORT=auto; only: volley */
 /* Loading UCX leaves the handlers of signals as they were, and no thread of the library takes a signal. */
 #include <signal.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-/* ranks: 3; env: VOLLEY_TRANSPORT=ucx; env: VOLLEY_TRANSPORT=ucx VOLLEY_UCX_WORKERS=3; only: volley */
+/* ranks: 3; env: VOLLEY_TRANSPORT=tcp; env: VOLLEY_TRANSPORT=ucx VOLLEY_UCX_WORKERS=3; only: volley */
 /* Communicators and spread tags stay on the workers that reach other nodes, also where only some ranks have threads. */
 #include "check.h"
 

@@ -1,4 +1,4 @@
-/* ranks: 2; env: VOLLEY_TRANSPORT=auto; env: VOLLEY_TRANSPORT=ucx; only: volley */
+/* ranks: 2; env: VOLLEY_TRANSPORT=auto; env: VOLLEY_TRANSPORT=tcp; only: volley */
 /* After a plain MPI_Init, a library's thread opens sessions with MPI_THREAD_MULTIPLE while the program is inside MPI. */
 #include <pthread.h>
 #include <sched.h>

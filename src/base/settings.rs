@@ -86,7 +86,8 @@ macro_rules! settings {
 }
 
 settings! {
-    /// How messages travel. `auto` uses shared memory within a node and UCX between nodes.
+    /// How messages travel. `auto` uses shared memory within a node. Between nodes it uses an RDMA device if it can, and
+    /// else TCP. With `tcp`, `ucx` or `ofi`, that network carries all messages, even within a node.
     VOLLEY_TRANSPORT => transport: Transport = "auto", OneOf(Transport::ALL);
     /// Whether a large message within a node is copied straight between the two buffers: by the kernel, or through a
     /// mapping of memory from `MPI_Alloc_mem`. `auto` does so where that proves faster than copying twice.
@@ -105,14 +106,21 @@ settings! {
     VOLLEY_TIMEOUT => timeout: usize = "0", Between(0..=1_000_000_000);
     /// Whether each MPI call prints a line to standard error, with its caller and its error code.
     VOLLEY_TRACE => trace: Switch = "off", OneOf(Switch::ALL);
-    /// The library to load for a job that spans nodes: a name for the system's loader, or a path.
+    /// The interfaces on which a rank listens for other hosts: names such as `eth0` or subnets such as `10.1.0.0/16`, with
+    /// commas between them and the best first.
+    VOLLEY_TCP_INTERFACE => tcp_interface: String = "any", Text;
+    /// The TCP ports on which ranks may listen. Each rank of a host needs one.
+    VOLLEY_TCP_PORTS => tcp_ports: Ports = "any", PortRange;
+    /// Whether all traffic between nodes is encrypted. It then goes by TCP, even where there is an RDMA device.
+    VOLLEY_TCP_ENCRYPT => tcp_encrypt: Switch = "off", OneOf(Switch::ALL);
+    /// The UCX library to load: a name for the system's loader, or a path.
     VOLLEY_UCX_LIBRARY => ucx_library: String = "libucp.so.0", Text;
-    /// How many of the workers a job with `MPI_THREAD_MULTIPLE` uses when it spans nodes. Each has its own connections.
+    /// How many of the workers a job with `MPI_THREAD_MULTIPLE` uses over UCX. Each has its own connections.
     VOLLEY_UCX_WORKERS => ucx_workers: usize = "4", Between(1..=31);
-    /// The largest message, in bytes, that goes to another node before its receive is posted.
+    /// The largest message, in bytes, that goes over UCX before its receive is posted.
     VOLLEY_UCX_EAGER_LIMIT => ucx_eager_limit: usize = "65536", Between(4096..=1 << 24);
-    /// The seconds of silence from another node that end the job, or 0 for no limit. A rank that computes is not
-    /// silent, but one that a debugger has stopped may be.
+    /// The seconds of silence from another node that end the job, or 0 for no limit. A rank that computes, or that a
+    /// debugger has stopped, is not silent.
     VOLLEY_PEER_TIMEOUT => peer_timeout: usize = "60", Between(0..=86400);
     /// Whether a process has a progress thread, which finishes started operations and serves one-sided accesses while
     /// the program computes. With `off`, they wait until the process is in an MPI call that waits or tests.
@@ -147,10 +155,23 @@ macro_rules! words {
     };
 }
 
-words!(Transport { Auto "auto", Shm "shm", Ucx "ucx" });
+words!(Transport { Auto "auto", Shm "shm", Tcp "tcp", Ucx "ucx", Ofi "ofi" });
 words!(OnDeadlock { Abort "abort", Pause "pause", Ignore "ignore" });
 words!(Switch { On "on", Off "off" });
 words!(SingleCopy { Auto "auto", Always "always", Never "never" });
+
+/// A range of TCP ports. Port 0 stands for any that is free.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ports {
+    pub first: u16,
+    pub last: u16,
+}
+
+impl Display for Ports {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.first == 0 { f.write_str("any") } else { write!(f, "{}-{}", self.first, self.last) }
+    }
+}
 
 /// The settings of this process, read from the environment at the first call.
 pub fn get() -> Result<&'static Settings> {
@@ -251,6 +272,29 @@ impl Syntax for Bytes {
     }
 }
 
+struct PortRange;
+
+impl Syntax for PortRange {
+    type Value = Ports;
+
+    fn parse(&self, text: &str) -> Option<Ports> {
+        if text.eq_ignore_ascii_case("any") {
+            return Some(Ports { first: 0, last: 0 });
+        }
+        let (first, last) = text.split_once(['-', ':']).unwrap_or((text, text));
+        let (first, last) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
+        (0 < first && first <= last).then_some(Ports { first, last })
+    }
+
+    fn describe(&self) -> String {
+        "any, a port, or a range such as 50000-50255".to_string()
+    }
+
+    fn form(&self) -> Form {
+        Form::Text
+    }
+}
+
 struct Text;
 
 impl Syntax for Text {
@@ -286,6 +330,9 @@ mod tests {
     #[test]
     fn case_and_spaces_do_not_matter() {
         assert_eq!(with("VOLLEY_TRANSPORT", " UcX\r\n").unwrap().transport, Transport::Ucx);
+        for (text, ports) in [("ANY", "any"), ("7", "7-7"), (" 5 - 65535\r", "5-65535"), ("5:6", "5-6")] {
+            assert_eq!(with("VOLLEY_TCP_PORTS", text).unwrap().tcp_ports.to_string(), ports);
+        }
         for (text, bytes) in [("0", 0), ("512", 512), ("4k", 4096), ("3 MiB", 3 << 20), ("2GB ", 2 << 30)] {
             assert_eq!(with("VOLLEY_UNEXPECTED_LIMIT", text).unwrap().unexpected_limit, bytes);
         }
@@ -295,9 +342,12 @@ mod tests {
     fn a_bad_value_is_an_error_that_lists_the_good_ones() {
         let message = |name, value| with(name, value).unwrap_err().message().to_string();
         assert_eq!(
-            message("VOLLEY_TRANSPORT", "tcp"),
-            "VOLLEY_TRANSPORT is \"tcp\", but must be one of auto, shm, ucx"
+            message("VOLLEY_TRANSPORT", "udp"),
+            "VOLLEY_TRANSPORT is \"udp\", but must be one of auto, shm, tcp, ucx, ofi"
         );
+        for text in ["0", "9-8", "1-65536", "5-", "http"] {
+            assert!(message("VOLLEY_TCP_PORTS", text).ends_with("such as 50000-50255"));
+        }
         assert!(message("VOLLEY_WORKERS", "32").ends_with("from 1 to 31"));
         for text in ["-1", "M", "1T", "1.5M", "99999999999999G"] {
             assert!(message("VOLLEY_UNEXPECTED_LIMIT", text).ends_with("K, M or G"));

@@ -18,7 +18,7 @@ use crate::p2p::{Channel, Context, Mode};
 use crate::protocol::Statistics;
 use crate::rma;
 use crate::sys::{checkers, membarrier, threads};
-use crate::transport::{self, Activity, Heartbeat, Network, Routes, WORKERS, heartbeat};
+use crate::transport::{self, Activity, Networks, Routes, WORKERS, heartbeat};
 use crate::worker::{self, Pool, WorkerSet};
 
 static ENGINE: OnceLock<Engine> = OnceLock::new();
@@ -33,7 +33,7 @@ pub struct Engine {
     launcher: &'static Launcher,
     pool: &'static Pool,
     /// Only where the job spans nodes.
-    network: Option<&'static dyn Network>,
+    networks: Option<Networks>,
     heartbeat: Mutex<Option<heartbeat::Running>>,
     watchdog: Mutex<Option<Watchdog>>,
 }
@@ -117,7 +117,7 @@ impl Engine {
         let watchdog = Watchdog::start(launcher.lifeline(), limit)?;
         let me = JobId::named(&launcher.job_name()).process(launcher.me().0);
         let job = Job::new(me, launcher.size(), Routes::place(launcher, settings)?).enter();
-        let routes = Routes::load(launcher, job, settings, threads::threaded())?;
+        let routes = Routes::load(launcher, job, settings)?;
 
         let config = configure(settings, has_membarrier);
         let node = join_node(launcher, job, config)?;
@@ -126,7 +126,7 @@ impl Engine {
         let pool = Pool::start(node, peers, config, Box::new(rma::Service::new(node, peers)));
         let reporter = Reporter::new(node, job, settings.on_deadlock);
         let mut engine =
-            Engine { launcher, pool, network: None, heartbeat: Mutex::new(None), watchdog: Mutex::new(watchdog) };
+            Engine { launcher, pool, networks: None, heartbeat: Mutex::new(None), watchdog: Mutex::new(watchdog) };
         let workers = routes.map_or(Ok(WORKERS - 1), |routes| engine.connect(routes, job, reporter))?;
         Context::configure(job, settings.workers, workers);
         WaitMonitor::start(pool, names, reporter);
@@ -136,14 +136,12 @@ impl Engine {
 
     /// Opens the network. Returns how many workers, beside the default one, reach every process.
     fn connect(&mut self, routes: Routes, job: &'static Job, reporter: Reporter) -> Result<usize> {
-        let (pool, (network, rules)) = (self.pool, routes.open(job)?);
-        pool.connect(network, rules.workers)?;
-        let heartbeat = Heartbeat::open(network, job)?;
-        network.start()?;
+        let (pool, networks) = (self.pool, routes.open(threads::threaded())?);
+        pool.connect(networks.main, networks.workers)?;
         let on_loss = Box::new(|process, cause| pool.note_failure(process, cause));
-        let heartbeat = heartbeat.map(|heartbeat| heartbeat.start(rules.timeout, reporter.detector(), on_loss));
-        (self.network, self.heartbeat) = (Some(network), Mutex::new(heartbeat.transpose()?));
-        Ok(rules.workers)
+        let heartbeat = networks.start(job)?.map(|heartbeat| heartbeat.start(reporter.detector(), on_loss));
+        (self.networks, self.heartbeat) = (Some(networks), Mutex::new(heartbeat.transpose()?));
+        Ok(networks.workers)
     }
 
     pub fn launcher(&self) -> &'static Launcher {
@@ -164,15 +162,15 @@ impl Engine {
         WaitMonitor::note_finishing();
         self.pool.node().announce_finish();
         call::within("MPI_Finalize", || self.pool.wait(WorkerSet::ALL, &mut || self.pool.node().all_finished()));
-        if self.network.is_some() {
+        if self.networks.is_some() {
             call::within("MPI_Finalize", || await_all_processes(job::get()?))?;
             self.launcher.fence(&mut || while self.pool.sweep() == Activity::Moved {})?;
         }
         self.pool.stop_progress_thread();
-        if let Some(network) = self.network {
+        if let Some(networks) = self.networks {
             self.pool.disconnect();
             self.heartbeat.lock().take().into_iter().for_each(heartbeat::Running::stop);
-            network.close()?;
+            networks.close()?;
         }
         self.watchdog.lock().take().into_iter().for_each(Watchdog::stop);
         self.launcher.finalize()

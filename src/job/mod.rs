@@ -52,6 +52,16 @@ impl Job {
         self.placement.node_of(Rank(process.rank()))
     }
 
+    /// The first process of each node, in the nodes' order.
+    pub fn first_processes(&self) -> impl Iterator<Item = Process> {
+        let mut nodes = 0;
+        self.world.iter().filter(move |&process| {
+            let is_first = self.node_of(process) == nodes;
+            nodes += u32::from(is_first);
+            is_first
+        })
+    }
+
     /// The processes on this node, this one included, in ascending order.
     pub fn local_processes(&self) -> Box<[Process]> {
         self.placement.neighbours().iter().map(|rank| self.me.job().process(rank.0)).collect()

@@ -31,7 +31,8 @@ pub fn has_checking_allocator() -> bool {
     is_sanitized || has("/vgpreload_memcheck")
 }
 
-fn has(library: &str) -> bool {
+/// Whether the path of a loaded library has this part.
+pub fn has(library: &str) -> bool {
     loaded().iter().any(|path| path.to_string_lossy().contains(library))
 }
 

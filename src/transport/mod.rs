@@ -12,13 +12,14 @@ mod routes;
 mod shm;
 #[cfg(test)]
 pub mod simulated;
+mod tcp;
 mod ucx;
 
 pub use backlog::Backlog;
 pub use frame::{Activity, Body, Flow, Header, INLINE, Offer, Payload, Token};
-pub use network::heartbeat::{self, Heartbeat};
+pub use network::heartbeat;
 pub use network::{Access, Network, Registration, RemoteMemory, Traffic};
-pub use routes::{Config, NextFrame, Router, Routes};
+pub use routes::{Config, Networks, NextFrame, Router, Routes};
 
 /// The most workers that a process has, the default worker included.
 pub const WORKERS: usize = crate::node::WELL_KNOWN;

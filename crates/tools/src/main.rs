@@ -7,6 +7,8 @@
 #[path = "../../../src/coll/plan.rs"]
 #[allow(dead_code, reason = "the library uses the rest")]
 mod plan;
+#[path = "../../../src/transport/routes/survey.rs"]
+mod survey;
 #[path = "../../../src/launch/wire.rs"]
 #[allow(dead_code, reason = "the library uses the rest")]
 mod wire;

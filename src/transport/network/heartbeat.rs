@@ -1,9 +1,11 @@
-//! Notices a cut link or a dead machine, about which TCP can stay silent for a quarter of an hour.
+//! Notices a cut link or a dead machine, about which a network can stay silent for a quarter of an hour.
 //!
-//! The first processes of the nodes form a cycle, which crosses any cut. On a thread and a port of its own, each sends
-//! beats to the next and listens for those of the one before, whatever its program does. Silence is counted in beats and
-//! not by the clock, so a job that is suspended as a whole loses nothing. The cycle also carries the messages of a
-//! [`Listener`], which thus disturb no worker.
+//! The first processes of the nodes form a cycle, which crosses any cut. Each has a thread and a port for it, whatever its
+//! program does. A network that notices silence needs no more than these connections. On any other, each sends beats to
+//! the next and listens for those of the one before. Silence is counted in beats and not by the clock, so a job that is
+//! suspended as a whole loses nothing, and only while a [`Witness`] finds that the sender runs.
+//!
+//! The cycle also carries the messages of a [`Listener`], which thus disturb no worker.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -11,7 +13,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use super::port::{Event, Network, Port};
+use super::port::{Event, Network, Port, Wake};
+use super::witness::Witness;
 use crate::base::error::{Error, Result};
 use crate::datatype::Buffer;
 use crate::job::{Job, Process};
@@ -21,10 +24,12 @@ use crate::sys::signals;
 use crate::transport::frame::{Activity, Flow, Header};
 
 /// The first number that no worker has.
-const PORT: usize = WELL_KNOWN;
+pub const PORT: usize = WELL_KNOWN;
 /// Setting up a connection takes a few beats, so many must fit in the time allowed.
 const FEWEST_BEATS: u32 = 32;
 const LONGEST_BEAT: Duration = Duration::from_millis(500);
+/// The witness is asked once so many beats are missing.
+const MISSED_BEATS: u32 = 2;
 /// How long to sleep when the port will not promise to wake us.
 const SHORT_SLEEP: Duration = Duration::from_millis(1);
 
@@ -50,10 +55,34 @@ struct Control {
     stopping: AtomicBool,
 }
 
+/// The first processes of the nodes before and after this one in the cycle.
+#[derive(Clone, Copy)]
+pub struct Neighbours {
+    pub previous: Process,
+    pub next: Process,
+}
+
+impl Neighbours {
+    /// `None` unless this is its node's first process.
+    pub fn of(job: &Job) -> Option<Neighbours> {
+        let first_of = |step: usize| job.first_processes().nth((job.node_of(job.me) as usize + step) % job.nodes());
+        (job.local_processes()[0] == job.me).then_some(())?;
+        Some(Neighbours { previous: first_of(job.nodes() - 1)?, next: first_of(1)? })
+    }
+}
+
+/// The cause to give when a node has not answered for `timeout`.
+pub fn silence(timeout: Duration) -> String {
+    format!("nothing has come from its node for {} s (VOLLEY_PEER_TIMEOUT)", timeout.as_secs())
+}
+
 /// This process's part in the cycle.
 pub struct Heartbeat {
     network: &'static dyn Network,
     port: Box<dyn Port>,
+    witness: Option<Witness>,
+    /// The silence after which the node before this one counts as lost.
+    timeout: Option<Duration>,
     control: Arc<Control>,
     first: Process,
     next: Process,
@@ -66,36 +95,39 @@ pub struct Running {
 }
 
 impl Heartbeat {
-    /// Opens a port if this is its node's first process. That comes before the network starts.
-    pub fn open(network: &'static dyn Network, job: &Job) -> Result<Option<Heartbeat>> {
-        let first_of = |step: usize| {
-            let node = (job.node_of(job.me) as usize + step) % job.nodes();
-            job.world.iter().find(|&process| job.node_of(process) as usize == node).unwrap_or(job.me)
-        };
-        if job.local_processes()[0] != job.me {
-            return Ok(None);
-        }
+    /// Opens the ports if this is its node's first process. That comes before the networks start.
+    pub fn open(
+        network: &'static dyn Network,
+        witness: Option<&'static dyn Network>,
+        job: &Job,
+        timeout: Option<Duration>,
+    ) -> Result<Option<Heartbeat>> {
+        let Some(Neighbours { previous, next }) = Neighbours::of(job) else { return Ok(None) };
         let control = Arc::<Control>::default();
-        let woken = control.clone();
-        let port = network.open(PORT, Box::new(move || woken.doorbell.wake()))?;
-        let (first, next, previous) = (job.world.process(0), first_of(1), first_of(job.nodes() - 1));
-        Ok(Some(Heartbeat { network, port, control, first, next, previous }))
+        let wake = || -> Wake {
+            let control = control.clone();
+            Box::new(move || control.doorbell.wake())
+        };
+        let port = network.open(PORT, wake())?;
+        let witness = witness.map(|it| it.open(PORT, wake())).transpose()?.map(|port| Witness::new(port, previous));
+        let (first, timeout) = (job.world.process(0), timeout.filter(|_| !network.notices_silence()));
+        Ok(Some(Heartbeat { network, port, witness, timeout, control, first, next, previous }))
     }
 
-    /// Starts the thread. With a `timeout`, a silence of that length counts as the loss of the node before this one.
-    pub fn start(mut self, timeout: Option<Duration>, listener: Box<dyn Listener>, on_loss: OnLoss) -> Result<Running> {
+    pub fn start(mut self, listener: Box<dyn Listener>, on_loss: OnLoss) -> Result<Running> {
         // After a fault the launcher may be out of reach.
         [self.next, self.previous].into_iter().for_each(|process| self.port.connect(process));
+        self.witness.iter_mut().for_each(|witness| _ = witness.ask());
         let control = self.control.clone();
-        Ok(Running { control, thread: signals::spawn("volley/beat", move || self.run(timeout, listener, on_loss))? })
+        Ok(Running { control, thread: signals::spawn("volley/beat", move || self.run(listener, on_loss))? })
     }
 
-    fn run(mut self, timeout: Option<Duration>, mut listener: Box<dyn Listener>, on_loss: OnLoss) {
-        let beat = timeout.map_or(LONGEST_BEAT, |timeout| LONGEST_BEAT.min(timeout / FEWEST_BEATS));
-        let (mut silence, mut due) = (Duration::ZERO, Instant::now() + beat);
+    fn run(mut self, mut listener: Box<dyn Listener>, on_loss: OnLoss) {
+        let beat = self.timeout.map_or(LONGEST_BEAT, |timeout| LONGEST_BEAT.min(timeout / FEWEST_BEATS));
+        let (mut silent, mut due) = (Duration::ZERO, Instant::now() + beat);
         while self.sleep(due) {
             for message in self.receive() {
-                silence = Duration::ZERO;
+                silent = Duration::ZERO;
                 if !message.is_empty() {
                     self.send(listener.hear(Some(&message)));
                 }
@@ -105,16 +137,21 @@ impl Heartbeat {
                     on_loss(process, error);
                 }
             }
+            self.witness.iter_mut().for_each(|witness| witness.serve(&on_loss));
             if Instant::now() < due {
                 continue;
             }
-            if let Some(timeout) = timeout.filter(|&timeout| silence >= timeout) {
-                let cause = format!("nothing has come from its node for {} s (VOLLEY_PEER_TIMEOUT)", timeout.as_secs());
-                on_loss(self.previous, self.network.unreachable(self.previous, &cause));
-            }
-            (silence, due) = (silence + beat, Instant::now() + beat);
-            if self.port.has_room(self.next) {
-                self.send(vec![(Destination::Next, Vec::new())]);
+            due = Instant::now() + beat;
+            if let Some(timeout) = self.timeout {
+                if silent >= timeout {
+                    on_loss(self.previous, self.network.unreachable(self.previous, &silence(timeout)));
+                }
+                if silent < beat * MISSED_BEATS || self.witness.as_mut().is_none_or(Witness::ask) {
+                    silent += beat;
+                }
+                if self.port.has_room(self.next) {
+                    self.send(vec![(Destination::Next, Vec::new())]);
+                }
             }
             self.send(listener.hear(None));
         }
@@ -140,7 +177,7 @@ impl Heartbeat {
     fn sleep(&mut self, due: Instant) -> bool {
         let Control { doorbell, stopping } = &*self.control;
         let count = doorbell.arm();
-        let limit = match self.port.arm() {
+        let limit = match self.port.arm().max(self.witness.as_mut().map_or(Activity::Idle, Witness::arm)) {
             Activity::Idle => due.saturating_duration_since(Instant::now()),
             Activity::Stalled | Activity::Moved => SHORT_SLEEP,
         };

@@ -5,5 +5,6 @@ pub mod heartbeat;
 pub mod order;
 mod port;
 pub mod watcher;
+mod witness;
 
 pub use port::{Access, Event, Network, Port, Registration, RemoteMemory, Scope, Traffic, Wake};

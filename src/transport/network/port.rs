@@ -7,6 +7,7 @@ use std::iter::Sum;
 
 use crate::base::error::{Error, Result};
 use crate::datatype::Buffer;
+use crate::error;
 use crate::job::Process;
 use crate::transport::frame::{Activity, Body, Flow, Header, Offer, Payload, Token};
 
@@ -29,6 +30,11 @@ pub trait Network: Sync {
     /// All processes call this, once they have opened their ports.
     fn start(&'static self) -> Result<()>;
 
+    /// Whether the [heartbeat's](super::heartbeat) port loses a process whose node has fallen silent, and only such a one.
+    fn notices_silence(&self) -> bool {
+        false
+    }
+
     /// The error for a process that is out of reach, in the user's terms.
     fn unreachable(&self, process: Process, cause: &str) -> Error;
 
@@ -46,6 +52,15 @@ pub trait Port: Send {
     /// Sends a frame, if the port can be finished with `body` when this returns.
     fn try_send(&mut self, to: Process, header: &Header, body: Body) -> bool;
 
+    /// Sends a frame if there is room, and keeps a copy of what cannot leave at once. The caller goes on polling.
+    fn send_copy(&mut self, to: Process, header: &Header, body: Body) -> bool {
+        self.try_send(to, header, body)
+            || (self.has_room(to) && {
+                self.send(to, header, Buffer::from_vec(body.to_vec()), None);
+                true
+            })
+    }
+
     /// Whether the port holds few enough frames for `to`. A caller with more to send keeps them until it does.
     fn has_room(&self, to: Process) -> bool;
 
@@ -61,20 +76,30 @@ pub trait Port: Send {
     fn refuse(&mut self, offer: Offer) -> Option<()>;
 
     /// Lets other nodes reach a buffer that is contiguous and not empty.
-    fn register(&self, buffer: &Buffer) -> Result<Box<dyn Registration>>;
+    ///
+    /// Where this fails, accesses go in frames. So a network without RDMA leaves out this method and the next four.
+    fn register(&self, _buffer: &Buffer) -> Result<Box<dyn Registration>> {
+        Err(no_rdma())
+    }
 
     /// Prepares for accesses to the memory for which `process` gave this [key](Registration::key). Padding may follow it.
-    fn attach(&mut self, process: Process, key: &[u8]) -> Result<RemoteMemory>;
+    fn attach(&mut self, _process: Process, _key: &[u8]) -> Result<RemoteMemory> {
+        Err(no_rdma())
+    }
 
     /// Forgets memory to which all accesses have been flushed.
-    fn detach(&mut self, memory: RemoteMemory);
+    fn detach(&mut self, _memory: RemoteMemory) {}
 
     /// Starts an access between the contiguous `local` and the bytes of `memory` from `offset` on. The token comes back
     /// when `local` is free. Accesses are ordered neither with frames nor with each other.
-    fn access(&mut self, access: Access, memory: RemoteMemory, offset: usize, local: &Buffer, token: Option<Token>);
+    fn access(&mut self, _: Access, _memory: RemoteMemory, _offset: usize, _local: &Buffer, _token: Option<Token>) {
+        unreachable!("no memory has been attached")
+    }
 
     /// Hands back `token` once all accesses to `process` so far are complete at both ends.
-    fn flush(&mut self, process: Process, token: Token);
+    fn flush(&mut self, _process: Process, _token: Token) {
+        unreachable!("no access has been made")
+    }
 
     /// Hands the frames that have come to `handle`, in each sender's order. Returns whether anything happened.
     fn poll(&mut self, handle: &mut dyn FnMut(Process, Header, Payload) -> Flow) -> bool;
@@ -85,6 +110,10 @@ pub trait Port: Send {
     fn arm(&mut self) -> Activity;
 
     fn traffic(&self) -> Traffic;
+}
+
+fn no_rdma() -> Error {
+    error!(Intern, "this network has no RDMA")
 }
 
 pub enum Event {

@@ -1,41 +1,117 @@
 //! Which processes share memory, and which network joins the others.
+//!
+//! Each node finds what it can use, and says so through the launcher. Rank 0 reads those *reports* and publishes the
+//! [`Rules`]: a network that all nodes have, or else TCP.
 
+use std::path::Path;
 use std::time::Duration;
 
-use crate::base::error::Result;
-use crate::base::settings::{Settings, Transport};
+use super::networks::Networks;
+use super::survey::{Survey, survey};
+use crate::base::error::{Error, Result};
+use crate::base::settings::{Settings, Switch, Transport};
 use crate::error;
 use crate::job::Job;
-use crate::launch::{Launcher, Placement, Rank};
+use crate::launch::{Launcher, Placement, Rank, fatal};
+use crate::sys::loader;
+use crate::transport::network::directory::host;
+use crate::transport::network::heartbeat::Neighbours;
 use crate::transport::network::{Network, Scope};
-use crate::transport::ucx;
+use crate::transport::{tcp, ucx};
 
-/// The launcher's key for the [`Rules`].
+// The launcher's keys.
+const REPORT: &str = "report";
 const RULES: &str = "rules";
 
-/// What all processes must agree on. Those of the first process hold for the job.
+/// Each worker has its own connections, and a poll of each may be a system call.
+const WORKERS: usize = 4;
+
+/// What all processes must agree on.
 #[derive(Clone, Copy)]
-pub struct Rules {
+struct Rules {
+    uses_library: bool,
+    on_one_host: bool,
+    encrypt: bool,
     /// How many workers, beside the default one, reach other nodes.
-    pub workers: usize,
-    /// The silence after which a node counts as lost.
-    pub timeout: Option<Duration>,
+    workers: usize,
+    timeout: usize,
+    eager_limit: usize,
 }
 
-/// A network whose library has been loaded.
+impl Rules {
+    fn encode(self) -> Vec<u8> {
+        let Rules { uses_library, on_one_host, encrypt, workers, timeout, eager_limit } = self;
+        let numbers = [uses_library.into(), on_one_host.into(), encrypt.into(), workers, timeout, eager_limit];
+        numbers.map(usize::to_le_bytes).concat()
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Rules> {
+        let numbers = <[_; 6]>::try_from(bytes.as_chunks().0).ok()?.map(usize::from_le_bytes);
+        let [flags @ .., workers, timeout, eager_limit] = numbers;
+        let [uses_library, on_one_host, encrypt] = flags.map(|flag| flag != 0);
+        Some(Rules { uses_library, on_one_host, encrypt, workers, timeout, eager_limit })
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Library {
+    Ucx(&'static ucx::Library),
+}
+
+impl Library {
+    fn load(transport: Transport, settings: &Settings, scope: Scope) -> Result<Library> {
+        match transport {
+            Transport::Ucx => ucx::Library::load(&settings.ucx_library, scope).map(Library::Ucx),
+            _ => Err(error!(Other, "{transport} is no library")),
+        }
+    }
+
+    /// One for this node's RDMA device, if it has one.
+    fn find(settings: &Settings) -> Result<Option<Library>> {
+        let (Survey { libraries, reason }, mut causes) = (survey(settings, Path::new("/sys/class")), Vec::new());
+        for &transport in libraries {
+            match Library::load(transport, settings, Scope::RdmaOnly) {
+                Ok(library) => return Ok(Some(library)),
+                Err(cause) => causes.push(cause.message().to_string()),
+            }
+            // The two libraries' hooks for unmapping corrupt each other's caches.
+            if loader::has("/libucp.") {
+                break;
+            }
+        }
+        if causes.is_empty() { Ok(None) } else { Err(error!(Other, "{reason}, but {}", causes.join("; and "))) }
+    }
+
+    fn transport(self) -> Transport {
+        match self {
+            Library::Ucx(_) => Transport::Ucx,
+        }
+    }
+}
+
+/// What a process has found, before the job has agreed on a network.
 pub struct Routes {
     launcher: &'static Launcher,
-    library: &'static ucx::Library,
+    job: &'static Job,
+    settings: &'static Settings,
+    library: Result<Option<Library>>,
 }
 
 impl Routes {
     /// Which processes share memory. Where the user has forced a network, none do. All processes call this.
     pub fn place(launcher: &Launcher, settings: &Settings) -> Result<Placement> {
-        if settings.transport == Transport::Ucx {
+        let transport = settings.transport;
+        if settings.tcp_encrypt == Switch::On && matches!(transport, Transport::Ucx | Transport::Ofi) {
+            return Err(error!(
+                Other,
+                "VOLLEY_TCP_ENCRYPT is on, but VOLLEY_TRANSPORT is {transport}, which cannot encrypt"
+            ));
+        }
+        if !matches!(transport, Transport::Auto | Transport::Shm) {
             return Ok(Placement::new(launcher.me(), 0..launcher.size()));
         }
         let placement = launcher.placement()?;
-        match (settings.transport, placement.nodes()) {
+        match (transport, placement.nodes()) {
             (Transport::Shm, nodes @ 2..) => {
                 Err(error!(Other, "VOLLEY_TRANSPORT is shm, but the job spans {nodes} nodes: set it to auto"))
             }
@@ -43,27 +119,100 @@ impl Routes {
         }
     }
 
-    /// Loads a network if the job spans nodes. `threaded` programs get several workers on it. A fence has to follow.
-    pub fn load(launcher: &'static Launcher, job: &Job, settings: &Settings, threaded: bool) -> Result<Option<Routes>> {
-        if job.nodes() == 1 {
-            return Ok(None);
+    /// Loads a network's library, if the job spans nodes and needs one. A fence has to follow.
+    pub fn load(launcher: &'static Launcher, job: &'static Job, settings: &'static Settings) -> Result<Option<Routes>> {
+        let library = match settings.transport {
+            _ if job.nodes() == 1 => return Ok(None),
+            Transport::Auto => Library::find(settings),
+            Transport::Shm | Transport::Tcp => Ok(None),
+            named => Ok(Some(Library::load(named, settings, Scope::Any)?)),
+        };
+        let routes = Routes { launcher, job, settings, library };
+        if job.local_processes()[0] == job.me {
+            let complaint = routes.library.as_ref().err().map_or("", |cause| cause.message());
+            launcher.put(
+                REPORT,
+                [&routes.transport().to_string(), &tcp::host_id(), &host(), complaint].join("\0").as_bytes(),
+            )?;
         }
-        let library = ucx::Library::load(&settings.ucx_library, Scope::Any)?;
-        if launcher.me() == Rank(0) {
-            let workers = if threaded { settings.ucx_workers.min(settings.workers) } else { 1 };
-            let rules = [workers, settings.peer_timeout, settings.ucx_eager_limit];
-            launcher.put(RULES, rules.map(usize::to_le_bytes).as_flattened())?;
-        }
-        Ok(Some(Routes { launcher, library }))
+        Ok(Some(routes))
     }
 
-    /// Comes after that fence.
-    pub fn open(self, job: &'static Job) -> Result<(&'static dyn Network, Rules)> {
-        let Ok(numbers) = <[_; 3]>::try_from(self.launcher.get(Rank(0), RULES)?.as_chunks().0) else {
-            return Err(error!(Other, "the launcher has damaged the value {RULES:?} from rank 0"));
-        };
-        let [workers, timeout, eager_limit] = numbers.map(usize::from_le_bytes);
-        let rules = Rules { workers, timeout: (timeout > 0).then(|| Duration::from_secs(timeout as u64)) };
-        Ok((ucx::Ucx::new(self.library, self.launcher, job, eager_limit)?, rules))
+    fn transport(&self) -> Transport {
+        self.library.iter().flatten().next().map_or(Transport::Tcp, |library| library.transport())
     }
+
+    /// Rank 0's part. `threaded` programs get several workers on the network.
+    fn decide(&self, threaded: bool) -> Result<Rules> {
+        let Routes { launcher, job, settings, .. } = self;
+        let (ours, our_host_id) = (self.transport().to_string(), tcp::host_id());
+        let (mut on_one_host, mut obstacle) = (true, None);
+        for first in job.first_processes() {
+            let report = launcher.get(Rank(first.rank()), REPORT)?;
+            let report = String::from_utf8_lossy(&report);
+            let [theirs, host_id, name, complaint] = Vec::from_iter(report.split('\0'))[..] else {
+                return Err(damaged(REPORT));
+            };
+            on_one_host &= host_id == our_host_id;
+            obstacle = obstacle.or_else(|| match complaint {
+                "" => (theirs != ours).then(|| format!("host {} would use {ours} and host {name} {theirs}", host())),
+                _ => Some(complaint.to_string()),
+            });
+        }
+        match (&obstacle, settings.transport) {
+            (Some(obstacle), Transport::Auto) => fatal::report(format_args!(
+                "warning: the job uses TCP, since {obstacle} (VOLLEY_TRANSPORT=tcp turns this warning off)"
+            )),
+            (Some(obstacle), _) => return Err(error!(Other, "{obstacle}: give all ranks the same VOLLEY_TRANSPORT")),
+            (None, _) => {}
+        }
+        let transport = if obstacle.is_some() { Transport::Tcp } else { self.transport() };
+        let most_workers = if transport == Transport::Ucx { settings.ucx_workers } else { WORKERS };
+        Ok(Rules {
+            uses_library: transport != Transport::Tcp,
+            on_one_host,
+            encrypt: settings.tcp_encrypt == Switch::On,
+            workers: if threaded { most_workers.min(settings.workers) } else { 1 },
+            timeout: settings.peer_timeout,
+            eager_limit: settings.ucx_eager_limit,
+        })
+    }
+
+    /// Comes after that fence, and takes another.
+    pub fn open(self, threaded: bool) -> Result<Networks> {
+        let Routes { launcher, job, settings, .. } = self;
+        if launcher.me() == Rank(0) {
+            launcher.put(RULES, &self.decide(threaded)?.encode())?;
+        }
+        launcher.fence(&mut || ())?;
+        let rules = Rules::decode(&launcher.get(Rank(0), RULES)?).ok_or_else(|| damaged(RULES))?;
+        let Rules { on_one_host, encrypt, workers, .. } = rules;
+        if settings.tcp_encrypt == Switch::On && !encrypt {
+            return Err(error!(
+                Other,
+                "VOLLEY_TCP_ENCRYPT is on here, but not at rank 0: give all ranks the same value"
+            ));
+        }
+        let timeout = (rules.timeout > 0).then(|| Duration::from_secs(rules.timeout as u64));
+        let tcp = |only| {
+            let (interfaces, ports) = (settings.tcp_interface.as_str(), settings.tcp_ports);
+            tcp::Tcp::new(launcher, job, tcp::Config { encrypt, on_one_host, timeout, interfaces, ports, only })
+        };
+        if !rules.uses_library {
+            return Ok(Networks { main: tcp(None)?, witness: None, workers, timeout });
+        }
+        let main: &dyn Network = match self.library? {
+            Some(Library::Ucx(library)) => ucx::Ucx::new(library, launcher, job, rules.eager_limit)?,
+            None => {
+                return Err(error!(Other, "this rank would use TCP, unlike the others: give all the same settings"));
+            }
+        };
+        let neighbours = Neighbours::of(job).filter(|_| timeout.is_some());
+        let witness = neighbours.map(|Neighbours { previous, next }| tcp(Some([previous, next]))).transpose()?;
+        Ok(Networks { main, witness, workers, timeout })
+    }
+}
+
+fn damaged(key: &str) -> Error {
+    error!(Other, "the launcher has damaged the value {key:?}")
 }

@@ -2,9 +2,12 @@
 //! sends every peer's traffic to the right one.
 
 mod choice;
+mod networks;
 mod router;
+mod survey;
 
 pub use choice::Routes;
+pub use networks::Networks;
 pub use router::{Config, Router};
 
 pub use super::shm::NextFrame;

@@ -148,11 +148,7 @@ impl Router {
         let (process, is_default) = (self.peers.process(to), self.worker == 0);
         let Some(port) = self.network.as_mut().filter(|_| self.peers.health(to).is_ok()) else { return false };
         // The progress thread finishes what the default worker begins, so there a copy in the port is as good as sent.
-        port.try_send(process, header, body)
-            || (is_default && port.has_room(process) && {
-                port.send(process, header, Buffer::from_vec(body.to_vec()), None);
-                true
-            })
+        if is_default { port.send_copy(process, header, body) } else { port.try_send(process, header, body) }
     }
 
     /// See [`shm::Port::take_next`].

@@ -1,10 +1,12 @@
 //! `volley info`: what this installation has, what it finds on this machine, and the settings in force.
 
+use std::path::Path;
 use std::process::Command;
 
 use super::program::{LIBRARIES, our_library};
 use super::warn;
-use crate::base::settings::{self, DECLARED, Declaration};
+use crate::base::settings::{self, DECLARED, Declaration, Settings, Transport};
+use crate::survey::{Survey, survey};
 use crate::{Result, VERSION, paths, say};
 
 /// Programs by which other launchers are recognized.
@@ -33,7 +35,9 @@ pub fn run() -> Result<()> {
     let present = LIBRARIES.into_iter().filter(|(name, _)| our_library(name).is_ok());
     lines.extend(present.map(|(name, abi)| row(name, &format!("{abi} ABI"))));
 
-    lines.extend(["\nTransports".into(), row("shm", "built in"), row("ucx", &library("libucp.so.0"))]);
+    lines.extend(["\nTransports".into(), row("shm", "built in"), row("tcp", "built in")]);
+    lines.extend([Transport::Ucx].map(|it| row(&it.to_string(), &library(library_of(it, values)))));
+    lines.push(row("between nodes", &choice(values)));
 
     lines.extend(["\nLaunchers".into(), row("PMI-1", "built in"), row("PMIx", &library(&values.pmix_library))]);
     for (name, programs) in LAUNCHERS {
@@ -50,14 +54,34 @@ pub fn run() -> Result<()> {
     say(lines.join("\n"))
 }
 
-/// Where the system's loader finds a library. It is asked in a process of its own, and runs none of the library's code.
+fn library_of(transport: Transport, settings: &Settings) -> &str {
+    if transport == Transport::Ucx { &settings.ucx_library } else { "libfabric.so.1" }
+}
+
+/// The network that a job would take if all its nodes were like this one, and why.
+fn choice(settings: &Settings) -> String {
+    let Survey { libraries, reason } = survey(settings, Path::new("/sys/class"));
+    match (settings.transport, libraries.iter().find(|&&it| locate(library_of(it, settings)).is_some())) {
+        (Transport::Shm, _) => "none, since VOLLEY_TRANSPORT is shm".into(),
+        (Transport::Auto, Some(library)) => format!("{library}, since {reason}; tcp if {library} cannot use it"),
+        (Transport::Auto, None) if libraries.is_empty() => format!("tcp, since {reason}"),
+        (Transport::Auto, None) => format!("tcp: {reason}, but no library for it"),
+        (named, _) => format!("{named}, since VOLLEY_TRANSPORT says so"),
+    }
+}
+
 fn library(name: &str) -> String {
+    locate(name).unwrap_or_else(|| format!("not found ({name})"))
+}
+
+/// Where the system's loader finds a library. It is asked in a process of its own, and runs none of the library's code.
+fn locate(name: &str) -> Option<String> {
     let mut command = Command::new("/proc/self/exe");
     let listed = command.env("LD_TRACE_LOADED_OBJECTS", "1").env("LD_PRELOAD", name).output();
     let listed = listed.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
     let line = listed.lines().find(|line| line.trim_start().starts_with(name));
     let path = line.and_then(|line| line.rsplit(" => ").next()?.rsplit_once(" (0x"));
-    path.map_or(format!("not found ({name})"), |(path, _)| path.trim_start().to_string())
+    path.map(|(path, _)| path.trim_start().to_string())
 }
 
 /// The manual's page of settings.

@@ -1,0 +1,34 @@
+//! The networks that a job has agreed on.
+
+use std::time::Duration;
+
+use crate::base::error::Result;
+use crate::job::Job;
+use crate::transport::network::Network;
+use crate::transport::network::heartbeat::Heartbeat;
+use crate::transport::tcp::Tcp;
+
+#[derive(Clone, Copy)]
+pub struct Networks {
+    /// It carries all messages.
+    pub main: &'static dyn Network,
+    /// The heartbeat's second way to its neighbours, where the main network cannot tell a stopped process from a dead node.
+    pub(super) witness: Option<&'static Tcp>,
+    /// How many workers, beside the default one, reach other nodes.
+    pub workers: usize,
+    pub(super) timeout: Option<Duration>,
+}
+
+impl Networks {
+    /// All processes call this, once their workers have ports. Each node's first gets a heartbeat.
+    pub fn start(&self, job: &Job) -> Result<Option<Heartbeat>> {
+        let heartbeat = Heartbeat::open(self.main, self.witness.map(|tcp| tcp as _), job, self.timeout)?;
+        self.main.start()?;
+        self.witness.map_or(Ok(()), Tcp::serve).map(|()| heartbeat)
+    }
+
+    /// All processes call this, once they have dropped their ports.
+    pub fn close(&self) -> Result<()> {
+        self.main.close().map(|()| self.witness.into_iter().for_each(Tcp::shut))
+    }
+}

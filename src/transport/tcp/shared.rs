@@ -1,0 +1,52 @@
+//! What the connector and the ports of a process share.
+
+use std::os::fd::OwnedFd;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::handshake::Link;
+use super::mailbox::Mailbox;
+use super::stream::Stream;
+use crate::base::settings::Ports;
+use crate::job::{Job, Process};
+use crate::transport::network::directory::Directory;
+use crate::transport::network::heartbeat;
+use crate::transport::network::watcher::Watcher;
+
+pub struct Config {
+    pub encrypt: bool,
+    /// Whether all the job's processes share one loopback interface.
+    pub on_one_host: bool,
+    /// The silence of a peer's kernel after which it counts as lost.
+    pub timeout: Option<Duration>,
+    /// As in the settings.
+    pub interfaces: &'static str,
+    pub ports: Ports,
+    /// The only processes that this one talks to, if the others have no TCP.
+    pub only: Option<[Process; 2]>,
+}
+
+pub struct Shared {
+    pub job: &'static Job,
+    pub config: Config,
+    pub directory: Directory,
+    pub watcher: Watcher,
+    /// By the port's number.
+    pub mailboxes: [OnceLock<Mailbox>; heartbeat::PORT + 1],
+    /// The links that ports have asked for.
+    pub wanted: Mutex<Vec<Link>>,
+    pub stopping: AtomicBool,
+    /// An event counter, which has the connector look at those two.
+    pub attention: OwnedFd,
+    /// The connections of ports that have been dropped. A peer that still has its port would take their end for a fault.
+    pub retired: Mutex<Vec<Stream>>,
+}
+
+impl Shared {
+    pub fn wake_connector(&self) {
+        let _cannot_overflow = rustix::io::write(&self.attention, &1u64.to_ne_bytes());
+    }
+}
