@@ -36,6 +36,7 @@ TRANSPORTS = {
     "src/transport/ucx/": r"(?<![a-z])(lib)?uc[xpst](?![a-z])",
     # Only as a name in the code: the kernel, launchers and the networks' libraries have TCP too.
     "src/transport/tcp/": r"(?<![a-z])tcp(::| port \{)",
+    "src/transport/ofi/": r"(?<![a-z])ofi(?![a-z])",
     "src/transport/shm/": r"(?<![a-z])(?<!/dev/)shm(?![a-z])",
 }
 # The other places that may name a transport, or `MAY_NAME[path]` if that is only the lines that match.
@@ -49,6 +50,8 @@ MAY_NAME = {
     "crates/tools/src/command/info.rs": "",
     # UCX has shared memory of its own, which this setting turns off.
     "src/transport/ucx/library.rs": "SHM_DEVICES",
+    # So has libfabric.
+    "src/transport/ofi/environment.rs": "_SHM_",
     # The bindings of UCX's C interface.
     "crates/ucx-sys/": "",
     # The models compile the transport's own files.

@@ -119,6 +119,8 @@ settings! {
     VOLLEY_UCX_WORKERS => ucx_workers: usize = "4", Between(1..=31);
     /// The largest message, in bytes, that goes over UCX before its receive is posted.
     VOLLEY_UCX_EAGER_LIMIT => ucx_eager_limit: usize = "65536", Between(4096..=1 << 24);
+    /// The libfabric to load: a name for the system's loader, or a path.
+    VOLLEY_OFI_LIBRARY => ofi_library: String = "libfabric.so.1", Text;
     /// The seconds of silence from another node that end the job, or 0 for no limit. A rank that computes, or that a
     /// debugger has stopped, is not silent.
     VOLLEY_PEER_TIMEOUT => peer_timeout: usize = "60", Between(0..=86400);

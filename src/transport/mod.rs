@@ -8,6 +8,7 @@
 mod backlog;
 mod frame;
 mod network;
+mod ofi;
 mod routes;
 mod shm;
 #[cfg(test)]

@@ -17,7 +17,7 @@ use crate::sys::loader;
 use crate::transport::network::directory::host;
 use crate::transport::network::heartbeat::Neighbours;
 use crate::transport::network::{Network, Scope};
-use crate::transport::{tcp, ucx};
+use crate::transport::{ofi, tcp, ucx};
 
 // The launcher's keys.
 const REPORT: &str = "report";
@@ -56,12 +56,14 @@ impl Rules {
 #[derive(Clone, Copy)]
 enum Library {
     Ucx(&'static ucx::Library),
+    Ofi(&'static ofi::Library),
 }
 
 impl Library {
     fn load(transport: Transport, settings: &Settings, scope: Scope) -> Result<Library> {
         match transport {
             Transport::Ucx => ucx::Library::load(&settings.ucx_library, scope).map(Library::Ucx),
+            Transport::Ofi => ofi::Library::load(&settings.ofi_library, scope).map(Library::Ofi),
             _ => Err(error!(Other, "{transport} is no library")),
         }
     }
@@ -85,6 +87,7 @@ impl Library {
     fn transport(self) -> Transport {
         match self {
             Library::Ucx(_) => Transport::Ucx,
+            Library::Ofi(_) => Transport::Ofi,
         }
     }
 }
@@ -203,6 +206,7 @@ impl Routes {
         }
         let main: &dyn Network = match self.library? {
             Some(Library::Ucx(library)) => ucx::Ucx::new(library, launcher, job, rules.eager_limit)?,
+            Some(Library::Ofi(library)) => ofi::Ofi::new(library, launcher, job, on_one_host)?,
             None => {
                 return Err(error!(Other, "this rank would use TCP, unlike the others: give all the same settings"));
             }

@@ -36,7 +36,7 @@ pub fn run() -> Result<()> {
     lines.extend(present.map(|(name, abi)| row(name, &format!("{abi} ABI"))));
 
     lines.extend(["\nTransports".into(), row("shm", "built in"), row("tcp", "built in")]);
-    lines.extend([Transport::Ucx].map(|it| row(&it.to_string(), &library(library_of(it, values)))));
+    lines.extend([Transport::Ucx, Transport::Ofi].map(|it| row(&it.to_string(), &library(library_of(it, values)))));
     lines.push(row("between nodes", &choice(values)));
 
     lines.extend(["\nLaunchers".into(), row("PMI-1", "built in"), row("PMIx", &library(&values.pmix_library))]);
@@ -55,7 +55,7 @@ pub fn run() -> Result<()> {
 }
 
 fn library_of(transport: Transport, settings: &Settings) -> &str {
-    if transport == Transport::Ucx { &settings.ucx_library } else { "libfabric.so.1" }
+    if transport == Transport::Ucx { &settings.ucx_library } else { &settings.ofi_library }
 }
 
 /// The network that a job would take if all its nodes were like this one, and why.

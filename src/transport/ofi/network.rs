@@ -1,0 +1,100 @@
+//! libfabric as a whole: opening its ports, starting and closing.
+
+use parking_lot::Mutex;
+
+use super::card::Place;
+use super::fabric::{Device, Endpoint, Info, Lease};
+use super::library::{Library, sparing_signals};
+use super::protocol::{MOST_PROCESSES, OfiPort, Owner, Purpose};
+use super::provider;
+use crate::base::error::{Error, Result};
+use crate::error;
+use crate::job::{Job, Process};
+use crate::launch::Launcher;
+use crate::sys::{cores, inherited};
+use crate::transport::network::directory::Directory;
+use crate::transport::network::watcher::Watcher;
+use crate::transport::network::{Network, Port, Wake};
+
+pub struct Ofi {
+    device: &'static Device,
+    info: &'static Info,
+    launcher: &'static Launcher,
+    job: &'static Job,
+    watcher: Watcher,
+    directory: Directory,
+    /// The endpoints of the ports that have been dropped.
+    retired: Mutex<Vec<Endpoint<Purpose>>>,
+}
+
+impl Ofi {
+    pub fn new(
+        library: &'static Library,
+        launcher: &'static Launcher,
+        job: &'static Job,
+        on_one_host: bool,
+    ) -> Result<&'static Ofi> {
+        if job.size() > MOST_PROCESSES {
+            return Err(error!(Other, "a job has at most {MOST_PROCESSES} ranks, not {}", job.size()));
+        }
+        let turn = match &*job.local_processes() {
+            [_] => job.me.rank() as usize,
+            neighbours => neighbours.partition_point(|&neighbour| neighbour < job.me),
+        };
+        let place = Place { cores: cores::allowed(), turn, is_whole_job_here: on_one_host };
+        let (device, info) = library.device_for(&place);
+        let (watcher, directory, retired) = (Watcher::new()?, Directory::new(launcher, "ofi"), Mutex::default());
+        Ok(Box::leak(Box::new(Ofi { device, info, launcher, job, watcher, directory, retired })))
+    }
+}
+
+impl Network for Ofi {
+    fn open(&'static self, number: usize, wake: Wake) -> Result<Box<dyn Port>> {
+        let endpoint = sparing_signals(|| self.info.open(provider::waiting(self.device)))?;
+        // An address means something only to the provider that made it.
+        let provider = self.device.provider.as_bytes();
+        self.directory.publish(number, &[provider, &endpoint.name()?].join(&0))?;
+        Ok(Box::new(OfiPort::new(self, number, Lease::new(endpoint, &self.retired), wake)?))
+    }
+
+    fn start(&'static self) -> Result<()> {
+        self.launcher.fence(&mut || ())?;
+        self.watcher.start()
+    }
+
+    fn unreachable(&self, process: Process, cause: &str) -> Error {
+        self.directory.unreachable(process, cause)
+    }
+
+    fn close(&self) -> Result<()> {
+        self.watcher.stop();
+        // A process that still has a port would take a closed connection for a fault.
+        self.launcher.fence(&mut || ())?;
+        sparing_signals(|| self.retired.lock().clear());
+        Ok(())
+    }
+}
+
+impl Owner for Ofi {
+    fn job(&self) -> &Job {
+        self.job
+    }
+
+    fn watcher(&self) -> &Watcher {
+        &self.watcher
+    }
+
+    fn name_of(&self, process: Process, port: usize) -> std::result::Result<Vec<u8>, String> {
+        inherited::reserve_closed_streams();
+        let (record, ours) = (self.directory.address(process, port), &self.device.provider);
+        let mut parts = record.splitn(2, |&byte| byte == 0);
+        match (parts.next().map(String::from_utf8_lossy).unwrap_or_default(), parts.next()) {
+            (theirs, Some(name)) if theirs == *ours => Ok(name.to_vec()),
+            (theirs, _) => Err(format!("libfabric's provider is {theirs} there and {ours} here; set FI_PROVIDER")),
+        }
+    }
+
+    fn blame(&self, process: Process, cause: &str) -> Error {
+        self.unreachable(process, cause)
+    }
+}
