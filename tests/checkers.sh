@@ -10,7 +10,7 @@ compile() { "$build/bin/mpicc" -g -O1 -Wall -Wextra -Werror -pthread -I"$root/c-
 # Valgrind only remarks that UCX has asked for huge pages.
 clean() {
   local silence="^(==[0-9]+== WARNING: valgrind ignores shmget.shmflg. SHM_HUGETLB[[:space:]]*)*$"
-  for transport in shm ucx; do expect "$1, $transport" 0 "$silence" "$mpiexec" -n 2 -x VOLLEY_TRANSPORT=$transport "${@:2}"; done
+  for transport in shm tcp ucx; do expect "$1, $transport" 0 "$silence" "$mpiexec" -n 2 -x VOLLEY_TRANSPORT=$transport "${@:2}"; done
 }
 
 if has valgrind valgrind; then

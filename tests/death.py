@@ -122,8 +122,8 @@ def launcher_dies(scratch: Path, launcher: list[str], starting: bool) -> str:
 def random_kill(scratch: Path, seed: int) -> str:
     """Half of the kills come within the first 30 ms, and so mostly during start-up."""
     dice = random.Random(seed)
-    over_ucx = [*OURS, "-x", "VOLLEY_TRANSPORT=ucx"]
-    launcher = dice.choice([OURS, OURS, over_ucx, HYDRA if shutil.which(HYDRA[0]) else OURS])
+    on_network = [*OURS, "-x", f"VOLLEY_TRANSPORT={dice.choice(['tcp', 'ucx'])}"]
+    launcher = dice.choice([OURS, OURS, on_network, HYDRA if shutil.which(HYDRA[0]) else OURS])
     job = Job(scratch, launcher, ["../traffic", ROUNDS])
     until(lambda: len(job.ranks()) == RANKS, AT_ALL)
     time.sleep(dice.uniform(0, dice.choice([0.03, 0.3])))

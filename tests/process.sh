@@ -22,5 +22,6 @@ under() {
   expect "$1: a global's destructor, and a plugin" 0 "$closed" "${@:2}" -n 2 ./global ./plugin.so
 }
 under "shared memory" "$mpiexec"
+under TCP "$mpiexec" -x VOLLEY_TRANSPORT=tcp
 under UCX "$mpiexec" -x VOLLEY_TRANSPORT=ucx
 under PMIx orterun --oversubscribe

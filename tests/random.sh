@@ -1,4 +1,4 @@
-# Random programs with fixed seeds move the right bytes, over shared memory and over UCX's TCP on loopback.
+# Random programs with fixed seeds move the right bytes, over shared memory and over each network on loopback.
 source "$(dirname "$0")/common.bash"
 
 "$build/bin/mpicc" -O2 -Wall -Wextra -Werror -pthread "$root"/tests/random/*.c -o random
@@ -14,6 +14,9 @@ passes shm 3 1 21-26
 passes shm 4 1 31-34
 passes shm 7 1 41-43
 passes shm 3 3 51-52
+passes tcp 2 1 91-96
+passes tcp 5 1 101-103
+VOLLEY_TCP_ENCRYPT=on passes tcp 3 3 111-112
 passes ucx 2 1 61-66
 passes ucx 5 1 71-73
 passes ucx 3 3 81-82

@@ -1,4 +1,4 @@
-# The C tests pass with half of the ranks on each of two nodes, so that shared memory and UCX mix.
+# The C tests pass with half of the ranks on each of two nodes, so that shared memory and TCP mix.
 source "$(dirname "$0")/common.bash"
 source "$root/tests/nodes/setup.bash"
 "$root/c-tests/run" --most-ranks 4 --once --mpiexec "$(printf %q "${on_two_nodes[@]}")"

@@ -11,15 +11,17 @@ if [[ -z ${INSIDE_NODE1:-} ]]; then
 fi
 
 unshare --net --uts --mount sleep 600 &
-export OTHER_NODE=$! UCX_NET_DEVICES=eth0 UCX_TLS=tcp
+export OTHER_NODE=$! UCX_NET_DEVICES=eth0 UCX_TLS=tcp FI_TCP_IFACE=eth0 FI_PROVIDER=tcp
 until [[ $(< "/proc/$OTHER_NODE/comm") == sleep ]]; do sleep 0.05; done
-ip link add eth0 type veth peer name eth0 netns "$OTHER_NODE"
-for node in 1 2; do
-  # UCX finds its devices in /sys, which shows those of the namespace that mounted it.
-  "$root/tests/nodes/rsh" 192.0.2.$node "hostname node$node && mount -t sysfs none /sys && ip link set lo up &&
-    ip address add 192.0.2.$node/24 dev eth0 && ip link set eth0 up"
-done
-for node in 1 2; do
-  "$root/tests/nodes/rsh" 192.0.2.$node "until grep -qx up /sys/class/net/eth0/operstate; do sleep 0.05; done"
-done
+# on_each COMMAND: runs it on both nodes, with the node's number in $node.
+on_each() { for node in 1 2; do "$root/tests/nodes/rsh" 192.0.2.$node "node=$node; $1"; done; }
+# join NAME PREFIX: adds a link, on which the nodes have the addresses PREFIX.1 and PREFIX.2.
+join() {
+  ip link add "$1" type veth peer name "$1" netns "$OTHER_NODE"
+  on_each "ip address add $2.\$node/24 dev $1 && ip link set $1 up"
+  on_each "until grep -qx up /sys/class/net/$1/operstate; do sleep 0.05; done"
+}
+# Libraries find their devices in /sys, which shows those of the namespace that mounted it.
+on_each 'hostname node$node && mount -t sysfs none /sys && ip link set lo up'
+join eth0 192.0.2
 on_two_nodes=("$root/tests/nodes/mpiexec")
