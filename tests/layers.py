@@ -49,7 +49,7 @@ MAY_NAME = {
     "src/base/settings.rs": "",
     "crates/tools/src/command/info.rs": "",
     # UCX has shared memory of its own, which this setting turns off.
-    "src/transport/ucx/library.rs": "SHM_DEVICES",
+    "src/transport/ucx/config.rs": "SHM_DEVICES",
     # So has libfabric.
     "src/transport/ofi/environment.rs": "_SHM_",
     # The bindings of UCX's C interface.

@@ -6,10 +6,9 @@ PATH=$PATH:/usr/sbin
 has verbs qemu-system-x86_64 apt-get busybox cpio depmod rdma || exit 0
 
 case ${1:-} in
-  # The first two have limits on processor time and on silence, which an emulated machine cannot keep. The third bounds
-  # the memory of waiting offers, for each of which UCX holds a whole receive buffer of the device.
-  --all) tests=(--but network/late --but progress/idle --but p2p/flow_control) limit=14400 ;;
-  "") tests=(network/same_address network/large rma/active) limit=500 ;;
+  # These have limits on processor time and on silence, which an emulated machine cannot keep.
+  --all) tests=(--but network/late --but progress/idle) limit=14400 ;;
+  "") tests=(network/same_address network/large network/stopped process/fork rma/active) limit=500 ;;
   *) tests=("$@") limit=14400 ;;
 esac
 # The suite has a message of over 2 GiB, and tests that take too long where their ranks share a processor.

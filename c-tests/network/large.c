@@ -35,6 +35,21 @@ static void cancel(void) {
   CHECK(!flag);
 }
 
+/* The same behind so many messages that wait for their receives, that the later ones are offered in another way. */
+static void behind_a_crowd(void) {
+  enum { CROWD = 70, WORDS = 16385 };
+  static int crowd[CROWD + WORDS];
+  MPI_Request requests[CROWD];
+  for (int i = 0; i < CROWD + WORDS; i++) crowd[i] = i;
+  for (int i = 0; rank == 0 && i < CROWD; i++) MPI_Isend(crowd + i, WORDS, MPI_INT, 1, 3, WORLD, &requests[i]);
+  transfer(WORDS, 1, WORDS, 1), transfer(WORDS, 2, WORDS - 1, 2), transfer(WORDS, 1, 0, 1);
+  cancel();
+  for (int i = 0; i < CROWD; i++) {
+    if (rank == 0) MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+    else MPI_Recv(words, WORDS, MPI_INT, 0, 3, WORLD, MPI_STATUS_IGNORE), CHECK(words[WORDS - 1] == i + WORDS - 1);
+  }
+}
+
 int main(void) {
   const int sizes[] = {1024, 1025, 16384, 16385, MOST};
   MPI_Init(NULL, NULL);
@@ -46,6 +61,7 @@ int main(void) {
       for (int r = 0; r < 4; r++) transfer(sizes[s], 1 + strides / 2, rooms[r], 1 + strides % 2);
     }
   cancel();
+  behind_a_crowd();
 
   /* That nobody receives this one is the program's fault, but the job still ends. */
   MPI_Request request;

@@ -6,7 +6,10 @@
 #[allow(unsafe_op_in_unsafe_fn, clippy::missing_safety_doc, clippy::too_many_arguments, clippy::unused_unit)]
 mod functions;
 #[allow(non_camel_case_types)]
+mod platform;
+#[allow(non_camel_case_types)]
 mod types;
 
 pub use functions::Ucp;
+pub use platform::*;
 pub use types::*;

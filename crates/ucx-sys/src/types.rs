@@ -48,6 +48,27 @@ pub type ucs_status_t = ::std::ffi::c_schar;
 pub type ucs_status_ptr_t = *mut ::std::ffi::c_void;
 pub type __uint32_t = ::std::ffi::c_uint;
 pub type __uint64_t = ::std::ffi::c_ulong;
+pub const UCS_LOG_LEVEL_FATAL: ucs_log_level_t = 0;
+pub const UCS_LOG_LEVEL_ERROR: ucs_log_level_t = 1;
+pub const UCS_LOG_LEVEL_WARN: ucs_log_level_t = 2;
+pub const UCS_LOG_LEVEL_DIAG: ucs_log_level_t = 3;
+pub const UCS_LOG_LEVEL_INFO: ucs_log_level_t = 4;
+pub const UCS_LOG_LEVEL_DEBUG: ucs_log_level_t = 5;
+pub const UCS_LOG_LEVEL_TRACE: ucs_log_level_t = 6;
+pub const UCS_LOG_LEVEL_TRACE_REQ: ucs_log_level_t = 7;
+pub const UCS_LOG_LEVEL_TRACE_DATA: ucs_log_level_t = 8;
+pub const UCS_LOG_LEVEL_TRACE_ASYNC: ucs_log_level_t = 9;
+pub const UCS_LOG_LEVEL_TRACE_FUNC: ucs_log_level_t = 10;
+pub const UCS_LOG_LEVEL_TRACE_POLL: ucs_log_level_t = 11;
+pub const UCS_LOG_LEVEL_LAST: ucs_log_level_t = 12;
+pub const UCS_LOG_LEVEL_PRINT: ucs_log_level_t = 13;
+pub type ucs_log_level_t = ::std::ffi::c_uint;
+pub const UCS_CONFIG_PRINT_CONFIG: ucs_config_print_flags_t = 1;
+pub const UCS_CONFIG_PRINT_HEADER: ucs_config_print_flags_t = 2;
+pub const UCS_CONFIG_PRINT_DOC: ucs_config_print_flags_t = 4;
+pub const UCS_CONFIG_PRINT_HIDDEN: ucs_config_print_flags_t = 8;
+pub const UCS_CONFIG_PRINT_COMMENT_DEFAULT: ucs_config_print_flags_t = 16;
+pub type ucs_config_print_flags_t = ::std::ffi::c_uint;
 #[repr(C)]
 #[repr(align(8))]
 #[derive(Default, Copy, Clone)]
@@ -508,3 +529,12 @@ impl Default for ucp_am_recv_param {
         }
     }
 }
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct uct_component {
+    _unused: [u8; 0],
+}
+pub type uct_component_h = *mut uct_component;
+pub const UCS_LOG_FUNC_RC_STOP: ucs_log_func_rc_t = 0;
+pub const UCS_LOG_FUNC_RC_CONTINUE: ucs_log_func_rc_t = 1;
+pub type ucs_log_func_rc_t = ::std::ffi::c_uint;

@@ -7,13 +7,12 @@ use std::slice;
 
 use ucx_sys::*;
 
+use super::envelope::{AmHeader, Purpose};
 use super::scatter::Transfer;
-
-/// The header of an active message. It has one size, and its meaning is the user's business.
-pub type AmHeader = [u64; 4];
 
 /// An active message that has arrived. UCX keeps its data until the worker is told to release or to fetch it.
 pub struct Message {
+    pub purpose: Purpose,
     pub header: AmHeader,
     pub data: *mut c_void,
     pub len: usize,
@@ -68,7 +67,16 @@ unsafe fn log_at(log: *mut c_void) -> std::cell::RefMut<'static, Log> {
     unsafe { &*log.cast::<RefCell<Log>>() }.borrow_mut()
 }
 
-pub unsafe extern "C" fn record_arrival(
+/// The callback for each id of active messages, which UCX does not pass.
+pub const RECORD_ARRIVAL: [ucp_am_recv_callback_t; Purpose::ALL.len()] = [
+    Some(record_arrival::<0>),
+    Some(record_arrival::<1>),
+    Some(record_arrival::<2>),
+    Some(record_arrival::<3>),
+    Some(record_arrival::<4>),
+];
+
+unsafe extern "C" fn record_arrival<const ID: usize>(
     log: *mut c_void,
     header: *const c_void,
     header_len: usize,
@@ -85,7 +93,7 @@ pub unsafe extern "C" fn record_arrival(
     unsafe {
         let is_rendezvous = (*parameters).recv_attr & u64::from(UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
         let header = header.cast::<AmHeader>().read_unaligned();
-        log.arrived.push_back(Message { header, data, len, is_rendezvous });
+        log.arrived.push_back(Message { purpose: Purpose::ALL[ID], header, data, len, is_rendezvous });
     }
     UCS_INPROGRESS
 }

@@ -4,9 +4,10 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use ucx_sys::{UCS_INPROGRESS, Ucp, ucp_worker_h, ucs_status_ptr_t, ucs_status_t};
+use ucx_sys::{UCS_INPROGRESS, Ucp, ucp_worker_h, ucs_status_ptr_t};
 
 use super::callbacks::Log;
+use super::status::status_of;
 use crate::base::error::Result;
 use crate::launch::Launcher;
 
@@ -59,9 +60,4 @@ pub fn close(call: &Ucp, workers: Vec<Retired>, launcher: &Launcher) -> Result<(
         }
     }
     Ok(())
-}
-
-/// The outcome of a call that has ended at once, or `None` for a request.
-pub fn status_of(request: ucs_status_ptr_t) -> Option<ucs_status_t> {
-    ucs_status_t::try_from(request as isize).ok()
 }

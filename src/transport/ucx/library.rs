@@ -1,16 +1,19 @@
 //! Loading UCX, and the one UCP context of the process. Both stay until the process ends.
 
-use std::ffi::CStr;
-use std::{env, ptr};
+use std::{env, mem, ptr};
 
 use ucx_sys::*;
 
-use super::scatter;
+use super::config::Config;
+use super::printed::printed;
+use super::transports::Transports;
+use super::{diagnostics, scatter, status};
 use crate::base::error::Result;
-use crate::error;
+use crate::launch::fatal::report;
 use crate::sys::{last_thread, loader, signals, threads};
 use crate::transport::network::Scope;
 use crate::transport::network::directory::host;
+use crate::{error, job};
 
 /// Settings by which a user asks for UCX's signal handlers.
 const SIGNAL_SETTINGS: [&str; 3] = ["UCX_HANDLE_ERRORS", "UCX_ERROR_SIGNALS", "UCX_DEBUG_SIGNO"];
@@ -20,6 +23,8 @@ const UCP_DATATYPE_CLASS_MASK: ucp_datatype_t = 7;
 pub struct Library {
     pub(super) call: Ucp,
     pub(super) context: ucp_context_h,
+    /// Whether all traffic makes an armed worker's descriptor readable.
+    pub(super) has_events: bool,
     /// The datatype whose one element is a [`scatter::Transfer`].
     pub(super) scattered: ucp_datatype_t,
     /// UCX's record of that datatype, whose handle is this address with low bits set. Leak checkers look for the address.
@@ -56,34 +61,16 @@ impl Library {
         let wanted = SIGNAL_SETTINGS.iter().any(|setting| env::var_os(setting).is_some());
         let call = if wanted { load() } else { signals::keeping_handlers(load) }.map_err(|cause| {
             let advice = "install UCX 1.13 or later, or set VOLLEY_UCX_LIBRARY to the path of its libucp.so.0";
-            error!(Other, "this job needs UCX, which cannot be loaded on host {}: {cause}; {advice}", host())
+            error!(Other, "UCX cannot be loaded on host {}: {cause}; {advice}", host())
         })?;
-        let library = Box::leak(Box::new(Library { call, context: ptr::null_mut(), scattered: 0, _record: 0 }));
-
-        let parameters = ucp_params_t {
-            field_mask: (UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED).into(),
-            // Only with tags does UCX insist that the lane of active messages can wake a sleeper.
-            features: (UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP | UCP_FEATURE_TAG).into(),
-            mt_workers_shared: 1,
-            ..Default::default()
-        };
-        let mut config = ptr::null_mut();
-        // SAFETY: without a prefix or a file UCX reads its usual settings.
-        let status = unsafe { library.call.ucp_config_read(ptr::null(), ptr::null(), &mut config) };
-        library.check(status, "read its settings")?;
-        // SAFETY: the configuration is ours until it is released, and the parameters are as their mask says.
-        let status = signals::while_blocked(|| unsafe {
-            let Library { call, context, .. } = library;
-            // We do not use UCX's shared memory, of which a process that is killed would leave files in /dev/shm.
-            call.ucp_config_modify(config, c"SHM_DEVICES".as_ptr(), c"".as_ptr());
-            if scope == Scope::RdmaOnly {
-                call.ucp_config_modify(config, c"TLS".as_ptr(), c"ib".as_ptr());
-            }
-            let status = call.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters, config, context);
-            call.ucp_config_release(config);
-            status
-        });
-        library.check(status, "start (check UCX_NET_DEVICES and UCX_TLS)")?;
+        diagnostics::install(&call);
+        // UCX has hooked libc by now, so it stays even if it proves useless.
+        let library = Library { call, context: ptr::null_mut(), has_events: false, scattered: 0, _record: 0 };
+        let library = Box::leak(Box::new(library));
+        match scope {
+            Scope::Any => library.create_context(scope).map(drop)?,
+            Scope::RdmaOnly => library.create_rdma_context()?,
+        }
         // SAFETY: the operations need no context, and UCX copies them.
         let status = unsafe {
             library.call.ucp_dt_create_generic(&scatter::OPERATIONS, ptr::null_mut(), &mut library.scattered)
@@ -93,17 +80,83 @@ impl Library {
         Ok(library)
     }
 
-    /// UCX's words for `status`.
-    pub(super) fn explain(&self, status: ucs_status_t) -> String {
-        // SAFETY: every status has a string that ends in a zero.
-        unsafe { CStr::from_ptr(self.call.ucs_status_string(status)) }.to_string_lossy().into_owned()
+    fn create_context(&mut self, scope: Scope) -> Result<Transports> {
+        let (size, local) = job::get().map_or((1, 1), |job| (job.size(), job.local_processes().len()));
+        let fields = UCP_PARAM_FIELD_FEATURES
+            | UCP_PARAM_FIELD_MT_WORKERS_SHARED
+            | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS
+            | UCP_PARAM_FIELD_ESTIMATED_NUM_PPN;
+        let parameters = ucp_params_t {
+            field_mask: fields.into(),
+            // With tags as well, UCX would refuse a device that has no events.
+            features: (UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP).into(),
+            mt_workers_shared: 1,
+            // By this UCX turns to transports that need no queue pair for each peer. All processes must choose alike.
+            estimated_num_eps: size,
+            estimated_num_ppn: local,
+            ..Default::default()
+        };
+        let Library { call, context, .. } = self;
+        // UCX may start threads here.
+        signals::while_blocked(|| {
+            let config = Config::read(call, scope)?;
+            // SAFETY: the parameters are as their mask says.
+            let outcome =
+                unsafe { call.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters, config.as_ptr(), context) };
+            status::check(call, outcome, "start (check UCX_NET_DEVICES and UCX_TLS)")
+        })?;
+        // SAFETY: the context has just been made, and UCX only writes to the stream.
+        let transports = Transports::parse(&unsafe { printed(|stream| call.ucp_context_print_info(*context, stream)) });
+        self.has_events = transports.have_events();
+        Ok(transports)
     }
 
-    pub(super) fn check(&self, status: ucs_status_t, doing: &str) -> Result<()> {
-        match status {
-            UCS_OK => Ok(()),
-            UCS_ERR_NO_MEMORY => Err(error!(NoMem, "UCX has no memory to {doing} on host {}", host())),
-            _ => Err(error!(Other, "UCX cannot {doing} on host {}: {}", host(), self.explain(status))),
+    /// Leaves no context unless an RDMA device works. What UCX has to say is then part of the error, and is not printed.
+    fn create_rdma_context(&mut self) -> Result<()> {
+        let (outcome, complaints) = diagnostics::withholding(|| {
+            let outcome = self.create_context(Scope::RdmaOnly).and_then(|transports| self.try_device(&transports));
+            if outcome.is_err() && !self.context.is_null() {
+                // SAFETY: the context has no worker, and is forgotten.
+                unsafe { self.call.ucp_cleanup(mem::take(&mut self.context)) };
+            }
+            outcome
+        });
+        match (outcome, complaints.first()) {
+            (Err(error), Some(first)) => Err(error!(Other, "{} (UCX says: {first})", error.message())),
+            (outcome, _) => outcome.map(|()| complaints.iter().for_each(|text| report(format_args!("UCX: {text}")))),
         }
+    }
+
+    fn try_device(&self, transports: &Transports) -> Result<()> {
+        // Only a worker listens, so no port is open yet.
+        if transports.has_tcp() {
+            return Err(error!(Other, "UCX cannot be kept from using TCP on host {}", host()));
+        }
+        if !transports.has_rdma() {
+            let advice = "check UCX_NET_DEVICES, UCX_TLS and `ucx_info -d`";
+            return Err(error!(Other, "UCX finds no RDMA device that it can use on host {}: {advice}", host()));
+        }
+        // Some faults, such as too low a limit on locked memory, show only when a worker creates its queues.
+        let worker = self.create_worker()?;
+        // SAFETY: the worker is ours, and has not been used.
+        unsafe { self.call.ucp_worker_destroy(worker) };
+        Ok(())
+    }
+
+    /// A worker for use by one thread at a time.
+    pub(super) fn create_worker(&self) -> Result<ucp_worker_h> {
+        let parameters = ucp_worker_params_t {
+            field_mask: UCP_WORKER_PARAM_FIELD_THREAD_MODE.into(),
+            thread_mode: UCS_THREAD_MODE_SERIALIZED,
+            ..Default::default()
+        };
+        let mut worker = ptr::null_mut();
+        // SAFETY: the parameters are as their mask says. UCX may start a thread here.
+        let create = || unsafe { self.call.ucp_worker_create(self.context, &parameters, &mut worker) };
+        self.check(signals::while_blocked(create), "create a worker").map(|()| worker)
+    }
+
+    pub(super) fn check(&self, outcome: ucs_status_t, doing: &str) -> Result<()> {
+        status::check(&self.call, outcome, doing)
     }
 }

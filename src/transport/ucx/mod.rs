@@ -7,12 +7,20 @@
 
 mod callbacks;
 mod closing;
+mod config;
+mod deferred;
+mod diagnostics;
+mod envelope;
+mod fork;
 mod library;
 mod memory;
 mod network;
 mod port;
+mod printed;
 mod scatter;
 mod shared;
+mod status;
+mod transports;
 mod worker;
 
 pub use library::Library;

@@ -1,8 +1,9 @@
 //! UCX as a whole: opening its ports, starting and closing.
 
 use super::closing;
+use super::envelope::MOST_PROCESSES;
 use super::library::Library;
-use super::port::{MOST_PROCESSES, UcxPort};
+use super::port::UcxPort;
 use super::shared::Shared;
 use crate::base::error::{Error, Result};
 use crate::error;

@@ -1,13 +1,18 @@
 //! One worker's port: frames as active messages, numbered so that they stay in order, which UCX does not promise.
 //!
-//! A frame that UCX cannot take at once is sent from its own buffer, and has left only when UCX says so. An offer is an
-//! active message that uses UCX's rendezvous.
+//! A frame that UCX cannot take at once is sent from its own buffer, and has left only when UCX says so.
+//!
+//! An offer is an active message that uses UCX's rendezvous. While it waits for its receive, it holds one of the device's
+//! receive buffers. So beyond a few to one process, offers are *deferred*: a plain frame stands in for each, and its
+//! rendezvous begins when the receiver asks for the data.
 
 use std::collections::VecDeque;
 
 use slab::Slab;
 
-use super::callbacks::{AmHeader, Message};
+use super::callbacks::Message;
+use super::deferred::Transfers;
+use super::envelope::{AmHeader, Purpose, decode, encode};
 use super::memory::{self, Registered, Targets};
 use super::shared::Shared;
 use super::worker::Worker;
@@ -23,22 +28,10 @@ use crate::transport::network::{Access, Event, Port, Registration, RemoteMemory,
 
 /// How many frames to one process UCX holds at a time.
 const WINDOW: usize = 64;
+/// How many offers to one process UCX holds at a time.
+const OFFERS: usize = 64;
 /// With so many operations under way, each further put or get first lets UCX work.
 const BUSY: usize = 256;
-/// The last word of an active message's header is the kind, the sender's rank, and the low bits of the frame's number.
-const SEQUENCE_BITS: u32 = 32;
-/// The most that this word can tell apart.
-pub const MOST_PROCESSES: usize = 1 << 24;
-
-fn encode(header: &Header, from: u32, sequence: u32) -> AmHeader {
-    let [first, second, third] = header.words;
-    [first, second, third, (u64::from(from) << 8 | u64::from(header.kind)) << SEQUENCE_BITS | u64::from(sequence)]
-}
-
-fn decode([first, second, third, last]: AmHeader) -> (Header, u32, u32) {
-    let above = last >> SEQUENCE_BITS;
-    (Header { kind: above as u8, words: [first, second, third] }, (above >> 8) as u32, last as u32)
-}
 
 #[derive(Default)]
 struct Connection {
@@ -46,6 +39,8 @@ struct Connection {
     sequence: u32,
     /// The frames that UCX holds, oldest first. Their tokens go back in this order.
     window: VecDeque<Held>,
+    /// How many offers UCX holds.
+    offered: usize,
     order: Order<Message>,
 }
 
@@ -59,8 +54,15 @@ struct Held {
 enum Operation {
     /// The frame of this number in a connection's window.
     Frame(Process, u32),
-    Offer(Token),
+    Offer(Process, Token),
     Other(Option<Token>),
+}
+
+/// An offer that has been handed on, and is yet to be fetched or refused.
+enum Received {
+    Rendezvous(Message),
+    /// With its sender's key.
+    Deferred(Process, u64),
 }
 
 pub struct UcxPort {
@@ -69,10 +71,13 @@ pub struct UcxPort {
     connections: HashMap<Process, Connection>,
     /// Frames whose turn has come.
     ready: VecDeque<Message>,
-    /// The offers that have been handed on and not yet fetched.
-    offers: Slab<Message>,
-    /// How many of our own offers have not ended.
+    offers: Slab<Received>,
+    /// How many of our own offers UCX holds.
     offered: usize,
+    /// Our deferred offers that have had no answer.
+    deferred: Transfers,
+    /// The fetches that have asked for their data.
+    requested: Transfers,
     events: VecDeque<Event>,
     traffic: Traffic,
     /// Before the worker, so that they are dropped first.
@@ -84,8 +89,21 @@ impl UcxPort {
     pub fn new(shared: &'static Shared, number: usize, wake: Wake) -> Result<Self> {
         let worker = Worker::new(shared, number)?;
         let watch = shared.watcher.add(worker.descriptor()?, wake)?;
-        let (connections, ready, offers, offered, events, traffic, targets) = Default::default();
-        Ok(UcxPort { shared, watch, connections, ready, offers, offered, events, traffic, targets, worker })
+        let (connections, ready, offers, offered, deferred, requested, events, traffic, targets) = Default::default();
+        Ok(UcxPort {
+            shared,
+            watch,
+            connections,
+            ready,
+            offers,
+            offered,
+            deferred,
+            requested,
+            events,
+            traffic,
+            targets,
+            worker,
+        })
     }
 
     /// Numbers the next frame to `to`, and counts it as begun.
@@ -94,6 +112,44 @@ impl UcxPort {
         let sequence = std::mem::replace(next, next.wrapping_add(1));
         self.traffic.begun += 1;
         (encode(header, self.shared.job.me.rank(), sequence), sequence)
+    }
+
+    fn send_frame(&mut self, to: Process, purpose: Purpose, header: &Header, payload: Buffer, token: Option<Token>) {
+        let (header, sequence) = self.number(to, header);
+        self.connections.entry(to).or_default().window.push_back(Held { sequence, result: None, token });
+        self.traffic.begun += 1;
+        self.worker.send(to, (purpose, header), payload, false, Operation::Frame(to, sequence));
+    }
+
+    /// The header of a message about a deferred offer. It has no number, since its order does not matter.
+    fn about(&self, [senders, receivers]: [u64; 2]) -> AmHeader {
+        encode(&Header { kind: 0, words: [senders, receivers, 0] }, self.shared.job.me.rank(), 0)
+    }
+
+    fn answer(&mut self, to: Process, purpose: Purpose, keys: [u64; 2]) {
+        self.traffic.begun += 1;
+        self.worker.send(to, (purpose, self.about(keys)), Buffer::empty(), false, Operation::Other(None));
+    }
+
+    /// Takes the next step of a deferred offer. `None` if the message fits none.
+    #[cold]
+    fn advance(&mut self, from: Process, message: Message) -> Option<()> {
+        let (purpose, [senders, receivers, ..]) = (message.purpose, message.header);
+        if purpose == Purpose::Data {
+            let (buffer, token) = self.requested.take(from, receivers).filter(|_| message.is_rendezvous)?;
+            self.worker.fetch(from, message, buffer, Operation::Other(Some(token)));
+            return Some(());
+        }
+        self.worker.release(message);
+        let (data, token) = self.deferred.take(from, senders)?;
+        let operation = Operation::Other(Some(token));
+        match purpose {
+            Purpose::Request => {
+                self.worker.send(from, (Purpose::Data, self.about([senders, receivers])), data, true, operation)
+            }
+            _ => self.finish(operation, Ok(())),
+        }
+        Some(())
     }
 
     fn sender_of(&self, message: &Message) -> Process {
@@ -108,13 +164,31 @@ impl UcxPort {
         let mut any = self.worker.progress();
         while let Some(message) = self.worker.next_arrival() {
             let (from, (.., sequence)) = (self.sender_of(&message), decode(message.header));
-            self.connections.entry(from).or_default().order.admit(sequence, message, |due| self.ready.push_back(due));
+            if matches!(message.purpose, Purpose::Frame | Purpose::DeferredOffer) {
+                let order = &mut self.connections.entry(from).or_default().order;
+                order.admit(sequence, message, |due| self.ready.push_back(due));
+            } else if self.advance(from, message).is_none() {
+                fatal(format_args!("{from} has sent a message that fits no offer"));
+            }
             any = true;
         }
         any
     }
 
-    fn take_offer(&mut self, offer: Offer) -> Option<Message> {
+    /// Keeps what is needed to fetch an offer's data, and gives the offer for the layer above.
+    fn keep_offer(&mut self, from: Process, message: Message) -> Offer {
+        let (len, received) = match message.bytes().map(|bytes| Offer::decode(bytes.into())) {
+            None => (message.size(), Received::Rendezvous(message)),
+            Some(Some(Offer { len, handle: [key, _] })) => {
+                self.worker.release(message);
+                (len, Received::Deferred(from, key))
+            }
+            Some(None) => fatal(format_args!("{from} has sent an offer of nothing")),
+        };
+        Offer { len, handle: [self.offers.insert(received) as u64, 0] }
+    }
+
+    fn take_offer(&mut self, offer: Offer) -> Option<Received> {
         self.offers.try_remove(offer.handle[0] as usize).inspect(|_| self.traffic.begun += 1)
     }
 
@@ -122,7 +196,8 @@ impl UcxPort {
         self.traffic.ended += 1;
         let (to, sequence) = match operation {
             Operation::Other(token) => return self.events.extend(token.map(|token| Event::Ended(token, result))),
-            Operation::Offer(token) => {
+            Operation::Offer(to, token) => {
+                self.connections.entry(to).or_default().offered -= 1;
                 self.offered -= 1;
                 return self.events.push_back(Event::Ended(token, result));
             }
@@ -160,13 +235,16 @@ impl Port for UcxPort {
     }
 
     fn send(&mut self, to: Process, header: &Header, payload: Buffer, token: Option<Token>) {
-        let (header, sequence) = self.number(to, header);
-        self.connections.entry(to).or_default().window.push_back(Held { sequence, result: None, token });
-        self.traffic.begun += 1;
-        self.worker.send(to, header, payload, false, Operation::Frame(to, sequence));
+        self.send_frame(to, Purpose::Frame, header, payload, token);
     }
 
     fn offer(&mut self, to: Process, header: &Header, data: Buffer, token: Token) {
+        let offered = &mut self.connections.entry(to).or_default().offered;
+        if *offered == OFFERS {
+            let offer = Offer { len: data.len(), handle: [self.deferred.insert(to, data, token), 0] };
+            return self.send_frame(to, Purpose::DeferredOffer, header, Buffer::from_vec(offer.encode().into()), None);
+        }
+        *offered += 1;
         let (header, sequence) = self.number(to, header);
         if sequence == 0 {
             // This ends once the connection is set up, and until then keeps our sleeps short.
@@ -174,18 +252,28 @@ impl Port for UcxPort {
             memory::flush(&mut self.worker, to, Operation::Other(None));
         }
         self.offered += 1;
-        self.worker.send(to, header, data, true, Operation::Offer(token));
+        self.worker.send(to, (Purpose::Frame, header), data, true, Operation::Offer(to, token));
     }
 
     fn fetch(&mut self, offer: Offer, buffer: Buffer, token: Token) -> Option<()> {
-        let message = self.take_offer(offer)?;
+        match self.take_offer(offer)? {
+            Received::Rendezvous(message) => {
+                self.worker.fetch(self.sender_of(&message), message, buffer, Operation::Other(Some(token)))
+            }
+            Received::Deferred(from, key) => {
+                let keys = [key, self.requested.insert(from, buffer, token)];
+                self.answer(from, Purpose::Request, keys);
+            }
+        }
         self.traffic.begun += 1;
-        self.worker.fetch(self.sender_of(&message), message, buffer, Operation::Other(Some(token)));
         Some(())
     }
 
     fn refuse(&mut self, offer: Offer) -> Option<()> {
-        self.take_offer(offer).map(|message| self.worker.release(message))
+        self.take_offer(offer).map(|received| match received {
+            Received::Rendezvous(message) => self.worker.release(message),
+            Received::Deferred(from, key) => self.answer(from, Purpose::Refusal, [key, 0]),
+        })
     }
 
     fn register(&self, buffer: &Buffer) -> Result<Box<dyn Registration>> {
@@ -221,13 +309,12 @@ impl Port for UcxPort {
         while let Some(message) = self.ready.pop_front() {
             let (from, (header, ..)) = (self.sender_of(&message), decode(message.header));
             self.traffic.ended += 1;
-            let flow = if let Some(bytes) = message.bytes() {
+            let flow = if let (Purpose::Frame, Some(bytes)) = (message.purpose, message.bytes()) {
                 let flow = handle(from, header, bytes.into());
                 self.worker.release(message);
                 flow
             } else {
-                let offer = Offer { len: message.size(), handle: [self.offers.insert(message) as u64, 0] };
-                handle(from, header, offer.encode()[..].into())
+                handle(from, header, self.keep_offer(from, message).encode()[..].into())
             };
             if flow != Flow::Continue {
                 break;
@@ -238,6 +325,9 @@ impl Port for UcxPort {
 
     fn next_event(&mut self) -> Option<Event> {
         if let Some((process, cause)) = self.worker.next_lost() {
+            for token in [self.deferred.abandon(process), self.requested.abandon(process)].concat() {
+                self.finish(Operation::Other(Some(token)), Err(cause.clone()));
+            }
             return Some(Event::Lost(process, cause));
         }
         while let Some((operation, result)) = self.worker.next_finished() {
@@ -250,11 +340,11 @@ impl Port for UcxPort {
         if !self.ready.is_empty() || !self.events.is_empty() || !self.worker.arm() {
             return Activity::Moved;
         }
-        // UCX may not signal that a queued operation can go on, as when a connection over verbs has been set up. Only its
-        // keep-alive timer would then wake us, after 20 s. An offer, though, may rightly wait for ever.
+        // UCX does not promise to signal that a queued operation can go on. An offer, though, may rightly wait for ever.
         let is_waiting_for_peers = self.worker.unfinished() == self.offered;
+        let is_sure = is_waiting_for_peers && self.shared.library.has_events;
         match self.worker.descriptor() {
-            Ok(descriptor) if self.shared.watcher.arm(self.watch, descriptor) && is_waiting_for_peers => Activity::Idle,
+            Ok(descriptor) if self.shared.watcher.arm(self.watch, descriptor) && is_sure => Activity::Idle,
             _ => Activity::Stalled,
         }
     }
@@ -267,36 +357,10 @@ impl Port for UcxPort {
 impl Drop for UcxPort {
     fn drop(&mut self) {
         let early = self.connections.drain().flat_map(|(_, connection)| connection.order.into_early());
-        self.ready.drain(..).chain(self.offers.drain()).chain(early).for_each(|message| self.worker.release(message));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::fuzz;
-
-    #[test]
-    fn a_header_holds_the_extremes_of_each_field() {
-        for (kind, from, sequence) in [(u8::MAX, 0, 0), (0, MOST_PROCESSES as u32 - 1, 0), (0, 0, u32::MAX)] {
-            let header = Header { kind, words: [1, u64::MAX, 3] };
-            assert_eq!(decode(encode(&header, from, sequence)), (header, from, sequence));
-        }
-    }
-
-    #[test]
-    fn fuzz_frames_from_other_nodes() {
-        fuzz::run(100, |rng| {
-            let (mut order, mut delivered, mut seen) = (Order::default(), 0, Vec::new());
-            for _ in 0..40 {
-                let last = rng.u64(..) << 32 | fuzz::word(rng, 5) & u64::from(u32::MAX);
-                let bits = [rng.u64(..), rng.u64(..), rng.u64(..), last];
-                let (header, from, sequence) = decode(bits);
-                assert_eq!(encode(&header, from, sequence), bits);
-                order.admit(sequence, sequence, |due| assert_eq!(due, std::mem::replace(&mut delivered, due + 1)));
-                seen.push(sequence);
-            }
-            assert_eq!((0..).find(|sequence| !seen.contains(sequence)), Some(delivered));
+        let offers = self.offers.drain().filter_map(|received| match received {
+            Received::Rendezvous(message) => Some(message),
+            Received::Deferred(..) => None,
         });
+        self.ready.drain(..).chain(offers).chain(early).for_each(|message| self.worker.release(message));
     }
 }

@@ -12,20 +12,21 @@ use std::{ptr, slice};
 use slab::Slab;
 use ucx_sys::*;
 
-use super::callbacks::{AmHeader, Log, Message, Pinned, record_arrival, record_break, record_end, record_fetch};
-use super::closing::{Retired, status_of};
+use super::callbacks::{Log, Message, Pinned, RECORD_ARRIVAL, record_break, record_end, record_fetch};
+use super::closing::Retired;
+use super::envelope::{AmHeader, Purpose};
 use super::library::Library;
 use super::scatter::Transfer;
 use super::shared::Shared;
+use super::status::{explain, status_of};
 use crate::base::collections::HashMap;
 use crate::base::error::{Error, Result};
 use crate::datatype::Buffer;
 use crate::job::Process;
 use crate::launch::fatal::fatal;
-use crate::sys::{inherited, signals};
+use crate::sys::inherited;
 use crate::transport::frame::Body;
 
-const MESSAGE_ID: u32 = 0;
 /// UCX is asked to copy up to so many bytes. Left to itself, it would register even a word with its TCP transport.
 const COPIED: usize = 8000;
 
@@ -63,33 +64,25 @@ impl<T> Worker<T> {
     /// Creates the worker that talks to those of the same `number`, and publishes its address.
     pub fn new(shared: &'static Shared, number: usize) -> Result<Self> {
         let library = shared.library;
-        let parameters = ucp_worker_params_t {
-            field_mask: UCP_WORKER_PARAM_FIELD_THREAD_MODE.into(),
-            thread_mode: UCS_THREAD_MODE_SERIALIZED,
-            ..Default::default()
-        };
-        let mut handle = ptr::null_mut();
-        // SAFETY: the parameters are as their mask says. UCX may start a thread here.
-        let create = || unsafe { library.call.ucp_worker_create(library.context, &parameters, &mut handle) };
-        library.check(signals::while_blocked(create), "create a worker")?;
+        let handle = library.create_worker()?;
         let (endpoints, operations, finished, lost) = Default::default();
         let log = Box::leak(Box::default());
         let worker = Worker { shared, call: &library.call, number, handle, log, endpoints, operations, finished, lost };
-        worker.listen(library)?;
+        Purpose::ALL.into_iter().try_for_each(|purpose| worker.listen(library, purpose))?;
         shared.directory.publish(number, &worker.address(library)?)?;
         Ok(worker)
     }
 
-    fn listen(&self, library: &Library) -> Result<()> {
+    fn listen(&self, library: &Library, purpose: Purpose) -> Result<()> {
         let fields = UCP_AM_HANDLER_PARAM_FIELD_ID
             | UCP_AM_HANDLER_PARAM_FIELD_FLAGS
             | UCP_AM_HANDLER_PARAM_FIELD_CB
             | UCP_AM_HANDLER_PARAM_FIELD_ARG;
         let handler = ucp_am_handler_param_t {
             field_mask: fields.into(),
-            id: MESSAGE_ID,
+            id: purpose as u32,
             flags: UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA,
-            cb: Some(record_arrival),
+            cb: RECORD_ARRIVAL[purpose as usize],
             arg: ptr::from_ref(self.log).cast_mut().cast(),
         };
         // SAFETY: the argument is the log that the callback expects.
@@ -123,9 +116,16 @@ impl<T> Worker<T> {
 
     /// Prepares for a sleep. Returns false if there is something to do first.
     pub fn arm(&mut self) -> bool {
-        let settled = self.finished.is_empty() && self.lost.is_empty() && self.log.borrow().is_empty();
+        // A verbs queue signals only the completions that come after it was armed, and UCX does not look for earlier ones.
         // SAFETY: the worker is ours.
-        settled && unsafe { self.call.ucp_worker_arm(self.handle) } == UCS_OK
+        self.is_settled()
+            && unsafe { self.call.ucp_worker_arm(self.handle) } == UCS_OK
+            && !self.progress()
+            && self.is_settled()
+    }
+
+    fn is_settled(&self) -> bool {
+        self.finished.is_empty() && self.lost.is_empty() && self.log.borrow().is_empty()
     }
 
     /// The endpoint to `peer`, which the first call creates. A job in which that fails cannot begin to communicate.
@@ -141,12 +141,11 @@ impl<T> Worker<T> {
     fn connect(&mut self, peer: Process) -> ucp_ep_h {
         inherited::reserve_closed_streams();
         let address = self.shared.directory.address(peer, self.number);
-        let fields =
-            UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
+        // The handler hears of the errors that a transport meets in any mode. Mode PEER would add a keep-alive, to which a
+        // stopped rank seems dead, and would rule out zero copy on every card that cannot revoke a key.
         let parameters = ucp_ep_params_t {
-            field_mask: fields.into(),
+            field_mask: (UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLER).into(),
             address: address.as_ptr().cast(),
-            err_mode: UCP_ERR_HANDLING_MODE_PEER,
             err_handler: ucp_err_handler { cb: Some(record_break), arg: ptr::from_ref(self.log).cast_mut().cast() },
             ..Default::default()
         };
@@ -160,7 +159,7 @@ impl<T> Worker<T> {
         endpoint
     }
 
-    /// Sends a message if UCX can take it at once.
+    /// Sends a frame if UCX can take it at once.
     #[inline]
     pub fn send_now(&mut self, to: Process, header: &AmHeader, data: Body) -> bool {
         let Some(base) = data.address() else { return false };
@@ -170,7 +169,7 @@ impl<T> Worker<T> {
         let outcome = unsafe {
             self.call.ucp_am_send_nbx(
                 endpoint,
-                MESSAGE_ID,
+                Purpose::Frame as u32,
                 header,
                 size_of::<AmHeader>(),
                 base.cast(),
@@ -182,7 +181,14 @@ impl<T> Worker<T> {
     }
 
     /// Starts to send a message. With `is_rendezvous` its data stays here until the receiver fetches or releases it.
-    pub fn send(&mut self, to: Process, header: AmHeader, data: Buffer, is_rendezvous: bool, token: T) {
+    pub fn send(
+        &mut self,
+        to: Process,
+        (purpose, header): (Purpose, AmHeader),
+        data: Buffer,
+        is_rendezvous: bool,
+        token: T,
+    ) {
         let (call, endpoint) = (self.call, self.endpoint(to));
         let haste = if data.len() <= COPIED { UCP_OP_ATTR_FLAG_FAST_CMPL } else { 0 };
         self.start(to, header, Transfer { len: data.len(), buffer: data }, token, |mut arguments| {
@@ -191,7 +197,7 @@ impl<T> Worker<T> {
             let Arguments { header, data, count, parameters } = arguments;
             // SAFETY: the operation keeps the header and the data.
             unsafe {
-                call.ucp_am_send_nbx(endpoint, MESSAGE_ID, header, size_of::<AmHeader>(), data, count, &parameters)
+                call.ucp_am_send_nbx(endpoint, purpose as u32, header, size_of::<AmHeader>(), data, count, &parameters)
             }
         });
     }
@@ -265,7 +271,7 @@ impl<T> Worker<T> {
     }
 
     fn failure(&self, peer: Process, status: ucs_status_t) -> Error {
-        self.shared.directory.unreachable(peer, &self.shared.library.explain(status))
+        self.shared.directory.unreachable(peer, &explain(self.call, status))
     }
 
     /// Lets UCX work, then draws the conclusions from the log. Returns whether anything happened.
