@@ -32,6 +32,10 @@ pub fn prepare(job: Option<&Job>, scope: Scope) {
     set("FI_EFA_ENABLE_SHM_TRANSFER", "0", false);
     // RxM looks for new connections only every so many microseconds, by default 10,000.
     set("FI_OFI_RXM_CM_PROGRESS_INTERVAL", "500", false);
+    if env::var_os("FI_OFI_RXM_USE_SRX").is_none() {
+        // This is its default over verbs. Over TCP it would fill 68 MB of buffers for each endpoint as it starts.
+        set("FI_OFI_RXM_MSG_RX_SIZE", "128", false);
+    }
     if !copies_pinned_pages_on_fork(rustix::system::uname().release()) {
         // These take registered pages away from a child, so that the parent keeps the ones that the card knows.
         ["RDMAV_FORK_SAFE", "CXI_FORK_SAFE", "CXI_FORK_SAFE_HP"].into_iter().for_each(|name| set(name, "1", false));

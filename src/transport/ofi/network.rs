@@ -68,9 +68,14 @@ impl Network for Ofi {
 
     fn close(&self) -> Result<()> {
         self.watcher.stop();
-        // A process that still has a port would take a closed connection for a fault.
+        let mut endpoints = std::mem::take(&mut *self.retired.lock());
+        let mut drain = || endpoints.iter_mut().for_each(Endpoint::drain);
+        // After this fence no process sends. Over verbs, libfabric 1.17 crashes if it closes with a message unread.
+        self.launcher.fence(&mut drain)?;
+        drain();
+        // After this one no process makes progress, so none meets a connection that its peer has closed half made.
         self.launcher.fence(&mut || ())?;
-        sparing_signals(|| self.retired.lock().clear());
+        sparing_signals(|| drop(endpoints));
         Ok(())
     }
 }

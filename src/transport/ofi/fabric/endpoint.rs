@@ -307,6 +307,13 @@ impl<T: Copy> Endpoint<T> {
         true
     }
 
+    /// Throws away what has come. A provider may take several reads to reach completions that are its own business.
+    pub fn drain(&mut self) {
+        const EMPTY_READS: usize = 16;
+        let most = self.operations.len() + EMPTY_READS;
+        (0..most).filter(|_| !self.progress(drop)).nth(EMPTY_READS);
+    }
+
     #[cold]
     fn read_error(&mut self) -> Option<Completion<T>> {
         // The second is room for the fields of later versions.

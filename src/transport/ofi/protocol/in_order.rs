@@ -15,10 +15,6 @@ pub struct InOrder {
 }
 
 impl InOrder {
-    pub fn len(&self) -> usize {
-        self.operations.len()
-    }
-
     /// Returns the operation's place.
     pub fn begin(&mut self, token: Option<Token>) -> u32 {
         self.operations.push_back((token, false));

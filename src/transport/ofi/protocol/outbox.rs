@@ -21,6 +21,8 @@ use crate::transport::ofi::fabric::{Address, Lease, Posted, Remote};
 
 /// How many operations the provider holds for one peer, so that a peer that is stopped leaves room for the others.
 const SHARE: usize = 64;
+/// With so many waiting for their turn, further frames wait with their senders, who can hold back the data.
+const QUEUED: usize = 4;
 
 enum Transmit {
     Frame {
@@ -118,7 +120,7 @@ impl Outbox {
     }
 
     pub fn has_room(&self, to: Process) -> bool {
-        self.links.get(&to).is_none_or(|link| link.frames.len() < SHARE)
+        self.links.get(&to).is_none_or(|link| link.queue.len() < QUEUED)
     }
 
     /// How many operations wait for their turn.
