@@ -29,6 +29,7 @@ expect "volley info on that" 0 "between nodes +tcp: there is the RDMA device car
 lost="(rank 0: cannot reach rank 1 on host node2 from host node1|rank 1: cannot reach rank 0 on host node1 from host node2): "
 networks=(tcp)
 ! has "faults over UCX" /usr/lib/*/libucp.so.0 || networks+=(ucx)
+! has "faults over libfabric" /usr/lib/*/libfabric.so.1 || networks+=(ofi)
 for network in "${networks[@]}"; do
   job=(env VOLLEY_TRANSPORT="$network" "${on_two_nodes[@]}" -n 2)
   meanwhile "$network: an unreachable peer" failure "$lost[A-Za-z]" \

@@ -215,14 +215,16 @@ impl Origin {
     pub fn request(&mut self, router: &mut Router, to: Peer, kind: FlushKind, attempt: &mut Attempt) -> Option<u64> {
         let Some(link) = self.links.get(&to) else { return Some(0) };
         let is_asked = link.expected.back().map_or(link.done, |last| last.0) == link.sent;
-        match kind {
+        let number = match kind {
             FlushKind::Local => Some(link.fetching),
             FlushKind::Remote if is_asked && !attempt.blocked => Some(link.sent),
             FlushKind::Remote => {
                 attempt.expected = Some(Expected::default());
                 self.send(router, to, Frame::Flush, Body::EMPTY, attempt)
             }
-        }
+        };
+        router.push();
+        number
     }
 
     #[inline]

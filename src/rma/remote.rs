@@ -89,7 +89,14 @@ fn send(to: Peer, frame: Frame, body: Body, expected: Option<Expected>) -> Resul
 #[inline]
 fn send_when_room(to: Peer, frame: Frame, body: Body, mut attempt: Attempt) -> Result<()> {
     let tracked = attempt.expected.as_ref().is_some_and(|expected| expected.promise.is_some());
-    let sent = wait_until(to, |origin, router| origin.send(router, to, frame, body, &mut attempt)).map(drop);
+    let send = |origin: &mut Origin, router: &mut Router| {
+        origin.send(router, to, frame, body, &mut attempt).map(|_| router.is_holding_back())
+    };
+    let sent = wait_until(to, send).map(|is_held_back| {
+        if is_held_back {
+            pool().note_started(0);
+        }
+    });
     if let Some(Expected { promise: Some(promise), .. }) = attempt.expected {
         // The frame never left. A request's record is freed only once it is complete.
         with_service(|service, _| service.complete(promise, sent.clone()));

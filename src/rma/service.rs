@@ -242,5 +242,6 @@ impl Service {
             }
         }
         self.target.outbox = outbox;
+        router.push();
     }
 }

@@ -46,7 +46,7 @@ impl DefaultWorker {
 
     pub(super) fn has_operations(&self) -> bool {
         let state = self.0.lock();
-        state.router.has_work() || state.service.has_operations()
+        state.router.has_work() || state.router.is_holding_back() || state.service.has_operations()
     }
 
     /// Progresses the worker, unless another thread is at it.

@@ -53,6 +53,8 @@ pub trait Port: Send {
     fn try_send(&mut self, to: Process, header: &Header, body: Body) -> bool;
 
     /// Sends a frame if there is room, and keeps a copy of what cannot leave at once. The caller goes on polling.
+    ///
+    /// The port may also hold the frame back for others, until the next poll or [`push`](Self::push).
     fn send_copy(&mut self, to: Process, header: &Header, body: Body) -> bool {
         self.try_send(to, header, body)
             || (self.has_room(to) && {
@@ -60,6 +62,12 @@ pub trait Port: Send {
                 true
             })
     }
+
+    fn is_holding_back(&self) -> bool {
+        false
+    }
+
+    fn push(&mut self) {}
 
     /// Whether the port holds few enough frames for `to`. A caller with more to send keeps them until it does.
     fn has_room(&self, to: Process) -> bool;

@@ -151,6 +151,17 @@ impl Router {
         if is_default { port.send_copy(process, header, body) } else { port.try_send(process, header, body) }
     }
 
+    /// Whether frames of the default worker wait for others, so as to leave for another node together.
+    pub fn is_holding_back(&self) -> bool {
+        self.network.as_ref().is_some_and(|port| port.is_holding_back())
+    }
+
+    /// Lets them leave. So does a poll.
+    #[inline]
+    pub fn push(&mut self) {
+        self.network.iter_mut().for_each(|port| port.push());
+    }
+
     /// See [`shm::Port::take_next`].
     #[inline(always)]
     pub fn take_next<T>(

@@ -37,16 +37,30 @@ pub struct Bursts {
 impl Bursts {
     /// Counts a frame, and returns whether it should wait.
     pub fn begin_send(&mut self, tally: &mut Tally) -> bool {
-        if self.last_send.is_some_and(|last| clock::now() - last > PAUSE) {
-            self.end();
-        }
+        self.notice_pause();
         if tally.burst != self.number {
             *tally = Tally { burst: self.number, count: 0, expected: tally.count };
         }
         tally.count += 1;
-        let waits = tally.count != tally.expected.max(1) && self.number >= self.trusted_from;
-        self.is_holding |= waits;
-        waits
+        tally.count != tally.expected.max(1) && self.hold()
+    }
+
+    /// The same for a one-sided frame, which is always followed by one that synchronizes.
+    pub fn begin_access(&mut self) -> bool {
+        self.notice_pause();
+        self.hold()
+    }
+
+    fn notice_pause(&mut self) {
+        if self.last_send.is_some_and(|last| clock::now() - last > PAUSE) {
+            self.end();
+        }
+    }
+
+    fn hold(&mut self) -> bool {
+        let is_trusted = self.number >= self.trusted_from;
+        self.is_holding |= is_trusted;
+        is_trusted
     }
 
     pub fn end_send(&mut self) {

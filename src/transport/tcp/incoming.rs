@@ -12,7 +12,9 @@ use crate::datatype::Buffer;
 use crate::transport::frame::{Header, Token};
 
 /// The usual size of a staging buffer. It grows for a longer frame.
-const STAGE: usize = 128 << 10;
+const STAGE: usize = 512 << 10;
+/// How much to read without knowing what it is. Data among it takes a second copy.
+const BLIND_READ: usize = 80 << 10;
 const MOST_SPARE: usize = 4;
 
 /// The staging buffers that no connection holds.
@@ -153,7 +155,7 @@ impl Incoming {
         let direct: usize = slices.iter().map(|slice| slice.len()).sum();
         // What follows data is most likely more, which should not be staged either.
         let staged = match direct {
-            0 => self.stage.len() - self.end,
+            0 => self.worth_staging()?.min(self.stage.len() - self.end),
             _ if direct < left => 0,
             _ => HEAD,
         };
@@ -172,6 +174,12 @@ impl Incoming {
         }
         self.end += len - landed;
         Ok(Some(len == direct + staged))
+    }
+
+    fn worth_staging(&self) -> io::Result<usize> {
+        let staged = &self.stage[self.start..self.end];
+        let frame = Head::decode(staged)?.map_or(0, |(_, head, body)| head + body + HEAD);
+        Ok(frame.saturating_sub(staged.len()).max(BLIND_READ))
     }
 
     /// Leaves room in the staging buffer, which holds no more than the start of one record.

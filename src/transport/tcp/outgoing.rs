@@ -12,10 +12,12 @@ use crate::base::collections::HashMap;
 use crate::datatype::Buffer;
 use crate::transport::frame::{Header, Token};
 
-/// The body of a data record. Between two of them the connection is also read, so an exchange stays in the caches.
-const PIECE: usize = 256 << 10;
-/// About what can be sent in the time of a round trip.
-const PREVIEW: usize = 256 << 10;
+/// The body of a data record. Between two of them the connection is also read.
+const PIECE: usize = 1 << 20;
+/// The bounds of a preview. One that is dropped has wasted its time on the wire, so they shrink while that happens.
+const PREVIEWS: [usize; 2] = [16 << 10, 512 << 10];
+/// Behind so many offers there is no idle time for a preview to fill.
+const MOST_PREVIEWED: usize = 4;
 /// Further frames wait with their sender once this many bytes are queued.
 const MOST_QUEUED: usize = 256 << 10;
 
@@ -29,6 +31,12 @@ impl Record {
     fn len(&self) -> usize {
         self.head.bytes().len() + self.body.len()
     }
+}
+
+struct Offered {
+    data: Buffer,
+    has_preview: bool,
+    token: Token,
 }
 
 /// An offer that has been fetched.
@@ -53,7 +61,9 @@ pub struct Outgoing {
     /// How much of the first record has been written, and how much of them all has not.
     written: usize,
     queued: usize,
-    offers: HashMap<OfferId, (Buffer, Token)>,
+    offers: HashMap<OfferId, Offered>,
+    /// The length of the next preview, or 0 for the least.
+    preview: usize,
     transfers: VecDeque<Transfer>,
     /// Those of the records that the stream has taken, but may not have passed to the kernel.
     taken: Vec<Token>,
@@ -88,20 +98,22 @@ impl Outgoing {
     }
 
     pub fn offer(&mut self, header: Header, data: Buffer, token: Token) {
-        // Behind other offers there is no idle time to fill.
-        let is_alone = self.offers.is_empty() && self.transfers.is_empty();
-        let (len, preview) = (data.len(), data.slice(0, if is_alone { data.len().min(PREVIEW) } else { 0 }));
-        let id = self.count;
-        self.offers.insert(id, (data, token));
+        let has_preview = self.offers.len() + self.transfers.len() < MOST_PREVIEWED;
+        let (id, len) = (self.count, data.len());
+        let preview = data.slice(0, if has_preview { len.min(self.preview.max(PREVIEWS[0])) } else { 0 });
+        self.offers.insert(id, Offered { data, has_preview, token });
         self.push(Head::Offer { header, id, len }, preview, None);
     }
 
     /// Takes the peer's answer to an offer.
     pub fn answer(&mut self, id: OfferId, offset: usize, len: usize) -> io::Result<()> {
-        let has_range = |(data, _): &&(Buffer, Token)| offset.checked_add(len).is_some_and(|end| end <= data.len());
-        let offer = self.offers.get(&id).filter(has_range).cloned();
-        let (data, token) = offer.ok_or_else(|| broken("a request for data that was not offered"))?;
-        self.offers.remove(&id);
+        let has_range = |it: &Offered| offset.checked_add(len).is_some_and(|end| end <= it.data.len());
+        let offer = self.offers.get(&id).is_some_and(has_range).then(|| self.offers.remove(&id)).flatten();
+        let Offered { data, has_preview, token } =
+            offer.ok_or_else(|| broken("a request for data that was not offered"))?;
+        if has_preview {
+            self.preview = if offset > 0 { 2 * self.preview } else { self.preview / 4 }.clamp(PREVIEWS[0], PREVIEWS[1]);
+        }
         self.transfers.push_back(Transfer { id, rest: data.slice(offset, len), token });
         Ok(())
     }
@@ -155,7 +167,7 @@ impl Outgoing {
     /// The tokens of all operations that have not left.
     pub fn into_tokens(self) -> impl Iterator<Item = Token> {
         let records = self.records.into_iter().filter_map(|record| record.token);
-        let offers = self.offers.into_values().map(|(_, token)| token);
+        let offers = self.offers.into_values().map(|offer| offer.token);
         self.taken.into_iter().chain(records).chain(offers).chain(self.transfers.into_iter().map(|it| it.token))
     }
 }

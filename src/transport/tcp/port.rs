@@ -29,12 +29,18 @@ use crate::transport::network::watcher::Watch;
 use crate::transport::network::{Event, Port, Traffic, Wake, heartbeat};
 
 const MAX_PAYLOAD: usize = 64 << 10;
+/// The default worker's frames are used as they come, and cut long accesses into pieces, each of which takes a write.
+const MAX_ACCESS: usize = 256 << 10;
 /// Frames wait for others only until they fill the largest packet that the kernel makes.
 const MOST_HELD: usize = 60 << 10;
+/// A longer access is not worth the copy that it would need in order to wait.
+const MOST_COPIED: usize = 32 << 10;
 /// How much scattered data is packed for one write.
 const STAGE: usize = 128 << 10;
 /// While one connection is read directly, every so many polls ask about the others.
 const POLLS_PER_SURVEY: u32 = 2;
+/// A read locks the socket, and so delays the packet that it is waiting for. So one that finds nothing is followed by a pause.
+const SPINS_AFTER_MISS: u32 = 16;
 
 type Handler<'a> = &'a mut dyn FnMut(Process, Header, Payload) -> Flow;
 
@@ -138,6 +144,19 @@ impl TcpPort {
         }
     }
 
+    /// Ends a send, whose frame `waits` for others if it is not too late for that.
+    fn write_or_hold(&mut self, index: usize, waits: bool) {
+        if waits && self.connections[index].outgoing.queued() < MOST_HELD {
+            self.write_later(index);
+        } else {
+            self.write(index);
+            if self.writable.iter().all(|&waiting| waiting == index) {
+                self.bursts.note_written();
+            }
+        }
+        self.bursts.end_send();
+    }
+
     fn write_later(&mut self, index: usize) {
         if !mem::replace(&mut self.connections[index].is_writable, true) {
             self.writable.push_back(index);
@@ -195,6 +214,8 @@ impl TcpPort {
             if read.is_some() {
                 self.speaker = Some(index);
                 flow = self.hand_on(index, handle)?.or(Some(Flow::Continue));
+            } else {
+                (0..SPINS_AFTER_MISS).for_each(|_| std::hint::spin_loop());
             }
         }
         let incoming = &mut self.connections[index].incoming;
@@ -249,7 +270,7 @@ impl TcpPort {
 
 impl Port for TcpPort {
     fn max_payload(&self) -> usize {
-        MAX_PAYLOAD
+        if self.number == 0 { MAX_ACCESS } else { MAX_PAYLOAD }
     }
 
     fn connect(&mut self, process: Process) {
@@ -274,9 +295,23 @@ impl Port for TcpPort {
             Body::Part { buffer, offset, len } => buffer.slice(offset, len),
         };
         outgoing.push(Head::Frame(*header), payload, None);
-        self.write(index);
+        let waits = self.bursts.begin_access() && body.size() <= MOST_COPIED;
+        self.write_or_hold(index, waits);
         self.connections[index].outgoing.copy_last();
         true
+    }
+
+    fn is_holding_back(&self) -> bool {
+        !self.writable.is_empty()
+    }
+
+    fn push(&mut self) {
+        self.bursts.end();
+        for _ in 0..self.writable.len() {
+            let Some(index) = self.writable.pop_front() else { break };
+            self.connections[index].is_writable = false;
+            self.write(index);
+        }
     }
 
     fn has_room(&self, to: Process) -> bool {
@@ -291,15 +326,8 @@ impl Port for TcpPort {
         if token.is_none() {
             return self.write(index);
         }
-        if self.bursts.begin_send(tally) && outgoing.queued() < MOST_HELD {
-            self.write_later(index);
-        } else {
-            self.write(index);
-            if self.writable.iter().all(|&waiting| waiting == index) {
-                self.bursts.note_written();
-            }
-        }
-        self.bursts.end_send();
+        let waits = self.bursts.begin_send(tally);
+        self.write_or_hold(index, waits);
     }
 
     fn offer(&mut self, to: Process, header: &Header, data: Buffer, token: Token) {
@@ -317,15 +345,10 @@ impl Port for TcpPort {
     }
 
     fn poll(&mut self, handle: Handler) -> bool {
-        self.bursts.end();
-        let mut any = self.mailbox.has_mail();
-        if any {
+        let mut any = self.is_holding_back();
+        self.push();
+        if self.mailbox.has_mail() {
             self.take_mail();
-        }
-        for _ in 0..self.writable.len() {
-            let Some(index) = self.writable.pop_front() else { break };
-            self.connections[index].is_writable = false;
-            self.write(index);
             any = true;
         }
         self.survey();
