@@ -124,7 +124,7 @@ unit-test:
 loom:
 	$(CARGO) test --release -p volley-models
 
-# Ten minutes each for the launcher's replies and for the transports' frames.
+# Ten minutes each for the launcher's replies, the transports' frames and TCP's records.
 fuzz:
 	scripts/fuzz
 

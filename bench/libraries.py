@@ -35,6 +35,17 @@ OPEN_MPI_ON_UCX = {
     "OMPI_MCA_opal_common_ucx_tls": "any",
     "OMPI_MCA_opal_common_ucx_devices": "any",
 }
+# What sends all of a family's traffic over TCP on loopback. Volley's network is chosen apart.
+OVER_TCP = {
+    "volley": {"UCX_TLS": "tcp,self"},
+    "openmpi": {
+        "OMPI_MCA_pml": "ob1",
+        "OMPI_MCA_btl": "self,tcp",
+        "OMPI_MCA_btl_tcp_if_include": "lo",
+        "OMPI_MCA_osc": "rdma",
+    },
+    "intel": {"I_MPI_FABRICS": "ofi", "I_MPI_COLL_INTRANODE": "pt2pt"},
+}
 # What an expert would try on each family, by the trait of the case that calls for it.
 TUNING: dict[str, dict[str, list[Settings]]] = {
     "volley": {},

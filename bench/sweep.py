@@ -16,7 +16,7 @@ from statistics import geometric_mean, median
 from typing import TypedDict
 
 import plot
-from libraries import CORES, HERE, RESULTS, VOLLEY, Library, compiled
+from libraries import CORES, HERE, OVER_TCP, RESULTS, VOLLEY, Library, compiled
 
 # A speed-up under this is a loss.
 LEAST = 0.95
@@ -40,6 +40,8 @@ class Record(TypedDict):
     processor: str
     cores: int
     ranks: int
+    # The one that has carried all of Volley's traffic, if any.
+    network: str
     samples: list[Sample]
 
 
@@ -55,9 +57,12 @@ def measure(libraries: list[Library], options: argparse.Namespace) -> Record:
     bound = options.ranks <= CORES
     words = ["sweep", "bound" if bound else "unbound", *options.operations]
     entrants = [(one, tried) for one in libraries for tried in (one.tunings({"large"}) if bound else one.yielding())]
+    if options.network:
+        entrants = [(one, {}) for one in libraries if one.family in OVER_TCP]
     samples = []
     for library, settings in entrants * options.rounds:
-        status, printed = library.run(words, options.ranks, bound, settings, options.limit)
+        network = {**OVER_TCP[library.family], "VOLLEY_TRANSPORT": options.network} if options.network else {}
+        status, printed = library.run(words, options.ranks, bound, settings | network, options.limit)
         label = library.label(settings)
         if status:
             print(f"{label} failed or ran out of time", file=sys.stderr)
@@ -71,7 +76,7 @@ def measure(libraries: list[Library], options: argparse.Namespace) -> Record:
                         operation=name, size=int(size), library=library.name, entrant=label, cost=cost, distance=near
                     )
                 )
-    return Record(processor=processor(), cores=CORES, ranks=options.ranks, samples=samples)
+    return Record(processor=processor(), cores=CORES, ranks=options.ranks, network=options.network, samples=samples)
 
 
 def by_distance(samples: list[Sample]) -> Iterator[list[Sample]]:
@@ -113,7 +118,7 @@ def caption(record: Record, samples: list[Sample], table: dict[Point, tuple[floa
     name, size = min(ratios, key=ratios.__getitem__)
     peers = sorted({sample["library"] for sample in samples} - {VOLLEY.name})
     return [
-        f"{record['processor']}, {record['ranks']} ranks on {cores}.",
+        f"{record['processor']}, {record['ranks']} ranks on {cores}{record['network'] and ', over TCP on loopback'}.",
         f"Geometric mean {geometric_mean(ratios.values()):.2f}. Worst point {ratios[name, size]:.2f}, {name} of"
         f" {plot.binary(size)} bytes. {sum(ratio < LEAST for ratio in ratios.values())} of {len(ratios)} points are"
         f" under {LEAST}.",
@@ -138,7 +143,8 @@ def report(record: Record, folder: Path) -> bool:
             if ratio < LEAST:
                 print(f"  {name} {plot.binary(size)}: {ratio:.2f} of {peer}")
         distance = median(sample["distance"] for sample in samples)
-        path = folder / (f"sweep-{record['ranks']}" + (f"-{distance:.0f}ns.svg" if distance else ".svg"))
+        parts = ["sweep", record["network"], str(record["ranks"]), f"{distance:.0f}ns" if distance else ""]
+        path = folder / ("-".join(filter(None, parts)) + ".svg")
         path.write_text(plot.heat_map("Volley's speed-up over the best peer", lines, cells))
         print(*lines, f"The heat map is {path}.", sep="\n")
         drawn = True
@@ -149,6 +155,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("operations", nargs="*", help="names, or their beginnings (default: all)")
     parser.add_argument("--ranks", type=int, default=2)
+    parser.add_argument("--network", choices=["tcp", "ucx", "ofi"], default="", help="use only TCP, on loopback")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--limit", type=float, default=60, help="seconds for one job")
     parser.add_argument("--peers", nargs="+", help="the peers' names (default: all that are installed)")
@@ -165,7 +172,7 @@ def main() -> None:
             print("The sweep is left out: it needs a peer. Run scripts/install-peers.")
             return
         record = measure(libraries, options)
-        (options.save or RESULTS / f"sweep-{options.ranks}.json").write_text(json.dumps(record))
+        (options.save or RESULTS / f"sweep-{options.network}{options.ranks}.json").write_text(json.dumps(record))
     if not record["samples"] or not report(record, HERE.with_name("docs") if options.docs else RESULTS):
         sys.exit("Too few steady samples: the machine is busy, or no operation has such a name.")
 

@@ -163,9 +163,9 @@ impl Routes {
             });
         }
         match (&obstacle, settings.transport) {
-            (Some(obstacle), Transport::Auto) => fatal::report(format_args!(
-                "warning: the job uses TCP, since {obstacle} (VOLLEY_TRANSPORT=tcp turns this warning off)"
-            )),
+            (Some(obstacle), Transport::Auto) => {
+                fatal::report(format_args!("warning: the job uses TCP, since {obstacle}"))
+            }
             (Some(obstacle), _) => return Err(error!(Other, "{obstacle}: give all ranks the same VOLLEY_TRANSPORT")),
             (None, _) => {}
         }
