@@ -93,15 +93,15 @@ impl Endpoint {
         self.router.has_work()
     }
 
-    /// Whether a frame waits for room.
+    /// Whether a frame waits for room, or for others to go with it.
     #[inline(always)]
     pub fn is_blocked(&self) -> bool {
-        self.router.backlog.is_blocked()
+        self.router.backlog.is_blocked() || self.router.is_holding_back()
     }
 
     /// Whether any send or receive is unfinished.
     pub fn has_operations(&self) -> bool {
-        self.has_work() || !self.matcher.is_idle()
+        self.has_work() || self.is_blocked() || !self.matcher.is_idle()
     }
 
     #[inline(always)]

@@ -189,9 +189,9 @@ impl Pool {
     /// progress thread: a peer may be waiting for a frame that has found no room, though no request here is.
     #[inline(always)]
     pub fn unlock(&self, endpoint: Guard<'_, Endpoint>) {
-        let has_work = endpoint.has_work().then(|| endpoint.is_blocked());
+        let (has_work, is_blocked) = (endpoint.has_work(), endpoint.is_blocked());
         drop(endpoint);
-        if let Some(is_blocked) = has_work {
+        if has_work || is_blocked {
             self.node.doorbells.own().notify();
             note_if_blocked(is_blocked);
         }

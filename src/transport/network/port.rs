@@ -63,6 +63,7 @@ pub trait Port: Send {
             })
     }
 
+    /// Whether frames are here that only a poll will send, though no sleeper may get woken and no token is due for them.
     fn is_holding_back(&self) -> bool {
         false
     }

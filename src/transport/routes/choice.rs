@@ -156,7 +156,7 @@ impl Routes {
             let [theirs, host_id, name, complaint] = Vec::from_iter(report.split('\0'))[..] else {
                 return Err(damaged(REPORT));
             };
-            on_one_host &= host_id == our_host_id;
+            on_one_host &= host_id == our_host_id && name == host();
             obstacle = obstacle.or_else(|| match complaint {
                 "" => (theirs != ours).then(|| format!("host {} would use {ours} and host {name} {theirs}", host())),
                 _ => Some(complaint.to_string()),

@@ -151,12 +151,13 @@ impl Router {
         if is_default { port.send_copy(process, header, body) } else { port.try_send(process, header, body) }
     }
 
-    /// Whether frames of the default worker wait for others, so as to leave for another node together.
+    /// Whether frames for another node wait for a poll.
+    #[inline(always)]
     pub fn is_holding_back(&self) -> bool {
         self.network.as_ref().is_some_and(|port| port.is_holding_back())
     }
 
-    /// Lets them leave. So does a poll.
+    /// Lets those leave that wait only for others to go with them.
     #[inline]
     pub fn push(&mut self) {
         self.network.iter_mut().for_each(|port| port.push());

@@ -21,12 +21,11 @@ use crate::transport::network::directory::host;
 /// A host of containers can have hundreds.
 const MOST_ADDRESSES: usize = 16;
 
-/// The same for two processes if they share a loopback interface.
+/// The same for two processes if they share a loopback interface, or their machines were resumed from one snapshot.
 pub fn host_id() -> String {
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     let namespace = fs::read_link("/proc/thread-self/ns/net").unwrap_or_default();
-    // Machines that were resumed from one snapshot differ only in their names.
-    format!("{} {} {}", boot.trim(), namespace.display(), host().escape_debug())
+    format!("{} {}", boot.trim(), namespace.display())
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -145,10 +144,10 @@ pub fn listen(chosen: &[Interface], ports: Ports, turn: usize) -> Result<(Vec<Tc
 /// A peer's addresses, in the order in which a host with the interfaces `ours` should try them.
 pub fn candidates(ours: &[Interface], theirs: &[SocketAddr], is_same_host: bool) -> Vec<SocketAddr> {
     let mut theirs = theirs.to_vec();
+    let leads_here = |address: IpAddr| address.is_loopback() || ours.iter().any(|it| it.subnet.address == address);
+    theirs.retain(|address| is_same_host || !leads_here(address.ip()));
     theirs.sort_by_key(|address| match address.ip() {
-        address if address.is_loopback() => u8::from(!is_same_host) * 4,
-        // It leads back here, which is right only if the two hosts are containers on one network.
-        address if ours.iter().any(|it| it.subnet.address == address) => 4,
+        address if address.is_loopback() => 0,
         address if is_link_local(address) => 3,
         address if ours.iter().any(|it| it.subnet.contains(address)) => 1,
         _ => 2,
@@ -200,13 +199,13 @@ mod tests {
     }
 
     #[test]
-    fn an_address_on_our_subnet_is_tried_first_and_one_of_our_own_last() {
+    fn an_address_on_our_subnet_is_tried_first_and_one_of_our_own_not_at_all() {
         let theirs = ["172.17.0.1:1", "[fe80::2]:1", "198.51.100.2:1", "192.0.2.2:1", "127.0.0.1:1"];
         let order = |is_same_host| {
             let candidates = candidates(&host(), &theirs.map(|address| address.parse().unwrap()), is_same_host);
             Vec::from_iter(candidates.iter().map(SocketAddr::to_string)).join(" ")
         };
-        assert_eq!(order(false), "192.0.2.2:1 198.51.100.2:1 [fe80::2%2]:1 172.17.0.1:1 127.0.0.1:1");
+        assert_eq!(order(false), "192.0.2.2:1 198.51.100.2:1 [fe80::2%2]:1");
         assert!(order(true).starts_with("127.0.0.1:1 "));
     }
 }

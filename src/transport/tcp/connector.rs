@@ -29,7 +29,9 @@ const MOST_STRANGERS: usize = 16;
 const MOST_UNPROVEN: usize = 48;
 /// When there are that many, one has this long to prove its key before it makes way.
 const PATIENCE: Duration = Duration::from_secs(1);
-/// How long to leave the listeners alone when there is no room for a caller.
+/// Further links wait while so many of our calls are under way and younger than that.
+const MOST_CALLS: usize = 32;
+/// How long to wait when there is no room for a caller or a call.
 const PAUSE: Duration = Duration::from_millis(10);
 
 /// This process as handshakes see it.
@@ -111,7 +113,8 @@ impl Connector {
     pub fn run(mut self) {
         let shared = self.profile.shared;
         while !shared.stopping.load(Acquire) {
-            let wanted = std::mem::take(&mut *shared.wanted.lock());
+            let calls = self.attempts.iter().filter(|it| it.called.is_some() && it.since.elapsed() < PATIENCE).count();
+            let wanted = Vec::from_iter((calls..MOST_CALLS).map_while(|_| shared.wanted.lock().pop_front()));
             wanted.into_iter().for_each(|link| self.dial(link));
             self.call();
             self.advance();
@@ -130,7 +133,8 @@ impl Connector {
         polled.extend(self.attempts.iter().map(|Attempt { handshake, .. }| {
             PollFd::new(handshake, if handshake.wants_write() { PollFlags::OUT } else { PollFlags::IN })
         }));
-        let due = self.dials.values().filter_map(Dial::due).chain(self.paused).min();
+        let next_turn = (!self.profile.shared.wanted.lock().is_empty()).then(|| now + PAUSE);
+        let due = self.dials.values().filter_map(Dial::due).chain(self.paused).chain(next_turn).min();
         let limit = due.and_then(|due| Timespec::try_from(due.saturating_duration_since(now)).ok());
         let _nothing_is_ready_if_interrupted = poll(&mut polled, limit.as_ref());
 
@@ -219,6 +223,7 @@ impl Connector {
             if link.is_some_and(|link| self.profile.concluded.contains(&link)) {
                 continue;
             }
+            let was_connecting = attempt.handshake.is_connecting();
             let advanced = if attempt.is_ready {
                 attempt.handshake.advance(&self.profile)
             } else {
@@ -230,7 +235,14 @@ impl Connector {
                     let watched = self.watch(link, &stream).map(|()| stream);
                     self.conclude(link, watched.map_err(|cause| cause.to_string()));
                 }
-                Err(cause) if cause.kind() == ErrorKind::WouldBlock => self.attempts.push(attempt),
+                Err(cause) if cause.kind() == ErrorKind::WouldBlock => {
+                    if let Some(dial) = link.and_then(|link| self.dials.get_mut(&link))
+                        && was_connecting != attempt.handshake.is_connecting()
+                    {
+                        dial.note_picked_up(Instant::now());
+                    }
+                    self.attempts.push(attempt);
+                }
                 Err(cause) => {
                     if let Some((dial, address)) = link.and_then(|link| self.dials.get_mut(&link)).zip(attempt.called) {
                         dial.note_failure(address, cause, Instant::now());

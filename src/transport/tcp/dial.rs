@@ -6,11 +6,16 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+use rustix::io::Errno;
+
 const HEAD_START: Duration = Duration::from_millis(100);
-/// A callee that is flooded hangs up on some callers. They try again after this long, and twice as long each time.
+/// Where somebody has picked up, it is most likely the peer, and only slow.
+const HEAD_START_IF_PICKED_UP: Duration = Duration::from_secs(2);
+/// A callee that is flooded hangs up on some callers, and descriptors can run out for a while. The call is repeated after
+/// this long, and twice as long each time, for about a minute in all.
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
-const MOST_CALLS: u32 = 16;
+const MOST_CALLS: u32 = 128;
 
 struct Candidate {
     address: SocketAddr,
@@ -19,6 +24,7 @@ struct Candidate {
 }
 
 enum State {
+    Untried,
     Due(Instant),
     Calling,
     Failed(io::Error),
@@ -28,8 +34,14 @@ pub struct Dial(Vec<Candidate>);
 
 impl Dial {
     pub fn new(addresses: Vec<SocketAddr>, now: Instant) -> Dial {
-        let candidate = |(address, turn)| Candidate { address, state: State::Due(now + HEAD_START * turn), calls: 0 };
-        Dial(addresses.into_iter().zip(0..).map(candidate).collect())
+        let candidate = |address| Candidate { address, state: State::Untried, calls: 0 };
+        let mut dial = Dial(addresses.into_iter().map(candidate).collect());
+        dial.schedule_next(now);
+        dial
+    }
+
+    fn schedule_next(&mut self, due: Instant) {
+        self.0.iter_mut().find(|it| it.calls == 0).into_iter().for_each(|next| next.state = State::Due(due));
     }
 
     /// When the next call is due.
@@ -41,7 +53,15 @@ impl Dial {
     pub fn take_due(&mut self, now: Instant) -> Option<SocketAddr> {
         let candidate = self.0.iter_mut().find(|it| matches!(it.state, State::Due(due) if due <= now))?;
         (candidate.state, candidate.calls) = (State::Calling, candidate.calls + 1);
-        Some(candidate.address)
+        let address = candidate.address;
+        if candidate.calls == 1 {
+            self.schedule_next(now + HEAD_START);
+        }
+        Some(address)
+    }
+
+    pub fn note_picked_up(&mut self, now: Instant) {
+        self.schedule_next(now + HEAD_START_IF_PICKED_UP);
     }
 
     pub fn note_failure(&mut self, address: SocketAddr, cause: io::Error, now: Instant) {
@@ -49,13 +69,12 @@ impl Dial {
         let Some(candidate) = self.0.iter_mut().find(is_meant) else { return };
         let has_hung_up =
             matches!(cause.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe);
-        candidate.state = match has_hung_up && candidate.calls < MOST_CALLS {
-            true => State::Due(now + (FIRST_PAUSE * (1 << (candidate.calls - 1))).min(LONGEST_PAUSE)),
+        let is_short = matches!(Errno::from_io_error(&cause), Some(Errno::MFILE | Errno::NFILE | Errno::NOBUFS));
+        candidate.state = match (has_hung_up || is_short) && candidate.calls < MOST_CALLS {
+            true => State::Due(now + (FIRST_PAUSE * 2u32.saturating_pow(candidate.calls - 1)).min(LONGEST_PAUSE)),
             false => State::Failed(cause),
         };
-        if let Some(next) = self.0.iter_mut().find(|it| it.calls == 0) {
-            next.state = State::Due(now);
-        }
+        self.schedule_next(now);
     }
 
     /// What each address has answered, once all have failed.
@@ -65,7 +84,11 @@ impl Dial {
             _ => None,
         };
         let causes = self.0.iter().map(describe).collect::<Option<Vec<_>>>()?;
-        Some(if causes.is_empty() { "It has no address".into() } else { causes.join("; ") })
+        Some(if causes.is_empty() {
+            "It listens at no address that leads to its host".into()
+        } else {
+            causes.join("; ")
+        })
     }
 }
 
@@ -94,11 +117,11 @@ mod tests {
     }
 
     #[test]
-    fn a_callee_that_hangs_up_is_called_again_but_not_for_ever() {
+    fn a_call_that_may_yet_succeed_is_repeated_but_not_for_ever() {
         let (mut dial, mut calls) = (Dial::new(addresses()[..1].into(), Instant::now()), 0);
         while let Some(due) = dial.due() {
             let address = dial.take_due(due).unwrap();
-            dial.note_failure(address, ErrorKind::ConnectionReset.into(), due);
+            dial.note_failure(address, [Errno::CONNRESET, Errno::MFILE][calls as usize % 2].into(), due);
             calls += 1;
         }
         assert_eq!((calls, dial.failure().is_some()), (MOST_CALLS, true));

@@ -83,8 +83,12 @@ impl Handshake {
         matches!(self.step, Step::Await)
     }
 
+    pub fn is_connecting(&self) -> bool {
+        matches!(self.step, Step::Greet(_))
+    }
+
     pub fn wants_write(&self) -> bool {
-        matches!(self.step, Step::Greet(_)) || self.session.as_ref().is_some_and(|(_, tls)| tls.wants_write())
+        self.is_connecting() || self.session.as_ref().is_some_and(|(_, tls)| tls.wants_write())
     }
 
     /// Goes on until the socket is the link's connection, or would block. All other handshakes for that link must then be

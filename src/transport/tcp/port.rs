@@ -58,6 +58,10 @@ pub struct TcpPort {
     /// The one that spoke last, once any is open.
     speaker: Option<usize>,
     polls: u32,
+    /// How many connections await room in their sockets.
+    blocked: usize,
+    /// Whether a thread may be asleep that relies on the watcher.
+    is_armed: bool,
     bursts: Bursts,
     /// For writes, from the first on.
     stage: Vec<u8>,
@@ -86,6 +90,8 @@ impl TcpPort {
             writable,
             speaker,
             polls,
+            blocked: 0,
+            is_armed: false,
             bursts,
             stage,
             stages,
@@ -97,7 +103,7 @@ impl TcpPort {
     #[inline]
     fn index_of(&mut self, process: Process) -> usize {
         *self.indices.entry(process).or_insert_with(|| {
-            self.shared.wanted.lock().push(Link { rank: process.rank(), port: self.number });
+            self.shared.wanted.lock().push_back(Link { rank: process.rank(), port: self.number });
             self.shared.wake_connector();
             self.connections.push(Connection::new(process));
             self.connections.len() - 1
@@ -124,6 +130,7 @@ impl TcpPort {
     #[cold]
     fn lose(&mut self, index: usize, cause: io::Error) {
         let (connection, Shared { config, directory, .. }) = (&mut self.connections[index], self.shared);
+        self.blocked -= usize::from(mem::take(&mut connection.is_blocked));
         // A forked child may keep the socket open.
         connection.stream.iter().for_each(|stream| _ = epoll::delete(&self.epoll, stream));
         let cause = match (cause.kind(), config.timeout) {
@@ -171,7 +178,8 @@ impl TcpPort {
 
     fn set_blocked(&mut self, index: usize, is_blocked: bool) {
         let connection = &mut self.connections[index];
-        connection.is_blocked = is_blocked;
+        self.blocked += usize::from(is_blocked);
+        self.blocked -= usize::from(mem::replace(&mut connection.is_blocked, is_blocked));
         let interest = if is_blocked { EventFlags::IN | EventFlags::OUT } else { EventFlags::IN };
         let modify = |stream| epoll::modify(&self.epoll, stream, EventData::new_u64(index as u64), interest);
         if let Some(Err(cause)) = connection.stream.as_ref().map(modify) {
@@ -221,6 +229,10 @@ impl TcpPort {
         let incoming = &mut self.connections[index].incoming;
         if has_more || (flow == Some(Flow::Pause) && incoming.has_staged()) {
             self.read_later(index);
+            // What is left may no longer be in the socket, where the watcher would see it.
+            if mem::take(&mut self.is_armed) {
+                (self.mailbox.wake)();
+            }
         }
         self.connections[index].incoming.release(&mut self.stages);
         Ok(flow)
@@ -302,7 +314,7 @@ impl Port for TcpPort {
     }
 
     fn is_holding_back(&self) -> bool {
-        !self.writable.is_empty()
+        self.writable.len() + self.blocked > 0
     }
 
     fn push(&mut self) {
@@ -345,7 +357,7 @@ impl Port for TcpPort {
     }
 
     fn poll(&mut self, handle: Handler) -> bool {
-        let mut any = self.is_holding_back();
+        let mut any = !self.writable.is_empty();
         self.push();
         if self.mailbox.has_mail() {
             self.take_mail();
@@ -370,6 +382,7 @@ impl Port for TcpPort {
     }
 
     fn arm(&mut self) -> Activity {
+        self.is_armed = true;
         let has_work = self.readable.len() + self.writable.len() + self.events.len() > 0 || self.mailbox.has_mail();
         if has_work || !self.shared.watcher.arm(self.watch, self.epoll.as_fd()) {
             Activity::Moved

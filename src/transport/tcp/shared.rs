@@ -1,5 +1,6 @@
 //! What the connector and the ports of a process share.
 
+use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
@@ -37,7 +38,7 @@ pub struct Shared {
     /// By the port's number.
     pub mailboxes: [OnceLock<Mailbox>; heartbeat::PORT + 1],
     /// The links that ports have asked for.
-    pub wanted: Mutex<Vec<Link>>,
+    pub wanted: Mutex<VecDeque<Link>>,
     pub stopping: AtomicBool,
     /// An event counter, which has the connector look at those two.
     pub attention: OwnedFd,
