@@ -17,6 +17,8 @@ use crate::transport::network::directory::host;
 const UD_TIMEOUT: &str = "31536000s";
 /// Over TCP each segment costs a system call. One of this size holds the longest eager message, with its headers.
 const TCP_SEGMENT: &str = "65k";
+/// Newer versions of UCX send even a word over TCP with no copy, which takes a request and cannot end within the call.
+const TCP_COPIED: &str = "8k";
 
 pub struct Config<'a> {
     call: &'a Ucp,
@@ -43,6 +45,11 @@ impl<'a> Config<'a> {
             config.forbid_tcp()?;
         }
         Ok(config)
+    }
+
+    /// Changes what also bears on RDMA devices, and would suit them badly.
+    pub fn tune_for_tcp(&mut self) {
+        self.prefer("", &[("ZCOPY_THRESH", TCP_COPIED)]);
     }
 
     pub fn as_ptr(&self) -> *const ucp_config_t {

@@ -68,7 +68,7 @@ impl Library {
         let library = Library { call, context: ptr::null_mut(), has_events: false, scattered: 0, _record: 0 };
         let library = Box::leak(Box::new(library));
         match scope {
-            Scope::Any => library.create_context(scope).map(drop)?,
+            Scope::Any => library.create_any_context()?,
             Scope::RdmaOnly => library.create_rdma_context()?,
         }
         // SAFETY: the operations need no context, and UCX copies them.
@@ -80,7 +80,7 @@ impl Library {
         Ok(library)
     }
 
-    fn create_context(&mut self, scope: Scope) -> Result<Transports> {
+    fn create_context(&mut self, scope: Scope, tune: fn(&mut Config)) -> Result<Transports> {
         let (size, local) = job::get().map_or((1, 1), |job| (job.size(), job.local_processes().len()));
         let fields = UCP_PARAM_FIELD_FEATURES
             | UCP_PARAM_FIELD_MT_WORKERS_SHARED
@@ -99,7 +99,8 @@ impl Library {
         let Library { call, context, .. } = self;
         // UCX may start threads here.
         signals::while_blocked(|| {
-            let config = Config::read(call, scope)?;
+            let mut config = Config::read(call, scope)?;
+            tune(&mut config);
             // SAFETY: the parameters are as their mask says.
             let outcome =
                 unsafe { call.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters, config.as_ptr(), context) };
@@ -111,15 +112,28 @@ impl Library {
         Ok(transports)
     }
 
+    /// Only before the context has a worker.
+    fn destroy_context(&mut self) {
+        if !self.context.is_null() {
+            // SAFETY: nothing has been made from the context yet, and it is forgotten.
+            unsafe { self.call.ucp_cleanup(mem::take(&mut self.context)) };
+        }
+    }
+
+    fn create_any_context(&mut self) -> Result<()> {
+        if self.create_context(Scope::Any, |_| ())?.has_rdma() {
+            return Ok(());
+        }
+        // Only a context tells which transports there are. The second would repeat the first one's warnings.
+        self.destroy_context();
+        diagnostics::withholding(|| self.create_context(Scope::Any, |config| config.tune_for_tcp())).0.map(drop)
+    }
+
     /// Leaves no context unless an RDMA device works. What UCX has to say is then part of the error, and is not printed.
     fn create_rdma_context(&mut self) -> Result<()> {
         let (outcome, complaints) = diagnostics::withholding(|| {
-            let outcome = self.create_context(Scope::RdmaOnly).and_then(|transports| self.try_device(&transports));
-            if outcome.is_err() && !self.context.is_null() {
-                // SAFETY: the context has no worker, and is forgotten.
-                unsafe { self.call.ucp_cleanup(mem::take(&mut self.context)) };
-            }
-            outcome
+            let transports = self.create_context(Scope::RdmaOnly, |_| ());
+            transports.and_then(|transports| self.try_device(&transports)).inspect_err(|_| self.destroy_context())
         });
         match (outcome, complaints.first()) {
             (Err(error), Some(first)) => Err(error!(Other, "{} (UCX says: {first})", error.message())),
