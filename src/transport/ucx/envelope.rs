@@ -20,7 +20,7 @@ pub enum Purpose {
     Request,
     /// Turns down the deferred offer whose key is its first word.
     Refusal,
-    /// The rendezvous that answers a request, whose words it repeats.
+    /// Answers a request, whose words it repeats. It is a rendezvous if it is long.
     Data,
 }
 

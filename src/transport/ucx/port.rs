@@ -4,7 +4,7 @@
 //!
 //! An offer is an active message that uses UCX's rendezvous. While it waits for its receive, it holds one of the device's
 //! receive buffers. So beyond a few to one process, offers are *deferred*: a plain frame stands in for each, and its
-//! rendezvous begins when the receiver asks for the data.
+//! data leaves when the receiver asks for it.
 
 use std::collections::VecDeque;
 
@@ -136,8 +136,16 @@ impl UcxPort {
     fn advance(&mut self, from: Process, message: Message) -> Option<()> {
         let (purpose, [senders, receivers, ..]) = (message.purpose, message.header);
         if purpose == Purpose::Data {
-            let (buffer, token) = self.requested.take(from, receivers).filter(|_| message.is_rendezvous)?;
-            self.worker.fetch(from, message, buffer, Operation::Other(Some(token)));
+            let (buffer, token) = self.requested.take(from, receivers)?;
+            let operation = Operation::Other(Some(token));
+            match message.bytes() {
+                None => self.worker.fetch(from, message, buffer, operation),
+                Some(bytes) => {
+                    Payload::from(bytes).unpack(&buffer, 0);
+                    self.worker.release(message);
+                    self.finish(operation, Ok(()));
+                }
+            }
             return Some(());
         }
         self.worker.release(message);
@@ -145,7 +153,8 @@ impl UcxPort {
         let operation = Operation::Other(Some(token));
         match purpose {
             Purpose::Request => {
-                self.worker.send(from, (Purpose::Data, self.about([senders, receivers])), data, true, operation)
+                let (header, is_long) = (self.about([senders, receivers]), data.len() > self.max_payload());
+                self.worker.send(from, (Purpose::Data, header), data, is_long, operation)
             }
             _ => self.finish(operation, Ok(())),
         }
