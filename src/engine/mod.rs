@@ -87,7 +87,7 @@ fn configure(settings: &Settings, membarrier: bool) -> worker::Config {
 }
 
 /// Has the processes of this node share their memory. It takes one fence of the launcher.
-fn join_node(launcher: &Launcher, job: &Job, config: worker::Config) -> Result<&'static Node> {
+fn join_node(launcher: &Launcher, job: &Job, on_machine: usize, config: worker::Config) -> Result<&'static Node> {
     let processes = job.local_processes();
     let bootstrap = Bootstrap::begin(job.me, &processes)?;
     if let Some(invitation) = bootstrap.invitation() {
@@ -100,6 +100,7 @@ fn join_node(launcher: &Launcher, job: &Job, config: worker::Config) -> Result<&
         segment,
         job.me,
         processes,
+        on_machine,
         Abilities { single_copy, membarrier: config.membarrier },
     )?)))
 }
@@ -116,11 +117,13 @@ impl Engine {
         let limit = Some(Duration::from_secs(settings.timeout as u64)).filter(|limit| !limit.is_zero());
         let watchdog = Watchdog::start(launcher.lifeline(), limit)?;
         let me = JobId::named(&launcher.job_name()).process(launcher.me().0);
-        let job = Job::new(me, launcher.size(), Routes::place(launcher, settings)?).enter();
+        let machines = launcher.placement()?;
+        let on_machine = machines.neighbours().len();
+        let job = Job::new(me, launcher.size(), Routes::place(launcher, settings, machines)?).enter();
         let routes = Routes::load(launcher, job, settings)?;
 
         let config = configure(settings, has_membarrier);
-        let node = join_node(launcher, job, config)?;
+        let node = join_node(launcher, job, on_machine, config)?;
         let peers: &Peers =
             Box::leak(Box::new(Peers::new(node.processes(), Box::new(|cause| end_job(launcher, cause)))));
         let pool = Pool::start(node, peers, config, Box::new(rma::Service::new(node, peers)));

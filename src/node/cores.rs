@@ -63,11 +63,12 @@ impl Cores {
         }
     }
 
-    /// Comes once all have published.
-    pub(super) fn conclude(&mut self) {
+    /// Comes once all have published. The job has so many processes `on_machine`, of this node or of others.
+    pub(super) fn conclude(&mut self, on_machine: usize) {
         let cores: u32 = self.allowed.iter().map(|word| word.load(Relaxed).count_ones()).sum();
         self.limited_by_quota = self.exceeds_a_quota_below(cores);
-        self.oversubscribed = self.limited_by_quota || self.quotas.len() > cores as usize;
+        let is_machine_crowded = on_machine > self.quotas.len() && on_machine > cores::online();
+        self.oversubscribed = self.limited_by_quota || self.quotas.len() > cores as usize || is_machine_crowded;
     }
 
     /// Whether some control group has more of the processes than its quota has cores, and fewer than `cores` of those.

@@ -65,8 +65,15 @@ pub struct Node {
 }
 
 impl Node {
-    /// Returns once all `processes`, which are in ascending order, have joined.
-    pub fn join(segment: Segment, me: Process, processes: Box<[Process]>, abilities: Abilities) -> Result<Node> {
+    /// Returns once all `processes`, which are in ascending order, have joined. There are more `on_machine` where the user
+    /// has made each a node of its own.
+    pub fn join(
+        segment: Segment,
+        me: Process,
+        processes: Box<[Process]>,
+        on_machine: usize,
+        abilities: Abilities,
+    ) -> Result<Node> {
         let mut node = Node::open(segment, me, processes, abilities)?;
         let (Roster { joined, all_joined, .. }, count) = (node.roster, node.processes.len());
         if joined.fetch_add(1, AcqRel) as usize + 1 == count {
@@ -77,7 +84,7 @@ impl Node {
         {
             all_joined.sleep(events, None);
         }
-        node.cores.conclude();
+        node.cores.conclude(on_machine);
         node.doorbells.conclude(node.cores.oversubscribed());
         Ok(node)
     }

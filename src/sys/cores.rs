@@ -16,6 +16,12 @@ pub fn allowed() -> [u64; MASK_WORDS] {
     std::array::from_fn(|word| (0..64).filter(|bit| set.is_set(word * 64 + bit)).map(|bit| 1 << bit).sum())
 }
 
+/// How many cores the machine has, whoever may use them.
+pub fn online() -> usize {
+    // SAFETY: this only asks.
+    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) as usize }
+}
+
 /// The core that this thread runs on.
 pub fn current() -> u32 {
     #[cfg(test)]

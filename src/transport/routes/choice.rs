@@ -101,8 +101,8 @@ pub struct Routes {
 }
 
 impl Routes {
-    /// Which processes share memory. Where the user has forced a network, none do. All processes call this.
-    pub fn place(launcher: &Launcher, settings: &Settings) -> Result<Placement> {
+    /// Which processes share memory. Those on one of the `machines` do, unless the user has forced a network.
+    pub fn place(launcher: &Launcher, settings: &Settings, machines: Placement) -> Result<Placement> {
         let transport = settings.transport;
         if settings.tcp_encrypt == Switch::On && matches!(transport, Transport::Ucx | Transport::Ofi) {
             return Err(error!(
@@ -113,12 +113,11 @@ impl Routes {
         if !matches!(transport, Transport::Auto | Transport::Shm) {
             return Ok(Placement::new(launcher.me(), 0..launcher.size()));
         }
-        let placement = launcher.placement()?;
-        match (transport, placement.nodes()) {
+        match (transport, machines.nodes()) {
             (Transport::Shm, nodes @ 2..) => {
                 Err(error!(Other, "VOLLEY_TRANSPORT is shm, but the job spans {nodes} nodes: set it to auto"))
             }
-            _ => Ok(placement),
+            _ => Ok(machines),
         }
     }
 
