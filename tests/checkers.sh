@@ -30,6 +30,7 @@ compile tests/process/overrun.c overrun -fsanitize=address
 for bytes in $overruns; do
   expect "-fsanitize=address sees $bytes bytes overrun a buffer" failure heap-buffer-overflow "$mpiexec" -n 2 ./overrun "$bytes"
 done
+expect "the same over TCP" failure heap-buffer-overflow "$mpiexec" -n 2 -x VOLLEY_TRANSPORT=tcp ./overrun 2000000
 
 for sanitizer in address,undefined leak thread; do
   compile tests/process/tour.c sanitized -fsanitize=$sanitizer

@@ -17,6 +17,7 @@ libraries=(libucp.so.0)
 ! has "a newer UCX" "$peers/openmpi/lib/libucp.so.0" || libraries+=("$peers/openmpi/lib/libucp.so.0")
 
 "$root/c-tests/run" --compile-only "${tests[@]}"
+"$build/bin/mpicc" "$root/tests/nodes/talk.c" -o talk
 # A version manager's wrapper around Python would take long to emulate.
 python=$(python3 -c 'import sys; print(sys.executable)')
 cat > inside << END
@@ -25,6 +26,7 @@ for library in ${libraries[*]@Q}; do
   VOLLEY_TRANSPORT=ucx VOLLEY_UCX_LIBRARY=\$library ${python@Q} ${root@Q}/c-tests/run \\
     --once --most-ranks 2 --slowdown 5 ${tests[*]@Q} || failed=1
 done
+bash ${root@Q}/tests/nodes/choose-rdma ${build@Q} ${scratch@Q}/talk || failed=1
 exit "\${failed:-0}"
 END
 LIMIT=$limit "$root/scripts/guest" bash inside

@@ -51,10 +51,11 @@ done
 
 # cut LINK NETWORK...: busy and idle jobs on these networks must end, on both nodes, within 2 seconds of their time-out.
 cut() {
-  local network mode
+  # The node that has lost its interface may learn it from its kernel.
+  local network mode silence="(nothing has come from its node for 2 s|Network is unreachable)"
   for network in "${@:2}"; do
     for mode in busy idle; do
-      meanwhile "$network: $1 is cut while the ranks are $mode" failure "${lost}nothing has come from its node for 2 s" \
+      meanwhile "$network: $1 is cut while the ranks are $mode" failure "$lost$silence" \
         env VOLLEY_TRANSPORT="$network" VOLLEY_PEER_TIMEOUT=2 "${on_two_nodes[@]}" -n 2 "$scratch/faults" $mode
     done
   done

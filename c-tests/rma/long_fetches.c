@@ -26,6 +26,10 @@ static long peak_bytes(void) {
 
 static void the_target_holds_few_answers(long *copy) {
   struct window w = open_window(CREATE, MANY);
+  /* A network may make its own buffers for the first long frame. */
+  begin(&w, FENCE);
+  if (w.rank == 0) MPI_Get_accumulate(NULL, 0, MPI_LONG, copy, 8192, MPI_LONG, 1, 0, 8192, MPI_LONG, MPI_NO_OP, w.win);
+  end(&w, FENCE);
   long before = peak_bytes();
   begin(&w, FENCE);
   if (w.rank == 0) MPI_Get_accumulate(NULL, 0, MPI_LONG, copy, MANY, MPI_LONG, 1, 0, MANY, MPI_LONG, MPI_NO_OP, w.win);

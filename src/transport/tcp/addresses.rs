@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 use std::io::ErrorKind;
-use std::net::{IpAddr, SocketAddr, SocketAddrV6, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6, TcpListener};
 use std::path::Path;
 use std::{fs, io};
 
@@ -132,7 +132,8 @@ pub fn choose(all: &[Interface], wanted: &str, on_one_host: bool) -> Result<Vec<
     let mut seen = HashSet::default();
     chosen.retain(|interface| !on_one_host && !interface.is_loopback() && seen.insert(interface.subnet.address));
     chosen.truncate(MOST_ADDRESSES);
-    chosen.extend(all.iter().find(|interface| interface.is_loopback()).cloned());
+    let usual = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()];
+    chosen.extend(all.iter().find(|interface| usual.contains(&interface.subnet.address)).cloned());
     Ok(chosen)
 }
 

@@ -21,6 +21,8 @@ use rustls::{
     PeerIncompatible, ServerConfig, ServerConnection, SignatureScheme,
 };
 
+use crate::sys::checkers;
+
 type Result<T> = std::result::Result<T, Error>;
 
 pub struct Identity {
@@ -30,7 +32,13 @@ pub struct Identity {
 
 impl Identity {
     pub fn generate() -> Result<Identity> {
-        let (cipher_suites, kx_groups) = (vec![cipher_suite::TLS13_AES_128_GCM_SHA256], vec![kx_group::X25519]);
+        let mut cipher_suites =
+            vec![cipher_suite::TLS13_AES_128_GCM_SHA256, cipher_suite::TLS13_CHACHA20_POLY1305_SHA256];
+        if checkers::are_watching() {
+            // Valgrind takes the tags of ring's AES-GCM for uninitialized.
+            cipher_suites.remove(0);
+        }
+        let kx_groups = vec![kx_group::X25519];
         #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small and quick to build")]
         let provider =
             Arc::new(CryptoProvider { cipher_suites, kx_groups, ..rustls::crypto::ring::default_provider() });

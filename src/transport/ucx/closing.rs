@@ -4,12 +4,14 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use ucx_sys::{UCS_INPROGRESS, Ucp, ucp_worker_h, ucs_status_ptr_t};
+use ucx_sys::{UCS_INPROGRESS, ucp_worker_h, ucs_status_ptr_t};
 
 use super::callbacks::Log;
+use super::library::Library;
 use super::status::status_of;
 use crate::base::error::Result;
 use crate::launch::Launcher;
+use crate::sys::checkers;
 
 /// Every message has been delivered by now, so a peer that no longer answers is not worth a longer wait.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
@@ -27,7 +29,8 @@ pub struct Retired {
 unsafe impl Send for Retired {}
 
 /// All processes call this, each with all of its workers.
-pub fn close(call: &Ucp, workers: Vec<Retired>, launcher: &Launcher) -> Result<()> {
+pub fn close(library: &Library, workers: Vec<Retired>, launcher: &Launcher) -> Result<()> {
+    let call = &library.call;
     // SAFETY: the worker is ours, and this is not a callback.
     let drain = |worker: &Retired| while unsafe { call.ucp_worker_progress(worker.handle) } != 0 {};
     let mut progress = || workers.iter().for_each(drain);
@@ -57,6 +60,11 @@ pub fn close(call: &Ucp, workers: Vec<Retired>, launcher: &Launcher) -> Result<(
                 call.ucp_worker_destroy(handle);
                 drop(Box::from_raw(log.cast_mut()));
             }
+        }
+        // The context has lists that point into the middle of their blocks, which a leak checker takes for lost.
+        if checkers::are_watching() {
+            // SAFETY: it has no worker left, and no MPI call follows that could release a registration.
+            unsafe { call.ucp_cleanup(library.context) };
         }
     }
     Ok(())

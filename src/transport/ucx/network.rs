@@ -47,6 +47,6 @@ impl Network for Ucx {
 
     fn close(&self) -> Result<()> {
         self.0.watcher.stop();
-        closing::close(&self.0.library.call, std::mem::take(&mut self.0.retired.lock()), self.0.launcher)
+        closing::close(self.0.library, std::mem::take(&mut self.0.retired.lock()), self.0.launcher)
     }
 }
