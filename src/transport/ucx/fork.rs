@@ -21,9 +21,10 @@ pub fn kernel_copies_pinned_pages(call: &Ucp) -> bool {
             call.uct_release_component_list(components);
         }
     }
+    // The look-up goes through UCX's module, since glibc leaks a block when a mere dependency is opened.
     // SAFETY: nothing is loaded here, and the function has this type in every version that has it.
     unsafe {
-        let verbs = libc::dlopen(c"libibverbs.so.1".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        let verbs = libc::dlopen(c"libuct_ib.so.0".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
         let status = if verbs.is_null() { verbs } else { libc::dlsym(verbs, c"ibv_is_fork_initialized".as_ptr()) };
         let status = mem::transmute::<*mut c_void, Option<unsafe extern "C" fn() -> c_int>>(status);
         status.is_some_and(|status| status() == IBV_FORK_UNNEEDED)
