@@ -63,7 +63,7 @@ pub trait Port: Send {
             })
     }
 
-    /// Whether frames are here that only a poll will send, though no sleeper may get woken and no token is due for them.
+    /// Whether something here may leave only with a poll. No request need be waiting for it, so somebody has to come back.
     fn is_holding_back(&self) -> bool {
         false
     }

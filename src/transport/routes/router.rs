@@ -58,13 +58,7 @@ impl Router {
     /// Opens this worker's port to other nodes.
     pub fn connect(&mut self, network: &'static dyn Network) -> Result<()> {
         let (node, worker) = (self.local.node(), self.worker);
-        let wake = move || {
-            if worker == 0 {
-                node.doorbells.own_progress_thread().wake();
-            }
-            node.doorbells.own().wake();
-        };
-        self.network = Some(network.open(worker, Box::new(wake))?);
+        self.network = Some(network.open(worker, Box::new(move || wake_for(node, worker)))?);
         // A local peer does this when it first sends, but another node cannot. The default worker waits for a window.
         if worker != 0 {
             self.activate();
@@ -254,7 +248,12 @@ impl Router {
 
     /// Comes before a sleep on one of the process's doorbells: has other nodes wake them, as local peers always do.
     pub fn arm(&mut self) -> Activity {
-        self.network.as_mut().map_or(Activity::Idle, |port| port.arm())
+        let activity = self.network.as_mut().map_or(Activity::Idle, |port| port.arm());
+        if activity == Activity::Moved {
+            // Arming may take from the network what was to wake another thread, and the caller may not poll again.
+            wake_for(self.local.node(), self.worker);
+        }
+        activity
     }
 
     /// The traffic with other nodes. `None` while a local peer's frame is half written, for others may wait behind it.
@@ -382,6 +381,14 @@ impl Router {
         }
         true
     }
+}
+
+/// Wakes the threads that may be waiting for a worker's traffic from other nodes.
+fn wake_for(node: &Node, worker: usize) {
+    if worker == 0 {
+        node.doorbells.own_progress_thread().wake();
+    }
+    node.doorbells.own().wake();
 }
 
 #[cold]

@@ -239,6 +239,11 @@ impl Port for UcxPort {
         sent
     }
 
+    /// Whatever UCX has not finished may need a poll, except an offer, which may rightly wait for ever.
+    fn is_holding_back(&self) -> bool {
+        self.worker.unfinished() > self.offered
+    }
+
     fn has_room(&self, to: Process) -> bool {
         self.connections.get(&to).is_none_or(|connection| connection.window.len() < WINDOW)
     }
@@ -349,9 +354,8 @@ impl Port for UcxPort {
         if !self.ready.is_empty() || !self.events.is_empty() || !self.worker.arm() {
             return Activity::Moved;
         }
-        // UCX does not promise to signal that a queued operation can go on. An offer, though, may rightly wait for ever.
-        let is_waiting_for_peers = self.worker.unfinished() == self.offered;
-        let is_sure = is_waiting_for_peers && self.shared.library.has_events;
+        // UCX does not promise to signal that a queued operation can go on.
+        let is_sure = !self.is_holding_back() && self.shared.library.has_events;
         match self.worker.descriptor() {
             Ok(descriptor) if self.shared.watcher.arm(self.watch, descriptor) && is_sure => Activity::Idle,
             _ => Activity::Stalled,

@@ -253,6 +253,10 @@ impl Port for OfiPort {
         self.outbox.events.pop_front()
     }
 
+    fn is_holding_back(&self) -> bool {
+        self.has_work() || self.outbox.endpoint.is_transmitting()
+    }
+
     fn arm(&mut self) -> Activity {
         let is_listening = self.post_receives();
         if self.inbox.has_frames() || !self.outbox.events.is_empty() || !self.outbox.endpoint.may_sleep() {
@@ -266,7 +270,7 @@ impl Port for OfiPort {
             return Activity::Moved;
         }
         // A provider need not signal that it has room again, nor each step of its own protocols.
-        let is_busy = self.has_work() || endpoint.is_transmitting() || !self.fetches.is_empty();
+        let is_busy = self.is_holding_back() || !self.fetches.is_empty();
         if is_listening && !is_busy && endpoint.is_sure_to_wake() { Activity::Idle } else { Activity::Stalled }
     }
 
