@@ -103,16 +103,18 @@ static void query_private_memory(void) {
 
 int main(void) {
   MPI_Comm node;
-  int size;
+  int size, on_node;
   MPI_Init(NULL, NULL);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-  int before = threads();
+  MPI_Comm_size(node, &on_node);
+  /* Between nodes any send that has to wait for its connection starts the thread too. */
+  int before = threads(), is_countable = on_node == size;
   share(node, "false");
   share(node, "true");
-  CHECK_EQ(threads(), before);
+  if (is_countable) CHECK_EQ(threads(), before);
   for (enum flavor flavor = 0; flavor < FLAVORS; flavor++) describe(flavor);
-  CHECK_EQ(threads(), before + (size > 1));
+  if (is_countable) CHECK_EQ(threads(), before + (size > 1));
   query_private_memory();
   MPI_Comm_free(&node);
   return MPI_Finalize();
