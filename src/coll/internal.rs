@@ -4,14 +4,15 @@
 
 use std::sync::Arc;
 
-use super::collective::{Blocks, Collective, ROOT_ELSEWHERE, ROOT_HERE, Shares};
+use super::collective::{Blocks, Collective, Operands, ROOT_ELSEWHERE, ROOT_HERE, Shares};
 use super::point_to_point::PointToPoint;
 use super::sequence::Scope;
 use super::signature::Kind;
 use super::team::Team;
 use super::words::{read_word, to_bytes, to_words, word};
 use crate::base::error::Result;
-use crate::datatype::Buffer;
+use crate::datatype::{Buffer, Predefined};
+use crate::op::Builtin;
 use crate::p2p::Context;
 
 fn owned(bytes: &[u8]) -> Buffer {
@@ -32,6 +33,16 @@ impl Team {
         self.run_locally(Collective::Bcast { data: data.clone(), root })?;
         data.read(0, bytes);
         Ok(())
+    }
+
+    /// Combines the `words` of all ranks, place by place.
+    pub fn allreduce<const N: usize>(&self, operator: Builtin, words: [u64; N]) -> Result<[u64; N]> {
+        let (send, receive) = (Buffer::from_vec(to_bytes(words)), Buffer::scratch(8 * N)?);
+        let reducer = operator.on(Predefined::Uint64)?;
+        let data = Operands { send, receive: receive.clone(), reducer, builtin: Some(operator) };
+        self.run_locally(Collective::Reduce { data, root: None })?;
+        let bytes = receive.to_vec();
+        Ok(std::array::from_fn(|at| u64::from_ne_bytes(bytes.as_chunks().0[at])))
     }
 
     /// Runs a collective that fills a block of `each` bytes for every rank.
