@@ -129,6 +129,9 @@ settings! {
     VOLLEY_HELPER_THREAD => helper_thread: Switch = "on", OneOf(Switch::ALL);
     /// Whether calls first try their fast paths. `off` is for testing the general paths, which give the same results.
     VOLLEY_FAST_PATHS => fast_paths: Switch = "on", OneOf(Switch::ALL);
+    /// The machine that collectives follow. `auto` is the real one. For testing, `2x4x4x8` invents one of 2 packages, each
+    /// of 4 NUMA nodes, each of 4 caches, each of 8 cores, which a node's ranks fill in order.
+    VOLLEY_TOPOLOGY => topology: Topology = "auto", Counts;
     /// The library to load under a launcher that uses PMIx: a name for the system's loader, or a path.
     VOLLEY_PMIX_LIBRARY => pmix_library: String = "libpmix.so.2", Text;
     /// The command that `mpicc` runs.
@@ -172,6 +175,22 @@ pub struct Ports {
 impl Display for Ports {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if self.first == 0 { f.write_str("any") } else { write!(f, "{}-{}", self.first, self.last) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topology {
+    Real,
+    /// So many packages, NUMA nodes in each, caches in each, and cores in each.
+    Invented([u32; 4]),
+}
+
+impl Display for Topology {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Topology::Real => f.write_str("auto"),
+            Topology::Invented(counts) => f.write_str(&counts.map(|count| count.to_string()).join("x")),
+        }
     }
 }
 
@@ -297,6 +316,29 @@ impl Syntax for PortRange {
     }
 }
 
+struct Counts;
+
+impl Syntax for Counts {
+    type Value = Topology;
+
+    fn parse(&self, text: &str) -> Option<Topology> {
+        if text.eq_ignore_ascii_case("auto") {
+            return Some(Topology::Real);
+        }
+        let count = |text: &str| text.trim().parse().ok().filter(|count| (1..=1024).contains(count));
+        let counts: Vec<u32> = text.split(['x', 'X']).map(count).collect::<Option<_>>()?;
+        counts.try_into().ok().map(Topology::Invented)
+    }
+
+    fn describe(&self) -> String {
+        "auto, or four numbers from 1 to 1024 such as 2x4x4x8".to_string()
+    }
+
+    fn form(&self) -> Form {
+        Form::Text
+    }
+}
+
 struct Text;
 
 impl Syntax for Text {
@@ -335,6 +377,7 @@ mod tests {
         for (text, ports) in [("ANY", "any"), ("7", "7-7"), (" 5 - 65535\r", "5-65535"), ("5:6", "5-6")] {
             assert_eq!(with("VOLLEY_TCP_PORTS", text).unwrap().tcp_ports.to_string(), ports);
         }
+        assert_eq!(with("VOLLEY_TOPOLOGY", "2 X 4x1x 8\r").unwrap().topology.to_string(), "2x4x1x8");
         for (text, bytes) in [("0", 0), ("512", 512), ("4k", 4096), ("3 MiB", 3 << 20), ("2GB ", 2 << 30)] {
             assert_eq!(with("VOLLEY_UNEXPECTED_LIMIT", text).unwrap().unexpected_limit, bytes);
         }
@@ -349,6 +392,9 @@ mod tests {
         );
         for text in ["0", "9-8", "1-65536", "5-", "http"] {
             assert!(message("VOLLEY_TCP_PORTS", text).ends_with("such as 50000-50255"));
+        }
+        for text in ["2x4x8", "2x0x4x8", "2x4x4x8x"] {
+            assert!(message("VOLLEY_TOPOLOGY", text).ends_with("such as 2x4x4x8"));
         }
         assert!(message("VOLLEY_WORKERS", "32").ends_with("from 1 to 31"));
         for text in ["-1", "M", "1T", "1.5M", "99999999999999G"] {

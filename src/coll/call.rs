@@ -43,7 +43,8 @@ impl<'a, P: PointToPoint> Call<'a, P> {
             Layout::OneNode => Ranks { have_workspace: self.workspace.is_some(), ..ranks },
             Layout::Apart => ranks,
             Layout::Nodes(nodes) => Ranks {
-                nodes: nodes.leaders.len(),
+                nodes: nodes.count(),
+                fewest_on_node: nodes.smallest,
                 most_on_node: nodes.largest,
                 in_rank_order: nodes.in_rank_order,
                 ..ranks

@@ -257,6 +257,14 @@ impl Shares {
         self.span(rank..rank + 1)
     }
 
+    /// The first rank whose share ends after `offset`.
+    pub(super) fn rank_at(&self, offset: usize) -> usize {
+        match self {
+            Shares::Even { each, .. } => offset / each.max(&1),
+            Shares::Listed(ends) => ends.partition_point(|&end| end <= offset),
+        }
+    }
+
     #[inline]
     pub(super) fn longest(&self) -> usize {
         match self {

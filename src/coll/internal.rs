@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::collective::{Blocks, Collective, Operands, ROOT_ELSEWHERE, ROOT_HERE, Shares};
+use super::collective::{Blocks, Collective, Operands, ROOT_ELSEWHERE, ROOT_HERE};
 use super::point_to_point::PointToPoint;
 use super::sequence::Scope;
 use super::signature::Kind;
@@ -55,18 +55,6 @@ impl Team {
     /// The `bytes` of all ranks, which give equally many.
     pub fn allgather(&self, bytes: &[u8]) -> Result<Vec<u8>> {
         self.receive_even(bytes.len(), |receive| Collective::Allgather { send: owned(bytes), receive })
-    }
-
-    /// Sends one of the `blocks` to each rank, and gives all that this rank receives, in the order of the senders.
-    pub fn alltoallv(&self, blocks: &[Vec<u8>]) -> Result<Vec<u8>> {
-        let whole = owned(&to_bytes(blocks.iter().map(|block| block.len() as u64)));
-        let send = Some(Blocks::Even { whole, each: 8 });
-        let lengths = self.receive_even(8, |receive| Collective::Alltoall { send, receive })?;
-        let shares = Shares::from_lengths(to_words(&lengths).map(|len| len as usize));
-        let received = Buffer::scratch(shares.span(0..blocks.len()).len())?;
-        let send = Some(Blocks::Listed(blocks.iter().map(|block| owned(block)).collect()));
-        self.run_locally(Collective::Alltoall { send, receive: Blocks::cut(&received, &shares, blocks.len()) })?;
-        Ok(received.to_vec())
     }
 
     /// On an intercommunicator, the `bytes` that rank 0 of the remote group gave.

@@ -25,8 +25,11 @@ pub async fn perform<P: PointToPoint>(call: &Call<'_, P>, collective: &Collectiv
 async fn as_planned<P: PointToPoint>(call: &Call<'_, P>, collective: &Collective) -> Result<usize> {
     match call.layout {
         Layout::OneNode => call.within_node(collective).await,
-        Layout::Nodes(nodes) if plan(collective.shape(), call.ranks()) == Algorithm::TwoLevel => {
-            Box::pin(levels::perform(call, nodes, collective)).await
+        Layout::Nodes(nodes)
+            if let algorithm @ (Algorithm::TwoLevel | Algorithm::MultiLeader) =
+                plan(collective.shape(), call.ranks()) =>
+        {
+            Box::pin(levels::perform(call, nodes, collective, algorithm)).await
         }
         _ => messages::perform(&call.everyone(), collective).await,
     }

@@ -19,7 +19,7 @@ use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::group::Layout;
 use crate::job::{Peers, Process};
-use crate::node::Node;
+use crate::node::{Location, Node};
 use crate::testing::local_peers;
 
 static NODE: LazyLock<&'static Node> = LazyLock::new(|| Node::simulate(1, false)[0]);
@@ -53,6 +53,7 @@ pub struct World {
     nodes: Vec<u32>,
     /// Whether each process can have shared memory.
     memory: Vec<bool>,
+    pub locations: RefCell<Vec<Location>>,
     links: RefCell<FxHashMap<(usize, usize, u8), Link>>,
     costs: RefCell<Vec<Cost>>,
     random: Cell<u64>,
@@ -119,6 +120,10 @@ impl PointToPoint for Simulated {
         self.world.memory[self.me].then(|| (*NODE, *PEERS))
     }
 
+    fn location(&self, rank: usize) -> Option<Location> {
+        self.world.locations.borrow().get(rank).copied()
+    }
+
     fn is_world(&self) -> bool {
         self.world.memory.contains(&true)
     }
@@ -147,7 +152,8 @@ impl World {
     /// Processes on these `nodes`, of which those with `memory` can make workspaces.
     pub fn new(nodes: Vec<u32>, memory: impl Fn(usize) -> bool, seed: u64) -> Rc<World> {
         let (memory, costs) = ((0..nodes.len()).map(memory).collect(), vec![Cost::default(); nodes.len()].into());
-        Rc::new(World { nodes, memory, links: RefCell::default(), costs, random: Cell::new(seed) })
+        let (locations, links) = Default::default();
+        Rc::new(World { nodes, memory, locations, links, costs, random: Cell::new(seed) })
     }
 
     pub fn sequences(self: &Rc<Self>) -> Vec<Sequence<Simulated>> {

@@ -25,6 +25,7 @@ mod messages;
 mod mock;
 mod plan;
 mod point_to_point;
+mod routing;
 mod sequence;
 mod shared;
 mod signature;

@@ -17,8 +17,18 @@ pub const RELAYED: usize = 2 << 10;
 const RELAYED_PAIR: usize = 256;
 /// So many ranks scan from left to right, which takes the fewest operations. More take the fewest rounds.
 pub const SCANNED_IN_ORDER: usize = 8;
+/// Up to so many ranks that have one cache each read all the others' flags. Twice as many do where they share cores,
+/// since each level of a tree then takes a switch to every rank.
+const FLAT: usize = 16;
 /// The most of an all-to-all that passes through one leader.
 const THROUGH_LEADER: usize = 4 << 20;
+/// With more ranks than this, a message and a connection for each cost more than a further round and a copy.
+const MANY: usize = 32;
+/// Among many ranks, the longest block of a gather or a scatter that passes through its node's leader.
+const BUNDLED: usize = 64 << 10;
+/// A reduction has a leader on each node for every share of this length, up to so many.
+const LEADERS_SHARE: usize = 64 << 10;
+const MOST_LEADERS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
@@ -61,10 +71,13 @@ pub struct Ranks {
     pub count: usize,
     pub nodes: usize,
     pub most_on_node: usize,
+    pub fewest_on_node: usize,
     /// Whether each node holds consecutive ranks.
     pub in_rank_order: bool,
     /// Whether they all share a workspace.
     pub have_workspace: bool,
+    /// Whether they pass data through it along a tree. See [`needs_hierarchy`].
+    pub has_hierarchy: bool,
     /// Whether they are all on a node that has more processes than cores.
     pub oversubscribed: bool,
 }
@@ -72,24 +85,42 @@ pub struct Ranks {
 impl Ranks {
     #[inline(always)]
     pub fn on_one_node(count: usize, have_workspace: bool, oversubscribed: bool) -> Ranks {
-        Ranks { count, nodes: 1, most_on_node: count, in_rank_order: true, have_workspace, oversubscribed }
+        Ranks {
+            count,
+            nodes: 1,
+            most_on_node: count,
+            fewest_on_node: count,
+            in_rank_order: true,
+            have_workspace,
+            has_hierarchy: false,
+            oversubscribed,
+        }
     }
 
     /// Ranks that are treated as if no two shared a node.
     #[inline(always)]
     pub fn apart(count: usize) -> Ranks {
-        Ranks { nodes: count, most_on_node: 1, ..Ranks::on_one_node(count, false, false) }
+        Ranks { nodes: count, most_on_node: 1, fewest_on_node: 1, ..Ranks::on_one_node(count, false, false) }
     }
+}
+
+/// Whether so many ranks of a workspace are too many to all read each other, or known to be too far `apart`.
+pub fn needs_hierarchy(count: usize, apart: bool, oversubscribed: bool) -> bool {
+    apart || count > if oversubscribed { 2 * FLAT } else { FLAT }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Algorithm {
     /// Within each node, and between one leader of each.
     TwoLevel,
+    /// The same, with several leaders on each node that each handle a part.
+    MultiLeader,
     /// Each rank writes its data to the workspace, and reads all that it needs there.
     Shared,
     /// Each rank reduces one share in the workspace, and a second step spreads the results.
     SharedByShares,
+    /// Up a tree of the node's caches, NUMA nodes and packages and down again, through the workspace.
+    Hierarchical,
     /// One message for each block, straight to the rank that needs it.
     Direct,
     Tree,
@@ -109,8 +140,11 @@ pub enum Algorithm {
 
 #[inline(always)]
 pub fn plan(call: Shape, ranks: Ranks) -> Algorithm {
-    if 1 < ranks.nodes && ranks.nodes < ranks.count && gains_from_two_levels(call, ranks) {
-        return Algorithm::TwoLevel;
+    if 1 < ranks.nodes
+        && ranks.nodes < ranks.count
+        && let Some(algorithm) = in_two_levels(call, ranks)
+    {
+        return algorithm;
     }
     if ranks.have_workspace
         && let Some(algorithm) = in_workspace(call, ranks)
@@ -120,22 +154,48 @@ pub fn plan(call: Shape, ranks: Ranks) -> Algorithm {
     by_messages(call, ranks)
 }
 
-fn gains_from_two_levels(Shape { operation, len, listed, commutes, .. }: Shape, ranks: Ranks) -> bool {
+/// Whether a gather's or a scatter's block of `len` bytes passes through its node's leader, among `count` ranks.
+pub fn is_bundled(len: usize, count: usize) -> bool {
+    len <= if count > MANY { BUNDLED } else { RELAYED }
+}
+
+/// How many ranks of each node use the network for a reduction of `len` bytes.
+pub fn leaders_for(len: usize, fewest_on_node: usize) -> usize {
+    (len / LEADERS_SHARE).clamp(1, fewest_on_node.min(MOST_LEADERS))
+}
+
+fn in_two_levels(Shape { operation, len, listed, commutes, .. }: Shape, ranks: Ranks) -> Option<Algorithm> {
     use Operation::*;
-    match operation {
+    let (count, is_even) = (ranks.count, listed.is_none());
+    let fits_a_leader = || len <= RELAYED_PAIR && len * ranks.most_on_node * count <= THROUGH_LEADER;
+    let gains = match operation {
         Barrier | Bcast | Allgather => true,
         Reduce | Allreduce | ReduceScatter => commutes || ranks.in_rank_order,
-        Gather => listed.is_none(),
-        Scatter => listed.is_none() && len <= RELAYED,
-        Alltoall => listed.is_none() && len <= RELAYED_PAIR && len * ranks.most_on_node * ranks.count <= THROUGH_LEADER,
-        Scan | Neighbourhood => false,
-    }
+        Gather => is_even || count > MANY,
+        Scatter if is_even => is_bundled(len, count),
+        Scatter => count > MANY,
+        Alltoall => is_even && (fits_a_leader() || count > MANY && len <= LONG),
+        Scan => ranks.in_rank_order && count > SCANNED_IN_ORDER,
+        Neighbourhood => false,
+    };
+    gains.then(|| match operation {
+        Reduce | Allreduce if leaders_for(len, ranks.fewest_on_node) > 1 => Algorithm::MultiLeader,
+        Alltoall if !fits_a_leader() => Algorithm::MultiLeader,
+        _ => Algorithm::TwoLevel,
+    })
 }
 
 /// A long block that has one reader goes as a message, which may take one copy instead of two.
 #[inline(always)]
 fn in_workspace(Shape { operation, len, listed, unit, .. }: Shape, ranks: Ranks) -> Option<Algorithm> {
     use Operation::*;
+    match operation {
+        _ if !ranks.has_hierarchy => {}
+        Barrier | Bcast | Allgather => return Some(Algorithm::Hierarchical),
+        Reduce | Allreduce | ReduceScatter => return (unit <= CHUNK).then_some(Algorithm::Hierarchical),
+        Scan => return None,
+        Gather | Scatter | Alltoall | Neighbourhood => {}
+    }
     // Where ranks share cores, a step takes a switch to each of them, and so does a message.
     let (count, weight) = (ranks.count, if ranks.oversubscribed { 3 } else { 1 });
     // Reading every operand spares a second step. Two ranks save work by sharing it only if both need the result.

@@ -6,7 +6,7 @@ use std::task::{self, Poll};
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::job::{Peers, Process};
-use crate::node::Node;
+use crate::node::{Location, Node};
 use crate::p2p::{Channel, Context, Mode};
 use crate::request::{Outcome, Request};
 
@@ -23,6 +23,11 @@ pub trait PointToPoint: Clone {
     fn process(&self, rank: usize) -> Process;
     /// This process's node and peers, if shared memory is to be had.
     fn node(&self) -> Option<(&'static Node, &'static Peers)>;
+    /// Where a rank of this node runs.
+    fn location(&self, rank: usize) -> Option<Location> {
+        let (node, _) = self.node()?;
+        Some(node.locations.of(node.local_rank_of(self.process(rank))?))
+    }
     /// Whether this is `MPI_COMM_WORLD`.
     fn is_world(&self) -> bool;
     /// `None` if the send is over at once.

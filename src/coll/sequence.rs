@@ -179,7 +179,7 @@ impl<P: PointToPoint> Sequence<P> {
         self.calls.load(Relaxed)
     }
 
-    /// The first case of a blocking call: it may begin, and all its ranks share a workspace. It then builds no future
+    /// The first case of a blocking call: it may begin, and all its ranks share a small workspace. It then builds no future
     /// unless it has to wait long. In any other case this changes nothing.
     ///
     /// `describe` gives the call anew for each slow case, so that the compiler can keep the first description in registers.
@@ -191,7 +191,7 @@ impl<P: PointToPoint> Sequence<P> {
         describe: impl Fn() -> C + Copy,
         unrecorded: Option<isize>,
     ) -> Option<Result<()>> {
-        let workspace = self.workspace.get().filter(|_| self.runs_in_line)?;
+        let workspace = self.workspace.get().filter(|workspace| self.runs_in_line && workspace.is_small())?;
         let turn = Some(self.turns_given.load(Relaxed)).filter(|&turn| turn == self.turns_over.load(Acquire))?;
         self.turns_given.store(turn.wrapping_add(1), Relaxed);
         let collective = &*describe();

@@ -76,7 +76,7 @@ impl Tree {
 }
 
 /// 1, 2, 4 and so on, below `size`.
-pub fn doublings(size: usize) -> impl DoubleEndedIterator<Item = usize> {
+pub fn doublings(size: usize) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator {
     (0..size.next_power_of_two().ilog2()).map(|round| 1 << round)
 }
 

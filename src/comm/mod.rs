@@ -73,7 +73,7 @@ impl Comm {
 
     /// A communicator that inherits this one's error handler. `None` if this process is not in `group`.
     fn child(&self, context: Context, group: Arc<Group>, remote: Option<Arc<Group>>) -> Option<Comm> {
-        Some(Comm::new(context, group.rank_of(self.me())?, group, remote, self.meta.inherit()))
+        Some(Comm::new(context, group.search_for(self.me())?, group, remote, self.meta.inherit()))
     }
 
     fn me(&self) -> Process {

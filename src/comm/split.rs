@@ -10,9 +10,12 @@ use crate::group::session::ProcessSet;
 use crate::job;
 use crate::node::topology::{self, LEVELS, Resource};
 use crate::object::Info;
+use crate::op::Builtin;
 use crate::p2p::Context;
 
 const NO_COLOR: u64 = u64::MAX;
+/// Up to so many processes learn all colors and keys, which takes fewer rounds than a sort and only a few KiB.
+const GATHERED: usize = 256;
 const RESOURCE_KEY: &str = "mpi_hw_resource_type";
 
 /// What the processes of a part are to have in common.
@@ -28,8 +31,35 @@ pub enum Criterion {
 }
 
 impl Comm {
-    /// Costs one allgather, in which every process offers a context. Each part takes that of its first process.
     pub fn split(&self, color: Option<u64>, key: i32) -> Result<Option<Comm>> {
+        match self.size() > GATHERED && !self.is_inter() {
+            true => self.split_by_sorting(color, key),
+            false => self.split_by_gathering(color, key),
+        }
+    }
+
+    /// One process sorts the members of each part and allocates its context. The others see only the list of their part.
+    pub fn split_by_sorting(&self, color: Option<u64>, key: i32) -> Result<Option<Comm>> {
+        // These bytes sort as the key does, and then the rank.
+        let entry = [key.abs_diff(i32::MIN), self.rank() as u32].map(u32::to_be_bytes).concat();
+        let sorted = |mut entries: Vec<u8>| {
+            let entries = entries.as_chunks_mut::<8>().0;
+            entries.sort_unstable();
+            let mut answer = Context::allocate().to_bits().to_ne_bytes().to_vec();
+            answer.reserve_exact(4 * entries.len());
+            entries.iter().for_each(|entry| answer.extend(&entry[4..]));
+            answer
+        };
+        let answer = self.team().pool(color.map(|color| (color, entry)), sorted)?;
+        let Some((context, ranks)) = answer.as_ref().and_then(|answer| answer.split_first_chunk()) else {
+            return Ok(None);
+        };
+        let group = self.group.subgroup(ranks.as_chunks().0.iter().map(|&rank| u32::from_be_bytes(rank) as usize));
+        Ok(self.child(Context::from_bits(u64::from_ne_bytes(*context)), Arc::new(group), None))
+    }
+
+    /// One allgather, in which every process offers a context. Each part takes that of its first process.
+    fn split_by_gathering(&self, color: Option<u64>, key: i32) -> Result<Option<Comm>> {
         let team = self.team();
         let offers =
             team.allgather(&to_bytes([color.unwrap_or(NO_COLOR), key as u64, Context::allocate().to_bits()]))?;
@@ -73,8 +103,10 @@ impl Comm {
     fn first_level_apart(&self, wanted: bool, color_of: impl Fn(&Resource) -> Option<u64>) -> Result<Option<Resource>> {
         let resources = if wanted { topology::resources() } else { Default::default() };
         let mine = resources.each_ref().map(|resource| resource.as_ref().and_then(&color_of).unwrap_or(NO_COLOR));
-        let all: Vec<_> = to_words(&self.team().allgather(&to_bytes(mine))?).collect();
-        let apart = |level: usize| mine[level] != NO_COLOR && all.chunks(LEVELS).any(|of| of[level] != mine[level]);
+        // The greatest of the complements gives the least color.
+        let both: [u64; 2 * LEVELS] = std::array::from_fn(|at| if at < LEVELS { mine[at] } else { !mine[at - LEVELS] });
+        let most = self.team().allreduce(Builtin::Max, both)?;
+        let apart = |level: usize| mine[level] != NO_COLOR && most[level] != !most[LEVELS + level];
         Ok(resources.into_iter().enumerate().find_map(|(level, resource)| resource.filter(|_| apart(level))))
     }
 }

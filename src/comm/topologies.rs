@@ -1,5 +1,6 @@
 //! Communicators that have a topology: making them, and asking for it. Processes keep their ranks.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Comm;
@@ -22,18 +23,25 @@ impl Comm {
         Ok(self.split(Some(origin as u64), 0)?.map(|comm| comm.shaped(Shape::Cartesian(slice))))
     }
 
-    /// Sends each of `edges` to both of its ends, and gives those that the processes sent here.
+    /// Sends each of `edges` to both of its ends, and gives those that the processes sent here, in their order.
     pub fn distribute(&self, edges: impl Iterator<Item = Edge>, weighted: bool) -> Result<DistributedGraph> {
         self.require_intra()?;
-        let mut outgoing = vec![Vec::new(); self.size()];
+        let mut outgoing = BTreeMap::<u64, Vec<u8>>::new();
         for edge @ [source, destination, _] in edges {
             let ends = [source].into_iter().chain((destination != source).then_some(destination));
-            for end in ends.filter_map(|end| usize::try_from(end).ok()) {
-                outgoing[end].extend(to_bytes(edge.map(|field| field as u64)));
+            for end in ends.filter_map(|end| u64::try_from(end).ok()) {
+                let fields = [self.rank() as i32].into_iter().chain(edge);
+                outgoing.entry(end).or_default().extend(to_bytes(fields.map(|field| field as u64)));
             }
         }
-        let fields: Vec<i32> = to_words(&self.team().alltoallv(&outgoing)?).map(|f| f as i32).collect();
-        Ok(DistributedGraph::around(self.rank(), fields.as_chunks().0, weighted))
+        let mut fields: Vec<i32> = to_words(&self.team().send_sparsely(outgoing)?).map(|field| field as i32).collect();
+        let incoming = fields.as_chunks_mut::<4>().0;
+        incoming.sort_by_key(|&[sender, ..]| sender);
+        Ok(DistributedGraph::around(
+            self.rank(),
+            &Vec::from_iter(incoming.iter().map(|&[_, edge @ ..]| edge)),
+            weighted,
+        ))
     }
 
     fn shaped(self, shape: Shape) -> Comm {

@@ -22,8 +22,9 @@ pub struct Nodes {
     pub leaders: Vec<u32>,
     /// Whether each node holds consecutive ranks.
     pub in_rank_order: bool,
-    /// The most ranks on one node.
+    /// The most ranks on one node, and the fewest.
     pub largest: usize,
+    pub smallest: usize,
 }
 
 impl Layout {
@@ -46,19 +47,29 @@ impl Layout {
         order.sort_by_key(|&rank| node_of[rank as usize]);
         let start = |node| order.partition_point(|&rank| node_of[rank as usize] < node);
         let starts: Vec<usize> = (0..=leaders.len() as u32).map(start).collect();
-        let largest = starts.windows(2).map(|span| span[1] - span[0]).max().unwrap_or(0);
-        Layout::Nodes(Arc::new(Nodes { in_rank_order: order.is_sorted(), largest, node_of, order, starts, leaders }))
+        let sizes = || starts.windows(2).map(|span| span[1] - span[0]);
+        let (largest, smallest, in_rank_order) =
+            (sizes().max().unwrap_or(0), sizes().min().unwrap_or(0), order.is_sorted());
+        Layout::Nodes(Arc::new(Nodes { in_rank_order, largest, smallest, node_of, order, starts, leaders }))
     }
 }
 
 impl Nodes {
+    pub fn count(&self) -> usize {
+        self.leaders.len()
+    }
+
+    pub fn ranks_on(&self, node: usize) -> &[u32] {
+        &self.order[self.span(node)]
+    }
+
     pub fn node_of(&self, rank: usize) -> usize {
         self.node_of[rank] as usize
     }
 
     /// How many ranks each node has, if all have equally many.
     pub fn common_size(&self) -> Option<usize> {
-        (self.largest * self.leaders.len() == self.order.len()).then_some(self.largest)
+        (self.largest == self.smallest).then_some(self.largest)
     }
 
     /// Where a node's ranks are in `order`.
@@ -68,7 +79,7 @@ impl Nodes {
 
     /// The ranks on the node of `rank`, and its place among them.
     pub fn around(&self, rank: usize) -> (&[u32], usize) {
-        let ranks = &self.order[self.span(self.node_of(rank))];
+        let ranks = self.ranks_on(self.node_of(rank));
         (ranks, ranks.partition_point(|&other| (other as usize) < rank))
     }
 }

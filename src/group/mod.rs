@@ -100,6 +100,14 @@ impl Group {
         usize::try_from(distance / stride).ok().filter(|&rank| distance % stride == 0 && rank < self.size())
     }
 
+    /// [`rank_of`](Self::rank_of) for a single question, which builds no index.
+    pub fn search_for(&self, process: Process) -> Option<usize> {
+        match self.members.as_range().is_some() || self.ranks.get().is_some() {
+            true => self.rank_of(process),
+            false => self.members.iter().position(|member| member == process),
+        }
+    }
+
     pub fn contains(&self, process: Process) -> bool {
         self.rank_of(process).is_some()
     }

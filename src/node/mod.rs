@@ -7,6 +7,7 @@ mod bootstrap;
 mod cores;
 mod doorbells;
 mod heap;
+mod locations;
 mod memory;
 mod single_copy;
 mod status;
@@ -20,6 +21,8 @@ pub use bootstrap::Bootstrap;
 use cores::Cores;
 use doorbells::Doorbells;
 use heap::Heap;
+pub use locations::Location;
+use locations::Locations;
 use memory::Header;
 pub use memory::{Region, SharedMemory, WELL_KNOWN};
 pub use single_copy::RemoteBuffer;
@@ -28,6 +31,7 @@ pub use status::PAGE_WORDS;
 use status::StatusPages;
 
 use crate::base::error::Result;
+use crate::base::settings;
 use crate::datatype::Buffer;
 use crate::job::Process;
 use crate::sys::cross_memory::Direction;
@@ -57,6 +61,7 @@ pub struct Node {
     pub heap: Heap,
     pub doorbells: Doorbells,
     pub cores: Cores,
+    pub locations: Locations,
     pub single_copy: SingleCopy,
     pub status: StatusPages,
     roster: &'static Roster,
@@ -76,6 +81,10 @@ impl Node {
     ) -> Result<Node> {
         let mut node = Node::open(segment, me, processes, abilities)?;
         let (Roster { joined, all_joined, .. }, count) = (node.roster, node.processes.len());
+        if count > Location::MATTERS_ABOVE {
+            let location = Location::of_this_process(settings::get()?.topology, node.local_rank);
+            node.locations.publish(node.local_rank, location);
+        }
         if joined.fetch_add(1, AcqRel) as usize + 1 == count {
             all_joined.wake();
         }
@@ -99,6 +108,7 @@ impl Node {
             heap: Heap::default(),
             doorbells: Doorbells::new(header, count, local_rank),
             cores: Cores::new(header, count, local_rank),
+            locations: Locations::new(header, count),
             single_copy: SingleCopy::new(header, count, local_rank),
             roster: &header.take(1)[0],
             processes,

@@ -78,8 +78,8 @@ fn descend(rank: &Rank, rng: &mut Rng, comm: &Comm, members: &[usize], depth: us
         let (color, key, _) = choices[comm.rank()];
         let mut mates = Vec::from_iter(choices.into_iter().filter(|choice| choice.0 == color));
         mates.sort_by_key(|&(_, key, _)| key);
-        let (part, mates) =
-            (comm.split(Some(color), key).unwrap().unwrap(), Vec::from_iter(mates.iter().map(|it| it.2)));
+        let part = if rng.bool() { comm.split(Some(color), key) } else { comm.split_by_sorting(Some(color), key) };
+        let (part, mates) = (part.unwrap().unwrap(), Vec::from_iter(mates.iter().map(|it| it.2)));
         descend(rank, &mut Rng::with_seed(rng.u64(..) ^ color), &part, &mates, depth - 1);
     }
     made.wait().unwrap();
@@ -90,5 +90,12 @@ fn descend(rank: &Rank, rng: &mut Rng, comm: &Comm, members: &[usize], depth: us
 fn collectives_give_their_results_on_new_communicators() {
     explore(24, 2..=9, |rank| {
         descend(rank, &mut rank.common_rng(), &rank.world, &Vec::from_iter(0..rank.world.size()), 2)
+    });
+}
+
+#[test]
+fn collectives_give_their_results_among_many_ranks() {
+    explore(3, 17..=40, |rank| {
+        descend(rank, &mut rank.common_rng(), &rank.world, &Vec::from_iter(0..rank.world.size()), 1)
     });
 }

@@ -14,8 +14,18 @@ use crate::datatype::Buffer;
 
 const HEADER: usize = 2 * size_of::<u32>();
 pub const LONGEST_RECORD: usize = HEADER + RELAYED;
-/// The length in the record of a block that goes straight to the root.
-const DIRECT: u32 = u32::MAX;
+
+/// A block that its record only announces.
+#[derive(Clone, Copy)]
+pub struct LongBlock {
+    pub rank: usize,
+    /// A record gives 4 GiB for any more.
+    pub len: usize,
+}
+
+pub fn fits_record(len: usize) -> bool {
+    len <= RELAYED
+}
 
 pub async fn gather<P: PointToPoint>(
     team: &Subteam<'_, P>,
@@ -25,7 +35,11 @@ pub async fn gather<P: PointToPoint>(
 ) -> Result<usize> {
     if team.plan(receive.shape(Operation::Gather)) == Algorithm::Tree {
         let records = join_records(team, &record(team.rank, send)?, LONGEST_RECORD, root).await?;
-        finish_gather(team, &records, send, receive, root).await
+        if team.rank != root {
+            return team.deliver((!fits_record(send.len())).then(|| (root, send.clone())), []).await;
+        }
+        let (long, unfilled) = unpack_records(team, &records, send, receive);
+        Ok(team.deliver([], long.into_iter().map(|block| (block.rank, receive.of(block.rank)))).await? + unfilled?)
     } else if team.rank == root {
         team.transfer(Fit::AtMost, [], others(team, receive), || copy(&receive.of(root), send)).await
     } else {
@@ -34,28 +48,44 @@ pub async fn gather<P: PointToPoint>(
 }
 
 pub fn record(rank: usize, block: &Buffer) -> Result<Buffer> {
-    let (len, carried) = if block.len() <= RELAYED { (block.len() as u32, block.len()) } else { (DIRECT, 0) };
+    let len = u32::try_from(block.len()).unwrap_or(u32::MAX);
+    let carried = if fits_record(block.len()) { block.len() } else { 0 };
     let record = Buffer::scratch(HEADER + carried)?;
     record.write(0, [rank as u32, len].map(u32::to_ne_bytes).as_flattened());
     record.slice(HEADER, carried).copy_from(block);
     Ok(record)
 }
 
-/// The rank in the record at `offset`, its block if the record holds that, and the record's length.
-fn parse(records: &Buffer, offset: usize) -> (usize, Option<Buffer>, usize) {
+/// What the record at `offset` announces, and the block if it holds that.
+fn parse(records: &Buffer, offset: usize) -> (LongBlock, Option<Buffer>) {
     let mut header = [[0; size_of::<u32>()]; 2];
     records.read(offset, header.as_flattened_mut());
-    let [rank, len] = header.map(u32::from_ne_bytes);
-    let block = (len != DIRECT).then(|| records.slice(offset + HEADER, len as usize));
-    let record_len = HEADER + block.as_ref().map_or(0, Buffer::len);
-    (rank as usize, block, record_len)
+    let [rank, len] = header.map(|field| u32::from_ne_bytes(field) as usize);
+    (LongBlock { rank, len }, fits_record(len).then(|| records.slice(offset + HEADER, len)))
+}
+
+fn record_len(block: Option<&Buffer>) -> usize {
+    HEADER + block.map_or(0, Buffer::len)
+}
+
+fn parse_all(records: &Buffer) -> impl Iterator<Item = (LongBlock, Option<Buffer>)> {
+    let mut offset = 0;
+    std::iter::from_fn(move || {
+        let record = (offset < records.len()).then(|| parse(records, offset))?;
+        offset += record_len(record.1.as_ref());
+        Some(record)
+    })
+}
+
+pub fn long_blocks(records: &Buffer) -> impl Iterator<Item = LongBlock> {
+    parse_all(records).filter_map(|(announced, block)| block.is_none().then_some(announced))
 }
 
 /// Closes the gaps between records that lie [`LONGEST_RECORD`] bytes apart.
 pub fn compact_records(spaced: &Buffer) -> Buffer {
     let mut end = 0;
     for offset in (0..spaced.len()).step_by(LONGEST_RECORD) {
-        let (.., len) = parse(spaced, offset);
+        let len = record_len(parse(spaced, offset).1.as_ref());
         spaced.slice(end, len).copy_from(&spaced.slice(offset, len));
         end += len;
     }
@@ -81,30 +111,23 @@ pub async fn join_records<P: PointToPoint>(
     Ok(records)
 }
 
-/// Once the root has all the `records`: puts their blocks in place, and moves the long ones.
-pub async fn finish_gather<P: PointToPoint>(
+/// At the root, puts its own block in place and those in the `records`. Gives the long ones, and the bytes left unfilled.
+pub fn unpack_records<P: PointToPoint>(
     team: &Subteam<'_, P>,
     records: &Buffer,
-    send: &Buffer,
+    own: &Buffer,
     receive: &Blocks,
-    root: usize,
-) -> Result<usize> {
-    if team.rank != root {
-        return team.deliver((send.len() > RELAYED).then(|| (root, send.clone())), []).await;
-    }
-    copy(&receive.of(root), send);
-    let (mut offset, mut long, mut unfilled) = (0, Vec::new(), Ok(0));
-    while offset < records.len() {
-        let (rank, block, len) = parse(records, offset);
-        offset += len;
+) -> (Vec<LongBlock>, Result<usize>) {
+    copy(&receive.of(team.rank), own);
+    let (mut long, mut unfilled) = (Vec::new(), Ok(0));
+    for (announced @ LongBlock { rank, len }, block) in parse_all(records).filter(|(it, _)| it.rank != team.rank) {
         match block {
-            _ if rank == root => {}
             Some(block) => {
                 receive.of(rank).copy_from(&block);
-                unfilled = unfilled.and_then(|sum| Ok(sum + team.unfilled(rank, block.len(), receive.len_of(rank))?));
+                unfilled = unfilled.and_then(|sum| Ok(sum + team.unfilled(rank, len, receive.len_of(rank))?));
             }
-            None => long.push((rank, receive.of(rank))),
+            None => long.push(announced),
         }
     }
-    Ok(team.deliver([], long).await? + unfilled?)
+    (long, unfilled)
 }

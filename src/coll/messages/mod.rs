@@ -6,7 +6,9 @@ mod reduce;
 mod rooted;
 mod scan;
 
-pub use gather::{LONGEST_RECORD, compact_records, finish_gather, join_records, record};
+pub use gather::{
+    LONGEST_RECORD, LongBlock, compact_records, fits_record, join_records, long_blocks, record, unpack_records,
+};
 
 use super::collective::Collective;
 use super::point_to_point::PointToPoint;

@@ -2,10 +2,13 @@
 
 use std::future::poll_fn;
 use std::ops::Range;
+use std::pin::pin;
 use std::task::Poll;
 
 use super::flags::{STEP_MASK, Seen};
+use super::hierarchy::Hierarchy;
 use super::schedule::{Needs, Outcome, Schedule, Step, place_for};
+use super::traffic;
 use super::workspace::Workspace;
 use crate::base::error::Result;
 use crate::coll::signature::Signature;
@@ -15,8 +18,8 @@ use crate::worker::SPINS;
 /// One call's use of a workspace.
 #[derive(Clone, Copy)]
 pub struct Driver<'a> {
-    workspace: &'a Workspace,
-    signature: Signature,
+    pub workspace: &'a Workspace,
+    pub signature: Signature,
     history: u64,
 }
 
@@ -84,7 +87,7 @@ impl<'a> Driver<'a> {
     fn try_begin(self, room: usize) -> std::result::Result<Step<'a>, Wait<'a>> {
         let Driver { workspace, signature, .. } = self;
         match workspace.cursor.try_begin(place_for(room)) {
-            Ok(number) => Ok(Step { workspace, signature, number, room }),
+            Ok(number) => Ok(Step { workspace, signature, number, room, bank: 0 }),
             Err(step) => {
                 std::hint::cold_path();
                 let stamp = workspace.memory.flag(workspace.rank, step).stamp();
@@ -97,9 +100,14 @@ impl<'a> Driver<'a> {
     #[inline(always)]
     fn set_flag(self, Step { number: step, .. }: Step, Needs { sends, awaited, .. }: Needs) -> (Wait<'a>, bool) {
         let (workspace, stamp) = (self.workspace, self.history | step & STEP_MASK);
-        workspace.set_flag(step, stamp, sends.map_or(self.signature, |len| self.signature.with_own_size(len)));
+        workspace.set_flag(step, stamp, self.signed(sends), &workspace.others);
         let for_all = awaited == (0..workspace.size);
         (Wait { workspace, step, stamp, ranks: awaited, is_for_data: true }, for_all)
+    }
+
+    #[inline(always)]
+    fn signed(self, sends: Option<usize>) -> Signature {
+        sends.map_or(self.signature, |len| self.signature.with_own_size(len))
     }
 
     #[inline(always)]
@@ -111,13 +119,58 @@ impl<'a> Driver<'a> {
     }
 }
 
+/// The parts of a step in a large workspace, where only a rank's neighbours read its flags.
+impl<'a> Driver<'a> {
+    pub async fn begin_among_neighbours(self, hierarchy: &Hierarchy, room: usize) -> Result<Step<'a>> {
+        loop {
+            let Wait { workspace, step, stamp, .. } = match self.try_begin(room) {
+                Ok(step) => return Ok(step),
+                Err(wait) => wait,
+            };
+            for rank in hierarchy.neighbours(workspace.cursor.next_step()).iter().map(|&rank| usize::from(rank)) {
+                self.finish(Wait { workspace, step, stamp, ranks: rank..rank + 1, is_for_data: false }).await?;
+            }
+            workspace.cursor.note_cleared(step);
+        }
+    }
+
+    pub fn tell_neighbours(self, hierarchy: &Hierarchy, Step { number: step, .. }: Step, sends: Option<usize>) {
+        let doorbells = &self.workspace.others[..hierarchy.neighbours(step).len()];
+        self.workspace.set_flag(step, self.history | step & STEP_MASK, self.signed(sends), doorbells);
+    }
+
+    pub async fn wait_for(self, Step { number: step, .. }: Step<'_>, rank: usize) -> Result<()> {
+        let (workspace, stamp) = (self.workspace, self.history | step & STEP_MASK);
+        self.finish(Wait { workspace, step, stamp, ranks: rank..rank + 1, is_for_data: true }).await
+    }
+
+    /// The awaited rank may itself be waiting for one that has failed or given up, so that ends the wait too.
+    async fn finish(self, wait: Wait<'_>) -> Result<()> {
+        let Some(wait) = wait.spin(self.signature.is_nonblocking()) else { return Ok(()) };
+        let mut finished = pin!(wait.finish());
+        poll_fn(|context| {
+            let trouble = self.workspace.health_of_all().and(self.workspace.check_not_abandoned(self.signature));
+            match finished.as_mut().poll(context) {
+                Poll::Pending if trouble.is_err() => Poll::Ready(trouble),
+                outcome => outcome,
+            }
+        })
+        .await
+    }
+}
+
 impl Wait<'_> {
     #[inline(always)]
     fn look(&self, rank: usize) -> Seen {
         if rank == self.workspace.rank {
             Seen::Set
         } else {
-            self.workspace.memory.flag(rank, self.step).look(self.stamp)
+            let flag = self.workspace.memory.flag(rank, self.step);
+            let seen = flag.look(self.stamp);
+            if seen == Seen::Set {
+                traffic::note_read(flag.data(), 1);
+            }
+            seen
         }
     }
 
@@ -156,7 +209,7 @@ impl Wait<'_> {
                 }
                 self.ranks.start += 1;
             }
-            if !self.is_for_data {
+            if !self.is_for_data && self.workspace.is_small() {
                 self.workspace.cursor.note_cleared(self.step);
             }
             Poll::Ready(Ok(()))

@@ -129,6 +129,10 @@ impl<const FLAGS: usize, const CHUNKS: usize> Cursor<FLAGS, CHUNKS> {
         Ok(step)
     }
 
+    pub fn next_step(&self) -> u64 {
+        self.step.load(Relaxed) + 1
+    }
+
     /// Notes that some rank has data at `place` for `step`, which may be read up to the step `until`. Only data that
     /// has a whole chunk may be read after its own step.
     #[inline(always)]
@@ -141,7 +145,7 @@ impl<const FLAGS: usize, const CHUNKS: usize> Cursor<FLAGS, CHUNKS> {
         }
     }
 
-    /// Notes that every rank has set its flag for `step`.
+    /// Notes that every rank that reads this one's data has set its flag for `step`.
     #[inline(always)]
     pub fn note_cleared(&self, step: u64) {
         self.cleared.store(step, Relaxed);

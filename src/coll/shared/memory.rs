@@ -3,14 +3,16 @@
 //! The last rank to let go of the memory returns it to the system.
 
 use std::marker::PhantomData;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use super::flags::{Flag, INLINE, Place};
+use super::traffic;
 use crate::base::error::Result;
 use crate::base::per_process::PerProcess;
 use crate::coll::collective::copy;
 use crate::coll::plan::{CHUNK, SHORT};
+use crate::coll::signature::Signature;
 use crate::datatype::{Buffer, Span};
 use crate::node::Node;
 use crate::op::Reduction;
@@ -28,7 +30,14 @@ static ATTACHED: PerProcess<AtomicUsize> = PerProcess::new(AtomicUsize::new(0));
 struct Header {
     users: AtomicU32,
     mismatch_reported: AtomicU32,
+    /// How many ranks have begun to abandon a large workspace, and whether the first has written its `witnesses`.
+    abandoning: AtomicU32,
+    is_abandoned: AtomicU32,
+    witnesses: [[AtomicU64; 3]; 2],
 }
+
+/// A rank, and the signature of its call.
+pub type Witness = (usize, Signature);
 
 // SAFETY: only atomics.
 unsafe impl Shared for Header {}
@@ -78,6 +87,32 @@ impl Memory {
 
     pub fn mismatch_reported(&self) -> &AtomicU32 {
         &self.header().mismatch_reported
+    }
+
+    /// Records two calls that differ, or twice one that has failed, unless some rank has done so already.
+    pub fn abandon(&self, witnesses: [Witness; 2]) -> bool {
+        let header = self.header();
+        let is_first = header.abandoning.fetch_add(1, Relaxed) == 0;
+        if is_first {
+            let words = witnesses.map(|(rank, signature)| [rank as u64, signature.word, signature.size]);
+            let cells = header.witnesses.as_flattened();
+            cells.iter().zip(words.as_flattened()).for_each(|(cell, &word)| cell.store(word, Relaxed));
+            header.is_abandoned.store(1, Release);
+        }
+        is_first
+    }
+
+    pub fn witnesses(&self) -> Option<[Witness; 2]> {
+        let read = |cells: &[AtomicU64; 3]| {
+            let [rank, word, size] = cells.each_ref().map(|cell| cell.load(Relaxed));
+            (rank as usize, Signature { word, size })
+        };
+        (self.header().is_abandoned.load(Acquire) != 0).then(|| self.header().witnesses.each_ref().map(read))
+    }
+
+    #[cfg(test)]
+    pub fn count_traffic_at(&self, location: crate::node::Location) {
+        traffic::note_mapping(self.mapping.address(), self.mapping.size(), location);
     }
 
     #[inline(always)]
@@ -153,6 +188,7 @@ impl Area<'_> {
     /// Fills shared memory with as much of `data` as it holds.
     #[inline(always)]
     pub fn write(&self, data: &Buffer) {
+        self.note(traffic::note_write, data.len());
         match self.0.span() {
             Some(span) if span.size() > INLINE => {
                 span.prepare_to_write();
@@ -166,11 +202,17 @@ impl Area<'_> {
         }
     }
 
+    #[inline(always)]
+    pub fn write_from(&self, other: &Area) {
+        self.write(&other.0);
+    }
+
     /// [`write`](Self::write), where this rank has not just read the area, so other cores hold its lines.
     #[inline(always)]
     pub fn write_one_way(&self, data: &Buffer, chooser: &StoreChooser) {
         match self.0.span().zip(data.span()).filter(|(_, data)| data.size() > SHORT / 2) {
             Some((area, data)) => {
+                self.note(traffic::note_write, data.size());
                 area.copy_as_chosen(data, chooser);
                 checkers::mark_initialized(area.address(), area.size());
             }
@@ -180,18 +222,30 @@ impl Area<'_> {
 
     #[inline(always)]
     pub fn read(&self, into: &Buffer) {
+        self.note(traffic::note_read, into.len());
         into.copy_from(&self.0);
     }
 
     /// The two may be the same memory.
     #[inline(always)]
     pub fn copy_from(&self, other: &Area) {
+        other.note(traffic::note_read, self.size());
         copy(&self.0, &other.0);
     }
 
     /// Sets this to `left op right`.
     #[inline(always)]
     pub fn combine(&self, reducer: &Reduction, left: &Area, right: &Area) -> Result<()> {
+        left.note(traffic::note_read, self.size());
+        right.note(traffic::note_read, self.size());
+        self.note(traffic::note_write, self.size());
         reducer.combine(&left.0, &right.0, &self.0)
+    }
+
+    #[inline(always)]
+    fn note(&self, note: impl Fn(*const u8, usize), len: usize) {
+        if cfg!(test) {
+            self.0.contiguous().inspect(|&address| note(address, len.min(self.size())));
+        }
     }
 }

@@ -3,17 +3,25 @@
 //! An algorithm is a `schedule` of steps, in each of which a rank writes, sets a flag, and reads. Short data takes one
 //! step, and long data streams through in pieces. A `driver` does the waiting, by the protocol of `flags`.
 //!
+//! In a small workspace each rank reads all the others that it needs. A `large` one has a `hierarchy`, along which the
+//! ranks `relay` a `payload`.
+//!
 //! A flag holds a hash of the signatures of all calls so far. The one comparison that a waiting rank makes anyway thus
 //! also finds a mismatch, even in an earlier call in which neither rank looked at the other.
 
 mod driver;
 #[expect(unsafe_code, reason = "data that stamps guard")]
 mod flags;
+mod hierarchy;
+mod large;
 #[expect(unsafe_code, reason = "lays structures over shared memory")]
 mod memory;
 mod movement;
+mod payload;
 mod reduction;
+mod relay;
 mod schedule;
+pub(super) mod traffic;
 mod workspace;
 
 use driver::Driver;
@@ -63,10 +71,14 @@ impl Workspace {
         if stays_out(collective) {
             return Ok(Outcome::ByMessages);
         }
-        Driver::new(self, signature).perform(&mut *self.schedule(collective, Boxed)).await
+        let driver = Driver::new(self, signature);
+        match &self.hierarchy {
+            Some(hierarchy) => Box::pin(self.perform_in(hierarchy, driver, collective)).await,
+            None => driver.perform(&mut *self.schedule(collective, Boxed)).await,
+        }
     }
 
-    /// [`perform`](Self::perform) for a blocking call, which gives its long waits to `block_on`.
+    /// [`perform`](Self::perform) for a blocking call in a small workspace, which gives its long waits to `block_on`.
     #[inline(always)]
     pub fn run(
         &self,

@@ -139,7 +139,7 @@ pub struct Scatter<'a> {
 impl<'a> Scatter<'a> {
     #[inline(always)]
     pub fn new(workspace: &Workspace, send: &'a Blocks, receive: &'a Buffer, root: usize) -> Self {
-        let stream = FromRoot::new(workspace, Operation::Scatter, root, workspace.size - 1, send.longest());
+        let stream = FromRoot::new(workspace, Operation::Scatter, root, workspace.blocks(), send.longest());
         Scatter { stream, send, receive }
     }
 }
@@ -282,14 +282,14 @@ pub struct Alltoall<'a> {
 impl<'a> Alltoall<'a> {
     #[inline(always)]
     pub fn new(workspace: &Workspace, send: &'a Blocks, receive: &'a Blocks) -> Self {
-        Alltoall { send, receive, piece: Piece::first(receive.longest(), workspace.size - 1, 1) }
+        Alltoall { send, receive, piece: Piece::first(receive.longest(), workspace.blocks(), 1) }
     }
 }
 
 impl Schedule for Alltoall<'_> {
     #[inline(always)]
     fn next(&self, workspace: &Workspace) -> Needs {
-        Needs { room: self.piece.len * (workspace.size - 1), sends: None, awaited: 0..workspace.size }
+        Needs { room: self.piece.len * workspace.blocks(), sends: None, awaited: 0..workspace.size }
     }
 
     #[inline(always)]

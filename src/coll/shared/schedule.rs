@@ -10,6 +10,7 @@ use crate::coll::collective::{Collective, piece};
 use crate::coll::plan::{Algorithm, CHUNK, Operation, SHORT, STEP_COST, Shape, plan};
 use crate::coll::signature::Signature;
 use crate::datatype::Buffer;
+use crate::sys::cache::prefetch;
 
 /// One rank's part in a collective, as a series of steps. It never waits: its driver does that between the methods.
 pub trait Schedule {
@@ -60,19 +61,23 @@ pub struct Step<'a> {
     pub signature: Signature,
     pub number: u64,
     pub room: usize,
+    /// Added to a rank to find its flags and chunks: 0, or the number of ranks for a large workspace's second bank.
+    pub bank: usize,
 }
 
 impl<'a> Step<'a> {
     /// The same step, now that this rank has learnt that others have areas of `room` bytes in it.
     #[inline(always)]
     pub fn widen(self, room: usize) -> Self {
-        self.workspace.cursor.note_use(self.number, place_for(room), self.number);
+        if self.bank == 0 {
+            self.workspace.cursor.note_use(self.number, place_for(room), self.number);
+        }
         Step { room, ..self }
     }
 
     #[inline(always)]
     pub fn area(self, rank: usize) -> Area<'a> {
-        self.workspace.memory.area(rank, self.number, place_for(self.room), self.room)
+        self.workspace.memory.area(self.bank + rank, self.number, place_for(self.room), self.room)
     }
 
     /// Whether data for one reader lies in that reader's area. It does on every other use of the memory, so that in an
@@ -80,6 +85,7 @@ impl<'a> Step<'a> {
     #[inline(always)]
     fn crosses(self) -> bool {
         match place_for(self.room) {
+            _ if self.bank != 0 => false,
             Place::Flag => false,
             Place::PartOfChunk => self.number as usize & FLAGS != 0,
             Place::Chunk => self.number as usize & CHUNKS != 0,
@@ -95,7 +101,12 @@ impl<'a> Step<'a> {
     /// Where `writer` leaves a block of `len` bytes for `reader`, in a step that has such a block for each.
     #[inline(always)]
     pub fn block(self, writer: usize, reader: usize, len: usize) -> Area<'a> {
-        if self.crosses() { self.block_in(reader, writer, len) } else { self.block_in(writer, reader, len) }
+        match self.bank {
+            0 if self.crosses() => self.block_in(reader, writer, len),
+            0 => self.block_in(writer, reader, len),
+            // The blocks for the ranks of one cache then begin at a cache line, whoever the writer is.
+            _ => self.area(writer).part(reader * len, len),
+        }
     }
 
     /// The block for `other` in the area of `owner`. That for the owner itself comes last.
@@ -108,7 +119,12 @@ impl<'a> Step<'a> {
     /// What `rank` has said that it [sends](Needs::sends), if anything.
     #[inline(always)]
     pub fn sent_by(self, rank: usize) -> Option<usize> {
-        self.workspace.signature(rank, self.number).own_size()
+        self.workspace.signature(self.bank + rank, self.number).own_size()
+    }
+
+    /// Starts to fetch the flag of `rank`, so that those of several ranks travel side by side.
+    pub fn expect(self, rank: usize) {
+        prefetch(std::ptr::from_ref(self.workspace.memory.flag(rank, self.number)).cast());
     }
 
     /// How much of `room` stays unfilled when `sent` bytes come from a rank. They must fit.
@@ -124,6 +140,12 @@ impl Workspace {
     pub(super) fn others(&self) -> impl Iterator<Item = usize> + use<> {
         let Workspace { rank, size, .. } = *self;
         (rank + 1..rank + size).map(move |other| if other < size { other } else { other - size })
+    }
+
+    /// How many [blocks](Step::block) an area holds.
+    #[inline(always)]
+    pub(super) fn blocks(&self) -> usize {
+        self.size - usize::from(self.is_small())
     }
 
     /// Whether blocks of `len` bytes go through the workspace.

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::thread::available_parallelism;
 
-use crate::plan::{Ranks, table};
+use crate::plan::{Ranks, needs_hierarchy, table};
 use crate::{Result, say};
 
 fn count(what: &str, text: &OsStr, most: usize) -> Result<usize> {
@@ -16,11 +16,13 @@ pub fn run(ranks: &OsStr, nodes: Option<&OsString>) -> Result<()> {
     let nodes = nodes.map_or(Ok(1), |nodes| count("nodes", nodes, count_of_ranks))?;
     let most_on_node = count_of_ranks.div_ceil(nodes);
     let oversubscribed = available_parallelism().is_ok_and(|cores| most_on_node > cores.get());
-    let local = Ranks::on_one_node(most_on_node, most_on_node > 1, oversubscribed);
+    let has_hierarchy = needs_hierarchy(most_on_node, false, oversubscribed);
+    let local = Ranks { has_hierarchy, ..Ranks::on_one_node(most_on_node, most_on_node > 1, oversubscribed) };
     let cores = if oversubscribed { "more than it has cores" } else { "each with a core" };
     let mut parts = Vec::new();
     if nodes > 1 {
-        let ranks = Ranks { nodes, most_on_node, ..Ranks::apart(count_of_ranks) };
+        let ranks =
+            Ranks { nodes, most_on_node, fewest_on_node: count_of_ranks / nodes, ..Ranks::apart(count_of_ranks) };
         parts.push(describe(format!("{count_of_ranks} ranks on {nodes} nodes"), ranks));
     }
     if nodes > 1 && most_on_node > 1 {

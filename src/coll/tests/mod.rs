@@ -1,5 +1,7 @@
 //! Every algorithm against a naive result, on simulated ranks.
 
+mod topology;
+
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
@@ -115,8 +117,9 @@ impl Case {
         self.fold(by_node.iter().map(within).collect())
     }
 
-    fn scanned(self, size: usize) -> Vec<Vec<u8>> {
-        let mut values: Vec<_> = (0..size).map(|rank| noise(rank, self.len).to_vec()).collect();
+    /// The inclusive scan of `values`, as ranks that are not aware of nodes make it.
+    fn scan(self, mut values: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+        let size = values.len();
         if size <= super::plan::SCANNED_IN_ORDER {
             (1..size).for_each(|rank| values[rank] = self.join(&values[rank - 1], &values[rank]));
             return values;
@@ -125,6 +128,30 @@ impl Case {
             (distance..size).rev().for_each(|rank| values[rank] = self.join(&values[rank - distance], &values[rank]));
         }
         values
+    }
+
+    /// Each rank's result. That of the first rank of an exclusive scan is empty.
+    fn scanned(self, nodes: &[u32], inclusive: bool) -> Vec<Vec<u8>> {
+        let shifted = |values: &[Vec<u8>]| [&[vec![]], &values[..values.len() - 1]].concat();
+        let join = |left: &[u8], right: &[u8]| match left.is_empty() || right.is_empty() {
+            true => [left, right].concat(),
+            false => self.join(left, right),
+        };
+        let mut values = (0..nodes.len()).map(|rank| noise(rank, self.len).to_vec());
+        let mut sizes = Vec::from_iter(nodes.chunk_by(u32::eq).map(<[u32]>::len));
+        let in_rank_order = sizes.len() == std::collections::BTreeSet::from_iter(nodes).len();
+        if nodes.len() <= super::plan::SCANNED_IN_ORDER || sizes.len() == nodes.len() || !in_rank_order {
+            sizes = vec![nodes.len()];
+        }
+        let within = |size| {
+            let values = Vec::from_iter(values.by_ref().take(size));
+            let (last, scan) = (values[size - 1].clone(), self.scan(values));
+            let results = if inclusive { scan } else { shifted(&scan) };
+            (join(&results[size - 1], if inclusive { &[] } else { &last }), results)
+        };
+        let (totals, results): (Vec<_>, Vec<_>) = sizes.into_iter().map(within).unzip();
+        let nodes = shifted(&self.scan(totals)).into_iter().zip(results);
+        nodes.flat_map(|(before, results)| results.into_iter().map(move |local| join(&before, &local))).collect()
     }
 
     #[allow(unsafe_code)]
@@ -167,7 +194,7 @@ impl Case {
         let whole = match kind {
             Kind::Reduce | Kind::Allreduce => self.reduced(nodes, len),
             Kind::ReduceScatter | Kind::ReduceScatterBlock => self.reduced(nodes, total),
-            Kind::Scan | Kind::Exscan => self.scanned(size).concat(),
+            Kind::Scan | Kind::Exscan => self.scanned(nodes, kind == Kind::Scan).concat(),
             Kind::Bcast => noise(root, len).to_vec(),
             _ => noise(root, total).to_vec(),
         };
@@ -294,8 +321,8 @@ impl Job {
         }
     }
 
-    /// Has rank 1 make the `odd` call and the others the `usual` one, then finalize. Gives the first error.
-    fn disagree(&self, usual: Case, odd: Case) -> Error {
+    /// Has rank 1 make the `odd` call and the others the `usual` one, then finalize. Gives their errors.
+    fn errors_of(&self, usual: Case, odd: Case) -> Vec<Error> {
         let (usual_parts, odd_parts) = (usual.parts(&self.nodes), odd.parts(&self.nodes));
         let program = async |(index, rank): (usize, &Sequence<Simulated>)| {
             let call = if index == 1 { (odd.kind, &odd_parts[1].0) } else { (usual.kind, &usual_parts[index].0) };
@@ -305,7 +332,7 @@ impl Job {
             Ok(())
         };
         let outcomes = self.world.run(self.ranks.iter().enumerate().map(program));
-        outcomes.into_iter().flatten().find_map(Result::err).expect("some rank notices")
+        outcomes.into_iter().flatten().filter_map(Result::err).collect()
     }
 }
 
@@ -335,6 +362,43 @@ fn several_nodes_give_the_naive_results() {
         Job::new(size, |rank| (rank + 1) / 3, |_| size % 2 == 0).check_each(&lengths(size)[1..]);
         Job::new(size, |rank| rank * rank % 7, |_| size % 2 == 1).check_each(&[8, 328]);
     }
+}
+
+#[test]
+fn many_ranks_on_several_nodes_give_the_naive_results() {
+    for (job, lengths) in [
+        (Job::new(36, |rank| rank / 12, |_| true), &[8, 3000, 256 << 10][..]),
+        (Job::new(38, |rank| rank * rank / 40 / 3, |_| false), &[328, 3000]),
+        (Job::new(34, |rank| rank % 11, |_| true), &[8, 3000, 136 << 10]),
+    ] {
+        job.check_each(lengths);
+        // Blocks of these lengths are bundled, or go directly, or both.
+        for (kind, len) in [Kind::Gather, Kind::Gatherv, Kind::Scatter, Kind::Scatterv].map(|kind| (kind, 40 << 10)) {
+            job.check(&[Case { root: 14, ..Case::new(kind, len) }], false);
+        }
+    }
+}
+
+#[test]
+fn the_network_carries_a_message_for_each_node_and_not_each_rank() {
+    let job = Job::new(64, |rank| rank / 16, |_| true);
+    job.check(&[Case::new(Kind::Barrier, 0)], false);
+    for (kind, len, messages) in [
+        (Kind::Gather, 16 << 10, 6),
+        (Kind::Gatherv, 8, 3),
+        (Kind::Scatter, 16 << 10, 6),
+        (Kind::Scatterv, 8, 6),
+        (Kind::Scan, 8, 6),
+        (Kind::Alltoall, 4096, 64 * 3),
+    ] {
+        assert_eq!(
+            job.check(&[Case { root: 21, ..Case::new(kind, len) }], false).messages_between_nodes,
+            messages,
+            "{kind:?}"
+        );
+    }
+    // Eight leaders on each node share the data, of which one alone would send one and a half times as much.
+    assert_eq!(job.check(&[Case::new(Kind::Allreduce, 512 << 10)], false).bytes_sent, 96 << 10);
 }
 
 /// One rank's part in a call whose blocks have `room` bytes, of which rank `r` sends `sent(r)`.
@@ -373,8 +437,17 @@ fn roomy_part(
 fn roomy_receives_get_only_what_is_sent() {
     let lengths =
         [(0, 8), (8, 40), (40, 3000), (8, 70 << 10), (3000, 17 << 10), (20 << 10, 70 << 10), (66 << 10, 67 << 10)];
-    for (size, nodes, memory) in [(2, 1, true), (3, 1, true), (6, 1, true), (6, 1, false), (5, 2, true), (7, 3, false)]
-    {
+    let jobs = [
+        (2, 1, true),
+        (3, 1, true),
+        (6, 1, true),
+        (6, 1, false),
+        (5, 2, true),
+        (7, 3, false),
+        (18, 1, true),
+        (35, 4, true),
+    ];
+    for (size, nodes, memory) in jobs {
         let job = Job::new(size, |rank| rank % nodes, |_| memory);
         for (index, (short, room)) in lengths.into_iter().enumerate() {
             let root = index % size;
@@ -519,7 +592,7 @@ fn mismatches_name_both_sides() {
             cases.push((allreduce, Case::new(Kind::Allreduce, 100 << 10), ["8 bytes", "102400 bytes"]));
         }
         for (usual, odd, names) in cases {
-            let error = Job::new(size, |_| 0, |_| memory).disagree(usual, odd);
+            let error = Job::new(size, |_| 0, |_| memory).errors_of(usual, odd).remove(0);
             assert!([Class::NotSame, Class::Truncate].contains(&error.class()));
             assert!(names.iter().all(|name| error.message().contains(name)), "{error}");
         }
