@@ -2,7 +2,7 @@
 /* A send buffer may lie in the receive buffer, or the reverse. The call sends what was there when it began. */
 #include "forms.h"
 
-enum { MOST_RANKS = 8 };
+enum { MOST_RANKS = 64 };
 static int len, *data, counts[MOST_RANKS], places[MOST_RANKS];
 
 static void fill(void) {

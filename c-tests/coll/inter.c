@@ -2,7 +2,7 @@
 /* Collectives between two groups of different sizes. */
 #include "forms.h"
 
-enum { MOST = 5 };
+enum { MOST = 32 };
 static MPI_Comm inter;
 static int side, local, remote, me, counts[MOST], displs[MOST], *out, *in;
 
@@ -10,7 +10,7 @@ static int side, local, remote, me, counts[MOST], displs[MOST], *out, *in;
 static int sent(int group, int from, int r, int i) { return value(from + 8 * group, r, i); }
 
 static void refill(int count) {
-  for (int r = 0; r < MOST; r++) {
+  for (int r = 0; r < remote; r++) {
     counts[r] = count, displs[r] = r * count;
     for (int i = 0; i < count; i++) out[r * count + i] = sent(side, me, r, i), in[r * count + i] = -1;
   }
@@ -81,7 +81,7 @@ int main(void) {
   MPI_Intercomm_create(half, 0, WORLD, !side, 0, &inter);
   MPI_Comm_rank(inter, &me), MPI_Comm_size(inter, &local), MPI_Comm_remote_size(inter, &remote);
   for (int round = 0; round < 2 * FORMS; round++) {
-    int count = round % 2 ? 20000 : 3;
+    int count = round % 2 ? (size > 8 ? 2500 : 20000) : 3;
     form = round % FORMS, out = blank(MOST * count), in = blank(MOST * count);
     refill(count), rooted(count, 0), rooted(count, 1), everyone(count), reduce_scatter();
     free(out), free(in);

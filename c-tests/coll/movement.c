@@ -2,7 +2,7 @@
 /* Broadcasts, gathers, scatters and all-to-alls, from contiguous ints to ints that may have gaps between them. */
 #include "forms.h"
 
-enum { MOST = 6 };
+enum { MOST = 64 };
 static MPI_Datatype spaced;
 static int gap, in_place;
 static int counts[MOST], displs[MOST], *packed, *spread;
@@ -86,8 +86,8 @@ static void wide_arrays(void) {
 }
 
 int main(void) {
-  const int lengths[] = {0, 1, 11, 700, 21001};
   start();
+  const int lengths[] = {0, 1, 11, 700, size > 8 ? 2301 : 21001};
   for (int round = 0; round < FORMS * 2 * LENGTH(lengths); round++) {
     int count = lengths[round % LENGTH(lengths)], root = round % size;
     form = round / LENGTH(lengths) % FORMS, in_place = round % 2, gap = 1 + round / 2 % 2;

@@ -2,7 +2,7 @@
 /* Reductions and scans, with MPI_SUM and with an operator that does not commute, on a type with a gap. */
 #include "forms.h"
 
-enum { MOST = 6, GAP = -1 };
+enum { MOST = 64, GAP = -1 };
 
 /* The map x -> scale * x + shift. */
 struct map { unsigned scale; int gap; unsigned shift; };

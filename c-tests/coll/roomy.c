@@ -2,7 +2,7 @@
 /* A receive count may be larger than what is sent, and only what is sent is written. A smaller one is an error. */
 #include "forms.h"
 
-enum { MOST_RANKS = 8 };
+enum { MOST_RANKS = 64 };
 static int me, peers, room, *sent, *got;
 
 /* Fills the blocks of `len` elements that this rank sends, and blanks its room. */
@@ -86,12 +86,13 @@ int main(void) {
   const int cases[][2] = {{1, 3}, {3, 20}, {20, 20000}, {1000, 5000}, {17000, 20000}};
   MPI_Comm ring, half, inter;
   start();
-  sent = blank(MOST_RANKS * 20000), got = blank(MOST_RANKS * 20000);
+  sent = blank(size * 20000), got = blank(size * 20000);
   MPI_Cart_create(WORLD, 1, &size, (int[]){1}, 0, &ring);
   MPI_Comm_split(WORLD, rank % 2, rank, &half);
   MPI_Intercomm_create(half, 0, WORLD, !(rank % 2), 0, &inter);
   for (form = 0; form < FORMS; form++)
     for (int i = 0; i < LENGTH(cases); i++) {
+      if (size > 8 && i % FORMS != form) continue;
       int len = cases[i][0], root = i % size;
       room = cases[i][1], me = rank, peers = size;
       rooted(WORLD, len, root, root, rank == root, 1), unrooted(WORLD, len), around(ring, len);

@@ -2,8 +2,8 @@
 /* A floating-point sum has the same bits whatever the call, its form, the root and the count. */
 #include "forms.h"
 
-enum { EACH = 20000, MOST = 7 };
-static double mine[MOST * EACH], whole[MOST * EACH], other[MOST * EACH];
+enum { TOTAL = 140000 };
+static double mine[TOTAL], whole[TOTAL], other[TOTAL];
 
 static void expect(int first, int count) {
   CHECK(!memcmp(other, whole + first, count * sizeof(double)));
@@ -11,12 +11,12 @@ static void expect(int first, int count) {
 }
 
 int main(void) {
-  const int counts[] = {1, 5, 300, 3000, EACH};
   MPI_Comm fresh;
   start();
+  const int each = TOTAL / (size < 7 ? 7 : size), counts[] = {1, 5, 300, each / 7, each};
   srand(rank + 1);
-  for (int i = 0; i < size * EACH; i++) mine[i] = ((double)rand() / RAND_MAX - 0.5) * (1 << rand() % 30);
-  MPI_Allreduce(mine, whole, size * EACH, MPI_DOUBLE, MPI_SUM, WORLD);
+  for (int i = 0; i < size * each; i++) mine[i] = ((double)rand() / RAND_MAX - 0.5) * (1 << rand() % 30);
+  MPI_Allreduce(mine, whole, size * each, MPI_DOUBLE, MPI_SUM, WORLD);
   /* A new communicator starts with messages, and moves to shared memory after some calls. */
   MPI_Comm_dup(WORLD, &fresh);
   for (int round = 0; round < FORMS * LENGTH(counts); round++) {
@@ -31,7 +31,7 @@ int main(void) {
     MPI_Reduce(mine, other, count, MPI_DOUBLE, MPI_SUM, root, WORLD);
     expect(0, rank == root ? count : 0);
   }
-  MPI_Scan(mine, whole, EACH, MPI_DOUBLE, MPI_SUM, WORLD);
+  MPI_Scan(mine, whole, each, MPI_DOUBLE, MPI_SUM, WORLD);
   MPI_Scan(mine, other, 100, MPI_DOUBLE, MPI_SUM, WORLD);
   expect(0, 100);
   MPI_Comm_free(&fresh);

@@ -1,15 +1,13 @@
-//! Where on the machine each of the node's processes runs, so that collectives can keep data near.
+//! Where on the machine each of the node's processes runs, so that collectives and queues can keep data near.
 
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::memory::Header;
 use super::topology;
 use crate::base::settings::Topology;
+use crate::sys::cores;
 use crate::sys::segment::Shared;
-
-// SAFETY: only atomics.
-unsafe impl Shared for [AtomicU32; Location::LEVELS] {}
 
 /// A label for the package, the NUMA node and the last-level cache that a process is bound to, in that order. Processes
 /// that are bound to none of a level's have the same label there.
@@ -21,7 +19,7 @@ impl Location {
     /// So few processes do best to read each other directly, wherever they are. They do not look their locations up.
     pub const MATTERS_ABOVE: usize = 8;
 
-    pub fn of_this_process(topology: Topology, local_rank: usize) -> Location {
+    fn of_this_process(topology: Topology, local_rank: usize) -> Location {
         if let Topology::Invented(counts) = topology {
             return Location::invented(counts, local_rank);
         }
@@ -42,19 +40,55 @@ impl Location {
     }
 }
 
-/// By local rank.
-pub struct Locations(&'static [[AtomicU32; Location::LEVELS]]);
+#[repr(C)]
+struct Entry {
+    location: [AtomicU32; Location::LEVELS],
+    /// The kernel's number for the NUMA node on which the process has started, bound or not.
+    numa_node: AtomicU32,
+    /// A bit for each of its things that has been placed there.
+    placed: AtomicU32,
+}
+
+// SAFETY: only atomics.
+unsafe impl Shared for Entry {}
+
+pub struct Locations {
+    /// By local rank.
+    entries: &'static [Entry],
+    spans_numa_nodes: bool,
+}
 
 impl Locations {
     pub(super) fn new(header: &mut Header, processes: usize) -> Self {
-        Locations(header.take(processes))
+        Locations { entries: header.take(processes), spans_numa_nodes: false }
     }
 
-    pub(super) fn publish(&self, local_rank: usize, location: Location) {
-        self.0[local_rank].iter().zip(location.0).for_each(|(shared, label)| shared.store(label, Relaxed));
+    pub(super) fn publish(&self, local_rank: usize, topology: Topology) {
+        let own = &self.entries[local_rank];
+        own.numa_node.store(cores::current_numa_node(), Relaxed);
+        if self.entries.len() > Location::MATTERS_ABOVE {
+            let location = Location::of_this_process(topology, local_rank);
+            own.location.iter().zip(location.0).for_each(|(shared, label)| shared.store(label, Relaxed));
+        }
+    }
+
+    /// Comes once all have published.
+    pub(super) fn conclude(&mut self) {
+        let numa_node = |entry: &Entry| entry.numa_node.load(Relaxed);
+        self.spans_numa_nodes = self.entries.iter().any(|entry| numa_node(entry) != numa_node(&self.entries[0]));
     }
 
     pub fn of(&self, local_rank: usize) -> Location {
-        Location(self.0[local_rank].each_ref().map(|label| label.load(Relaxed)))
+        Location(self.entries[local_rank].location.each_ref().map(|label| label.load(Relaxed)))
+    }
+
+    /// Has `place` put a process's thing of this `number`, below 32, in its NUMA node, unless that has been done or would
+    /// change nothing. Processes that come at the same moment all do it.
+    pub fn place_once(&self, local_rank: usize, number: usize, place: impl FnOnce(u32)) {
+        let entry = &self.entries[local_rank];
+        if self.spans_numa_nodes && entry.placed.load(Acquire) & 1 << number == 0 {
+            place(entry.numa_node.load(Relaxed));
+            entry.placed.fetch_or(1 << number, Release);
+        }
     }
 }

@@ -14,7 +14,7 @@ use crate::error;
 use crate::sys::fork;
 use crate::sys::segment::{Mapping, Segment, Shared, page_size};
 
-/// How many [well-known](SharedMemory::well_known) regions each process has.
+/// How many [well-known](SharedMemory::well_known) regions each owner has. There are no more owners than processes.
 pub const WELL_KNOWN: usize = 32;
 /// The file's header takes at most so many bytes for the node, and as many for each process.
 const HEADER_SHARE: usize = 2048;
@@ -63,7 +63,7 @@ pub struct SharedMemory {
     header: &'static Mapping,
     /// The bytes allocated after the header. No offset is used twice.
     allocated: &'static AtomicU64,
-    /// The offset of each process's well-known regions, or 0 before their first use.
+    /// The offset of each owner's well-known regions, or 0 before their first use.
     directory: &'static [AtomicU64],
     /// Each with its offset, the one last used at the end. No offset is used twice, so none is ever stale.
     views: Mutex<Vec<(u64, Arc<Mapping>)>>,
@@ -117,6 +117,11 @@ impl SharedMemory {
         self.segment.map(offset, len).map_err(failure("map shared memory"))
     }
 
+    /// Asks for the pages of a part of a mapped region to lie in a NUMA node, whoever touches them first.
+    pub fn place(&self, mapping: &Mapping, range: Range<usize>, numa_node: u32) {
+        let _only_speed_depends_on_it = self.segment.prefer_numa_node(mapping, range, numa_node);
+    }
+
     /// Maps a region that is to hold the program's own data, of which a forked child gets a copy.
     pub(super) fn map_for_program(&'static self, region: &Region) -> Result<Arc<Mapping>> {
         let mapping = Arc::new(self.map(region.offset, region.len)?);
@@ -147,7 +152,7 @@ impl SharedMemory {
         Ok(unsafe { Buffer::with_owner(mapping.address().add((offset - start) as usize), len, mapping) })
     }
 
-    /// Maps, for good, the region that the process of local rank `owner` has under `number`. Whoever asks first
+    /// Maps, for good, the region that `owner` has under `number`. Whoever asks first
     /// allocates it, so no message is needed. All ask for the same `len`.
     pub fn well_known(&self, owner: usize, number: usize, len: usize) -> Result<&'static Mapping> {
         let entry = &self.directory[owner * WELL_KNOWN..][..WELL_KNOWN][number];

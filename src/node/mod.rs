@@ -81,10 +81,7 @@ impl Node {
     ) -> Result<Node> {
         let mut node = Node::open(segment, me, processes, abilities)?;
         let (Roster { joined, all_joined, .. }, count) = (node.roster, node.processes.len());
-        if count > Location::MATTERS_ABOVE {
-            let location = Location::of_this_process(settings::get()?.topology, node.local_rank);
-            node.locations.publish(node.local_rank, location);
-        }
+        node.locations.publish(node.local_rank, settings::get()?.topology);
         if joined.fetch_add(1, AcqRel) as usize + 1 == count {
             all_joined.wake();
         }
@@ -93,6 +90,7 @@ impl Node {
         {
             all_joined.sleep(events, None);
         }
+        node.locations.conclude();
         node.cores.conclude(on_machine);
         node.doorbells.conclude(node.cores.oversubscribed());
         Ok(node)

@@ -31,6 +31,14 @@ pub fn current() -> u32 {
     rustix::thread::sched_getcpu() as u32
 }
 
+/// The NUMA node of that core.
+pub fn current_numa_node() -> u32 {
+    let (mut numa_node, unwanted) = (0_u32, std::ptr::null_mut::<u32>());
+    // SAFETY: the kernel writes one number, and takes null for the others.
+    unsafe { libc::syscall(libc::SYS_getcpu, unwanted, &raw mut numa_node, unwanted) };
+    numa_node
+}
+
 /// Yields, and returns whether another thread took the core. That takes three system calls.
 pub fn yield_and_notice() -> bool {
     #[cfg(test)]

@@ -76,6 +76,20 @@ impl Segment {
         Ok(signals::while_blocked(|| retry_on_intr(allocate))?)
     }
 
+    /// Has the pages of `range` of a mapping taken from a NUMA node while it has any. Containers often forbid this.
+    pub fn prefer_numa_node(&self, mapping: &Mapping, range: Range<usize>, numa_node: u32) -> io::Result<()> {
+        // The policy belongs to the file. Setting it splits the mapping that is used, so that is one of its own.
+        let part = self.map(mapping.offset + range.start as u64, range.len())?;
+        let mut nodes = vec![0_u64; numa_node as usize / 64 + 1];
+        nodes[numa_node as usize / 64] = 1 << (numa_node % 64);
+        let (mode, bits) = (libc::MPOL_PREFERRED, 64 * nodes.len() + 1);
+        // SAFETY: the range is mapped and keeps its contents. The kernel reads one bit fewer than it is told of.
+        match unsafe { libc::syscall(libc::SYS_mbind, part.address(), part.len, mode, nodes.as_ptr(), bits, 0) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
     /// Returns the memory of a range to the system. No process may use the range again.
     pub fn release(&self, offset: u64, len: usize) -> io::Result<()> {
         Ok(fallocate(&self.0, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len as u64)?)

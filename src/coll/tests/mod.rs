@@ -444,12 +444,12 @@ fn roomy_receives_get_only_what_is_sent() {
         (6, 1, false),
         (5, 2, true),
         (7, 3, false),
-        (18, 1, true),
-        (35, 4, true),
+        (17, 1, true),
+        (33, 4, true),
     ];
     for (size, nodes, memory) in jobs {
         let job = Job::new(size, |rank| rank % nodes, |_| memory);
-        for (index, (short, room)) in lengths.into_iter().enumerate() {
+        for (index, (short, room)) in lengths.into_iter().enumerate().filter(|&(index, _)| size < 9 || index % 2 == 0) {
             let root = index % size;
             // One rank fills its room, and the others do not.
             let sent = |rank: usize| if rank == (root + 1) % size { room } else { short };

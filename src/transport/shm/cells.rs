@@ -14,7 +14,8 @@ use std::collections::VecDeque;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::queues::{Arena, CELL, CELLS, Directory, corrupt};
+use super::directory::Directory;
+use super::queues::{Arena, CELL, CELLS, corrupt};
 use crate::sys::cache::prefetch_to_write;
 use crate::sys::copy::StoreChooser;
 use crate::transport::frame::Body;

@@ -6,6 +6,10 @@ use crate::transport::frame::Header;
 
 /// The sender goes on in the fastbox that the first word names.
 pub const MOVED_TO_FASTBOX: u8 = u8::MAX;
+/// The receiver asks for its fastbox back.
+pub const RECALL_FASTBOX: u8 = u8::MAX - 1;
+/// The last frame of a sender in a fastbox. It goes on in the shared queue.
+pub const LEFT_FASTBOX: u8 = u8::MAX - 2;
 const FIRST: u8 = 128;
 
 #[inline(always)]

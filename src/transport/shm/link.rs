@@ -2,10 +2,12 @@
 //!
 //! A sender starts on the receiver's shared queue. Once it has proved busy it takes a fastbox, and says so in its last
 //! frame on the shared queue. The receiver reads the fastbox only after that frame, so the move keeps the order.
+//! It gives the fastbox back only when the receiver asks, and has read all in it, so that keeps the order too.
 
 use super::cells::{Cells, Loan};
-use super::control::MOVED_TO_FASTBOX;
-use super::queues::{Arena, CELL, Directory, MAX_PAYLOAD, Queues, SHARED_QUEUE, SLOTS};
+use super::control::{LEFT_FASTBOX, MOVED_TO_FASTBOX};
+use super::directory::Directory;
+use super::queues::{Arena, CELL, MAX_PAYLOAD, Queues, SHARED_QUEUE, SLOTS};
 use super::ring::{Producer, SLOT_PAYLOAD, Stamp};
 use crate::sys::cache::{prefetch_all_to_write, prefetch_to_write};
 use crate::sys::doorbell::Doorbell;
@@ -34,11 +36,11 @@ pub struct Link {
 }
 
 enum Stage {
-    /// On the shared queue, for this many more frames.
+    /// On the shared queue, and to look for a fastbox after this many more frames.
     Shared(u32),
     /// A fastbox is taken, and the frame that says so has yet to fit in the shared queue.
     Moving(usize),
-    Settled,
+    InFastbox,
 }
 
 impl Link {
@@ -99,7 +101,7 @@ impl Link {
     #[inline(always)]
     pub fn send(&mut self, header: &Header, body: Body, cells: Option<&mut Cells>, directory: &mut Directory) -> bool {
         self.credit = 0;
-        if !matches!(self.stage, Stage::Settled) {
+        if !matches!(self.stage, Stage::InFastbox) {
             self.seek_fastbox();
         }
         match cells {
@@ -111,15 +113,26 @@ impl Link {
     #[cold]
     fn seek_fastbox(&mut self) {
         match &mut self.stage {
-            Stage::Shared(0) => self.stage = self.queues.take_fastbox().map_or(Stage::Settled, Stage::Moving),
+            Stage::Shared(0) => self.stage = self.queues.take_fastbox().map_or(Stage::Shared(BUSY), Stage::Moving),
             Stage::Shared(left) => *left -= 1,
-            Stage::Moving(_) | Stage::Settled => {}
+            Stage::Moving(_) | Stage::InFastbox => {}
         }
         if let Stage::Moving(index) = self.stage
             && self.send_in_ring(&Header { kind: MOVED_TO_FASTBOX, words: [index as u64, 0, 0] }, Body::EMPTY)
         {
             let (ring, arena) = self.queues.ring(index);
-            (self.producer, self.arena, self.stage) = (Producer::new(ring, arena.len, true), arena, Stage::Settled);
+            (self.producer, self.arena, self.stage) = (Producer::new(ring, arena.len, true), arena, Stage::InFastbox);
+        }
+    }
+
+    /// Gives the fastbox back, unless we have used it since the receiver last looked.
+    #[cold]
+    pub fn leave_fastbox(&mut self) {
+        let last = Header { kind: LEFT_FASTBOX, words: [0; 3] };
+        if self.is_acknowledged() == Some(true) && self.send_in_ring(&last, Body::EMPTY) {
+            let (ring, arena) = self.queues.ring(SHARED_QUEUE);
+            (self.producer, self.arena) = (Producer::new(ring, arena.len, false), arena);
+            (self.stage, self.credit) = (Stage::Shared(BUSY), 0);
         }
     }
 

@@ -1,7 +1,7 @@
 //! The transport within a node.
 //!
 //! Each worker in use has its receive `queues` in the node's shared memory: a shared queue that any sender may write, and
-//! a few fastboxes that busy senders claim for themselves. Each queue is a `ring` of cache lines. A payload lies in its
+//! a few fastboxes that busy senders claim, for as long as their `usage` stays high. Each queue is a `ring` of cache lines. A payload lies in its
 //! frame's line, in the ring's arena, or in one of the `cells` that pass from rank to rank. A [`Port`] is a worker's end
 //! of all that, and [`Bulk`] moves offered data on top of it.
 //!
@@ -12,6 +12,7 @@ mod bulk;
 mod cells;
 mod claim;
 mod control;
+mod directory;
 mod link;
 mod method;
 mod part;
@@ -19,6 +20,9 @@ mod port;
 mod queues;
 mod reader;
 mod ring;
+#[cfg(test)]
+mod tests;
+mod usage;
 
 pub use bulk::Bulk;
 pub use control::is_control;

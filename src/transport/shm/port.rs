@@ -1,10 +1,12 @@
 //! One worker's end of the shared-memory transport: its links to peers, and the poll of its own queues.
 
 use super::cells::Cells;
-use super::control::MOVED_TO_FASTBOX;
+use super::control::{LEFT_FASTBOX, MOVED_TO_FASTBOX, RECALL_FASTBOX};
+use super::directory::Directory;
 use super::link::Link;
-use super::queues::{Directory, SHARED_QUEUE, SLOTS, corrupt};
+use super::queues::{SHARED_QUEUE, SLOTS, corrupt};
 use super::reader::{NextFrame, Reader};
+use super::usage::Usage;
 use crate::job::{Peer, Peers, Route};
 use crate::node::Node;
 use crate::transport::frame::{Body, Flow, Header, Payload};
@@ -18,6 +20,9 @@ pub struct Port {
     incoming: Vec<Reader>,
     /// By peer, the index in `incoming` of its fastbox, or one past any.
     fastbox_of: Vec<u8>,
+    /// The sender in each of those fastboxes.
+    holders: Vec<Holder>,
+    usage: Usage,
     /// By local rank, the peers that have sent to us.
     senders: Vec<Peer>,
     /// The queue at which the next poll starts, so that a busy one cannot starve the others.
@@ -29,11 +34,31 @@ pub struct Port {
     uses_cells: bool,
 }
 
+struct Holder {
+    peer: Peer,
+    ring: usize,
+    /// The ring's count of frames when the present period of [`Usage`] began.
+    frames_before: u32,
+}
+
 impl Port {
     pub fn new(node: &'static Node, peers: &'static Peers, worker: usize, uses_cells: bool) -> Self {
-        let (links, incoming, fastbox_of, senders, cells) = Default::default();
+        let (links, incoming, fastbox_of, holders, usage, senders, cells) = Default::default();
         let directory = Directory::new(node, worker);
-        Port { directory, peers, links, incoming, fastbox_of, senders, turn: 0, skipped: None, cells, uses_cells }
+        Port {
+            directory,
+            peers,
+            links,
+            incoming,
+            fastbox_of,
+            holders,
+            usage,
+            senders,
+            turn: 0,
+            skipped: None,
+            cells,
+            uses_cells,
+        }
     }
 
     #[inline(always)]
@@ -168,7 +193,7 @@ impl Port {
         if self.incoming.is_empty() {
             self.open_shared_queue()?;
         }
-        let (mut last, mut unvisited, skipped) = (None, self.incoming.len(), self.skipped.take());
+        let (mut last, mut unvisited, mut skipped) = (None, self.incoming.len(), self.skipped.take());
         while unvisited > 0 {
             unvisited -= 1;
             let index = self.turn;
@@ -181,22 +206,24 @@ impl Port {
                 let Some(stamp) = head.stamp() else { break };
                 let (from, mut flow) = (self.sender(stamp.sender().into()), Flow::Continue);
                 let header = Header { kind: stamp.kind(), words: std::array::from_fn(|word| head.slot.word(word)) };
-                if header.kind == MOVED_TO_FASTBOX {
-                    self.incoming[index].consumer.release(0);
-                    self.open_fastbox(from, header.words[0] as usize);
-                    // The new fastbox's frames were sent before this poll, so it must find them too.
-                    unvisited = self.incoming.len();
-                } else {
-                    self.incoming[index].read(
-                        (stamp, head.slot),
-                        &mut self.cells,
-                        &mut self.directory,
-                        #[inline(always)]
-                        |payload| {
-                            flow = handle(from, header, payload);
-                            flow != Flow::Leave
-                        },
-                    );
+                if header.kind >= LEFT_FASTBOX {
+                    self.rearrange(index, from, header);
+                    // A new fastbox's frames were sent before this poll, so it must find them too.
+                    (self.turn, unvisited, skipped, last) = (0, self.incoming.len(), None, Some(flow));
+                    break;
+                }
+                self.incoming[index].read(
+                    (stamp, head.slot),
+                    &mut self.cells,
+                    &mut self.directory,
+                    #[inline(always)]
+                    |payload| {
+                        flow = handle(from, header, payload);
+                        flow != Flow::Leave
+                    },
+                );
+                if index == SHARED_QUEUE && flow != Flow::Leave && self.usage.count(stamp.sender().into()) {
+                    self.recall_quiet_fastboxes();
                 }
                 last = Some(flow);
                 match flow {
@@ -234,7 +261,46 @@ impl Port {
         is_active.then(|| self.incoming.push(Reader::new(self.directory.own(), SHARED_QUEUE)))
     }
 
+    /// Takes a frame about a fastbox from the head of the queue at `index`.
     #[cold]
+    fn rearrange(&mut self, index: usize, from: Peer, header: Header) {
+        self.incoming[index].consumer.release(0);
+        match header.kind {
+            MOVED_TO_FASTBOX => self.open_fastbox(from, header.words[0] as usize),
+            RECALL_FASTBOX => self.existing_link(from).into_iter().for_each(Link::leave_fastbox),
+            _ if index == SHARED_QUEUE => corrupt("kind", header.kind.into()),
+            _ => self.close_fastbox(index),
+        }
+    }
+
+    /// A sender that computes answers late, and one that has no room for the request is asked again in the next period.
+    #[cold]
+    fn recall_quiet_fastboxes(&mut self) {
+        self.acknowledge();
+        let fastboxes = self.holders.iter_mut().zip(&self.incoming[SHARED_QUEUE + 1..]).map(|(holder, fastbox)| {
+            let frames = fastbox.consumer.frames();
+            (frames.wrapping_sub(std::mem::replace(&mut holder.frames_before, frames)), holder.peer)
+        });
+        for peer in self.usage.review(fastboxes.collect()) {
+            self.reach(peer);
+            self.send(peer, &Header { kind: RECALL_FASTBOX, words: [0; 3] }, Body::EMPTY);
+        }
+    }
+
+    fn close_fastbox(&mut self, index: usize) {
+        self.incoming.swap_remove(index).consumer.acknowledge();
+        self.directory.own().free_fastbox(self.holders.swap_remove(index - 1).ring);
+        // Its sender may have moved to another already, and then has both for a moment.
+        let moved = self.incoming.len();
+        for entry in &mut self.fastbox_of {
+            *entry = match usize::from(*entry) {
+                known if known == index => u8::MAX,
+                known if known == moved => index as u8,
+                _ => *entry,
+            };
+        }
+    }
+
     fn open_fastbox(&mut self, from: Peer, ring: usize) {
         let queues = self.directory.own();
         if !(1..=queues.fastboxes).contains(&ring) || self.incoming.len() > queues.fastboxes {
@@ -242,6 +308,8 @@ impl Port {
         }
         self.fastbox_of.resize(self.fastbox_of.len().max(from.index() + 1), u8::MAX);
         self.fastbox_of[from.index()] = self.incoming.len() as u8;
-        self.incoming.push(Reader::new(queues, ring));
+        let reader = Reader::new(queues, ring);
+        self.holders.push(Holder { peer: from, ring, frames_before: reader.consumer.frames() });
+        self.incoming.push(reader);
     }
 }

@@ -1,14 +1,17 @@
 //! The shared memory in which one worker receives: its queues, its share of the cells, and the claims of bulk transfers.
+//!
+//! It has two parts. Any sender may touch the *common* one, with the shared queue, so those of a group of processes lie side
+//! by side and take few pages of a sender's page table. The *bulky* one is for busy senders and long messages.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crossbeam_utils::CachePadded;
 
 use super::ring::Ring;
 use crate::launch::fatal::fatal;
-use crate::node::Node;
-use crate::sys::segment::{Mapping, Shared};
+use crate::sys::segment::{Mapping, Shared, page_size};
 
 pub const SLOTS: usize = 256;
 pub const CLAIMS: usize = 128;
@@ -23,19 +26,28 @@ pub const CELLS: usize = 24;
 const SHARED_ARENA: usize = 64 << 10;
 /// What the arenas of the fastboxes take together, however many processes the node has.
 const FASTBOX_ARENAS: usize = 512 << 10;
-const MOST_FASTBOXES: usize = 16;
+pub const MOST_FASTBOXES: usize = 16;
 
 const _: () = assert!(2 * MAX_PAYLOAD <= FASTBOX_ARENAS / MOST_FASTBOXES, "a ring takes payloads of half its arena");
 
 #[repr(C)]
-struct Front {
+struct Common {
+    /// A bit for each fastbox that a sender has.
     fastboxes_taken: CachePadded<AtomicU32>,
+    ring: Ring<SLOTS>,
+}
+
+// SAFETY: only atomics and cells of bytes.
+unsafe impl Shared for Common {}
+
+#[repr(C)]
+struct Transfers {
     claims: [CachePadded<AtomicU64>; CLAIMS],
     returns: CachePadded<[AtomicU32; CELLS]>,
 }
 
 // SAFETY: only atomics.
-unsafe impl Shared for Front {}
+unsafe impl Shared for Transfers {}
 // SAFETY: only atomics and cells of bytes.
 unsafe impl Shared for Ring<SLOTS> {}
 
@@ -53,100 +65,84 @@ unsafe impl Send for Arena {}
 #[derive(Clone, Copy)]
 pub struct Queues {
     memory: &'static Mapping,
+    /// Where the two parts start.
+    common: usize,
+    bulky: usize,
     /// A node of few processes has few fastboxes, with large arenas.
     pub fastboxes: usize,
 }
 
+const SHARED_ARENA_START: usize = size_of::<Common>().next_multiple_of(4096);
+const ARENAS_START: usize = (size_of::<Transfers>() + MOST_FASTBOXES * size_of::<Ring<SLOTS>>()).next_multiple_of(4096);
+const CELLS_START: usize = ARENAS_START + FASTBOX_ARENAS;
+
 impl Queues {
-    fn arenas_start(fastboxes: usize) -> usize {
-        (size_of::<Front>() + (1 + fastboxes) * size_of::<Ring<SLOTS>>()).next_multiple_of(4096)
+    /// The lengths of the two parts.
+    fn lengths() -> [usize; 2] {
+        [SHARED_ARENA_START + SHARED_ARENA, CELLS_START + CELLS * CELL].map(|len| len.next_multiple_of(page_size()))
     }
 
-    fn cells_start(fastboxes: usize) -> usize {
-        Queues::arenas_start(fastboxes) + SHARED_ARENA + FASTBOX_ARENAS
+    pub fn len_of_group(processes: usize) -> usize {
+        processes * Queues::lengths().iter().sum::<usize>()
     }
 
-    fn front(self) -> &'static Front {
-        &self.memory.view(0, 1)[0]
+    /// Those of one `member` of a group of so many `processes`.
+    pub fn in_group(memory: &'static Mapping, (member, processes): (usize, usize), fastboxes: usize) -> Queues {
+        let [common, bulky] = Queues::lengths();
+        Queues { memory, common: member * common, bulky: processes * common + member * bulky, fastboxes }
     }
 
-    /// Takes a fastbox for good, if one is left, and returns the index of its ring.
+    /// Where the two parts lie in the group's memory.
+    pub fn parts(self) -> [Range<usize>; 2] {
+        let [common, bulky] = Queues::lengths();
+        [self.common..self.common + common, self.bulky..self.bulky + bulky]
+    }
+
+    fn common(self) -> &'static Common {
+        &self.memory.view(self.common, 1)[0]
+    }
+
+    fn transfers(self) -> &'static Transfers {
+        &self.memory.view(self.bulky, 1)[0]
+    }
+
+    /// Takes a fastbox, if one is free, and returns the index of its ring.
     pub fn take_fastbox(self) -> Option<usize> {
-        let next = |taken| (taken < self.fastboxes as u32).then_some(taken + 1);
-        self.front().fastboxes_taken.fetch_update(Relaxed, Relaxed, next).ok().map(|taken| 1 + taken as usize)
+        let next = |taken: u32| (taken.trailing_ones() < self.fastboxes as u32).then(|| taken | (taken + 1));
+        // Pairs with the release in `free_fastbox`.
+        let taken = self.common().fastboxes_taken.fetch_update(Acquire, Relaxed, next).ok()?;
+        Some(1 + taken.trailing_ones() as usize)
+    }
+
+    /// The receiver has read and acknowledged all in it.
+    pub fn free_fastbox(self, ring: usize) {
+        self.common().fastboxes_taken.fetch_and(!(1 << (ring - 1)), Release);
     }
 
     pub fn ring(self, index: usize) -> (&'static Ring<SLOTS>, Arena) {
-        let ring = &self.memory.view(size_of::<Front>(), 1 + self.fastboxes)[index];
-        let each = FASTBOX_ARENAS / self.fastboxes;
-        let (offset, len) =
-            if index == SHARED_QUEUE { (0, SHARED_ARENA) } else { (SHARED_ARENA + (index - 1) * each, each) };
-        (ring, Arena { base: self.memory.address().wrapping_add(Queues::arenas_start(self.fastboxes) + offset), len })
+        let arena = |start: usize, len| Arena { base: self.memory.address().wrapping_add(start), len };
+        if index == SHARED_QUEUE {
+            return (&self.common().ring, arena(self.common + SHARED_ARENA_START, SHARED_ARENA));
+        }
+        let (rings, each) =
+            (self.memory.view(self.bulky + size_of::<Transfers>(), self.fastboxes), FASTBOX_ARENAS / self.fastboxes);
+        (&rings[index - 1], arena(self.bulky + ARENAS_START + (index - 1) * each, each))
     }
 
     /// One of the cells that this worker has brought, whoever holds it now.
     #[inline]
     pub fn cell(self, index: usize) -> Arena {
-        let offset = Queues::cells_start(self.fastboxes) + index % CELLS * CELL;
-        Arena { base: self.memory.address().wrapping_add(offset), len: CELL }
+        Arena { base: self.memory.address().wrapping_add(self.bulky + CELLS_START + index % CELLS * CELL), len: CELL }
     }
 
     /// The words in which receivers give this worker a cell for each that it has sent them.
     #[inline]
     pub fn returns(self) -> &'static [AtomicU32; CELLS] {
-        &self.front().returns
+        &self.transfers().returns
     }
 
     pub fn claim_word(self, index: usize) -> &'static AtomicU64 {
-        &self.front().claims[index % CLAIMS]
-    }
-}
-
-/// The queues of one worker's counterparts in the node's processes, each mapped on first use.
-pub struct Directory {
-    node: &'static Node,
-    worker: usize,
-    /// By local rank.
-    mapped: Vec<Option<&'static Mapping>>,
-    fastboxes: usize,
-}
-
-impl Directory {
-    pub fn new(node: &'static Node, worker: usize) -> Self {
-        let fastboxes = node.processes().len().next_power_of_two().clamp(4, MOST_FASTBOXES);
-        Directory { node, worker, mapped: Vec::new(), fastboxes }
-    }
-
-    #[inline(always)]
-    pub fn node(&self) -> &'static Node {
-        self.node
-    }
-
-    #[inline(always)]
-    pub fn worker(&self) -> usize {
-        self.worker
-    }
-
-    #[inline]
-    pub fn own(&mut self) -> Queues {
-        self.of(self.node.local_rank())
-    }
-
-    #[inline]
-    pub fn of(&mut self, local_rank: usize) -> Queues {
-        let memory = self.mapped.get(local_rank).copied().flatten().unwrap_or_else(|| self.map(local_rank));
-        Queues { memory, fastboxes: self.fastboxes }
-    }
-
-    #[cold]
-    fn map(&mut self, local_rank: usize) -> &'static Mapping {
-        if local_rank >= self.node.processes().len() {
-            corrupt("process", local_rank);
-        }
-        let len = Queues::cells_start(self.fastboxes) + CELLS * CELL;
-        let memory = self.node.memory.well_known(local_rank, self.worker, len);
-        self.mapped.resize(self.mapped.len().max(local_rank + 1), None);
-        self.mapped[local_rank].insert(memory.unwrap_or_else(|error| fatal(format_args!("{error}"))))
+        &self.transfers().claims[index % CLAIMS]
     }
 }
 

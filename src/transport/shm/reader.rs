@@ -1,7 +1,8 @@
 //! The receiver's end of one queue.
 
 use super::cells::{Cells, Loan};
-use super::queues::{Arena, Directory, Queues, SLOTS, corrupt};
+use super::directory::Directory;
+use super::queues::{Arena, Queues, SLOTS, corrupt};
 use super::ring::{Consumer, Head, Slot, Stamp};
 use crate::sys::cache::prefetch_all;
 use crate::transport::frame::{INLINE, Payload};

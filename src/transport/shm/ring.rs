@@ -172,10 +172,10 @@ pub struct Producer<'a, const SLOTS: usize> {
 }
 
 impl<'a, const SLOTS: usize> Producer<'a, SLOTS> {
-    /// `arena` is a power of two. A `sole` producer starts on an unused ring, and needs no atomic update.
+    /// `arena` is a power of two. A `sole` producer starts on an empty ring, and needs no atomic update.
     pub fn new(ring: &'a Ring<SLOTS>, arena: usize, sole: bool) -> Self {
         let consumed = Position::from_bits(ring.consumed.0.load(Acquire));
-        Producer { ring, tail: Position::default(), consumed, arena: arena as u32, sole }
+        Producer { ring, tail: consumed, consumed, arena: arena as u32, sole }
     }
 
     /// Whether the consumer has [acknowledged](Consumer::acknowledge) every frame. Only a sole producer can tell.
@@ -286,8 +286,15 @@ impl<'a, const SLOTS: usize> Consumer<'a, SLOTS> {
     /// Slots return to the producer this many at a time, so that it does not pull our cursor's line for each.
     const BATCH: u32 = SLOTS.div_ceil(4) as u32;
 
+    /// It goes on from what an earlier consumer has last [acknowledged](Self::acknowledge).
     pub fn new(ring: &'a Ring<SLOTS>, arena: usize) -> Self {
-        Consumer { ring, head: Position::default(), slot: ring.slot(0), arena: arena as u32 }
+        let head = Position::from_bits(ring.consumed.0.load(Relaxed));
+        Consumer { ring, head, slot: ring.slot(head.slots), arena: arena as u32 }
+    }
+
+    /// How many frames have been released, modulo 2^32.
+    pub fn frames(&self) -> u32 {
+        self.head.slots
     }
 
     /// On a ring with several producers, whether every frame that was reserved has been released.

@@ -1,0 +1,79 @@
+//! The ports of a simulated node, whose senders take fastboxes and give them back.
+
+use fastrand::Rng;
+
+use super::Port;
+use crate::job::Peer;
+use crate::node::Node;
+use crate::testing::local_peers;
+use crate::transport::frame::{Body, Flow, Header};
+
+const RECEIVER: usize = 0;
+
+struct Traffic {
+    ports: Vec<Port>,
+    /// By sender.
+    sent: Vec<u64>,
+    received: Vec<u64>,
+    rng: Rng,
+}
+
+impl Traffic {
+    fn new(processes: usize) -> Traffic {
+        let nodes = Node::simulate(processes as u32, false);
+        let peers = local_peers(nodes[0]);
+        let ports = nodes.into_iter().map(|node| Port::new(node, peers, 1, true)).collect();
+        Traffic { ports, sent: vec![0; processes], received: vec![0; processes], rng: Rng::with_seed(1) }
+    }
+
+    /// Each sender's frames must come in order, whichever queues they took.
+    fn poll(&mut self, process: usize) {
+        self.ports[process].poll(|from, header, payload| {
+            let next = &mut self.received[from.index()];
+            assert_eq!((header.words[0], payload.size()), (*next, *next as usize % 3 * 40));
+            *next += 1;
+            Flow::Continue
+        });
+    }
+
+    /// Has so many frames sent, each by the one that `sender` picks, while all poll now and then.
+    fn run(&mut self, frames: usize, sender: impl Fn(&mut Rng) -> usize) {
+        for _ in 0..frames {
+            let from = sender(&mut self.rng);
+            let (header, bytes) = (Header { kind: 1, words: [self.sent[from], 0, 0] }, [0; 80]);
+            self.ports[from].reach(Peer::at(RECEIVER));
+            let body = Body::Bytes(&bytes[..self.sent[from] as usize % 3 * 40]);
+            self.sent[from] += u64::from(self.ports[from].send(Peer::at(RECEIVER), &header, body));
+            let polling = if self.rng.u8(..8) == 0 { RECEIVER } else { self.rng.usize(..self.ports.len()) };
+            self.poll(polling);
+        }
+        (0..self.ports.len()).for_each(|process| self.poll(process));
+        self.poll(RECEIVER);
+        assert_eq!(self.received, self.sent);
+    }
+
+    fn holders(&mut self) -> Vec<usize> {
+        (1..self.ports.len())
+            .filter(|&sender| self.ports[sender].is_acknowledged(Peer::at(RECEIVER)).is_some())
+            .collect()
+    }
+}
+
+#[test]
+fn fastboxes_follow_the_traffic() {
+    let mut traffic = Traffic::new(64);
+    for busy in [1..17, 30..46, 40..56, 1..17] {
+        // The others still send a little.
+        traffic.run(20_000, |rng| if rng.u8(..20) == 0 { rng.usize(1..64) } else { rng.usize(busy.clone()) });
+        assert_eq!(traffic.holders(), Vec::from_iter(busy));
+    }
+}
+
+#[test]
+fn even_traffic_moves_no_fastbox() {
+    let mut traffic = Traffic::new(100);
+    traffic.run(10_000, |rng| rng.usize(1..100));
+    let holders = traffic.holders();
+    traffic.run(20_000, |rng| rng.usize(1..100));
+    assert_eq!((holders.len(), traffic.holders()), (16, holders));
+}
