@@ -92,7 +92,7 @@ int main(void) {
   MPI_Intercomm_create(half, 0, WORLD, !(rank % 2), 0, &inter);
   for (form = 0; form < FORMS; form++)
     for (int i = 0; i < LENGTH(cases); i++) {
-      if (size > 8 && i % FORMS != form) continue;
+      if (size > 8 && i % FORMS != (int)form) continue;
       int len = cases[i][0], root = i % size;
       room = cases[i][1], me = rank, peers = size;
       rooted(WORLD, len, root, root, rank == root, 1), unrooted(WORLD, len), around(ring, len);

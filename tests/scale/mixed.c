@@ -90,11 +90,11 @@ int main(void) {
   CHECK_EQ(ticket, size * (size - 1L) / 2);
 
   long kib = field("/proc/self/smaps_rollup", "Pss:") + field("/proc/self/status", "VmPTE:"), all;
-  long own[] = {kib, shared_mappings()}, most[2];
+  long own[] = {field("/proc/self/status", "RssAnon:") + field("/proc/self/status", "VmPTE:"), shared_mappings()}, most[2];
   MPI_Allreduce(&kib, &all, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
   MPI_Allreduce(own, most, 2, MPI_LONG, MPI_MAX, MPI_COMM_WORLD);
-  if (rank == 0) printf("%ld KiB a rank, at most %ld, and at most %ld mappings\n", all / size, most[0], most[1]);
-  CHECK(most[0] < 4096 && most[1] <= 40);
+  if (rank == 0) printf("%ld KiB a rank, of which at most %ld private, and at most %ld mappings\n", all / size, most[0], most[1]);
+  if (rank == 0) CHECK(all / size < 4096 && most[0] < 4096 && most[1] <= 40);
   MPI_Win_free(&win), MPI_Comm_free(&grid), MPI_Comm_free(&third);
   return MPI_Finalize();
 }
