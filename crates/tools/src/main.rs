@@ -22,6 +22,7 @@ mod wrapper;
 
 use std::env;
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -42,6 +43,11 @@ impl Failure {
     fn cannot_run(program: &Path, cause: &io::Error) -> Failure {
         let status = if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
         Failure { message: format!("cannot run {}: {cause}", program.display()), status }
+    }
+
+    /// Starts the message with the option or the line that it is about.
+    fn within(self, place: impl Display) -> Failure {
+        Failure { message: format!("{place}: {}", self.message), ..self }
     }
 }
 

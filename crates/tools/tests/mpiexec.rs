@@ -97,6 +97,12 @@ fn bad_command_lines_are_explained() {
         ("--fast true", 2, "--fast is no option"),
         ("--oversubscribe=true echo", 2, "takes no value"),
         ("--bind-to cores true", 2, "none, hwthread, core, socket"),
+        ("--map-by socket:PE=0 true", 2, "--map-by socket:PE=0: \"0\" must be a whole number"),
+        ("--bind-to core true : --bind-to none true", 2, "--bind-to none: it contradicts"),
+        ("--map-by core true : true", 2, "each of several programs needs -n"),
+        ("--mca rmaps seq true", 2, "MCA parameter rmaps is not supported"),
+        ("--rankfile /no/such true", 2, "cannot read /no/such"),
+        ("-n 2000000000 --bind-to core true", 2, "open files"),
         ("--timeout nan true", 2, "number of seconds"),
         ("-wdir /no/such true", 2, "no folder"),
         ("-hosts localhost,other.invalid true", 2, "srun --mpi=pmi2"),
@@ -146,6 +152,20 @@ fn ranks_are_bound_in_turn() {
     cpus.dedup();
     assert_eq!(cpus.len(), allowed);
     assert!(!cpus.concat().contains([',', '-']));
+}
+
+#[test]
+fn the_report_of_bindings_names_the_cpus_that_ranks_get() {
+    let file = format!("{}/ranks", env!("CARGO_TARGET_TMPDIR"));
+    std::fs::write(&file, "rank 0=localhost slot=0\r\n").unwrap();
+    for options in ["--map-by ppr:1:node:PE=1", "--mca hwloc_base_binding_policy core", &format!("-rf '{file}'")] {
+        let command = script(&format!("--report-bindings {options}"), "grep Cpus_allowed_list /proc/$$/status");
+        let (status, lines, report) = run(command);
+        assert_eq!((status, lines.len()), (0, 1), "{options}: {report}");
+        let cpus = lines[0].split_whitespace().last().unwrap();
+        let ending = format!(" {cpus} (socket 0, NUMA node 0, core 0)\n");
+        assert!(report.starts_with("rank 0 is bound to CPU") && report.ends_with(&ending), "{options}: {report}");
+    }
 }
 
 #[test]

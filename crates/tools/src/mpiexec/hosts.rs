@@ -16,17 +16,22 @@ pub fn local_slots<'a>(entries: impl Iterator<Item = &'a str>) -> Result<usize> 
             Some((host, count)) => (host, Some(count)),
             None => (first, words.find_map(|word| word.strip_prefix("slots="))),
         };
-        if !is_local(host) {
-            return Err(format!(
-                "{host} is another host, and this launcher runs jobs on one machine. Start the same program with \
-                 Hydra (the mpiexec of MPICH or Intel MPI), Open MPI's mpirun, srun --mpi=pmi2 or srun --mpi=pmix"
-            )
-            .into());
-        }
+        require_local(host)?;
         let count = count.map_or(Ok(1), str::parse::<u32>);
         total += count.map_err(|_| format!("the number of slots in {entry:?} must be a whole number"))? as usize;
     }
     if total == 0 { Err("the list of hosts has no slots".to_string().into()) } else { Ok(total) }
+}
+
+pub fn require_local(host: &str) -> Result<()> {
+    if is_local(host) {
+        return Ok(());
+    }
+    Err(format!(
+        "{host} is another host, and this launcher runs jobs on one machine. Start the same program with Hydra (the \
+         mpiexec of MPICH or Intel MPI), Open MPI's mpirun, srun --mpi=pmi2 or srun --mpi=pmix"
+    )
+    .into())
 }
 
 fn is_local(host: &str) -> bool {

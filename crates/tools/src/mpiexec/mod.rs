@@ -3,15 +3,16 @@
 //! The main thread watches the ranks and never blocks on them. Output has a thread of its own, so a slow reader holds
 //! up neither PMI nor Ctrl-C.
 
-mod binding;
 mod cause;
 mod hosts;
 mod job;
 mod options;
 mod output;
+mod placement;
 mod server;
 mod spawn;
 mod sys;
+mod text_file;
 
 use std::ffi::OsString;
 

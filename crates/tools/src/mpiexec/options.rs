@@ -1,14 +1,14 @@
 //! The command line of `mpiexec`. It takes the spellings of both Hydra and Open MPI, with one dash or two.
 
 use std::collections::VecDeque;
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs};
 
-use super::binding::Binding;
-use super::hosts;
+use super::placement::{self, Directives, Machine, Placement, Setting};
+use super::{hosts, text_file};
 use crate::{Result, paths};
 
 pub const HELP: &str = "\
@@ -22,24 +22,29 @@ For the next program:
   -env NAME VALUE     a variable for its ranks
 For the whole job:
   -x NAME[=VALUE]     a variable for all ranks (also -genv NAME VALUE); they inherit the others
-  --bind-to WHAT      none (default), hwthread, core or socket
   --timeout SECONDS   end the job after this long (default: MPIEXEC_TIMEOUT)
   -l, --tag-output    start each line of output with its rank
   -usize COUNT        the value of MPI_UNIVERSE_SIZE
   -configfile FILE    read the rest from a file, a program a line
-  -h, --help, -V, --version";
+  -h, --help, -V, --version
+Placement, as in Open MPI or Hydra. An OBJECT is hwthread, core, l1cache, l2cache, l3cache, numa or socket.
+  --bind-to WHAT      none (default), OBJECT, OBJECT:COUNT, rr or user:0+1,2+3
+  --map-by HOW        OBJECT, slot or ppr:COUNT:OBJECT; add :PE=COUNT for that many cores a rank
+  --rank-by HOW       slot, fill, span or OBJECT
+  --cpu-set LIST      the cores that all ranks share
+  --rankfile FILE     the cores of each rank
+  --report-bindings   print each rank's CPUs";
 
 /// Options of other launchers that change nothing here, by their number of values.
-const IGNORED: [&[&str]; 3] = [
-    &["allow-run-as-root", "envall", "genvall", "localonly", "oversubscribe", "q", "quiet", "use-hwthread-cpus"],
-    &["bootstrap", "envlist", "genvlist", "iface", "launcher", "map-by", "prefix", "rank-by"],
-    &["gmca", "mca", "pmixmca", "prtemca"],
+const IGNORED: [&[&str]; 2] = [
+    &["allow-run-as-root", "envall", "genvall", "localonly", "q", "quiet"],
+    &["bootstrap", "envlist", "genvlist", "iface", "launcher", "prefix", "topolib"],
 ];
 
 pub enum Request {
     Help,
     Version,
-    Launch(Options),
+    Launch(Box<Options>),
 }
 
 type Variable = (OsString, OsString);
@@ -47,7 +52,9 @@ type Variable = (OsString, OsString);
 #[derive(Default)]
 pub struct Options {
     pub programs: Vec<Program>,
-    pub binding: Option<Binding>,
+    /// `None` if no option asks for one.
+    pub placement: Option<(Placement, Machine)>,
+    pub report_bindings: bool,
     pub timeout: Option<Duration>,
     pub tag_output: bool,
     pub universe_size: Option<usize>,
@@ -96,7 +103,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
             [b'-', ..] => parser.option(&word)?,
             _ => {
                 if !parser.program(word) {
-                    return Ok(Request::Launch(parser.finish()));
+                    return Ok(Request::Launch(Box::new(parser.finish()?)));
                 }
             }
         }
@@ -110,6 +117,9 @@ struct Parser {
     for_all: Vec<Variable>,
     /// The number of ranks of a program without `-n`, where a list of hosts or the like implies one.
     slots: Option<usize>,
+    /// The programs that have no `-n`, by index.
+    uncounted: Vec<usize>,
+    directives: Directives,
     has_read_file: bool,
     next: ForProgram,
 }
@@ -133,6 +143,7 @@ impl Parser {
         match flag.trim_start_matches('-') {
             "n" | "np" | "c" => self.next.ranks = Some(self.count(flag)?),
             "ppn" | "perhost" | "N" | "npernode" => self.slots = Some(self.count(flag)?),
+            "pernode" => self.slots = Some(1),
             "usize" => self.options.universe_size = Some(self.count(flag)?),
             "wdir" | "wd" => self.next.folder = Some(folder(flag, self.value(flag)?.into())?),
             "path" => self.next.search = Some(self.value(flag)?),
@@ -140,7 +151,8 @@ impl Parser {
             "genv" => self.variable(flag).map(|variable| self.for_all.push(variable))?,
             "x" if self.words.front().is_some_and(|name| split_at_equals(name).1.is_none()) => drop(self.value(flag)),
             "x" => self.variable(flag).map(|variable| self.for_all.push(variable))?,
-            "bind-to" => self.options.binding = Binding::parse(&self.value(flag)?.to_string_lossy())?,
+            "report-bindings" | "display-map" => self.options.report_bindings = true,
+            "gmca" | "mca" | "pmixmca" | "prtemca" => self.parameter(flag)?,
             "timeout" => self.options.timeout = time_limit(flag, &self.value(flag)?)?,
             "l" | "prepend-rank" | "tag-output" => self.options.tag_output = true,
             "host" | "hosts" | "H" => {
@@ -152,6 +164,10 @@ impl Parser {
                 self.slots.get_or_insert(slots);
             }
             "configfile" | "app" => return self.insert_file(flag),
+            name if let Some((setting, implied)) = Setting::of_option(name) => match implied {
+                Some(value) => self.directives.set(setting, value).map_err(|cause| cause.within(flag))?,
+                None => self.place(setting, flag)?,
+            },
             name => {
                 let values = IGNORED.iter().position(|names| names.contains(&name));
                 for _ in 0..values.ok_or_else(|| format!("{flag} is no option; mpiexec --help lists them"))? {
@@ -162,21 +178,55 @@ impl Parser {
         if self.words.len() > unread { Err(format!("{flag} takes no value").into()) } else { Ok(()) }
     }
 
+    /// Takes the value of a placement option.
+    fn place(&mut self, setting: Setting, flag: &str) -> Result<()> {
+        let value = self.value(flag)?.to_string_lossy().into_owned();
+        self.directives.set(setting, &value).map_err(|cause| cause.within(format!("{flag} {value}")))
+    }
+
+    /// Takes the name and the value of an MCA parameter. Only those of placement mean anything here.
+    fn parameter(&mut self, flag: &str) -> Result<()> {
+        let name = self.value(flag)?.to_string_lossy().into_owned();
+        match Setting::of_parameter(&name)? {
+            Some(setting) => self.place(setting, &format!("{flag} {name}")),
+            None => self.value(flag).map(drop),
+        }
+    }
+
     /// Takes a program's arguments, and returns whether another program follows.
     fn program(&mut self, name: OsString) -> bool {
         let end = self.words.iter().position(|word| word == ":").unwrap_or(self.words.len());
         let arguments = self.words.drain(..end).collect();
         let ForProgram { ranks, folder, search, variables } = std::mem::take(&mut self.next);
+        if ranks.is_none() {
+            self.uncounted.push(self.options.programs.len());
+        }
         let ranks = ranks.or(self.slots).unwrap_or(1);
         self.options.programs.push(Program { ranks, name, arguments, folder, search, variables });
         self.words.pop_front().is_some()
     }
 
-    fn finish(mut self) -> Options {
+    fn finish(mut self) -> Result<Options> {
         for program in &mut self.options.programs {
             program.variables.splice(..0, self.for_all.iter().cloned());
         }
-        self.options
+        let placement = self.directives.choose(self.slots, self.uncounted.is_empty())?;
+        if placement.is_requested() || self.options.report_bindings {
+            let machine = placement::this_machine()?;
+            if let Some(ranks) = placement.implied_ranks(&machine)? {
+                match self.uncounted[..] {
+                    [] => {}
+                    [0] if self.options.programs.len() == 1 => self.options.programs[0].ranks = ranks,
+                    _ => {
+                        return Err("with these placement options, each of several programs needs -n"
+                            .to_string()
+                            .into());
+                    }
+                }
+            }
+            self.options.placement = Some((placement, machine));
+        }
+        Ok(self.options)
     }
 
     fn value(&mut self, flag: &str) -> Result<OsString> {
@@ -203,10 +253,8 @@ impl Parser {
 
     /// The lines of the file that the next word names, without blank lines and comments.
     fn lines_of_file(&mut self, flag: &str) -> Result<Vec<String>> {
-        let path = PathBuf::from(self.value(flag)?);
-        let text = fs::read_to_string(&path).map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
-        let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim);
-        Ok(lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(String::from).collect())
+        let text = text_file::read(self.value(flag)?.as_ref())?;
+        Ok(text_file::lines(&text).map(|(_, line)| line.into()).collect())
     }
 
     fn insert_file(&mut self, flag: &str) -> Result<()> {

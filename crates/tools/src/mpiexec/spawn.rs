@@ -3,6 +3,7 @@
 //! A rank costs this process three files: its PMI socket and two pipes. Where the limit does not allow that, ranks
 //! write straight to this process's output, and cost one.
 
+use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -14,6 +15,7 @@ use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::CpuSet;
 
 use super::options::{Options, Program};
+use super::placement::Binding;
 use super::sys::{self, Signals};
 use crate::{Failure, Result};
 
@@ -23,7 +25,8 @@ const SPARE_FILES: usize = 20;
 pub struct Spawner<'a> {
     programs: Vec<(&'a Program, PathBuf)>,
     pub size: usize,
-    cpus: Vec<CpuSet>,
+    /// By rank. Empty if no option asks for a placement.
+    bindings: Vec<Binding>,
     files_before: Rlimit,
     pipes_output: bool,
     /// Holds a low descriptor free for each rank's end of its socket, since shell scripts can name only 0 to 9.
@@ -52,7 +55,7 @@ impl<'a> Spawner<'a> {
         Ok(Spawner {
             programs: options.programs.iter().map(|program| Ok((program, program.file()?))).collect::<Result<_>>()?,
             size,
-            cpus: options.binding.map(|binding| binding.units()).transpose()?.unwrap_or_default(),
+            bindings: bindings(options)?,
             files_before,
             pipes_output: options.tag_output || (size > 1 && files(3) <= limit),
             placeholder: Some(UnixStream::pair()?.0.into()),
@@ -84,8 +87,8 @@ impl<'a> Spawner<'a> {
 
         let (socket, far) = UnixStream::pair()?;
         self.placeholder = None;
-        let far = fcntl_dupfd_cloexec(far, 0).map_err(std::io::Error::from)?;
-        let cpus = rank.checked_rem(self.cpus.len()).map(|turn| self.cpus[turn]);
+        let far = fcntl_dupfd_cloexec(far, 0).map_err(io::Error::from)?;
+        let cpus = self.bindings.get(rank).and_then(Binding::cpus).map(cpu_set);
         sys::prepare_rank(&mut command, far, signals, self.files_before, cpus);
         let child = command.spawn().map_err(|cause| Failure::cannot_run(Path::new(&program.name), &cause))?;
         drop(command);
@@ -95,4 +98,23 @@ impl<'a> Spawner<'a> {
         let pipes = child.stdout.zip(child.stderr).map(|(out, err)| [out.into(), err.into()]);
         Ok(Started { pid, appnum, socket, pipes })
     }
+}
+
+/// Places the ranks, and prints the report of `--report-bindings`.
+fn bindings(options: &Options) -> Result<Vec<Binding>> {
+    let Some((placement, machine)) = &options.placement else { return Ok(Vec::new()) };
+    let programs: Vec<_> = options.programs.iter().map(|program| program.ranks).collect();
+    let bindings = placement.bindings(machine, &programs)?;
+    if options.report_bindings {
+        for (rank, binding) in bindings.iter().enumerate() {
+            let _ = writeln!(io::stderr(), "rank {rank} is {}", machine.describe(binding));
+        }
+    }
+    Ok(bindings)
+}
+
+fn cpu_set(cpus: &[usize]) -> CpuSet {
+    let mut set = CpuSet::new();
+    cpus.iter().for_each(|&cpu| set.set(cpu));
+    set
 }
