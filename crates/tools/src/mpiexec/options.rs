@@ -117,8 +117,8 @@ struct Parser {
     for_all: Vec<Variable>,
     /// The number of ranks of a program without `-n`, where a list of hosts or the like implies one.
     slots: Option<usize>,
-    /// The programs that have no `-n`, by index.
-    uncounted: Vec<usize>,
+    /// Whether a program has no `-n`.
+    lacks_count: bool,
     directives: Directives,
     has_read_file: bool,
     next: ForProgram,
@@ -198,9 +198,7 @@ impl Parser {
         let end = self.words.iter().position(|word| word == ":").unwrap_or(self.words.len());
         let arguments = self.words.drain(..end).collect();
         let ForProgram { ranks, folder, search, variables } = std::mem::take(&mut self.next);
-        if ranks.is_none() {
-            self.uncounted.push(self.options.programs.len());
-        }
+        self.lacks_count |= ranks.is_none();
         let ranks = ranks.or(self.slots).unwrap_or(1);
         self.options.programs.push(Program { ranks, name, arguments, folder, search, variables });
         self.words.pop_front().is_some()
@@ -210,19 +208,14 @@ impl Parser {
         for program in &mut self.options.programs {
             program.variables.splice(..0, self.for_all.iter().cloned());
         }
-        let placement = self.directives.choose(self.slots, self.uncounted.is_empty())?;
+        let placement = self.directives.choose(self.slots, !self.lacks_count)?;
         if placement.is_requested() || self.options.report_bindings {
             let machine = placement::this_machine()?;
-            if let Some(ranks) = placement.implied_ranks(&machine)? {
-                match self.uncounted[..] {
-                    [] => {}
-                    [0] if self.options.programs.len() == 1 => self.options.programs[0].ranks = ranks,
-                    _ => {
-                        return Err("with these placement options, each of several programs needs -n"
-                            .to_string()
-                            .into());
-                    }
-                }
+            if let Some(ranks) = placement.implied_ranks(&machine)?.filter(|_| self.lacks_count) {
+                let [program] = &mut self.options.programs[..] else {
+                    return Err("with these placement options, each of several programs needs -n".to_string().into());
+                };
+                program.ranks = ranks;
             }
             self.options.placement = Some((placement, machine));
         }

@@ -9,7 +9,8 @@ use super::{Directives, Placement, Policy, cpu_list};
 use crate::Result;
 
 impl Directives {
-    /// `slots` is the number of ranks that a list of hosts or `-ppn` offers. `is_counted` tells whether the job has `-n`.
+    /// `slots` is the number of ranks that a list of hosts or `-ppn` offers.
+    /// `is_counted` tells whether the job has `-n`.
     pub fn choose(mut self, slots: Option<usize>, is_counted: bool) -> Result<Placement> {
         // Only version 5 derives the number of ranks from PE.
         let has_ppr = self.mapping.is_some_and(|mapping| mapping.per_object.is_some());
@@ -31,8 +32,12 @@ impl Directives {
     fn policy(mut self) -> Result<Policy> {
         self.check_combination()?;
         let has_count = self.map_count.or(self.bind_count).is_some();
-        // Hydra knows the word "package" too, but it is Open MPI 5's manual that maps by it.
-        let suits_hydra = !self.is_open_mpi && (self.mapping.is_none() || self.version.is_none());
+        // Hydra knows the word "package" too, but it is Open MPI 5's manual that maps by it. That version binds to
+        // hardware threads only with HWTCPUS.
+        let suits_five = self.mapping.is_some()
+            && self.version == Some(Version::Five)
+            && self.bind != Some(Bind::To(Level::HardwareThread));
+        let suits_hydra = !self.is_open_mpi && !suits_five;
         let asks_nothing = self.mapping.is_none()
             && !self.spans
             && self.ranking.is_none()
@@ -40,7 +45,11 @@ impl Directives {
             && matches!(self.bind, None | Some(Bind::Nothing));
         Ok(if let Some(file) = self.rank_file.take() {
             Policy::RankFile { file, binds: self.bind != Some(Bind::Nothing) }
-        } else if let Some(numbers) = self.cpu_list.take() {
+        } else if let Some(mut numbers) = self.cpu_list.take() {
+            // Version 4.1 goes through the list in ascending order, and version 5 as it is written.
+            if self.binds_to_cpu_list {
+                numbers.sort_unstable();
+            }
             let may_overload = self.may_overload == Some(true);
             Policy::CpuList(cpu_list::Policy { numbers, ordered: self.ordered, may_overload })
         } else if let Some(policy) = self.by_number.take() {

@@ -105,7 +105,7 @@ impl Policy {
 
     fn default_mapping(&self, cpu: Level, size: usize) -> Mapping {
         let level = match (self.version, self.bind) {
-            (Version::Four, _) if size > 2 => Level::Numa,
+            (Version::Four, _) if size > 2 || self.cpus_per_rank.is_some() => Level::Numa,
             _ if self.cpus_per_rank.is_some() => Level::Machine,
             (Version::Five, Bind::To(level)) => level,
             _ => cpu,

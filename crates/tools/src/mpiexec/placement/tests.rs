@@ -85,11 +85,12 @@ fn hydra_takes_objects_in_turn_and_starts_again() {
 }
 
 #[test]
-fn hydra_has_lists_of_the_kernels_numbers() {
+fn hydra_counts_hardware_threads_logically_and_lists_by_the_kernels_numbers() {
     assert_places(
         &with_smt(),
         &[
             ("-n 3 -bind-to hwthread", "0 8 1"),
+            ("-n 3 -bind-to hwthread -map-by package", "0 4 8"),
             ("-n 3 -bind-to rr", "0 1 2"),
             ("-n 5 -bind-to user:3+1,8-11+15,0x2", "1,3 8-11,15 0 0 *"),
         ],
@@ -188,7 +189,7 @@ fn cpu_lists_count_cores_or_hardware_threads() {
         &with_smt(),
         &[
             ("-n 2 --cpu-set 1-2,5", "1-2,5,9-10,13 1-2,5,9-10,13"),
-            ("--cpu-list 3,1 --bind-to cpu-list:ordered", "3,11 1,9"),
+            ("--cpu-list 3,1 --bind-to cpu-list:ordered", "1,9 3,11"),
             ("--map-by pe-list=3,1,6:ordered:hwtcpus", "9 8 3"),
         ],
     );
