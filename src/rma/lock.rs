@@ -2,6 +2,7 @@
 //!
 //! A ticket is the count of the requests before it. A writer enters when all of those have left, and a reader when the
 //! writers among them have. No function here waits, so a process can hold a ticket on behalf of one on another node.
+//! A process that does wait shows its ticket in its [`Waiter`], so that a release wakes only those whom it admits.
 
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -60,10 +61,56 @@ impl TicketLock {
         !ticket.kind.conflicts(ticket.before, self.released.load(SeqCst))
     }
 
-    /// Returns whether a request is waiting. The caller then has to wake its process. This writes `released`
-    /// and then reads `requested`, and a waiter does the reverse, so at least one of the two sees the other.
-    pub fn release(&self, kind: LockKind) -> bool {
+    /// `Some` if a request is waiting. The caller then has to wake the processes whose turn it is. This writes
+    /// `released` and then reads `requested`, and a waiter does the reverse, so at least one of the two sees the other.
+    pub fn release(&self, kind: LockKind) -> Option<Release> {
         let released = self.released.fetch_add(kind.unit(), SeqCst).wrapping_add(kind.unit());
-        kind.conflicts(self.requested.load(SeqCst), released)
+        kind.conflicts(self.requested.load(SeqCst), released).then_some(Release { kind, released })
+    }
+}
+
+/// A release that has left requests waiting.
+#[derive(Clone, Copy, Debug)]
+pub struct Release {
+    kind: LockKind,
+    released: u64,
+}
+
+/// What the threads of one process wait for. All zeroes is nothing.
+///
+/// The low bits hold the turn of one thread. The high bits count any further threads, which every release wakes.
+#[derive(Default)]
+#[repr(C)]
+pub struct Waiter(AtomicU64);
+
+const FURTHER_THREAD: u64 = 1 << 50;
+
+/// Names the moment at which the lock numbered `lock` has so many releases that a request of this `kind` enters. It is
+/// never 0. Two moments rarely share a name, which costs only a needless wake-up.
+fn turn(lock: usize, kind: LockKind, released: u64) -> u64 {
+    let (writers, readers) = (released as u32, (released >> 32) as u32);
+    let count = if kind == LockKind::Shared { writers } else { writers.wrapping_add(readers) };
+    u64::from(count) | (1 + kind as u64) << 32 | u64::from(lock as u16) << 34
+}
+
+impl Waiter {
+    /// Shows the `ticket` for the lock numbered `lock` while `wait` runs, which has to look at the lock before it sleeps.
+    pub fn while_waiting<T>(&self, lock: usize, ticket: Ticket, wait: impl FnOnce() -> T) -> T {
+        let turn = turn(lock, ticket.kind, ticket.before);
+        let is_first = self.0.compare_exchange(0, turn, SeqCst, SeqCst).is_ok();
+        if !is_first {
+            self.0.fetch_add(FURTHER_THREAD, SeqCst);
+        }
+        let outcome = wait();
+        self.0.fetch_sub(if is_first { turn } else { FURTHER_THREAD }, SeqCst);
+        outcome
+    }
+
+    /// Whether a `release` of the lock numbered `lock` has to wake this process.
+    pub fn is_due(&self, lock: usize, Release { kind, released }: Release) -> bool {
+        let shown = self.0.load(SeqCst);
+        shown >= FURTHER_THREAD
+            || shown == turn(lock, LockKind::Exclusive, released)
+            || kind == LockKind::Exclusive && shown == turn(lock, LockKind::Shared, released)
     }
 }

@@ -1,16 +1,17 @@
-//! The shared memory of a window on one node: a control block for each rank there, then the memory that they allocated.
+//! The shared memory of a window on one node: a control block for each rank there, what each of them waits for, and then
+//! the memory that they allocated.
 //!
 //! The first of those ranks allocates the region, and the last one to drop it frees it.
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, SeqCst};
+use std::sync::atomic::Ordering::AcqRel;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crossbeam_utils::CachePadded;
 
 use super::gate::{Gate, GateHandle, InFlight};
-use super::lock::TicketLock;
+use super::lock::{Release, TicketLock, Waiter};
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::job::{Peers, Process};
@@ -26,8 +27,6 @@ pub struct ControlBlock {
     gate: CachePadded<Gate>,
     /// The first is for the program's threads, and the second for the default worker.
     in_flight: CachePadded<[InFlight; 2]>,
-    /// How many of the rank's threads wait for a lock of this window on the node.
-    pub waiters: AtomicU32,
     /// How many processes of other nodes wait for this rank's lock.
     pub remote_waiters: AtomicU32,
     /// How many ranks have dropped the region. Only the first block's is used.
@@ -40,6 +39,8 @@ pub struct ControlBlock {
 
 // SAFETY: only atomics.
 unsafe impl Shared for ControlBlock {}
+// SAFETY: it is an atomic.
+unsafe impl Shared for Waiter {}
 
 pub struct SharedRegion {
     /// They lie in `mapping`, so they are only lent out for a borrow of `self`.
@@ -47,6 +48,9 @@ pub struct SharedRegion {
     own: &'static ControlBlock,
     /// Those of the ranks that use the same gates as this one: all if the region holds their memory, else just its own.
     gate_users: &'static [ControlBlock],
+    /// By local index. They lie close together, because a release reads them all.
+    waiters: &'static [Waiter],
+    index: usize,
     /// By local index.
     processes: Box<[Process]>,
     node: &'static Node,
@@ -56,9 +60,9 @@ pub struct SharedRegion {
 }
 
 impl SharedRegion {
-    /// The bytes that so many control blocks take, in whole pages.
+    /// The bytes that the control blocks and waiters of so many ranks take, in whole pages.
     pub fn header_size(blocks: usize) -> usize {
-        (blocks * size_of::<ControlBlock>()).next_multiple_of(page_size())
+        (blocks * (size_of::<ControlBlock>() + size_of::<Waiter>())).next_multiple_of(page_size())
     }
 
     /// Maps the region of `len` bytes at `offset`, and commits its bytes `share`. This process is among the
@@ -76,11 +80,15 @@ impl SharedRegion {
         }
         // SAFETY: the result owns the mapping, keeps these references private, and lends them only for its own borrow.
         let blocks: &'static [ControlBlock] = unsafe { &*std::ptr::from_ref(mapping.view(0, processes.len())) };
+        // SAFETY: as for the blocks.
+        let waiters = unsafe { &*std::ptr::from_ref(mapping.view(size_of_val(blocks), processes.len())) };
         let index = processes.iter().position(|&process| process == node.me()).expect("a member joins");
         Ok(SharedRegion {
             blocks,
             own: &blocks[index],
             gate_users: if len > Self::header_size(blocks.len()) { blocks } else { &blocks[index..=index] },
+            waiters,
+            index,
             processes,
             node,
             membarrier: node.doorbells.uses_membarrier(),
@@ -139,10 +147,18 @@ impl SharedRegion {
         spin_until(|| attempt().map(Ok).or_else(|| self.gate_health(peers).err().map(Err)))
     }
 
-    /// Wakes the ranks of this node that wait for a lock, after one was released.
-    pub fn wake_waiters(&self) {
-        for (block, &process) in self.blocks.iter().zip(&self.processes) {
-            if block.waiters.load(SeqCst) > 0 {
+    pub fn own_waiter(&self) -> &Waiter {
+        &self.waiters[self.index]
+    }
+
+    pub fn own_index(&self) -> usize {
+        self.index
+    }
+
+    /// Wakes the ranks of this node that are next in line for the lock of local index `index`.
+    pub fn wake_next(&self, index: usize, release: Release) {
+        for (waiter, &process) in self.waiters.iter().zip(&self.processes) {
+            if waiter.is_due(index, release) {
                 self.node.local_rank_of(process).inspect(|&local_rank| self.node.doorbells.of(local_rank).notify());
             }
         }

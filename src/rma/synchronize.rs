@@ -250,21 +250,20 @@ impl Window {
     fn acquire(&self, rank: usize, kind: LockKind) -> Result<()> {
         self.health()?;
         let Some(index) = self.local_index(rank) else { return self.remote(rank).lock(kind, || self.health()) };
-        let (lock, waiters) = (&self.state.region.block(index).lock, &self.state.region.own().waiters);
+        let lock = &self.state.region.block(index).lock;
         let ticket = lock.request(kind);
         if lock.admits(ticket) {
             return Ok(());
         }
-        waiters.fetch_add(1, SeqCst);
-        pool().wait(WorkerSet::default(), &mut || lock.admits(ticket) || self.health().is_err());
-        waiters.fetch_sub(1, SeqCst);
+        let wait = || pool().wait(WorkerSet::default(), &mut || lock.admits(ticket) || self.health().is_err());
+        self.state.region.own_waiter().while_waiting(index, ticket, wait);
         if lock.admits(ticket) { Ok(()) } else { self.health() }
     }
 
     fn release(&self, index: usize, kind: LockKind) -> Result<()> {
         let block = self.state.region.block(index);
-        if block.lock.release(kind) {
-            self.state.region.wake_waiters();
+        if let Some(release) = block.lock.release(kind) {
+            self.state.region.wake_next(index, release);
             if block.remote_waiters.load(SeqCst) > 0 {
                 return self.remote(self.locals[index].rank).notify_release();
             }

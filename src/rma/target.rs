@@ -235,8 +235,8 @@ impl Target {
 
     pub fn unlock(&mut self, from: Peer, window: u64) -> Option<()> {
         let OpenWindow { state, holding, .. } = self.windows.get_mut(&window)?;
-        if state.region.own().lock.release(holding.remove(&from)?) {
-            state.region.wake_waiters();
+        if let Some(release) = state.region.own().lock.release(holding.remove(&from)?) {
+            state.region.wake_next(state.region.own_index(), release);
             self.grant(window);
         }
         Some(())

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::frames::{Action, Frame, Space};
-use super::lock::{Ticket, TicketLock};
+use super::lock::{Ticket, TicketLock, Waiter};
 use super::memory::Memory;
 use super::memory_map::{MemoryMap, Requirements};
 use super::region::SharedRegion;
@@ -79,7 +79,7 @@ fn local_and_remote_requests_share_one_queue() {
     assert!(!lock.admits(local));
 
     assert_eq!(fixture.grants(1, unlock), []);
-    assert!(lock.admits(local) && lock.release(LockKind::Exclusive));
+    assert!(lock.admits(local) && lock.release(LockKind::Exclusive).is_some());
     assert_eq!(fixture.grants(0, Frame::Released { window: WINDOW }), Vec::from_iter(2..1000));
     (3..1000).rev().for_each(|reader| assert_eq!(fixture.grants(reader, unlock), []));
     assert_eq!(fixture.grants(2, unlock), [1000]);
@@ -172,7 +172,8 @@ fn word() -> impl Strategy<Value = u64> {
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), cases: 64, ..ProptestConfig::default() })]
 
-    /// A request is admitted exactly when no earlier one that conflicts with it is left, also as the counts wrap.
+    /// A request is admitted exactly when no earlier one that conflicts with it is left, also as the counts wrap. A
+    /// release wakes exactly those that it admits.
     #[test]
     fn the_lock_admits_in_the_order_of_arrival(
         start in prop::sample::select(vec![0, u32::MAX as u64 - 9, u64::MAX - 9]),
@@ -186,7 +187,14 @@ proptest! {
                 1 | 2 => queue.push(lock.request(LockKind::Shared)),
                 _ if holders > 0 => {
                     let waiting = queue.len() > holders;
-                    prop_assert_eq!(lock.release(queue.remove(choice % holders).kind), waiting);
+                    let release = lock.release(queue.remove(choice % holders).kind);
+                    prop_assert_eq!(release.is_some(), waiting);
+                    for &ticket in &queue[holders - 1..] {
+                        let waiter = Waiter::default();
+                        let is_due = |index| release.is_some_and(|release| waiter.is_due(index, release));
+                        let woken = waiter.while_waiting(7, ticket, || [is_due(7), is_due(8)]);
+                        prop_assert_eq!(woken, [lock.admits(ticket), false]);
+                    }
                 }
                 _ => {}
             }

@@ -1,11 +1,15 @@
-//! Random programs of one-sided accesses.
+//! Random programs of one-sided accesses, and what windows and their locks cost.
 
-use super::job::Rank;
+use std::time::Duration;
+
+use super::job::{Rank, Setup};
 use super::{explore, length, noise};
 use crate::datatype::{Buffer, Predefined};
 use crate::op::Builtin;
 use crate::rma::{FlushKind, Hints, LockKind, Shape, TargetBuffer, Window};
+use crate::sys::doorbell::Doorbell;
 use crate::testing::heap;
+use crate::worker::pool;
 
 /// A counter, and then a block for each rank.
 const COUNTER: usize = 8;
@@ -72,4 +76,41 @@ fn access_a_window(rank: &Rank) {
 #[test]
 fn accesses_complete_with_their_epochs_and_locks_exclude() {
     explore(30, 2..=6, access_a_window);
+}
+
+/// Lets so many milliseconds pass, outside MPI.
+fn sleep(milliseconds: u64) {
+    let doorbell = Doorbell::default();
+    doorbell.sleep(doorbell.arm(), Some(Duration::from_millis(milliseconds)));
+}
+
+/// How often this process's doorbell wakes it during `call`.
+fn wake_ups(call: impl FnOnce()) -> u32 {
+    let events = |doorbell: &Doorbell, call: Box<dyn FnOnce() + '_>| {
+        let before = doorbell.arm().to_bits();
+        call();
+        doorbell.arm().to_bits() - before
+    };
+    let sample = Doorbell::default();
+    events(pool().node().doorbells.own(), Box::new(call)) / events(&sample, Box::new(|| sample.wake()))
+}
+
+/// Every rank holds the lock of rank 0 for so long that those in line go to sleep.
+fn queue_for_one_lock(rank: &Rank) {
+    let window = Window::allocate(&rank.world, Shape { size: 8, unit: 1 }, Hints::default()).unwrap();
+    // The ranks keep out of collectives for as long as any is in line, so that only the lock wakes them.
+    sleep(if rank.world.rank() == 0 { 20 } else { 30 });
+    let woken = wake_ups(|| window.lock(0, Some(LockKind::Exclusive)).unwrap());
+    assert_eq!(woken, u32::from(rank.world.rank() > 0));
+    sleep(40);
+    window.unlock(0).unwrap();
+    (0..rank.world.size()).for_each(|_| sleep(40));
+    window.free().unwrap();
+}
+
+#[test]
+fn a_release_wakes_only_the_next_in_line() {
+    for oversubscribed in [false, true] {
+        Setup { per_node: 32, oversubscribed, ..Setup::random(1, 32..=32) }.run(queue_for_one_lock);
+    }
 }

@@ -5,7 +5,7 @@ use loom::cell::UnsafeCell;
 use loom::thread;
 
 use crate::ticket_lock::LockKind::{self, Exclusive, Shared};
-use crate::ticket_lock::TicketLock;
+use crate::ticket_lock::{TicketLock, Waiter};
 use crate::{explore, leak};
 
 struct Window {
@@ -57,15 +57,23 @@ fn a_writer_and_readers_exclude_each_other() {
     });
 }
 
-/// Otherwise the waiter would sleep, and nobody would wake it.
+/// Otherwise the waiter would sleep, and nobody would wake it. Another thread of its process may be waiting already.
 #[test]
-fn a_request_is_admitted_or_the_release_reports_it() {
+fn a_request_is_admitted_or_the_release_wakes_it() {
     for (held, wanted) in [(Exclusive, Exclusive), (Exclusive, Shared), (Shared, Exclusive)] {
-        explore(3, move || {
-            let lock = &Window::new().lock;
-            assert!(lock.admits(lock.request(held)));
-            let waiter = thread::spawn(move || lock.admits(lock.request(wanted)));
-            assert!(lock.release(held) | waiter.join().unwrap());
-        });
+        for is_second_thread in [false, true] {
+            explore(3, move || {
+                let (lock, waiter) = (&Window::new().lock, leak(Waiter::default()));
+                let first = lock.request(held);
+                waiter.while_waiting(1, first, || assert!(lock.admits(first)));
+                let request = move || {
+                    let releaser =
+                        thread::spawn(move || lock.release(held).is_some_and(|release| waiter.is_due(0, release)));
+                    let ticket = lock.request(wanted);
+                    waiter.while_waiting(0, ticket, || assert!(lock.admits(ticket) | releaser.join().unwrap()));
+                };
+                if is_second_thread { waiter.while_waiting(1, first, request) } else { request() }
+            });
+        }
     }
 }
