@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::atomic::{self, Update};
+use super::epoch::Member;
 use super::frames::Action;
 use super::remote::{self, Transfer};
 use super::state::not_attached;
@@ -117,7 +118,7 @@ impl Window {
                 let swap = || atomic::try_compare_and_swap(&region.gate(index), &bytes, values, result);
                 region.retry_at_gate(pool().peers(), swap)
             }
-            Location::Remote(rank, offset) => self.remote(rank).compare_and_swap(offset, values, result),
+            Location::Remote(rank, offset) => self.reach(rank)?.compare_and_swap(offset, values, result),
         }
     }
 
@@ -142,7 +143,7 @@ impl Window {
             return self.accumulate_start(update, operand, result, target);
         }
         if len == 0 {
-            self.epochs.access(self.check_rank("target_rank", target.rank)?)?;
+            self.epochs.access(self.member("target_rank", target.rank)?)?;
             return Ok(T::done());
         }
         self.start_transfer(target, &layout, &Transfer { action, len, operand, result })
@@ -157,6 +158,7 @@ impl Window {
                 return Ok(T::done());
             }
         };
+        let remote = self.reach(rank)?;
         if transfer.len >= RDMA_FROM
             && layout.is_run()
             && let Some(tracking) =
@@ -164,7 +166,7 @@ impl Window {
         {
             return Ok(tracking);
         }
-        Ok(self.remote(rank).access(offset, layout, transfer, T::WANTED)?.map_or_else(T::done, T::of))
+        Ok(remote.access(offset, layout, transfer, T::WANTED)?.map_or_else(T::done, T::of))
     }
 
     /// A get-accumulate whose operand is shorter than its target: reads it all, then updates the start and reads that.
@@ -191,9 +193,9 @@ impl Window {
     /// Checks the rank, the epoch and, as far as we can know it, the range.
     #[inline(always)]
     fn locate(&self, target: TargetBuffer, layout: &Layout) -> Result<Location> {
-        let rank = self.check_rank("target_rank", target.rank)?;
-        self.epochs.access(rank)?;
-        let (shape, index) = (self.shape(rank), self.local_index(rank));
+        let member @ Member { rank, index } = self.member("target_rank", target.rank)?;
+        self.epochs.access(member)?;
+        let shape = self.shape(rank);
         if self.flavor == Flavor::Dynamic {
             let Some(index) = index.filter(|_| rank == self.rank()) else {
                 return Ok(Location::Remote(rank, target.displacement));

@@ -147,7 +147,7 @@ impl Window {
             locals: ranks.iter().enumerate().map(local).collect(),
             first_local: if pool().has_fast_paths() { ranks[0] } else { NO_RANK },
             fast_flushes: if pool().has_fast_paths() && !uses_frames { comm.size() } else { 0 },
-            epochs: Epochs::new(comm.size()),
+            epochs: Epochs::new(ranks.len()),
             uses_frames,
             stored: false.into(),
             stores: Default::default(),
@@ -155,6 +155,7 @@ impl Window {
             shapes: if alike { [shape].into() } else { requirements.iter().map(|asked| asked.shape).collect() },
             comm,
             completions: Default::default(),
+            overtaken: Default::default(),
             flavor,
             hints,
         })
@@ -173,6 +174,7 @@ impl Window {
 
 fn close(window: u64) {
     with_service(|service, router| {
+        drop(service.origin.claims.take(window));
         service.rdma.close(router, window);
         service.target.close(window);
     });

@@ -1,13 +1,15 @@
 //! Which epochs one process has open on a window, and so which calls it may make. Nothing here communicates.
 //!
-//! A call that is refused changes nothing. Accesses only read atomics; every change is made under the mutex.
+//! A call that is refused changes nothing. Accesses on this node only read atomics; every change is made under the
+//! mutex. A rank on another node takes memory only while it has an epoch of its own.
 
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use parking_lot::Mutex;
 
 use super::lock::LockKind;
+use crate::base::collections::HashMap;
 use crate::base::error::{Error, Result};
 use crate::error;
 
@@ -27,7 +29,14 @@ enum Mode {
 /// The lock that an epoch holds on a target. It is `None` if the program asserted `MPI_MODE_NOCHECK`.
 pub type Held = Option<LockKind>;
 
-/// A target with an epoch of its own is stored as an index into this table, plus one. 0 means no such epoch.
+/// A rank of the window, and its local index if it is on this node.
+#[derive(Clone, Copy)]
+pub struct Member {
+    pub rank: usize,
+    pub index: Option<usize>,
+}
+
+/// A local target with an epoch of its own is stored as an index into this table, plus one. 0 means no such epoch.
 const HELD: [Held; 3] = [None, Some(LockKind::Shared), Some(LockKind::Exclusive)];
 
 #[derive(Default)]
@@ -35,15 +44,19 @@ struct State {
     mode: Mode,
     /// How many targets are locked one by one.
     locked: usize,
-    held_of_all: Held,
-    started: Vec<usize>,
+    started: Vec<Member>,
     exposed: bool,
 }
 
 pub struct Epochs {
     /// A copy of `State::mode`, for readers that do not take the mutex.
     mode: AtomicU8,
-    targets: Box<[AtomicU8]>,
+    /// Whether an epoch of `MPI_Win_lock_all` is open that takes locks.
+    locks_on_use: AtomicBool,
+    /// By local index.
+    local: Box<[AtomicU8]>,
+    /// By rank.
+    remote: Mutex<HashMap<usize, Held>>,
     state: Mutex<State>,
 }
 
@@ -73,9 +86,9 @@ impl State {
 }
 
 impl Epochs {
-    pub fn new(ranks: usize) -> Self {
-        let (mode, state) = Default::default();
-        Epochs { mode, targets: (0..ranks).map(|_| AtomicU8::new(0)).collect(), state }
+    pub fn new(local_ranks: usize) -> Self {
+        let (mode, locks_on_use, remote, state) = Default::default();
+        Epochs { mode, locks_on_use, local: (0..local_ranks).map(|_| AtomicU8::new(0)).collect(), remote, state }
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
@@ -91,23 +104,34 @@ impl Epochs {
     }
 
     #[inline(always)]
-    fn own_epoch(&self, rank: usize) -> Option<Held> {
-        HELD.get(usize::from(self.targets.get(rank)?.load(Relaxed)).wrapping_sub(1)).copied()
+    fn own_epoch(&self, target: Member) -> Option<Held> {
+        let Some(index) = target.index else { return self.remote.lock().get(&target.rank).copied() };
+        HELD.get(usize::from(self.local.get(index)?.load(Relaxed)).wrapping_sub(1)).copied()
     }
 
-    fn set_own_epoch(&self, rank: usize, epoch: Option<Held>) {
-        self.targets[rank]
-            .store(HELD.iter().position(|&held| Some(held) == epoch).map_or(0, |at| at as u8 + 1), Relaxed);
+    fn set_own_epoch(&self, Member { rank, index }: Member, epoch: Option<Held>) {
+        let code = HELD.iter().position(|&held| Some(held) == epoch).map_or(0, |at| at as u8 + 1);
+        match (index, epoch) {
+            (Some(index), _) => self.local[index].store(code, Relaxed),
+            (None, Some(held)) => drop(self.remote.lock().insert(rank, held)),
+            (None, None) => drop(self.remote.lock().remove(&rank)),
+        }
     }
 
-    /// Whether `rank` may be accessed without any change of state.
+    /// Whether `target` may be accessed without any change of state.
     #[inline(always)]
-    pub fn is_open(&self, rank: usize) -> bool {
-        self.mode.load(Relaxed) >= Mode::Fenced as u8 || self.own_epoch(rank).is_some()
+    pub fn is_open(&self, target: Member) -> bool {
+        self.mode.load(Relaxed) >= Mode::Fenced as u8 || self.own_epoch(target).is_some()
     }
 
-    pub fn access(&self, rank: usize) -> Result<()> {
-        if self.is_open(rank) {
+    /// Whether an access to another node has to ask for its target's lock, unless an earlier one has.
+    #[inline(always)]
+    pub fn locks_on_use(&self) -> bool {
+        self.locks_on_use.load(Relaxed)
+    }
+
+    pub fn access(&self, target @ Member { rank, .. }: Member) -> Result<()> {
+        if self.is_open(target) {
             return Ok(());
         }
         self.change(|state| match state.mode {
@@ -124,10 +148,11 @@ impl Epochs {
         })
     }
 
-    /// Whether `rank`, or any rank, is the target of a passive epoch, as a flush requires.
+    /// Whether `target`, or any rank, is in a passive epoch, as a flush requires.
     #[inline(always)]
-    pub fn is_locked(&self, rank: Option<usize>) -> bool {
-        self.is(Mode::LockedAll) || self.is(Mode::Locked) && rank.is_none_or(|rank| self.own_epoch(rank).is_some())
+    pub fn is_locked(&self, target: Option<Member>) -> bool {
+        self.is(Mode::LockedAll)
+            || self.is(Mode::Locked) && target.is_none_or(|target| self.own_epoch(target).is_some())
     }
 
     pub fn fence(&self, accesses_follow: bool) -> Result<()> {
@@ -139,20 +164,20 @@ impl Epochs {
         })
     }
 
-    pub fn start(&self, targets: &[usize]) -> Result<()> {
+    pub fn start(&self, targets: Vec<Member>) -> Result<()> {
         self.change(|state| {
             state.require(&[Mode::Closed, Mode::AfterFence])?;
-            targets.iter().for_each(|&rank| self.set_own_epoch(rank, Some(None)));
-            (state.mode, state.started) = (Mode::Started, targets.to_vec());
+            targets.iter().for_each(|&target| self.set_own_epoch(target, Some(None)));
+            (state.mode, state.started) = (Mode::Started, targets);
             Ok(())
         })
     }
 
     /// Returns the targets of the epoch.
-    pub fn complete(&self) -> Result<Vec<usize>> {
+    pub fn complete(&self) -> Result<Vec<Member>> {
         self.change(|state| {
             state.require(&[Mode::Started])?;
-            state.started.iter().for_each(|&rank| self.set_own_epoch(rank, None));
+            state.started.iter().for_each(|&target| self.set_own_epoch(target, None));
             state.mode = Mode::Closed;
             Ok(std::mem::take(&mut state.started))
         })
@@ -178,48 +203,50 @@ impl Epochs {
         })
     }
 
-    pub fn lock(&self, rank: usize, held: Held) -> Result<()> {
+    pub fn lock(&self, target @ Member { rank, .. }: Member, held: Held) -> Result<()> {
         self.change(|state| {
             state.require(&[Mode::Closed, Mode::AfterFence, Mode::Locked])?;
-            if self.own_epoch(rank).is_some() {
+            if self.own_epoch(target).is_some() {
                 return Err(error!(RmaSync, "rank is {rank}, which this process has already locked"));
             }
-            self.set_own_epoch(rank, Some(held));
+            self.set_own_epoch(target, Some(held));
             (state.mode, state.locked) = (Mode::Locked, state.locked + 1);
             Ok(())
         })
     }
 
-    /// The lock held on `rank`. The caller releases it before [`unlock`](Self::unlock), so that no other thread
+    /// The lock held on `target`. The caller releases it before [`unlock`](Self::unlock), so that no other thread
     /// requests it while this process still holds it.
-    pub fn held(&self, rank: usize) -> Result<Held> {
-        let held = self.own_epoch(rank).filter(|_| self.is(Mode::Locked));
+    pub fn held(&self, target @ Member { rank, .. }: Member) -> Result<Held> {
+        let held = self.own_epoch(target).filter(|_| self.is(Mode::Locked));
         held.ok_or_else(|| error!(RmaSync, "rank is {rank}, which this process has not locked with MPI_Win_lock"))
     }
 
-    pub fn unlock(&self, rank: usize) -> Result<()> {
+    pub fn unlock(&self, target: Member) -> Result<()> {
         self.change(|state| {
-            self.held(rank)?;
-            self.set_own_epoch(rank, None);
+            self.held(target)?;
+            self.set_own_epoch(target, None);
             state.locked -= 1;
             state.mode = if state.locked == 0 { Mode::Closed } else { Mode::Locked };
             Ok(())
         })
     }
 
-    pub fn lock_all(&self, held: Held) -> Result<()> {
+    pub fn lock_all(&self, takes_locks: bool) -> Result<()> {
         self.change(|state| {
             state.require(&[Mode::Closed, Mode::AfterFence])?;
-            (state.mode, state.held_of_all) = (Mode::LockedAll, held);
+            state.mode = Mode::LockedAll;
+            self.locks_on_use.store(takes_locks, Relaxed);
             Ok(())
         })
     }
 
-    pub fn unlock_all(&self) -> Result<Held> {
+    /// Returns whether the epoch took locks.
+    pub fn unlock_all(&self) -> Result<bool> {
         self.change(|state| {
             state.require(&[Mode::LockedAll])?;
             state.mode = Mode::Closed;
-            Ok(state.held_of_all)
+            Ok(self.locks_on_use.swap(false, Relaxed))
         })
     }
 
@@ -233,25 +260,28 @@ impl Epochs {
 mod tests {
     use super::*;
 
+    const NEAR: Member = Member { rank: 0, index: Some(0) };
+    const FAR: Member = Member { rank: 1, index: None };
+
     type Call = fn(&Epochs) -> Result<()>;
 
     const CALLS: [(char, Call); 12] = [
         ('F', |epochs| epochs.fence(true)),
         ('f', |epochs| epochs.fence(false)),
-        ('S', |epochs| epochs.start(&[0])),
+        ('S', |epochs| epochs.start(vec![NEAR])),
         ('s', |epochs| epochs.complete().map(drop)),
         ('P', Epochs::post),
         ('p', |epochs| epochs.end_exposure(true)),
-        ('L', |epochs| epochs.lock(0, Some(LockKind::Shared))),
-        ('l', |epochs| epochs.unlock(0)),
-        ('A', |epochs| epochs.lock_all(None)),
+        ('L', |epochs| epochs.lock(NEAR, Some(LockKind::Shared))),
+        ('l', |epochs| epochs.unlock(NEAR)),
+        ('A', |epochs| epochs.lock_all(false)),
         ('a', |epochs| epochs.unlock_all().map(drop)),
-        ('0', |epochs| epochs.access(0)),
-        ('1', |epochs| epochs.access(1)),
+        ('0', |epochs| epochs.access(NEAR)),
+        ('1', |epochs| epochs.access(FAR)),
     ];
 
     fn after(history: &str) -> Epochs {
-        let epochs = Epochs::new(2);
+        let epochs = Epochs::new(1);
         for letter in history.chars() {
             CALLS.iter().find(|call| call.0 == letter).unwrap().1(&epochs).unwrap();
         }
@@ -275,7 +305,7 @@ mod tests {
         ] {
             let found = CALLS.iter().filter(|call| call.1(&after(history)).is_ok()).map(|call| call.0);
             assert_eq!(found.collect::<String>(), allowed, "after {history:?}");
-            assert_eq!(after(history).is_locked(Some(0)), flushes, "after {history:?}");
+            assert_eq!(after(history).is_locked(Some(NEAR)), flushes, "after {history:?}");
             assert_eq!(after(history).require_closed().is_ok(), closed, "after {history:?}");
         }
     }
@@ -283,13 +313,16 @@ mod tests {
     #[test]
     fn locks_of_several_targets_end_one_by_one() {
         let epochs = after("L");
-        epochs.lock(1, None).unwrap();
-        assert_eq!((epochs.held(0).unwrap(), epochs.held(1).unwrap()), (Some(LockKind::Shared), None));
-        epochs.unlock(0).unwrap();
+        epochs.lock(FAR, None).unwrap();
+        assert_eq!((epochs.held(NEAR).unwrap(), epochs.held(FAR).unwrap()), (Some(LockKind::Shared), None));
+        epochs.unlock(NEAR).unwrap();
         assert!(
-            !epochs.is_open(0) && !epochs.is_locked(Some(0)) && epochs.is_locked(Some(1)) && epochs.is_locked(None)
+            !epochs.is_open(NEAR)
+                && !epochs.is_locked(Some(NEAR))
+                && epochs.is_locked(Some(FAR))
+                && epochs.is_locked(None)
         );
-        epochs.unlock(1).unwrap();
+        epochs.unlock(FAR).unwrap();
         assert!(!epochs.is_locked(None));
     }
 }

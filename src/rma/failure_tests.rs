@@ -1,5 +1,6 @@
 //! Whole calls in a simulated job, whose rank 0 dies while the others wait for it in each possible way.
 
+use super::state::lock_denied;
 use super::{FlushKind, Hints, LockKind, TargetBuffer, Window};
 use crate::base::error::Result;
 use crate::datatype::{Buffer, Predefined};
@@ -22,14 +23,15 @@ fn outlive_rank_zero(rank: &Rank, wait: impl FnOnce(&Window, usize) -> Result<()
     let (world, len) = (&rank.world, [8, 3000, SIZE][rank.common_rng().usize(..3)]);
     let window = Window::create(world, heap::leak(SIZE), 1, Hints::default()).unwrap();
     if world.rank() == 0 {
-        window.lock(1, Some(LockKind::Exclusive)).unwrap();
+        window.lock(1, Some(LockKind::Exclusive)).and_then(|()| window.flush(1, FlushKind::Remote)).unwrap();
         world.team().barrier().unwrap();
         (1..world.size()).for_each(|_| _ = world.channel.irecv(Buffer::empty(), None, Some(0)).wait());
         rank.die()
     }
     world.team().barrier().unwrap();
     let _may_end_either_way = world.channel.isend(&Buffer::empty(), 0, 0, Mode::Standard).wait();
-    assert_eq!(wait(&window, len).unwrap_err().message(), "rank 0 has died");
+    let error = wait(&window, len).unwrap_err();
+    assert!(["rank 0 has died", lock_denied("rank 1").message()].contains(&error.message()), "{}", error.message());
 }
 
 /// Repeats an access that may succeed while rank 0 still lives.
@@ -43,11 +45,17 @@ fn repeat(mut access: impl FnMut() -> Result<()>) -> Result<()> {
 }
 
 #[test]
-fn a_lock_that_the_dead_rank_holds_fails_and_opens_no_epoch() {
+fn an_epoch_under_a_lock_that_the_dead_rank_holds_fails_and_ends() {
     explore(20, 2..=4, |rank| {
         outlive_rank_zero(rank, |window, len| {
-            let outcome = if len == SIZE { window.lock_all(false) } else { window.lock(1, Some(LockKind::Shared)) };
+            let put = || window.put::<()>(&Buffer::from_vec(vec![1; len]), start_of(1, len));
+            let outcome = match window.rank() % 2 {
+                0 => window.lock_all(false).and_then(|()| put().and(window.unlock_all())),
+                _ => window.lock(1, Some(LockKind::Shared)).and_then(|()| put().and(window.unlock(1))),
+            };
             window.epochs.require_closed().unwrap();
+            (0..100).for_each(|_| _ = (pool().test(WorkerSet::ALL), yield_now()));
+            assert!(window.memory_of(window.rank()).unwrap().to_vec() == [0; SIZE], "a put was made without its lock");
             outcome
         })
     });

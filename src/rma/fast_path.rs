@@ -4,6 +4,7 @@
 //! other case, valid or not, it returns `None` and has changed nothing.
 
 use super::atomic::{self, Update};
+use super::epoch::Member;
 use super::frames::{Action, Frame, Space};
 use super::memory::{load, store};
 use super::remote::with_service;
@@ -30,7 +31,11 @@ impl Window {
         let offset = (displacement as usize).checked_mul(local.unit)?;
         // SAFETY: the callers, all in this file, are finished with the span when their borrow of the window ends.
         let bytes = unsafe { local.view() }?.span()?.within(offset, len)?;
-        if self.epochs.is_open(rank as usize) { Some((bytes, index)) } else { None }
+        if self.epochs.is_open(Member { rank: rank as usize, index: Some(index) }) {
+            Some((bytes, index))
+        } else {
+            None
+        }
     }
 
     #[inline(always)]
@@ -72,9 +77,10 @@ impl Window {
         (rank, displacement): TargetAddress,
     ) -> Option<()> {
         let (rank, len) = (rank as usize, operand.size());
-        let (_, local) = self.find_consecutive(rank)?;
+        let (index, local) = self.find_consecutive(rank)?;
         let offset = (displacement as usize).checked_mul(local.unit)?;
-        let takes_frames = !local.is_addressable() && self.flavor != Flavor::Dynamic && self.epochs.is_open(rank);
+        let is_open = || self.epochs.is_open(Member { rank, index: Some(index) });
+        let takes_frames = !local.is_addressable() && self.flavor != Flavor::Dynamic && is_open();
         if !takes_frames || len == 0 || len > self.shape(rank).size.checked_sub(offset)? {
             return None;
         }

@@ -1,9 +1,10 @@
 //! The frames of one-sided communication. Each is a header of three words, so a small access is one cache line.
 //!
 //! Frames from one process to another keep their order. A target answers in that order too, so an answer need not
-//! say what it answers. Only a lock is granted out of turn.
+//! say what it answers. Only the outcome of a request for a lock comes out of turn.
 
 use super::atomic::Update;
+use super::claims::Outcome;
 use super::lock::LockKind;
 use crate::datatype::Predefined;
 use crate::op::Builtin;
@@ -12,6 +13,8 @@ use crate::worker::Server;
 
 /// No frame is too small for a key of this size. A target with a longer one gives none, and is reached by frames.
 pub const MAX_KEY: usize = 4096;
+/// An answer of up to so many bytes holds what the memory did before any later `Unlock`, so that need not wait for it.
+pub const SHORT_ANSWER: usize = 16 << 10;
 
 /// What is done to the target's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +70,22 @@ pub enum Refusal {
     OutOfRange,
     /// The gate is busy, and a process that may have left it so has failed.
     Failure,
+    /// The origin's request for the lock was denied.
+    Unlocked,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockRequest {
+    InTurn(LockKind),
+    /// For a shared lock, ahead of the writers that wait.
+    Overtaking,
+}
+
+// The values that frames carry, each at the index that stands for it.
+const REFUSALS: [Refusal; 3] = [Refusal::OutOfRange, Refusal::Failure, Refusal::Unlocked];
+const OUTCOMES: [Outcome; 3] = [Outcome::Granted, Outcome::Overtook, Outcome::Denied];
+const REQUESTS: [LockRequest; 3] =
+    [LockRequest::InTurn(LockKind::Shared), LockRequest::InTurn(LockKind::Exclusive), LockRequest::Overtaking];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Frame {
@@ -96,10 +114,12 @@ pub enum Frame {
     Key {
         window: u64,
     },
-    /// From a process that cannot reach the lock itself.
+    /// From a process that cannot reach the lock itself. If it `is_followed`, that process's later requests wait until
+    /// it is settled.
     Lock {
         window: u64,
-        kind: LockKind,
+        request: LockRequest,
+        is_followed: bool,
     },
     /// Releases the lock. Is answered like a `Flush`.
     Unlock {
@@ -118,8 +138,10 @@ pub enum Frame {
         answered: bool,
         cause: Refusal,
     },
-    Granted {
+    /// The reply to a `Lock`.
+    Settled {
         window: u64,
+        outcome: Outcome,
     },
     Pong {
         server: Server,
@@ -141,7 +163,7 @@ mod kind {
     pub const RELEASED: u8 = 11;
     pub const ANSWER: u8 = 12;
     pub const REFUSED: u8 = 13;
-    pub const GRANTED: u8 = 14;
+    pub const SETTLED: u8 = 14;
     pub const PONG: u8 = 15;
     pub const KEY: u8 = 16;
 }
@@ -152,6 +174,11 @@ const LAST: u64 = 1 << 17;
 const LEN_SHIFT: u32 = 18;
 
 impl Frame {
+    /// Whether a target sends it to an origin.
+    pub fn is_reply(self) -> bool {
+        matches!(self, Frame::Answer | Frame::Refused { .. } | Frame::Settled { .. } | Frame::Pong { .. })
+    }
+
     #[inline(always)]
     pub fn encode(self) -> Header {
         let (kind, words) = match self {
@@ -174,7 +201,10 @@ impl Frame {
             Frame::Select { serial, window, offset } => (kind::SELECT, [window, offset as u64, serial]),
             Frame::Flush => (kind::FLUSH, [0; 3]),
             Frame::Ping => (kind::PING, [0; 3]),
-            Frame::Lock { window, kind } => (kind::LOCK, [window, 0, (kind == LockKind::Exclusive).into()]),
+            Frame::Lock { window, request, is_followed } => {
+                let request = REQUESTS.iter().take_while(|&&other| other != request).count();
+                (kind::LOCK, [window, is_followed.into(), request as u64])
+            }
             Frame::Key { window } => (kind::KEY, [window, 0, 0]),
             Frame::Unlock { window } => (kind::UNLOCK, [window, 0, 0]),
             Frame::Released { window } => (kind::RELEASED, [window, 0, 0]),
@@ -182,7 +212,7 @@ impl Frame {
             Frame::Refused { window, offset, answered, cause } => {
                 (kind::REFUSED, [window, offset as u64, u64::from(answered) | (cause as u64) << 1])
             }
-            Frame::Granted { window } => (kind::GRANTED, [window, 0, 0]),
+            Frame::Settled { window, outcome } => (kind::SETTLED, [window, 0, outcome as u64]),
             Frame::Pong { server } => (kind::PONG, [0, 0, (server == Server::ProgressThread).into()]),
         };
         Header { kind, words }
@@ -212,18 +242,16 @@ impl Frame {
             kind::SELECT => Frame::Select { serial: detail, window, offset },
             kind::FLUSH => Frame::Flush,
             kind::PING => Frame::Ping,
-            kind::LOCK => {
-                Frame::Lock { window, kind: if detail == 0 { LockKind::Shared } else { LockKind::Exclusive } }
-            }
+            kind::LOCK => Frame::Lock { window, request: *REQUESTS.get(detail as usize)?, is_followed: offset != 0 },
             kind::KEY => Frame::Key { window },
             kind::UNLOCK => Frame::Unlock { window },
             kind::RELEASED => Frame::Released { window },
             kind::ANSWER => Frame::Answer,
             kind::REFUSED => {
-                let cause = if detail >> 1 == 0 { Refusal::OutOfRange } else { Refusal::Failure };
+                let cause = *REFUSALS.get(detail as usize >> 1)?;
                 Frame::Refused { window, offset, answered: detail & 1 != 0, cause }
             }
-            kind::GRANTED => Frame::Granted { window },
+            kind::SETTLED => Frame::Settled { window, outcome: *OUTCOMES.get(detail as usize)? },
             kind::PONG => Frame::Pong { server },
             _ => return None,
         })

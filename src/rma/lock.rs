@@ -2,6 +2,10 @@
 //!
 //! A ticket is the count of the requests before it. A writer enters when all of those have left, and a reader when the
 //! writers among them have. No function here waits, so a process can hold a ticket on behalf of one on another node.
+//!
+//! A reader may also overtake the writers that wait. It takes one off the count of the readers that have left, so no
+//! writer enters until it has left too. To let it see a writer inside, a writer counts twice: as it enters and leaves.
+//!
 //! A process that does wait shows its ticket in its [`Waiter`], so that a release wakes only those whom it admits.
 
 use std::sync::atomic::Ordering::SeqCst;
@@ -54,7 +58,25 @@ impl TicketLock {
     }
 
     pub fn request(&self, kind: LockKind) -> Ticket {
-        Ticket { kind, before: self.requested.fetch_add(kind.unit(), SeqCst) }
+        let steps = if kind == LockKind::Exclusive { 2 } else { 1 };
+        Ticket { kind, before: self.requested.fetch_add(steps * kind.unit(), SeqCst) }
+    }
+
+    /// A reader's ticket that waits only for the writer that is inside, if one is.
+    pub fn overtake(&self) -> Ticket {
+        let released = self.released.fetch_sub(LockKind::Shared.unit(), SeqCst);
+        Ticket { kind: LockKind::Shared, before: released.wrapping_add(released % 2) }
+    }
+
+    /// Whether a writer waits for a reader's ticket.
+    pub fn has_writer_behind(&self, ticket: Ticket) -> bool {
+        ticket.kind.conflicts(self.requested.load(SeqCst), ticket.before)
+    }
+
+    /// Takes the lock if it admits the ticket. After that the ticket is spent.
+    pub fn try_enter(&self, ticket @ Ticket { kind, before }: Ticket) -> bool {
+        let enter = || self.released.compare_exchange(before, before.wrapping_add(1), SeqCst, SeqCst).is_ok();
+        self.admits(ticket) && (kind == LockKind::Shared || enter())
     }
 
     pub fn admits(&self, ticket: Ticket) -> bool {

@@ -6,8 +6,8 @@
 //! worker of the `target`, or by the network's `rdma`. Any thread of the target that waits runs that worker's
 //! `service`. If none does, the origin wakes the target's progress thread.
 //!
-//! A wait for a peer ends with that peer's error once it has failed. Nobody knows which rank holds a lock or a gate, so
-//! a wait for one ends once any rank that might has failed.
+//! A wait for a peer ends with that peer's error once it has failed. Nobody knows which rank of a node holds a lock or a
+//! gate, so a wait for one ends once any rank that might has failed.
 //!
 //! A *local index* is a rank's position among the window's ranks on its node.
 
@@ -15,6 +15,7 @@
 mod access;
 #[expect(unsafe_code, reason = "the kernels of accumulates")]
 mod atomic;
+mod claims;
 mod create;
 mod epoch;
 #[cfg(test)]
@@ -25,10 +26,12 @@ mod frames;
 mod gate;
 mod hints;
 mod lock;
+mod lock_queue;
 #[expect(unsafe_code, reason = "turns the addresses of attached memory back into buffers")]
 mod memory;
 mod memory_map;
 mod origin;
+mod passive;
 mod rdma;
 #[expect(unsafe_code, reason = "lays structures over shared memory")]
 mod region;

@@ -6,8 +6,9 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use super::claims::Claims;
 use super::frames::Frame;
-use crate::base::collections::{HashMap, HashSet};
+use crate::base::collections::HashMap;
 use crate::datatype::{Buffer, Span};
 use crate::job::{Peer, Peers, Route};
 use crate::node::Node;
@@ -142,7 +143,7 @@ pub struct Origin {
     incomplete: Vec<Peer>,
     /// Whether one of those may need its progress thread woken.
     has_timers: bool,
-    granted: HashSet<(u64, Peer)>,
+    pub claims: Claims,
     serials: u64,
 }
 
@@ -247,6 +248,11 @@ impl Origin {
         self.links.get(&from).is_some_and(|link| !link.expected.is_empty())
     }
 
+    /// What the answers that are still to come from a target amount to, in bytes.
+    pub fn outstanding(&self, from: Peer) -> usize {
+        self.links.get(&from).map_or(0, |link| link.outstanding)
+    }
+
     pub fn awaits_any(&self) -> bool {
         self.incomplete.iter().any(|&peer| self.awaits(peer))
     }
@@ -265,6 +271,7 @@ impl Origin {
     /// Forgets the frames to a peer that has failed, so that no late answer reaches a buffer. Returns their promises.
     pub fn forget(&mut self, peer: Peer) -> impl Iterator<Item = WindowPromise> + use<> {
         self.incomplete.retain(|&other| other != peer);
+        self.claims.forget(peer);
         self.links.remove(&peer).into_iter().flat_map(|link| link.expected).filter_map(|(_, expected)| expected.promise)
     }
 
@@ -317,14 +324,6 @@ impl Origin {
     /// Whether the program of `to` itself has answered the last ping.
     pub fn is_polling(&self, to: Peer) -> bool {
         self.links.get(&to).is_some_and(|link| !link.pinged && !link.is_computing)
-    }
-
-    pub fn grant(&mut self, window: u64, from: Peer) {
-        self.granted.insert((window, from));
-    }
-
-    pub fn take_grant(&mut self, window: u64, from: Peer) -> bool {
-        self.granted.remove(&(window, from))
     }
 
     /// A name for a selection that this process has not used.

@@ -138,7 +138,12 @@ impl SharedRegion {
 
     /// Fails once a process has failed that could keep a gate busy for ever.
     pub fn gate_health(&self, peers: &Peers) -> Result<()> {
-        peers.health_of_all(|process| self.gate_users.len() > 1 && self.processes.contains(&process))
+        if self.gate_users.len() > 1 { self.health(peers) } else { Ok(()) }
+    }
+
+    /// Fails once one of the region's processes has failed.
+    pub fn health(&self, peers: &Peers) -> Result<()> {
+        peers.health_of_all(|process| self.processes.contains(&process))
     }
 
     /// Repeats a try at a gate until it succeeds, or until waiting is hopeless. Not for the default worker.

@@ -1,15 +1,17 @@
 //! The default worker's service: hands each frame to this process's part as an origin or as a target.
 //!
 //! It runs under the worker's lock and never waits. A frame that finds the gate busy stays in its queue, or in a copy
-//! if it came from the network, and all later frames stay behind it.
+//! if it came from the network, and all later frames stay behind it. A request for a lock holds back only the frames
+//! of its own origin.
 
 use std::collections::VecDeque;
 
+use super::claims::Outcome;
 use super::frames::{Frame, Refusal};
 use super::origin::{Expected, Origin, WindowPromise};
 use super::rdma::Rdma;
-use super::state::not_attached;
-use super::target::{Data, Target};
+use super::state::{lock_denied, not_attached};
+use super::target::{Data, Kept, Target, steady};
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::error;
@@ -29,8 +31,8 @@ pub struct Service {
     pub(super) origin: Origin,
     pub(super) target: Target,
     pub(super) rdma: Rdma,
-    /// Frames from the network, of which the first has found the gate busy.
-    deferred: VecDeque<(Peer, Header, Vec<u8>)>,
+    /// Frames from the network that come before all others. The first has found the gate busy, or has just got its lock.
+    deferred: VecDeque<Kept>,
 }
 
 impl worker::Service for Service {
@@ -67,6 +69,7 @@ impl Service {
     #[cold]
     fn fail_operations(&mut self, router: &mut Router) -> Activity {
         router.fail_transfers();
+        self.target.settle_all(self.peers, &mut self.deferred);
         let targets = self.origin.incomplete().to_vec();
         let failures = targets.into_iter().filter(|&peer| self.check(peer).is_err()).count();
         if failures > 0 { Activity::Moved } else { Activity::Idle }
@@ -82,8 +85,11 @@ impl Service {
 
     /// Serves the frames that have come, and sends the replies that fit.
     pub(super) fn poll(&mut self, router: &mut Router, server: Server) -> Activity {
-        let mut activity = if self.deferred.is_empty() { Activity::Idle } else { self.serve_deferred(server) };
+        let mut activity = Activity::Idle;
         for _ in 0..REPLIES_PER_POLL {
+            if !self.deferred.is_empty() {
+                activity |= self.serve_deferred(server);
+            }
             if self.deferred.is_empty() {
                 // The router counts a frame that is left in its queue as movement, so the handler's view comes first.
                 let mut handled = Activity::Idle;
@@ -98,6 +104,10 @@ impl Service {
                 break;
             }
             self.send_replies(router, server);
+        }
+        // The program may leave the library before the gate is free.
+        if !self.deferred.is_empty() && server == Server::Program {
+            self.node.doorbells.own_progress_thread().wake();
         }
         if activity == Activity::Moved {
             router.acknowledge();
@@ -122,13 +132,7 @@ impl Service {
             return flow;
         }
         if flow == Flow::Leave {
-            let mut bytes = Vec::new();
-            payload.append_to(&mut bytes);
-            self.deferred.push_back((from, header, bytes));
-            // The program may leave the library before the gate is free.
-            if server == Server::Program {
-                self.node.doorbells.own_progress_thread().wake();
-            }
+            self.deferred.push_back(keep(from, header, payload));
         }
         // Nothing would wake the progress thread for frames that the network has already delivered.
         Flow::Continue
@@ -136,15 +140,16 @@ impl Service {
 
     #[cold]
     pub(super) fn serve_deferred(&mut self, server: Server) -> Activity {
-        let (mut deferred, mut activity) = (std::mem::take(&mut self.deferred), Activity::Stalled);
-        while let Some(&(from, header, ref bytes)) = deferred.front()
-            && self.serve(from, header, bytes[..].into(), server).unwrap_or_else(|| self.reject(from, header))
-                != Flow::Leave
-        {
-            deferred.pop_front();
+        let mut activity = Activity::Stalled;
+        while let Some((from, header, bytes)) = self.deferred.pop_front() {
+            if self.serve(from, header, bytes[..].into(), server).unwrap_or_else(|| self.reject(from, header))
+                == Flow::Leave
+            {
+                self.deferred.push_front((from, header, bytes));
+                break;
+            }
             activity = Activity::Moved;
         }
-        self.deferred = deferred;
         activity
     }
 
@@ -162,8 +167,16 @@ impl Service {
     /// when a reply or a waiting call is ready, since looking at the next slot may miss the cache.
     #[inline(always)]
     pub(super) fn serve(&mut self, from: Peer, header: Header, payload: Payload, server: Server) -> Option<Flow> {
-        let Service { origin, target, .. } = self;
-        match Frame::decode(header)? {
+        let frame = Frame::decode(header)?;
+        let Service { origin, target, deferred, .. } = self;
+        if !target.held_back.is_empty()
+            && !frame.is_reply()
+            && let Some((_, frames)) = target.held_back.get_mut(&from)
+        {
+            frames.push(keep(from, header, payload));
+            return Some(Flow::Continue);
+        }
+        match frame {
             Frame::Access { action, space, offset, len } => {
                 if target.access(from, (action, space, offset, len), payload, self.peers)? == Flow::Leave {
                     return Some(Flow::Leave);
@@ -180,12 +193,16 @@ impl Service {
                 target.state(window)?;
                 target.outbox.push((from, Frame::Answer, Data::Key { window }));
             }
-            Frame::Lock { window, kind } => target.lock(from, window, kind)?,
+            Frame::Lock { window, request, is_followed } => {
+                target.lock(from, window, request, is_followed)?;
+                target.settle(window, self.peers, deferred);
+            }
             Frame::Unlock { window } => {
                 target.unlock(from, window)?;
+                target.settle(window, self.peers, deferred);
                 target.reply(from, Frame::Answer);
             }
-            Frame::Released { window } => target.grant(window),
+            Frame::Released { window } => target.settle(window, self.peers, deferred),
             Frame::Answer => {
                 let Expected { into, promise, .. } = origin.answered(from)?;
                 payload.unpack(&into, 0);
@@ -196,6 +213,7 @@ impl Service {
                 let (state, sender) = (target.state(window)?, self.peers.process(from));
                 let error = match cause {
                     Refusal::OutOfRange => not_attached(sender, offset),
+                    Refusal::Unlocked => lock_denied(sender),
                     Refusal::Failure => {
                         error!(ProcAborted, "{sender} cannot accumulate: a process on its node has failed")
                     }
@@ -206,7 +224,12 @@ impl Service {
                     Expected { .. } => state.note_refusal(error),
                 }
             }
-            Frame::Granted { window } => origin.grant(window, from),
+            Frame::Settled { window, outcome } => {
+                origin.claims.settle(window, from, outcome);
+                if outcome == Outcome::Denied {
+                    target.state(window)?.note_refusal(lock_denied(self.peers.process(from)));
+                }
+            }
             Frame::Pong { server } => origin.note_pong(from, server),
         }
         Some(if self.target.outbox.is_empty() { Flow::Continue } else { Flow::Pause })
@@ -233,7 +256,7 @@ impl Service {
                 router.allow_injection(to);
                 continue;
             }
-            let buffer = if let Data::Large(buffer) = &data { buffer.clone() } else { Buffer::from_vec(body.to_vec()) };
+            let buffer = if let Data::Large(buffer) = &data { steady(buffer) } else { Buffer::from_vec(body.to_vec()) };
             router.backlog.send(to, frame.encode(), buffer, None);
             // The program may leave the library before there is room, and only a local peer could wake our progress
             // thread.
@@ -244,4 +267,11 @@ impl Service {
         self.target.outbox = outbox;
         router.push();
     }
+}
+
+#[cold]
+fn keep(from: Peer, header: Header, payload: Payload) -> Kept {
+    let mut bytes = Vec::new();
+    payload.append_to(&mut bytes);
+    (from, header, bytes)
 }

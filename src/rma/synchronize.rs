@@ -1,7 +1,6 @@
-//! Opening and closing epochs: fences, posts and starts, locks, and flushes.
+//! Completing accesses, and opening and closing active epochs: flushes, fences, posts and starts.
 //!
-//! An access is made as soon as it is called, so the call that opens an epoch waits until the target is ready. A lock
-//! on this node is taken directly, whatever the kind of window. One on another node is taken by its owner's service.
+//! An access is made as soon as it is called, so the call that opens an active epoch waits until the target is ready.
 //!
 //! A call that closes an epoch takes all its steps even if one fails: the accesses to the other ranks complete, the
 //! locks are released, and the epoch ends.
@@ -10,8 +9,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::fence;
 
-use super::epoch::Held;
-use super::lock::LockKind;
+use super::epoch::Member;
 use super::origin::FlushKind;
 use super::remote::{self, first_error};
 use super::window::Window;
@@ -64,7 +62,8 @@ impl Window {
     /// The fast path of a valid flush, for a window that is all in this node's shared memory.
     #[inline(always)]
     pub fn try_flush(&self, rank: i32) -> Option<()> {
-        if rank as usize >= self.fast_flushes || !self.epochs.is_locked(Some(rank as usize)) {
+        let target = Member { rank: rank as usize, index: Some(rank as usize) };
+        if target.rank >= self.fast_flushes || !self.epochs.is_locked(Some(target)) {
             return None;
         }
         // A fence costs as much as the access. On x86 loads keep their order, and an atomic is a fence already.
@@ -79,7 +78,7 @@ impl Window {
     }
 
     #[inline]
-    fn complete_at(&self, rank: usize, kind: FlushKind) -> Result<()> {
+    pub(super) fn complete_at(&self, rank: usize, kind: FlushKind) -> Result<()> {
         if rank == self.rank() || self.memory_of(rank).is_some() {
             self.sync();
             return Ok(());
@@ -91,21 +90,21 @@ impl Window {
     }
 
     #[inline]
-    fn flush_rdma(&self, wanted: impl Fn(Peer) -> bool) -> Result<()> {
-        if self.locals.len() < self.comm.size() { remote::flush_rdma(self.state.id, wanted) } else { Ok(()) }
+    pub(super) fn flush_rdma(&self, wanted: impl Fn(Peer) -> bool) -> Result<()> {
+        if self.spans_nodes() { remote::flush_rdma(self.state.id, wanted) } else { Ok(()) }
     }
 
     /// Fails once any rank of the window has failed.
     #[inline]
-    fn health(&self) -> Result<()> {
+    pub(super) fn health(&self) -> Result<()> {
         pool().peers().health_of_all(|process| self.group().contains(process))
     }
 
-    fn includes(&self, peer: Peer) -> bool {
+    pub(super) fn includes(&self, peer: Peer) -> bool {
         self.group().contains(pool().peers().process(peer))
     }
 
-    fn complete_everywhere(&self, kind: FlushKind) -> Result<()> {
+    pub(super) fn complete_everywhere(&self, kind: FlushKind) -> Result<()> {
         let mut completed = Ok(());
         if self.uses_frames {
             let wanted = |peer| self.includes(peer);
@@ -118,18 +117,31 @@ impl Window {
 
     #[inline]
     pub fn flush(&self, rank: i32, kind: FlushKind) -> Result<()> {
-        let rank = self.check_rank("rank", rank)?;
-        if !self.epochs.is_locked(Some(rank)) {
+        let target @ Member { rank, index } = self.member("rank", rank)?;
+        if !self.epochs.is_locked(Some(target)) {
             return Err(error!(RmaSync, "rank is {rank}, which this process has not locked"));
         }
-        self.complete_at(rank, kind)
+        let completed = self.complete_at(rank, kind);
+        if index.is_some() {
+            completed
+        } else {
+            completed.and(self.confirm_locks(kind, |peer| peer == self.remote(rank).peer))
+        }
+    }
+
+    /// After a flush at its target a lock is held, even if no access had to wait for it.
+    fn confirm_locks(&self, kind: FlushKind, wanted: impl Fn(Peer) -> bool) -> Result<()> {
+        if kind == FlushKind::Remote && self.spans_nodes() {
+            remote::await_grants(|window, peer| window == self.state.id && wanted(peer));
+        }
+        self.state.report_refusal()
     }
 
     pub fn flush_all(&self, kind: FlushKind) -> Result<()> {
         if !self.epochs.is_locked(None) {
             return Err(error!(RmaSync, "this process has locked no rank of the window"));
         }
-        self.complete_everywhere(kind)
+        self.complete_everywhere(kind).and(self.confirm_locks(kind, |_| true))
     }
 
     pub fn fence(&self, accesses_follow: bool) -> Result<()> {
@@ -169,12 +181,12 @@ impl Window {
     /// With `unchecked`, the program knows that the `targets` have posted.
     pub fn start(&self, targets: &Group, unchecked: bool) -> Result<()> {
         let targets = self.ranks_of(targets)?;
-        self.epochs.start(&targets)?;
+        self.epochs.start(targets.iter().map(|&rank| Member { rank, index: self.local_index(rank) }).collect())?;
         if unchecked { Ok(()) } else { wait_for(self.expect(&targets, POSTED)) }
     }
 
     pub fn complete(&self) -> Result<()> {
-        let targets = self.epochs.complete()?;
+        let targets = Vec::from_iter(self.epochs.complete()?.iter().map(|target| target.rank));
         let completed = self.complete_everywhere(FlushKind::Remote);
         self.notify(&targets, COMPLETED).and(completed)
     }
@@ -191,84 +203,6 @@ impl Window {
         pool().test(WorkerSet::ALL);
         let over = self.completions.lock().iter().all(Request::is_complete);
         if over { self.wait().map(|()| true) } else { Ok(false) }
-    }
-
-    /// `held` is `None` where the program knows that nobody holds a conflicting lock or will ask for one.
-    pub fn lock(&self, rank: i32, held: Held) -> Result<()> {
-        let rank = self.check_rank("rank", rank)?;
-        self.epochs.lock(rank, held)?;
-        held.map_or(Ok(()), |kind| self.acquire(rank, kind)).or_else(|error| self.epochs.unlock(rank).and(Err(error)))
-    }
-
-    pub fn unlock(&self, rank: i32) -> Result<()> {
-        let rank = self.check_rank("rank", rank)?;
-        let held = self.epochs.held(rank)?;
-        let index = self.local_index(rank);
-        let mut outcome = Ok(());
-        if held.is_some() && index.is_none() {
-            let remote = self.remote(rank);
-            outcome = self.flush_rdma(|peer| peer == remote.peer).and(remote.unlock());
-        }
-        outcome = outcome.and(self.complete_at(rank, FlushKind::Remote));
-        if let Some((kind, index)) = held.zip(index) {
-            outcome = outcome.and(self.release(index, kind));
-        }
-        self.epochs.unlock(rank).and(outcome)
-    }
-
-    /// Takes the locks in the order of their ranks. A waiting writer holds up readers, so any other order could
-    /// deadlock.
-    pub fn lock_all(&self, unchecked: bool) -> Result<()> {
-        self.epochs.lock_all((!unchecked).then_some(LockKind::Shared))?;
-        if unchecked {
-            return Ok(());
-        }
-        (0..self.comm.size()).try_for_each(|rank| {
-            self.acquire(rank, LockKind::Shared).inspect_err(|_| {
-                let _first_error_is_reported = self.epochs.unlock_all().and(self.unlock_first(rank));
-            })
-        })
-    }
-
-    pub fn unlock_all(&self) -> Result<()> {
-        let held = self.epochs.unlock_all()?;
-        if held.is_some() { self.unlock_first(self.comm.size()) } else { self.complete_everywhere(FlushKind::Remote) }
-    }
-
-    /// Completes all accesses, and releases the shared locks of the first so many `ranks`.
-    fn unlock_first(&self, ranks: usize) -> Result<()> {
-        let far = (0..ranks).filter(|&rank| self.local_index(rank).is_none());
-        let near = 0..self.locals.partition_point(|local| local.rank < ranks);
-        self.flush_rdma(|peer| self.includes(peer))
-            .and(first_error(far.map(|rank| self.remote(rank).unlock())))
-            .and(self.complete_everywhere(FlushKind::Remote))
-            .and(first_error(near.map(|index| self.release(index, LockKind::Shared))))
-    }
-
-    /// Fails once any rank has failed, since that one may hold the lock. A request that is given up keeps its place in
-    /// the queue, so no further ones are made.
-    fn acquire(&self, rank: usize, kind: LockKind) -> Result<()> {
-        self.health()?;
-        let Some(index) = self.local_index(rank) else { return self.remote(rank).lock(kind, || self.health()) };
-        let lock = &self.state.region.block(index).lock;
-        let ticket = lock.request(kind);
-        if lock.admits(ticket) {
-            return Ok(());
-        }
-        let wait = || pool().wait(WorkerSet::default(), &mut || lock.admits(ticket) || self.health().is_err());
-        self.state.region.own_waiter().while_waiting(index, ticket, wait);
-        if lock.admits(ticket) { Ok(()) } else { self.health() }
-    }
-
-    fn release(&self, index: usize, kind: LockKind) -> Result<()> {
-        let block = self.state.region.block(index);
-        if let Some(release) = block.lock.release(kind) {
-            self.state.region.wake_next(index, release);
-            if block.remote_waiters.load(SeqCst) > 0 {
-                return self.remote(self.locals[index].rank).notify_release();
-            }
-        }
-        Ok(())
     }
 }
 

@@ -6,17 +6,16 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 
 use super::atomic::{self, Update, WIDEST_INTEGER};
-use super::frames::{Action, Frame, MAX_KEY, Refusal, Space};
-use super::lock::{LockKind, Ticket};
+use super::frames::{Action, Frame, LockRequest, MAX_KEY, Refusal, SHORT_ANSWER, Space};
+use super::lock_queue::LockQueue;
 use super::memory::{Memory, within};
 use super::state::WindowState;
 use crate::base::collections::HashMap;
 use crate::datatype::{Buffer, Layout};
 use crate::job::{Peer, Peers};
-use crate::transport::{Flow, INLINE, Payload, Registration, Router};
+use crate::transport::{Flow, Header, INLINE, Payload, Registration, Router};
 
 /// The payload of a reply.
 pub enum Data {
@@ -47,10 +46,11 @@ struct OpenWindow {
     /// Made when another node first asks for it, and dropped before the memory.
     registration: Option<Box<dyn Registration>>,
     state: Arc<WindowState>,
-    /// The processes on whose behalf we wait for our own lock, in the order of their tickets.
-    waiting: VecDeque<(Peer, Ticket)>,
-    holding: HashMap<Peer, LockKind>,
+    locks: LockQueue,
 }
+
+/// A frame that has left the transport but has not been served, with its sender and payload.
+pub type Kept = (Peer, Header, Vec<u8>);
 
 struct Selection {
     window: u64,
@@ -69,6 +69,8 @@ pub struct Target {
     operand: Buffer,
     former: Buffer,
     pub outbox: Vec<(Peer, Frame, Data)>,
+    /// For each origin whose followed request for a lock is pending: that window, and the frames that have followed.
+    pub held_back: HashMap<Peer, (u64, Vec<Kept>)>,
 }
 
 /// Makes `scratch` at least `len` bytes long.
@@ -82,8 +84,7 @@ fn grown(scratch: &mut Buffer, len: usize) -> &Buffer {
 
 impl Target {
     pub fn open(&mut self, state: Arc<WindowState>) {
-        let (registration, waiting, holding) = Default::default();
-        self.windows.insert(state.id, OpenWindow { registration, state, waiting, holding });
+        self.windows.insert(state.id, OpenWindow { registration: None, state, locks: LockQueue::default() });
     }
 
     pub fn close(&mut self, window: u64) {
@@ -149,6 +150,7 @@ impl Target {
         };
         (payload.size() == size && (len == action.unit() || len.is_multiple_of(action.unit()))).then_some(())?;
         if let (Action::GetAccumulate(update), Space::Window(window)) = (action, space)
+            && !peers.any_failed()
             && let Some(former) = self.fetch_word(update, window, offset, payload)
         {
             self.outbox.push((from, Frame::Answer, Data::Inline(former, len)));
@@ -157,6 +159,9 @@ impl Target {
         let Selection { window, offset, bytes } = self.locate(from, space, offset, len)?;
         let refusal = match bytes {
             None => Some(Refusal::OutOfRange),
+            Some(_) if peers.any_failed() && self.windows.get(&window)?.locks.has_denied(from) => {
+                Some(Refusal::Unlocked)
+            }
             Some(bytes) if self.perform(from, action, window, &bytes, payload)? => None,
             Some(_) if self.state(window)?.region.gate_health(peers).is_ok() => return Some(Flow::Leave),
             Some(_) => Some(Refusal::Failure),
@@ -223,33 +228,47 @@ impl Target {
         update.exchange_word(&region.service_gate(), target, &mut bytes).map(|()| bytes)
     }
 
-    pub fn lock(&mut self, from: Peer, window: u64, kind: LockKind) -> Option<()> {
-        let open = self.windows.get_mut(&window)?;
-        let block = open.state.region.own();
-        // Counted before the ticket is taken, so that a local peer that releases the lock after that knows to tell us.
-        block.remote_waiters.fetch_add(1, SeqCst);
-        open.waiting.push_back((from, block.lock.request(kind)));
-        self.grant(window);
+    pub fn lock(&mut self, from: Peer, window: u64, request: LockRequest, is_followed: bool) -> Option<()> {
+        let OpenWindow { state, locks, .. } = self.windows.get_mut(&window)?;
+        locks.request(&state.region, from, request);
+        if is_followed {
+            self.held_back.insert(from, (window, Vec::new()));
+        }
         Some(())
     }
 
     pub fn unlock(&mut self, from: Peer, window: u64) -> Option<()> {
-        let OpenWindow { state, holding, .. } = self.windows.get_mut(&window)?;
-        if let Some(release) = state.region.own().lock.release(holding.remove(&from)?) {
-            state.region.wake_next(state.region.own_index(), release);
-            self.grant(window);
+        for (_, _, data) in self.outbox.iter_mut().filter(|reply| reply.0 == from) {
+            if let Data::Large(memory) = data {
+                *memory = steady(memory);
+            }
         }
-        Some(())
+        let OpenWindow { state, locks, .. } = self.windows.get_mut(&window)?;
+        locks.release(&state.region, from)
     }
 
-    /// Tells the waiting processes whose turn has come, if the window still exists.
-    pub fn grant(&mut self, window: u64) {
-        let Some(OpenWindow { state, waiting, holding, .. }) = self.windows.get_mut(&window) else { return };
-        let block = state.region.own();
-        while let Some((process, ticket)) = waiting.pop_front_if(|&mut (_, ticket)| block.lock.admits(ticket)) {
-            block.remote_waiters.fetch_sub(1, SeqCst);
-            holding.insert(process, ticket.kind);
-            self.outbox.push((process, Frame::Granted { window }, Data::NONE));
+    /// Replies to the requests for a window's lock that need wait no longer, if the window still exists. The frames that
+    /// followed them go to the front of `to_serve`.
+    pub fn settle(&mut self, window: u64, peers: &Peers, to_serve: &mut VecDeque<Kept>) {
+        let Some(OpenWindow { state, locks, .. }) = self.windows.get_mut(&window) else { return };
+        while let Some((origin, outcome)) = locks.settle_next(&state.region, peers) {
+            self.outbox.push((origin, Frame::Settled { window, outcome }, Data::NONE));
+            if self.held_back.get(&origin).is_some_and(|(awaited, _)| *awaited == window) {
+                let frames = self.held_back.remove(&origin).into_iter().flat_map(|(_, frames)| frames);
+                frames.rev().for_each(|frame| to_serve.push_front(frame));
+            }
         }
     }
+
+    /// The same for all windows, after a failure.
+    pub fn settle_all(&mut self, peers: &Peers, to_serve: &mut VecDeque<Kept>) {
+        for window in Vec::from_iter(self.windows.keys().copied()) {
+            self.settle(window, peers, to_serve);
+        }
+    }
+}
+
+/// The bytes of an answer that leaves later. A short one is copied, since its origin may unlock meanwhile.
+pub fn steady(answer: &Buffer) -> Buffer {
+    if answer.len() <= SHORT_ANSWER { Buffer::from_vec(answer.to_vec()) } else { answer.clone() }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::frames::{Action, Frame, Space};
+use super::claims::Outcome;
+use super::frames::{Action, Frame, LockRequest, Space};
 use super::lock::{Ticket, TicketLock, Waiter};
 use super::memory::Memory;
 use super::memory_map::{MemoryMap, Requirements};
@@ -62,13 +63,57 @@ impl Fixture {
     /// Who is granted the lock in reply to `frame`.
     fn grants(&mut self, from: u32, frame: Frame) -> Vec<u32> {
         let replies = self.deliver(from, frame, &[]).unwrap().into_iter();
-        replies.filter(|&(_, reply)| reply == Frame::Granted { window: WINDOW }).map(|(to, _)| to).collect()
+        replies.filter(|&(_, reply)| reply == settled(Outcome::Granted)).map(|(to, _)| to).collect()
     }
+}
+
+fn settled(outcome: Outcome) -> Frame {
+    Frame::Settled { window: WINDOW, outcome }
+}
+
+fn lock(request: LockRequest, is_followed: bool) -> Frame {
+    Frame::Lock { window: WINDOW, request, is_followed }
+}
+
+#[test]
+fn frames_that_follow_a_request_wait_for_it_and_fetch_what_the_lock_protected() {
+    const LEN: usize = 48;
+    let access = |action| Frame::Access { action, space: Space::Window(WINDOW), offset: 0, len: LEN };
+    let (request, unlock) = (lock(LockRequest::InTurn(LockKind::Exclusive), true), Frame::Unlock { window: WINDOW });
+    let mut fixture = Fixture::new();
+    assert_eq!(fixture.grants(1, request), [1]);
+    for (from, action, payload) in [(2, Action::Get, &[][..]), (3, Action::Put, &[3; LEN])] {
+        for (frame, payload) in [(request, &[][..]), (access(action), payload), (unlock, &[])] {
+            assert_eq!(fixture.deliver(from, frame, payload), Some(vec![]));
+        }
+    }
+    assert_eq!(fixture.deliver(4, Frame::Flush, &[]), Some(vec![(4, Frame::Answer)]));
+    fixture.deliver(1, access(Action::Put), &[1; LEN]).unwrap();
+    assert_eq!(fixture.grants(1, unlock), [2]);
+
+    fixture.service.serve_deferred(Server::Program);
+    let [(_, Frame::Answer, Data::Large(fetched)), ..] = &fixture.service.target.outbox[..] else {
+        panic!("no answer")
+    };
+    assert_eq!([fetched.to_vec(), fixture.memory.slice(SIZE, LEN).to_vec()], [[1; LEN], [3; LEN]]);
+}
+
+#[test]
+fn a_request_on_first_use_waits_only_for_the_writer_inside() {
+    let (writer, reader) =
+        (lock(LockRequest::InTurn(LockKind::Exclusive), false), lock(LockRequest::Overtaking, false));
+    let (unlock, mut fixture) = (Frame::Unlock { window: WINDOW }, Fixture::new());
+    assert_eq!([fixture.grants(1, writer), fixture.grants(2, writer), fixture.grants(3, reader)], [&[1][..], &[], &[]]);
+    assert_eq!(fixture.deliver(1, unlock, &[]).unwrap()[0], (3, settled(Outcome::Overtook)));
+    assert_eq!(fixture.deliver(4, reader, &[]).unwrap(), [(4, settled(Outcome::Overtook))]);
+    assert_eq!([fixture.grants(3, unlock), fixture.grants(4, unlock), fixture.grants(2, unlock)], [&[][..], &[2], &[]]);
+    assert_eq!(fixture.grants(3, reader), [3]);
 }
 
 #[test]
 fn local_and_remote_requests_share_one_queue() {
-    let [shared, exclusive] = [LockKind::Shared, LockKind::Exclusive].map(|kind| Frame::Lock { window: WINDOW, kind });
+    let [shared, exclusive] =
+        [LockKind::Shared, LockKind::Exclusive].map(|kind| lock(LockRequest::InTurn(kind), false));
     let (unlock, mut fixture) = (Frame::Unlock { window: WINDOW }, Fixture::new());
     let state = fixture.state.clone();
     let lock = &state.region.own().lock;
@@ -79,7 +124,7 @@ fn local_and_remote_requests_share_one_queue() {
     assert!(!lock.admits(local));
 
     assert_eq!(fixture.grants(1, unlock), []);
-    assert!(lock.admits(local) && lock.release(LockKind::Exclusive).is_some());
+    assert!(lock.try_enter(local) && lock.release(LockKind::Exclusive).is_some());
     assert_eq!(fixture.grants(0, Frame::Released { window: WINDOW }), Vec::from_iter(2..1000));
     (3..1000).rev().for_each(|reader| assert_eq!(fixture.grants(reader, unlock), []));
     assert_eq!(fixture.grants(2, unlock), [1000]);
@@ -182,14 +227,16 @@ proptest! {
         let lock = TicketLock::starting_at(start);
         let (mut queue, mut holders) = (Vec::<Ticket>::new(), 0);
         for (step, choice) in steps {
+            let mut inside = holders;
             match step {
                 0 => queue.push(lock.request(LockKind::Exclusive)),
                 1 | 2 => queue.push(lock.request(LockKind::Shared)),
                 _ if holders > 0 => {
                     let waiting = queue.len() > holders;
                     let release = lock.release(queue.remove(choice % holders).kind);
+                    inside -= 1;
                     prop_assert_eq!(release.is_some(), waiting);
-                    for &ticket in &queue[holders - 1..] {
+                    for &ticket in &queue[inside..] {
                         let waiter = Waiter::default();
                         let is_due = |index| release.is_some_and(|release| waiter.is_due(index, release));
                         let woken = waiter.while_waiting(7, ticket, || [is_due(7), is_due(8)]);
@@ -201,7 +248,7 @@ proptest! {
             let readers = queue.iter().take_while(|ticket| ticket.kind == LockKind::Shared).count();
             holders = readers.max(1).min(queue.len());
             for (position, &ticket) in queue.iter().enumerate() {
-                prop_assert_eq!(lock.admits(ticket), position < holders);
+                prop_assert!(position < inside || lock.try_enter(ticket) == (position < holders));
             }
         }
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use super::epoch::Epochs;
+use super::epoch::{Epochs, Member};
 use super::hints::Hints;
 use super::memory::{Attached, Memory};
 use super::remote::Remote;
@@ -93,6 +93,8 @@ pub struct Window {
     pub(super) comm: Comm,
     /// The receives for the origins' `MPI_Win_complete`, which end the exposure epoch.
     pub(super) completions: Mutex<Vec<Request>>,
+    /// The ranks at which the last epoch of `MPI_Win_lock_all` overtook a writer.
+    pub(super) overtaken: Mutex<Vec<usize>>,
     pub(super) flavor: Flavor,
     pub hints: Hints,
 }
@@ -114,13 +116,19 @@ impl Window {
         self.comm.rank()
     }
 
+    /// Checks the argument `name`.
     #[inline]
-    pub(super) fn check_rank(&self, name: &str, rank: i32) -> Result<usize> {
+    pub(super) fn member(&self, name: &str, rank: i32) -> Result<Member> {
         let size = self.comm.size();
         match usize::try_from(rank) {
-            Ok(rank) if rank < size => Ok(rank),
+            Ok(rank) if rank < size => Ok(Member { rank, index: self.local_index(rank) }),
             _ => Err(error!(Rank, "{name} is {rank}, but the window has ranks 0 to {}", size - 1)),
         }
+    }
+
+    #[inline]
+    pub(super) fn spans_nodes(&self) -> bool {
+        self.locals.len() < self.comm.size()
     }
 
     #[inline]
@@ -167,7 +175,7 @@ impl Window {
             return Err(error!(RmaFlavor, "the window is dynamic, so its ranks have no one region to ask for"));
         }
         let rank = match rank {
-            Some(rank) => self.check_rank("rank", rank)?,
+            Some(rank) => self.member("rank", rank)?.rank,
             None => (0..self.comm.size()).find(|&rank| self.shape(rank).size > 0).unwrap_or(0),
         };
         Ok((self.memory_of(rank).filter(|memory| !memory.is_empty()), self.shape(rank).unit))

@@ -7,9 +7,11 @@ use super::{explore, length, noise};
 use crate::datatype::{Buffer, Predefined};
 use crate::op::Builtin;
 use crate::rma::{FlushKind, Hints, LockKind, Shape, TargetBuffer, Window};
+use crate::sys::clock;
 use crate::sys::doorbell::Doorbell;
+use crate::sys::sync::yield_now;
 use crate::testing::heap;
-use crate::worker::pool;
+use crate::worker::{WorkerSet, pool};
 
 /// A counter, and then a block for each rank.
 const COUNTER: usize = 8;
@@ -34,6 +36,20 @@ pub fn add_one(window: &Window, target: usize, kind: LockKind) -> u64 {
     }
     window.unlock(target as i32).unwrap();
     value()
+}
+
+fn accumulate(window: &Window, target: usize, value: u64) {
+    let operand = Buffer::from_vec(value.to_ne_bytes().into());
+    window.accumulate::<()>(&operand, None, at(target, 0, 1, Predefined::Uint64), Builtin::Sum).unwrap();
+}
+
+/// Uses the other of ranks 0 and 1 first, so that epochs ask for their locks in opposite orders.
+fn add_one_under_all_locks(window: &Window, target: usize) {
+    window.lock_all(false).unwrap();
+    accumulate(window, 1 - target, 0);
+    window.flush_all(FlushKind::Remote).unwrap();
+    accumulate(window, target, 1);
+    window.unlock_all().unwrap();
 }
 
 fn access_a_window(rank: &Rank) {
@@ -63,10 +79,14 @@ fn access_a_window(rank: &Rank) {
         assert!(data.to_vec() == noise(round * size + me, len), "a get is incomplete after its fence");
     }
 
-    let updates = Vec::from_iter((0..8 * size).map(|_| (rng.usize(..size), rng.usize(..2), rng.bool())));
-    for &(_, target, is_exclusive) in updates.iter().filter(|update| update.0 == me) {
+    let updates = Vec::from_iter((0..8 * size).map(|_| (rng.usize(..size), rng.usize(..2), rng.u8(..4))));
+    for &(_, target, way) in updates.iter().filter(|update| update.0 == me) {
         rank.dawdle();
-        add_one(&window, target, if is_exclusive { LockKind::Exclusive } else { LockKind::Shared });
+        match way {
+            0 => add_one_under_all_locks(&window, target),
+            1 => drop(add_one(&window, target, LockKind::Shared)),
+            _ => drop(add_one(&window, target, LockKind::Exclusive)),
+        }
     }
     world.team().barrier().unwrap();
     assert_eq!(own(0, COUNTER), (updates.iter().filter(|update| update.1 == me).count() as u64).to_ne_bytes());
@@ -76,6 +96,10 @@ fn access_a_window(rank: &Rank) {
 #[test]
 fn accesses_complete_with_their_epochs_and_locks_exclude() {
     explore(30, 2..=6, access_a_window);
+}
+
+fn counters(rank: &Rank) -> Window {
+    Window::allocate(&rank.world, Shape { size: COUNTER, unit: 1 }, Hints::default()).unwrap()
 }
 
 /// Lets so many milliseconds pass, outside MPI.
@@ -97,7 +121,7 @@ fn wake_ups(call: impl FnOnce()) -> u32 {
 
 /// Every rank holds the lock of rank 0 for so long that those in line go to sleep.
 fn queue_for_one_lock(rank: &Rank) {
-    let window = Window::allocate(&rank.world, Shape { size: 8, unit: 1 }, Hints::default()).unwrap();
+    let window = counters(rank);
     // The ranks keep out of collectives for as long as any is in line, so that only the lock wakes them.
     sleep(if rank.world.rank() == 0 { 20 } else { 30 });
     let woken = wake_ups(|| window.lock(0, Some(LockKind::Exclusive)).unwrap());
@@ -113,4 +137,75 @@ fn a_release_wakes_only_the_next_in_line() {
     for oversubscribed in [false, true] {
         Setup { per_node: 32, oversubscribed, ..Setup::random(1, 32..=32) }.run(queue_for_one_lock);
     }
+}
+
+/// Waits for so many milliseconds, and serves other ranks meanwhile.
+fn serve(milliseconds: u64) {
+    let end = clock::now() + Duration::from_millis(milliseconds);
+    while clock::now() < end {
+        pool().test(WorkerSet::ALL);
+        yield_now();
+    }
+}
+
+/// Rank 1 first uses rank 0 while a writer waits there for readers, which in turn wait for rank 1.
+#[test]
+fn a_first_use_does_not_wait_for_a_writer_that_waits_for_readers() {
+    explore(10, 3..=4, |rank| {
+        let (window, me) = (counters(rank), rank.world.rank());
+        let readers = rank.world.split((me != 2).then_some(0), 0).unwrap();
+        readers.iter().for_each(|_| window.lock_all(false).unwrap());
+        rank.world.team().barrier().unwrap();
+        if let Some(readers) = readers {
+            serve(5);
+            accumulate(&window, 0, 1);
+            window.flush_all(FlushKind::Remote).and(readers.team().barrier()).and(window.unlock_all()).unwrap();
+        } else {
+            assert_eq!(add_one(&window, 0, LockKind::Exclusive), rank.world.size() as u64 - 1);
+        }
+        window.free().unwrap();
+    });
+}
+
+/// Each holds both locks at once, which deadlocks unless they are granted in the order in which it asked for them.
+#[test]
+fn locks_are_taken_in_the_programs_order() {
+    explore(10, 3..=5, |rank| {
+        let window = counters(rank);
+        for _ in 0..5 {
+            rank.dawdle();
+            (0..2).for_each(|target| window.lock(target, Some(LockKind::Exclusive)).unwrap());
+            (0..2).for_each(|target| accumulate(&window, target, 1));
+            (0..2).for_each(|target| window.unlock(target).unwrap());
+        }
+        rank.world.team().barrier().unwrap();
+        let expected = if window.rank() < 2 { 5 * rank.world.size() as u64 } else { 0 };
+        assert_eq!(window.memory_of(window.rank()).unwrap().to_vec(), expected.to_ne_bytes());
+        window.free().unwrap();
+    });
+}
+
+/// Rank 0 stays outside MPI at first. It then finds the whole epoch waiting, so that no virtual time has to pass.
+#[test]
+fn a_short_epoch_is_sent_without_waiting_for_its_target() {
+    Setup { per_node: 1, ..Setup::random(1, 2..=2) }.run(|rank| {
+        let (window, value) = (counters(rank), Buffer::from_vec(vec![0; COUNTER]));
+        if window.rank() == 0 {
+            serve(5);
+            sleep(100);
+            let start = clock::now();
+            (0..20).for_each(|_| _ = pool().progress(0));
+            window.lock(0, Some(LockKind::Exclusive)).unwrap();
+            assert_eq!((window.memory_of(0).unwrap().to_vec(), clock::now()), (7u64.to_ne_bytes().into(), start));
+            window.unlock(0).unwrap();
+        } else {
+            serve(10);
+            window.lock(0, Some(LockKind::Exclusive)).unwrap();
+            accumulate(&window, 0, 7);
+            window.accumulate::<()>(&value, Some(&value), at(0, 0, 1, Predefined::Uint64), Builtin::NoOp).unwrap();
+            window.unlock(0).unwrap();
+            assert_eq!(value.to_vec(), 7u64.to_ne_bytes());
+        }
+        window.free().unwrap();
+    });
 }

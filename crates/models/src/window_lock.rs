@@ -5,7 +5,7 @@ use loom::cell::UnsafeCell;
 use loom::thread;
 
 use crate::ticket_lock::LockKind::{self, Exclusive, Shared};
-use crate::ticket_lock::{TicketLock, Waiter};
+use crate::ticket_lock::{Ticket, TicketLock, Waiter};
 use crate::{explore, leak};
 
 struct Window {
@@ -23,17 +23,20 @@ impl Window {
 
     /// Returns the number of writes before it.
     fn epoch(&self, kind: LockKind) -> usize {
-        let ticket = self.lock.request(kind);
-        while !self.lock.admits(ticket) {
+        self.epoch_of(self.lock.request(kind))
+    }
+
+    fn epoch_of(&self, ticket: Ticket) -> usize {
+        while !self.lock.try_enter(ticket) {
             thread::yield_now();
         }
-        let before = match kind {
+        let before = match ticket.kind {
             // SAFETY: loom fails the test if this races.
             Shared => self.writes.with(|writes| unsafe { *writes }),
             // SAFETY: as above.
             Exclusive => self.writes.with_mut(|writes| unsafe { writes.replace(*writes + 1) }),
         };
-        self.lock.release(kind);
+        self.lock.release(ticket.kind);
         before
     }
 }
@@ -57,6 +60,16 @@ fn a_writer_and_readers_exclude_each_other() {
     });
 }
 
+#[test]
+fn a_writer_and_an_overtaking_reader_exclude_each_other() {
+    explore(3, || {
+        let window = Window::new();
+        let reader = thread::spawn(|| [(); 2].map(|()| window.epoch_of(window.lock.overtake())));
+        assert_eq!([(); 2].map(|()| window.epoch(Exclusive)), [0, 1]);
+        assert!(reader.join().unwrap().is_sorted());
+    });
+}
+
 /// Otherwise the waiter would sleep, and nobody would wake it. Another thread of its process may be waiting already.
 #[test]
 fn a_request_is_admitted_or_the_release_wakes_it() {
@@ -65,7 +78,7 @@ fn a_request_is_admitted_or_the_release_wakes_it() {
             explore(3, move || {
                 let (lock, waiter) = (&Window::new().lock, leak(Waiter::default()));
                 let first = lock.request(held);
-                waiter.while_waiting(1, first, || assert!(lock.admits(first)));
+                waiter.while_waiting(1, first, || assert!(lock.try_enter(first)));
                 let request = move || {
                     let releaser =
                         thread::spawn(move || lock.release(held).is_some_and(|release| waiter.is_due(0, release)));

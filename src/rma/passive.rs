@@ -1,0 +1,153 @@
+//! Opening and closing passive epochs.
+//!
+//! A lock on this node is taken directly and at once, since it also protects the program's loads and stores. One on
+//! another node is taken by its owner's service, and protects only accesses. So `MPI_Win_lock` need not wait for it, and
+//! `MPI_Win_lock_all` asks for it only with the first access. Two rules keep that from causing deadlocks:
+//!
+//! - A process takes and releases its locks in the program's order: it first waits for those that it has asked for.
+//! - A request on first use overtakes the waiting writers, which may be waiting for another rank's epoch to end, and
+//!   that rank for us. So that they do not starve, our next `MPI_Win_lock_all` waits in line for that lock.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::claims::Outcome;
+use super::epoch::{Held, Member};
+use super::frames::LockRequest;
+use super::lock::LockKind;
+use super::origin::FlushKind;
+use super::remote::{self, Remote, first_error, with_service};
+use super::window::Window;
+use crate::base::error::Result;
+use crate::worker::{WorkerSet, pool};
+
+impl Window {
+    /// `held` is `None` where the program knows that nobody holds a conflicting lock or will ask for one.
+    pub fn lock(&self, rank: i32, held: Held) -> Result<()> {
+        let target = self.member("rank", rank)?;
+        self.epochs.lock(target, held)?;
+        let acquired = held.map_or(Ok(()), |kind| self.acquire(target, kind));
+        acquired.or_else(|error| self.epochs.unlock(target).and(Err(error)))
+    }
+
+    pub fn unlock(&self, rank: i32) -> Result<()> {
+        let target = self.member("rank", rank)?;
+        let outcome = match (self.epochs.held(target)?, target.index) {
+            (None, _) => self.complete_at(target.rank, FlushKind::Remote),
+            (Some(kind), Some(index)) => {
+                remote::await_grants(|_, _| true);
+                self.complete_at(target.rank, FlushKind::Remote).and(self.release(index, kind))
+            }
+            (Some(_), None) => self.release_remote(target.rank),
+        };
+        self.epochs.unlock(target).and(outcome)
+    }
+
+    /// Waits in line for the locks on this node, and for those where the last such epoch overtook a writer. It goes by
+    /// rank, since a waiting writer holds up readers, and so any other order could deadlock.
+    pub fn lock_all(&self, unchecked: bool) -> Result<()> {
+        self.epochs.lock_all(!unchecked)?;
+        if unchecked {
+            return Ok(());
+        }
+        let mut far = std::mem::take(&mut *self.overtaken.lock());
+        far.sort_unstable();
+        let (mut far, mut held) = (far.into_iter().peekable(), 0);
+        let wait_in_line = |rank| {
+            self.acquire(Member { rank, index: None }, LockKind::Shared)?;
+            self.remote(rank).await_grant()
+        };
+        let mut acquire_all = || {
+            for (index, local) in self.locals.iter().enumerate() {
+                std::iter::from_fn(|| far.next_if(|&rank| rank < local.rank)).try_for_each(wait_in_line)?;
+                self.acquire(Member { rank: local.rank, index: Some(index) }, LockKind::Shared)?;
+                held += 1;
+            }
+            far.try_for_each(wait_in_line)
+        };
+        acquire_all().inspect_err(|_| {
+            let _first_error_is_reported = self.epochs.unlock_all().and(self.release_all(held));
+        })
+    }
+
+    pub fn unlock_all(&self) -> Result<()> {
+        match self.epochs.unlock_all()? {
+            true => self.release_all(self.locals.len()),
+            false => self.complete_everywhere(FlushKind::Remote),
+        }
+    }
+
+    /// The way to a `rank` that is about to be accessed, after asking for its lock if the epoch has yet to.
+    #[inline]
+    pub(super) fn reach(&self, rank: usize) -> Result<Remote> {
+        let remote = self.remote(rank);
+        if self.epochs.locks_on_use() && self.local_index(rank).is_none() {
+            remote.lock(rank, LockRequest::Overtaking)?;
+        }
+        Ok(remote)
+    }
+
+    /// Completes all accesses, and releases the shared locks on other nodes and the first so many `on_node`.
+    fn release_all(&self, on_node: usize) -> Result<()> {
+        let (window, spans_nodes) = (self.state.id, self.spans_nodes());
+        remote::await_grants(|other, _| other != window);
+        let mut outcome = Ok(());
+        if spans_nodes {
+            let far = with_service(|service, _| service.origin.claims.ranks(window));
+            outcome = self.flush_rdma(|peer| self.includes(peer));
+            outcome = outcome.and(first_error(far.into_iter().map(|rank| self.remote(rank).unlock())));
+        }
+        outcome = outcome.and(self.complete_everywhere(FlushKind::Remote));
+        if spans_nodes {
+            let claims = with_service(|service, _| service.origin.claims.take(window));
+            let overtaken = claims.filter(|claim| claim.outcome == Some(Outcome::Overtook));
+            *self.overtaken.lock() = overtaken.map(|claim| claim.rank).collect();
+        }
+        outcome.and(first_error((0..on_node).map(|index| self.release(index, LockKind::Shared))))
+    }
+
+    /// Fails once any rank has failed, since that one may hold the lock. A request that is given up keeps its place in
+    /// the queue, so no further ones are made.
+    fn acquire(&self, target: Member, kind: LockKind) -> Result<()> {
+        remote::await_grants(|_, _| true);
+        self.health()?;
+        let Some(index) = target.index else {
+            return self.remote(target.rank).lock(target.rank, LockRequest::InTurn(kind)).inspect_err(|_| {
+                let _first_error_is_reported = self.release_remote(target.rank);
+            });
+        };
+        let lock = &self.state.region.block(index).lock;
+        let ticket = lock.request(kind);
+        let mut is_held = lock.try_enter(ticket);
+        if !is_held {
+            let mut is_over = || {
+                is_held = is_held || lock.try_enter(ticket);
+                is_held || self.health().is_err()
+            };
+            let wait = || pool().wait(WorkerSet::default(), &mut is_over);
+            self.state.region.own_waiter().while_waiting(index, ticket, wait);
+        }
+        if is_held { Ok(()) } else { self.health() }
+    }
+
+    fn release(&self, index: usize, kind: LockKind) -> Result<()> {
+        let block = self.state.region.block(index);
+        if let Some(release) = block.lock.release(kind) {
+            self.state.region.wake_next(index, release);
+            if block.remote_waiters.load(SeqCst) > 0 {
+                return self.remote(self.locals[index].rank).notify_release();
+            }
+        }
+        Ok(())
+    }
+
+    /// Completes the accesses to a `rank` on another node, and releases its lock.
+    fn release_remote(&self, rank: usize) -> Result<()> {
+        let remote @ Remote { window, peer, .. } = self.remote(rank);
+        // Its own frames keep their order, so only the requests to other targets need a wait.
+        remote::await_grants(|_, other| other != peer);
+        let released = self.flush_rdma(|other| other == peer).and(remote.unlock());
+        let completed = self.complete_at(rank, FlushKind::Remote);
+        with_service(|service, _| service.origin.claims.remove(window, peer));
+        released.and(completed)
+    }
+}
