@@ -16,6 +16,7 @@
 
 mod call;
 mod collective;
+mod failure;
 mod inter;
 mod internal;
 mod intra;
@@ -36,6 +37,7 @@ mod tree;
 mod words;
 
 pub use collective::{Blocks, Collective, Operands, ROOT_ELSEWHERE, ROOT_HERE, Shares};
+pub use failure::Failure;
 pub use shared::IN_FLAG;
 pub use signature::Kind;
 pub use team::{Team, check_nothing_left};

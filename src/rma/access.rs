@@ -7,6 +7,7 @@ use super::atomic::{self, Update};
 use super::epoch::Member;
 use super::frames::Action;
 use super::remote::{self, Transfer};
+use super::shapes::Shape;
 use super::state::not_attached;
 use super::window::{Flavor, Window};
 use crate::base::error::{Error, Result};
@@ -195,7 +196,6 @@ impl Window {
     fn locate(&self, target: TargetBuffer, layout: &Layout) -> Result<Location> {
         let member @ Member { rank, index } = self.member("target_rank", target.rank)?;
         self.epochs.access(member)?;
-        let shape = self.shape(rank);
         if self.flavor == Flavor::Dynamic {
             let Some(index) = index.filter(|_| rank == self.rank()) else {
                 return Ok(Location::Remote(rank, target.displacement));
@@ -206,11 +206,16 @@ impl Window {
                 index,
             ));
         }
-        let (offset, span) = (target.displacement as i128 * shape.unit as i128, layout.span());
+        let span = layout.span();
+        let offset_in = |shape: Shape| target.displacement as i128 * shape.unit as i128;
+        let lies_in = |shape: Shape| {
+            offset_in(shape) + span.start as i128 >= 0 && offset_in(shape) + span.end as i128 <= shape.size as i128
+        };
+        let shape = self.shape(member, lies_in)?;
+        let offset = offset_in(shape);
         let (start, end) = (offset + span.start as i128, offset + span.end as i128);
         let outside = || outside(target, start, end, shape.size);
-        let offset =
-            isize::try_from(offset).ok().filter(|_| start >= 0 && end <= shape.size as i128).ok_or_else(outside)?;
+        let offset = isize::try_from(offset).ok().filter(|_| lies_in(shape)).ok_or_else(outside)?;
         // SAFETY: the callers, all in this file, finish a direct access before their borrow of the window ends.
         match index.and_then(|index| Some((unsafe { self.locals[index].view() }?, index))) {
             Some((memory, index)) => {

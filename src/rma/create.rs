@@ -1,4 +1,6 @@
 //! Making and freeing windows. Both are collective, and a step that fails in one rank fails in all.
+//!
+//! Only the ranks of one node gather each other's sizes. The window as a whole takes one broadcast and one reduction.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,14 +10,19 @@ use super::hints::Hints;
 use super::memory::Memory;
 use super::memory_map::{MemoryMap, Requirements};
 use super::remote::with_service;
+use super::shapes::{Shape, Shapes};
 use super::state::WindowState;
-use super::window::{Flavor, LocalTarget, NO_RANK, Shape, Window};
-use crate::base::error::{Class, Error, Result};
-use crate::coll::{to_bytes, to_words};
+use super::window::{Flavor, LocalTarget, NO_RANK, Window};
+use crate::base::error::{Error, Result};
+use crate::coll::{Failure, Team, to_bytes, to_words};
 use crate::comm::Comm;
-use crate::datatype::Span;
+use crate::datatype::{Buffer, Span};
 use crate::error;
+use crate::group::Layout;
+use crate::job::Process;
 use crate::node::Region;
+use crate::op::Builtin;
+use crate::p2p::Channel;
 use crate::sys::memory;
 use crate::worker::pool;
 
@@ -32,20 +39,84 @@ fn require_memory(len: usize) -> Result<()> {
     }
 }
 
-/// Collective. Fails in all ranks if any rank's `outcome` is an error, and otherwise gathers each rank's `word`.
-fn agree<T>(comm: &Comm, outcome: Result<T>, word: impl FnOnce(&T) -> u64) -> Result<(T, Vec<u64>)> {
-    let mine = outcome.as_ref().map_or_else(|error| [0, 1 + error.class() as u64], |value| [word(value), 0]);
-    let all: Vec<u64> = to_words(&comm.team().allgather(&to_bytes(mine))?).collect();
-    let (value, all) = (outcome?, all.as_chunks().0);
-    match all.iter().enumerate().find(|(_, [_, class])| *class != 0) {
-        None => Ok((value, all.iter().map(|[word, _]| *word).collect())),
-        Some((rank, [_, class])) => {
-            let class = Class::ALL.get(*class as usize - 1).copied().unwrap_or(Class::Other);
-            Err(Error::new(
-                class,
-                format_args!("rank {rank} could not make its part of the window: {}", class.meaning()),
-            ))
-        }
+/// Fails if the reduced word shows that a rank has.
+fn require_success(reduced: u64) -> Result<()> {
+    Failure::of(reduced).map_or(Ok(()), |Failure { rank, class }| {
+        Err(Error::new(class, format_args!("rank {rank} could not make its part of the window: {}", class.meaning())))
+    })
+}
+
+/// What a rank tells the others on its node.
+#[derive(Clone, Copy)]
+struct Part {
+    asked: Requirements,
+    /// The offset of its memory in the node's heap, if it lies there.
+    in_heap: Option<u64>,
+}
+
+/// The ranks of a window that are on this node.
+struct Neighbours {
+    /// By local index, as are the next two.
+    ranks: Vec<usize>,
+    processes: Box<[Process]>,
+    parts: Vec<Part>,
+    /// This process's.
+    index: usize,
+    team: Team,
+}
+
+impl Neighbours {
+    /// Collective among them. `comm` is the window's duplicate of `parent`, and nothing else uses it yet.
+    fn gather(parent: &Comm, comm: &Comm, Part { asked, in_heap }: Part) -> Result<Neighbours> {
+        let on_node = pool().node().processes().iter();
+        let mut ranks = Vec::from_iter(on_node.filter_map(|&process| comm.group().rank_of(process)));
+        ranks.sort_unstable();
+        let processes: Box<[Process]> = ranks.iter().map(|&rank| comm.peers().process(rank)).collect();
+        let index = ranks.partition_point(|&rank| rank < comm.rank());
+        let team = if ranks.len() == comm.size() {
+            parent.team().clone()
+        } else {
+            // Two short calls are not worth a workspace, so this team uses messages as if its ranks were apart.
+            Team::new(
+                Channel::new(comm.channel.context(), index, processes.iter().copied().collect()),
+                None,
+                Layout::Apart,
+            )
+        };
+        let Requirements { shape, alignment, contiguous } = asked;
+        let mine = [shape.size as u64, shape.unit as u64, alignment as u64, contiguous.into(), in_heap.unwrap_or(0)];
+        let all = Vec::from_iter(to_words(&team.allgather(&to_bytes(mine))?));
+        let part = |&[size, unit, alignment, contiguous, in_heap]: &[u64; 5]| {
+            let shape = Shape { size: size as usize, unit: unit as usize };
+            let asked = Requirements { shape, alignment: alignment as usize, contiguous: contiguous != 0 };
+            Part { asked, in_heap: (in_heap != 0).then_some(in_heap) }
+        };
+        Ok(Neighbours { ranks, processes, parts: all.as_chunks().0.iter().map(part).collect(), index, team })
+    }
+
+    /// Lays out their region, which holds their memory if the window `allocates` it. The first of them allocates that.
+    fn reserve(&self, allocates: bool) -> Result<(MemoryMap, Option<Region>)> {
+        let nothing = Requirements { shape: Shape { size: 0, unit: 1 }, alignment: 1, contiguous: false };
+        let asked = Vec::from_iter(self.parts.iter().map(|part| if allocates { part.asked } else { nothing }));
+        let map = MemoryMap::new(&asked)
+            .ok_or_else(|| error!(NoMem, "the ranks' sizes add up to more than the address space"))?;
+        require_memory(if self.index == 0 { map.len } else { map.parts[self.index].len() })?;
+        let allocation = (self.index == 0).then(|| pool().node().memory.allocate(map.len)).transpose()?;
+        Ok((map, allocation))
+    }
+
+    /// The memory of those whose memory is in the heap. One mapping covers it all, if the address space allows.
+    fn view_heap(&self) -> Result<Vec<Option<Buffer>>> {
+        let memory = &pool().node().memory;
+        let blocks = || self.parts.iter().map(|part| Some((part.in_heap?, part.asked.shape.size)));
+        let start = blocks().flatten().map(|(offset, _)| offset).min().unwrap_or(0);
+        let end = blocks().flatten().map(|(offset, size)| offset + size as u64).max();
+        let whole = end.and_then(|end| memory.view(start, (end - start) as usize).ok());
+        let view = |(offset, size): (u64, usize)| match &whole {
+            Some(whole) => Ok(whole.slice((offset - start) as usize, size)),
+            None => memory.view(offset, size),
+        };
+        blocks().map(|block| block.map(view).transpose()).collect()
     }
 }
 
@@ -78,40 +149,31 @@ impl Window {
     fn new(parent: &Comm, flavor: Flavor, shape: Shape, given: Option<Memory>, hints: Hints) -> Result<Window> {
         parent.require_intra()?;
         let (node, comm, allocates) = (pool().node(), parent.dup()?, given.is_none());
-        let ranks =
-            Vec::from_iter((0..comm.size()).filter(|&rank| node.local_rank_of(comm.peers().process(rank)).is_some()));
-        let (index, one_node) = (ranks.partition_point(|&rank| rank < comm.rank()), ranks.len() == comm.size());
-        if flavor == Flavor::Shared && !one_node {
-            return Err(error!(RmaShared, "{parent} spans several nodes: split it by MPI_COMM_TYPE_SHARED first"));
-        }
-
-        let contiguous = flavor == Flavor::Shared && !hints.noncontiguous();
+        let (id, contiguous) = (comm.channel.context().to_bits(), flavor == Flavor::Shared && !hints.noncontiguous());
         let in_heap = match &given {
             Some(memory @ Memory::Fixed(_)) => node.heap.offset_of(memory.address(), shape.size),
             _ => None,
         };
-        let (requirements, in_heap) =
-            exchange(parent, Requirements { shape, alignment: hints.alignment, contiguous }, in_heap)?;
-        let size_of = |rank: usize| requirements[rank].shape.size;
-        let nothing = Requirements { shape: Shape { size: 0, ..shape }, alignment: 1, contiguous };
-        let map = MemoryMap::new(&Vec::from_iter(
-            ranks.iter().map(|&rank| if allocates { requirements[rank] } else { nothing }),
-        ));
-        let reserve = || {
-            let map = map.ok_or_else(|| error!(NoMem, "the ranks' sizes add up to more than the address space"))?;
-            require_memory(if index == 0 { map.len } else { map.parts[index].len() })?;
-            let allocation = (index == 0).then(|| node.memory.allocate(map.len)).transpose()?;
-            Ok((map, allocation))
-        };
-        let offset = |(_, allocation): &(MemoryMap, Option<Region>)| allocation.as_ref().map_or(0, Region::offset);
-        let ((map, allocation), offsets) = agree(parent, reserve(), offset)?;
+        let asked = Requirements { shape, alignment: hints.alignment, contiguous };
+        let neighbours = Neighbours::gather(parent, &comm, Part { asked, in_heap })?;
+        let Neighbours { ref ranks, ref parts, index, .. } = neighbours;
+        let one_node = ranks.len() == comm.size();
+        if flavor == Flavor::Shared && !one_node {
+            return Err(error!(RmaShared, "{parent} spans several nodes: split it by MPI_COMM_TYPE_SHARED first"));
+        }
 
-        let is_mapped =
-            |rank: usize| allocates || in_heap[rank].is_some() || (flavor == Flavor::Create && size_of(rank) == 0);
-        let uses_frames = comm.size() > 1 && !(one_node && (0..comm.size()).all(is_mapped));
-        let join = || {
-            let processes = ranks.iter().map(|&rank| comm.peers().process(rank)).collect();
-            let region = map.join(node, processes, index, offsets[ranks[0]])?;
+        let reserved = neighbours.reserve(allocates);
+        let offset = reserved.as_ref().ok().and_then(|(_, allocation)| allocation.as_ref()).map_or(0, Region::offset);
+        let [offset, failed_on_node] =
+            neighbours.team.allreduce(Builtin::Max, [offset, Failure::operand(comm.rank(), &reserved)])?;
+
+        let is_mapped = |part: &Part| {
+            allocates || part.in_heap.is_some() || (flavor == Flavor::Create && part.asked.shape.size == 0)
+        };
+        let uses_frames = comm.size() > 1 && !(one_node && parts.iter().all(is_mapped));
+        let join = |map: MemoryMap| {
+            require_success(failed_on_node)?;
+            let region = map.join(node, neighbours.processes.clone(), index, offset)?;
             // The start of contiguous parts is not final yet. But such a window is on one node and gets no frames, so
             // this buffer is then never accessed.
             let memory = given.unwrap_or_else(|| Memory::Fixed(map.part(&region, index)));
@@ -123,14 +185,21 @@ impl Window {
             if uses_frames {
                 pool().start_progress_thread()?;
             }
-            let state = Arc::new(WindowState::new(comm.channel.context().to_bits(), memory, region));
-            let view = |&rank: &usize| in_heap[rank].map(|offset| node.memory.view(offset, size_of(rank))).transpose();
-            let views: Vec<_> = ranks.iter().map(view).collect::<Result<_>>()?;
+            let (state, views) = (Arc::new(WindowState::new(id, memory, shape, region)), neighbours.view_heap()?);
             with_service(|service, _| service.target.open(state.clone()));
-            Ok((state, views))
+            Result::Ok((map, state, views))
         };
-        let ((state, views), _) =
-            agree(parent, join(), |_| 0).inspect_err(|_| close(comm.channel.context().to_bits()))?;
+        let (map, allocation) =
+            reserved.map_or_else(|error| (Err(error), None), |(map, allocation)| (Ok(map), allocation));
+        let joined = map.and_then(join);
+        let failed = if failed_on_node == 0 { Failure::operand(comm.rank(), &joined) } else { failed_on_node };
+        let agree = || {
+            let mut words = [failed; 6];
+            words[1..].copy_from_slice(&Shapes::operand(comm.rank(), shape));
+            let [failed, shapes @ ..] = parent.team().allreduce(Builtin::Max, words)?;
+            Ok((joined?, require_success(failed).map(|()| Shapes::new(shapes))?))
+        };
+        let ((map, state, views), shapes) = agree().inspect_err(|_: &Error| close(id))?;
         // The last rank to drop its `SharedRegion` frees the memory.
         std::mem::forget(allocation);
 
@@ -140,9 +209,8 @@ impl Window {
                 Memory::Fixed(own) if at == index => Some(own.clone()),
                 _ => views[at].clone(),
             };
-            LocalTarget::new(rank, requirements[rank].shape.unit, memory)
+            LocalTarget::new(rank, parts[at].asked.shape, memory)
         };
-        let alike = requirements.iter().all(|asked| asked.shape == shape);
         Ok(Window {
             locals: ranks.iter().enumerate().map(local).collect(),
             first_local: if pool().has_fast_paths() { ranks[0] } else { NO_RANK },
@@ -152,7 +220,7 @@ impl Window {
             stored: false.into(),
             stores: Default::default(),
             state,
-            shapes: if alike { [shape].into() } else { requirements.iter().map(|asked| asked.shape).collect() },
+            shapes,
             comm,
             completions: Default::default(),
             overtaken: Default::default(),
@@ -178,19 +246,4 @@ fn close(window: u64) {
         service.rdma.close(router, window);
         service.target.close(window);
     });
-}
-
-/// Gives each rank's requirements, and the offset of its memory in its node's heap, if it lies there.
-fn exchange(comm: &Comm, mine: Requirements, in_heap: Option<u64>) -> Result<(Vec<Requirements>, Vec<Option<u64>>)> {
-    let Requirements { shape, alignment, contiguous } = mine;
-    let mine = [shape.size as u64, shape.unit as u64, alignment as u64, contiguous.into(), in_heap.unwrap_or(0)];
-    let all = Vec::from_iter(to_words(&comm.team().allgather(&to_bytes(mine))?));
-    let asked = |&[size, unit, alignment, contiguous, in_heap]: &[u64; 5]| {
-        let shape = Shape { size: size as usize, unit: unit as usize };
-        (
-            Requirements { shape, alignment: alignment as usize, contiguous: contiguous != 0 },
-            (in_heap != 0).then_some(in_heap),
-        )
-    };
-    Ok(all.as_chunks().0.iter().map(asked).collect())
 }

@@ -28,7 +28,7 @@ impl Window {
     #[inline(always)]
     fn local_bytes(&self, (rank, displacement): TargetAddress, len: usize) -> Option<(Span, usize)> {
         let (index, local) = self.find_consecutive(rank as usize)?;
-        let offset = (displacement as usize).checked_mul(local.unit)?;
+        let offset = (displacement as usize).checked_mul(local.shape.unit)?;
         // SAFETY: the callers, all in this file, are finished with the span when their borrow of the window ends.
         let bytes = unsafe { local.view() }?.span()?.within(offset, len)?;
         if self.epochs.is_open(Member { rank: rank as usize, index: Some(index) }) {
@@ -78,10 +78,10 @@ impl Window {
     ) -> Option<()> {
         let (rank, len) = (rank as usize, operand.size());
         let (index, local) = self.find_consecutive(rank)?;
-        let offset = (displacement as usize).checked_mul(local.unit)?;
+        let offset = (displacement as usize).checked_mul(local.shape.unit)?;
         let is_open = || self.epochs.is_open(Member { rank, index: Some(index) });
         let takes_frames = !local.is_addressable() && self.flavor != Flavor::Dynamic && is_open();
-        if !takes_frames || len == 0 || len > self.shape(rank).size.checked_sub(offset)? {
+        if !takes_frames || len == 0 || len > local.shape.size.checked_sub(offset)? {
             return None;
         }
         let frame = Frame::Access { action, space: Space::Window(self.state.id), offset: offset as isize, len };

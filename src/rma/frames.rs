@@ -114,6 +114,10 @@ pub enum Frame {
     Key {
         window: u64,
     },
+    /// Is answered with the size and the displacement unit of the window's memory, a word each.
+    Shape {
+        window: u64,
+    },
     /// From a process that cannot reach the lock itself. If it `is_followed`, that process's later requests wait until
     /// it is settled.
     Lock {
@@ -166,6 +170,7 @@ mod kind {
     pub const SETTLED: u8 = 14;
     pub const PONG: u8 = 15;
     pub const KEY: u8 = 16;
+    pub const SHAPE: u8 = 17;
 }
 
 // The last word of an access, from its lowest bit: 8 bits of operator, 8 of element, these two flags, and the length.
@@ -206,6 +211,7 @@ impl Frame {
                 (kind::LOCK, [window, is_followed.into(), request as u64])
             }
             Frame::Key { window } => (kind::KEY, [window, 0, 0]),
+            Frame::Shape { window } => (kind::SHAPE, [window, 0, 0]),
             Frame::Unlock { window } => (kind::UNLOCK, [window, 0, 0]),
             Frame::Released { window } => (kind::RELEASED, [window, 0, 0]),
             Frame::Answer => (kind::ANSWER, [0; 3]),
@@ -244,6 +250,7 @@ impl Frame {
             kind::PING => Frame::Ping,
             kind::LOCK => Frame::Lock { window, request: *REQUESTS.get(detail as usize)?, is_followed: offset != 0 },
             kind::KEY => Frame::Key { window },
+            kind::SHAPE => Frame::Shape { window },
             kind::UNLOCK => Frame::Unlock { window },
             kind::RELEASED => Frame::Released { window },
             kind::ANSWER => Frame::Answer,

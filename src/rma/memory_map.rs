@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::region::SharedRegion;
-use super::window::Shape;
+use super::shapes::Shape;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::job::Process;

@@ -11,6 +11,7 @@ use super::frames::{Action, Frame, LockRequest, MAX_KEY, SHORT_ANSWER, Space};
 use super::origin::{Attempt, Expected, FlushKind, Origin, WindowPromise, wake_progress_thread};
 use super::rdma::PendingFlush;
 use super::service::Service;
+use super::shapes::Shape;
 use super::state::lock_denied;
 use crate::base::error::Result;
 use crate::datatype::{Buffer, Layout};
@@ -298,15 +299,27 @@ impl Remote {
         Ok(())
     }
 
+    /// Sends a question, and waits for its answer of up to `len` bytes. The rest of those are zeroes.
+    fn ask(self, question: Frame, len: usize) -> Result<Vec<u8>> {
+        let answer = Buffer::from_vec(vec![0; len]);
+        send(self.peer, question, Body::EMPTY, Some(Expected::bytes(answer.clone())))?;
+        complete(self.peer, FlushKind::Local).map(|()| answer.to_vec())
+    }
+
+    #[cold]
+    pub fn shape(self) -> Result<Shape> {
+        let answer = self.ask(Frame::Shape { window: self.window }, 2 * size_of::<u64>())?;
+        let [size, unit] = [0, 1].map(|word| u64::from_ne_bytes(answer.as_chunks().0[word]) as usize);
+        Ok(Shape { size, unit })
+    }
+
     /// The target's memory as the network knows it, unless it cannot be registered.
     pub fn rdma_memory(self) -> Result<Option<RemoteMemory>> {
         if let Some(known) = with_service(|service, _| service.rdma.attached(self.window, self.peer)) {
             return Ok(known);
         }
-        let answer = Buffer::from_vec(vec![0; MAX_KEY]);
-        send(self.peer, Frame::Key { window: self.window }, Body::EMPTY, Some(Expected::bytes(answer.clone())))?;
-        complete(self.peer, FlushKind::Local)?;
-        let key = Some(answer.to_vec()).filter(|key| key.iter().any(|&byte| byte != 0));
+        let key = Some(self.ask(Frame::Key { window: self.window }, MAX_KEY)?)
+            .filter(|key| key.iter().any(|&byte| byte != 0));
         Ok(with_service(|service, router| service.rdma.attach(router, self.window, self.peer, key.as_deref())))
     }
 

@@ -10,9 +10,11 @@ use super::claims::Outcome;
 use super::frames::{Frame, Refusal};
 use super::origin::{Expected, Origin, WindowPromise};
 use super::rdma::Rdma;
+use super::shapes::Shape;
 use super::state::{lock_denied, not_attached};
 use super::target::{Data, Kept, Target, steady};
 use crate::base::error::Result;
+use crate::coll::to_bytes;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::job::{Peer, Peers};
@@ -192,6 +194,11 @@ impl Service {
             Frame::Key { window } => {
                 target.state(window)?;
                 target.outbox.push((from, Frame::Answer, Data::Key { window }));
+            }
+            Frame::Shape { window } => {
+                let Shape { size, unit } = target.state(window)?.shape;
+                let words = Buffer::from_vec(to_bytes([size as u64, unit as u64]));
+                target.outbox.push((from, Frame::Answer, Data::Large(words)));
             }
             Frame::Lock { window, request, is_followed } => {
                 target.lock(from, window, request, is_followed)?;

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::memory::Memory;
 use super::region::SharedRegion;
+use super::shapes::Shape;
 use crate::base::error::{Error, Result};
 use crate::error;
 use crate::object::Meta;
@@ -16,6 +17,7 @@ pub struct WindowState {
     /// The same in every rank, and never used again.
     pub id: u64,
     pub memory: Memory,
+    pub shape: Shape,
     pub region: SharedRegion,
     pub meta: Meta,
     /// The first of our accesses that a target refused, until a call reports it.
@@ -24,10 +26,11 @@ pub struct WindowState {
 }
 
 impl WindowState {
-    pub fn new(id: u64, memory: Memory, region: SharedRegion) -> Self {
+    pub fn new(id: u64, memory: Memory, shape: Shape, region: SharedRegion) -> Self {
         WindowState {
             id,
             memory,
+            shape,
             region,
             meta: Meta::new(),
             refusal: Mutex::new(None),

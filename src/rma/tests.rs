@@ -48,7 +48,12 @@ impl Fixture {
             SharedRegion::join(node, [node.me()].into(), node.memory.allocate(len).unwrap().offset(), len, 0..0)
                 .unwrap();
         let memory = Buffer::from_vec(vec![0; 3 * SIZE]);
-        let state = Arc::new(WindowState::new(WINDOW, Memory::Fixed(memory.slice(SIZE, SIZE)), region));
+        let state = Arc::new(WindowState::new(
+            WINDOW,
+            Memory::Fixed(memory.slice(SIZE, SIZE)),
+            Shape { size: SIZE, unit: 1 },
+            region,
+        ));
         let mut service = Service::new(node, Box::leak(Box::new(numbered_peers())));
         service.target.open(state.clone());
         Fixture { service, state, memory }
@@ -190,7 +195,7 @@ fn fuzz_frames_of_windows() {
         for _ in 0..200 {
             let (len, flags) = (fuzz::word(rng, 4) << rng.u8(..5), rng.u64(..4) << 16);
             let access = rng.u64(..16) | rng.u64(..90) << 8 | flags | len << 18;
-            let (kind, name, offset) = (rng.u8(..18), fuzz::word(rng, 2), fuzz::word(rng, SIZE as u64 / 2));
+            let (kind, name, offset) = (rng.u8(..19), fuzz::word(rng, 2), fuzz::word(rng, SIZE as u64 / 2));
             let header = Header { kind, words: [name, offset, if kind < 5 { access } else { fuzz::word(rng, 2) }] };
             let payload = match Frame::decode(header) {
                 Some(Frame::Select { .. }) => damaged_layout(rng),
@@ -255,7 +260,7 @@ proptest! {
 
     #[test]
     fn no_frame_reaches_past_the_window(
-        frames in prop::collection::vec((0..18u8, word(), (0..15u64, 0..90u64, word()), any::<bool>()), 100),
+        frames in prop::collection::vec((0..19u8, word(), (0..15u64, 0..90u64, word()), any::<bool>()), 100),
     ) {
         let mut fixture = Fixture::new();
         for (kind, offset, (op, element, len), has_payload) in frames {

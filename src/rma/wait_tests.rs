@@ -8,6 +8,7 @@ use super::memory::Memory;
 use super::origin::{Attempt, Expected, WindowPromise};
 use super::region::SharedRegion;
 use super::service::Service;
+use super::shapes::Shape;
 use super::state::WindowState;
 use crate::base::error::Class;
 use crate::base::settings::SingleCopy;
@@ -40,7 +41,8 @@ fn ranks() -> [Rank; 2] {
         let (node, peers) = (nodes[rank], testing::local_peers(nodes[rank]));
         let region = SharedRegion::join(node, node.processes().into(), offset, len, 0..0).unwrap();
         let memory = region.part(header..len).slice(rank * SIZE, SIZE);
-        let state = Arc::new(WindowState::new(WINDOW, Memory::Fixed(memory.clone()), region));
+        let state =
+            Arc::new(WindowState::new(WINDOW, Memory::Fixed(memory.clone()), Shape { size: SIZE, unit: 1 }, region));
         let mut service = Service::new(node, peers);
         service.target.open(state.clone());
         let router = testing::router(node, peers, SingleCopy::Never);

@@ -10,6 +10,7 @@ use super::epoch::{Epochs, Member};
 use super::hints::Hints;
 use super::memory::{Attached, Memory};
 use super::remote::Remote;
+use super::shapes::{Shape, Shapes};
 use super::state::WindowState;
 use crate::base::error::Result;
 use crate::comm::Comm;
@@ -31,17 +32,10 @@ pub enum Flavor {
     Dynamic,
 }
 
-/// The size of one rank's memory and its displacement unit, in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
-    pub size: usize,
-    pub unit: usize,
-}
-
 /// A rank of the window that is on this node.
 pub(super) struct LocalTarget {
     pub rank: usize,
-    pub unit: usize,
+    pub shape: Shape,
     /// Its memory, if this process can address it. This buffer owns nothing, so an access updates no reference count.
     view: Option<Buffer>,
     /// The same bytes, which this keeps valid.
@@ -49,11 +43,11 @@ pub(super) struct LocalTarget {
 }
 
 impl LocalTarget {
-    pub fn new(rank: usize, unit: usize, memory: Option<Buffer>) -> Self {
+    pub fn new(rank: usize, shape: Shape, memory: Option<Buffer>) -> Self {
         // SAFETY: `memory` keeps the bytes valid while the result lives, and the callers of `view` stay within that.
         let view =
             memory.as_ref().and_then(|memory| Some(unsafe { Buffer::bytes(memory.contiguous()?, memory.len()) }));
-        LocalTarget { rank, unit, view, memory }
+        LocalTarget { rank, shape, view, memory }
     }
 
     /// Whether loads and stores of this process reach its memory.
@@ -87,8 +81,7 @@ pub struct Window {
     /// For long puts to mapped memory.
     pub(super) stores: StoreChooser,
     pub(super) state: Arc<WindowState>,
-    /// One for each rank, or a single one if all are equal.
-    pub(super) shapes: Box<[Shape]>,
+    pub(super) shapes: Shapes,
     /// A private communicator, for fences and for the messages of `MPI_Win_post` and `MPI_Win_complete`.
     pub(super) comm: Comm,
     /// The receives for the origins' `MPI_Win_complete`, which end the exposure epoch.
@@ -131,9 +124,17 @@ impl Window {
         self.locals.len() < self.comm.size()
     }
 
+    pub fn own_shape(&self) -> Shape {
+        self.state.shape
+    }
+
+    /// The shape of `target`, or one with a smaller size that `suffices`. It may have to ask that rank.
     #[inline]
-    pub fn shape(&self, rank: usize) -> Shape {
-        *self.shapes.get(rank).unwrap_or(&self.shapes[0])
+    pub(super) fn shape(&self, target: Member, suffices: impl Fn(Shape) -> bool) -> Result<Shape> {
+        match target.index {
+            Some(index) => Ok(self.locals[index].shape),
+            None => self.shapes.of(target.rank, suffices, || self.remote(target.rank).shape()),
+        }
     }
 
     /// Finds a local `rank` and its local index without a search. That works if the node's ranks are consecutive,
@@ -174,11 +175,8 @@ impl Window {
         if self.flavor == Flavor::Dynamic {
             return Err(error!(RmaFlavor, "the window is dynamic, so its ranks have no one region to ask for"));
         }
-        let rank = match rank {
-            Some(rank) => self.member("rank", rank)?.rank,
-            None => (0..self.comm.size()).find(|&rank| self.shape(rank).size > 0).unwrap_or(0),
-        };
-        Ok((self.memory_of(rank).filter(|memory| !memory.is_empty()), self.shape(rank).unit))
+        let target = self.member("rank", rank.unwrap_or(self.shapes.first_with_memory as i32))?;
+        Ok((self.memory_of(target.rank).filter(|memory| !memory.is_empty()), self.shape(target, |_| true)?.unit))
     }
 
     fn attached(&self) -> Result<&Mutex<Attached>> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::job::{Rank, Setup};
 use super::{explore, length, noise};
+use crate::base::error::Class;
 use crate::datatype::{Buffer, Predefined};
 use crate::op::Builtin;
 use crate::rma::{FlushKind, Hints, LockKind, Shape, TargetBuffer, Window};
@@ -11,6 +12,7 @@ use crate::sys::clock;
 use crate::sys::doorbell::Doorbell;
 use crate::sys::sync::yield_now;
 use crate::testing::heap;
+use crate::transport::simulated::Usage;
 use crate::worker::{WorkerSet, pool};
 
 /// A counter, and then a block for each rank.
@@ -208,4 +210,71 @@ fn a_short_epoch_is_sent_without_waiting_for_its_target() {
         }
         window.free().unwrap();
     });
+}
+
+/// Each rank's size and unit differ from its neighbours', or only its size.
+fn reach_the_ends_of_uneven_windows(rank: &Rank) {
+    let (size, units_differ) = (rank.world.size(), rank.common_rng().bool());
+    let shape_of = |rank: usize| Shape { size: 24 * (1 + rank), unit: if units_differ { 1 + rank % 3 } else { 2 } };
+    let window = Window::allocate(&rank.world, shape_of(rank.world.rank()), Hints::default()).unwrap();
+    window.lock_all(false).unwrap();
+    for target in 0..size {
+        let Shape { size, unit } = shape_of(target);
+        let add = |displacement| {
+            let place = at(target, displacement, 1, Predefined::Uint8);
+            window.accumulate::<()>(&Buffer::from_vec(vec![1]), None, place, Builtin::Sum)
+        };
+        add(0).and(add(size / unit - 1)).unwrap();
+        let error = add(size / unit).unwrap_err();
+        assert!(error.message().ends_with(&format!("rank {target} has {size}")), "{}", error.message());
+        assert_eq!(window.query(Some(target as i32)).unwrap().1, unit);
+    }
+    window.unlock_all().and(rank.world.team().barrier()).unwrap();
+    let (bytes, own) = (window.memory_of(window.rank()).unwrap().to_vec(), window.own_shape());
+    assert_eq!([bytes[0], bytes[own.size - own.unit]], [size as u8; 2]);
+    window.free().unwrap();
+}
+
+#[test]
+fn an_origin_checks_accesses_to_windows_of_any_size_and_unit() {
+    explore(10, 2..=5, reach_the_ends_of_uneven_windows);
+}
+
+#[test]
+fn a_window_that_one_rank_cannot_make_fails_in_all() {
+    explore(10, 2..=6, |rank| {
+        let greedy = rank.common_rng().usize(..rank.world.size());
+        let shape = Shape { size: if rank.world.rank() == greedy { 1 << 60 } else { 8 }, unit: 1 };
+        let outcome = Window::allocate(&rank.world, shape, Hints::default());
+        assert_eq!(outcome.err().map(|error| error.class()), Some(Class::NoMem));
+        counters(rank).free().unwrap();
+    });
+}
+
+/// Makes several windows of uneven sizes, and updates the next rank in each under all locks.
+fn update_the_next_rank<const WINDOWS: usize>(rank: &Rank) {
+    let (me, size) = (rank.world.rank(), rank.world.size());
+    let shape = Shape { size: if me == 0 { 0 } else { COUNTER + me }, unit: 1 };
+    let windows = [(); WINDOWS].map(|()| Window::allocate(&rank.world, shape, Hints::default()).unwrap());
+    for window in &windows {
+        window.lock_all(false).unwrap();
+        accumulate(window, ((me + 1) % size).max(1), 1);
+        window.flush_all(FlushKind::Remote).and(window.unlock_all()).unwrap();
+    }
+    windows.iter().for_each(|window| window.free().unwrap());
+}
+
+#[test]
+fn a_window_costs_a_rank_no_more_than_the_logarithm_of_the_job() {
+    let cost = |ranks: usize, program| {
+        let report = Setup { per_node: 2, oversubscribed: true, ..Setup::random(1, ranks..=ranks) }.run(program);
+        let most = |of: fn(&(Usage, usize)) -> usize| report.ranks.iter().map(of).max().unwrap();
+        [most(|(usage, _)| usage.connections.len()), most(|(usage, _)| usage.bytes), most(|&(_, heap)| heap)]
+    };
+    let [few, many] = [32, 256].map(|ranks| {
+        let (one, three) = (cost(ranks, update_the_next_rank::<1>), cost(ranks, update_the_next_rank::<3>));
+        [three[0], three[1], three[2].saturating_sub(one[2])]
+    });
+    let grows_slowly = std::iter::zip(few, many).all(|(few, many)| many <= 2 * few);
+    assert!(grows_slowly, "connections, bytes sent and memory are {few:?} for 32 ranks, but {many:?} for 256");
 }

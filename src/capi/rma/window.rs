@@ -44,7 +44,7 @@ fn address(memory: Option<&Buffer>) -> Opaque {
 
 /// Gives a new window its attributes and its handle, and returns its base.
 fn publish(window: Window, win: Out<Arc<Window>>) -> Result<Opaque> {
-    let (base, Shape { size, unit }) = (address(window.memory_of(window.rank())), window.shape(window.rank()));
+    let (base, Shape { size, unit }) = (address(window.memory_of(window.rank())), window.own_shape());
     let flavor = match window.flavor() {
         Flavor::Create => abi::MPI_WIN_FLAVOR_CREATE,
         Flavor::Allocate => abi::MPI_WIN_FLAVOR_ALLOCATE,
