@@ -109,7 +109,12 @@ impl SharedMemory {
 
     /// Takes the memory of a part of a mapped [`Region`] now, so that a shortage is no signal later.
     pub fn commit(&self, mapping: &Mapping, range: Range<usize>) -> Result<()> {
-        self.segment.commit(mapping, range).map_err(failure("allocate shared memory"))
+        mapping.commit(range).map_err(failure("allocate shared memory"))
+    }
+
+    /// The bytes of a mapped [`Region`] that take no memory yet.
+    pub fn untouched(&self, mapping: &Mapping) -> usize {
+        mapping.size() - self.segment.touched(mapping).map(|range| range.len()).sum::<usize>()
     }
 
     /// Maps a [`Region`] of any local process.

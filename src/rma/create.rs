@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::epoch::Epochs;
+use super::first_touch::{may_leave_pages, require_memory, spans_numa_nodes};
 use super::hints::Hints;
 use super::memory::Memory;
 use super::memory_map::{MemoryMap, Requirements};
@@ -23,21 +24,7 @@ use crate::job::Process;
 use crate::node::Region;
 use crate::op::Builtin;
 use crate::p2p::Channel;
-use crate::sys::memory;
 use crate::worker::pool;
-
-/// Allocations up to this size skip the check for available memory, which reads several files.
-const UNCHECKED_SIZE: usize = 1 << 20;
-
-/// Checks that `len` bytes are available, since the kernel would handle a shortage by killing a process.
-fn require_memory(len: usize) -> Result<()> {
-    match (len > UNCHECKED_SIZE).then(memory::available).flatten() {
-        Some(available) if len > available => {
-            Err(error!(NoMem, "the window needs {len} bytes on this node, but only {available} are available"))
-        }
-        _ => Ok(()),
-    }
-}
 
 /// Fails if the reduced word shows that a rank has.
 fn require_success(reduced: u64) -> Result<()> {
@@ -100,7 +87,11 @@ impl Neighbours {
         let asked = Vec::from_iter(self.parts.iter().map(|part| if allocates { part.asked } else { nothing }));
         let map = MemoryMap::new(&asked)
             .ok_or_else(|| error!(NoMem, "the ranks' sizes add up to more than the address space"))?;
-        require_memory(if self.index == 0 { map.len } else { map.parts[self.index].len() })?;
+        let promised = || with_service(|service, _| service.promises.clone()).outstanding(&pool().node().memory);
+        match self.index {
+            0 => require_memory(map.len, promised)?,
+            index => require_memory(map.parts[index].len(), || 0)?,
+        }
         let allocation = (self.index == 0).then(|| pool().node().memory.allocate(map.len)).transpose()?;
         Ok((map, allocation))
     }
@@ -173,7 +164,12 @@ impl Window {
         let uses_frames = comm.size() > 1 && !(one_node && parts.iter().all(is_mapped));
         let join = |map: MemoryMap| {
             require_success(failed_on_node)?;
-            let region = map.join(node, neighbours.processes.clone(), index, offset)?;
+            let may_leave_pages = may_leave_pages(map.len);
+            let leaves_pages = may_leave_pages && (flavor == Flavor::Shared || spans_numa_nodes());
+            let region = map.join(node, neighbours.processes.clone(), index, offset, leaves_pages)?;
+            if may_leave_pages {
+                with_service(|service, _| service.promises.clone()).add(region.mapping());
+            }
             // The start of contiguous parts is not final yet. But such a window is on one node and gets no frames, so
             // this buffer is then never accessed.
             let memory = given.unwrap_or_else(|| Memory::Fixed(map.part(&region, index)));

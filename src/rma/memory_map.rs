@@ -51,16 +51,19 @@ impl MemoryMap {
         (len <= isize::MAX as usize).then_some(MemoryMap { parts, slack, aligner, len })
     }
 
-    /// Maps the region at `offset`, and commits the part of local index `index`, so that its pages are near its owner.
+    /// Maps the region at `offset`, and commits the share of local index `index`. That is its part, unless it `leaves_pages`
+    /// for their first touch, and for the first rank the header.
     pub fn join(
         &self,
         node: &'static Node,
         processes: Box<[Process]>,
         index: usize,
         offset: u64,
+        leaves_pages: bool,
     ) -> Result<SharedRegion> {
         let start = if index == 0 { 0 } else { self.parts[index].start };
         let end = self.parts.get(index + 1).map_or(self.len, |next| next.start);
+        let end = if leaves_pages { self.parts[index].start } else { end };
         let region = SharedRegion::join(node, processes, offset, self.len, start..end)?;
         if self.slack > 0 {
             let address = region.part(self.parts[index].clone()).contiguous().map_or(0, <*mut u8>::addr);

@@ -22,6 +22,7 @@ mod epoch;
 mod failure_tests;
 #[expect(unsafe_code, reason = "borrows a local rank's memory")]
 mod fast_path;
+mod first_touch;
 mod frames;
 mod gate;
 mod hints;

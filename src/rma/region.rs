@@ -97,6 +97,10 @@ impl SharedRegion {
         })
     }
 
+    pub fn mapping(&self) -> &Arc<Mapping> {
+        &self.mapping
+    }
+
     pub fn block(&self, index: usize) -> &ControlBlock {
         &self.blocks[index]
     }

@@ -5,8 +5,10 @@
 //! of its own origin.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::claims::Outcome;
+use super::first_touch::Promises;
 use super::frames::{Frame, Refusal};
 use super::origin::{Expected, Origin, WindowPromise};
 use super::rdma::Rdma;
@@ -33,6 +35,8 @@ pub struct Service {
     pub(super) origin: Origin,
     pub(super) target: Target,
     pub(super) rdma: Rdma,
+    /// Shared, so that they are counted without the worker's lock.
+    pub(super) promises: Arc<Promises>,
     /// Frames from the network that come before all others. The first has found the gate busy, or has just got its lock.
     deferred: VecDeque<Kept>,
 }
@@ -50,8 +54,8 @@ impl worker::Service for Service {
 
 impl Service {
     pub fn new(node: &'static Node, peers: &'static Peers) -> Self {
-        let (origin, target, rdma, deferred) = Default::default();
-        Service { node, peers, origin, target, rdma, deferred }
+        let (origin, target, rdma, promises, deferred) = Default::default();
+        Service { node, peers, origin, target, rdma, promises, deferred }
     }
 
     /// The peer's error, if it has failed. Our frames to it have then been given up, and their buffers are free.

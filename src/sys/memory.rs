@@ -1,4 +1,6 @@
-//! How much more memory this process can take. Asking for more gets a process killed, where it should get an error.
+//! What memory this machine has, and how much more this process can take.
+//!
+//! Asking for more gets a process killed, where it should get an error.
 
 use std::fs::read_to_string;
 use std::path::Path;
@@ -24,6 +26,16 @@ const LEGACY: Accounts = Accounts {
 /// The bytes that both the machine and this process's control groups have left, if any of them says.
 pub fn available() -> Option<usize> {
     available_under(Path::new("/"))
+}
+
+/// Whether it matters where a page lies.
+pub fn has_several_numa_nodes() -> bool {
+    read_to_string("/sys/devices/system/node/has_memory").is_ok_and(|list| list.contains(['-', ',']))
+}
+
+/// Whether the kernel never overcommits. Touching a page of shared memory can then raise `SIGBUS` while memory is free.
+pub fn is_strictly_accounted() -> bool {
+    read_to_string("/proc/sys/vm/overcommit_memory").is_ok_and(|mode| mode.trim() == "2")
 }
 
 fn available_under(root: &Path) -> Option<usize> {

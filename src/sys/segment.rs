@@ -19,8 +19,8 @@ use rustix::process::{Resource, getrlimit};
 
 use super::signals;
 
-/// The most that one `fallocate` is asked for. It locks the whole file, and signals wait for it.
-const ALLOCATION_STEP: usize = 2 << 20;
+/// The most pages that one system call can be given to touch.
+const PAGES_PER_CALL: usize = libc::UIO_MAXIOV as usize;
 
 /// Types that may be laid over shared memory.
 ///
@@ -50,29 +50,8 @@ impl Segment {
     /// Makes the file at least `len` bytes long. It never shrinks, so processes may race to extend it.
     pub fn extend(&self, len: u64) -> io::Result<()> {
         Segment::check_length(len)?;
-        self.allocate(len - 1, 1)
-    }
-
-    /// Backs `range` of one of this segment's mappings with memory now, so that touching it later cannot fail.
-    pub fn commit(&self, mapping: &Mapping, range: Range<usize>) -> io::Result<()> {
-        // Unlike `fallocate`, this takes no lock on the file, so all ranks commit their parts at the same time.
-        let pages = range.start - range.start % page_size()..range.end;
-        match mapping.advise(pages, libc::MADV_POPULATE_WRITE) {
-            // Linux has had that advice since 5.14.
-            Err(cause) if cause.raw_os_error() == Some(libc::EINVAL) => {
-                let allocate =
-                    |start| self.allocate(mapping.offset + start as u64, ALLOCATION_STEP.min(range.end - start));
-                range.clone().step_by(ALLOCATION_STEP).try_for_each(allocate)
-            }
-            // This stands for the SIGBUS that touching a page would have raised.
-            Err(cause) if cause.raw_os_error() == Some(libc::EFAULT) => Err(io::ErrorKind::OutOfMemory.into()),
-            outcome => outcome,
-        }
-    }
-
-    /// Kernels before mid-2024 undo the whole call at any signal, so it would never get past a profiler's timer.
-    fn allocate(&self, offset: u64, len: usize) -> io::Result<()> {
-        let allocate = || fallocate(&self.0, FallocateFlags::empty(), offset, len as u64);
+        // Kernels before mid-2024 undo the whole call at any signal, so it might never get past a profiler's timer.
+        let allocate = || fallocate(&self.0, FallocateFlags::empty(), len - 1, 1);
         Ok(signals::while_blocked(|| retry_on_intr(allocate))?)
     }
 
@@ -147,6 +126,38 @@ impl Mapping {
         unsafe { std::slice::from_raw_parts(self.address().add(offset).cast(), count) }
     }
 
+    /// Backs `range` with memory near this thread now, so that touching it later cannot fail. Unlike `fallocate`, this
+    /// takes no lock on the file, so all ranks commit their parts at the same time.
+    pub fn commit(&self, range: Range<usize>) -> io::Result<()> {
+        let pages = range.start - range.start % page_size()..range.end;
+        let outcome = self.advise(pages.clone(), libc::MADV_POPULATE_WRITE).or_else(|cause| {
+            // Linux has had that advice since 5.14.
+            if cause.raw_os_error() == Some(libc::EINVAL) { self.touch_in_kernel(pages) } else { Err(cause) }
+        });
+        // This error stands for the SIGBUS that touching a page would have raised.
+        outcome.map_err(|cause| match cause.raw_os_error() {
+            Some(libc::EFAULT) => io::ErrorKind::OutOfMemory.into(),
+            _ => cause,
+        })
+    }
+
+    /// Has the kernel read a byte of each of the `pages`, which allocates a page of shared memory or gives an error.
+    fn touch_in_kernel(&self, mut pages: Range<usize>) -> io::Result<()> {
+        let sink = Segment::create()?;
+        while !pages.is_empty() {
+            let byte = |offset| libc::iovec { iov_base: self.address().wrapping_add(offset).cast(), iov_len: 1 };
+            let bytes = Vec::from_iter(pages.clone().step_by(page_size()).take(PAGES_PER_CALL).map(byte));
+            // SAFETY: the list has this length, and the kernel only reads the bytes, whose addresses it checks.
+            let touched = unsafe { libc::pwritev(sink.0.as_raw_fd(), bytes.as_ptr(), bytes.len() as c_int, 0) };
+            match touched {
+                ..0 => return Err(io::Error::last_os_error()),
+                0 => return Err(io::ErrorKind::OutOfMemory.into()),
+                _ => pages.start += touched as usize * page_size(),
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn let_children_inherit(&self) -> io::Result<()> {
         self.advise(0..self.len, libc::MADV_DOFORK)
     }
@@ -166,5 +177,29 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the range is this mapping's own, and every view of it has ended with its borrow.
         let _cannot_fail = unsafe { libc::munmap(self.address().cast(), self.len) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_touch_by_the_kernel_takes_just_its_pages() {
+        let (segment, pages) = (Segment::create().unwrap(), 4 << 20..14 << 20);
+        segment.extend(32 << 20).unwrap();
+        let mapping = segment.map(0, 16 << 20).unwrap();
+        mapping.touch_in_kernel(pages.clone()).unwrap();
+        assert_eq!(Vec::from_iter(segment.touched(&mapping)), [pages]);
+    }
+
+    /// A page past the end of the file raises the same signal as one for which there is no memory.
+    #[test]
+    fn a_page_that_cannot_be_had_is_an_error() {
+        let segment = Segment::create().unwrap();
+        segment.extend(page_size() as u64).unwrap();
+        let mapping = segment.map(0, 2 * page_size()).unwrap();
+        assert_eq!(mapping.commit(0..mapping.size()).unwrap_err().kind(), io::ErrorKind::OutOfMemory);
+        assert_eq!(mapping.touch_in_kernel(0..mapping.size()).unwrap_err().raw_os_error(), Some(libc::EFAULT));
     }
 }
