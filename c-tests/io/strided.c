@@ -74,10 +74,26 @@ static void overlapping_calls(void) {
   discard(file);
 }
 
+static void reports_hint(MPI_Info given, const char *key, const char *expected) {
+  char value[32];
+  int length = sizeof value, found;
+  MPI_Info info;
+  MPI_File file = temporary(given);
+  MPI_File_get_info(file, &info);
+  MPI_Info_get_string(info, key, &length, value, &found);
+  CHECK(found && !strcmp(value, expected));
+  MPI_Info_free(&info);
+  discard(file);
+}
+
 int main(void) {
   MPI_Info small;
   start();
   MPI_Info aggregated = info_of("collective_buffering", "true");
+  MPI_Info striped = info_of("striping_unit", "12288");
+  MPI_Info_set(striped, "striping_factor", "2");
+  MPI_Info_set(striped, "cb_buffer_size", "8192");
+  MPI_Info_set(striped, "collective_buffering", "true");
   MPI_Info_create(&small);
   MPI_Info_set(small, "cb_buffer_size", " 10000");
   MPI_Info_set(small, "cb_nodes", "2");
@@ -88,8 +104,11 @@ int main(void) {
     interleave(MPI_INFO_NULL, form, 2500, 0, 2);
     interleave(aggregated, form, 7, 2, 1);
     interleave(small, form, 33, 5, 1);
+    interleave(striped, form, form % 2 ? 33 : 4000, form / 2, 1);
   }
+  reports_hint(striped, "striping_unit", "12288");
   overlapping_calls();
+  MPI_Info_free(&striped);
   MPI_Info_free(&small);
   MPI_Info_free(&aggregated);
   return MPI_Finalize();

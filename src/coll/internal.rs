@@ -14,12 +14,27 @@ use crate::base::error::Result;
 use crate::datatype::{Buffer, Predefined};
 use crate::op::Builtin;
 use crate::p2p::Context;
+use crate::request::Request;
 
 fn owned(bytes: &[u8]) -> Buffer {
     Buffer::from_vec(bytes.to_vec())
 }
 
+fn operands<const N: usize>(operator: Builtin, words: [u64; N]) -> Result<Operands> {
+    let (send, receive) = (Buffer::from_vec(to_bytes(words)), Buffer::scratch(8 * N)?);
+    Ok(Operands { send, receive, reducer: operator.on(Predefined::Uint64)?, builtin: Some(operator) })
+}
+
+fn result<const N: usize>(data: &Operands) -> [u64; N] {
+    let bytes = data.receive.to_vec();
+    std::array::from_fn(|at| u64::from_ne_bytes(bytes.as_chunks().0[at]))
+}
+
 impl Team {
+    fn start_locally(&self, collective: Collective) -> Request {
+        self.start_in(Scope::LocalGroup, Kind::Internal, Arc::new(collective))
+    }
+
     fn run_locally(&self, collective: Collective) -> Result<()> {
         self.run_in(Scope::LocalGroup, Kind::Internal, &collective)
     }
@@ -37,12 +52,21 @@ impl Team {
 
     /// Combines the `words` of all ranks, place by place.
     pub fn allreduce<const N: usize>(&self, operator: Builtin, words: [u64; N]) -> Result<[u64; N]> {
-        let (send, receive) = (Buffer::from_vec(to_bytes(words)), Buffer::scratch(8 * N)?);
-        let reducer = operator.on(Predefined::Uint64)?;
-        let data = Operands { send, receive: receive.clone(), reducer, builtin: Some(operator) };
-        self.run_locally(Collective::Reduce { data, root: None })?;
-        let bytes = receive.to_vec();
-        Ok(std::array::from_fn(|at| u64::from_ne_bytes(bytes.as_chunks().0[at])))
+        let data = operands(operator, words)?;
+        self.run_locally(Collective::Reduce { data: data.clone(), root: None }).map(|()| result(&data))
+    }
+
+    /// [`allreduce`](Self::allreduce) as a nonblocking collective, for a task.
+    pub async fn iallreduce<const N: usize>(&self, operator: Builtin, words: [u64; N]) -> Result<[u64; N]> {
+        let data = operands(operator, words)?;
+        self.start_locally(Collective::Reduce { data: data.clone(), root: None }).await.map(|_| result(&data))
+    }
+
+    /// The same for the `words` of the ranks before this one. Rank 0 gets zeroes.
+    pub async fn iexscan<const N: usize>(&self, operator: Builtin, words: [u64; N]) -> Result<[u64; N]> {
+        let data = operands(operator, words)?;
+        self.start_locally(Collective::Scan { data: data.clone(), inclusive: false }).await?;
+        Ok(if self.local().rank() == 0 { [0; N] } else { result(&data) })
     }
 
     /// Runs a collective that fills a block of `each` bytes for every rank.

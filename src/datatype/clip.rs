@@ -62,10 +62,4 @@ impl Layout {
         }
         Layout::concatenate(parts)
     }
-
-    /// The part of a layout that runs forwards whose offsets are `within` a range, and where it is when packed.
-    pub fn cut(&self, within: Range<isize>) -> (Layout, Range<usize>) {
-        let packed = self.position_of(within.start)..self.position_of(within.end);
-        (self.clip(packed.clone()), packed)
-    }
 }

@@ -12,6 +12,7 @@ use super::view::{Datarep, View};
 use crate::base::error::Result;
 use crate::datatype::{Buffer, Datatype};
 use crate::error;
+use crate::op::Builtin;
 use crate::request::{self, Request, Status};
 use crate::worker::{LONG_TRANSFER, block_on};
 
@@ -95,16 +96,12 @@ impl File {
             }
             FilePosition::Shared => self.shared.fetch_add(etypes),
             FilePosition::Ordered => self.block_in_order(async {
-                let all = self.comm.allgather([etypes]).await?;
-                let below = |rank: usize| all[..rank].iter().fold(0usize, |sum, [etypes]| sum.saturating_add(*etypes));
-                let claimed = if self.comm.is_root() { self.shared.fetch_add(below(all.len())) } else { Ok(0) };
-                // The root takes part even if it has failed, so that no rank is left waiting.
-                let [start, failed] =
-                    self.comm.allgather([*claimed.as_ref().unwrap_or(&0), claimed.is_err().into()]).await?[0];
-                if failed != 0 {
-                    self.comm.agree(claimed).await?;
-                }
-                Ok(start.saturating_add(below(self.comm.rank())))
+                let [before] = self.comm.exscan(Builtin::Sum, [etypes]).await?;
+                // The last rank knows the total, and that all the others have arrived.
+                let is_last = self.comm.rank() + 1 == self.comm.size();
+                let claimed = if is_last { self.shared.fetch_add(before.saturating_add(etypes)) } else { Ok(0) };
+                let start = *claimed.as_ref().unwrap_or(&0);
+                self.comm.agree_and_reduce(claimed, start).await.map(|(_, start)| start.saturating_add(before))
             }),
         }
     }

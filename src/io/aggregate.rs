@@ -1,108 +1,34 @@
 //! Collective buffering, or two-phase I/O: where the ranks' bytes interleave finely, a few aggregators access the file
 //! in large pieces.
 //!
-//! The accessed range is divided into one file domain for each aggregator, and each domain into blocks of the size of
-//! the collective buffer. A rank sends each aggregator the layout of its bytes in that domain. From it both know which
-//! blocks they share, so the data moves with no further handshake, straight between the two buffers.
+//! A rank sends each aggregator the layout of its bytes in that one's file domains. From it both know which blocks they
+//! share, so the data moves with no further handshake, straight between the two buffers.
 //!
 //! No data moves until all aggregators have their layouts and buffers. From then on every rank exchanges all its
 //! messages, whatever fails. So none is left waiting, and none returns while its buffer is still in use.
 
+use std::collections::BTreeMap;
+use std::future::poll_fn;
+use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
+use std::pin::Pin;
+use std::task::Poll;
 
 use super::communicator::{FileComm, Tag};
-use super::hints::{FileHints, Toggle};
+use super::domains::FileDomains;
+use super::hints::FileHints;
 use super::mode::IoDirection;
 use super::storage::Storage;
-use super::transfer::{FileTransfer, is_finer_than};
+use super::transfer::FileTransfer;
 use super::union::union;
 use crate::base::error::Result;
-use crate::datatype::{Buffer, Course, Layout};
+use crate::coll::{Collective, Kind, to_bytes, to_words};
+use crate::datatype::{Buffer, Layout};
 use crate::error;
 use crate::p2p::Mode;
-use crate::request::Request;
+use crate::request::{Request, Status};
 
-/// A rank whose runs are further apart than this gains nothing from aggregators.
-const COARSE: usize = 256 << 10;
-/// Domains and blocks start at multiples of this, so that two aggregators never share a page of the usual size.
-const ALIGNMENT: usize = 4096;
-/// With holes, aggregators have to write through a mapping too, so up to this many ranks do better with their own.
-/// More would each fault in the same pages.
-const MAPPING_RANKS: usize = 8;
-
-/// A rank's vote on whether to aggregate. The greatest wins.
-const INDIFFERENT: usize = 0;
-const IF_INTERLEAVED_WITHOUT_HOLES: usize = 1;
-const IF_INTERLEAVED: usize = 2;
-const ALWAYS: usize = 3;
-const NEVER: usize = 4;
-
-/// How the file is divided among the aggregators. It is the same at all ranks.
-struct FileDomains {
-    start: isize,
-    block_size: usize,
-    domain_size: usize,
-    aggregators: usize,
-    /// Where a read stops.
-    file_size: isize,
-}
-
-impl FileDomains {
-    /// Collective. Returns `None` if each rank should access the file by itself.
-    async fn agree(
-        comm: &FileComm,
-        storage: &Storage,
-        hints: &FileHints,
-        transfer: &FileTransfer,
-    ) -> Result<Option<FileDomains>> {
-        let FileTransfer { direction, region, .. } = transfer;
-        let file_size = if *direction == IoDirection::Read { storage.size().ok() } else { Some(isize::MAX as usize) };
-        let vote = match hints.buffering[*direction as usize] {
-            _ if region.course() != Course::Forwards || file_size.is_none() => NEVER,
-            Toggle::Disable => NEVER,
-            Toggle::Enable => ALWAYS,
-            Toggle::Automatic if !is_finer_than(region, COARSE) => INDIFFERENT,
-            Toggle::Automatic if transfer.may_map(storage) && comm.size() <= MAPPING_RANKS => {
-                IF_INTERLEAVED_WITHOUT_HOLES
-            }
-            Toggle::Automatic => IF_INTERLEAVED,
-        };
-        let (start, end) = (region.span().start as usize, region.span().end as usize);
-        let mut all = comm
-            .allgather([start, end, region.size(), vote, file_size.unwrap_or(0), hints.buffer_size, hints.aggregators])
-            .await?;
-        let greatest = |field: usize| all.iter().map(|words| words[field]).max().unwrap_or(0);
-        let ([_, end, _, vote, file_size], [.., buffer_size, aggregators]) = (std::array::from_fn(greatest), all[0]);
-        all.retain(|[start, end, ..]| start < end);
-        all.sort_unstable();
-        let interleaved = all.windows(2).any(|pair| pair[1][0] < pair[0][1]);
-        let total = all.iter().fold(0usize, |total, &[_, _, size, ..]| total.saturating_add(size));
-        let wanted = |&&[start, ..]: &&[usize; 7]| match vote {
-            IF_INTERLEAVED_WITHOUT_HOLES => interleaved && total >= end - start,
-            IF_INTERLEAVED => interleaved,
-            vote => vote == ALWAYS,
-        };
-        Ok(all.first().filter(wanted).map(|&[start, ..]| {
-            let start = start - start % ALIGNMENT;
-            let domain_size = (end - start).div_ceil(aggregators).next_multiple_of(ALIGNMENT);
-            let block_size = buffer_size.next_multiple_of(ALIGNMENT).min(domain_size);
-            FileDomains { start: start as isize, block_size, domain_size, aggregators, file_size: file_size as isize }
-        }))
-    }
-
-    fn domain(&self, aggregator: usize) -> Range<isize> {
-        let start = |aggregator: usize| self.start.saturating_add_unsigned(aggregator * self.domain_size);
-        start(aggregator)..start(aggregator + 1)
-    }
-
-    /// The end of the block that holds `offset`. It may lie past the end of the domain.
-    fn end_of_block(&self, offset: isize) -> isize {
-        let start = offset - (offset.abs_diff(self.start) % self.domain_size % self.block_size) as isize;
-        start.saturating_add_unsigned(self.block_size)
-    }
-}
-
-/// One rank's bytes in one aggregator's domain. Both keep one, and `peer` is the other.
+/// The bytes of the rank `peer` in this aggregator's domains.
 struct Share {
     peer: usize,
     layout: Layout,
@@ -126,51 +52,96 @@ impl Share {
 /// rank or at none.
 pub async fn perform(comm: &FileComm, storage: &Storage, hints: &FileHints, transfer: &FileTransfer) -> Result<usize> {
     let domains = if comm.size() > 1 { FileDomains::agree(comm, storage, hints, transfer).await? } else { None };
-    let Some(domains) = domains else { return transfer.run(storage) };
-    let region = transfer.region.clip(0..transfer.region.position_of(domains.file_size));
-    let in_domain = |(aggregator, &peer)| {
-        let (layout, packed) = region.cut(domains.domain(aggregator));
-        (!packed.is_empty()).then(|| (Share { peer, layout, done: 0 }, transfer.data.slice(packed.start, packed.len())))
-    };
-    let own: Vec<_> = comm.candidates[..domains.aggregators].iter().enumerate().filter_map(in_domain).collect();
+    let Some((domains, file_size)) = domains else { return transfer.run(storage) };
+    let region = transfer.region.clip(0..transfer.region.position_of(file_size));
+    let rank_at = |offset| comm.aggregator(domains.domain_of(offset).0);
+    let mut by_aggregator = BTreeMap::<usize, Vec<Layout>>::new();
+    for (offset, bytes) in pieces(&region, |offset| domains.domain_of(offset).1) {
+        by_aggregator.entry(rank_at(offset)).or_default().push(region.clip(bytes));
+    }
 
     let with_buffer =
         |shares: Vec<Share>| Ok((Buffer::scratch(if shares.is_empty() { 0 } else { domains.block_size })?, shares));
-    let (buffer, served) = comm.agree(exchange_layouts(comm, &own).await.and_then(with_buffer)).await?;
+    let (buffer, served) = comm.agree(exchange_layouts(comm, by_aggregator).await.and_then(with_buffer)).await?;
 
-    let mut requests = Vec::new();
-    for (mut share, data) in own {
-        while let Some(offset) = share.next_offset() {
-            let bytes = share.advance(domains.end_of_block(offset));
-            let data = data.slice(bytes.start, bytes.len());
-            requests.push(post(comm, transfer.direction == IoDirection::Write, data, share.peer, Tag::Data));
-        }
-    }
+    let exchange = |(offset, bytes): (isize, Range<usize>)| {
+        let data = transfer.data.slice(bytes.start, bytes.len());
+        post(comm, transfer.direction == IoDirection::Write, data, rank_at(offset), Tag::Data)
+    };
+    let requests = pieces(&region, |offset| domains.end_of_block(offset)).map(exchange).collect();
     let outcome = serve(comm, storage, &domains, transfer, &buffer, served).await;
     comm.agree(outcome.and(complete(requests).await)).await.map(|()| region.size())
 }
 
-/// Sends the layouts of this rank's shares to their aggregators, and returns the shares in this rank's own domain.
-async fn exchange_layouts(comm: &FileComm, own: &[(Share, Buffer)]) -> Result<Vec<Share>> {
-    let mut encoded = vec![Vec::new(); comm.size()];
-    own.iter().for_each(|(share, _)| share.layout.encode(&mut encoded[share.peer]));
-    let lengths = comm.alltoall(&Vec::from_iter(encoded.iter().map(Vec::len))).await?;
-    let (mut requests, mut received) = (Vec::new(), Vec::new());
-    for (peer, len) in lengths.into_iter().enumerate().filter(|&(_, len)| len > 0) {
+/// Cuts `region` into pieces, each from its first offset to the `end_after` that. Gives that offset and the packed bytes.
+fn pieces(region: &Layout, end_after: impl Fn(isize) -> isize) -> impl Iterator<Item = (isize, Range<usize>)> {
+    let piece = move |start: usize| {
+        let offset = (start < region.size()).then(|| region.offset_of(start))?;
+        Some((offset, start..region.position_of(end_after(offset))))
+    };
+    std::iter::successors(piece(0), move |(_, bytes)| piece(bytes.end))
+}
+
+/// Sends each aggregator the layout of this rank's `pieces` for it, and returns the shares in this rank's own domains.
+async fn exchange_layouts(comm: &FileComm, pieces: BTreeMap<usize, Vec<Layout>>) -> Result<Vec<Share>> {
+    let (mut announcements, mut requests, mut received) = (Vec::new(), Vec::new(), Vec::new());
+    for (peer, pieces) in pieces {
+        let mut encoded = Vec::new();
+        Layout::concatenate(pieces).expect("they are parts of one layout").encode(&mut encoded);
+        let length = Buffer::from_vec(to_bytes([encoded.len() as u64]));
+        announcements.push(comm.inner.channel.isend(&length, peer, Tag::Length as i32, Mode::Synchronous));
+        requests.push(post(comm, true, Buffer::from_vec(encoded), peer, Tag::Layout));
+    }
+    let announced = receive_lengths(comm, announcements, |peer, len| {
         // With no memory for a layout we still take its message, and drop the bytes.
         let space = Buffer::scratch(len);
         requests.push(post(comm, false, space.as_ref().cloned().unwrap_or_default(), peer, Tag::Layout));
         received.push(space.map(|space| (peer, space)));
-    }
-    for (peer, layout) in encoded.into_iter().enumerate().filter(|(_, layout)| !layout.is_empty()) {
-        requests.push(post(comm, true, Buffer::from_vec(layout), peer, Tag::Layout));
-    }
-    let exchanged = complete(requests).await;
-    let received = received.into_iter().collect::<Result<Vec<_>>>()?;
+    });
+    let exchanged = announced.await.and(complete(requests).await);
+    let mut received = received.into_iter().collect::<Result<Vec<_>>>()?;
     exchanged?;
+    received.sort_unstable_by_key(|&(peer, _)| peer);
     let decode =
         |(peer, bytes): (_, Buffer)| Ok(Share { peer, layout: Layout::decode(&mut &bytes.to_vec()[..])?, done: 0 });
     received.into_iter().map(decode).collect()
+}
+
+/// Collective. Gives `take` the sender and the value of each length that is sent to this rank.
+///
+/// An aggregator does not know its senders. So each rank enters a nonblocking barrier once its own synchronous
+/// `announcements` have been matched, and receives until that barrier ends.
+async fn receive_lengths(
+    comm: &FileComm,
+    announcements: Vec<Request>,
+    mut take: impl FnMut(usize, usize),
+) -> Result<()> {
+    let mut all_matched = Box::pin(async {
+        let sent = complete(announcements).await;
+        comm.inner.team().start(Kind::Internal, Collective::Barrier).await.and(sent)
+    });
+    let length = Buffer::from_vec(to_bytes([0]));
+    let mut take = |status: Status| take(status.source as usize, to_words(&length.to_vec()).sum::<u64>() as usize);
+    loop {
+        let mut receive = comm.inner.channel.irecv(length.clone(), None, Some(Tag::Length as i32));
+        let next = poll_fn(|task| match Pin::new(&mut receive).poll(task) {
+            Poll::Ready(received) => Poll::Ready(Continue(received)),
+            Poll::Pending => all_matched.as_mut().poll(task).map(Break),
+        });
+        match next.await {
+            Continue(Ok(status)) => take(status),
+            Continue(Err(error)) => return all_matched.await.and(Err(error)),
+            Break(outcome) => {
+                // The last announcement may have been matched without being complete yet.
+                receive.cancel()?;
+                let last = receive.await?;
+                if !last.cancelled {
+                    take(last);
+                }
+                return outcome;
+            }
+        }
+    }
 }
 
 fn post(comm: &FileComm, sending: bool, data: Buffer, peer: usize, tag: Tag) -> Request {

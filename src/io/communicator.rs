@@ -1,25 +1,29 @@
 //! A file's own communicator. It keeps the file's collective calls in order, and has the ranks agree on their outcome.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 
-use crate::base::error::{Class, Error, Result};
-use crate::coll::{Blocks, Collective, Kind, to_bytes, to_words};
+use crate::base::error::{Error, Result};
+use crate::coll::{Collective, Failure, Kind};
 use crate::comm::Comm;
 use crate::datatype::Buffer;
-use crate::job;
+use crate::job::{self, Job};
+use crate::op::Builtin;
 use crate::request::{Request, Status};
 
 /// More aggregators than this on one node only contend for its path to the storage.
-const AGGREGATORS_PER_NODE: usize = 4;
+const AGGREGATORS_PER_NODE: u32 = 4;
 /// The bytes of one rank's error message that are passed to the others.
 const MESSAGE: usize = 400;
 
 /// The kinds of point-to-point message between the ranks of a file.
 #[derive(Clone, Copy)]
 pub enum Tag {
-    /// The layout of a rank's bytes in an aggregator's file domain.
+    /// The length of the next kind.
+    Length,
+    /// The layout of a rank's bytes in an aggregator's file domains.
     Layout,
     /// Those bytes.
     Data,
@@ -31,21 +35,38 @@ pub struct FileComm {
     /// A duplicate of the communicator that opened the file.
     pub inner: Comm,
     /// All ranks, in the order in which they become aggregators: each node's first, then each node's second, and so on.
-    pub candidates: Vec<usize>,
+    /// It is made for the first access that has any.
+    candidates: OnceLock<Box<[u32]>>,
+    job: &'static Job,
     pub default_aggregators: usize,
     /// Completes when the most recent collective call has finished.
     latest: Mutex<Request>,
 }
 
+/// For each rank of `comm`, how many lower ones are on its node.
+fn places_on_nodes(job: &Job, comm: &Comm) -> impl Iterator<Item = u32> {
+    let mut seen = HashMap::new();
+    comm.peers()
+        .iter()
+        .map(move |process| *seen.entry(job.node_of(process)).and_modify(|place| *place += 1).or_insert(0))
+}
+
 impl FileComm {
     pub fn new(comm: &Comm) -> Result<FileComm> {
-        let (job, mut seen) = (job::get()?, HashMap::new());
-        let place_on_node = |process| *seen.entry(job.node_of(process)).and_modify(|place| *place += 1).or_insert(0);
-        let places: Vec<usize> = comm.peers().iter().map(place_on_node).collect();
-        let mut candidates: Vec<usize> = (0..places.len()).collect();
-        candidates.sort_by_key(|&rank| places[rank]);
-        let default_aggregators = places.iter().filter(|&&place| place < AGGREGATORS_PER_NODE).count();
-        Ok(FileComm { inner: comm.dup()?, candidates, default_aggregators, latest: Mutex::new(Request::done()) })
+        let (job, latest) = (job::get()?, Mutex::new(Request::done()));
+        let default_aggregators = places_on_nodes(job, comm).filter(|&place| place < AGGREGATORS_PER_NODE).count();
+        Ok(FileComm { inner: comm.dup()?, candidates: OnceLock::new(), job, default_aggregators, latest })
+    }
+
+    /// The rank of the aggregator that has this `index`.
+    pub fn aggregator(&self, index: usize) -> usize {
+        let candidates = self.candidates.get_or_init(|| {
+            let places = Vec::from_iter(places_on_nodes(self.job, &self.inner));
+            let mut ranks = Box::from_iter(0..places.len() as u32);
+            ranks.sort_unstable_by_key(|&rank| (places[rank as usize], rank));
+            ranks
+        });
+        candidates[index] as usize
     }
 
     pub fn rank(&self) -> usize {
@@ -72,30 +93,25 @@ impl FileComm {
         }
     }
 
-    async fn receive_words(&self, count: usize, collective: impl FnOnce(Blocks) -> Collective) -> Result<Vec<usize>> {
-        let each = count * size_of::<usize>();
-        let whole = Buffer::scratch(each * self.size())?;
-        self.inner.team().start(Kind::Internal, collective(Blocks::Even { whole: whole.clone(), each })).await?;
-        Ok(to_words(&whole.to_vec()).map(|word| word as usize).collect())
+    pub async fn allreduce<const N: usize>(&self, operator: Builtin, words: [usize; N]) -> Result<[usize; N]> {
+        Ok(self.inner.team().iallreduce(operator, words.map(|word| word as u64)).await?.map(|word| word as usize))
     }
 
-    pub async fn allgather<const N: usize>(&self, words: [usize; N]) -> Result<Vec<[usize; N]>> {
-        let all = self.receive_words(N, |receive| Collective::Allgather { send: buffer_of(&words), receive }).await?;
-        Ok(all.as_chunks().0.to_vec())
-    }
-
-    /// Sends one word to each rank.
-    pub async fn alltoall(&self, words: &[usize]) -> Result<Vec<usize>> {
-        let send = Some(Blocks::Even { whole: buffer_of(words), each: size_of::<usize>() });
-        self.receive_words(1, |receive| Collective::Alltoall { send, receive }).await
+    /// Combines the `words` of the ranks before this one. Rank 0 gets zeroes.
+    pub async fn exscan<const N: usize>(&self, operator: Builtin, words: [usize; N]) -> Result<[usize; N]> {
+        Ok(self.inner.team().iexscan(operator, words.map(|word| word as u64)).await?.map(|word| word as usize))
     }
 
     /// A barrier that fails everywhere if `outcome` is a failure anywhere.
     pub async fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
-        let all =
-            self.allgather([outcome.as_ref().map_or_else(|error| error.class() as usize, |_| usize::MAX)]).await?;
-        let failed = all.iter().enumerate().find_map(|(rank, [class])| Some((rank, *Class::ALL.get(*class)?)));
-        let Some((root, class)) = failed else { return outcome };
+        self.agree_and_reduce(outcome, 0).await.map(|(value, _)| value)
+    }
+
+    /// The same, which also gives the greatest `word` of any rank.
+    pub async fn agree_and_reduce<T>(&self, outcome: Result<T>, word: usize) -> Result<(T, usize)> {
+        let words = [Failure::operand(self.rank(), &outcome), word as u64];
+        let [failed, word] = self.inner.team().iallreduce(Builtin::Max, words).await?;
+        let Some(Failure { rank: root, class }) = Failure::of(failed) else { return Ok((outcome?, word as usize)) };
         let mut message = outcome.as_ref().map_or_else(|error| error.message().into(), |_| Vec::new());
         message.resize(MESSAGE, b' ');
         let data = Buffer::from_vec(message);
@@ -115,14 +131,12 @@ impl FileComm {
         values: [usize; N],
         action: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let all = self.allgather(values).await?;
-        if let Some(rank) = all.iter().position(|theirs| *theirs != all[0]) {
+        let roots = self.allreduce(Builtin::Max, if self.is_root() { values } else { [0; N] }).await?;
+        let [not_rank] = self.allreduce(Builtin::Max, [if values == roots { 0 } else { !self.rank() }]).await?;
+        if not_rank != 0 {
+            let rank = !not_rank;
             return Err(crate::error!(NotSame, "{names} must be the same everywhere, but ranks 0 and {rank} differ"));
         }
         self.agree(if self.is_root() { action() } else { Ok(()) }).await
     }
-}
-
-fn buffer_of(words: &[usize]) -> Buffer {
-    Buffer::from_vec(to_bytes(words.iter().map(|&word| word as u64)))
 }

@@ -69,6 +69,7 @@ impl File {
             let (start, storage) = comm.agree(at_root.map_or_else(open, Ok).and_then(with_start)).await?;
             Result::Ok((mode, storage, start))
         })?;
+        (hints.reported_stripes, hints.guessed_stripes) = storage.stripes();
         let shared = SharedPointer::new(&comm.inner, start)?;
         let state =
             Mutex::new(FileState { view: Arc::new(View::whole()), hints, atomic: false, pointer: start, split: None });

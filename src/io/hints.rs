@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::mode::IoDirection;
+use super::stripes::Stripes;
 use crate::object::Info;
 
 /// Whether a technique is used.
@@ -47,11 +48,16 @@ pub struct FileHints {
     pub aggregators: usize,
     pub permissions: u32,
     pub sync_on_close: bool,
+    /// What the file system says of the file's layout, what the program says, and what the size of its blocks suggests.
+    pub reported_stripes: Stripes,
+    given_stripes: Stripes,
+    pub guessed_stripes: Stripes,
 }
 
 const BUFFERING: [&str; 2] = ["romio_cb_read", "romio_cb_write"];
 const SIEVING: [&str; 2] = ["romio_ds_read", "romio_ds_write"];
 const SYNC_ON_CLOSE: &str = "sync_on_close";
+const STRIPING: [&str; 2] = ["striping_unit", "striping_factor"];
 const BUFFER_SIZES: RangeInclusive<usize> = 1..=1 << 30;
 
 impl FileHints {
@@ -64,6 +70,9 @@ impl FileHints {
             aggregators,
             permissions: 0o666,
             sync_on_close: true,
+            reported_stripes: Stripes::default(),
+            given_stripes: Stripes::default(),
+            guessed_stripes: Stripes::default(),
         }
     }
 
@@ -73,6 +82,10 @@ impl FileHints {
             Toggle::Automatic => direction == IoDirection::Read,
             switch => switch == Toggle::Enable,
         }
+    }
+
+    pub fn stripes(&self) -> Stripes {
+        self.reported_stripes.or(self.given_stripes).or(self.guessed_stripes)
     }
 
     /// Values that make no sense are ignored, as the standard allows.
@@ -86,6 +99,7 @@ impl FileHints {
         self.buffer_size =
             number("cb_buffer_size", 10).filter(|size| BUFFER_SIZES.contains(size)).unwrap_or(self.buffer_size);
         self.aggregators = number("cb_nodes", 10).filter(|&count| count > 0).unwrap_or(self.aggregators).min(ranks);
+        self.given_stripes = Stripes::new(number(STRIPING[0], 10), number(STRIPING[1], 10)).or(self.given_stripes);
         self.permissions = number("file_perm", 8).map_or(self.permissions, |bits| bits as u32 & 0o7777);
         self.sync_on_close =
             Toggle::given(info, SYNC_ON_CLOSE).map_or(self.sync_on_close, |sync| sync != Toggle::Disable);
@@ -99,6 +113,9 @@ impl FileHints {
             ("cb_nodes", self.aggregators.to_string()),
             (SYNC_ON_CLOSE, self.sync_on_close.to_string()),
         ];
-        others.into_iter().chain(switches.map(|(key, switch)| (key, switch.word()))).collect()
+        let Stripes { unit, factor } = self.stripes();
+        let stripes =
+            STRIPING.into_iter().zip([unit, factor]).filter_map(|(key, value)| Some((key, value?.to_string())));
+        others.into_iter().chain(stripes).chain(switches.map(|(key, switch)| (key, switch.word()))).collect()
     }
 }

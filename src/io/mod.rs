@@ -8,12 +8,14 @@
 mod access;
 mod aggregate;
 mod communicator;
+mod domains;
 mod file;
 mod hints;
 mod mode;
 mod range_locks;
 mod shared_pointer;
 mod storage;
+mod stripes;
 mod transfer;
 mod union;
 mod view;

@@ -17,6 +17,7 @@ use rustix::fs::{self, AtFlags, FallocateFlags, FileType, OFlags, StatxFlags};
 use rustix::io::{Errno, retry_on_intr};
 
 use super::mode::{AccessMode, IoDirection};
+use super::stripes::Stripes;
 use crate::base::error::{Class, Error, Result};
 use crate::datatype::{Buffer, Layout};
 use crate::error;
@@ -116,6 +117,14 @@ impl Storage {
     /// The absolute path, which stays right if the program changes its directory.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The stripes that a parallel file system reports, and those that its block size suggests.
+    pub fn stripes(&self) -> (Stripes, Stripes) {
+        match self.system {
+            FileSystem::Other => (Stripes::of_lustre(self.file.as_fd()), Stripes::of_blocks(self.file.as_fd())),
+            FileSystem::Local | FileSystem::Nfs => Default::default(),
+        }
     }
 
     pub fn is_readable(&self) -> bool {
