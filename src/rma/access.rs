@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::atomic::{self, Update};
+use super::epoch::Member;
 use super::frames::Action;
 use super::remote::{self, Transfer};
+use super::shapes::Shape;
 use super::state::not_attached;
 use super::window::{Flavor, Window};
 use crate::base::error::{Error, Result};
@@ -117,7 +119,7 @@ impl Window {
                 let swap = || atomic::try_compare_and_swap(&region.gate(index), &bytes, values, result);
                 region.retry_at_gate(pool().peers(), swap)
             }
-            Location::Remote(rank, offset) => self.remote(rank).compare_and_swap(offset, values, result),
+            Location::Remote(rank, offset) => self.reach(rank)?.compare_and_swap(offset, values, result),
         }
     }
 
@@ -142,7 +144,7 @@ impl Window {
             return self.accumulate_start(update, operand, result, target);
         }
         if len == 0 {
-            self.epochs.access(self.check_rank("target_rank", target.rank)?)?;
+            self.epochs.access(self.member("target_rank", target.rank)?)?;
             return Ok(T::done());
         }
         self.start_transfer(target, &layout, &Transfer { action, len, operand, result })
@@ -157,6 +159,7 @@ impl Window {
                 return Ok(T::done());
             }
         };
+        let remote = self.reach(rank)?;
         if transfer.len >= RDMA_FROM
             && layout.is_run()
             && let Some(tracking) =
@@ -164,7 +167,7 @@ impl Window {
         {
             return Ok(tracking);
         }
-        Ok(self.remote(rank).access(offset, layout, transfer, T::WANTED)?.map_or_else(T::done, T::of))
+        Ok(remote.access(offset, layout, transfer, T::WANTED)?.map_or_else(T::done, T::of))
     }
 
     /// A get-accumulate whose operand is shorter than its target: reads it all, then updates the start and reads that.
@@ -191,9 +194,8 @@ impl Window {
     /// Checks the rank, the epoch and, as far as we can know it, the range.
     #[inline(always)]
     fn locate(&self, target: TargetBuffer, layout: &Layout) -> Result<Location> {
-        let rank = self.check_rank("target_rank", target.rank)?;
-        self.epochs.access(rank)?;
-        let (shape, index) = (self.shape(rank), self.local_index(rank));
+        let member @ Member { rank, index } = self.member("target_rank", target.rank)?;
+        self.epochs.access(member)?;
         if self.flavor == Flavor::Dynamic {
             let Some(index) = index.filter(|_| rank == self.rank()) else {
                 return Ok(Location::Remote(rank, target.displacement));
@@ -204,11 +206,16 @@ impl Window {
                 index,
             ));
         }
-        let (offset, span) = (target.displacement as i128 * shape.unit as i128, layout.span());
+        let span = layout.span();
+        let offset_in = |shape: Shape| target.displacement as i128 * shape.unit as i128;
+        let lies_in = |shape: Shape| {
+            offset_in(shape) + span.start as i128 >= 0 && offset_in(shape) + span.end as i128 <= shape.size as i128
+        };
+        let shape = self.shape(member, lies_in)?;
+        let offset = offset_in(shape);
         let (start, end) = (offset + span.start as i128, offset + span.end as i128);
         let outside = || outside(target, start, end, shape.size);
-        let offset =
-            isize::try_from(offset).ok().filter(|_| start >= 0 && end <= shape.size as i128).ok_or_else(outside)?;
+        let offset = isize::try_from(offset).ok().filter(|_| lies_in(shape)).ok_or_else(outside)?;
         // SAFETY: the callers, all in this file, finish a direct access before their borrow of the window ends.
         match index.and_then(|index| Some((unsafe { self.locals[index].view() }?, index))) {
             Some((memory, index)) => {

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::memory::Memory;
 use super::region::SharedRegion;
+use super::shapes::Shape;
 use crate::base::error::{Error, Result};
 use crate::error;
 use crate::object::Meta;
@@ -16,6 +17,7 @@ pub struct WindowState {
     /// The same in every rank, and never used again.
     pub id: u64,
     pub memory: Memory,
+    pub shape: Shape,
     pub region: SharedRegion,
     pub meta: Meta,
     /// The first of our accesses that a target refused, until a call reports it.
@@ -24,10 +26,11 @@ pub struct WindowState {
 }
 
 impl WindowState {
-    pub fn new(id: u64, memory: Memory, region: SharedRegion) -> Self {
+    pub fn new(id: u64, memory: Memory, shape: Shape, region: SharedRegion) -> Self {
         WindowState {
             id,
             memory,
+            shape,
             region,
             meta: Meta::new(),
             refusal: Mutex::new(None),
@@ -53,4 +56,9 @@ impl WindowState {
 /// The error for an access to a dynamic window that its `target` cannot serve.
 pub fn not_attached(target: impl Display, address: isize) -> Error {
     error!(RmaRange, "an access at target_disp {address:#x} reaches memory that {target} has not attached")
+}
+
+/// The error for a lock that its `target` has given up waiting for, and for the accesses that it was to protect.
+pub fn lock_denied(target: impl Display) -> Error {
+    error!(ProcAborted, "{target} cannot grant its lock: a process that may hold it has failed")
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::frames::{Action, Frame, Space};
-use super::lock::{Ticket, TicketLock};
+use super::claims::Outcome;
+use super::frames::{Action, Frame, LockRequest, Space};
+use super::lock::{Ticket, TicketLock, Waiter};
 use super::memory::Memory;
 use super::memory_map::{MemoryMap, Requirements};
 use super::region::SharedRegion;
@@ -47,7 +48,12 @@ impl Fixture {
             SharedRegion::join(node, [node.me()].into(), node.memory.allocate(len).unwrap().offset(), len, 0..0)
                 .unwrap();
         let memory = Buffer::from_vec(vec![0; 3 * SIZE]);
-        let state = Arc::new(WindowState::new(WINDOW, Memory::Fixed(memory.slice(SIZE, SIZE)), region));
+        let state = Arc::new(WindowState::new(
+            WINDOW,
+            Memory::Fixed(memory.slice(SIZE, SIZE)),
+            Shape { size: SIZE, unit: 1 },
+            region,
+        ));
         let mut service = Service::new(node, Box::leak(Box::new(numbered_peers())));
         service.target.open(state.clone());
         Fixture { service, state, memory }
@@ -62,13 +68,57 @@ impl Fixture {
     /// Who is granted the lock in reply to `frame`.
     fn grants(&mut self, from: u32, frame: Frame) -> Vec<u32> {
         let replies = self.deliver(from, frame, &[]).unwrap().into_iter();
-        replies.filter(|&(_, reply)| reply == Frame::Granted { window: WINDOW }).map(|(to, _)| to).collect()
+        replies.filter(|&(_, reply)| reply == settled(Outcome::Granted)).map(|(to, _)| to).collect()
     }
+}
+
+fn settled(outcome: Outcome) -> Frame {
+    Frame::Settled { window: WINDOW, outcome }
+}
+
+fn lock(request: LockRequest, is_followed: bool) -> Frame {
+    Frame::Lock { window: WINDOW, request, is_followed }
+}
+
+#[test]
+fn frames_that_follow_a_request_wait_for_it_and_fetch_what_the_lock_protected() {
+    const LEN: usize = 48;
+    let access = |action| Frame::Access { action, space: Space::Window(WINDOW), offset: 0, len: LEN };
+    let (request, unlock) = (lock(LockRequest::InTurn(LockKind::Exclusive), true), Frame::Unlock { window: WINDOW });
+    let mut fixture = Fixture::new();
+    assert_eq!(fixture.grants(1, request), [1]);
+    for (from, action, payload) in [(2, Action::Get, &[][..]), (3, Action::Put, &[3; LEN])] {
+        for (frame, payload) in [(request, &[][..]), (access(action), payload), (unlock, &[])] {
+            assert_eq!(fixture.deliver(from, frame, payload), Some(vec![]));
+        }
+    }
+    assert_eq!(fixture.deliver(4, Frame::Flush, &[]), Some(vec![(4, Frame::Answer)]));
+    fixture.deliver(1, access(Action::Put), &[1; LEN]).unwrap();
+    assert_eq!(fixture.grants(1, unlock), [2]);
+
+    fixture.service.serve_deferred(Server::Program);
+    let [(_, Frame::Answer, Data::Large(fetched)), ..] = &fixture.service.target.outbox[..] else {
+        panic!("no answer")
+    };
+    assert_eq!([fetched.to_vec(), fixture.memory.slice(SIZE, LEN).to_vec()], [[1; LEN], [3; LEN]]);
+}
+
+#[test]
+fn a_request_on_first_use_waits_only_for_the_writer_inside() {
+    let (writer, reader) =
+        (lock(LockRequest::InTurn(LockKind::Exclusive), false), lock(LockRequest::Overtaking, false));
+    let (unlock, mut fixture) = (Frame::Unlock { window: WINDOW }, Fixture::new());
+    assert_eq!([fixture.grants(1, writer), fixture.grants(2, writer), fixture.grants(3, reader)], [&[1][..], &[], &[]]);
+    assert_eq!(fixture.deliver(1, unlock, &[]).unwrap()[0], (3, settled(Outcome::Overtook)));
+    assert_eq!(fixture.deliver(4, reader, &[]).unwrap(), [(4, settled(Outcome::Overtook))]);
+    assert_eq!([fixture.grants(3, unlock), fixture.grants(4, unlock), fixture.grants(2, unlock)], [&[][..], &[2], &[]]);
+    assert_eq!(fixture.grants(3, reader), [3]);
 }
 
 #[test]
 fn local_and_remote_requests_share_one_queue() {
-    let [shared, exclusive] = [LockKind::Shared, LockKind::Exclusive].map(|kind| Frame::Lock { window: WINDOW, kind });
+    let [shared, exclusive] =
+        [LockKind::Shared, LockKind::Exclusive].map(|kind| lock(LockRequest::InTurn(kind), false));
     let (unlock, mut fixture) = (Frame::Unlock { window: WINDOW }, Fixture::new());
     let state = fixture.state.clone();
     let lock = &state.region.own().lock;
@@ -79,7 +129,7 @@ fn local_and_remote_requests_share_one_queue() {
     assert!(!lock.admits(local));
 
     assert_eq!(fixture.grants(1, unlock), []);
-    assert!(lock.admits(local) && lock.release(LockKind::Exclusive));
+    assert!(lock.try_enter(local) && lock.release(LockKind::Exclusive).is_some());
     assert_eq!(fixture.grants(0, Frame::Released { window: WINDOW }), Vec::from_iter(2..1000));
     (3..1000).rev().for_each(|reader| assert_eq!(fixture.grants(reader, unlock), []));
     assert_eq!(fixture.grants(2, unlock), [1000]);
@@ -145,7 +195,7 @@ fn fuzz_frames_of_windows() {
         for _ in 0..200 {
             let (len, flags) = (fuzz::word(rng, 4) << rng.u8(..5), rng.u64(..4) << 16);
             let access = rng.u64(..16) | rng.u64(..90) << 8 | flags | len << 18;
-            let (kind, name, offset) = (rng.u8(..18), fuzz::word(rng, 2), fuzz::word(rng, SIZE as u64 / 2));
+            let (kind, name, offset) = (rng.u8(..19), fuzz::word(rng, 2), fuzz::word(rng, SIZE as u64 / 2));
             let header = Header { kind, words: [name, offset, if kind < 5 { access } else { fuzz::word(rng, 2) }] };
             let payload = match Frame::decode(header) {
                 Some(Frame::Select { .. }) => damaged_layout(rng),
@@ -172,7 +222,8 @@ fn word() -> impl Strategy<Value = u64> {
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), cases: 64, ..ProptestConfig::default() })]
 
-    /// A request is admitted exactly when no earlier one that conflicts with it is left, also as the counts wrap.
+    /// A request is admitted exactly when no earlier one that conflicts with it is left, also as the counts wrap. A
+    /// release wakes exactly those that it admits.
     #[test]
     fn the_lock_admits_in_the_order_of_arrival(
         start in prop::sample::select(vec![0, u32::MAX as u64 - 9, u64::MAX - 9]),
@@ -181,26 +232,35 @@ proptest! {
         let lock = TicketLock::starting_at(start);
         let (mut queue, mut holders) = (Vec::<Ticket>::new(), 0);
         for (step, choice) in steps {
+            let mut inside = holders;
             match step {
                 0 => queue.push(lock.request(LockKind::Exclusive)),
                 1 | 2 => queue.push(lock.request(LockKind::Shared)),
                 _ if holders > 0 => {
                     let waiting = queue.len() > holders;
-                    prop_assert_eq!(lock.release(queue.remove(choice % holders).kind), waiting);
+                    let release = lock.release(queue.remove(choice % holders).kind);
+                    inside -= 1;
+                    prop_assert_eq!(release.is_some(), waiting);
+                    for &ticket in &queue[inside..] {
+                        let waiter = Waiter::default();
+                        let is_due = |index| release.is_some_and(|release| waiter.is_due(index, release));
+                        let woken = waiter.while_waiting(7, ticket, || [is_due(7), is_due(8)]);
+                        prop_assert_eq!(woken, [lock.admits(ticket), false]);
+                    }
                 }
                 _ => {}
             }
             let readers = queue.iter().take_while(|ticket| ticket.kind == LockKind::Shared).count();
             holders = readers.max(1).min(queue.len());
             for (position, &ticket) in queue.iter().enumerate() {
-                prop_assert_eq!(lock.admits(ticket), position < holders);
+                prop_assert!(position < inside || lock.try_enter(ticket) == (position < holders));
             }
         }
     }
 
     #[test]
     fn no_frame_reaches_past_the_window(
-        frames in prop::collection::vec((0..18u8, word(), (0..15u64, 0..90u64, word()), any::<bool>()), 100),
+        frames in prop::collection::vec((0..19u8, word(), (0..15u64, 0..90u64, word()), any::<bool>()), 100),
     ) {
         let mut fixture = Fixture::new();
         for (kind, offset, (op, element, len), has_payload) in frames {
