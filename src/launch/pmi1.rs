@@ -23,6 +23,7 @@ use crate::base::error::{Error, Result};
 use crate::error;
 use crate::sys::inherited;
 
+const MAPPING: &str = "PMI_process_mapping";
 /// The bytes in one piece of a value. In hexadecimal, with the rest of the request, they fit Slurm's 1024.
 const PIECE: usize = 320;
 /// Ends each piece of a value but the last.
@@ -95,6 +96,15 @@ impl Client {
         let reply = self.link.ask(&format!("get kvsname={} key={key}", self.job_name), "get_result")?;
         Ok(reply.field("value").filter(|_| reply.succeeded()).map(str::to_string))
     }
+
+    /// The text that says where the ranks run. In place of a long one, Intel's Hydra tells how many segments it has.
+    fn mapping(&self) -> Result<Option<String>> {
+        let text = self.look_up(MAPPING)?;
+        match text.as_ref().and_then(|text| text.strip_prefix("segments=")?.parse::<u32>().ok()) {
+            Some(count) => (1..=count).map(|index| self.look_up(&format!("{MAPPING}-seg-{index}/{count}"))).collect(),
+            None => Ok(text),
+        }
+    }
 }
 
 impl Protocol for Client {
@@ -122,7 +132,7 @@ impl Protocol for Client {
         if self.size == 1 || variable("MPI_LOCALNRANKS") == Some(self.size.to_string()) {
             return Ok(Some(vec![0; self.size]));
         }
-        Ok(self.look_up("PMI_process_mapping")?.and_then(|text| mapping::parse(&text, self.size)))
+        Ok(self.mapping()?.and_then(|text| mapping::parse(&text, self.size)))
     }
 
     fn put(&self, key: &str, value: &[u8]) -> Result<()> {
@@ -190,6 +200,12 @@ struct Replies {
     in_fence: bool,
 }
 
+impl Replies {
+    fn take(&mut self) -> Option<Message> {
+        Message::take(&mut self.received, usize::MAX)
+    }
+}
+
 impl Link {
     fn new(socket: OwnedFd) -> Link {
         Link { socket, replies: Mutex::default() }
@@ -226,11 +242,11 @@ impl Link {
     /// The next message that has arrived, without waiting. The end of a fence is noted in its place.
     fn receive(&self, replies: &mut Replies) -> Result<Option<Message>> {
         loop {
-            match Message::take(&mut replies.received) {
+            match replies.take() {
                 Some(message) if replies.in_fence && message.command() == "barrier_out" => {
                     replies.in_fence = false;
                     accepted(message)?;
-                    return Ok(Message::take(&mut replies.received));
+                    return Ok(replies.take());
                 }
                 Some(message) => return Ok(Some(message)),
                 None => {}
@@ -304,7 +320,7 @@ fn lost(cause: impl Display) -> Error {
 #[cfg(test)]
 mod tests {
     use std::collections::HashMap;
-    use std::io::{Read, Write};
+    use std::io::{BufRead, BufReader, Read, Write};
     use std::os::unix::net::UnixStream;
 
     use super::*;
@@ -319,7 +335,7 @@ mod tests {
             while let Ok(len @ 1..) = far.read(&mut bytes) {
                 let mut received = bytes[..len].to_vec();
                 assert_eq!(received.iter().filter(|&&byte| byte == b'\n').count(), 1);
-                if let Some(request) = Message::take(&mut received) {
+                if let Some(request) = Message::take(&mut received, LONGEST_LINE) {
                     let field = |key| request.field(key).unwrap().to_string();
                     let reply = match request.command() {
                         "initack" => "initack\ncmd=set size=4\ncmd=set rank=3\ncmd=set debug=0".to_string(),
@@ -370,6 +386,40 @@ mod tests {
         };
         client.fence(&mut fetch).unwrap();
         assert_eq!(fetched, b"here");
+    }
+
+    /// The nodes that a client finds if its server gives these values in turn, and the keys that it asks for.
+    fn nodes_from(size: usize, values: Vec<String>) -> (Option<Vec<u32>>, Vec<String>) {
+        let (near, far) = UnixStream::pair().unwrap();
+        let server = thread::spawn(move || {
+            let answer = |(value, request): (String, std::io::Result<String>)| {
+                writeln!(&far, "cmd=get_result rc=0 value={value}").unwrap();
+                request.unwrap().split_once("key=").unwrap().1.to_string()
+            };
+            values.into_iter().zip(BufReader::new(&far).lines()).map(answer).collect()
+        });
+        let (link, job_name) = (Link::new(near.into()), "job".into());
+        let client = Client { link, me: Rank(0), size, job_name, appnum: None, universe_size: None };
+        let nodes = client.nodes().unwrap();
+        assert!(client.link.replies.lock().received.capacity() <= LONGEST_LINE);
+        drop(client);
+        (nodes, server.join().unwrap())
+    }
+
+    #[test]
+    fn a_mapping_of_any_length_is_read() {
+        let counts = (0..4000).map(|node| (node, 1 + node as usize * 7 % 5));
+        let items: String = counts.clone().map(|(node, count)| format!(",({node},1,{count})")).collect();
+        let nodes = Vec::from_iter(counts.flat_map(|(node, count)| std::iter::repeat_n(node, count)));
+        assert!(items.len() > 10 * LONGEST_LINE);
+        assert_eq!(nodes_from(nodes.len(), vec![format!("(vector{items})")]).0, Some(nodes));
+    }
+
+    #[test]
+    fn the_segments_of_a_mapping_are_joined() {
+        let (nodes, keys) = nodes_from(4, ["segments=2", "(vector,(0,1,", "3),(1,1,1))"].map(String::from).into());
+        assert_eq!(nodes, Some(vec![0, 0, 0, 1]));
+        assert_eq!(keys, ["PMI_process_mapping", "PMI_process_mapping-seg-1/2", "PMI_process_mapping-seg-2/2"]);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// No line of the protocol is longer than this.
+/// No request is longer than this. A reply may be: Slurm gives the nodes of all ranks in one line.
 pub const LONGEST_LINE: usize = 4096;
 
 /// A request or a reply. Launchers order the fields differently, so they are found by key.
@@ -11,15 +11,16 @@ pub const LONGEST_LINE: usize = 4096;
 pub struct Message(String);
 
 impl Message {
-    /// Removes the first line from `received`, if all of it is there. Too long a line is cut in pieces.
-    pub fn take(received: &mut Vec<u8>) -> Option<Message> {
-        let end = match received.iter().take(LONGEST_LINE).position(|&byte| byte == b'\n') {
+    /// Removes the first line from `received`, if all of it is there. A line of over `longest` bytes is cut in pieces.
+    pub fn take(received: &mut Vec<u8>, longest: usize) -> Option<Message> {
+        let end = match received.iter().take(longest).position(|&byte| byte == b'\n') {
             Some(newline) => newline + 1,
-            None if received.len() >= LONGEST_LINE => LONGEST_LINE,
+            None if received.len() >= longest => longest,
             None => return None,
         };
         let message = Message(String::from_utf8_lossy(received[..end].trim_ascii()).into_owned());
         received.drain(..end);
+        received.shrink_to(LONGEST_LINE);
         Some(message)
     }
 
@@ -55,18 +56,18 @@ mod tests {
     fn fields_are_found_by_key_in_any_order() {
         let mut received =
             b"cmd=get_result msg=success valuex=1 value=a=b rc=0\nrc=-1 cmd=put_result \r\ncmd=bar".to_vec();
-        let first = Message::take(&mut received).unwrap();
+        let first = Message::take(&mut received, LONGEST_LINE).unwrap();
         assert_eq!((first.command(), first.field("value"), first.succeeded()), ("get_result", Some("a=b"), true));
-        let second = Message::take(&mut received).unwrap();
+        let second = Message::take(&mut received, LONGEST_LINE).unwrap();
         assert_eq!((second.command(), second.number("rc"), second.succeeded()), ("put_result", Some(-1), false));
-        assert!(Message::take(&mut received).is_none());
+        assert!(Message::take(&mut received, LONGEST_LINE).is_none());
         assert_eq!(received, b"cmd=bar");
     }
 
     #[test]
     fn an_endless_line_does_not_pile_up() {
         let mut received = vec![0xff; LONGEST_LINE + 1];
-        assert_eq!(Message::take(&mut received).unwrap().command(), "");
+        assert_eq!(Message::take(&mut received, LONGEST_LINE).unwrap().command(), "");
         assert_eq!(received.len(), 1);
     }
 }

@@ -82,7 +82,7 @@ impl Server {
                 return (client.stage == Stage::Initialized).then_some(Trouble::HungUp);
             }
         }
-        while let Some(request) = Message::take(&mut self.clients[rank].received) {
+        while let Some(request) = Message::take(&mut self.clients[rank].received, LONGEST_LINE) {
             match request.command() {
                 "abort" => {
                     // Closing the socket lets the rank exit.
