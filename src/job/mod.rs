@@ -52,14 +52,13 @@ impl Job {
         self.placement.node_of(Rank(process.rank()))
     }
 
-    /// The first process of each node, in the nodes' order.
-    pub fn first_processes(&self) -> impl Iterator<Item = Process> {
-        let mut nodes = 0;
-        self.world.iter().filter(move |&process| {
-            let is_first = self.node_of(process) == nodes;
-            nodes += u32::from(is_first);
-            is_first
-        })
+    /// The first process of a node.
+    pub fn first_on(&self, node: usize) -> Process {
+        self.me.job().process(self.placement.first_on(node as u32).0)
+    }
+
+    pub fn is_first_on_node(&self) -> bool {
+        self.placement.neighbours()[0] == Rank(self.me.rank())
     }
 
     /// The processes on this node, this one included, in ascending order.

@@ -7,7 +7,7 @@ const DEEPEST_NESTING: usize = 16;
 
 /// The node of each of `size` ranks, or `None` if `text` is no mapping.
 pub fn parse(text: &str, size: usize) -> Option<Vec<u32>> {
-    let mut parser = Parser { rest: text.strip_prefix("(vector,")?, nodes: Vec::new(), size };
+    let mut parser = Parser { rest: text.strip_prefix("(vector,")?, nodes: Vec::with_capacity(size), size };
     parser.list(0)?;
     parser.expect(')')?;
     parser.repeat(0, size);
@@ -79,7 +79,7 @@ impl Parser<'_> {
 #[cfg(test)]
 mod tests {
     use super::parse;
-    use crate::launch::{Placement, Rank};
+    use crate::launch::{NodeMap, Rank};
     use crate::testing::fuzz;
 
     #[test]
@@ -106,8 +106,8 @@ mod tests {
             let (mut text, size) = (SAMPLES[rng.usize(..SAMPLES.len())].into(), rng.usize(1..40));
             fuzz::damage(rng, &mut text, &["(", ")", "[", "]x", ",", "é", ",(1,2,3)", ",[7]x3"]);
             let Some(nodes) = parse(&String::from_utf8_lossy(&text), size) else { return };
-            let placement = Placement::new(Rank(0), &nodes);
-            let beside_first = |rank: usize| placement.node_of(Rank(rank as u32)) == 0;
+            let map = NodeMap::new(nodes.clone());
+            let beside_first = |rank: usize| map.node_of(Rank(rank as u32)) == 0;
             assert!(nodes.len() == size && (0..size).all(|rank| beside_first(rank) == (nodes[rank] == nodes[0])));
             parsed.insert(text);
         });

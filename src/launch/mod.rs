@@ -4,11 +4,16 @@
 //! because each question is a round trip that start-up waits for.
 
 pub mod fatal;
-pub mod mapping;
+mod hosts;
+mod mapping;
+#[cfg(test)]
+pub mod mock;
+mod node_map;
 mod placement;
 mod pmi1;
 mod pmix;
 mod rank;
+mod reduction;
 mod singleton;
 pub mod wire;
 
@@ -16,8 +21,10 @@ use std::env;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
+use node_map::NodeMap;
 pub use placement::Placement;
 pub use rank::Rank;
+pub use reduction::{Reduction, Summary};
 
 use crate::base::error::{Error, Result};
 use crate::error;
@@ -30,8 +37,12 @@ trait Protocol: Send + Sync {
     fn job_name(&self) -> Vec<u8>;
     fn appnum(&self) -> Option<i32>;
     fn universe_size(&self) -> Option<i32>;
-    /// A label for the node of each process, if the launcher tells. It tells all processes or none.
-    fn nodes(&self) -> Result<Option<Vec<u32>>>;
+    /// The node of each process, if the launcher tells. It tells all processes or none.
+    fn nodes(&self) -> Result<Option<NodeMap>>;
+    /// Stands for this process's node if it does not.
+    fn host(&self) -> hosts::HostId {
+        hosts::this_host()
+    }
     fn put(&self, key: &str, value: &[u8]) -> Result<()>;
     /// `idle` returns how long to wait before calling it again.
     fn fence(&self, idle: &mut dyn FnMut() -> Duration) -> Result<()>;
@@ -84,16 +95,8 @@ impl Launcher {
 
     /// Which processes share a node. All processes call this, once.
     pub fn placement(&self) -> Result<Placement> {
-        if let Some(nodes) = self.0.nodes()? {
-            return Ok(Placement::new(self.me(), nodes));
-        }
-        // Machines that were never given a name differ in their boot's identifier.
-        let mut host = std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-        host.extend(rustix::system::uname().nodename().to_bytes());
-        self.put("host", &host)?;
-        self.fence(&mut || {})?;
-        let hosts = (0..self.size() as u32).map(|rank| self.get(Rank(rank), "host"));
-        Ok(Placement::new(self.me(), hosts.collect::<Result<Vec<_>>>()?))
+        let map = self.0.nodes()?.map_or_else(|| hosts::compare(self, self.0.host()), Ok)?;
+        Ok(Placement::from_map(self.me(), map))
     }
 
     /// Publishes `value`, of any length, from the next fence on. A process puts each key once. A key is up to 32
@@ -116,6 +119,13 @@ impl Launcher {
     /// What `from` put under `key` before a fence that has ended.
     pub fn get(&self, from: Rank, key: &str) -> Result<Vec<u8>> {
         self.0.get(from, key)
+    }
+
+    /// Gives all processes the value of rank 0, which alone has one. They all call this, and it takes a fence.
+    pub fn broadcast(&self, key: &str, value: Option<Vec<u8>>) -> Result<Vec<u8>> {
+        value.as_ref().map_or(Ok(()), |value| self.put(key, value))?;
+        self.fence(&mut || ())?;
+        value.map_or_else(|| self.get(Rank(0), key), Ok)
     }
 
     /// A socket that hangs up when the launcher dies, if there is one. It is asked for once.
@@ -141,6 +151,10 @@ impl Launcher {
 
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub fn damaged(from: Rank, key: &str) -> Error {
+    error!(Other, "the launcher has damaged the value {key:?} from rank {}", from.0)
 }
 
 fn never_put(from: Rank, key: &str) -> Error {

@@ -16,9 +16,10 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 
+use super::node_map::NodeMap;
 use super::rank::Rank;
 use super::wire::{LONGEST_LINE, Message};
-use super::{Protocol, mapping, never_put, variable};
+use super::{Protocol, damaged, mapping, never_put, variable};
 use crate::base::error::{Error, Result};
 use crate::error;
 use crate::sys::inherited;
@@ -128,15 +129,15 @@ impl Protocol for Client {
         self.universe_size
     }
 
-    fn nodes(&self) -> Result<Option<Vec<u32>>> {
+    fn nodes(&self) -> Result<Option<NodeMap>> {
         if self.size == 1 || variable("MPI_LOCALNRANKS") == Some(self.size.to_string()) {
-            return Ok(Some(vec![0; self.size]));
+            return Ok(Some(NodeMap::new(vec![0; self.size])));
         }
-        Ok(self.mapping()?.and_then(|text| mapping::parse(&text, self.size)))
+        Ok(self.mapping()?.and_then(|text| mapping::parse(&text, self.size)).map(NodeMap::new))
     }
 
     fn put(&self, key: &str, value: &[u8]) -> Result<()> {
-        let pieces = value.len().div_ceil(PIECE).max(1);
+        let pieces = pieces(value);
         for index in 0..pieces {
             let text = hex::encode(&value[index * PIECE..value.len().min((index + 1) * PIECE)]);
             let mark = if index + 1 < pieces { MORE } else { END };
@@ -159,7 +160,7 @@ impl Protocol for Client {
     }
 
     fn get(&self, from: Rank, key: &str) -> Result<Vec<u8>> {
-        let damaged = || error!(Other, "the launcher has damaged the value {key:?} from rank {}", from.0);
+        let damaged = || damaged(from, key);
         let mut value = Vec::new();
         for index in 0.. {
             let mut text = self.look_up(&piece_key(from, key, index))?.ok_or_else(|| never_put(from, key))?;
@@ -295,6 +296,11 @@ impl Link {
     }
 }
 
+/// How many requests it takes to put or get `value`.
+pub fn pieces(value: &[u8]) -> usize {
+    value.len().div_ceil(PIECE).max(1)
+}
+
 /// PMI's keys are job-wide, so ours include their owner.
 fn piece_key(owner: Rank, key: &str, index: usize) -> String {
     format!("{key}-{}-{index}", owner.0)
@@ -389,7 +395,7 @@ mod tests {
     }
 
     /// The nodes that a client finds if its server gives these values in turn, and the keys that it asks for.
-    fn nodes_from(size: usize, values: Vec<String>) -> (Option<Vec<u32>>, Vec<String>) {
+    fn nodes_from(size: usize, values: Vec<String>) -> (Option<NodeMap>, Vec<String>) {
         let (near, far) = UnixStream::pair().unwrap();
         let server = thread::spawn(move || {
             let answer = |(value, request): (String, std::io::Result<String>)| {
@@ -412,13 +418,13 @@ mod tests {
         let items: String = counts.clone().map(|(node, count)| format!(",({node},1,{count})")).collect();
         let nodes = Vec::from_iter(counts.flat_map(|(node, count)| std::iter::repeat_n(node, count)));
         assert!(items.len() > 10 * LONGEST_LINE);
-        assert_eq!(nodes_from(nodes.len(), vec![format!("(vector{items})")]).0, Some(nodes));
+        assert_eq!(nodes_from(nodes.len(), vec![format!("(vector{items})")]).0, Some(NodeMap::new(nodes)));
     }
 
     #[test]
     fn the_segments_of_a_mapping_are_joined() {
         let (nodes, keys) = nodes_from(4, ["segments=2", "(vector,(0,1,", "3),(1,1,1))"].map(String::from).into());
-        assert_eq!(nodes, Some(vec![0, 0, 0, 1]));
+        assert_eq!(nodes, Some(NodeMap::new(vec![0, 0, 0, 1])));
         assert_eq!(keys, ["PMI_process_mapping", "PMI_process_mapping-seg-1/2", "PMI_process_mapping-seg-2/2"]);
     }
 

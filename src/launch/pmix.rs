@@ -6,6 +6,7 @@ use std::os::fd::BorrowedFd;
 use std::os::unix::process::parent_id;
 use std::time::Duration;
 
+use super::node_map::NodeMap;
 use super::rank::Rank;
 use super::{Protocol, never_put, variable};
 use crate::base::error::{Error, Result};
@@ -56,11 +57,14 @@ impl Protocol for Client {
         number(&self.server, WILDCARD, c"pmix.univ.size")?.max(self.size as u32).try_into().ok()
     }
 
-    fn nodes(&self) -> Result<Option<Vec<u32>>> {
+    fn nodes(&self) -> Result<Option<NodeMap>> {
         if number(&self.server, WILDCARD, c"pmix.local.size") == Some(self.size as u32) {
-            return Ok(Some(vec![0; self.size]));
+            return Ok(Some(NodeMap::new(vec![0; self.size])));
         }
-        Ok((0..self.size as u32).map(|rank| number(&self.server, rank, c"pmix.nodeid")).collect())
+        Ok((0..self.size as u32)
+            .map(|rank| number(&self.server, rank, c"pmix.nodeid"))
+            .collect::<Option<_>>()
+            .map(NodeMap::new))
     }
 
     fn put(&self, key: &str, value: &[u8]) -> Result<()> {

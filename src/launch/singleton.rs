@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::node_map::NodeMap;
 use super::rank::Rank;
 use super::{Protocol, never_put};
 use crate::base::collections::HashMap;
@@ -62,8 +63,8 @@ impl Protocol for Singleton {
         Some(1)
     }
 
-    fn nodes(&self) -> Result<Option<Vec<u32>>> {
-        Ok(Some(vec![0]))
+    fn nodes(&self) -> Result<Option<NodeMap>> {
+        Ok(Some(NodeMap::new(vec![0])))
     }
 
     fn put(&self, key: &str, value: &[u8]) -> Result<()> {

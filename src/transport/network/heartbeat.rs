@@ -65,9 +65,8 @@ pub struct Neighbours {
 impl Neighbours {
     /// `None` unless this is its node's first process.
     pub fn of(job: &Job) -> Option<Neighbours> {
-        let first_of = |step: usize| job.first_processes().nth((job.node_of(job.me) as usize + step) % job.nodes());
-        (job.local_processes()[0] == job.me).then_some(())?;
-        Some(Neighbours { previous: first_of(job.nodes() - 1)?, next: first_of(1)? })
+        let first_of = |step: usize| job.first_on((job.node_of(job.me) as usize + step) % job.nodes());
+        job.is_first_on_node().then(|| Neighbours { previous: first_of(job.nodes() - 1), next: first_of(1) })
     }
 }
 

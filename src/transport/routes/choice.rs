@@ -1,26 +1,26 @@
 //! Which processes share memory, and which network joins the others.
 //!
-//! Each node finds what it can use, and says so through the launcher. Rank 0 reads those *reports* and publishes the
-//! [`Rules`]: a network that all nodes have, or else TCP.
+//! Each node finds what it can use, and says so through the launcher. Rank 0 gets the sum of those [`Report`]s, and
+//! publishes the [`Rules`]: a network that all nodes have, or else TCP.
 
 use std::path::Path;
 use std::time::Duration;
 
 use super::networks::Networks;
+use super::report::{Report, Reports};
 use super::survey::{Survey, survey};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::settings::{Settings, Switch, Transport};
 use crate::error;
 use crate::job::Job;
-use crate::launch::{Launcher, Placement, Rank, fatal};
+use crate::launch::{Launcher, Placement, Rank, damaged, fatal};
 use crate::sys::loader;
 use crate::transport::network::directory::host;
 use crate::transport::network::heartbeat::Neighbours;
 use crate::transport::network::{Network, Scope};
 use crate::transport::{ofi, tcp, ucx};
 
-// The launcher's keys.
-const REPORT: &str = "report";
+/// The launcher's key.
 const RULES: &str = "rules";
 
 /// Each worker has its own connections, and a poll of each may be a system call.
@@ -39,6 +39,27 @@ struct Rules {
 }
 
 impl Rules {
+    /// Rank 0's part, for which it would use `ours`. `threaded` programs get several workers on the network.
+    fn decide(all: Report, ours: Transport, settings: &Settings, threaded: bool) -> Result<Rules> {
+        let transport = match (all.obstacle.as_str(), settings.transport) {
+            ("", _) => ours,
+            (obstacle, Transport::Auto) => {
+                fatal::report(format_args!("warning: the job uses TCP, since {obstacle}"));
+                Transport::Tcp
+            }
+            (obstacle, _) => return Err(error!(Other, "{obstacle}: give all ranks the same VOLLEY_TRANSPORT")),
+        };
+        let most_workers = if transport == Transport::Ucx { settings.ucx_workers } else { WORKERS };
+        Ok(Rules {
+            uses_library: transport != Transport::Tcp,
+            on_one_host: !all.host_id.is_empty(),
+            encrypt: settings.tcp_encrypt == Switch::On,
+            workers: if threaded { most_workers.min(settings.workers) } else { 1 },
+            timeout: settings.peer_timeout,
+            eager_limit: settings.ucx_eager_limit,
+        })
+    }
+
     fn encode(self) -> Vec<u8> {
         let Rules { uses_library, on_one_host, encrypt, workers, timeout, eager_limit } = self;
         let numbers = [uses_library.into(), on_one_host.into(), encrypt.into(), workers, timeout, eager_limit];
@@ -84,10 +105,12 @@ impl Library {
         if causes.is_empty() { Ok(None) } else { Err(error!(Other, "{reason}, but {}", causes.join("; and "))) }
     }
 
-    fn transport(self) -> Transport {
-        match self {
-            Library::Ucx(_) => Transport::Ucx,
-            Library::Ofi(_) => Transport::Ofi,
+    /// The network that a process would use, which has `found` this.
+    fn transport(found: &Result<Option<Library>>) -> Transport {
+        match found {
+            Ok(Some(Library::Ucx(_))) => Transport::Ucx,
+            Ok(Some(Library::Ofi(_))) => Transport::Ofi,
+            Ok(None) | Err(_) => Transport::Tcp,
         }
     }
 }
@@ -98,6 +121,7 @@ pub struct Routes {
     job: &'static Job,
     settings: &'static Settings,
     library: Result<Option<Library>>,
+    reports: Reports<'static>,
 }
 
 impl Routes {
@@ -129,65 +153,21 @@ impl Routes {
             Transport::Shm | Transport::Tcp => Ok(None),
             named => Ok(Some(Library::load(named, settings, Scope::Any)?)),
         };
-        let routes = Routes { launcher, job, settings, library };
-        if job.local_processes()[0] == job.me {
-            let complaint = routes.library.as_ref().err().map_or("", |cause| cause.message());
-            launcher.put(
-                REPORT,
-                [&routes.transport().to_string(), &tcp::host_id(), &host(), complaint].join("\0").as_bytes(),
-            )?;
-        }
-        Ok(Some(routes))
+        let reports = Reports::send(launcher, job, || Report {
+            transport: Library::transport(&library).to_string(),
+            host: host(),
+            host_id: tcp::host_id(),
+            obstacle: library.as_ref().err().map_or("", |cause| cause.message()).into(),
+        })?;
+        Ok(Some(Routes { launcher, job, settings, library, reports }))
     }
 
-    fn transport(&self) -> Transport {
-        self.library.iter().flatten().next().map_or(Transport::Tcp, |library| library.transport())
-    }
-
-    /// Rank 0's part. `threaded` programs get several workers on the network.
-    fn decide(&self, threaded: bool) -> Result<Rules> {
-        let Routes { launcher, job, settings, .. } = self;
-        let (ours, our_host_id) = (self.transport().to_string(), tcp::host_id());
-        let (mut on_one_host, mut obstacle) = (true, None);
-        for first in job.first_processes() {
-            let report = launcher.get(Rank(first.rank()), REPORT)?;
-            let report = String::from_utf8_lossy(&report);
-            let [theirs, host_id, name, complaint] = Vec::from_iter(report.split('\0'))[..] else {
-                return Err(damaged(REPORT));
-            };
-            on_one_host &= host_id == our_host_id && name == host();
-            obstacle = obstacle.or_else(|| match complaint {
-                "" => (theirs != ours).then(|| format!("host {} would use {ours} and host {name} {theirs}", host())),
-                _ => Some(complaint.to_string()),
-            });
-        }
-        match (&obstacle, settings.transport) {
-            (Some(obstacle), Transport::Auto) => {
-                fatal::report(format_args!("warning: the job uses TCP, since {obstacle}"))
-            }
-            (Some(obstacle), _) => return Err(error!(Other, "{obstacle}: give all ranks the same VOLLEY_TRANSPORT")),
-            (None, _) => {}
-        }
-        let transport = if obstacle.is_some() { Transport::Tcp } else { self.transport() };
-        let most_workers = if transport == Transport::Ucx { settings.ucx_workers } else { WORKERS };
-        Ok(Rules {
-            uses_library: transport != Transport::Tcp,
-            on_one_host,
-            encrypt: settings.tcp_encrypt == Switch::On,
-            workers: if threaded { most_workers.min(settings.workers) } else { 1 },
-            timeout: settings.peer_timeout,
-            eager_limit: settings.ucx_eager_limit,
-        })
-    }
-
-    /// Comes after that fence, and takes another.
+    /// Comes after that fence. It takes another, and more if the nodes are many.
     pub fn open(self, threaded: bool) -> Result<Networks> {
-        let Routes { launcher, job, settings, .. } = self;
-        if launcher.me() == Rank(0) {
-            launcher.put(RULES, &self.decide(threaded)?.encode())?;
-        }
-        launcher.fence(&mut || ())?;
-        let rules = Rules::decode(&launcher.get(Rank(0), RULES)?).ok_or_else(|| damaged(RULES))?;
+        let Routes { launcher, job, settings, library, reports } = self;
+        let decide = |all| Rules::decide(all, Library::transport(&library), settings, threaded).map(Rules::encode);
+        let rules = launcher.broadcast(RULES, reports.combine()?.map(decide).transpose()?)?;
+        let rules = Rules::decode(&rules).ok_or_else(|| damaged(Rank(0), RULES))?;
         let Rules { on_one_host, encrypt, workers, .. } = rules;
         if settings.tcp_encrypt == Switch::On && !encrypt {
             return Err(error!(
@@ -203,7 +183,7 @@ impl Routes {
         if !rules.uses_library {
             return Ok(Networks { main: tcp(None)?, witness: None, workers, timeout });
         }
-        let main: &dyn Network = match self.library? {
+        let main: &dyn Network = match library? {
             Some(Library::Ucx(library)) => ucx::Ucx::new(library, launcher, job, rules.eager_limit)?,
             Some(Library::Ofi(library)) => ofi::Ofi::new(library, launcher, job, on_one_host)?,
             None => {
@@ -214,8 +194,4 @@ impl Routes {
         let witness = neighbours.map(|Neighbours { previous, next }| tcp(Some([previous, next]))).transpose()?;
         Ok(Networks { main, witness, workers, timeout })
     }
-}
-
-fn damaged(key: &str) -> Error {
-    error!(Other, "the launcher has damaged the value {key:?}")
 }

@@ -3,8 +3,11 @@
 
 mod choice;
 mod networks;
+mod report;
 mod router;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 pub use choice::Routes;
 pub use networks::Networks;
