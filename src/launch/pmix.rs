@@ -1,4 +1,7 @@
 //! A client of PMIx, which Open MPI's `mpirun` and `srun --mpi=pmix` serve.
+//!
+//! In a small job a fence copies all values to all nodes, which is fastest. In a large one it only waits, and a node's
+//! server fetches a value from its owner's node when it is first asked for it.
 
 use std::ffi::{CStr, CString, OsStr};
 use std::fmt::Display;
@@ -8,7 +11,7 @@ use std::time::Duration;
 
 use super::node_map::NodeMap;
 use super::rank::Rank;
-use super::{Protocol, never_put, variable};
+use super::{Protocol, mapping, never_put, variable};
 use crate::base::error::{Error, Result};
 use crate::base::settings;
 use crate::error;
@@ -16,10 +19,15 @@ use crate::sys::pmix::{Connection, Loaded, Value, WILDCARD};
 use crate::sys::signals;
 
 const SONAME: &str = "libpmix.so.2";
+/// The largest job in which fences collect the values.
+const MOST_COLLECTED: usize = 64;
+/// How often to ask for a value that is fetched on demand. Open MPI 4's server gives up on another node after 2 s.
+const TRIES: usize = 30;
 
 pub struct Client {
     server: Connection,
     size: usize,
+    is_on_demand: bool,
 }
 
 impl Client {
@@ -32,7 +40,22 @@ impl Client {
         let server = signals::while_blocked(|| library.connect()).map_err(failed)?;
         let size = number(&server, WILDCARD, c"pmix.job.size").filter(|&size| server.rank() < size);
         let size = size.ok_or_else(|| failed("the launcher does not tell the job's size"))?;
-        Ok(Some(Client { server, size: size as usize }))
+        // A server must fetch a process's values again if a later key is not among them, which those from PMIx 4 on do.
+        let release = variable("PMIX_VERSION").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
+        let is_on_demand = size as usize > MOST_COLLECTED && release >= Some(4);
+        Ok(Some(Client { server, size: size as usize, is_on_demand }))
+    }
+
+    /// The node of each process, from the job's list of nodes and each node's list of ranks.
+    fn nodes_from_lists(&self) -> Option<Vec<u32>> {
+        let mut nodes = vec![u32::MAX; self.size];
+        for (node, name) in (0..).zip(text(self.server.fact(WILDCARD, c"pmix.nlist"))?.split(',')) {
+            let ranks = text(self.server.fact_of_node(&CString::new(name).ok()?, c"pmix.lpeers")).unwrap_or_default();
+            for rank in ranks.split_terminator(',') {
+                *nodes.get_mut(rank.parse::<usize>().ok()?).filter(|node| **node == u32::MAX)? = node;
+            }
+        }
+        (!nodes.contains(&u32::MAX)).then_some(nodes)
     }
 }
 
@@ -61,10 +84,9 @@ impl Protocol for Client {
         if number(&self.server, WILDCARD, c"pmix.local.size") == Some(self.size as u32) {
             return Ok(Some(NodeMap::new(vec![0; self.size])));
         }
-        Ok((0..self.size as u32)
-            .map(|rank| number(&self.server, rank, c"pmix.nodeid"))
-            .collect::<Option<_>>()
-            .map(NodeMap::new))
+        // Slurm gives the mapping of PMI-1, and Open MPI only the lists.
+        let mapped = text(self.server.fact(WILDCARD, c"pmix.anlmap")).and_then(|text| mapping::parse(&text, self.size));
+        Ok(mapped.or_else(|| self.nodes_from_lists()).map(NodeMap::new))
     }
 
     fn put(&self, key: &str, value: &[u8]) -> Result<()> {
@@ -72,7 +94,7 @@ impl Protocol for Client {
     }
 
     fn fence(&self, idle: &mut dyn FnMut() -> Duration) -> Result<()> {
-        let fence = self.server.start_fence().map_err(failed)?;
+        let fence = self.server.start_fence(!self.is_on_demand).map_err(failed)?;
         loop {
             if let Some(status) = fence.wait(idle()) {
                 return self.server.check("PMIx_Fence", status).map_err(failed);
@@ -81,7 +103,8 @@ impl Protocol for Client {
     }
 
     fn get(&self, from: Rank, key: &str) -> Result<Vec<u8>> {
-        match self.server.get(from.0, &our_key(key), false) {
+        let tries = if self.is_on_demand { TRIES } else { 1 };
+        match (0..tries).find_map(|_| self.server.fetch(from.0, &our_key(key))) {
             Some(Value::Bytes(bytes)) => Ok(bytes),
             _ => Err(never_put(from, key)),
         }
@@ -118,9 +141,16 @@ fn load(name: &str) -> Result<Loaded> {
 }
 
 fn number(server: &Connection, rank: u32, key: &CStr) -> Option<u32> {
-    match server.get(rank, key, true)? {
+    match server.fact(rank, key)? {
         Value::Number(number) => Some(number),
-        Value::Bytes(_) => None,
+        _ => None,
+    }
+}
+
+fn text(value: Option<Value>) -> Option<String> {
+    match value? {
+        Value::Text(text) => Some(text),
+        _ => None,
     }
 }
 

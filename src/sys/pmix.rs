@@ -14,6 +14,8 @@ use libloading::Library;
 
 /// Stands for the whole job where a rank is expected.
 pub const WILDCARD: u32 = u32::MAX - 1;
+/// Stands there if the question is about no process.
+const UNDEFINED: u32 = u32::MAX;
 
 type Status = i32;
 const SUCCESS: Status = 0;
@@ -23,6 +25,7 @@ const LOST_CONNECTION: Status = -61;
 const GLOBAL_SCOPE: u8 = 3;
 
 const BOOL: u16 = 1;
+const STRING: u16 = 3;
 const SIZE: u16 = 4;
 const INT: u16 = 6;
 const INT8: u16 = 7;
@@ -56,6 +59,7 @@ union Data {
     u16: u16,
     u32: u32,
     u64: u64,
+    text: *const c_char,
     bytes: ByteObject,
     largest: [usize; 3],
 }
@@ -81,16 +85,23 @@ impl Info {
         data.flag = true;
         Info { key, directives: 0, value: RawValue { kind: BOOL, data } }
     }
+
+    /// It points to `text`, and is of no use once that has gone.
+    fn with_text(name: &str, text: &CStr) -> Info {
+        let mut info = Info::switched_on(name);
+        (info.value.kind, info.value.data.text) = (STRING, text.as_ptr());
+        info
+    }
 }
 
 impl RawValue {
     /// Takes the contents, unless they are of another kind or out of range. Servers differ in the type that they give a
-    /// number. A byte object is freed here, since early releases of PMIx 4 export no function for that.
+    /// number. Strings and bytes are freed here, since early releases of PMIx 4 export no function for that.
     ///
     /// # Safety
     /// The value is as libpmix returned it, and is not used again.
     unsafe fn take(&self) -> Option<Value> {
-        // SAFETY: the kind says which field is set, and a byte object is null or from `malloc`.
+        // SAFETY: the kind says which field is set, and a string or a byte object is null or from `malloc`.
         let number = unsafe {
             match self.kind {
                 INT8 => (self.data.u8 as i8).try_into().ok(),
@@ -100,6 +111,11 @@ impl RawValue {
                 UINT16 => Some(self.data.u16.into()),
                 UINT | UINT32 => Some(self.data.u32),
                 SIZE | INT64 | UINT64 => self.data.u64.try_into().ok(),
+                STRING if !self.data.text.is_null() => {
+                    let text = CStr::from_ptr(self.data.text).to_string_lossy().into_owned();
+                    libc::free(self.data.text.cast_mut().cast());
+                    return Some(Value::Text(text));
+                }
                 BYTE_OBJECT => {
                     let ByteObject { start, len } = self.data.bytes;
                     let bytes = if len == 0 { Vec::new() } else { slice::from_raw_parts(start, len).to_vec() };
@@ -115,6 +131,7 @@ impl RawValue {
 
 pub enum Value {
     Number(u32),
+    Text(String),
     Bytes(Vec<u8>),
 }
 
@@ -213,8 +230,8 @@ impl Connection {
         self.check("PMIx_Put", unsafe { (self.call.put)(GLOBAL_SCOPE, key.as_ptr(), &value) })
     }
 
-    /// Commits the puts, and enters a fence that spreads them.
-    pub fn start_fence(&self) -> Result<Arc<Fence>, String> {
+    /// Commits the puts, and enters a fence. One that `collects` copies all processes' puts to all nodes.
+    pub fn start_fence(&self, collects: bool) -> Result<Arc<Fence>, String> {
         extern "C" fn end(status: Status, lent: *const Fence) {
             // SAFETY: `lent` is the reference made below, and this runs once for it.
             let fence = unsafe { Arc::from_raw(lent) };
@@ -227,8 +244,9 @@ impl Connection {
         let (status, ended) = Default::default();
         let fence = Arc::new(Fence { collect: Info::switched_on("pmix.collect"), status, ended });
         let lent = Arc::into_raw(fence.clone());
+        // Slurm collects whenever the directive is there, even if it says false.
         // SAFETY: `lent` keeps the fence until `end` runs, which libpmix does only if it returns success.
-        match unsafe { (self.call.fence)(ptr::null(), 0, &fence.collect, 1, end, lent) } {
+        match unsafe { (self.call.fence)(ptr::null(), 0, &fence.collect, collects.into(), end, lent) } {
             SUCCESS => {}
             OPERATION_SUCCEEDED => end(SUCCESS, lent),
             failure => end(failure, lent),
@@ -236,12 +254,34 @@ impl Connection {
         Ok(fence)
     }
 
-    /// The value of `key` for `rank`, unless it is unknown or of another kind. With `at_hand`, the server is not asked.
-    pub fn get(&self, rank: u32, key: &CStr, at_hand: bool) -> Option<Value> {
-        let (owner, optional, mut raw) =
-            (Proc { rank, ..self.me }, Info::switched_on("pmix.optional"), ptr::null_mut());
-        // SAFETY: the pointers are valid for the call.
-        let status = unsafe { (self.call.get)(&owner, key.as_ptr(), &optional, usize::from(at_hand), &mut raw) };
+    /// What `rank` has put under `key`. The server fetches it from that rank's node if it has to.
+    pub fn fetch(&self, rank: u32, key: &CStr) -> Option<Value> {
+        // SAFETY: there are no directives.
+        unsafe { self.get(rank, key, &[]) }
+    }
+
+    /// What the server has said about `rank` when this process connected. It is not asked again.
+    pub fn fact(&self, rank: u32, key: &CStr) -> Option<Value> {
+        // SAFETY: the directive holds no pointer.
+        unsafe { self.get(rank, key, &[Info::switched_on("pmix.optional")]) }
+    }
+
+    /// The same, about the node of this name.
+    pub fn fact_of_node(&self, name: &CStr, key: &CStr) -> Option<Value> {
+        let [optional, of_node] = ["pmix.optional", "pmix.node.info"].map(Info::switched_on);
+        // SAFETY: `name` outlives the call.
+        unsafe { self.get(UNDEFINED, key, &[optional, of_node, Info::with_text("pmix.hname", name)]) }
+    }
+
+    /// The value of `key` for `rank`, unless it is unknown or of another kind.
+    ///
+    /// # Safety
+    /// What the directives point to is still there.
+    unsafe fn get(&self, rank: u32, key: &CStr, directives: &[Info]) -> Option<Value> {
+        let (owner, mut raw) = (Proc { rank, ..self.me }, ptr::null_mut());
+        let first = if directives.is_empty() { ptr::null() } else { directives.as_ptr() };
+        // SAFETY: the pointers are valid for the call, as the caller has promised of those within the directives.
+        let status = unsafe { (self.call.get)(&owner, key.as_ptr(), first, directives.len(), &mut raw) };
         if status != SUCCESS || raw.is_null() {
             return None;
         }
