@@ -62,17 +62,23 @@ fn end_job(launcher: &Launcher, cause: &Error) -> ! {
     launcher.abort(1)
 }
 
-/// A dissemination barrier on a context of its own. A launcher's fence cannot do this waiting: Slurm fails one that
-/// takes five minutes, and the nodes of a program that uses sessions may finish hours apart.
+/// A barrier on a context of its own. A launcher's fence cannot do this waiting: Slurm fails one that takes five minutes,
+/// and the nodes of a program that uses sessions may finish hours apart.
+///
+/// It goes up a binomial tree and down again, so the whole job makes fewer connections for it than it has processes.
 fn await_all_processes(job: &Job) -> Result<()> {
     let (me, size) = (job.me.rank() as usize, job.size());
     let channel = Channel::new(Context::FINISH, me, job.world.clone());
-    for distance in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
-        let sent = channel.isend(&Buffer::empty(), (me + distance) % size, 0, Mode::Standard);
-        channel.irecv(Buffer::empty(), Some((me + size - distance) % size), Some(0)).wait()?;
-        sent.wait()?;
+    let tell = |rank| channel.isend(&Buffer::empty(), rank, 0, Mode::Standard);
+    let hear = |rank| channel.irecv(Buffer::empty(), Some(rank), Some(0)).wait().map(drop);
+    let children = (0..me.trailing_zeros()).map(|bit| me + (1 << bit)).take_while(|&child| child < size);
+    children.clone().try_for_each(hear)?;
+    if me > 0 {
+        let parent = me & (me - 1);
+        tell(parent).wait()?;
+        hear(parent)?;
     }
-    Ok(())
+    Vec::from_iter(children.map(tell)).into_iter().try_for_each(|sent| sent.wait().map(drop))
 }
 
 fn configure(settings: &Settings, membarrier: bool) -> worker::Config {
