@@ -32,7 +32,7 @@ impl Directory {
         self.launcher.put(&format!("{}{port}", self.name), &[host().as_bytes(), address].join(&0))
     }
 
-    /// Asks the launcher for the address of a port of `peer`.
+    /// Asks the launcher for the address of a port of `peer`, and waits for the answer.
     pub fn address(&self, peer: Process, port: usize) -> Vec<u8> {
         let record = self.launcher.get(Rank(peer.rank()), &format!("{}{port}", self.name));
         let record = record.unwrap_or_else(|error| fatal(format_args!("{error}")));

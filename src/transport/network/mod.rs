@@ -2,6 +2,8 @@
 
 pub mod directory;
 pub mod heartbeat;
+pub mod lookup;
+pub mod mailbox;
 pub mod order;
 mod port;
 pub mod watcher;

@@ -46,7 +46,7 @@ pub trait Port: Send {
     /// The largest payload that is worth sending in a frame, and not as an offer.
     fn max_payload(&self) -> usize;
 
-    /// Does now what the first use of `process` would, which may need the launcher.
+    /// Starts now what the first use of `process` would, which may need the launcher. It goes on at later polls.
     fn connect(&mut self, process: Process);
 
     /// Sends a frame, if the port can be finished with `body` when this returns.
@@ -92,6 +92,8 @@ pub trait Port: Send {
     }
 
     /// Prepares for accesses to the memory for which `process` gave this [key](Registration::key). Padding may follow it.
+    ///
+    /// It may fail unless this port has delivered a frame to `process`, such as the one that asked for the key.
     fn attach(&mut self, _process: Process, _key: &[u8]) -> Result<RemoteMemory> {
         Err(no_rdma())
     }

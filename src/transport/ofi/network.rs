@@ -1,18 +1,21 @@
 //! libfabric as a whole: opening its ports, starting and closing.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 
 use super::card::Place;
 use super::fabric::{Device, Endpoint, Info, Lease};
 use super::library::{Library, sparing_signals};
-use super::protocol::{MOST_PROCESSES, OfiPort, Owner, Purpose};
+use super::protocol::{MOST_PROCESSES, Names, OfiPort, Owner, Purpose};
 use super::provider;
 use crate::base::error::{Error, Result};
 use crate::error;
 use crate::job::{Job, Process};
 use crate::launch::Launcher;
-use crate::sys::{cores, inherited};
+use crate::sys::cores;
 use crate::transport::network::directory::Directory;
+use crate::transport::network::lookup::Lookup;
 use crate::transport::network::watcher::Watcher;
 use crate::transport::network::{Network, Port, Wake};
 
@@ -23,6 +26,7 @@ pub struct Ofi {
     job: &'static Job,
     watcher: Watcher,
     directory: Directory,
+    lookup: Lookup,
     /// The endpoints of the ports that have been dropped.
     retired: Mutex<Vec<Endpoint<Purpose>>>,
 }
@@ -43,8 +47,18 @@ impl Ofi {
         };
         let place = Place { cores: cores::allowed(), turn, is_whole_job_here: on_one_host };
         let (device, info) = library.device_for(&place);
-        let (watcher, directory, retired) = (Watcher::new()?, Directory::new(launcher, "ofi"), Mutex::default());
-        Ok(Box::leak(Box::new(Ofi { device, info, launcher, job, watcher, directory, retired })))
+        let (watcher, directory, (lookup, retired)) =
+            (Watcher::new()?, Directory::new(launcher, "ofi"), Default::default());
+        Ok(Box::leak(Box::new(Ofi { device, info, launcher, job, watcher, directory, lookup, retired })))
+    }
+
+    /// The name of the endpoint in an address that a port has published, or why ours cannot use it.
+    fn name_in(&self, address: &[u8]) -> std::result::Result<Vec<u8>, String> {
+        let (mut parts, ours) = (address.splitn(2, |&byte| byte == 0), &self.device.provider);
+        match (parts.next().map(String::from_utf8_lossy).unwrap_or_default(), parts.next()) {
+            (theirs, Some(name)) if theirs == *ours => Ok(name.to_vec()),
+            (theirs, _) => Err(format!("libfabric's provider is {theirs} there and {ours} here; set FI_PROVIDER")),
+        }
     }
 }
 
@@ -59,6 +73,7 @@ impl Network for Ofi {
 
     fn start(&'static self) -> Result<()> {
         self.launcher.fence(&mut || ())?;
+        self.lookup.start(&self.directory)?;
         self.watcher.start()
     }
 
@@ -67,6 +82,7 @@ impl Network for Ofi {
     }
 
     fn close(&self) -> Result<()> {
+        self.lookup.stop();
         self.watcher.stop();
         let mut endpoints = std::mem::take(&mut *self.retired.lock());
         let mut drain = || endpoints.iter_mut().for_each(Endpoint::drain);
@@ -89,14 +105,8 @@ impl Owner for Ofi {
         &self.watcher
     }
 
-    fn name_of(&self, process: Process, port: usize) -> std::result::Result<Vec<u8>, String> {
-        inherited::reserve_closed_streams();
-        let (record, ours) = (self.directory.address(process, port), &self.device.provider);
-        let mut parts = record.splitn(2, |&byte| byte == 0);
-        match (parts.next().map(String::from_utf8_lossy).unwrap_or_default(), parts.next()) {
-            (theirs, Some(name)) if theirs == *ours => Ok(name.to_vec()),
-            (theirs, _) => Err(format!("libfabric's provider is {theirs} there and {ours} here; set FI_PROVIDER")),
-        }
+    fn look_up(&'static self, process: Process, port: usize, answer_to: Arc<Names>) {
+        self.lookup.ask(process, port, Box::new(move |address| answer_to.deliver((process, self.name_in(&address)))));
     }
 
     fn blame(&self, process: Process, cause: &str) -> Error {

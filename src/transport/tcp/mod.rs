@@ -15,7 +15,6 @@ mod gather;
 mod handshake;
 mod identity;
 mod incoming;
-mod mailbox;
 mod network;
 mod outgoing;
 mod port;

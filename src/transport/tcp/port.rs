@@ -15,16 +15,16 @@ use super::burst::Bursts;
 use super::connection::Connection;
 use super::handshake::Link;
 use super::incoming::{Arrival, Stages};
-use super::mailbox::Mailbox;
 use super::outgoing::Written;
 use super::record::Head;
-use super::shared::Shared;
+use super::shared::{Delivery, Shared};
 use crate::base::collections::HashMap;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::job::Process;
 use crate::transport::frame::{Activity, Body, Flow, Header, Offer, Payload, Token};
+use crate::transport::network::mailbox::Mailbox;
 use crate::transport::network::watcher::Watch;
 use crate::transport::network::{Event, Port, Traffic, Wake, heartbeat};
 
@@ -47,7 +47,7 @@ type Handler<'a> = &'a mut dyn FnMut(Process, Header, Payload) -> Flow;
 pub struct TcpPort {
     shared: &'static Shared,
     number: u8,
-    mailbox: &'static Mailbox,
+    mailbox: &'static Mailbox<Delivery>,
     epoll: OwnedFd,
     watch: Watch,
     connections: Vec<Connection>,

@@ -9,12 +9,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::handshake::Link;
-use super::mailbox::Mailbox;
 use super::stream::Stream;
 use crate::base::settings::Ports;
 use crate::job::{Job, Process};
 use crate::transport::network::directory::Directory;
 use crate::transport::network::heartbeat;
+use crate::transport::network::mailbox::Mailbox;
 use crate::transport::network::watcher::Watcher;
 
 pub struct Config {
@@ -30,13 +30,16 @@ pub struct Config {
     pub only: Option<[Process; 2]>,
 }
 
+/// What the connector hands a port: a connection to a process, or why there is none.
+pub type Delivery = (Process, Result<Stream, String>);
+
 pub struct Shared {
     pub job: &'static Job,
     pub config: Config,
     pub directory: Directory,
     pub watcher: Watcher,
     /// By the port's number.
-    pub mailboxes: [OnceLock<Mailbox>; heartbeat::PORT + 1],
+    pub mailboxes: [OnceLock<Mailbox<Delivery>>; heartbeat::PORT + 1],
     /// The links that ports have asked for.
     pub wanted: Mutex<VecDeque<Link>>,
     pub stopping: AtomicBool,

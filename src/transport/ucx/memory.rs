@@ -72,12 +72,13 @@ impl Drop for Registered {
 struct Opened {
     call: &'static Ucp,
     process: Process,
+    endpoint: ucp_ep_h,
     address: u64,
     len: u64,
     key: ucp_rkey_h,
 }
 
-// SAFETY: the key is used only together with its worker.
+// SAFETY: the key and the endpoint are used only together with their worker.
 unsafe impl Send for Opened {}
 
 impl Drop for Opened {
@@ -92,9 +93,9 @@ impl Drop for Opened {
 pub(super) struct Targets(Slab<Opened>);
 
 impl Targets {
-    pub fn open<T>(
+    pub fn open<T: Send>(
         &mut self,
-        worker: &mut Worker<T>,
+        worker: &Worker<T>,
         library: &Library,
         process: Process,
         key: &[u8],
@@ -102,12 +103,13 @@ impl Targets {
         let ([address, len, ..], Some(packed)) = (key.as_chunks().0, key.get(16..)) else {
             return Err(error!(Intern, "{process} gave no key to its memory"));
         };
-        let (endpoint, mut key) = (worker.endpoint(process), ptr::null_mut());
+        let endpoint = worker.endpoint(process).ok_or_else(|| error!(Intern, "nothing has been sent to {process}"))?;
+        let mut key = ptr::null_mut();
         // SAFETY: the rest of a registration's key is what UCX packed.
         let status = unsafe { worker.call.ucp_ep_rkey_unpack(endpoint, packed.as_ptr().cast(), &mut key) };
         library.check(status, &format!("reach the memory of {process}"))?;
         let (address, len) = (u64::from_le_bytes(*address), u64::from_le_bytes(*len));
-        Ok(RemoteMemory(self.0.insert(Opened { call: worker.call, process, address, len, key })))
+        Ok(RemoteMemory(self.0.insert(Opened { call: worker.call, process, endpoint, address, len, key })))
     }
 
     /// Forgets a target that has been flushed.
@@ -116,7 +118,7 @@ impl Targets {
     }
 
     /// Starts a put or a get between the contiguous `local` and the target's bytes from `offset` on.
-    pub fn access<T>(
+    pub fn access<T: Send>(
         &self,
         worker: &mut Worker<T>,
         access: Access,
@@ -125,9 +127,9 @@ impl Targets {
         local: &Buffer,
         token: T,
     ) {
-        let &Opened { call, process, address, len, key } = &self.0[target.0];
+        let &Opened { call, process, endpoint, address, len, key } = &self.0[target.0];
         assert!(local.contiguous().is_some() && offset.checked_add(local.len()).is_some_and(|end| end as u64 <= len));
-        let (endpoint, address) = (worker.endpoint(process), address + offset as u64);
+        let address = address + offset as u64;
         let transfer = Transfer { buffer: local.clone(), len: local.len() };
         // SAFETY: the operation keeps the local buffer, and the range lies within the target.
         worker.start(
@@ -146,11 +148,9 @@ impl Targets {
 }
 
 /// Hands back `token` once all accesses to `process` so far are complete at both ends.
-pub(super) fn flush<T>(worker: &mut Worker<T>, process: Process, token: T) {
-    let (call, endpoint, transfer) =
-        (worker.call, worker.endpoint(process), Transfer { buffer: Buffer::empty(), len: 0 });
+pub(super) fn flush<T: Send>(worker: &mut Worker<T>, process: Process, token: T) {
+    let call = worker.call;
     // SAFETY: the endpoint is the worker's.
-    worker.start(process, Default::default(), transfer, token, |arguments| unsafe {
-        call.ucp_ep_flush_nbx(endpoint, &arguments.parameters)
-    });
+    let issue = |endpoint, arguments: Arguments| unsafe { call.ucp_ep_flush_nbx(endpoint, &arguments.parameters) };
+    worker.start_on_endpoint(process, Default::default(), Buffer::empty(), token, issue);
 }

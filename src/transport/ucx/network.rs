@@ -26,8 +26,18 @@ impl Ucx {
         if job.size() > MOST_PROCESSES {
             return Err(error!(Other, "a job has at most {MOST_PROCESSES} ranks, not {}", job.size()));
         }
-        let (watcher, directory, retired) = (Watcher::new()?, Directory::new(launcher, "ucx"), Default::default());
-        Ok(Box::leak(Box::new(Ucx(Shared { library, launcher, job, eager_limit, watcher, directory, retired }))))
+        let (watcher, directory, (lookup, retired)) =
+            (Watcher::new()?, Directory::new(launcher, "ucx"), Default::default());
+        Ok(Box::leak(Box::new(Ucx(Shared {
+            library,
+            launcher,
+            job,
+            eager_limit,
+            watcher,
+            directory,
+            lookup,
+            retired,
+        }))))
     }
 }
 
@@ -38,6 +48,7 @@ impl Network for Ucx {
 
     fn start(&'static self) -> Result<()> {
         self.0.launcher.fence(&mut || ())?;
+        self.0.lookup.start(&self.0.directory)?;
         self.0.watcher.start()
     }
 
@@ -46,6 +57,7 @@ impl Network for Ucx {
     }
 
     fn close(&self) -> Result<()> {
+        self.0.lookup.stop();
         self.0.watcher.stop();
         closing::close(self.0.library, std::mem::take(&mut self.0.retired.lock()), self.0.launcher)
     }

@@ -87,8 +87,8 @@ pub struct UcxPort {
 
 impl UcxPort {
     pub fn new(shared: &'static Shared, number: usize, wake: Wake) -> Result<Self> {
-        let worker = Worker::new(shared, number)?;
-        let watch = shared.watcher.add(worker.descriptor()?, wake)?;
+        let worker = Worker::new(shared, number, wake)?;
+        let watch = shared.watcher.add(worker.descriptor()?, worker.waker())?;
         let (connections, ready, offers, offered, deferred, requested, events, traffic, targets) = Default::default();
         Ok(UcxPort {
             shared,
@@ -228,7 +228,7 @@ impl Port for UcxPort {
     }
 
     fn connect(&mut self, process: Process) {
-        self.worker.endpoint(process);
+        self.worker.connect(process);
     }
 
     fn try_send(&mut self, to: Process, header: &Header, body: Body) -> bool {
@@ -241,7 +241,7 @@ impl Port for UcxPort {
 
     /// Whatever UCX has not finished may need a poll, except an offer, which may rightly wait for ever.
     fn is_holding_back(&self) -> bool {
-        self.worker.unfinished() > self.offered
+        self.worker.awaits_addresses() || self.worker.unfinished() > self.offered
     }
 
     fn has_room(&self, to: Process) -> bool {
@@ -295,7 +295,7 @@ impl Port for UcxPort {
     }
 
     fn attach(&mut self, process: Process, key: &[u8]) -> Result<RemoteMemory> {
-        self.targets.open(&mut self.worker, self.shared.library, process, key)
+        self.targets.open(&self.worker, self.shared.library, process, key)
     }
 
     fn detach(&mut self, memory: RemoteMemory) {

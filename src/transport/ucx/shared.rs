@@ -7,6 +7,7 @@ use super::library::Library;
 use crate::job::Job;
 use crate::launch::Launcher;
 use crate::transport::network::directory::Directory;
+use crate::transport::network::lookup::Lookup;
 use crate::transport::network::watcher::Watcher;
 
 pub struct Shared {
@@ -17,6 +18,7 @@ pub struct Shared {
     pub eager_limit: usize,
     pub watcher: Watcher,
     pub directory: Directory,
+    pub lookup: Lookup,
     pub retired: Mutex<Vec<Retired>>,
 }
 

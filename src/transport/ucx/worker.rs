@@ -1,12 +1,13 @@
 //! One UCP worker behind a safe interface: active messages out and in, and operations that finish later.
 //!
 //! An operation owns all that UCX may read or write until its end is in the log. Only then is its request freed,
-//! once, and its token handed back with the result.
+//! once, and its token handed back with the result. Those for a peer whose address is being looked up wait here, in order.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::os::fd::BorrowedFd;
+use std::sync::Arc;
 use std::{ptr, slice};
 
 use slab::Slab;
@@ -26,6 +27,8 @@ use crate::job::Process;
 use crate::launch::fatal::fatal;
 use crate::sys::inherited;
 use crate::transport::frame::Body;
+use crate::transport::network::Wake;
+use crate::transport::network::mailbox::Mailbox;
 
 /// UCX is asked to copy up to so many bytes. Left to itself, it would register even a word with its TCP transport.
 const COPIED: usize = 8000;
@@ -45,29 +48,36 @@ pub(super) struct Arguments {
     pub parameters: ucp_request_param_t,
 }
 
-pub struct Worker<T> {
+/// Starts an operation, once there is an endpoint for it.
+type Waiting<T> = Box<dyn FnOnce(&mut Worker<T>, ucp_ep_h) + Send>;
+
+pub struct Worker<T: Send + 'static> {
     shared: &'static Shared,
     pub(super) call: &'static Ucp,
     number: usize,
     handle: ucp_worker_h,
     log: &'static RefCell<Log>,
     endpoints: HashMap<Process, ucp_ep_h>,
+    /// Has an entry for each peer whose address has been asked for, until it has an endpoint.
+    waiting: HashMap<Process, Vec<Waiting<T>>>,
+    addresses: Arc<Mailbox<(Process, Vec<u8>)>>,
     operations: Slab<Operation<T>>,
     finished: VecDeque<(T, Result<()>)>,
     lost: Vec<(Process, Error)>,
 }
 
 // SAFETY: the UCP worker is made for use by one thread at a time, and only calls on it reach the log.
-unsafe impl<T: Send> Send for Worker<T> {}
+unsafe impl<T: Send + 'static> Send for Worker<T> {}
 
-impl<T> Worker<T> {
+impl<T: Send + 'static> Worker<T> {
     /// Creates the worker that talks to those of the same `number`, and publishes its address.
-    pub fn new(shared: &'static Shared, number: usize) -> Result<Self> {
+    pub fn new(shared: &'static Shared, number: usize, wake: Wake) -> Result<Self> {
         let library = shared.library;
         let handle = library.create_worker()?;
-        let (endpoints, operations, finished, lost) = Default::default();
-        let log = Box::leak(Box::default());
-        let worker = Worker { shared, call: &library.call, number, handle, log, endpoints, operations, finished, lost };
+        let (endpoints, waiting, operations, finished, lost) = Default::default();
+        let (call, log, addresses) = (&library.call, Box::leak(Box::default()), Arc::new(Mailbox::new(wake)));
+        let worker =
+            Worker { shared, call, number, handle, log, endpoints, waiting, addresses, operations, finished, lost };
         Purpose::ALL.into_iter().try_for_each(|purpose| worker.listen(library, purpose))?;
         shared.directory.publish(number, &worker.address(library)?)?;
         Ok(worker)
@@ -104,6 +114,11 @@ impl<T> Worker<T> {
         }
     }
 
+    /// Wakes whoever sleeps on this worker.
+    pub fn waker(&self) -> Wake {
+        self.addresses.waker()
+    }
+
     /// What becomes readable when an [armed](Self::arm) worker has something to do.
     pub fn descriptor(&self) -> Result<BorrowedFd<'_>> {
         let mut descriptor = -1;
@@ -125,22 +140,36 @@ impl<T> Worker<T> {
     }
 
     fn is_settled(&self) -> bool {
-        self.finished.is_empty() && self.lost.is_empty() && self.log.borrow().is_empty()
+        self.finished.is_empty() && self.lost.is_empty() && !self.addresses.has_mail() && self.log.borrow().is_empty()
     }
 
-    /// The endpoint to `peer`, which the first call creates. A job in which that fails cannot begin to communicate.
+    /// The endpoint to `peer`, if it has been created.
     #[inline]
-    pub fn endpoint(&mut self, peer: Process) -> ucp_ep_h {
-        match self.endpoints.get(&peer) {
-            Some(&endpoint) => endpoint,
-            None => self.connect(peer),
+    pub fn endpoint(&self, peer: Process) -> Option<ucp_ep_h> {
+        self.endpoints.get(&peer).copied()
+    }
+
+    /// Sees to it that there will be an endpoint to `peer`.
+    pub fn connect(&mut self, peer: Process) {
+        if self.endpoint(peer).is_none() {
+            self.await_address(peer);
         }
     }
 
+    /// The operations that wait for the address of `peer`, which the first call asks for.
     #[cold]
-    fn connect(&mut self, peer: Process) -> ucp_ep_h {
+    fn await_address(&mut self, peer: Process) -> &mut Vec<Waiting<T>> {
+        self.waiting.entry(peer).or_insert_with(|| {
+            let addresses = self.addresses.clone();
+            self.shared.lookup.ask(peer, self.number, Box::new(move |address| addresses.deliver((peer, address))));
+            Vec::new()
+        })
+    }
+
+    /// Also starts the operations that have waited for it. A job in which this fails cannot begin to communicate.
+    #[cold]
+    fn create_endpoint(&mut self, peer: Process, address: &[u8]) {
         inherited::reserve_closed_streams();
-        let address = self.shared.directory.address(peer, self.number);
         // The handler hears of the errors that a transport meets in any mode. Mode PEER would add a keep-alive, to which a
         // stopped rank seems dead, and would rule out zero copy on every card that cannot revoke a key.
         let parameters = ucp_ep_params_t {
@@ -156,15 +185,15 @@ impl<T> Worker<T> {
             fatal(format_args!("{}", self.failure(peer, status).message()));
         }
         self.endpoints.insert(peer, endpoint);
-        endpoint
+        self.waiting.remove(&peer).into_iter().flatten().for_each(|start| start(self, endpoint));
     }
 
     /// Sends a frame if UCX can take it at once.
     #[inline]
     pub fn send_now(&mut self, to: Process, header: &AmHeader, data: Body) -> bool {
-        let Some(base) = data.address() else { return false };
+        let (Some(base), Some(endpoint)) = (data.address(), self.endpoint(to)) else { return false };
         let parameters = ucp_request_param_t { op_attr_mask: UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, ..Default::default() };
-        let (endpoint, header) = (self.endpoint(to), header.as_ptr().cast());
+        let header = header.as_ptr().cast();
         // SAFETY: the header and the data are valid during the call, and with this flag UCX keeps neither.
         let outcome = unsafe {
             self.call.ucp_am_send_nbx(
@@ -189,9 +218,9 @@ impl<T> Worker<T> {
         is_rendezvous: bool,
         token: T,
     ) {
-        let (call, endpoint) = (self.call, self.endpoint(to));
+        let call = self.call;
         let haste = if data.len() <= COPIED { UCP_OP_ATTR_FLAG_FAST_CMPL } else { 0 };
-        self.start(to, header, Transfer { len: data.len(), buffer: data }, token, |mut arguments| {
+        let issue = move |endpoint, mut arguments: Arguments| {
             arguments.parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS | haste;
             arguments.parameters.flags = if is_rendezvous { UCP_AM_SEND_FLAG_RNDV } else { UCP_AM_SEND_FLAG_EAGER };
             let Arguments { header, data, count, parameters } = arguments;
@@ -199,7 +228,8 @@ impl<T> Worker<T> {
             unsafe {
                 call.ucp_am_send_nbx(endpoint, purpose as u32, header, size_of::<AmHeader>(), data, count, &parameters)
             }
-        });
+        };
+        self.start_on_endpoint(to, header, data, token, issue);
     }
 
     /// Starts to bring the data of a rendezvous from `from` into `buffer`, as far as it fits.
@@ -218,6 +248,26 @@ impl<T> Worker<T> {
     pub fn release(&mut self, message: Message) {
         // SAFETY: the callback asked UCX to keep this data, and the message is consumed.
         unsafe { self.call.ucp_am_data_release(self.handle, message.data) };
+    }
+
+    /// The same as [`start`](Self::start), for a call that needs the endpoint to `peer` and may have to wait for it.
+    #[inline]
+    pub(super) fn start_on_endpoint(
+        &mut self,
+        peer: Process,
+        header: AmHeader,
+        buffer: Buffer,
+        token: T,
+        issue: impl FnOnce(ucp_ep_h, Arguments) -> ucs_status_ptr_t + Send + 'static,
+    ) {
+        let start = move |worker: &mut Self, endpoint| {
+            let transfer = Transfer { len: buffer.len(), buffer };
+            worker.start(peer, header, transfer, token, |arguments| issue(endpoint, arguments))
+        };
+        match self.endpoint(peer) {
+            Some(endpoint) => start(self, endpoint),
+            None => self.await_address(peer).push(Box::new(start)),
+        }
     }
 
     /// Has `issue` make one call of UCX, and keeps what the call needs until the operation has ended.
@@ -279,6 +329,10 @@ impl<T> Worker<T> {
     pub fn progress(&mut self) -> bool {
         // SAFETY: the worker is ours, and this is not a callback.
         let mut any = unsafe { self.call.ucp_worker_progress(self.handle) } != 0;
+        if !self.waiting.is_empty() && self.addresses.has_mail() {
+            self.addresses.take().into_iter().for_each(|(peer, address)| self.create_endpoint(peer, &address));
+            any = true;
+        }
         let log = self.log;
         while let Some((endpoint, status)) = take(log, |log| log.broken.pop()) {
             if let Some((&peer, _)) = self.endpoints.iter().find(|&(_, &known)| known == endpoint) {
@@ -309,8 +363,13 @@ impl<T> Worker<T> {
         self.finished.pop_front()
     }
 
+    /// How many operations UCX holds.
     pub fn unfinished(&self) -> usize {
         self.operations.len()
+    }
+
+    pub fn awaits_addresses(&self) -> bool {
+        !self.waiting.is_empty()
     }
 }
 
@@ -320,7 +379,7 @@ fn take<R>(log: &RefCell<Log>, part: impl FnOnce(&mut Log) -> R) -> R {
     part(&mut log.borrow_mut())
 }
 
-impl<T> Drop for Worker<T> {
+impl<T: Send + 'static> Drop for Worker<T> {
     fn drop(&mut self) {
         while let Some(message) = self.next_arrival() {
             self.release(message);

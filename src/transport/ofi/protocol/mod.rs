@@ -16,6 +16,6 @@ mod stages;
 mod window;
 mod wire;
 
-pub use owner::{Owner, Purpose};
+pub use owner::{Names, Owner, Purpose};
 pub use port::OfiPort;
 pub use wire::MOST_PROCESSES;

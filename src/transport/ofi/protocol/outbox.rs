@@ -4,10 +4,11 @@
 //! queue and is tried once at each poll, after the completions have been read: trying in a loop would hang some.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::in_order::InOrder;
 use super::offers::Offers;
-use super::owner::{Owner, Purpose, Work};
+use super::owner::{Names, Owner, Purpose, Work};
 use super::stages::Stages;
 use super::window::Window;
 use super::wire::{CREDITS, PREFIX, Prefix, Pull};
@@ -15,6 +16,7 @@ use crate::base::collections::HashMap;
 use crate::base::error::{Error, Result};
 use crate::datatype::Buffer;
 use crate::job::Process;
+use crate::sys::inherited;
 use crate::transport::frame::{Body, Header, Token};
 use crate::transport::network::{Access, Event, Traffic};
 use crate::transport::ofi::fabric::{Address, Lease, Posted, Remote};
@@ -58,8 +60,9 @@ impl Transmit {
 /// What is kept for a peer that is in use.
 #[derive(Default)]
 struct Link {
-    /// From the first transmission on.
+    /// It is looked up for the first transmission.
     address: Option<Address>,
+    is_looked_up: bool,
     window: Window,
     queue: VecDeque<Transmit>,
     /// How many operations the provider holds.
@@ -87,7 +90,7 @@ impl Link {
 enum Attempt {
     /// It will have no completion: it has been injected, or there is nothing to send or nobody to send it to.
     Ended,
-    /// Credits, or the end of one of the peer's operations, have to come first.
+    /// The address, credits, or the end of one of the peer's operations, have to come first.
     Held,
     Posted(Posted),
 }
@@ -99,7 +102,10 @@ pub struct Outbox {
     rank: u32,
     pub endpoint: Lease<Purpose>,
     links: HashMap<Process, Link>,
-    /// The peers to try at the next poll. One that waits for credits or for a completion is listed when those come.
+    names: Arc<Names>,
+    /// How many names have been asked for, and have not been taken from there.
+    unanswered: usize,
+    /// The peers to try at the next poll. One that waits for its address, credits or a completion is listed when they come.
     due: Vec<Process>,
     /// The peers that have been lost, and whose fetches have yet to hear of it.
     pub lost: Vec<(Process, Error)>,
@@ -110,9 +116,23 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn new(owner: &'static dyn Owner, port: usize, endpoint: Lease<Purpose>) -> Outbox {
-        let (links, due, lost, offers, stages, events, traffic) = Default::default();
-        Outbox { owner, port, rank: owner.job().me.rank(), endpoint, links, due, lost, offers, stages, events, traffic }
+    pub fn new(owner: &'static dyn Owner, port: usize, endpoint: Lease<Purpose>, names: Arc<Names>) -> Outbox {
+        let (links, unanswered, due, lost, offers, stages, events, traffic) = Default::default();
+        Outbox {
+            owner,
+            port,
+            rank: owner.job().me.rank(),
+            endpoint,
+            links,
+            names,
+            unanswered,
+            due,
+            lost,
+            offers,
+            stages,
+            events,
+            traffic,
+        }
     }
 
     pub fn health(&self, peer: Process) -> Result<()> {
@@ -128,13 +148,32 @@ impl Outbox {
         self.links.get(&to).map_or(0, |link| link.queue.len())
     }
 
-    /// Puts a peer in the address vector, unless it is there. The provider connects when it is first given something.
+    /// Asks for a peer's name, unless that has been done.
     pub fn connect(&mut self, peer: Process) {
         let link = self.links.entry(peer).or_default();
-        if link.address.is_none() && link.failure.is_none() {
-            match self.owner.name_of(peer, self.port).and_then(|name| self.endpoint.insert(&name)) {
-                Ok(address) => link.address = Some(address),
-                Err(cause) => self.lose(peer, &cause),
+        if link.failure.is_none() && !std::mem::replace(&mut link.is_looked_up, true) {
+            self.unanswered += 1;
+            self.owner.look_up(peer, self.port, self.names.clone());
+        }
+    }
+
+    pub fn has_names(&self) -> bool {
+        self.unanswered > 0 && self.names.has_mail()
+    }
+
+    /// Puts the peers whose names have come in the address vector. The provider connects when it is first given something.
+    #[cold]
+    fn take_names(&mut self) {
+        inherited::reserve_closed_streams();
+        for (peer, name) in self.names.take() {
+            self.unanswered -= 1;
+            let link = self.links.entry(peer).or_default();
+            link.list(peer, &mut self.due);
+            if link.failure.is_none() {
+                match name.and_then(|name| self.endpoint.insert(&name)) {
+                    Ok(address) => link.address = Some(address),
+                    Err(cause) => self.lose(peer, &cause),
+                }
             }
         }
     }
@@ -221,14 +260,19 @@ impl Outbox {
         self.end(peer, work);
     }
 
+    /// Whether a [`retry`](Self::retry) may have something to do.
     #[inline]
     pub fn is_due(&self) -> bool {
-        !self.due.is_empty()
+        !self.due.is_empty() || self.unanswered > 0
     }
 
     /// Tries each peer that is due, once. Returns whether anything has left.
     pub fn retry(&mut self) -> bool {
-        let (count, mut any) = (self.due.len(), false);
+        let mut any = self.has_names();
+        if any {
+            self.take_names();
+        }
+        let count = self.due.len();
         for index in 0..count {
             let peer = self.due[index];
             self.links.entry(peer).or_default().is_listed = false;
@@ -287,11 +331,10 @@ impl Outbox {
 
     /// Tries the first of a peer's queue, if there is one.
     fn attempt(&mut self, peer: Process) -> Option<Attempt> {
-        let Link { address, window, queue, posted, .. } = self.links.get_mut(&peer)?;
+        let Link { address, window, queue, posted, failure, .. } = self.links.get_mut(&peer)?;
         let transmit = queue.front_mut()?;
-        // Only a peer that is lost has no address by now.
         let (Some(address), purpose) = (*address, Purpose { peer, work: transmit.work() }) else {
-            return Some(Attempt::Ended);
+            return Some(if failure.is_some() { Attempt::Ended } else { Attempt::Held });
         };
         Some(match transmit {
             _ if *posted >= SHARE => Attempt::Held,

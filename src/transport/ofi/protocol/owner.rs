@@ -1,7 +1,10 @@
 //! What a port needs from its network, and what its operations are for.
 
+use std::sync::Arc;
+
 use crate::base::error::Error;
 use crate::job::{Job, Process};
+use crate::transport::network::mailbox::Mailbox;
 use crate::transport::network::watcher::Watcher;
 
 /// What an operation of a port's endpoint is for.
@@ -27,13 +30,16 @@ pub(super) enum Work {
     },
 }
 
+/// Where a port gets the name of a peer's endpoint, or why there is none that its own can use.
+pub type Names = Mailbox<(Process, Result<Vec<u8>, String>)>;
+
 pub trait Owner: Sync {
     fn job(&self) -> &Job;
 
     fn watcher(&self) -> &Watcher;
 
-    /// The name of the endpoint of a process's port, or why there is none that ours can use.
-    fn name_of(&self, process: Process, port: usize) -> Result<Vec<u8>, String>;
+    /// Starts to look up the name of the endpoint of a process's port, and does not wait for it.
+    fn look_up(&'static self, process: Process, port: usize, answer_to: Arc<Names>);
 
     /// The error for a process that is out of reach.
     fn blame(&self, process: Process, cause: &str) -> Error;

@@ -1,11 +1,13 @@
 //! One worker's port: it takes in completions, and hands each to the part that it concerns.
 
+use std::sync::Arc;
+
 use slab::Slab;
 
 use super::fetches::Fetches;
 use super::inbox::{self, Inbox};
 use super::outbox::Outbox;
-use super::owner::{Owner, Purpose, Work};
+use super::owner::{Names, Owner, Purpose, Work};
 use super::wire::{CREDITS, Offered, Prefix, Pull};
 use crate::base::error::Result;
 use crate::datatype::Buffer;
@@ -46,8 +48,10 @@ impl OfiPort {
         if inbox::longest_payload(&limits) < SHORTEST_LIMIT || inbox::buffers(&limits) == 0 || limits.transmits == 0 {
             return Err(error!(Other, "libfabric's provider allows too little on host {}: {limits:?}", host()));
         }
-        let watch = endpoint.descriptor().map(|descriptor| owner.watcher().add(descriptor, wake)).transpose()?;
-        let (inbox, outbox) = (Inbox::new(&limits), Outbox::new(owner, number, endpoint));
+        let names = Arc::new(Names::new(wake));
+        let watch =
+            endpoint.descriptor().map(|descriptor| owner.watcher().add(descriptor, names.waker())).transpose()?;
+        let (inbox, outbox) = (Inbox::new(&limits), Outbox::new(owner, number, endpoint, names));
         let (fetches, targets, completions) = Default::default();
         let mut port = OfiPort { owner, watch, inbox, outbox, fetches, targets, completions };
         port.post_receives();
@@ -259,7 +263,8 @@ impl Port for OfiPort {
 
     fn arm(&mut self) -> Activity {
         let is_listening = self.post_receives();
-        if self.inbox.has_frames() || !self.outbox.events.is_empty() || !self.outbox.endpoint.may_sleep() {
+        let has_news = self.inbox.has_frames() || !self.outbox.events.is_empty() || self.outbox.has_names();
+        if has_news || !self.outbox.endpoint.may_sleep() {
             return Activity::Moved;
         }
         let endpoint = &self.outbox.endpoint;

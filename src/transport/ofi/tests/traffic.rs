@@ -3,7 +3,7 @@
 //! A buffer is overwritten as soon as its token is back, so one that comes too early shows as wrong bytes elsewhere.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use fastrand::Rng;
 use parking_lot::Mutex;
@@ -18,7 +18,7 @@ use crate::transport::frame::{Activity, Body, Flow, Header, Offer, Token};
 use crate::transport::network::watcher::Watcher;
 use crate::transport::network::{Access, Event, Port, Registration, Traffic};
 use crate::transport::ofi::fabric::{Device, Endpoint, Lease};
-use crate::transport::ofi::protocol::{OfiPort, Owner, Purpose};
+use crate::transport::ofi::protocol::{Names, OfiPort, Owner, Purpose};
 use crate::{error, job, transport};
 
 const PROCESSES: usize = 3;
@@ -38,7 +38,10 @@ fn process(rank: usize) -> Process {
     JobId(0).process(rank as u32)
 }
 
-struct Network(job::Job);
+/// The names that have been asked for, and where each is to go. They come late.
+type Questions = Mutex<Vec<(Process, Arc<Names>)>>;
+
+struct Network(job::Job, &'static Questions);
 
 impl Owner for Network {
     fn job(&self) -> &job::Job {
@@ -50,8 +53,8 @@ impl Owner for Network {
         &WATCHER
     }
 
-    fn name_of(&self, process: Process, _: usize) -> Result<Vec<u8>, String> {
-        Ok(vec![process.rank() as u8])
+    fn look_up(&self, process: Process, _: usize, answer_to: Arc<Names>) {
+        self.1.lock().push((process, answer_to));
     }
 
     fn blame(&self, process: Process, cause: &str) -> Error {
@@ -74,6 +77,7 @@ pub struct Job {
     modes: Modes,
     rng: Rng,
     ports: Vec<OfiPort>,
+    questions: &'static Questions,
     retired: &'static Mutex<Vec<Endpoint<Purpose>>>,
     /// The headers of the frames on their way from one rank to another. Their words say which noise they carry.
     sent: BTreeMap<(usize, usize), VecDeque<Header>>,
@@ -89,17 +93,17 @@ pub struct Job {
 impl Job {
     pub fn start(modes: Modes, mut rng: Rng) -> Job {
         provider::start(modes, rng.fork(), PROCESSES);
-        let retired = &*Box::leak(Box::default());
+        let (questions, retired) = (&*Box::leak(Box::default()), &*Box::leak(Box::default()));
         let waiting =
             transport::ofi::provider::waiting(&Device { provider: modes.provider.into(), ..Device::default() });
         let open = |rank| {
             let job = job::Job::new(process(rank), PROCESSES, Placement::new(Rank(rank as u32), 0..PROCESSES));
             let endpoint = Lease::new(Endpoint::new(tables::open(rank, waiting)), retired);
-            OfiPort::new(Box::leak(Box::new(Network(job))), 0, endpoint, Box::new(|| ())).unwrap()
+            OfiPort::new(Box::leak(Box::new(Network(job, questions))), 0, endpoint, Box::new(|| ())).unwrap()
         };
         let (ports, (sent, awaited, tokens, stopped, dead, bereaved)) =
             ((0..PROCESSES).map(open).collect(), Default::default());
-        Job { modes, rng, ports, retired, sent, awaited, tokens, stopped, dead, bereaved }
+        Job { modes, rng, ports, questions, retired, sent, awaited, tokens, stopped, dead, bereaved }
     }
 
     /// Starts something, and lets a little happen.
@@ -118,7 +122,16 @@ impl Job {
         for _ in 0..self.rng.u8(..3) {
             provider::with(|fabric| fabric.step());
         }
+        if self.rng.u8(..8) == 0 {
+            self.answer();
+        }
         self.poll(from);
+    }
+
+    /// Gives a port one of the names that have been asked for. Returns whether there was any.
+    fn answer(&mut self) -> bool {
+        let question = self.questions.lock().pop();
+        question.map(|(process, names)| names.deliver((process, Ok(vec![process.rank() as u8])))).is_some()
     }
 
     pub fn send(&mut self, from: usize, to: usize, len: usize) {
@@ -258,7 +271,7 @@ impl Job {
         const PATIENCE: usize = 20;
         let (mut quiet, mut is_asleep) = (0, [false; PROCESSES]);
         for _ in 0..1_000_000 {
-            let mut any = provider::with(|fabric| (0..8).filter(|_| fabric.step()).count() > 0);
+            let mut any = self.answer() | provider::with(|fabric| (0..8).filter(|_| fabric.step()).count() > 0);
             for (rank, is_asleep) in is_asleep.iter_mut().enumerate().take(self.dead.unwrap_or(PROCESSES)) {
                 let is_woken = provider::with(|fabric| !fabric.cards[rank].completions.is_empty());
                 if Some(rank) != self.stopped && (is_woken || !*is_asleep) {
