@@ -1,7 +1,7 @@
 //! A client of PMIx, which Open MPI's `mpirun` and `srun --mpi=pmix` serve.
 //!
-//! In a small job a fence copies all values to all nodes, which is fastest. In a large one it only waits, and a node's
-//! server fetches a value from its owner's node when it is first asked for it.
+//! In a small job a fence copies all values to all nodes, which is fastest. In a large one it only waits, where
+//! the launcher allows, and a node's server fetches a value from its owner's node when it is first asked for it.
 
 use std::ffi::{CStr, CString, OsStr};
 use std::fmt::Display;
@@ -40,9 +40,7 @@ impl Client {
         let server = signals::while_blocked(|| library.connect()).map_err(failed)?;
         let size = number(&server, WILDCARD, c"pmix.job.size").filter(|&size| server.rank() < size);
         let size = size.ok_or_else(|| failed("the launcher does not tell the job's size"))?;
-        // A server must fetch a process's values again if a later key is not among them, which those from PMIx 4 on do.
-        let release = variable("PMIX_VERSION").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
-        let is_on_demand = size as usize > MOST_COLLECTED && release >= Some(4);
+        let is_on_demand = size as usize > MOST_COLLECTED && can_fetch_on_demand(server.namespace(), &variable);
         Ok(Some(Client { server, size: size as usize, is_on_demand }))
     }
 
@@ -123,6 +121,16 @@ impl Protocol for Client {
     }
 }
 
+/// Whether the server of a job of this name can do without fences that collect.
+fn can_fetch_on_demand(namespace: &[u8], variable: &dyn Fn(&str) -> Option<String>) -> bool {
+    // It must fetch a process's values again if a later key is not among them, which those from PMIx 4 on do.
+    let release = variable("PMIX_VERSION").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
+    // Unless told to use its ring, Slurm sends a fence with no data up a tree. That does not wait for the other nodes if
+    // they are fewer than the site's TreeWidth, which a process is not told.
+    let may_not_wait = namespace.starts_with(b"slurm.") && variable("SLURM_PMIX_FENCE").as_deref() != Some("ring");
+    release >= Some(4) && !may_not_wait
+}
+
 /// Where the system has no libpmix, the launcher that started this process may have brought its own.
 fn load(name: &str) -> Result<Loaded> {
     let launchers_own = || {
@@ -161,4 +169,27 @@ fn our_key(key: &str) -> CString {
 fn failed(cause: impl Display) -> Error {
     let rank = variable("PMIX_RANK").unwrap_or_default();
     error!(Other, "rank {rank} on {}: {cause}", rustix::system::uname().nodename().to_string_lossy())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn on_demand(namespace: &str, environment: &[(&str, &str)]) -> bool {
+        let variable = |name: &str| environment.iter().find(|pair| pair.0 == name).map(|pair| pair.1.to_string());
+        can_fetch_on_demand(namespace.as_bytes(), &variable)
+    }
+
+    #[test]
+    fn an_old_or_unknown_server_collects() {
+        assert!(on_demand("job", &[("PMIX_VERSION", "4.2.2rc2")]));
+        assert!(!on_demand("job", &[("PMIX_VERSION", "3.2.5")]) && !on_demand("job", &[]));
+    }
+
+    #[test]
+    fn slurm_collects_unless_its_fences_take_the_ring() {
+        let with = |fence| on_demand("slurm.pmix.7.0", &[("PMIX_VERSION", "5.0.8"), ("SLURM_PMIX_FENCE", fence)]);
+        assert_eq!(["ring", "tree", "mixed"].map(with), [true, false, false]);
+        assert!(!on_demand("slurm.pmix.7.0", &[("PMIX_VERSION", "5.0.8")]));
+    }
 }
