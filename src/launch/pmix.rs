@@ -1,4 +1,7 @@
 //! A client of PMIx, which Open MPI's `mpirun` and `srun --mpi=pmix` serve.
+//!
+//! In a small job a fence copies all values to all nodes, which is fastest. In a large one it only waits, where
+//! the launcher allows, and a node's server fetches a value from its owner's node when it is first asked for it.
 
 use std::ffi::{CStr, CString, OsStr};
 use std::fmt::Display;
@@ -6,8 +9,9 @@ use std::os::fd::BorrowedFd;
 use std::os::unix::process::parent_id;
 use std::time::Duration;
 
+use super::node_map::NodeMap;
 use super::rank::Rank;
-use super::{Protocol, never_put, variable};
+use super::{Protocol, mapping, never_put, variable};
 use crate::base::error::{Error, Result};
 use crate::base::settings;
 use crate::error;
@@ -15,10 +19,15 @@ use crate::sys::pmix::{Connection, Loaded, Value, WILDCARD};
 use crate::sys::signals;
 
 const SONAME: &str = "libpmix.so.2";
+/// The largest job in which fences collect the values.
+const MOST_COLLECTED: usize = 64;
+/// How often to ask for a value that is fetched on demand. Open MPI 4's server gives up on another node after 2 s.
+const TRIES: usize = 30;
 
 pub struct Client {
     server: Connection,
     size: usize,
+    is_on_demand: bool,
 }
 
 impl Client {
@@ -31,7 +40,20 @@ impl Client {
         let server = signals::while_blocked(|| library.connect()).map_err(failed)?;
         let size = number(&server, WILDCARD, c"pmix.job.size").filter(|&size| server.rank() < size);
         let size = size.ok_or_else(|| failed("the launcher does not tell the job's size"))?;
-        Ok(Some(Client { server, size: size as usize }))
+        let is_on_demand = size as usize > MOST_COLLECTED && can_fetch_on_demand(server.namespace(), &variable);
+        Ok(Some(Client { server, size: size as usize, is_on_demand }))
+    }
+
+    /// The node of each process, from the job's list of nodes and each node's list of ranks.
+    fn nodes_from_lists(&self) -> Option<Vec<u32>> {
+        let mut nodes = vec![u32::MAX; self.size];
+        for (node, name) in (0..).zip(text(self.server.fact(WILDCARD, c"pmix.nlist"))?.split(',')) {
+            let ranks = text(self.server.fact_of_node(&CString::new(name).ok()?, c"pmix.lpeers")).unwrap_or_default();
+            for rank in ranks.split_terminator(',') {
+                *nodes.get_mut(rank.parse::<usize>().ok()?).filter(|node| **node == u32::MAX)? = node;
+            }
+        }
+        (!nodes.contains(&u32::MAX)).then_some(nodes)
     }
 }
 
@@ -56,11 +78,13 @@ impl Protocol for Client {
         number(&self.server, WILDCARD, c"pmix.univ.size")?.max(self.size as u32).try_into().ok()
     }
 
-    fn nodes(&self) -> Result<Option<Vec<u32>>> {
+    fn nodes(&self) -> Result<Option<NodeMap>> {
         if number(&self.server, WILDCARD, c"pmix.local.size") == Some(self.size as u32) {
-            return Ok(Some(vec![0; self.size]));
+            return Ok(Some(NodeMap::new(vec![0; self.size])));
         }
-        Ok((0..self.size as u32).map(|rank| number(&self.server, rank, c"pmix.nodeid")).collect())
+        // Slurm gives the mapping of PMI-1, and Open MPI only the lists.
+        let mapped = text(self.server.fact(WILDCARD, c"pmix.anlmap")).and_then(|text| mapping::parse(&text, self.size));
+        Ok(mapped.or_else(|| self.nodes_from_lists()).map(NodeMap::new))
     }
 
     fn put(&self, key: &str, value: &[u8]) -> Result<()> {
@@ -68,7 +92,7 @@ impl Protocol for Client {
     }
 
     fn fence(&self, idle: &mut dyn FnMut() -> Duration) -> Result<()> {
-        let fence = self.server.start_fence().map_err(failed)?;
+        let fence = self.server.start_fence(!self.is_on_demand).map_err(failed)?;
         loop {
             if let Some(status) = fence.wait(idle()) {
                 return self.server.check("PMIx_Fence", status).map_err(failed);
@@ -77,7 +101,8 @@ impl Protocol for Client {
     }
 
     fn get(&self, from: Rank, key: &str) -> Result<Vec<u8>> {
-        match self.server.get(from.0, &our_key(key), false) {
+        let tries = if self.is_on_demand { TRIES } else { 1 };
+        match (0..tries).find_map(|_| self.server.fetch(from.0, &our_key(key))) {
             Some(Value::Bytes(bytes)) => Ok(bytes),
             _ => Err(never_put(from, key)),
         }
@@ -94,6 +119,16 @@ impl Protocol for Client {
     fn abort(&self, status: u8) {
         self.server.abort(status);
     }
+}
+
+/// Whether the server of a job of this name can do without fences that collect.
+fn can_fetch_on_demand(namespace: &[u8], variable: &dyn Fn(&str) -> Option<String>) -> bool {
+    // It must fetch a process's values again if a later key is not among them, which those from PMIx 4 on do.
+    let release = variable("PMIX_VERSION").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
+    // Unless told to use its ring, Slurm sends a fence with no data up a tree. That does not wait for the other nodes if
+    // they are fewer than the site's TreeWidth, which a process is not told.
+    let may_not_wait = namespace.starts_with(b"slurm.") && variable("SLURM_PMIX_FENCE").as_deref() != Some("ring");
+    release >= Some(4) && !may_not_wait
 }
 
 /// Where the system has no libpmix, the launcher that started this process may have brought its own.
@@ -114,9 +149,16 @@ fn load(name: &str) -> Result<Loaded> {
 }
 
 fn number(server: &Connection, rank: u32, key: &CStr) -> Option<u32> {
-    match server.get(rank, key, true)? {
+    match server.fact(rank, key)? {
         Value::Number(number) => Some(number),
-        Value::Bytes(_) => None,
+        _ => None,
+    }
+}
+
+fn text(value: Option<Value>) -> Option<String> {
+    match value? {
+        Value::Text(text) => Some(text),
+        _ => None,
     }
 }
 
@@ -127,4 +169,27 @@ fn our_key(key: &str) -> CString {
 fn failed(cause: impl Display) -> Error {
     let rank = variable("PMIX_RANK").unwrap_or_default();
     error!(Other, "rank {rank} on {}: {cause}", rustix::system::uname().nodename().to_string_lossy())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn on_demand(namespace: &str, environment: &[(&str, &str)]) -> bool {
+        let variable = |name: &str| environment.iter().find(|pair| pair.0 == name).map(|pair| pair.1.to_string());
+        can_fetch_on_demand(namespace.as_bytes(), &variable)
+    }
+
+    #[test]
+    fn an_old_or_unknown_server_collects() {
+        assert!(on_demand("job", &[("PMIX_VERSION", "4.2.2rc2")]));
+        assert!(!on_demand("job", &[("PMIX_VERSION", "3.2.5")]) && !on_demand("job", &[]));
+    }
+
+    #[test]
+    fn slurm_collects_unless_its_fences_take_the_ring() {
+        let with = |fence| on_demand("slurm.pmix.7.0", &[("PMIX_VERSION", "5.0.8"), ("SLURM_PMIX_FENCE", fence)]);
+        assert_eq!(["ring", "tree", "mixed"].map(with), [true, false, false]);
+        assert!(!on_demand("slurm.pmix.7.0", &[("PMIX_VERSION", "5.0.8")]));
+    }
 }
