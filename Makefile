@@ -19,7 +19,7 @@ LINTERS := $(TARGET)/linters/bin
 PYTHON_FILES = $(sort $(shell git ls-files '*.py'; git grep -l '^\#!/usr/bin/env python3$$'))
 export PREFIX ?= /usr/local
 
-.PHONY: all mpich standard open-mpi fortran tools demo bench conformance install uninstall dist header lint fresh test test-verbs unit-test loom fuzz c-test script-test clean
+.PHONY: all mpich standard open-mpi fortran tools demo bench conformance install uninstall dist header lint fresh test test-scale test-verbs unit-test loom fuzz c-test script-test clean
 
 # Cargo leaves each library at the same path.
 .NOTPARALLEL:
@@ -133,6 +133,11 @@ c-test: all
 
 script-test: all
 	tests/run
+
+# Simulated jobs of 10,000 ranks, each in a process of its own for the files that it keeps open, and 1,000 real ranks.
+test-scale: all
+	for nodes in of_one of_a_hundred; do $(CARGO) test --profile quick --lib -- --ignored --nocapture $$nodes || exit; done
+	bash tests/scale.sh --all
 
 # The whole C suite over an emulated verbs device. `make test` runs a short part of it.
 test-verbs: all

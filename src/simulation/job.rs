@@ -17,6 +17,7 @@ use crate::job::{Job, JobId, Peers};
 use crate::launch::{self, Placement};
 use crate::node::Node;
 use crate::p2p::Context;
+use crate::sys::shared_mappings;
 use crate::sys::sync::yield_now;
 use crate::transport::simulated::{Fabric, SimulatedNetwork, Usage};
 use crate::worker::{self, Pool, WorkerSet};
@@ -114,6 +115,7 @@ impl Setup {
     }
 
     fn run_here(self, program: fn(&Rank)) -> Report {
+        shared_mappings::begin();
         let mut rng = Rng::with_seed(self.seed);
         let node = |first: usize| {
             let ranks = first as u32..self.ranks.min(first + self.per_node) as u32;

@@ -1,4 +1,4 @@
-//! A simulated job: whole engines, from 2 to 1,000, stepped by one thread.
+//! A simulated job: whole engines, from 2 to 10,000, stepped by one thread.
 //!
 //! Each rank is a coroutine that makes ordinary blocking calls. Ranks of one node use the real shared-memory transport,
 //! and the others a simulated network. Time is virtual, and one seed decides every delay and the order in which ranks

@@ -45,12 +45,12 @@ fn accumulate(window: &Window, target: usize, value: u64) {
     window.accumulate::<()>(&operand, None, at(target, 0, 1, Predefined::Uint64), Builtin::Sum).unwrap();
 }
 
-/// Uses the other of ranks 0 and 1 first, so that epochs ask for their locks in opposite orders.
-fn add_one_under_all_locks(window: &Window, target: usize) {
+/// Adds to the second of the `targets`, after it has used the first.
+pub fn add_one_under_all_locks(window: &Window, targets: [usize; 2]) {
     window.lock_all(false).unwrap();
-    accumulate(window, 1 - target, 0);
+    accumulate(window, targets[0], 0);
     window.flush_all(FlushKind::Remote).unwrap();
-    accumulate(window, target, 1);
+    accumulate(window, targets[1], 1);
     window.unlock_all().unwrap();
 }
 
@@ -85,7 +85,8 @@ fn access_a_window(rank: &Rank) {
     for &(_, target, way) in updates.iter().filter(|update| update.0 == me) {
         rank.dawdle();
         match way {
-            0 => add_one_under_all_locks(&window, target),
+            // These epochs ask for their two locks in opposite orders.
+            0 => add_one_under_all_locks(&window, [1 - target, target]),
             1 => drop(add_one(&window, target, LockKind::Shared)),
             _ => drop(add_one(&window, target, LockKind::Exclusive)),
         }

@@ -22,6 +22,8 @@ pub mod membarrier;
 pub mod memory;
 pub mod pmix;
 pub mod segment;
+#[cfg(test)]
+pub mod shared_mappings;
 pub mod signals;
 pub mod spin;
 pub mod sync;

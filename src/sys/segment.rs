@@ -86,6 +86,16 @@ impl Segment {
 
     /// Maps `len` bytes from `offset`, a multiple of the page size. A forked child does not inherit the mapping.
     pub fn map(&self, offset: u64, len: usize) -> io::Result<Mapping> {
+        #[cfg(test)]
+        if let Some(base) = super::shared_mappings::find(self.as_fd(), offset as usize, len, |span| {
+            std::mem::ManuallyDrop::new(self.map_anew(0, span).unwrap()).address()
+        }) {
+            return Ok(Mapping { base: NonNull::new(base).unwrap(), len, offset });
+        }
+        self.map_anew(offset, len)
+    }
+
+    fn map_anew(&self, offset: u64, len: usize) -> io::Result<Mapping> {
         let (access, file) = (libc::PROT_READ | libc::PROT_WRITE, self.0.as_raw_fd());
         // SAFETY: the kernel picks an unused address, so no existing memory changes.
         let base = unsafe { libc::mmap(null_mut(), len, access, libc::MAP_SHARED, file, offset as libc::off_t) };
@@ -189,6 +199,10 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
+        #[cfg(test)]
+        if super::shared_mappings::has_begun() {
+            return;
+        }
         // SAFETY: the range is this mapping's own, and every view of it has ended with its borrow.
         let _cannot_fail = unsafe { libc::munmap(self.address().cast(), self.len) };
     }

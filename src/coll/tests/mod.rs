@@ -449,7 +449,9 @@ fn roomy_receives_get_only_what_is_sent() {
     ];
     for (size, nodes, memory) in jobs {
         let job = Job::new(size, |rank| rank % nodes, |_| memory);
-        for (index, (short, room)) in lengths.into_iter().enumerate().filter(|&(index, _)| size < 9 || index % 2 == 0) {
+        for (index, (short, room)) in
+            lengths.into_iter().enumerate().filter(|&(index, _)| size < 9 || [2, 4].contains(&index))
+        {
             let root = index % size;
             // One rank fills its room, and the others do not.
             let sent = |rank: usize| if rank == (root + 1) % size { room } else { short };

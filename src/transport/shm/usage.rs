@@ -2,11 +2,11 @@
 //! recalls the fastboxes of senders that have been far quieter than the busiest there.
 
 /// So many frames on the shared queue make a period.
-const PERIOD: u32 = 512;
-/// A sender on the shared queue must have sent so many times as much as one with a fastbox, and at least this many frames.
+const PERIOD: u32 = 2048;
+/// A sender on the shared queue must have sent so many times as much as one with a fastbox, and this many frames more.
 /// Where all are about as busy, nothing moves.
 const ADVANTAGE: u32 = 4;
-const LEAST_FRAMES: u32 = 12;
+const MARGIN: u32 = 16;
 
 #[derive(Default)]
 pub struct Usage {
@@ -32,7 +32,7 @@ impl Usage {
         let mut waiting = std::mem::take(self).frames;
         waiting.sort_unstable_by(|one, other| other.cmp(one));
         fastboxes.sort_by_key(|&(frames, _)| frames);
-        let is_busier = |held: u32, waiting: u32| waiting >= held.saturating_mul(ADVANTAGE).max(LEAST_FRAMES);
+        let is_busier = |held: u32, waiting: u32| waiting >= held.saturating_mul(ADVANTAGE).saturating_add(MARGIN);
         let pairs = fastboxes.into_iter().zip(waiting);
         pairs.map_while(move |((frames, fastbox), waiting)| is_busier(frames, waiting.into()).then_some(fastbox))
     }
