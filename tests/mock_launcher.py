@@ -26,10 +26,10 @@ LIBRARIES = {"ucx": "libucp.so.0", "ofi": "libfabric.so.1"}
 
 
 def serve(links: list[socket.socket], values: dict[str, str], folder: Path) -> Counter[socket.socket]:
-    """Returns how many requests each rank has made. While the file `withheld` is there, rank 0 gets no value of rank 2."""
+    """Counts each rank's requests. While the file `withheld` is there, rank 0 is not told rank 2's address."""
     first, size, in_fence, last_heard = links[0], len(links), 0, time.monotonic()
     requests: Counter[socket.socket] = Counter()
-    withheld = []
+    withheld: list[bytes] = []
     while links:
         if withheld and not (folder / "withheld").exists():
             first.sendall(withheld.pop())
