@@ -268,13 +268,15 @@ fn update_the_next_rank<const WINDOWS: usize>(rank: &Rank) {
 fn a_window_costs_a_rank_no_more_than_the_logarithm_of_the_job() {
     let cost = |ranks: usize, program| {
         let report = Setup { per_node: 2, oversubscribed: true, ..Setup::random(1, ranks..=ranks) }.run(program);
-        let most = |of: fn(&(Usage, usize)) -> usize| report.ranks.iter().map(of).max().unwrap();
-        [most(|(usage, _)| usage.connections.len()), most(|(usage, _)| usage.bytes), most(|&(_, heap)| heap)]
+        let most = |of: fn(&Usage) -> usize| report.ranks.iter().map(|(usage, _)| of(usage)).max().unwrap();
+        // The test program's own tables are charged to whichever rank uses them first, so memory goes by the median.
+        let mut heaps = Vec::from_iter(report.ranks.iter().map(|&(_, heap)| heap));
+        [most(|usage| usage.connections.len()), most(|usage| usage.bytes), *heaps.select_nth_unstable(ranks / 2).1]
     };
     let [few, many] = [32, 256].map(|ranks| {
         let (one, three) = (cost(ranks, update_the_next_rank::<1>), cost(ranks, update_the_next_rank::<3>));
         [three[0], three[1], three[2].saturating_sub(one[2])]
     });
-    let grows_slowly = std::iter::zip(few, many).all(|(few, many)| many <= 2 * few);
+    let grows_slowly = many[0] <= 2 * few[0] && many[1] <= 2 * few[1] && many[2] <= few[2] + 1024;
     assert!(grows_slowly, "connections, bytes sent and memory are {few:?} for 32 ranks, but {many:?} for 256");
 }
