@@ -64,7 +64,7 @@ impl Team {
     fn send_home(&self, mut held: Keyed, home: impl Fn(u64) -> usize) -> Result<(Keyed, Vec<Vec<u64>>)> {
         let (rank, size, mut arrivals) = (self.local().rank(), self.local().size(), Vec::new());
         for hop in doublings(size) {
-            let leaving = held.extract_if(.., |&key, _| (home(key) + size - rank) % size & hop != 0).collect();
+            let leaving = held.extract_if(.., |&key, _| ((home(key) + size - rank) % size) & hop != 0).collect();
             arrivals.push(unpack(&self.shift(pack(leaving), hop)?, &mut held));
         }
         Ok((held, arrivals))

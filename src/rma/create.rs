@@ -55,8 +55,12 @@ struct Neighbours {
 impl Neighbours {
     /// Collective among them. `comm` is the window's duplicate of `parent`, and nothing else uses it yet.
     fn gather(parent: &Comm, comm: &Comm, Part { asked, in_heap }: Part) -> Result<Neighbours> {
-        let on_node = pool().node().processes().iter();
-        let mut ranks = Vec::from_iter(on_node.filter_map(|&process| comm.group().rank_of(process)));
+        let is_on_node = |&rank: &usize| pool().node().local_rank_of(comm.peers().process(rank)).is_some();
+        // An index of an irregular group would take memory for each of its ranks.
+        let mut ranks: Vec<usize> = match comm.peers().as_range() {
+            Some(_) => pool().node().processes().iter().filter_map(|&process| comm.group().rank_of(process)).collect(),
+            None => (0..comm.size()).filter(is_on_node).collect(),
+        };
         ranks.sort_unstable();
         let processes: Box<[Process]> = ranks.iter().map(|&rank| comm.peers().process(rank)).collect();
         let index = ranks.partition_point(|&rank| rank < comm.rank());

@@ -23,7 +23,7 @@ fn outlive_rank_zero(rank: &Rank, wait: impl FnOnce(&Window, usize) -> Result<()
     let (world, len) = (&rank.world, [8, 3000, SIZE][rank.common_rng().usize(..3)]);
     let window = Window::create(world, heap::leak(SIZE), 1, Hints::default()).unwrap();
     if world.rank() == 0 {
-        window.lock(1, Some(LockKind::Exclusive)).and_then(|()| window.flush(1, FlushKind::Remote)).unwrap();
+        window.lock(1, Some(LockKind::Exclusive)).unwrap();
         world.team().barrier().unwrap();
         (1..world.size()).for_each(|_| _ = world.channel.irecv(Buffer::empty(), None, Some(0)).wait());
         rank.die()

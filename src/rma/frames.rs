@@ -70,8 +70,6 @@ pub enum Refusal {
     OutOfRange,
     /// The gate is busy, and a process that may have left it so has failed.
     Failure,
-    /// The origin's request for the lock was denied.
-    Unlocked,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +80,7 @@ pub enum LockRequest {
 }
 
 // The values that frames carry, each at the index that stands for it.
-const REFUSALS: [Refusal; 3] = [Refusal::OutOfRange, Refusal::Failure, Refusal::Unlocked];
+const REFUSALS: [Refusal; 2] = [Refusal::OutOfRange, Refusal::Failure];
 const OUTCOMES: [Outcome; 3] = [Outcome::Granted, Outcome::Overtook, Outcome::Denied];
 const REQUESTS: [LockRequest; 3] =
     [LockRequest::InTurn(LockKind::Shared), LockRequest::InTurn(LockKind::Exclusive), LockRequest::Overtaking];
@@ -118,12 +116,10 @@ pub enum Frame {
     Shape {
         window: u64,
     },
-    /// From a process that cannot reach the lock itself. If it `is_followed`, that process's later requests wait until
-    /// it is settled.
+    /// From a process that cannot reach the lock itself.
     Lock {
         window: u64,
         request: LockRequest,
-        is_followed: bool,
     },
     /// Releases the lock. Is answered like a `Flush`.
     Unlock {
@@ -179,11 +175,6 @@ const LAST: u64 = 1 << 17;
 const LEN_SHIFT: u32 = 18;
 
 impl Frame {
-    /// Whether a target sends it to an origin.
-    pub fn is_reply(self) -> bool {
-        matches!(self, Frame::Answer | Frame::Refused { .. } | Frame::Settled { .. } | Frame::Pong { .. })
-    }
-
     #[inline(always)]
     pub fn encode(self) -> Header {
         let (kind, words) = match self {
@@ -206,9 +197,9 @@ impl Frame {
             Frame::Select { serial, window, offset } => (kind::SELECT, [window, offset as u64, serial]),
             Frame::Flush => (kind::FLUSH, [0; 3]),
             Frame::Ping => (kind::PING, [0; 3]),
-            Frame::Lock { window, request, is_followed } => {
+            Frame::Lock { window, request } => {
                 let request = REQUESTS.iter().take_while(|&&other| other != request).count();
-                (kind::LOCK, [window, is_followed.into(), request as u64])
+                (kind::LOCK, [window, 0, request as u64])
             }
             Frame::Key { window } => (kind::KEY, [window, 0, 0]),
             Frame::Shape { window } => (kind::SHAPE, [window, 0, 0]),
@@ -248,7 +239,7 @@ impl Frame {
             kind::SELECT => Frame::Select { serial: detail, window, offset },
             kind::FLUSH => Frame::Flush,
             kind::PING => Frame::Ping,
-            kind::LOCK => Frame::Lock { window, request: *REQUESTS.get(detail as usize)?, is_followed: offset != 0 },
+            kind::LOCK => Frame::Lock { window, request: *REQUESTS.get(detail as usize)? },
             kind::KEY => Frame::Key { window },
             kind::SHAPE => Frame::Shape { window },
             kind::UNLOCK => Frame::Unlock { window },

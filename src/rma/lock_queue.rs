@@ -15,7 +15,7 @@ pub struct LockQueue {
     /// In the order in which the lock admits them.
     waiting: VecDeque<(Peer, Ticket, LockRequest)>,
     holding: HashMap<Peer, LockKind>,
-    /// Those whose requests were denied, until they unlock. Their accesses are refused.
+    /// Those whose requests were denied, until they unlock.
     denied: HashSet<Peer>,
 }
 
@@ -61,9 +61,5 @@ impl LockQueue {
     fn may_be_stuck(&self, region: &SharedRegion, peers: &Peers) -> bool {
         peers.any_failed()
             && (region.health(peers).is_err() || self.holding.keys().any(|&peer| peers.health(peer).is_err()))
-    }
-
-    pub fn has_denied(&self, peer: Peer) -> bool {
-        self.denied.contains(&peer)
     }
 }

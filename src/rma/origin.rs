@@ -271,7 +271,6 @@ impl Origin {
     /// Forgets the frames to a peer that has failed, so that no late answer reaches a buffer. Returns their promises.
     pub fn forget(&mut self, peer: Peer) -> impl Iterator<Item = WindowPromise> + use<> {
         self.incomplete.retain(|&other| other != peer);
-        self.claims.forget(peer);
         self.links.remove(&peer).into_iter().flat_map(|link| link.expected).filter_map(|(_, expected)| expected.promise)
     }
 

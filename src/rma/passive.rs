@@ -1,12 +1,11 @@
 //! Opening and closing passive epochs.
 //!
 //! A lock on this node is taken directly and at once, since it also protects the program's loads and stores. One on
-//! another node is taken by its owner's service, and protects only accesses. So `MPI_Win_lock` need not wait for it, and
-//! `MPI_Win_lock_all` asks for it only with the first access. Two rules keep that from causing deadlocks:
+//! another node is taken by its owner's service, and protects only accesses. So `MPI_Win_lock_all` asks for it only with
+//! the first access.
 //!
-//! - A process takes and releases its locks in the program's order: it first waits for those that it has asked for.
-//! - A request on first use overtakes the waiting writers, which may be waiting for another rank's epoch to end, and
-//!   that rank for us. So that they do not starve, our next `MPI_Win_lock_all` waits in line for that lock.
+//! Such a request overtakes the waiting writers, which may be waiting for another rank's epoch to end, and that rank for
+//! us. So that they do not starve, our next `MPI_Win_lock_all` waits in line for that lock.
 
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -15,7 +14,7 @@ use super::epoch::{Held, Member};
 use super::frames::LockRequest;
 use super::lock::LockKind;
 use super::origin::FlushKind;
-use super::remote::{self, Remote, first_error, with_service};
+use super::remote::{Remote, first_error, with_service};
 use super::window::Window;
 use crate::base::error::Result;
 use crate::worker::{WorkerSet, pool};
@@ -34,7 +33,6 @@ impl Window {
         let outcome = match (self.epochs.held(target)?, target.index) {
             (None, _) => self.complete_at(target.rank, FlushKind::Remote),
             (Some(kind), Some(index)) => {
-                remote::await_grants(|_, _| true);
                 self.complete_at(target.rank, FlushKind::Remote).and(self.release(index, kind))
             }
             (Some(_), None) => self.release_remote(target.rank),
@@ -52,10 +50,7 @@ impl Window {
         let mut far = std::mem::take(&mut *self.overtaken.lock());
         far.sort_unstable();
         let (mut far, mut held) = (far.into_iter().peekable(), 0);
-        let wait_in_line = |rank| {
-            self.acquire(Member { rank, index: None }, LockKind::Shared)?;
-            self.remote(rank).await_grant()
-        };
+        let wait_in_line = |rank| self.acquire(Member { rank, index: None }, LockKind::Shared);
         let mut acquire_all = || {
             for (index, local) in self.locals.iter().enumerate() {
                 std::iter::from_fn(|| far.next_if(|&rank| rank < local.rank)).try_for_each(wait_in_line)?;
@@ -89,7 +84,6 @@ impl Window {
     /// Completes all accesses, and releases the shared locks on other nodes and the first so many `on_node`.
     fn release_all(&self, on_node: usize) -> Result<()> {
         let (window, spans_nodes) = (self.state.id, self.spans_nodes());
-        remote::await_grants(|other, _| other != window);
         let mut outcome = Ok(());
         if spans_nodes {
             let far = with_service(|service, _| service.origin.claims.ranks(window));
@@ -108,7 +102,6 @@ impl Window {
     /// Fails once any rank has failed, since that one may hold the lock. A request that is given up keeps its place in
     /// the queue, so no further ones are made.
     fn acquire(&self, target: Member, kind: LockKind) -> Result<()> {
-        remote::await_grants(|_, _| true);
         self.health()?;
         let Some(index) = target.index else {
             return self.remote(target.rank).lock(target.rank, LockRequest::InTurn(kind)).inspect_err(|_| {
@@ -143,8 +136,6 @@ impl Window {
     /// Completes the accesses to a `rank` on another node, and releases its lock.
     fn release_remote(&self, rank: usize) -> Result<()> {
         let remote @ Remote { window, peer, .. } = self.remote(rank);
-        // Its own frames keep their order, so only the requests to other targets need a wait.
-        remote::await_grants(|_, other| other != peer);
         let released = self.flush_rdma(|other| other == peer).and(remote.unlock());
         let completed = self.complete_at(rank, FlushKind::Remote);
         with_service(|service, _| service.origin.claims.remove(window, peer));

@@ -91,11 +91,7 @@ fn send(to: Peer, frame: Frame, body: Body, expected: Option<Expected>) -> Resul
 #[inline]
 fn send_when_room(to: Peer, frame: Frame, body: Body, mut attempt: Attempt) -> Result<()> {
     let tracked = attempt.expected.as_ref().is_some_and(|expected| expected.promise.is_some());
-    // A request for a lock is pending from before it leaves, so it would wait for itself.
-    let mut has_room = matches!(frame, Frame::Lock { .. });
     let send = |origin: &mut Origin, router: &mut Router| {
-        has_room = has_room || origin.claims.make_room(to, body.size());
-        has_room.then_some(())?;
         origin.send(router, to, frame, body, &mut attempt).map(|_| router.is_holding_back())
     };
     let sent = wait_until(to, send).map(|is_held_back| {
@@ -154,19 +150,6 @@ pub fn flush_rdma(window: u64, wanted: impl Fn(Peer) -> bool) -> Result<()> {
         with_service(|service, _| service.rdma.note_flushed(peer, last));
         outcome.map(drop)
     }))
-}
-
-/// Waits for the outcome of each followed request for a lock whose window and target are `wanted`.
-#[inline]
-pub fn await_grants(wanted: impl Fn(u64, Peer) -> bool) {
-    // Requests are not followed where there are threads, which would only contend for the worker here.
-    if threaded() {
-        return;
-    }
-    let pending = |origin: &Origin| Vec::from_iter(origin.claims.pending().filter(|&(window, to)| wanted(window, to)));
-    for (window, peer) in with_service(|service, _| pending(&service.origin)) {
-        let _reported_by_its_own_epoch = wait_until(peer, |origin, _| origin.claims.outcome(window, peer));
-    }
 }
 
 /// Whether the program of a local `peer` is polling in the library just now.
@@ -262,23 +245,15 @@ impl Remote {
         send(self.peer, frame, Body::Bytes(&integers[..2 * len]), Some(answer))
     }
 
-    /// Asks for the lock of a target on another node, which has this `rank`, unless that has been done. Frames that are
-    /// sent from now on run under it.
-    ///
-    /// With threads this waits for the grant. The target would otherwise hold back the frames of other threads, and one
-    /// of them may be the unlock that the present holder is waiting for.
+    /// Returns once this process holds the lock of a target on another node, which has this `rank`. Only the first call
+    /// of an epoch asks for it.
     pub fn lock(self, rank: usize, request: LockRequest) -> Result<()> {
-        let (Remote { window, peer, .. }, is_followed) = (self, !threaded());
-        if with_service(|service, _| service.origin.claims.enter(window, peer, rank, is_followed)) {
-            send(peer, Frame::Lock { window, request, is_followed }, Body::EMPTY, None)?;
+        let Remote { window, peer, .. } = self;
+        if with_service(|service, _| service.origin.claims.enter(window, peer, rank)) {
+            send(peer, Frame::Lock { window, request }, Body::EMPTY, None)?;
         }
-        if is_followed { Ok(()) } else { self.await_grant() }
-    }
-
-    /// Returns once this process holds the target's lock, if it has asked for that.
-    pub fn await_grant(self) -> Result<()> {
-        match wait_until(self.peer, |origin, _| origin.claims.outcome(self.window, self.peer))? {
-            Outcome::Denied => Err(lock_denied(pool().peers().process(self.peer))),
+        match wait_until(peer, |origin, _| origin.claims.outcome(window, peer))? {
+            Outcome::Denied => Err(lock_denied(pool().peers().process(peer))),
             Outcome::Granted | Outcome::Overtook => Ok(()),
         }
     }
@@ -332,8 +307,7 @@ impl Remote {
         transfer: &Transfer,
         tracked: bool,
     ) -> Result<Option<Request>> {
-        // The target cannot hold RDMA back.
-        self.await_grant()?;
+        pool().peers().health(self.peer)?;
         let access = if transfer.action == Action::Put { Access::Put } else { Access::Get };
         let local = transfer.local().slice(0, transfer.len);
         let (request, promise) = tracked.then(|| WindowPromise::new(self.window)).unzip();

@@ -1,20 +1,18 @@
 //! The default worker's service: hands each frame to this process's part as an origin or as a target.
 //!
 //! It runs under the worker's lock and never waits. A frame that finds the gate busy stays in its queue, or in a copy
-//! if it came from the network, and all later frames stay behind it. A request for a lock holds back only the frames
-//! of its own origin.
+//! if it came from the network, and all later frames stay behind it.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::claims::Outcome;
 use super::first_touch::Promises;
 use super::frames::{Frame, Refusal};
 use super::origin::{Expected, Origin, WindowPromise};
 use super::rdma::Rdma;
 use super::shapes::Shape;
-use super::state::{lock_denied, not_attached};
-use super::target::{Data, Kept, Target, steady};
+use super::state::not_attached;
+use super::target::{Data, Target, steady};
 use crate::base::error::Result;
 use crate::coll::to_bytes;
 use crate::datatype::Buffer;
@@ -37,8 +35,8 @@ pub struct Service {
     pub(super) rdma: Rdma,
     /// Shared, so that they are counted without the worker's lock.
     pub(super) promises: Arc<Promises>,
-    /// Frames from the network that come before all others. The first has found the gate busy, or has just got its lock.
-    deferred: VecDeque<Kept>,
+    /// Frames from the network that come before all others. The first has found the gate busy.
+    deferred: VecDeque<(Peer, Header, Vec<u8>)>,
 }
 
 impl worker::Service for Service {
@@ -75,7 +73,7 @@ impl Service {
     #[cold]
     fn fail_operations(&mut self, router: &mut Router) -> Activity {
         router.fail_transfers();
-        self.target.settle_all(self.peers, &mut self.deferred);
+        self.target.settle_all(self.peers);
         let targets = self.origin.incomplete().to_vec();
         let failures = targets.into_iter().filter(|&peer| self.check(peer).is_err()).count();
         if failures > 0 { Activity::Moved } else { Activity::Idle }
@@ -138,7 +136,9 @@ impl Service {
             return flow;
         }
         if flow == Flow::Leave {
-            self.deferred.push_back(keep(from, header, payload));
+            let mut bytes = Vec::new();
+            payload.append_to(&mut bytes);
+            self.deferred.push_back((from, header, bytes));
         }
         // Nothing would wake the progress thread for frames that the network has already delivered.
         Flow::Continue
@@ -173,16 +173,8 @@ impl Service {
     /// when a reply or a waiting call is ready, since looking at the next slot may miss the cache.
     #[inline(always)]
     pub(super) fn serve(&mut self, from: Peer, header: Header, payload: Payload, server: Server) -> Option<Flow> {
-        let frame = Frame::decode(header)?;
-        let Service { origin, target, deferred, .. } = self;
-        if !target.held_back.is_empty()
-            && !frame.is_reply()
-            && let Some((_, frames)) = target.held_back.get_mut(&from)
-        {
-            frames.push(keep(from, header, payload));
-            return Some(Flow::Continue);
-        }
-        match frame {
+        let Service { origin, target, .. } = self;
+        match Frame::decode(header)? {
             Frame::Access { action, space, offset, len } => {
                 if target.access(from, (action, space, offset, len), payload, self.peers)? == Flow::Leave {
                     return Some(Flow::Leave);
@@ -204,16 +196,16 @@ impl Service {
                 let words = Buffer::from_vec(to_bytes([size as u64, unit as u64]));
                 target.outbox.push((from, Frame::Answer, Data::Large(words)));
             }
-            Frame::Lock { window, request, is_followed } => {
-                target.lock(from, window, request, is_followed)?;
-                target.settle(window, self.peers, deferred);
+            Frame::Lock { window, request } => {
+                target.lock(from, window, request)?;
+                target.settle(window, self.peers);
             }
             Frame::Unlock { window } => {
                 target.unlock(from, window)?;
-                target.settle(window, self.peers, deferred);
+                target.settle(window, self.peers);
                 target.reply(from, Frame::Answer);
             }
-            Frame::Released { window } => target.settle(window, self.peers, deferred),
+            Frame::Released { window } => target.settle(window, self.peers),
             Frame::Answer => {
                 let Expected { into, promise, .. } = origin.answered(from)?;
                 payload.unpack(&into, 0);
@@ -224,7 +216,6 @@ impl Service {
                 let (state, sender) = (target.state(window)?, self.peers.process(from));
                 let error = match cause {
                     Refusal::OutOfRange => not_attached(sender, offset),
-                    Refusal::Unlocked => lock_denied(sender),
                     Refusal::Failure => {
                         error!(ProcAborted, "{sender} cannot accumulate: a process on its node has failed")
                     }
@@ -235,12 +226,7 @@ impl Service {
                     Expected { .. } => state.note_refusal(error),
                 }
             }
-            Frame::Settled { window, outcome } => {
-                origin.claims.settle(window, from, outcome);
-                if outcome == Outcome::Denied {
-                    target.state(window)?.note_refusal(lock_denied(self.peers.process(from)));
-                }
-            }
+            Frame::Settled { window, outcome } => origin.claims.settle(window, from, outcome),
             Frame::Pong { server } => origin.note_pong(from, server),
         }
         Some(if self.target.outbox.is_empty() { Flow::Continue } else { Flow::Pause })
@@ -278,11 +264,4 @@ impl Service {
         self.target.outbox = outbox;
         router.push();
     }
-}
-
-#[cold]
-fn keep(from: Peer, header: Header, payload: Payload) -> Kept {
-    let mut bytes = Vec::new();
-    payload.append_to(&mut bytes);
-    (from, header, bytes)
 }

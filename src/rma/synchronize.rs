@@ -117,31 +117,18 @@ impl Window {
 
     #[inline]
     pub fn flush(&self, rank: i32, kind: FlushKind) -> Result<()> {
-        let target @ Member { rank, index } = self.member("rank", rank)?;
+        let target @ Member { rank, .. } = self.member("rank", rank)?;
         if !self.epochs.is_locked(Some(target)) {
             return Err(error!(RmaSync, "rank is {rank}, which this process has not locked"));
         }
-        let completed = self.complete_at(rank, kind);
-        if index.is_some() {
-            completed
-        } else {
-            completed.and(self.confirm_locks(kind, |peer| peer == self.remote(rank).peer))
-        }
-    }
-
-    /// After a flush at its target a lock is held, even if no access had to wait for it.
-    fn confirm_locks(&self, kind: FlushKind, wanted: impl Fn(Peer) -> bool) -> Result<()> {
-        if kind == FlushKind::Remote && self.spans_nodes() {
-            remote::await_grants(|window, peer| window == self.state.id && wanted(peer));
-        }
-        self.state.report_refusal()
+        self.complete_at(rank, kind)
     }
 
     pub fn flush_all(&self, kind: FlushKind) -> Result<()> {
         if !self.epochs.is_locked(None) {
             return Err(error!(RmaSync, "this process has locked no rank of the window"));
         }
-        self.complete_everywhere(kind).and(self.confirm_locks(kind, |_| true))
+        self.complete_everywhere(kind)
     }
 
     pub fn fence(&self, accesses_follow: bool) -> Result<()> {

@@ -4,7 +4,6 @@
 //! would send gives `None`. Replies wait in the outbox until the transport's poll is over. This code runs under the
 //! default worker's lock, so it never waits: an accumulate that finds the gate busy is left for later.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::atomic::{self, Update, WIDEST_INTEGER};
@@ -15,7 +14,7 @@ use super::state::WindowState;
 use crate::base::collections::HashMap;
 use crate::datatype::{Buffer, Layout};
 use crate::job::{Peer, Peers};
-use crate::transport::{Flow, Header, INLINE, Payload, Registration, Router};
+use crate::transport::{Flow, INLINE, Payload, Registration, Router};
 
 /// The payload of a reply.
 pub enum Data {
@@ -49,9 +48,6 @@ struct OpenWindow {
     locks: LockQueue,
 }
 
-/// A frame that has left the transport but has not been served, with its sender and payload.
-pub type Kept = (Peer, Header, Vec<u8>);
-
 struct Selection {
     window: u64,
     offset: isize,
@@ -69,8 +65,6 @@ pub struct Target {
     operand: Buffer,
     former: Buffer,
     pub outbox: Vec<(Peer, Frame, Data)>,
-    /// For each origin whose followed request for a lock is pending: that window, and the frames that have followed.
-    pub held_back: HashMap<Peer, (u64, Vec<Kept>)>,
 }
 
 /// Makes `scratch` at least `len` bytes long.
@@ -150,7 +144,6 @@ impl Target {
         };
         (payload.size() == size && (len == action.unit() || len.is_multiple_of(action.unit()))).then_some(())?;
         if let (Action::GetAccumulate(update), Space::Window(window)) = (action, space)
-            && !peers.any_failed()
             && let Some(former) = self.fetch_word(update, window, offset, payload)
         {
             self.outbox.push((from, Frame::Answer, Data::Inline(former, len)));
@@ -159,9 +152,6 @@ impl Target {
         let Selection { window, offset, bytes } = self.locate(from, space, offset, len)?;
         let refusal = match bytes {
             None => Some(Refusal::OutOfRange),
-            Some(_) if peers.any_failed() && self.windows.get(&window)?.locks.has_denied(from) => {
-                Some(Refusal::Unlocked)
-            }
             Some(bytes) if self.perform(from, action, window, &bytes, payload)? => None,
             Some(_) if self.state(window)?.region.gate_health(peers).is_ok() => return Some(Flow::Leave),
             Some(_) => Some(Refusal::Failure),
@@ -228,12 +218,9 @@ impl Target {
         update.exchange_word(&region.service_gate(), target, &mut bytes).map(|()| bytes)
     }
 
-    pub fn lock(&mut self, from: Peer, window: u64, request: LockRequest, is_followed: bool) -> Option<()> {
+    pub fn lock(&mut self, from: Peer, window: u64, request: LockRequest) -> Option<()> {
         let OpenWindow { state, locks, .. } = self.windows.get_mut(&window)?;
         locks.request(&state.region, from, request);
-        if is_followed {
-            self.held_back.insert(from, (window, Vec::new()));
-        }
         Some(())
     }
 
@@ -247,23 +234,18 @@ impl Target {
         locks.release(&state.region, from)
     }
 
-    /// Replies to the requests for a window's lock that need wait no longer, if the window still exists. The frames that
-    /// followed them go to the front of `to_serve`.
-    pub fn settle(&mut self, window: u64, peers: &Peers, to_serve: &mut VecDeque<Kept>) {
+    /// Replies to the requests for a window's lock that need wait no longer, if the window still exists.
+    pub fn settle(&mut self, window: u64, peers: &Peers) {
         let Some(OpenWindow { state, locks, .. }) = self.windows.get_mut(&window) else { return };
         while let Some((origin, outcome)) = locks.settle_next(&state.region, peers) {
             self.outbox.push((origin, Frame::Settled { window, outcome }, Data::NONE));
-            if self.held_back.get(&origin).is_some_and(|(awaited, _)| *awaited == window) {
-                let frames = self.held_back.remove(&origin).into_iter().flat_map(|(_, frames)| frames);
-                frames.rev().for_each(|frame| to_serve.push_front(frame));
-            }
         }
     }
 
     /// The same for all windows, after a failure.
-    pub fn settle_all(&mut self, peers: &Peers, to_serve: &mut VecDeque<Kept>) {
+    pub fn settle_all(&mut self, peers: &Peers) {
         for window in Vec::from_iter(self.windows.keys().copied()) {
-            self.settle(window, peers, to_serve);
+            self.settle(window, peers);
         }
     }
 }

@@ -76,27 +76,25 @@ fn settled(outcome: Outcome) -> Frame {
     Frame::Settled { window: WINDOW, outcome }
 }
 
-fn lock(request: LockRequest, is_followed: bool) -> Frame {
-    Frame::Lock { window: WINDOW, request, is_followed }
+fn lock(request: LockRequest) -> Frame {
+    Frame::Lock { window: WINDOW, request }
 }
 
 #[test]
-fn frames_that_follow_a_request_wait_for_it_and_fetch_what_the_lock_protected() {
+fn an_answer_that_leaves_after_the_unlock_has_what_the_lock_protected() {
     const LEN: usize = 48;
     let access = |action| Frame::Access { action, space: Space::Window(WINDOW), offset: 0, len: LEN };
-    let (request, unlock) = (lock(LockRequest::InTurn(LockKind::Exclusive), true), Frame::Unlock { window: WINDOW });
     let mut fixture = Fixture::new();
-    assert_eq!(fixture.grants(1, request), [1]);
-    for (from, action, payload) in [(2, Action::Get, &[][..]), (3, Action::Put, &[3; LEN])] {
-        for (frame, payload) in [(request, &[][..]), (access(action), payload), (unlock, &[])] {
-            assert_eq!(fixture.deliver(from, frame, payload), Some(vec![]));
-        }
-    }
-    assert_eq!(fixture.deliver(4, Frame::Flush, &[]), Some(vec![(4, Frame::Answer)]));
+    assert_eq!(fixture.grants(1, lock(LockRequest::InTurn(LockKind::Exclusive))), [1]);
     fixture.deliver(1, access(Action::Put), &[1; LEN]).unwrap();
-    assert_eq!(fixture.grants(1, unlock), [2]);
-
-    fixture.service.serve_deferred(Server::Program);
+    let frames = [
+        (1, access(Action::Get), &[][..]),
+        (1, Frame::Unlock { window: WINDOW }, &[]),
+        (2, access(Action::Put), &[3; LEN]),
+    ];
+    for (from, frame, payload) in frames {
+        fixture.service.serve(Peer::at(from), frame.encode(), payload.into(), Server::Program).unwrap();
+    }
     let [(_, Frame::Answer, Data::Large(fetched)), ..] = &fixture.service.target.outbox[..] else {
         panic!("no answer")
     };
@@ -105,8 +103,7 @@ fn frames_that_follow_a_request_wait_for_it_and_fetch_what_the_lock_protected() 
 
 #[test]
 fn a_request_on_first_use_waits_only_for_the_writer_inside() {
-    let (writer, reader) =
-        (lock(LockRequest::InTurn(LockKind::Exclusive), false), lock(LockRequest::Overtaking, false));
+    let (writer, reader) = (lock(LockRequest::InTurn(LockKind::Exclusive)), lock(LockRequest::Overtaking));
     let (unlock, mut fixture) = (Frame::Unlock { window: WINDOW }, Fixture::new());
     assert_eq!([fixture.grants(1, writer), fixture.grants(2, writer), fixture.grants(3, reader)], [&[1][..], &[], &[]]);
     assert_eq!(fixture.deliver(1, unlock, &[]).unwrap()[0], (3, settled(Outcome::Overtook)));
@@ -117,8 +114,7 @@ fn a_request_on_first_use_waits_only_for_the_writer_inside() {
 
 #[test]
 fn local_and_remote_requests_share_one_queue() {
-    let [shared, exclusive] =
-        [LockKind::Shared, LockKind::Exclusive].map(|kind| lock(LockRequest::InTurn(kind), false));
+    let [shared, exclusive] = [LockKind::Shared, LockKind::Exclusive].map(|kind| lock(LockRequest::InTurn(kind)));
     let (unlock, mut fixture) = (Frame::Unlock { window: WINDOW }, Fixture::new());
     let state = fixture.state.clone();
     let lock = &state.region.own().lock;

@@ -170,44 +170,21 @@ fn a_first_use_does_not_wait_for_a_writer_that_waits_for_readers() {
     });
 }
 
-/// Each holds both locks at once, which deadlocks unless they are granted in the order in which it asked for them.
+/// Programs use a lock to guard other things than the window.
 #[test]
-fn locks_are_taken_in_the_programs_order() {
-    explore(10, 3..=5, |rank| {
-        let window = counters(rank);
-        for _ in 0..5 {
-            rank.dawdle();
-            (0..2).for_each(|target| window.lock(target, Some(LockKind::Exclusive)).unwrap());
-            (0..2).for_each(|target| accumulate(&window, target, 1));
-            (0..2).for_each(|target| window.unlock(target).unwrap());
+fn a_lock_is_held_when_the_call_returns() {
+    explore(10, 3..=4, |rank| {
+        let (window, me) = (counters(rank), rank.world.rank());
+        if me == 1 {
+            window.lock(0, Some(LockKind::Exclusive)).unwrap();
         }
         rank.world.team().barrier().unwrap();
-        let expected = if window.rank() < 2 { 5 * rank.world.size() as u64 } else { 0 };
-        assert_eq!(window.memory_of(window.rank()).unwrap().to_vec(), expected.to_ne_bytes());
-        window.free().unwrap();
-    });
-}
-
-/// Rank 0 stays outside MPI at first. It then finds the whole epoch waiting, so that no virtual time has to pass.
-#[test]
-fn a_short_epoch_is_sent_without_waiting_for_its_target() {
-    Setup { per_node: 1, ..Setup::random(1, 2..=2) }.run(|rank| {
-        let (window, value) = (counters(rank), Buffer::from_vec(vec![0; COUNTER]));
-        if window.rank() == 0 {
+        if me == 1 {
             serve(5);
-            sleep(100);
-            let start = clock::now();
-            (0..20).for_each(|_| _ = pool().progress(0));
-            window.lock(0, Some(LockKind::Exclusive)).unwrap();
-            assert_eq!((window.memory_of(0).unwrap().to_vec(), clock::now()), (7u64.to_ne_bytes().into(), start));
+            accumulate(&window, 0, 1);
             window.unlock(0).unwrap();
         } else {
-            serve(10);
-            window.lock(0, Some(LockKind::Exclusive)).unwrap();
-            accumulate(&window, 0, 7);
-            window.accumulate::<()>(&value, Some(&value), at(0, 0, 1, Predefined::Uint64), Builtin::NoOp).unwrap();
-            window.unlock(0).unwrap();
-            assert_eq!(value.to_vec(), 7u64.to_ne_bytes());
+            assert!(add_one(&window, 0, LockKind::Exclusive) > 0);
         }
         window.free().unwrap();
     });
