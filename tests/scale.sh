@@ -5,10 +5,10 @@ PATH=$PATH:/usr/sbin
 
 # These take any number of ranks up to 64.
 collectives=(coll/{inter,movement,neighbours,plain_and_derived,roomy,same_bits})
-jobs=("16 2x2x1x4") ranks=300
+jobs=("16 2x2x1x4" "33 auto") ranks=300
 if [[ ${1:-} == --all ]]; then
   collectives+=(coll/{aliased,outstanding,reductions})
-  jobs+=("33 2x1x3x6" "33 auto" "64 2x4x2x4") ranks=1000
+  jobs+=("33 2x1x3x6" "64 2x4x2x4") ranks=1000
 fi
 for job in "${jobs[@]}"; do
   echo "on the topology ${job#* }"

@@ -17,8 +17,7 @@ pub const RELAYED: usize = 2 << 10;
 const RELAYED_PAIR: usize = 256;
 /// So many ranks scan from left to right, which takes the fewest operations. More take the fewest rounds.
 pub const SCANNED_IN_ORDER: usize = 8;
-/// Up to so many ranks that have one cache each read all the others' flags. Twice as many do where they share cores,
-/// since each level of a tree then takes a switch to every rank.
+/// Up to so many ranks that have one cache each read all the others' flags. Twice as many do where they share cores.
 const FLAT: usize = 16;
 /// The most of an all-to-all that passes through one leader.
 const THROUGH_LEADER: usize = 4 << 20;
@@ -76,8 +75,10 @@ pub struct Ranks {
     pub in_rank_order: bool,
     /// Whether they all share a workspace.
     pub have_workspace: bool,
-    /// Whether they pass data through it along a tree. See [`needs_hierarchy`].
+    /// Whether that is a large one. See [`needs_hierarchy`].
     pub has_hierarchy: bool,
+    /// Whether it pays to keep all data near. It does unless the ranks share cores and could be anywhere.
+    pub follows_machine: bool,
     /// Whether they are all on a node that has more processes than cores.
     pub oversubscribed: bool,
 }
@@ -93,6 +94,7 @@ impl Ranks {
             in_rank_order: true,
             have_workspace,
             has_hierarchy: false,
+            follows_machine: !oversubscribed,
             oversubscribed,
         }
     }
@@ -191,10 +193,12 @@ fn in_workspace(Shape { operation, len, listed, unit, .. }: Shape, ranks: Ranks)
     use Operation::*;
     match operation {
         _ if !ranks.has_hierarchy => {}
-        Barrier | Bcast | Allgather => return Some(Algorithm::Hierarchical),
-        Reduce | Allreduce | ReduceScatter => return (unit <= CHUNK).then_some(Algorithm::Hierarchical),
+        Barrier | Bcast | Allgather if ranks.follows_machine => return Some(Algorithm::Hierarchical),
+        Reduce | Allreduce | ReduceScatter if ranks.follows_machine || len >= STEP_COST => {
+            return (unit <= CHUNK).then_some(Algorithm::Hierarchical);
+        }
         Scan => return None,
-        Gather | Scatter | Alltoall | Neighbourhood => {}
+        _ => {}
     }
     // Where ranks share cores, a step takes a switch to each of them, and so does a message.
     let (count, weight) = (ranks.count, if ranks.oversubscribed { 3 } else { 1 });

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 
 use parking_lot::Mutex;
 
@@ -63,6 +63,8 @@ pub struct SharedMemory {
     header: &'static Mapping,
     /// The bytes allocated after the header. No offset is used twice.
     allocated: &'static AtomicU64,
+    /// The bytes of the regions that are [promised](Region::promise).
+    promised: &'static AtomicU64,
     /// The offset of each owner's well-known regions, or 0 before their first use.
     directory: &'static [AtomicU64],
     /// Each with its offset, the one last used at the end. No offset is used twice, so none is ever stale.
@@ -72,7 +74,8 @@ pub struct SharedMemory {
 impl SharedMemory {
     pub(super) fn new(segment: Segment, header: &mut Header, processes: usize) -> Self {
         let (allocated, directory) = (&header.take(1)[0], header.take(processes * WELL_KNOWN));
-        SharedMemory { segment, header: header.mapping, allocated, directory, views: Mutex::default() }
+        let promised = &header.take(1)[0];
+        SharedMemory { segment, header: header.mapping, allocated, promised, directory, views: Mutex::default() }
     }
 
     fn reserve(&self, len: usize) -> Result<u64> {
@@ -104,7 +107,7 @@ impl SharedMemory {
 
     /// Takes over the duty to free a [`Region`] that its allocator has forgotten.
     pub fn adopt(&'static self, offset: u64, len: usize) -> Region {
-        Region { memory: self, offset, len: len.next_multiple_of(page_size()) }
+        Region { memory: self, offset, len: len.next_multiple_of(page_size()), is_promised: false }
     }
 
     /// Takes the memory of a part of a mapped [`Region`] now, so that a shortage is no signal later.
@@ -115,6 +118,12 @@ impl SharedMemory {
     /// The bytes of a mapped [`Region`] that take no memory yet.
     pub fn untouched(&self, mapping: &Mapping) -> usize {
         mapping.size() - self.segment.touched(mapping).map(|range| range.len()).sum::<usize>()
+    }
+
+    /// At least so many bytes of the node's promised regions are untouched, since the whole file has no more memory.
+    pub fn least_outstanding(&self) -> usize {
+        let taken = rustix::fs::fstat(&self.segment).map_or(0, |file| file.st_blocks as u64 * 512);
+        self.promised.load(SeqCst).saturating_sub(taken) as usize
     }
 
     /// Maps a [`Region`] of any local process.
@@ -175,9 +184,17 @@ pub struct Region {
     memory: &'static SharedMemory,
     offset: u64,
     len: usize,
+    is_promised: bool,
 }
 
 impl Region {
+    /// Tells the node's processes that the program may touch all of it, at any time.
+    pub fn promise(mut self) -> Region {
+        self.memory.promised.fetch_add(self.len as u64, SeqCst);
+        self.is_promised = true;
+        self
+    }
+
     pub fn offset(&self) -> u64 {
         self.offset
     }
@@ -185,6 +202,7 @@ impl Region {
 
 impl Drop for Region {
     fn drop(&mut self) {
+        self.memory.promised.fetch_sub(if self.is_promised { self.len as u64 } else { 0 }, SeqCst);
         let _kept_until_exit = self.memory.segment.release(self.offset, self.len);
     }
 }

@@ -1,6 +1,6 @@
 //! The number that keeps one communicator's messages apart from all others, and says which workers carry them.
 //!
-//! One member makes it from its own process number and a count, and tells the rest. So it takes no agreement, has no
+//! One process makes it from its own process number and a count, and tells the rest. So it takes no agreement, has no
 //! practical limit, and is never used again while old messages might still be under way.
 
 use std::sync::OnceLock;

@@ -91,13 +91,17 @@ impl Neighbours {
         let asked = Vec::from_iter(self.parts.iter().map(|part| if allocates { part.asked } else { nothing }));
         let map = MemoryMap::new(&asked)
             .ok_or_else(|| error!(NoMem, "the ranks' sizes add up to more than the address space"))?;
-        let promised = || with_service(|service, _| service.promises.clone()).outstanding(&pool().node().memory);
-        match self.index {
-            0 => require_memory(map.len, promised)?,
-            index => require_memory(map.parts[index].len(), || 0)?,
+        if self.index != 0 {
+            return require_memory(map.parts[self.index].len(), || 0).map(|()| (map, None));
         }
-        let allocation = (self.index == 0).then(|| pool().node().memory.allocate(map.len)).transpose()?;
-        Ok((map, allocation))
+        // The promise comes first, so that of two windows that are made at once, one sees the other.
+        let (memory, may_leave) = (&pool().node().memory, may_leave_pages(map.len));
+        let allocation = memory.allocate(map.len).map(|region| if may_leave { region.promise() } else { region })?;
+        require_memory(map.len, || {
+            let own = with_service(|service, _| service.promises.clone()).outstanding(memory);
+            own.max(memory.least_outstanding().saturating_sub(if may_leave { map.len } else { 0 }))
+        })?;
+        Ok((map, Some(allocation)))
     }
 
     /// The memory of those whose memory is in the heap. One mapping covers it all, if the address space allows.

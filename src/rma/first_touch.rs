@@ -2,7 +2,8 @@
 //!
 //! Linux puts a page in the NUMA node of the thread that touches it first. Each rank commits its own part as the window
 //! is made, so that a shortage is an error then. But where the first touch may come from another NUMA node, the pages are
-//! left for it. They are then only *promised*, and later windows count them as taken.
+//! left for it. They are then only *promised*, and later windows count them as taken: exactly for this process's own
+//! windows, and for those of others as far as the size of the node's shared memory shows.
 
 use std::sync::{Arc, Weak};
 
@@ -80,6 +81,10 @@ mod tests {
         memory.commit(&mapping, LEN / 4..LEN / 2).unwrap();
         assert_eq!(promises.outstanding(memory), LEN - LEN / 4);
         drop(mapping);
+        let region = region.promise();
+        assert!((LEN..=2 * LEN - LEN / 4).contains(&memory.least_outstanding()));
+        drop(region);
+        assert_eq!(memory.least_outstanding(), 0);
         assert_eq!(promises.outstanding(memory), 0);
         assert!(require_memory(LEN, || 0).is_ok() && require_memory(LEN, || usize::MAX).is_err());
     }

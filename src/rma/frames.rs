@@ -13,7 +13,7 @@ use crate::worker::Server;
 
 /// No frame is too small for a key of this size. A target with a longer one gives none, and is reached by frames.
 pub const MAX_KEY: usize = 4096;
-/// An answer of up to so many bytes holds what the memory did before any later `Unlock`, so that need not wait for it.
+/// A target copies an answer of up to so many bytes before it releases a lock. So an `Unlock` need not wait for one.
 pub const SHORT_ANSWER: usize = 16 << 10;
 
 /// What is done to the target's bytes.

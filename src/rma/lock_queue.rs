@@ -30,7 +30,7 @@ impl LockQueue {
         }
     }
 
-    /// `None` if `from` has not been told the outcome of a request.
+    /// `None` if `from` neither holds the lock nor has been denied it.
     pub fn release(&mut self, region: &SharedRegion, from: Peer) -> Option<()> {
         let Some(kind) = self.holding.remove(&from) else { return self.denied.remove(&from).then_some(()) };
         if let Some(release) = region.own().lock.release(kind) {

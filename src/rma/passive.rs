@@ -4,8 +4,8 @@
 //! another node is taken by its owner's service, and protects only accesses. So `MPI_Win_lock_all` asks for it only with
 //! the first access.
 //!
-//! Such a request overtakes the waiting writers, which may be waiting for another rank's epoch to end, and that rank for
-//! us. So that they do not starve, our next `MPI_Win_lock_all` waits in line for that lock.
+//! Such a request overtakes the waiting writers. Otherwise a correct program could deadlock: a writer waits for another
+//! reader, which waits for a message that this rank sends after its access. So that they do not starve, our next `MPI_Win_lock_all` waits in line for that lock.
 
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -16,6 +16,7 @@ use super::lock::LockKind;
 use super::origin::FlushKind;
 use super::remote::{Remote, first_error, with_service};
 use super::window::Window;
+use crate::base::call;
 use crate::base::error::Result;
 use crate::worker::{WorkerSet, pool};
 
@@ -76,7 +77,8 @@ impl Window {
     pub(super) fn reach(&self, rank: usize) -> Result<Remote> {
         let remote = self.remote(rank);
         if self.epochs.locks_on_use() && self.local_index(rank).is_none() {
-            remote.lock(rank, LockRequest::Overtaking)?;
+            let name = "an access that takes its target's lock for MPI_Win_lock_all";
+            call::within(name, || remote.lock(rank, LockRequest::Overtaking))?;
         }
         Ok(remote)
     }

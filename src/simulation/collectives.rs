@@ -95,7 +95,7 @@ fn collectives_give_their_results_on_new_communicators() {
 
 #[test]
 fn collectives_give_their_results_among_many_ranks() {
-    explore(3, 17..=40, |rank| {
+    explore(4, 33..=40, |rank| {
         descend(rank, &mut rank.common_rng(), &rank.world, &Vec::from_iter(0..rank.world.size()), 1)
     });
 }

@@ -43,12 +43,12 @@ impl<P: PointToPoint> Levels<'_, P> {
         is_bundled(len, self.nodes.order.len()) && self.nodes.node_of(rank) != self.root_node()
     }
 
-    /// The rank that is next to `block`'s on its way to or from the root.
+    /// The rank with which the owner of `block` exchanges it: its leader, or the root.
     fn via(&self, block: LongBlock) -> usize {
         if self.is_bundled(block) { self.leader_of(block.rank) } else { self.root }
     }
 
-    /// That of the node of `rank`, which is not the root's.
+    /// The leader of `rank`, on any node but the root's.
     fn leader_of(&self, rank: usize) -> usize {
         self.nodes.leaders[self.nodes.node_of(rank)] as usize
     }

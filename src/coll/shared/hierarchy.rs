@@ -123,7 +123,7 @@ pub struct Hierarchy {
     /// The ranks that read this rank's flags, or whose flags it reads. Those of the first share come first.
     neighbours: Box<[u16]>,
     of_first_share: usize,
-    /// Up to this step, the ranks may still have a flag in use that the neighbours of other shares read.
+    /// [`FLAGS`] steps after the last that has moved several shares.
     shared_until: AtomicU64,
 }
 
@@ -161,7 +161,11 @@ impl Hierarchy {
         &self.neighbours
     }
 
-    /// The first of them, which may wait for this rank at `step`, and it for them.
+    /// The neighbours that this rank wakes at `step`, and waits for before it reuses memory there.
+    ///
+    /// Those of the other shares read only steps that move several shares. By the time that such a step's flag has been
+    /// reused they have all passed it, and are left out again. One that is woken late, for a step before the first such,
+    /// is woken once this rank gets there, in the same call.
     pub fn neighbours(&self, step: u64) -> &[u16] {
         if step <= self.shared_until.load(Relaxed) { &self.neighbours } else { &self.neighbours[..self.of_first_share] }
     }

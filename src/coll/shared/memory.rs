@@ -1,4 +1,6 @@
-//! The shared memory of a workspace: a header, then each rank's flags, then each rank's chunks.
+//! The shared memory of a workspace: a header, then each rank's flags, their waiters, and their chunks.
+//!
+//! A rank of a large workspace has two of each, and counts as two here.
 //!
 //! The last rank to let go of the memory returns it to the system.
 
@@ -8,6 +10,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use super::flags::{Flag, INLINE, Place};
 use super::traffic;
+use super::waiters::Waiters;
 use crate::base::error::Result;
 use crate::base::per_process::PerProcess;
 use crate::coll::collective::copy;
@@ -30,9 +33,10 @@ static ATTACHED: PerProcess<AtomicUsize> = PerProcess::new(AtomicUsize::new(0));
 struct Header {
     users: AtomicU32,
     mismatch_reported: AtomicU32,
-    /// How many ranks have begun to abandon a large workspace, and whether the first has written its `witnesses`.
+    /// How many ranks have begun to abandon a large workspace. Only the first writes the rest.
     abandoning: AtomicU32,
-    is_abandoned: AtomicU32,
+    /// The step of the tree's bank from which it is abandoned, or 0.
+    abandoned_from: AtomicU64,
     witnesses: [[AtomicU64; 3]; 2],
 }
 
@@ -52,8 +56,12 @@ pub struct Memory {
 }
 
 impl Memory {
+    fn waiters_start(ranks: usize) -> usize {
+        size_of::<Header>() + ranks * FLAGS * size_of::<Flag>()
+    }
+
     fn chunks_start(ranks: usize) -> usize {
-        (size_of::<Header>() + ranks * FLAGS * size_of::<Flag>()).next_multiple_of(4096)
+        (Memory::waiters_start(ranks) + ranks * size_of::<Waiters>()).next_multiple_of(4096)
     }
 
     fn len(ranks: usize) -> usize {
@@ -90,24 +98,31 @@ impl Memory {
     }
 
     /// Records two calls that differ, or twice one that has failed, unless some rank has done so already.
-    pub fn abandon(&self, witnesses: [Witness; 2]) -> bool {
+    pub fn abandon(&self, from: u64, witnesses: [Witness; 2]) -> bool {
         let header = self.header();
         let is_first = header.abandoning.fetch_add(1, Relaxed) == 0;
         if is_first {
             let words = witnesses.map(|(rank, signature)| [rank as u64, signature.word, signature.size]);
             let cells = header.witnesses.as_flattened();
             cells.iter().zip(words.as_flattened()).for_each(|(cell, &word)| cell.store(word, Relaxed));
-            header.is_abandoned.store(1, Release);
+            header.abandoned_from.store(from, Release);
         }
         is_first
     }
 
-    pub fn witnesses(&self) -> Option<[Witness; 2]> {
+    /// Those, if the workspace is abandoned at this `step` of the tree's bank.
+    pub fn witnesses(&self, step: u64) -> Option<[Witness; 2]> {
         let read = |cells: &[AtomicU64; 3]| {
             let [rank, word, size] = cells.each_ref().map(|cell| cell.load(Relaxed));
             (rank as usize, Signature { word, size })
         };
-        (self.header().is_abandoned.load(Acquire) != 0).then(|| self.header().witnesses.each_ref().map(read))
+        (1..=step)
+            .contains(&self.header().abandoned_from.load(Acquire))
+            .then(|| self.header().witnesses.each_ref().map(read))
+    }
+
+    pub fn waiters(&self, rank: usize) -> &Waiters {
+        &self.mapping.view(Memory::waiters_start(self.ranks), self.ranks)[rank]
     }
 
     #[cfg(test)]

@@ -3,8 +3,8 @@
 //! An algorithm is a `schedule` of steps, in each of which a rank writes, sets a flag, and reads. Short data takes one
 //! step, and long data streams through in pieces. A `driver` does the waiting, by the protocol of `flags`.
 //!
-//! In a small workspace each rank reads all the others that it needs. A `large` one has a `hierarchy`, along which the
-//! ranks `relay` a `payload`.
+//! In a small workspace each rank reads all the others that it needs, and wakes them all. A `large` one also has a
+//! `hierarchy`, along which the ranks `relay` a `payload`, and wakes only `waiters`.
 //!
 //! A flag holds a hash of the signatures of all calls so far. The one comparison that a waiting rank makes anyway thus
 //! also finds a mismatch, even in an earlier call in which neither rank looked at the other.
@@ -22,6 +22,8 @@ mod reduction;
 mod relay;
 mod schedule;
 pub(super) mod traffic;
+#[expect(unsafe_code, reason = "a type for shared memory")]
+mod waiters;
 mod workspace;
 
 use driver::Driver;
@@ -71,10 +73,13 @@ impl Workspace {
         if stays_out(collective) {
             return Ok(Outcome::ByMessages);
         }
-        let driver = Driver::new(self, signature);
         match &self.hierarchy {
-            Some(hierarchy) => Box::pin(self.perform_in(hierarchy, driver, collective)).await,
-            None => driver.perform(&mut *self.schedule(collective, Boxed)).await,
+            Some(hierarchy) => Box::pin(self.perform_in(hierarchy, signature, collective)).await,
+            None => {
+                Driver::new(self, signature)
+                    .perform(&mut *self.schedule(collective, self.plan(collective), Boxed))
+                    .await
+            }
         }
     }
 
@@ -89,13 +94,18 @@ impl Workspace {
         if stays_out(collective) {
             return Ok(Outcome::ByMessages);
         }
-        self.schedule(collective, Run(Driver::new(self, signature), block_on))
+        self.schedule(collective, self.plan(collective), Run(Driver::new(self, signature), block_on))
     }
 
     #[inline(always)]
-    fn schedule<'a, U: Use<'a>>(&self, collective: &'a Collective, make_use: U) -> U::Output {
+    fn plan(&self, collective: &Collective) -> Algorithm {
+        plan(collective.shape(), self.ranks())
+    }
+
+    #[inline(always)]
+    fn schedule<'a, U: Use<'a>>(&self, collective: &'a Collective, algorithm: Algorithm, make_use: U) -> U::Output {
         use Algorithm::{Shared, SharedByShares};
-        match (collective, plan(collective.shape(), self.ranks())) {
+        match (collective, algorithm) {
             // In these only a sender knows how much it sends, so the first step decides.
             (Collective::Bcast { data, root }, _) => make_use.of(Bcast::new(self, data, *root)),
             (Collective::Gather { send, receive, root }, _) => make_use.of(Gather { send, receive, root: *root }),

@@ -67,7 +67,7 @@ impl<'a> Payload<'a> {
         }
     }
 
-    /// The bytes that these ranks contribute to, unless nobody waits for them.
+    /// The bytes that these ranks contribute to. `None` if they take no part on the way up.
     pub fn given_by(&self, places: &Range<usize>) -> Option<Range<usize>> {
         match self {
             Payload::Nothing | Payload::Reduction { .. } => Some(EVERYTHING),
@@ -76,7 +76,7 @@ impl<'a> Payload<'a> {
         }
     }
 
-    /// The two runs of bytes that these ranks lack, unless they wait for nobody.
+    /// The two runs of bytes that these ranks lack. `None` if they take no part on the way down.
     pub fn lacked_by(&self, places: &Range<usize>) -> Option<[Range<usize>; 2]> {
         match self {
             Payload::Bcast { root_place, .. } if places.contains(root_place) => None,

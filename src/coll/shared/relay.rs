@@ -1,7 +1,7 @@
 //! Passes a payload up a hierarchy's tree and down again, in pieces, so that each byte crosses each edge once.
 //!
-//! Each level of the tree is a step, which every rank takes. One that has no part in it only sets its flag, which nobody
-//! reads. So a rank always sets its flag for a step before it waits in that step, and ranks that disagree find out.
+//! Each level of the tree is a step, which every rank takes. One that has no part in it only sets its flag. So a
+//! rank always sets its flag for a step before it waits in that step, and ranks that disagree find out.
 
 use std::ops::Range;
 
@@ -37,11 +37,16 @@ impl<'a> Relay<'a> {
         let (workspace, told) = (driver.workspace, payload.len_to_tell());
         let mut relay = Relay { driver, workspace, hierarchy, payload, told, offset };
         loop {
-            let first_step = workspace.cursor.next_step();
-            relay.go_up().await?;
-            relay.go_down().await?;
+            let first_step = workspace.tree_cursor.next_step();
+            let passed = async {
+                relay.go_up().await?;
+                relay.go_down().await
+            };
+            passed.await.inspect_err(|_| workspace.abandon(driver.signature))?;
             if payload.synchronizes() {
-                workspace.cursor.note_cleared(first_step);
+                workspace.tree_cursor.note_cleared(first_step);
+                // That spares later calls in the other bank a look at the flags of all. Only its last step may still be read.
+                workspace.cursor.note_cleared(workspace.cursor.next_step() - 1);
             }
             if relay.piece().end == relay.len() {
                 return Ok(relay.told);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::flags::{INLINE, Place};
 use super::memory::{Area, CHUNKS, FLAGS};
-use super::workspace::Workspace;
+use super::workspace::{Bank, Workspace};
 use crate::base::error::Result;
 use crate::coll::collective::{Collective, piece};
 use crate::coll::plan::{Algorithm, CHUNK, Operation, SHORT, STEP_COST, Shape, plan};
@@ -61,23 +61,20 @@ pub struct Step<'a> {
     pub signature: Signature,
     pub number: u64,
     pub room: usize,
-    /// Added to a rank to find its flags and chunks: 0, or the number of ranks for a large workspace's second bank.
-    pub bank: usize,
+    pub bank: Bank,
 }
 
 impl<'a> Step<'a> {
     /// The same step, now that this rank has learnt that others have areas of `room` bytes in it.
     #[inline(always)]
     pub fn widen(self, room: usize) -> Self {
-        if self.bank == 0 {
-            self.workspace.cursor.note_use(self.number, place_for(room), self.number);
-        }
+        self.workspace.cursor.note_use(self.number, place_for(room), self.number);
         Step { room, ..self }
     }
 
     #[inline(always)]
     pub fn area(self, rank: usize) -> Area<'a> {
-        self.workspace.memory.area(self.bank + rank, self.number, place_for(self.room), self.room)
+        self.workspace.memory.area(self.workspace.slot(self.bank, rank), self.number, place_for(self.room), self.room)
     }
 
     /// Whether data for one reader lies in that reader's area. It does on every other use of the memory, so that in an
@@ -85,7 +82,7 @@ impl<'a> Step<'a> {
     #[inline(always)]
     fn crosses(self) -> bool {
         match place_for(self.room) {
-            _ if self.bank != 0 => false,
+            _ if self.bank != Bank::Only => false,
             Place::Flag => false,
             Place::PartOfChunk => self.number as usize & FLAGS != 0,
             Place::Chunk => self.number as usize & CHUNKS != 0,
@@ -102,9 +99,9 @@ impl<'a> Step<'a> {
     #[inline(always)]
     pub fn block(self, writer: usize, reader: usize, len: usize) -> Area<'a> {
         match self.bank {
-            0 if self.crosses() => self.block_in(reader, writer, len),
-            0 => self.block_in(writer, reader, len),
-            // The blocks for the ranks of one cache then begin at a cache line, whoever the writer is.
+            Bank::Only if self.crosses() => self.block_in(reader, writer, len),
+            Bank::Only => self.block_in(writer, reader, len),
+            // Short blocks for neighbouring ranks then share their cache lines alike in every writer's area.
             _ => self.area(writer).part(reader * len, len),
         }
     }
@@ -119,12 +116,12 @@ impl<'a> Step<'a> {
     /// What `rank` has said that it [sends](Needs::sends), if anything.
     #[inline(always)]
     pub fn sent_by(self, rank: usize) -> Option<usize> {
-        self.workspace.signature(self.bank + rank, self.number).own_size()
+        self.workspace.signature(self.bank, rank, self.number).own_size()
     }
 
     /// Starts to fetch the flag of `rank`, so that those of several ranks travel side by side.
     pub fn expect(self, rank: usize) {
-        prefetch(std::ptr::from_ref(self.workspace.memory.flag(rank, self.number)).cast());
+        prefetch(std::ptr::from_ref(self.workspace.flag(self.bank, rank, self.number)).cast());
     }
 
     /// How much of `room` stays unfilled when `sent` bytes come from a rank. They must fit.

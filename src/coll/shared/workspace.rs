@@ -3,10 +3,11 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::flags::{Cursor, STEP_MASK};
+use super::flags::{Cursor, Flag, STEP_MASK};
 use super::hierarchy::Hierarchy;
 use super::memory::{CHUNKS, FLAGS, Memory, Scratch, Witness};
 use super::traffic;
+use super::waiters::MOST_RANKS;
 use crate::base::error::Result;
 use crate::coll::collective::{Blocks, Collective};
 use crate::coll::messages;
@@ -27,19 +28,28 @@ use crate::sys::doorbell::Doorbell;
 /// A rank takes the line of a flag this far ahead, so that one which never waits, as in a scan, is not held up by each.
 const FLAGS_AHEAD: u64 = 4;
 
-/// The most ranks for which a chunk has a cache line each.
-const MOST_RANKS: usize = CHUNK / 64;
+/// A set of flags and chunks, with steps of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Bank {
+    /// That of a small workspace.
+    Only,
+    /// In a large workspace, the one where a rank reads any other's data.
+    Direct,
+    /// The one where it reads only its neighbours' in the hierarchy.
+    Tree,
+}
 
 pub struct Workspace {
     pub(super) memory: Memory,
     pub(super) cursor: Cursor<FLAGS, CHUNKS>,
+    pub(super) tree_cursor: Cursor<FLAGS, CHUNKS>,
     pub(super) rank: usize,
     pub(super) size: usize,
     pub(super) oversubscribed: bool,
     /// Only a large workspace has one.
     pub(super) hierarchy: Option<Hierarchy>,
-    /// How many rounds have used a large workspace's second bank.
-    pub(super) rounds: AtomicU64,
+    /// See [`Ranks`].
+    pub(super) follows_machine: bool,
     pub(super) scratch: Scratch,
     pub(super) stores: StoreChooser,
     /// A hash of the signatures of all calls so far.
@@ -47,7 +57,7 @@ pub struct Workspace {
     /// For each rank here, its rank in the communicator and its process.
     members: Box<[(usize, Process)]>,
     /// Those of all other ranks, or of the hierarchy's neighbours.
-    pub(super) others: Box<[&'static Doorbell]>,
+    others: Box<[&'static Doorbell]>,
     node: &'static Node,
     peers: &'static Peers,
 }
@@ -83,11 +93,12 @@ impl Workspace {
             Some(Workspace {
                 memory: created.or_else(|| Memory::attach(node, offset, banks * size, P::MOST_WORKSPACES))?,
                 cursor: Cursor::default(),
+                tree_cursor: Cursor::default(),
                 rank,
                 size,
                 oversubscribed,
                 hierarchy,
-                rounds: AtomicU64::new(0),
+                follows_machine: apart || !oversubscribed,
                 scratch: Scratch::new((temporaries(size) + held) * CHUNK)?,
                 stores: StoreChooser::default(),
                 history: AtomicU64::new(0),
@@ -117,6 +128,26 @@ impl Workspace {
         Ranks::on_one_node(self.size, true, self.oversubscribed)
     }
 
+    pub(super) fn large_ranks(&self) -> Ranks {
+        Ranks { has_hierarchy: true, follows_machine: self.follows_machine, ..self.ranks() }
+    }
+
+    /// Where the flags and chunks of `rank` in `bank` are among all in the memory.
+    #[inline(always)]
+    pub(super) fn slot(&self, bank: Bank, rank: usize) -> usize {
+        if bank == Bank::Tree { self.size + rank } else { rank }
+    }
+
+    #[inline(always)]
+    pub(super) fn flag(&self, bank: Bank, rank: usize, step: u64) -> &Flag {
+        self.memory.flag(self.slot(bank, rank), step)
+    }
+
+    #[inline(always)]
+    pub(super) fn cursor_of(&self, bank: Bank) -> &Cursor<FLAGS, CHUNKS> {
+        if bank == Bank::Tree { &self.tree_cursor } else { &self.cursor }
+    }
+
     /// The communicator's number for a rank here.
     #[inline(always)]
     pub(super) fn outer(&self, rank: usize) -> usize {
@@ -132,77 +163,108 @@ impl Workspace {
     }
 
     #[inline(always)]
-    pub(super) fn set_flag(&self, step: u64, stamp: u64, signature: Signature, readers: &[&Doorbell]) {
-        let (flag, next) = (self.memory.flag(self.rank, step), self.memory.flag(self.rank, step + 1));
+    pub(super) fn set_flag(&self, bank: Bank, step: u64, stamp: u64, signature: Signature) {
+        let (flag, next) = (self.flag(bank, self.rank, step), self.flag(bank, self.rank, step + 1));
         flag.set(stamp, [signature.word, signature.size]);
         traffic::note_write(flag.data(), 1);
         next.prepare();
-        prefetch_to_write(std::ptr::from_ref(self.memory.flag(self.rank, step + FLAGS_AHEAD)).cast());
-        for doorbell in readers {
-            doorbell.notify();
-        }
+        prefetch_to_write(std::ptr::from_ref(self.flag(bank, self.rank, step + FLAGS_AHEAD)).cast());
+    }
+
+    /// Wakes so many of the others, or of the hierarchy's neighbours.
+    #[inline(always)]
+    pub(super) fn wake_first(&self, count: usize) {
+        self.others.iter().take(count).for_each(|doorbell| doorbell.notify());
         self.node.doorbells.stay_awake();
+    }
+
+    pub(super) fn wake_waiters(&self) {
+        self.memory.waiters(self.rank).take(self.size, |rank| self.wake(rank));
+        self.node.doorbells.stay_awake();
+    }
+
+    fn wake(&self, rank: usize) {
+        let local_rank = self.members.get(rank).and_then(|&(_, process)| self.node.local_rank_of(process));
+        local_rank.inspect(|&local_rank| self.node.doorbells.of(local_rank).wake());
     }
 
     /// The signature in the flag of `rank` for `step`.
     #[inline(always)]
-    pub(super) fn signature(&self, rank: usize, step: u64) -> Signature {
-        let [word, size] = self.memory.flag(rank, step).signature();
+    pub(super) fn signature(&self, bank: Bank, rank: usize, step: u64) -> Signature {
+        let [word, size] = self.flag(bank, rank, step).signature();
         Signature { word, size }
     }
+}
 
+/// Failures and mismatches.
+impl Workspace {
     /// The cause of the failure of `rank`, if it has failed.
     #[inline]
-    pub(super) fn health(&self, rank: usize) -> Result<()> {
+    fn health(&self, rank: usize) -> Result<()> {
         if self.peers.any_failed() { self.peers.health(self.peers.peer(self.members[rank].1)) } else { Ok(()) }
     }
 
-    pub(super) fn health_of_all(&self) -> Result<()> {
-        if self.peers.any_failed() { (0..self.size).try_for_each(|rank| self.health(rank)) } else { Ok(()) }
+    /// Fails if `rank` may never take `step`. In a large workspace it may be waiting for any other rank, or have given up.
+    #[inline]
+    pub(super) fn may_wait_for(&self, rank: usize, bank: Bank, step: u64, signature: Signature) -> Result<()> {
+        if bank == Bank::Only {
+            return self.health(rank);
+        }
+        (0..if self.peers.any_failed() { self.size } else { 0 }).try_for_each(|rank| self.health(rank))?;
+        self.check_not_abandoned(signature, self.in_tree(bank, step))
+    }
+
+    /// The step of the tree's bank that goes with a `step` of this rank's present call.
+    fn in_tree(&self, bank: Bank, step: u64) -> u64 {
+        if bank == Bank::Tree { step } else { self.tree_cursor.next_step() - 1 }
     }
 
     /// Gives a large workspace up, since a call of this rank has failed halfway. The ranks are then at different steps,
-    /// and most of them cannot see that. So all waits end, and all later calls fail.
+    /// and most of them cannot see that. So all waits from there on end, and all later calls fail.
     #[cold]
     pub(super) fn abandon(&self, signature: Signature) {
-        self.abandon_for([(self.rank, signature); 2]);
+        self.abandon_from(self.tree_cursor.next_step(), [(self.rank, signature); 2]);
     }
 
-    fn abandon_for(&self, witnesses: [Witness; 2]) {
-        if !self.is_small() && self.memory.abandon(witnesses) {
-            let local_ranks = self.members.iter().filter_map(|&(_, process)| self.node.local_rank_of(process));
-            local_ranks.for_each(|local_rank| self.node.doorbells.of(local_rank).wake());
+    fn abandon_from(&self, step: u64, witnesses: [Witness; 2]) {
+        if self.memory.abandon(step.max(1), witnesses) {
+            (0..self.size).for_each(|rank| self.wake(rank));
         }
     }
 
-    pub(super) fn check_not_abandoned(&self, signature: Signature) -> Result<()> {
-        let Some(witnesses @ [(first, _), _]) = self.memory.witnesses() else { return Ok(()) };
-        self.health_of_all()?;
-        Err(match witnesses.into_iter().find(|(_, theirs)| !signature.agrees_with(*theirs)) {
-            Some((rank, theirs)) => signature.mismatch(self.outer(rank), theirs),
-            None => error!(Other, "rank {} has failed in this collective call", self.outer(first)),
+    pub(super) fn check_not_abandoned(&self, signature: Signature, step: u64) -> Result<()> {
+        let Some([one, other]) = self.memory.witnesses(step) else { return Ok(()) };
+        let [first, second] = [one.0, other.0].map(|rank| self.outer(rank));
+        Err(match [one, other].map(|(_, theirs)| signature.agrees_with(theirs)) {
+            _ if first == second => error!(Other, "rank {first} has failed in a collective call on this communicator"),
+            [true, false] => signature.mismatch(second, other.1),
+            [false, true] => signature.mismatch(first, one.1),
+            _ => error!(NotSame, "mismatched collectives: ranks {first} and {second} have made different calls"),
         })
     }
 
-    /// Explains why the stamp of `rank` for `step` is not this rank's. Once a mismatch has been reported the histories
-    /// differ for good, and only a step whose data is `needed` has to agree.
+    /// Explains why the stamp of `rank` for `step` is not this rank's. Once a mismatch has been reported in a small
+    /// workspace the histories differ for good, and only a step whose data is `needed` has to agree.
     #[cold]
-    pub(super) fn compare(&self, rank: usize, step: u64, needed: bool) -> Result<()> {
+    pub(super) fn compare(&self, bank: Bank, rank: usize, step: u64, needed: bool) -> Result<()> {
         let reported = self.memory.mismatch_reported();
         let first = match reported.load(Acquire) {
             0 => step.saturating_sub(FLAGS as u64 - 1).max(1),
             _ => step + u64::from(!needed),
         };
         let signature = |rank, step| {
-            let signature = self.signature(rank, step);
-            (self.memory.flag(rank, step).stamp() & STEP_MASK == step & STEP_MASK).then_some(signature)
+            let signature = self.signature(bank, rank, step);
+            (self.flag(bank, rank, step).stamp() & STEP_MASK == step & STEP_MASK).then_some(signature)
         };
-        let both = (first..=step).filter_map(|step| signature(self.rank, step).zip(signature(rank, step)));
-        let Some((mine, theirs)) = both.into_iter().find(|(mine, theirs)| !mine.agrees_with(*theirs)) else {
+        let mut both =
+            (first..=step).filter_map(|step| Some((step, signature(self.rank, step)?, signature(rank, step)?)));
+        let Some((step, mine, theirs)) = both.find(|(_, mine, theirs)| !mine.agrees_with(*theirs)) else {
             return Ok(());
         };
-        self.abandon_for([(self.rank, mine), (rank, theirs)]);
-        reported.store(self.is_small().into(), Release);
+        match bank {
+            Bank::Only => reported.store(1, Release),
+            _ => self.abandon_from(self.in_tree(bank, step), [(self.rank, mine), (rank, theirs)]),
+        }
         Err(mine.mismatch(self.outer(rank), theirs))
     }
 }

@@ -1,8 +1,9 @@
 //! Large workspaces on invented machines: their results, and the cache lines that cross each level.
 
 use super::{Case, Job, KINDS};
-use crate::coll::Kind;
+use crate::coll::sequence::Scope;
 use crate::coll::shared::traffic::{Crossings, start_counting, take_crossings};
+use crate::coll::{Collective, Kind};
 use crate::node::Location;
 
 /// `size` ranks on one node of that `shape`, each on the core that `core_of` gives.
@@ -45,6 +46,28 @@ fn every_rank_of_a_hierarchy_learns_of_a_mismatch() {
         assert!(errors.len() >= 11, "{kind:?}");
         assert!(errors.iter().all(|error| error.message().starts_with("mismatched collectives")), "{errors:?}");
     }
+}
+
+#[test]
+fn a_mismatch_does_not_fail_the_calls_before_it() {
+    let job = job_on([2, 2, 1, 3], 12, |rank| rank);
+    job.check(&[Case::new(Kind::Barrier, 0)], false);
+    let (good, odd) = (Case::new(Kind::Bcast, 8).parts(&job.nodes), Case::new(Kind::Allreduce, 8).parts(&job.nodes));
+    let call = async |rank: usize, kind, call| {
+        job.ranks[rank].perform(job.ranks[rank].invoke(kind, false, Scope::BothGroups, call), call).await
+    };
+    let early = async |rank: usize| {
+        call(rank, Kind::Bcast, &good[rank].0).await?;
+        if rank == 0 {
+            call(0, Kind::Allreduce, &odd[0].0).await
+        } else {
+            call(rank, Kind::Barrier, &Collective::Barrier).await
+        }
+    };
+    assert!(job.world.run((0..2).map(early)).iter().all(|outcome| matches!(outcome, Some(Err(_)))));
+    let late = job.world.run((2..12).map(|rank| call(rank, Kind::Bcast, &good[rank].0)));
+    assert!(late.iter().all(|outcome| matches!(outcome, Some(Ok(())))), "{late:?}");
+    assert!(good.iter().all(|(_, result, expected)| result.to_vec() == *expected));
 }
 
 /// 2 packages, 8 NUMA nodes, 32 caches and 256 cores.

@@ -39,6 +39,8 @@ struct Holder {
     ring: usize,
     /// The ring's count of frames when the present period of [`Usage`] began.
     frames_before: u32,
+    /// Whether it has been asked for the fastbox, and has neither sent nor answered since.
+    is_recalled: bool,
 }
 
 impl Port {
@@ -273,17 +275,22 @@ impl Port {
         }
     }
 
-    /// A sender that computes answers late, and one that has no room for the request is asked again in the next period.
+    /// A sender that computes answers late, so it is asked only once, and others are asked meanwhile.
     #[cold]
     fn recall_quiet_fastboxes(&mut self) {
         self.acknowledge();
-        let fastboxes = self.holders.iter_mut().zip(&self.incoming[SHARED_QUEUE + 1..]).map(|(holder, fastbox)| {
+        let mut candidates = Vec::new();
+        for (index, (holder, fastbox)) in self.holders.iter_mut().zip(&self.incoming[SHARED_QUEUE + 1..]).enumerate() {
             let frames = fastbox.consumer.frames();
-            (frames.wrapping_sub(std::mem::replace(&mut holder.frames_before, frames)), holder.peer)
-        });
-        for peer in self.usage.review(fastboxes.collect()) {
+            let sent = frames.wrapping_sub(std::mem::replace(&mut holder.frames_before, frames));
+            holder.is_recalled &= sent == 0;
+            candidates.extend((!holder.is_recalled).then_some((sent, index)));
+        }
+        for index in self.usage.review(candidates) {
+            let peer = self.holders[index].peer;
             self.reach(peer);
-            self.send(peer, &Header { kind: RECALL_FASTBOX, words: [0; 3] }, Body::EMPTY);
+            self.holders[index].is_recalled =
+                self.send(peer, &Header { kind: RECALL_FASTBOX, words: [0; 3] }, Body::EMPTY);
         }
     }
 
@@ -309,7 +316,7 @@ impl Port {
         self.fastbox_of.resize(self.fastbox_of.len().max(from.index() + 1), u8::MAX);
         self.fastbox_of[from.index()] = self.incoming.len() as u8;
         let reader = Reader::new(queues, ring);
-        self.holders.push(Holder { peer: from, ring, frames_before: reader.consumer.frames() });
+        self.holders.push(Holder { peer: from, ring, frames_before: reader.consumer.frames(), is_recalled: false });
         self.incoming.push(reader);
     }
 }

@@ -1,5 +1,7 @@
 //! The ports of a simulated node, whose senders take fastboxes and give them back.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 
 use super::Port;
@@ -15,6 +17,8 @@ struct Traffic {
     /// By sender.
     sent: Vec<u64>,
     received: Vec<u64>,
+    /// These do not poll.
+    computing: Range<usize>,
     rng: Rng,
 }
 
@@ -23,11 +27,20 @@ impl Traffic {
         let nodes = Node::simulate(processes as u32, false);
         let peers = local_peers(nodes[0]);
         let ports = nodes.into_iter().map(|node| Port::new(node, peers, 1, true)).collect();
-        Traffic { ports, sent: vec![0; processes], received: vec![0; processes], rng: Rng::with_seed(1) }
+        Traffic {
+            ports,
+            sent: vec![0; processes],
+            received: vec![0; processes],
+            computing: 0..0,
+            rng: Rng::with_seed(1),
+        }
     }
 
     /// Each sender's frames must come in order, whichever queues they took.
     fn poll(&mut self, process: usize) {
+        if self.computing.contains(&process) {
+            return;
+        }
         self.ports[process].poll(|from, header, payload| {
             let next = &mut self.received[from.index()];
             assert_eq!((header.words[0], payload.size()), (*next, *next as usize % 3 * 40));
@@ -78,4 +91,17 @@ fn even_traffic_moves_no_fastbox() {
     let holders = traffic.holders();
     traffic.run(20_000, |rng| rng.usize(1..100));
     assert_eq!((holders.len(), traffic.holders()), (16, holders));
+}
+
+#[test]
+fn a_holder_that_does_not_poll_is_asked_once_and_the_others_are_asked_too() {
+    let mut traffic = Traffic::new(18);
+    traffic.run(2000, |rng| rng.usize(1..17));
+    traffic.computing = 1..16;
+    traffic.run(50_000, |_| 17);
+    assert_eq!(traffic.holders(), Vec::from_iter((1..16).chain([17])));
+    // One request counts among the 32 frames after which the receiver takes a fastbox of the holder's.
+    let (header, receiver) = (Header { kind: 1, words: [0; 3] }, &mut traffic.ports[RECEIVER]);
+    let sent = (0..).take_while(|_| receiver.send(Peer::at(1), &header, Body::EMPTY)).count();
+    assert_eq!(sent, 31 + super::queues::SLOTS);
 }
