@@ -8,7 +8,7 @@
 //!
 //! A process that does wait shows its ticket in its [`Waiter`], so that a release wakes only those whom it admits.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crate::sys::sync::AtomicU64;
 
@@ -77,6 +77,16 @@ impl TicketLock {
     pub fn try_enter(&self, ticket @ Ticket { kind, before }: Ticket) -> bool {
         let enter = || self.released.compare_exchange(before, before.wrapping_add(1), SeqCst, SeqCst).is_ok();
         self.admits(ticket) && (kind == LockKind::Shared || enter())
+    }
+
+    /// The same where no reader ever overtakes. Nobody else then changes a lock that admits a writer, which spares it an
+    /// atomic update.
+    pub fn try_enter_in_turn(&self, ticket @ Ticket { kind, before }: Ticket) -> bool {
+        let is_admitted = self.admits(ticket);
+        if is_admitted && kind == LockKind::Exclusive {
+            self.released.store(before.wrapping_add(1), Relaxed);
+        }
+        is_admitted
     }
 
     pub fn admits(&self, ticket: Ticket) -> bool {

@@ -112,10 +112,11 @@ impl Window {
         };
         let lock = &self.state.region.block(index).lock;
         let ticket = lock.request(kind);
-        let mut is_held = lock.try_enter(ticket);
+        let try_enter = || if self.spans_nodes() { lock.try_enter(ticket) } else { lock.try_enter_in_turn(ticket) };
+        let mut is_held = try_enter();
         if !is_held {
             let mut is_over = || {
-                is_held = is_held || lock.try_enter(ticket);
+                is_held = is_held || try_enter();
                 is_held || self.health().is_err()
             };
             let wait = || pool().wait(WorkerSet::default(), &mut is_over);
