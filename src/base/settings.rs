@@ -106,6 +106,9 @@ settings! {
     VOLLEY_TIMEOUT => timeout: usize = "0", Between(0..=1_000_000_000);
     /// Whether each MPI call prints a line to standard error, with its caller and its error code.
     VOLLEY_TRACE => trace: Switch = "off", OneOf(Switch::ALL);
+    /// The error handler that `MPI_COMM_WORLD` and `MPI_COMM_SELF` start with, and that applies before `MPI_Init` and
+    /// after `MPI_Finalize`. `mpiexec --initial-errhandler` sets it.
+    VOLLEY_INITIAL_ERRHANDLER => initial_errhandler: Handler = "fatal", OneOf(Handler::ALL);
     /// The interfaces on which a rank listens for other hosts: names such as `eth0` or subnets such as `10.1.0.0/16`, with
     /// commas between them and the best first.
     VOLLEY_TCP_INTERFACE => tcp_interface: String = "any", Text;
@@ -163,6 +166,7 @@ macro_rules! words {
 words!(Transport { Auto "auto", Shm "shm", Tcp "tcp", Ucx "ucx", Ofi "ofi" });
 words!(OnDeadlock { Abort "abort", Pause "pause", Ignore "ignore" });
 words!(Switch { On "on", Off "off" });
+words!(Handler { Fatal "fatal", Abort "abort", Return "return" });
 words!(SingleCopy { Auto "auto", Always "always", Never "never" });
 
 /// A range of TCP ports. Port 0 stands for any that is free.

@@ -5,6 +5,7 @@ use std::ffi::{c_char, c_int};
 use std::sync::OnceLock;
 
 use super::attribute::ENVIRONMENT;
+use super::ffi::initial_errhandler;
 use super::prelude::lifetime::WorldStage;
 use super::prelude::*;
 use super::{session, startup};
@@ -49,8 +50,10 @@ fn init(required: i32) -> Result<i32> {
     environment.set("maxprocs", &job.size().to_string());
     environment.set("thread_level", name);
 
-    abi::define("MPI_COMM_WORLD", Arc::new(Comm::world(job)));
-    abi::define("MPI_COMM_SELF", Arc::new(Comm::alone(job)));
+    for (name, comm) in [("MPI_COMM_WORLD", Comm::world(job)), ("MPI_COMM_SELF", Comm::alone(job))] {
+        initial_errhandler().into_iter().for_each(|errhandler| comm.meta.set_errhandler(errhandler));
+        abi::define(name, Arc::new(comm));
+    }
     lifetime::open();
     WorldStage::Running.advance();
     Ok(level)

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::OnceLock;
 
 use crate::launch::Launcher;
-use crate::sys::{exit, flush};
+use crate::sys::{exit, flush, inherited};
 
 /// In a unit test the end of the job is a panic, whose message begins with this.
 pub const ENDED: &str = "the job ends";
@@ -24,6 +24,7 @@ pub fn report(message: fmt::Arguments) {
         None => format!("volley: {message}\n"),
     };
     let _nowhere_else_to_say_it = std::io::stderr().write_all(line.as_bytes());
+    inherited::report_past_redirection(line.as_bytes());
 }
 
 /// Prints `message` and ends every rank, with `code` as the job's exit status.

@@ -54,7 +54,8 @@ impl Client {
                 error!(
                     Other,
                     "PMI_FD is {fd}, but that is not the launcher's socket: {cause}. A script between the launcher \
-                     and this program must leave it open. To run alone, unset PMI_FD and PMI_SIZE"
+                     and this program must leave it open. To run alone, unset PMI_FD, PMI_SIZE and \
+                     OMPI_COMM_WORLD_SIZE"
                 )
             })?;
             Client::greet(Link::new(socket), number("PMI_RANK")?, number("PMI_SIZE")?)?
@@ -108,6 +109,14 @@ impl Client {
     }
 }
 
+/// This rank's program and the job's mapping, where Volley's `mpiexec` has handed the job to this launcher. Given an
+/// order of ranks, Slurm says that no two share a node, and Hydra counts a host again each time that it is listed.
+fn handed_over(size: usize) -> Option<(i32, String)> {
+    let text = variable("MPIEXEC_LAYOUT")?;
+    let (appnum, mapping) = text.strip_prefix(&format!("{size} "))?.split_once(' ')?;
+    Some((appnum.parse().ok()?, mapping.into()))
+}
+
 impl Protocol for Client {
     fn me(&self) -> Rank {
         self.me
@@ -122,7 +131,7 @@ impl Protocol for Client {
     }
 
     fn appnum(&self) -> Option<i32> {
-        self.appnum
+        handed_over(self.size).map(|(appnum, _)| appnum).or(self.appnum)
     }
 
     fn universe_size(&self) -> Option<i32> {
@@ -133,7 +142,8 @@ impl Protocol for Client {
         if self.size == 1 || variable("MPI_LOCALNRANKS") == Some(self.size.to_string()) {
             return Ok(Some(NodeMap::new(vec![0; self.size])));
         }
-        Ok(self.mapping()?.and_then(|text| mapping::parse(&text, self.size)).map(NodeMap::new))
+        let text = handed_over(self.size).map_or_else(|| self.mapping(), |(_, text)| Ok(Some(text)))?;
+        Ok(text.and_then(|text| mapping::parse(&text, self.size)).map(NodeMap::new))
     }
 
     fn put(&self, key: &str, value: &[u8]) -> Result<()> {

@@ -1,8 +1,10 @@
 //! What a process has from its launcher and shares with the C program: an open socket, and the standard streams.
 
+use std::fs::File;
+use std::io::Write;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::time::Duration;
-use std::{io, mem, ptr, thread};
+use std::{env, io, mem, ptr, thread};
 
 use rustix::fs::{FileType, Mode, OFlags, fstat, open};
 use rustix::io::ioctl_fionread;
@@ -11,19 +13,42 @@ unsafe extern "C" {
     static stdout: *mut libc::FILE;
 }
 
-/// A private descriptor for the inherited socket `fd`. Programs that this process runs inherit neither of the two.
-pub fn socket(fd: RawFd) -> io::Result<OwnedFd> {
+fn duplicate(fd: RawFd) -> io::Result<OwnedFd> {
     // SAFETY: duplicating is harmless for any number, open or not.
     let copy = unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, 3) };
     if copy < 0 {
         return Err(io::Error::last_os_error());
     }
     // SAFETY: `copy` is new, so nothing else owns it.
-    let copy = unsafe { OwnedFd::from_raw_fd(copy) };
+    Ok(unsafe { OwnedFd::from_raw_fd(copy) })
+}
+
+/// A private descriptor for the inherited socket `fd`. Programs that this process runs inherit neither of the two.
+pub fn socket(fd: RawFd) -> io::Result<OwnedFd> {
+    let copy = duplicate(fd)?;
     rustix::net::sockopt::socket_type(&copy)?;
     // SAFETY: `fd` is open, and this only sets a flag.
     unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
     Ok(copy)
+}
+
+/// Gives a report to Volley's `mpiexec` too, if the program has redirected its standard error away from the user.
+///
+/// `MPIEXEC_REPORTS` has the number of a descriptor for that, and then the device and inode of three files: the
+/// descriptor's, and the standard output and error that this rank started with.
+pub fn report_past_redirection(line: &[u8]) {
+    let identity = |file: BorrowedFd| fstat(file).map(|stat| format!("{}:{}", stat.st_dev, stat.st_ino)).ok();
+    let offer = env::var("MPIEXEC_REPORTS").unwrap_or_default();
+    let [number, channel, output, error] = Vec::from_iter(offer.split(' '))[..] else { return };
+    if identity(io::stderr().as_fd()).is_some_and(|now| now == output || now == error) {
+        return;
+    }
+    // The program may have closed the descriptor, and opened a file of its own under that number.
+    if let Some(copy) = number.parse().ok().and_then(|fd| duplicate(fd).ok())
+        && identity(copy.as_fd()).is_some_and(|now| now == channel)
+    {
+        let _nowhere_else_to_say_it = File::from(copy).write_all(line);
+    }
 }
 
 /// Whether the other end of a Unix socket has yet to read some of what was sent to it.

@@ -1,10 +1,11 @@
 //! What happens to an error on its way back to the program: it gets a code, and an error handler sees it.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use super::Handle;
 use crate::abi::{self, Kind, PinnedMeta, Word};
 use crate::base::error::Error;
+use crate::base::settings::{self, Handler};
 use crate::object::{Blame, Errhandler, Meta, Reaction};
 
 /// Holds the error handler of `MPI_FILE_NULL`, which new files inherit.
@@ -17,6 +18,16 @@ pub static FILE_DEFAULTS: LazyLock<Meta> = LazyLock::new(|| {
     meta
 });
 
+/// The error handler that the job was started with, unless that is the default.
+pub fn initial_errhandler() -> Option<Arc<Errhandler>> {
+    let name = match settings::get().ok()?.initial_errhandler {
+        Handler::Fatal => return None,
+        Handler::Abort => "MPI_ERRORS_ABORT",
+        Handler::Return => "MPI_ERRORS_RETURN",
+    };
+    Handle::<Errhandler>::named(name).get("errhandler").ok().as_ref().map(|errhandler| Arc::clone(errhandler))
+}
+
 /// Who answers for errors that belong to no object: `MPI_COMM_SELF`. Programs from before MPI-4 expect
 /// `MPI_COMM_WORLD`, so that stands in until they give `MPI_COMM_SELF` a handler.
 fn fallback() -> Option<PinnedMeta> {
@@ -28,7 +39,10 @@ fn fallback() -> Option<PinnedMeta> {
 pub fn blame(kind: Kind, handle: Word) -> Blame {
     let pinned = abi::lookup_meta(kind, handle).or_else(|| if kind == Kind::File { None } else { fallback() });
     let meta = pinned.as_deref().or_else(|| (kind == Kind::File).then(|| &*FILE_DEFAULTS));
-    Blame { errhandler: meta.and_then(Meta::errhandler), handle: meta.map_or(handle, Meta::handle) }
+    Blame {
+        errhandler: meta.map_or_else(initial_errhandler, Meta::errhandler),
+        handle: meta.map_or(handle, Meta::handle),
+    }
 }
 
 /// Runs an error handler. `message` is for the user, if the job ends.
