@@ -85,6 +85,7 @@ fn main() -> ExitCode {
     let arguments: Vec<OsString> = arguments.collect();
     let outcome = match wrapper::Wrapper::called(&name) {
         Some(wrapper) => wrapper.run(arguments),
+        None if arguments.first().is_some_and(|first| first == mpiexec::AS_RANK) => mpiexec::run_rank(&arguments[1..]),
         None if name == "mpiexec" || name == "mpirun" => mpiexec::run(arguments, |_| Ok(())),
         None => command::run(arguments),
     };

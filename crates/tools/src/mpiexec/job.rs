@@ -1,17 +1,18 @@
 //! The life of a job. It ends when all ranks have, and fails with the first thing that went wrong.
 //!
-//! After a failure the other ranks get a moment to finish what they are printing, then SIGTERM, then SIGKILL. Ranks
-//! stay in this process's group, so the terminal's keys and `timeout` reach them as they would reach one program.
+//! After a failure the other ranks get a moment to finish what they are printing, then SIGTERM, then SIGKILL. So do
+//! the processes that they have started. Ranks stay in this process's group, so the terminal's keys and `timeout` reach
+//! them as they would reach one program.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
-use std::{fs, io};
 
 use rustix::buffer::spare_capacity;
 use rustix::event::{Timespec, epoll};
 use rustix::io::retry_on_intr;
-use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, set_child_subreaper, wait, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, set_child_subreaper, wait};
 
 use super::cause::Cause;
 use super::options::Options;
@@ -19,6 +20,7 @@ use super::output::Output;
 use super::server::{Server, Stage, Trouble};
 use super::spawn::Spawner;
 use super::sys::{Received, Signals};
+use super::{descendants, input};
 use crate::Result;
 use crate::status;
 
@@ -26,6 +28,8 @@ use crate::status;
 const LAST_WORDS: Duration = Duration::from_millis(200);
 /// From SIGTERM to SIGKILL.
 const CLEAN_UP: Duration = Duration::from_secs(2);
+/// The same where the SIGTERM came from outside, as when a batch system asks for a checkpoint.
+const CHECKPOINT: Duration = Duration::from_secs(30);
 /// The key of the signals among the ranks' sockets.
 const SIGNALS: u64 = u64::MAX;
 
@@ -48,22 +52,28 @@ struct Job {
     next: Option<(Instant, Step)>,
     /// The ranks are being ended.
     ending: bool,
+    /// The user's time from SIGTERM to SIGKILL.
+    kill_after: Option<Duration>,
+    /// The children that this process had before the job.
+    strangers: Vec<Pid>,
+    /// The processes that were asked to end, and have time to do so even if their rank has ended.
+    warned: HashSet<Pid>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
     let mut spawner = Spawner::new(options)?;
-    let strangers = children();
     // Where this is not allowed, programs that the ranks start are not ended with them.
     let _ = set_child_subreaper(Some(getpid()));
-    let mut job = Job::new(Server::new(spawner.size, options.universe_size), options.timeout)?;
-    let mut output = Output::new(options.tag_output)?;
+    let mut job = Job::new(Server::new(spawner.size, options.universe_size), options)?;
+    let mut output = Output::new(&options.routing)?;
+    let mut inputs = Vec::new();
     for rank in 0..spawner.size {
-        match spawner.start(rank, &job.signals) {
+        match spawner.start(rank, &job.signals, &mut output) {
             Ok(started) => {
                 job.listen(&started.socket, rank as u64)?;
                 job.server.add(started.socket, started.appnum);
                 job.running.insert(started.pid, rank);
-                started.pipes.map(|pipes| output.add(rank, pipes)).transpose()?;
+                inputs.extend(started.input);
             }
             Err(failure) => job.fail(Cause::NotStarted(failure)),
         }
@@ -73,9 +83,10 @@ pub fn run(options: &Options) -> Result<()> {
         }
     }
     let forwarding = output.start()?;
+    input::copy_to(inputs)?;
     job.watch()?;
     if job.ending {
-        kill_orphans(&strangers);
+        descendants::kill_orphans(&job.strangers);
     }
     // From here on a signal ends this process, which may yet wait for a slow reader of the output.
     drop(job.signals);
@@ -84,7 +95,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 impl Job {
-    fn new(server: Server, timeout: Option<Duration>) -> io::Result<Job> {
+    fn new(server: Server, options: &Options) -> io::Result<Job> {
         let job = Job {
             signals: Signals::watch()?,
             epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?,
@@ -92,8 +103,11 @@ impl Job {
             running: HashMap::new(),
             exited: None,
             cause: None,
-            next: timeout.map(|limit| (Instant::now() + limit, Step::TimeOut(limit))),
+            next: options.timeout.map(|limit| (Instant::now() + limit, Step::TimeOut(limit))),
             ending: false,
+            kill_after: options.kill_after,
+            strangers: descendants::children(),
+            warned: HashSet::new(),
         };
         job.listen(&job.signals, SIGNALS)?;
         Ok(job)
@@ -105,7 +119,7 @@ impl Job {
 
     fn watch(&mut self) -> io::Result<()> {
         let mut events = Vec::with_capacity(256);
-        while !self.running.is_empty() {
+        while !self.running.is_empty() || self.has_warned_orphans() {
             let left = self.next.map(|(deadline, _)| deadline.saturating_duration_since(Instant::now()));
             let left = left.and_then(|left| Timespec::try_from(left.min(Duration::from_secs(3600))).ok());
             retry_on_intr(|| epoll::wait(&self.epoll, spare_capacity(&mut events), left.as_ref()))?;
@@ -124,8 +138,8 @@ impl Job {
                         let jobs = status::jobs(|pid| status::descends(pid, std::process::id()));
                         self.fail(Cause::TimedOut(limit, status::table(&jobs)));
                     }
-                    Step::Terminate => self.terminate(Some(Signal::TERM)),
-                    Step::Kill => self.signal_ranks(Signal::KILL),
+                    Step::Terminate => self.terminate(Some(Signal::TERM), CLEAN_UP),
+                    Step::Kill => self.kill(),
                 }
             }
         }
@@ -144,13 +158,14 @@ impl Job {
         while let Some(Received { signal, from_terminal }) = self.signals.next() {
             match signal {
                 Signal::CHILD => self.reap(),
-                Signal::USR1 | Signal::USR2 => self.signal_ranks(signal),
+                Signal::USR1 | Signal::USR2 => self.notify(signal),
                 // A second Ctrl-C.
-                _ if from_terminal && self.ending => self.signal_ranks(Signal::KILL),
+                _ if from_terminal && self.ending => self.kill(),
                 _ if self.ending => {}
                 _ => {
                     self.fail(Cause::Signalled(signal));
-                    self.terminate(Some(signal).filter(|_| !from_terminal));
+                    let time = if signal == Signal::TERM { CHECKPOINT } else { CLEAN_UP };
+                    self.terminate(Some(signal).filter(|_| !from_terminal), time);
                 }
             }
         }
@@ -192,31 +207,40 @@ impl Job {
         }
     }
 
-    fn terminate(&mut self, signal: Option<Signal>) {
+    /// Asks all processes of the job to end within `time`. With no `signal`, the terminal has asked them.
+    fn terminate(&mut self, signal: Option<Signal>, time: Duration) {
+        let roots: HashSet<_> = self.running.keys().copied().chain(descendants::of_job(&self.strangers)).collect();
+        // Parents come first, so that a script does not go on to its next command.
+        let processes = Vec::from_iter(roots.into_iter().flat_map(descendants::tree));
         if let Some(signal) = signal {
-            self.signal_ranks(signal);
+            send(&processes, signal);
         }
-        self.next = Some((Instant::now() + CLEAN_UP, Step::Kill));
+        self.warned.extend(processes);
+        self.next = Some((Instant::now() + self.kill_after.unwrap_or(time), Step::Kill));
     }
 
-    fn signal_ranks(&self, signal: Signal) {
-        for &pid in self.running.keys() {
-            let _ = kill_process(pid, signal);
+    fn has_warned_orphans(&self) -> bool {
+        !self.warned.is_empty() && descendants::of_job(&self.strangers).iter().any(|pid| self.warned.contains(pid))
+    }
+
+    /// What the ranks have started is killed once they have ended.
+    fn kill(&mut self) {
+        self.warned.clear();
+        send(self.running.keys(), Signal::KILL);
+    }
+
+    /// Sends a signal to those of each rank's processes that catch it, since it would kill a wrapper script.
+    fn notify(&self, signal: Signal) {
+        for &rank in self.running.keys() {
+            let mut catchers = descendants::tree(rank);
+            catchers.retain(|&pid| descendants::catches(pid, signal));
+            send(if catchers.is_empty() { std::slice::from_ref(&rank) } else { &catchers }, signal);
         }
     }
 }
 
-fn children() -> Vec<Pid> {
-    let list = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
-    list.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
-}
-
-/// Kills what the ranks started, which has passed to this process. `strangers` were its children before the job.
-fn kill_orphans(strangers: &[Pid]) {
-    // Waiting succeeds only for a child, so a /proc of another PID namespace cannot mislead this.
-    let kill = |pid| match waitpid(Some(pid), WaitOptions::NOHANG) {
-        Ok(None) => kill_process(pid, Signal::KILL).and_then(|()| waitpid(Some(pid), WaitOptions::empty())).is_ok(),
-        other => other.is_ok(),
-    };
-    while children().into_iter().filter(|&pid| !strangers.contains(&pid) && kill(pid)).count() > 0 {}
+fn send<'a>(processes: impl IntoIterator<Item = &'a Pid>, signal: Signal) {
+    for &pid in processes {
+        let _ = kill_process(pid, signal);
+    }
 }

@@ -1,21 +1,24 @@
 //! Starting ranks, within the limit on open files.
 //!
 //! A rank costs this process three files: its PMI socket and two pipes. Where the limit does not allow that, ranks
-//! write straight to this process's output, and cost one.
+//! write straight to this process's output, and cost one. Output files and a copy of standard input come on top.
 
-use std::io::{self, Write};
-use std::os::fd::OwnedFd;
+use std::io::{self, PipeWriter, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use rustix::io::fcntl_dupfd_cloexec;
-use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
-use rustix::thread::CpuSet;
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, setrlimit};
 
-use super::options::{Options, Program};
+use super::hosts;
+use super::input::Readers;
+use super::options::Options;
+use super::output::Output;
 use super::placement::Binding;
+use super::program::Program;
+use super::rank::{self, Identity};
 use super::sys::{self, Signals};
 use crate::{Failure, Result};
 
@@ -23,7 +26,9 @@ use crate::{Failure, Result};
 const SPARE_FILES: usize = 20;
 
 pub struct Spawner<'a> {
-    programs: Vec<(&'a Program, PathBuf)>,
+    options: &'a Options,
+    /// The file of each program.
+    files: Vec<PathBuf>,
     pub size: usize,
     /// By rank. Empty if no option asks for a placement.
     bindings: Vec<Binding>,
@@ -37,66 +42,65 @@ pub struct Started {
     pub pid: Pid,
     pub appnum: usize,
     pub socket: UnixStream,
-    /// Its standard output and standard error.
-    pub pipes: Option<[OwnedFd; 2]>,
+    /// Where to copy standard input to.
+    pub input: Option<PipeWriter>,
 }
 
 impl<'a> Spawner<'a> {
     pub fn new(options: &'a Options) -> Result<Spawner<'a>> {
-        let size: usize = options.programs.iter().map(|program| program.ranks).sum();
+        let size = options.size();
         let files_before = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: files_before.maximum, ..files_before });
         let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        let files = |each: usize| (each * size + SPARE_FILES) as u64;
-        let least = files(if options.tag_output { 3 } else { 1 });
+        let own_files = options.routing.files.iter().flatten().filter(|pattern| pattern.names_rank()).count();
+        let extra = own_files + usize::from(options.readers == Readers::All);
+        let files = |each: usize| ((each + extra) * size + SPARE_FILES) as u64;
+        let least = files(if options.routing.is_plain() { 1 } else { 3 });
         if least > limit {
             return Err(format!("{size} ranks need {least} open files, but the limit is {limit} (ulimit -Hn)").into());
         }
         Ok(Spawner {
-            programs: options.programs.iter().map(|program| Ok((program, program.file()?))).collect::<Result<_>>()?,
+            options,
+            files: options.programs.iter().map(Program::file).collect::<Result<_>>()?,
             size,
             bindings: bindings(options)?,
             files_before,
-            pipes_output: options.tag_output || (size > 1 && files(3) <= limit),
+            pipes_output: !options.routing.is_plain() || (size > 1 && files(3) <= limit),
             placeholder: Some(UnixStream::pair()?.0.into()),
         })
     }
 
-    pub fn start(&mut self, rank: usize, signals: &Signals) -> Result<Started> {
-        let mut ranks_so_far = 0;
-        let appnum = self.programs.iter().take_while(|(program, _)| {
-            ranks_so_far += program.ranks;
-            ranks_so_far <= rank
-        });
-        let appnum = appnum.count();
-        let (program, file) = &self.programs[appnum];
-
-        let mut command = Command::new(file);
-        command.arg0(&program.name).args(&program.arguments).envs(program.variables.iter().cloned());
-        command.envs(["PMI_RANK", "MPI_LOCALRANKID"].map(|name| (name, rank.to_string())));
-        command.envs(["PMI_SIZE", "MPI_LOCALNRANKS"].map(|name| (name, self.size.to_string())));
-        if let Some(folder) = &program.folder {
-            command.current_dir(folder).env("PWD", folder.canonicalize()?);
-        }
-        if rank > 0 {
+    pub fn start(&mut self, rank: usize, signals: &Signals, output: &mut Output) -> Result<Started> {
+        let (size, appnum) = (self.size, self.options.appnum(rank));
+        let identity =
+            Identity { rank, size, local_rank: rank, local_size: size, host: hosts::this_name(), host_index: 0 };
+        let mut command = rank::command(self.options, &identity, &self.files[appnum])?;
+        output.connect(&mut command, &identity, self.pipes_output)?;
+        let mut input = None;
+        if self.options.readers == Readers::All {
+            let (reader, writer) = io::pipe()?;
+            command.stdin(reader);
+            input = Some(writer);
+        } else if self.options.readers != Readers::One(rank) {
             command.stdin(Stdio::null());
-        }
-        if self.pipes_output {
-            command.stdout(Stdio::piped()).stderr(Stdio::piped());
         }
 
         let (socket, far) = UnixStream::pair()?;
         self.placeholder = None;
         let far = fcntl_dupfd_cloexec(far, 0).map_err(io::Error::from)?;
-        let cpus = self.bindings.get(rank).and_then(Binding::cpus).map(cpu_set);
-        sys::prepare_rank(&mut command, far, signals, self.files_before, cpus);
-        let child = command.spawn().map_err(|cause| Failure::cannot_run(Path::new(&program.name), &cause))?;
+        command.env("PMI_FD", far.as_raw_fd().to_string());
+        sys::pass_on(&mut command, far);
+        sys::confine(
+            &mut command,
+            self.files_before,
+            self.bindings.get(rank).and_then(Binding::cpus).map(sys::cpu_set),
+        );
+        sys::prepare_child(&mut command, signals, Signal::KILL);
+        let name = Path::new(&self.options.programs[appnum].name);
+        let child = command.spawn().map_err(|cause| Failure::cannot_run(name, &cause))?;
         drop(command);
         self.placeholder = Some(UnixStream::pair()?.0.into());
-
-        let pid = Pid::from_child(&child);
-        let pipes = child.stdout.zip(child.stderr).map(|(out, err)| [out.into(), err.into()]);
-        Ok(Started { pid, appnum, socket, pipes })
+        Ok(Started { pid: Pid::from_child(&child), appnum, socket, input })
     }
 }
 
@@ -111,10 +115,4 @@ fn bindings(options: &Options) -> Result<Vec<Binding>> {
         }
     }
     Ok(bindings)
-}
-
-fn cpu_set(cpus: &[usize]) -> CpuSet {
-    let mut set = CpuSet::new();
-    cpus.iter().for_each(|&cpu| set.set(cpu));
-    set
 }

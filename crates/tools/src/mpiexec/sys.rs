@@ -1,9 +1,9 @@
-//! The launcher's `unsafe` code: signals as a file, and the steps between fork and exec.
+//! The launcher's `unsafe` code: signals as a file, the local time, and the steps between fork and exec.
 
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::{io, mem, ptr};
@@ -84,24 +84,52 @@ pub fn describe(signal: i32) -> String {
     unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy().into_owned()
 }
 
-/// Makes `command` a rank: it inherits `socket`, named by `PMI_FD`, and dies with the calling thread. It gets back the
-/// signal mask and the limit on open `files` that this process started with.
-pub fn prepare_rank(command: &mut Command, socket: OwnedFd, signals: &Signals, files: Rlimit, cpus: Option<CpuSet>) {
-    command.env("PMI_FD", socket.as_raw_fd().to_string());
+/// The time of day with its date, such as "2026-03-01 14:05:09".
+pub fn local_time() -> String {
+    let mut text = [0u8; 32];
+    // SAFETY: `tm` is valid when zeroed, and `strftime` is told the size of `text` and returns the length that it used.
+    let len = unsafe {
+        let mut parts = mem::zeroed();
+        libc::localtime_r(&libc::time(ptr::null_mut()), &mut parts);
+        libc::strftime(text.as_mut_ptr().cast(), text.len(), c"%F %T".as_ptr(), &parts)
+    };
+    String::from_utf8_lossy(&text[..len]).into_owned()
+}
+
+pub fn cpu_set(cpus: &[usize]) -> CpuSet {
+    let mut set = CpuSet::new();
+    cpus.iter().for_each(|&cpu| set.set(cpu));
+    set
+}
+
+/// Has `command` inherit `file` under its present number.
+pub fn pass_on(command: &mut Command, file: OwnedFd) {
+    // SAFETY: the closure only makes a system call: it neither allocates nor locks.
+    unsafe { command.pre_exec(move || Ok(fcntl_setfd(&file, FdFlags::empty())?)) };
+}
+
+/// Has `command` get the signal `on_death` when the calling thread ends, and the signal mask that this process started
+/// with.
+pub fn prepare_child(command: &mut Command, signals: &Signals, on_death: Signal) {
     let (launcher, mask) = (getpid(), signals.mask_before);
     let prepare = move || {
-        set_parent_process_death_signal(Some(Signal::KILL))?;
+        set_parent_process_death_signal(Some(on_death))?;
         if getppid() != Some(launcher) {
             return Err(Errno::SRCH.into());
-        }
-        fcntl_setfd(&socket, FdFlags::empty())?;
-        setrlimit(Resource::Nofile, files)?;
-        if let Some(cpus) = &cpus {
-            sched_setaffinity(None, cpus)?;
         }
         set_mask(&mask);
         Ok(())
     };
     // SAFETY: `prepare` only makes system calls: it neither allocates nor locks.
     unsafe { command.pre_exec(prepare) };
+}
+
+/// Gives `command` a limit on open `files`, and its `cpus`.
+pub fn confine(command: &mut Command, files: Rlimit, cpus: Option<CpuSet>) {
+    let confine = move || {
+        setrlimit(Resource::Nofile, files)?;
+        Ok(cpus.as_ref().map_or(Ok(()), |cpus| sched_setaffinity(None, cpus))?)
+    };
+    // SAFETY: `confine` only makes system calls: it neither allocates nor locks.
+    unsafe { command.pre_exec(confine) };
 }

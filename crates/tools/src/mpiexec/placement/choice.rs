@@ -26,7 +26,7 @@ impl Directives {
         let binds_cores = self.cpus_per_rank.is_some() && self.bind == Some(Bind::To(Level::Core));
         let cpu = if binds_cores { Level::Core } else { self.cpu.unwrap_or(implied) };
         let may_oversubscribe = self.may_oversubscribe != Some(false);
-        Ok(Placement { policy: self.policy()?, cpu, slots, may_oversubscribe })
+        Ok(Placement { spread: self.spread, policy: self.policy()?, cpu, slots, may_oversubscribe })
     }
 
     fn policy(mut self) -> Result<Policy> {

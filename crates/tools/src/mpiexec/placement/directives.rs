@@ -3,7 +3,7 @@
 use super::hydra;
 use super::machine::Level;
 use super::open_mpi::{Bind, Mapping, Ranking, Version};
-use super::{RankFile, Setting, number_list, words};
+use super::{RankFile, Setting, Spread, number_list, words};
 use crate::Result;
 
 #[derive(Default)]
@@ -30,9 +30,33 @@ pub struct Directives {
     pub(super) is_open_mpi: bool,
     /// The version of Open MPI that alone has one of the words.
     pub(super) version: Option<Version>,
+    pub(super) spread: Spread,
 }
 
 impl Directives {
+    /// Whether an option says what to bind to.
+    pub fn binds(&self) -> bool {
+        self.bind.is_some() || self.by_number.is_some() || self.binds_to_cpu_list || self.names_cpus()
+    }
+
+    /// Whether an option says where ranks go, or in which order.
+    pub fn maps(&self) -> bool {
+        self.mapping.is_some() || self.ranking.is_some() || self.by_number.is_some() || self.names_cpus()
+    }
+
+    fn names_cpus(&self) -> bool {
+        self.cpus_per_rank.is_some() || self.cpu_list.is_some() || self.rank_file.is_some()
+    }
+
+    pub fn decides_oversubscription(&self) -> bool {
+        self.may_oversubscribe.is_some()
+    }
+
+    /// The hosts that a rank file names, except `+n0`, the first of the job.
+    pub fn hosts(&self) -> impl Iterator<Item = &str> {
+        self.rank_file.iter().flat_map(RankFile::hosts).filter(|&host| host != "+n0")
+    }
+
     pub fn set(&mut self, setting: Setting, value: &str) -> Result<()> {
         self.is_open_mpi |= !matches!(setting, Setting::MapBy | Setting::BindTo | Setting::MemoryBinding);
         match setting {
@@ -42,6 +66,7 @@ impl Directives {
             Setting::CpusPerRank => set_once(&mut self.cpus_per_rank, words::count(value)?),
             Setting::CpuSet => set_once(&mut self.cpu_list, number_list::parse(value, ',')?),
             Setting::RankFile => set_once(&mut self.rank_file, RankFile::read(value)?),
+            Setting::PerNode => self.map_by(&format!("ppr:{}:node", words::count(value)?)),
             Setting::PerSocket => self.map_by(&format!("ppr:{}:socket", words::count(value)?)),
             Setting::PerObject => self.map_by(&format!("ppr:{value}")),
             Setting::HardwareThreadCpus => set_once(&mut self.cpu, Level::HardwareThread),
@@ -70,6 +95,9 @@ impl Directives {
                 }
                 object => {
                     self.is_open_mpi |= matches!(object, "slot" | "node");
+                    if object == "node" {
+                        (self.spread.balances, self.spread.maps_by_node) = (true, true);
+                    }
                     set_once(&mut self.mapping, Mapping { level: words::level(object), per_object: None })?;
                     if let Some(count) = parts.next_if(|part| is_number(part)) {
                         set_once(&mut self.map_count, words::count(count)?)?;
@@ -113,12 +141,12 @@ impl Directives {
             ("pe" | "pe-list" | "file", None) => return Err(format!("{name} needs a value after =").into()),
             (_, Some(_)) => return Err(format!("{name} takes no value").into()),
             ("ordered", _) => self.ordered = true,
-            ("span", _) => self.spans = true,
+            ("span", _) => (self.spans, self.spread.balances) = (true, true),
             ("oversubscribe", _) => set_once(&mut self.may_oversubscribe, true)?,
             ("nooversubscribe", _) => set_once(&mut self.may_oversubscribe, false)?,
             ("hwtcpus", _) => set_once(&mut self.cpu, Level::HardwareThread)?,
             ("corecpus", _) => set_once(&mut self.cpu, Level::Core)?,
-            ("nolocal", _) => return Err("this launcher starts ranks only on its own machine".to_string().into()),
+            ("nolocal", _) => self.spread.avoids_this_host = true,
             // Inheritance concerns jobs that this one spawns.
             _ => {}
         }
@@ -129,7 +157,9 @@ impl Directives {
     fn rank_by(&mut self, value: &str) -> Result<()> {
         let (first, modifier) = value.split_once(':').map_or((value, None), |(first, rest)| (first, Some(rest)));
         let modifier = modifier.map(|word| words::keyword(word, &["fill", "span"])).transpose()?;
-        let ranking = match words::level_or(first, "slot", &["node", "machine", "fill", "span"])? {
+        let order = words::level_or(first, "slot", &["node", "machine", "fill", "span"])?;
+        self.spread.ranks_by_node = Some(order == "node");
+        let ranking = match order {
             "slot" | "node" => Ranking { level: Some(Level::Machine), fill: true },
             order @ ("fill" | "span") if modifier.is_none() => {
                 self.version = Some(Version::Five);

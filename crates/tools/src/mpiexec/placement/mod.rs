@@ -21,6 +21,7 @@ pub use directives::Directives;
 pub use machine::{Binding, Machine};
 pub use setting::Setting;
 pub use sysfs::this_machine;
+pub use words::keyword;
 
 use crate::Result;
 use machine::Level;
@@ -32,7 +33,25 @@ pub struct Placement {
     cpu: Level,
     /// The number of ranks that a list of hosts or `-ppn` offers.
     slots: Option<usize>,
-    may_oversubscribe: bool,
+    pub may_oversubscribe: bool,
+    pub spread: Spread,
+}
+
+/// How the ranks are shared out between several hosts.
+#[derive(Clone, Copy, Default)]
+pub struct Spread {
+    /// The hosts take turns, so each gets about as many. Otherwise a host's slots are filled before the next's.
+    pub balances: bool,
+    pub avoids_this_host: bool,
+    maps_by_node: bool,
+    ranks_by_node: Option<bool>,
+}
+
+impl Spread {
+    /// Whether consecutive ranks are on different hosts.
+    pub fn alternates(&self) -> bool {
+        self.ranks_by_node.unwrap_or(self.maps_by_node)
+    }
 }
 
 enum Policy {
@@ -52,6 +71,33 @@ impl Placement {
             Policy::CpuList(policy) => Some(self.slots.unwrap_or(policy.numbers.len())),
             Policy::RankFile { file, .. } => Some(file.ranks()),
         })
+    }
+
+    /// The ranks that fill a host like `machine`, which has a slot for each CPU unless `slots` says otherwise.
+    pub fn ranks_on_host(&self, machine: &Machine, slots: Option<usize>) -> Result<usize> {
+        match (&self.policy, slots) {
+            (Policy::OpenMpi(policy), _) => policy.implied_ranks(machine, self.cpu, slots),
+            (_, Some(slots)) => Ok(slots),
+            (Policy::CpuList(policy), None) => Ok(policy.numbers.len()),
+            (_, None) => Ok(machine.objects(self.cpu)?.len()),
+        }
+    }
+
+    /// Whether the mapping is `ppr`.
+    pub fn has_count_per_object(&self) -> bool {
+        matches!(&self.policy, Policy::OpenMpi(policy) if policy.mapping.is_some_and(|map| map.per_object.is_some()))
+    }
+
+    pub fn rank_file(&self) -> Option<&RankFile> {
+        if let Policy::RankFile { file, .. } = &self.policy { Some(file) } else { None }
+    }
+
+    /// The binding of `rank`, which is number `local_rank` of the ranks on its host. `programs` counts only those.
+    pub fn binding(&self, machine: &Machine, programs: &[usize], rank: usize, local_rank: usize) -> Result<Binding> {
+        match &self.policy {
+            Policy::RankFile { file, binds: true } => file.binding(machine, self.cpu, rank),
+            _ => Ok(self.bindings(machine, programs)?.swap_remove(local_rank)),
+        }
     }
 
     /// The binding of each rank, where `programs` has the number of ranks of each program.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::machine::{Binding, Level, Machine, Object};
 use super::number_list;
-use crate::mpiexec::{hosts, text_file};
+use crate::mpiexec::text_file;
 use crate::{Failure, Result};
 
 #[derive(PartialEq)]
@@ -16,6 +16,7 @@ pub struct RankFile {
 #[derive(PartialEq)]
 struct Line {
     number: usize,
+    host: String,
     slots: Vec<Slot>,
 }
 
@@ -38,8 +39,8 @@ impl RankFile {
     pub fn parse(name: &str, text: &str) -> Result<RankFile> {
         let mut file = RankFile { name: name.into(), lines: BTreeMap::new() };
         for (number, line) in text_file::lines(text) {
-            let (rank, slots) = parse_line(line).map_err(|cause| file.failure(number, cause))?;
-            if let Some(Line { number: first, .. }) = file.lines.insert(rank, Line { number, slots }) {
+            let (rank, host, slots) = parse_line(line).map_err(|cause| file.failure(number, cause))?;
+            if let Some(Line { number: first, .. }) = file.lines.insert(rank, Line { number, host, slots }) {
                 return Err(file.failure(number, format!("rank {rank} is already in line {first}").into()));
             }
         }
@@ -50,14 +51,26 @@ impl RankFile {
         self.lines.len()
     }
 
+    pub fn hosts(&self) -> impl Iterator<Item = &str> {
+        self.lines.values().map(|line| line.host.as_str())
+    }
+
+    pub fn host(&self, rank: usize) -> Result<&str> {
+        Ok(&self.line(rank)?.host)
+    }
+
     pub fn bindings(&self, machine: &Machine, cpu: Level, size: usize) -> Result<Vec<Binding>> {
-        let binding = |rank| {
-            let missing = || format!("the rank file {} has no line for rank {rank}", self.name);
-            let line = self.lines.get(&rank).ok_or_else(missing)?;
-            let objects: Result<Vec<_>> = line.slots.iter().map(|slot| slot.object(machine, cpu)).collect();
-            Ok(machine.binding(objects.map_err(|cause| self.failure(line.number, cause))?))
-        };
-        (0..size).map(binding).collect()
+        (0..size).map(|rank| self.binding(machine, cpu, rank)).collect()
+    }
+
+    pub fn binding(&self, machine: &Machine, cpu: Level, rank: usize) -> Result<Binding> {
+        let line = self.line(rank)?;
+        let objects: Result<Vec<_>> = line.slots.iter().map(|slot| slot.object(machine, cpu)).collect();
+        Ok(machine.binding(objects.map_err(|cause| self.failure(line.number, cause))?))
+    }
+
+    fn line(&self, rank: usize) -> Result<&Line> {
+        Ok(self.lines.get(&rank).ok_or_else(|| format!("the rank file {} has no line for rank {rank}", self.name))?)
     }
 
     fn failure(&self, line: usize, cause: Failure) -> Failure {
@@ -82,7 +95,7 @@ impl Slot {
 }
 
 /// A line without `slot=` leaves its rank unbound.
-fn parse_line(line: &str) -> Result<(usize, Vec<Slot>)> {
+fn parse_line(line: &str) -> Result<(usize, String, Vec<Slot>)> {
     let malformed = || format!("{line:?} must have the form \"rank 0=localhost slot=1:0-2\"");
     let text = line.split('#').next().unwrap_or_default().to_ascii_lowercase();
     let (rank, rest) = text.strip_prefix("rank").and_then(|rest| rest.split_once('=')).ok_or_else(malformed)?;
@@ -93,11 +106,7 @@ fn parse_line(line: &str) -> Result<(usize, Vec<Slot>)> {
         None if rest.is_empty() && !host.is_empty() && !host.contains('=') => Vec::new(),
         _ => return Err(malformed().into()),
     };
-    // `+n0` is the first host of the job.
-    if host != "+n0" {
-        hosts::require_local(host.rsplit('@').next().unwrap_or(host))?;
-    }
-    Ok((rank, slots))
+    Ok((rank, host.into(), slots))
 }
 
 /// A socket applies up to the next socket or semicolon: `0:1,3;5` is cores 1 and 3 of socket 0, and the machine's 5.

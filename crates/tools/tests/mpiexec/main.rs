@@ -1,5 +1,8 @@
 //! `mpiexec`, with shell scripts as ranks. They speak PMI where a test needs an MPI program.
 
+mod hosts;
+mod job_scripts;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -13,8 +16,23 @@ const PMI: &str = r#"pmi() { echo "cmd=$*" >&$PMI_FD; read -r reply <&$PMI_FD; }
 fn mpiexec(arguments: &str) -> Command {
     let mut command = Command::new(PROGRAM);
     command.arg0("mpiexec").args(shlex::split(arguments).unwrap()).env("MPIEXEC_TIMEOUT", "60");
+    // The tests themselves may be running in a batch job.
+    let is_inherited = |name: &str| {
+        ["SLURM", "PBS_", "LSB_", "PE_", "HYDRA_", "OMPI_", "PRTE_"].iter().any(|start| name.starts_with(start))
+    };
+    for (name, _) in std::env::vars_os().filter(|(name, _)| is_inherited(&name.to_string_lossy())) {
+        command.env_remove(name);
+    }
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
+}
+
+/// An empty folder for one test.
+fn folder(name: &str) -> std::path::PathBuf {
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let _ = std::fs::remove_dir_all(&folder);
+    std::fs::create_dir_all(&folder).unwrap();
+    folder
 }
 
 fn script(options: &str, text: &str) -> Command {
@@ -105,7 +123,17 @@ fn bad_command_lines_are_explained() {
         ("-n 2000000000 --bind-to core true", 2, "open files"),
         ("--timeout nan true", 2, "number of seconds"),
         ("-wdir /no/such true", 2, "no folder"),
-        ("-hosts localhost,other.invalid true", 2, "srun --mpi=pmi2"),
+        ("--stdin 2 -n 2 true", 2, "--stdin is 2, but the job has ranks 0 to 1"),
+        ("--stdin 1,2 true", 2, "must be one rank, all or none"),
+        ("--output xml true", 2, "--output: \"xml\" must be one of tag"),
+        ("-outfile-pattern o.%x true", 2, "a % must be followed by"),
+        ("-outfile-pattern /dev/null/o true", 2, "cannot write /dev/null/o"),
+        ("-outfile-pattern", 2, "needs a value"),
+        ("-disable-auto-cleanup true", 2, "is not supported: the first rank that fails ends the job"),
+        ("--mca orte_abort_on_non_zero_status 0 true", 2, "only the value 1 is supported"),
+        ("--nolocal true", 2, "no other host"),
+        ("-N 1 -n 2 true", 2, "make only 1"),
+        ("-host '-oProxyCommand=x' true", 2, "is no host name"),
         ("sleep 60 : ./no-such-program", 127, "cannot run ./no-such-program"),
         ("/dev/null", 126, "cannot run /dev/null"),
     ] {

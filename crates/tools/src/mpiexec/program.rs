@@ -1,0 +1,42 @@
+//! One program of a job, with what the command line says about it alone.
+
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::{Result, paths};
+
+#[derive(Default)]
+pub struct Program {
+    pub ranks: usize,
+    /// As the user wrote it.
+    pub name: OsString,
+    pub arguments: Vec<OsString>,
+    pub folder: Option<PathBuf>,
+    pub(super) search: Option<OsString>,
+    /// A later one beats an earlier one.
+    pub variables: Vec<(OsString, OsString)>,
+    /// The variables that its ranks do not inherit.
+    pub(super) unset: Vec<OsString>,
+    /// Options of Hydra that concern only other hosts.
+    pub(super) for_hydra: Vec<OsString>,
+}
+
+impl Program {
+    /// The value that its ranks see.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let given = self.variables.iter().rfind(|(other, _)| other == name);
+        let inherited = || env::var_os(name).filter(|_| !self.unset.iter().any(|other| other == name));
+        given.map(|(_, value)| value.clone()).or_else(inherited)
+    }
+
+    /// The file to run. A bare name is looked for in `-path`, `PATH`, and lastly the working folder.
+    pub fn file(&self) -> Result<PathBuf> {
+        let mut searches = [self.search.clone(), self.variable("PATH")].into_iter().flatten();
+        let is_bare = !self.name.as_bytes().contains(&b'/');
+        let found = searches.find_map(|search| paths::find_program(&self.name, &search).filter(|_| is_bare));
+        let here = || self.folder.as_deref().unwrap_or(Path::new(".")).join(&self.name);
+        Ok(std::path::absolute(found.unwrap_or_else(here))?)
+    }
+}
