@@ -33,3 +33,11 @@ cc -Wall -Wextra -Werror -shared -fPIC "$root/tests/launchers/early_pmix.c" -o e
 "$build/bin/mpicc" -Wall -Wextra -Werror "$root/tests/launchers/attributes.c" -o attributes
 expect "an early PMIx 4, with Slurm's types" 0 "^program 5 in a universe of 9$" \
   env PMIX_NAMESPACE=job VOLLEY_PMIX_LIBRARY="$scratch/early_pmix.so" ./attributes
+
+"$build/bin/mpicc" -Wall -Wextra -Werror "$root/tests/launchers/redirected.c" -o redirected
+for ranks in 1 2; do
+  expect "a report from $ranks ranks with standard error redirected" failure "MPI_Send: dest is 99" \
+    "$build/bin/mpiexec" -n $ranks ./redirected
+done
+expect "an initial error handler" 0 "^the error was returned$" \
+  "$build/bin/mpiexec" --initial-errhandler mpi_errors_return ./redirected

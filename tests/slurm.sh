@@ -16,32 +16,11 @@ ip link add near type veth peer name far
 ip address add 192.0.2.1/24 dev near
 ip link set near up
 
-export SLURM_CONF=$scratch/slurm.conf TMPDIR=$scratch
-cat > "$SLURM_CONF" << END
-ClusterName=test
-SlurmctldHost=localhost(127.0.0.1)
-SlurmUser=root
-AuthInfo=socket=$scratch/munge
-ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
-SlurmdParameters=config_overrides
-StateSaveLocation=$scratch
-SlurmdSpoolDir=$scratch
-TmpFS=$scratch
-SlurmctldPidFile=$scratch/slurmctld.pid
-SlurmdPidFile=$scratch/slurmd.pid
-SlurmctldLogFile=$scratch/slurmctld.log
-SlurmdLogFile=$scratch/slurmd.log
-KillWait=2
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=4
-PartitionName=all Nodes=ALL Default=YES
-END
-(umask 077 && head -c 128 /dev/urandom > key)
-munged --force --socket "$scratch/munge" --key-file "$scratch/key" --pid-file "$scratch/munged.pid" \
-  --log-file "$scratch/munged.log" --seed-file "$scratch/seed" 2> /dev/null
-slurmctld
+source "$root/tests/nodes/slurm.bash"
+start_slurm localhost 127.0.0.1 "NodeName=localhost NodeAddr=127.0.0.1 CPUs=4"
+mkdir localhost
 slurmd
-for _ in {1..100}; do [[ $(sinfo -h -o %t) != idle ]] || break; sleep 0.2; done
+wait_for_slurm
 
 "$build/bin/mpicc" "$root/tests/project/hello.c" -o hello
 for plugin in pmi2 pmix; do
