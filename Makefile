@@ -19,7 +19,7 @@ LINTERS := $(TARGET)/linters/bin
 PYTHON_FILES = $(sort $(shell git ls-files '*.py'; git grep -l '^\#!/usr/bin/env python3$$'))
 export PREFIX ?= /usr/local
 
-.PHONY: all mpich standard open-mpi fortran tools demo bench conformance install uninstall dist header lint fresh test test-scale test-verbs unit-test loom fuzz c-test script-test clean
+.PHONY: all mpich standard open-mpi fortran audit tools demo bench conformance install uninstall dist header lint fresh test test-scale test-verbs unit-test loom fuzz c-test script-test clean
 
 # Cargo leaves each library at the same path.
 .NOTPARALLEL:
@@ -66,7 +66,14 @@ $(MODULES)/modules.a: $(MODULES)/modules.f90
 	$(FC) -O2 -fPIC -ffree-line-length-none -J $(MODULES) -c $< -o $(MODULES)/modules.o
 	@ar rcs $@ $(MODULES)/modules.o
 
-tools:
+# Always optimized: that removes the core library's unwinding code, which could not be linked without a C library.
+audit:
+	$(CARGO) rustc --release -p volley-audit --features freestanding --crate-type cdylib -- \
+	  -C strip=symbols -C link-arg=-nostdlib -C link-arg=-Wl,--no-undefined
+	@install -C -D $(TARGET)/release/libvolley_audit.so build/lib/volley/audit.so
+	$(CC) -O2 -fPIC -shared -Wall -Wextra -Werror crates/audit/children.c -o build/lib/volley/children.so
+
+tools: audit
 	$(CARGO) build --profile $(PROFILE) -p volley-tools
 	@install -C -D $(OUT)/volley build/bin/volley
 	@for tool in $(TOOLS); do ln -sf volley build/bin/$$tool; done
@@ -104,6 +111,7 @@ lint:
 	$(CARGO) clippy --workspace --all-targets --features volley-generator/header -- -D warnings
 	$(CARGO) clippy --features standard-abi -- -D warnings
 	$(CARGO) clippy --features open-mpi-abi -- -D warnings
+	$(CARGO) clippy -p volley-audit --features freestanding -- -D warnings
 	$(LINTERS)/ruff format --quiet --no-cache --diff $(PYTHON_FILES)
 	$(LINTERS)/ruff check --quiet --no-cache $(PYTHON_FILES)
 	$(LINTERS)/mypy --strict --cache-dir $(TARGET)/mypy $(filter %.py,$(PYTHON_FILES))

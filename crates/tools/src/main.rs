@@ -4,6 +4,8 @@
 
 #![deny(unsafe_code)]
 
+#[path = "../../audit/src/libraries.rs"]
+mod libraries;
 #[path = "../../../src/coll/plan.rs"]
 #[allow(dead_code, reason = "the library uses the rest")]
 mod plan;
@@ -85,7 +87,9 @@ fn main() -> ExitCode {
     let arguments: Vec<OsString> = arguments.collect();
     let outcome = match wrapper::Wrapper::called(&name) {
         Some(wrapper) => wrapper.run(arguments),
-        None if name == "mpiexec" || name == "mpirun" => mpiexec::run(arguments, |_| Ok(())),
+        None if name == "mpiexec" || name == "mpirun" => {
+            mpiexec::run(arguments, command::wrong_library::before_start())
+        }
         None => command::run(arguments),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };

@@ -6,9 +6,17 @@ use std::{env, io};
 
 use rustix::fs::{Access, access};
 
+use crate::Result;
+
 /// The folder that holds this program's `bin`, and `lib` and `include` beside it.
 pub fn prefix() -> io::Result<PathBuf> {
     Ok(env::current_exe()?.ancestors().nth(2).unwrap_or(Path::new("/")).to_path_buf())
+}
+
+/// The path of a file in this installation's `lib`.
+pub fn library(name: &str) -> Result<PathBuf> {
+    let path = prefix()?.join("lib").join(name);
+    if path.is_file() { Ok(path) } else { Err(format!("this installation lacks {}", path.display()).into()) }
 }
 
 /// The first program called `name` in the folders of `search`, a list such as `PATH`.

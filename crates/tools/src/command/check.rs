@@ -5,7 +5,10 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path};
 
-use super::program::{Needs, Symbols, our_library};
+use super::elf_file::ElfFile;
+use super::loader::Search;
+use super::program::Needs;
+use crate::libraries::Library;
 use crate::{Failure, Result, paths, say};
 
 /// Below the prefix: the functions that the libraries export only to raise an error, one a line.
@@ -13,12 +16,13 @@ const UNIMPLEMENTED: &str = "share/volley/unimplemented";
 
 pub fn run(name: &OsStr) -> Result<()> {
     let is_bare = !name.as_bytes().contains(&b'/') && !Path::new(name).is_file();
-    let needs = Needs::of(&path::absolute(paths::find_on_path(name).filter(|_| is_bare).unwrap_or(name.into()))?)?;
+    let file = path::absolute(paths::find_on_path(name).filter(|_| is_bare).unwrap_or(name.into()))?;
+    let needs = Needs::of(&file, &Search::here())?;
     let name = name.display();
-    let Some(&(library, abi)) = needs.libraries.first() else {
+    let Some(&&Library { soname: library, abi }) = needs.libraries.first() else {
         return Err(format!("{name} names no MPI library; if it loads one later, check the module that does").into());
     };
-    let exported = Symbols::read(&our_library(library)?)?.unwrap_or_default().defined;
+    let exported = ElfFile::read(&paths::library(library)?)?.unwrap_or_default().defined;
     let list = paths::prefix()?.join(UNIMPLEMENTED);
     let list = fs::read_to_string(&list).map_err(|cause| format!("cannot read {}: {cause}", list.display()))?;
 

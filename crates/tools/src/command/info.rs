@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::program::{LIBRARIES, our_library};
 use super::warn;
 use crate::base::settings::{self, DECLARED, Declaration, Settings, Transport};
+use crate::libraries::LIBRARIES;
 use crate::survey::{Survey, survey};
 use crate::{Result, VERSION, paths, say};
 
@@ -32,8 +32,8 @@ pub fn run() -> Result<()> {
     let values = settings::get()?;
     let row = |name: &str, text: &str| format!("  {name:<18}{text}");
     let mut lines = vec![format!("Volley {VERSION} in {}", paths::prefix()?.display()), "\nLibraries".into()];
-    let present = LIBRARIES.into_iter().filter(|(name, _)| our_library(name).is_ok());
-    lines.extend(present.map(|(name, abi)| row(name, &format!("{abi} ABI"))));
+    let present = LIBRARIES.into_iter().filter(|library| paths::library(library.soname).is_ok());
+    lines.extend(present.map(|library| row(library.soname, &format!("{} ABI", library.abi))));
 
     lines.extend(["\nTransports".into(), row("shm", "built in"), row("tcp", "built in")]);
     lines.extend([Transport::Ucx, Transport::Ofi].map(|it| row(&it.to_string(), &library(library_of(it, values)))));

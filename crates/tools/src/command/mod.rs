@@ -1,11 +1,15 @@
 //! The `volley` command, and its subcommands.
 
 mod check;
+mod elf_file;
+mod environment;
 mod info;
+mod loader;
 mod plans;
 mod program;
 mod run;
 mod status;
+pub mod wrong_library;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -14,9 +18,9 @@ use crate::{Result, VERSION, say};
 
 const HELP: &str = "\
 Usage: volley COMMAND
-  run [--library NAME] [OPTION...] PROGRAM [ARGUMENT...]
-                  Runs a program that was built for another MPI library on Volley. The options are mpiexec's.
-                  --library names the library to preload, for a program that hides which it needs.
+  run [OPTION...] PROGRAM [ARGUMENT...]
+                  Runs on Volley a program or a script that was made for another MPI library. The options are
+                  mpiexec's, and --library NAME, which preloads that library in all that a script starts.
   check PROGRAM   Lists the MPI functions that a program imports and Volley does not implement.
   status [--pids] [PID...]
                   Shows what the ranks of your running jobs wait for, or of those that a launcher or rank PID belongs

@@ -1,61 +1,43 @@
-//! `volley run`: `mpiexec`, with each program's MPI library replaced by a preload.
+//! `volley run`: `mpiexec`, with each program's MPI library replaced by Volley's.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 
-use super::program::{LIBRARIES, Needs, our_library};
-use super::warn;
-use crate::mpiexec::{self, Program};
-use crate::{Result, paths};
+use super::elf_file;
+use super::environment::{self, Environment};
+use super::loader::Search;
+use super::program::Needs;
+use super::wrong_library;
+use crate::libraries::{LIBRARIES, Library};
+use crate::{Result, mpiexec};
 
-pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
-    let chosen = match &arguments[..] {
-        [flag, name, ..] if flag == "--library" => Some(library_called(name)?),
-        _ => None,
-    };
-    arguments.drain(..2 * chosen.iter().len());
-
-    // The loader splits its lists at spaces and colons. An open folder has a name with neither.
-    let lib = paths::prefix()?.join("lib");
-    let awkward = lib.as_os_str().as_bytes().iter().any(|byte| b" :;$".contains(byte));
-    let open = awkward.then(|| File::open(&lib)).transpose()?;
-    let by_number = |file: &File| PathBuf::from(format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()));
-    let lib = open.as_ref().map_or(lib, by_number);
-
+pub fn run(arguments: Vec<OsString>) -> Result<()> {
+    let mut environment = Environment::default();
     mpiexec::run(arguments, |program| {
-        let names = match chosen {
-            Some(name) => vec![name],
-            None => Needs::of(&program.file()?)?.libraries.into_iter().map(|(name, _)| name).collect(),
-        };
-        if names.is_empty() {
-            let name = program.name.display();
-            warn(&format!(
-                "{name} names no MPI library, so Volley's are only put first in LD_LIBRARY_PATH; \
-                 volley run --library NAME preloads one"
-            ));
-            extend(program, "LD_LIBRARY_PATH", |before| [Some(lib.clone().into()), before]);
+        let named = program.library.as_deref().map(library_called).transpose()?;
+        environment::forget_earlier_choice(program);
+        let file = program.file()?;
+        // A static program that is given a library is taken for a wrapper.
+        let is_wrapper = named.is_some() && elf_file::interpreter(&file).is_none();
+        let needs = if is_wrapper { Needs::default() } else { Needs::of(&file, &Search::of(program))? };
+        match (needs.libraries.first(), named) {
+            (Some(needed), Some(named)) if needed.abi != named.abi => {
+                let (name, named, needed) = (program.name.display(), named.soname, needed.soname);
+                Err(format!("--library is {named}, but {name} needs {needed}, whose ABI differs").into())
+            }
+            (Some(_), _) => environment.preload(program, &needs),
+            (None, named) => {
+                wrong_library::stop_open_mpi(program);
+                match named {
+                    Some(named) => environment.preload_everywhere(program, named),
+                    None => environment.audit(program, &needs),
+                }
+            }
         }
-        for name in names {
-            our_library(name)?;
-            // A profiler that the user preloads stays in front.
-            extend(program, "LD_PRELOAD", |before| [before, Some(lib.join(name).into())]);
-        }
-        Ok(())
     })
 }
 
-fn library_called(name: &OsStr) -> Result<&'static str> {
-    let names = LIBRARIES.map(|(name, _)| name);
-    let found = names.into_iter().find(|ours| name == *ours);
-    Ok(found.ok_or_else(|| format!("--library is {name:?}, but must be one of {}", names.join(", ")))?)
-}
-
-/// Sets one of the loader's lists to the parts that `arrange` makes of its present value.
-fn extend(program: &mut Program, list: &str, arrange: impl FnOnce(Option<OsString>) -> [Option<OsString>; 2]) {
-    let parts: Vec<_> =
-        arrange(program.variable(list).filter(|value| !value.is_empty())).into_iter().flatten().collect();
-    program.variables.push((list.into(), parts.join(OsStr::new(":"))));
+fn library_called(name: &OsStr) -> Result<&'static Library> {
+    let names = LIBRARIES.map(|library| library.soname).join(", ");
+    let found = LIBRARIES.iter().find(|library| name == library.soname);
+    Ok(found.ok_or_else(|| format!("--library is {name:?}, but must be one of {names}"))?)
 }

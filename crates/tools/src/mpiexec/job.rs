@@ -20,6 +20,7 @@ use super::server::{Server, Stage, Trouble};
 use super::spawn::Spawner;
 use super::sys::{Received, Signals};
 use crate::Result;
+use crate::command::wrong_library;
 use crate::status;
 
 /// From a failure to SIGTERM.
@@ -133,9 +134,16 @@ impl Job {
     }
 
     fn serve(&mut self, rank: usize) {
+        let before = self.server.stage(rank);
         match self.server.serve(rank) {
             Some(Trouble::Aborted(code)) => self.fail(Cause::Aborted { rank, code }),
             Some(Trouble::HungUp) => self.fail(Cause::HungUp { rank }),
+            None if before != Stage::Initialized && self.server.stage(rank) == Stage::Initialized => {
+                let pid = self.running.iter().find(|(_, other)| **other == rank).map(|(&pid, _)| pid);
+                if let Some(Err(failure)) = pid.map(|pid| wrong_library::at_init(rank, pid)) {
+                    self.fail(Cause::NotStarted(failure));
+                }
+            }
             None => {}
         }
     }

@@ -67,6 +67,8 @@ pub struct Program {
     pub arguments: Vec<OsString>,
     pub folder: Option<PathBuf>,
     search: Option<OsString>,
+    /// The value of the last `--library` before it, which is an option of `volley run`.
+    pub library: Option<OsString>,
     /// A later one beats an earlier one.
     pub variables: Vec<Variable>,
 }
@@ -121,6 +123,7 @@ struct Parser {
     lacks_count: bool,
     directives: Directives,
     has_read_file: bool,
+    library: Option<OsString>,
     next: ForProgram,
 }
 
@@ -147,6 +150,7 @@ impl Parser {
             "usize" => self.options.universe_size = Some(self.count(flag)?),
             "wdir" | "wd" => self.next.folder = Some(folder(flag, self.value(flag)?.into())?),
             "path" => self.next.search = Some(self.value(flag)?),
+            "library" => self.library = Some(self.value(flag)?),
             "env" => self.variable(flag).map(|variable| self.next.variables.push(variable))?,
             "genv" => self.variable(flag).map(|variable| self.for_all.push(variable))?,
             "x" if self.words.front().is_some_and(|name| split_at_equals(name).1.is_none()) => drop(self.value(flag)),
@@ -200,7 +204,8 @@ impl Parser {
         let ForProgram { ranks, folder, search, variables } = std::mem::take(&mut self.next);
         self.lacks_count |= ranks.is_none();
         let ranks = ranks.or(self.slots).unwrap_or(1);
-        self.options.programs.push(Program { ranks, name, arguments, folder, search, variables });
+        let library = self.library.clone();
+        self.options.programs.push(Program { ranks, name, arguments, folder, search, library, variables });
         self.words.pop_front().is_some()
     }
 

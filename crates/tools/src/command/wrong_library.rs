@@ -1,0 +1,118 @@
+//! Makes it an error for a rank to be on another MPI library, or to have two of different ABIs.
+//!
+//! A program's files show most of that before it starts. What a script or an interpreter has loaded shows when the rank
+//! first speaks PMI. Open MPI never does, and would run each rank as a job of its own, so it is kept from starting.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::process::Pid;
+
+use super::elf_file::{self, ElfFile};
+use super::loader::Search;
+use super::program::MPI_NAMES;
+use crate::libraries::Library;
+use crate::mpiexec::Program;
+use crate::{Result, paths};
+
+/// An MPI library that a process has, or would get.
+struct Found {
+    path: PathBuf,
+    /// `None` for one that Volley lacks.
+    abi: Option<&'static str>,
+    is_volley: bool,
+}
+
+/// The check that `mpiexec` makes of each program in turn.
+pub fn before_start() -> impl FnMut(&mut Program) -> Result<()> {
+    let mut ranks = 0;
+    move |program| {
+        if program.library.is_some() {
+            return Err("--library is an option of volley run".to_string().into());
+        }
+        let (file, mut found) = (program.file()?, Vec::new());
+        if elf_file::interpreter(&file).is_some() {
+            let dependencies = Search::of(program).dependencies(&file)?.into_iter();
+            found.extend(dependencies.filter_map(|it| Found::at(&it.name, it.path?, Path::new("/"))));
+        }
+        // A job of one rank cannot fall apart, and may be a script that starts Open MPI's own launcher.
+        ranks += program.ranks;
+        if found.is_empty() && ranks > 1 {
+            stop_open_mpi(program);
+        }
+        let name = program.name.display().to_string();
+        refuse_two_abis(&name, &found)?;
+        // The first library gets all the calls.
+        found.first().filter(|first| !first.is_volley).map_or(Ok(()), |other| refuse_other(&name, other))
+    }
+}
+
+/// Has Open MPI's `MPI_Init` fail. Its message quotes the name of the component that it cannot find.
+pub fn stop_open_mpi(program: &mut Program) {
+    program
+        .variables
+        .push(("OMPI_MCA_pml".into(), "Volley-started-this-rank-but-it-is-on-Open-MPI.Use-volley-run".into()));
+}
+
+/// Checks a rank that is in `MPI_Init`. The caller may be the process `pid`, or one that it has started.
+pub fn at_init(rank: usize, pid: Pid) -> Result<()> {
+    let name = format!("rank {rank}");
+    let (mut pending, mut other) = (vec![pid.as_raw_pid().to_string()], None);
+    while let Some(pid) = pending.pop() {
+        let process = Path::new("/proc").join(pid);
+        let found = mapped(&process);
+        if found.iter().any(|library| library.is_volley) {
+            return refuse_two_abis(&name, &found);
+        }
+        other = other.or(found.into_iter().next());
+        for thread in fs::read_dir(process.join("task")).into_iter().flatten().flatten() {
+            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+            pending.extend(children.split_whitespace().map(String::from));
+        }
+    }
+    other.map_or(Ok(()), |other| refuse_other(&name, &other))
+}
+
+/// The MPI libraries of the process with this folder in `/proc`.
+fn mapped(process: &Path) -> Vec<Found> {
+    let maps = fs::read(process.join("maps")).unwrap_or_default();
+    let path_in =
+        |line: &[u8]| Some(PathBuf::from(OsStr::from_bytes(&line[line.iter().position(|&it| it == b'/')?..])));
+    let mut paths: Vec<_> = maps.split(|&byte| byte == b'\n').filter_map(path_in).collect();
+    paths.dedup();
+    let root = process.join("root");
+    paths.into_iter().filter_map(|path| Found::at(&path.file_name()?.to_string_lossy(), path.clone(), &root)).collect()
+}
+
+impl Found {
+    /// `None` if the file is no MPI library, or cannot be read. `root` is the process's root folder.
+    fn at(name: &str, path: PathBuf, root: &Path) -> Option<Found> {
+        if !MPI_NAMES.iter().any(|start| name.starts_with(start)) {
+            return None;
+        }
+        let file = root.join(path.strip_prefix("/").ok()?);
+        let abi = Library::of_file(name.as_bytes()).map(|library| library.abi);
+        if abi.is_none() && !ElfFile::read(&file).ok()??.defined.contains("PMPI_Init") {
+            return None;
+        }
+        let is_volley = paths::library(name).is_ok_and(|ours| ours == path) || elf_file::is_volley(&file)?;
+        Some(Found { path, abi, is_volley })
+    }
+
+    fn describe(&self) -> String {
+        format!("{} ({} ABI)", self.path.display(), self.abi.unwrap_or("unknown"))
+    }
+}
+
+fn refuse_two_abis(who: &str, found: &[Found]) -> Result<()> {
+    let Some([first, second]) = found.array_windows().find(|[a, b]| a.abi != b.abi) else { return Ok(()) };
+    let (first, second) = (first.describe(), second.describe());
+    Err(format!("{who} has two MPI libraries, {first} and {second}: build all its parts for one").into())
+}
+
+fn refuse_other(who: &str, other: &Found) -> Result<()> {
+    let remedy = if other.abi.is_some() { "start it with volley run" } else { "rebuild it with Volley's wrappers" };
+    Err(format!("{who} is on another MPI library than Volley, {}: {remedy}", other.describe()).into())
+}
