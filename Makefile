@@ -71,6 +71,7 @@ audit:
 	$(CARGO) rustc --release -p volley-audit --features freestanding --crate-type cdylib -- \
 	  -C strip=symbols -C link-arg=-nostdlib -C link-arg=-Wl,--no-undefined
 	@install -C -D $(TARGET)/release/libvolley_audit.so build/lib/volley/audit.so
+	@install -C -m 644 crates/audit/valgrind.supp build/lib/volley
 	$(CC) -O2 -fPIC -shared -Wall -Wextra -Werror crates/audit/children.c -o build/lib/volley/children.so
 
 tools: audit

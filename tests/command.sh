@@ -29,7 +29,11 @@ if has "a program with its library's path built in" "$peers/mpich/bin/mpicc"; th
   cc indirect.c "$scratch/libgreet.so" -Wl,--allow-shlib-undefined -o indirect
   expect "run a program that needs MPI through a library" 0 "$greeting" "$volley" run -n 3 ./indirect
   expect "check it" 0 "imports 7 MPI functions from libmpi.so.12" "$volley" check ./indirect
-  expect "run it from a script" 0 "$greeting" "$volley" run --library libmpi.so.12 -n 3 sh -c ./indirect
+  expect "run it from a script" 0 "$greeting" "$volley" run -n 3 sh -c ./indirect
+  expect "name its library" 0 "$greeting" "$volley" run --library libmpi.so.12 -n 3 sh -c ./indirect
+  expect "name it after other options" 0 "$greeting" "$volley" run -n 3 --library=libmpi.so.12 sh -c ./indirect
+  expect "name the wrong one" 2 "is libmpi.so.40, but ./indirect needs libmpi.so.12" "$volley" run --library libmpi.so.40 ./indirect
+  expect "name it to mpiexec" 2 "an option of volley run" "$build/bin/mpiexec" --library libmpi.so.12 ./indirect
 fi
 
 if has "the standard ABI" "$peers/mpich/bin/mpicc_abi" "$build/lib/libmpi_abi.so.1"; then
@@ -51,8 +55,17 @@ if cc -static -s static.c -o static 2> /dev/null; then
 else
   skip "a static program: there is no static C library"
 fi
-expect "a program without MPI" 0 "names no MPI library.*plain" "$volley" run echo plain
+expect "a program without MPI" 0 "^plain$" "$volley" run echo plain
 expect "no such program" 2 "cannot read .*/nothing" "$volley" check ./nothing
+
+# with_module COMMAND...: runs it with Volley's module loaded, and with no LD_LIBRARY_PATH before that.
+with_module() {
+  unset LD_LIBRARY_PATH
+  eval "$(MODULEPATH="$build/share/modulefiles" modulecmd bash load volley)"
+  "$@"
+}
+has "the module" modulecmd && expect "the module leaves other programs their libraries" 0 "^$build/bin/volley$" \
+  with_module sh -c 'command -v volley; printf %s "$LD_LIBRARY_PATH"'
 
 expect info 0 "libmpi.so.12 .*Transports.*Launchers.*VOLLEY_WORKERS=3 " env VOLLEY_WORKERS=" 3" "$volley" info
 expect "info with a bad value" 2 "one of auto, shm, tcp, " env VOLLEY_TRANSPORT=udp "$volley" info

@@ -6,7 +6,7 @@
 
 __attribute__((constructor)) static void prepare_for_children(void) {
   static const char *const sources[] = {PREFIX "LD_PRELOAD", PREFIX "LD_AUDIT", PREFIX "LD_BIND_NOW",
-                                        PREFIX "GLIBC_TUNABLES"};
+                                        PREFIX "GLIBC_TUNABLES", PREFIX "VALGRIND_OPTS"};
   for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
     const char *value = getenv(sources[i]), *name = sources[i] + sizeof PREFIX - 1;
     if (!value) continue;

@@ -9,6 +9,7 @@
 
 #![no_std]
 
+mod environment;
 mod libraries;
 mod request;
 #[cfg(feature = "freestanding")]
@@ -18,7 +19,8 @@ mod text;
 use core::ffi::{CStr, c_char, c_int, c_long, c_uint};
 use core::ptr::null;
 
-use libraries::{AUDIT_MODULE, Library};
+use environment::Environment;
+use libraries::Library;
 use rustix::fd::BorrowedFd;
 use text::Text;
 
@@ -34,7 +36,7 @@ struct LinkMap {
 }
 
 struct State {
-    /// The folder of Volley's libraries, with a final slash.
+    /// The folder of Volley's libraries, with a final slash. It is empty if this process is to keep its own MPI.
     folder: Text,
     /// The last path given to the loader, which copies it.
     answer: Text,
@@ -55,17 +57,13 @@ unsafe fn state() -> &'static mut State {
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char) = find_folder;
+static CONSTRUCTOR: unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char) = start;
 
-/// Learns where Volley is installed from this module's own entry in `LD_AUDIT`.
-unsafe extern "C" fn find_folder(_: c_int, _: *const *const c_char, environment: *const *const c_char) {
-    // SAFETY: glibc gives a constructor the environment, an array of strings that a null pointer ends.
-    let variables = (0..).map_while(|at| unsafe { (*environment.add(at)).as_ref().map(|it| CStr::from_ptr(it)) });
-    let lists = variables.filter_map(|variable| variable.to_bytes().strip_prefix(b"LD_AUDIT="));
-    let mut modules = lists.flat_map(|list| list.split(|&byte| byte == b':'));
-    if let Some(folder) = modules.find_map(|module| module.strip_suffix(AUDIT_MODULE.as_bytes())) {
-        // SAFETY: the loader is the caller.
-        unsafe { state() }.folder.set(&[folder]);
+unsafe extern "C" fn start(_: c_int, _: *const *const c_char, variables: *const *const c_char) {
+    // SAFETY: the loader is the caller. It gives a constructor the environment, and none of the program's code has run.
+    let (state, environment) = unsafe { (state(), Environment::new(variables)) };
+    if let Some(folder) = environment.folder().filter(|_| !environment.is_outside_job()) {
+        state.folder.set(&[folder]);
     }
 }
 
@@ -80,6 +78,9 @@ extern "C" fn la_version(version: c_uint) -> c_uint {
 unsafe extern "C" fn la_objsearch(name: *const c_char, requester: &&LinkMap, flag: c_uint) -> *const c_char {
     // SAFETY: the loader is the caller, and passes a string.
     let (state, asked) = unsafe { (state(), CStr::from_ptr(name)) };
+    if state.folder.bytes().is_empty() {
+        return name;
+    }
     state.offered = None;
     if request::is_only_volleys(asked) {
         return state.path_of(asked.to_bytes());

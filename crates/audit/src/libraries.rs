@@ -1,4 +1,5 @@
-//! The libraries that Volley stands in for. The tools share this file.
+//! The libraries that Volley stands in for, and the names by which `volley run` sets up the audit module. The tools
+//! share this file.
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Library {
@@ -15,6 +16,8 @@ pub static LIBRARIES: [Library; 4] = [
 
 /// The audit module, below the folder of those libraries.
 pub const AUDIT_MODULE: &str = "volley/audit.so";
+/// A variable that, unless empty, has the module leave alone the programs that a rank starts after `MPI_Init`.
+pub const RANKS_ONLY: &str = "_VOLLEY_RANKS_ONLY";
 
 impl Library {
     /// The library of a file with this name: its soname, or a longer version such as `libmpi.so.40.30.4`.

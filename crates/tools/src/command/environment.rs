@@ -10,13 +10,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::program::Needs;
-use crate::libraries::{AUDIT_MODULE, Library};
+use crate::libraries::{AUDIT_MODULE, Library, RANKS_ONLY};
 use crate::mpiexec::Program;
 use crate::{Result, paths};
 
 /// Built from `crates/audit/children.c`. As it loads, each variable with this prefix replaces the one without.
 const CHILDREN_MODULE: &str = "volley/children.so";
 const CHILD_PREFIX: &str = "_VOLLEY_CHILD_";
+/// Hides from valgrind a fault that glibc has only in an audited process.
+const SUPPRESSIONS: &str = "volley/valgrind.supp";
 /// Static TLS for the libraries of programs that a script starts, in bytes. It is enough for jemalloc.
 const SPARE_STATIC_TLS: u64 = 4096;
 
@@ -27,7 +29,8 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// For a program that names its MPI library. Its children are audited instead.
+    /// For a program that names its MPI library. What it executes before `MPI_Init` may become the rank, and is
+    /// audited instead.
     pub fn preload(&mut self, program: &mut Program, needs: &Needs) -> Result<()> {
         // A profiler that the user preloads stays in front.
         let users = program.variable("LD_PRELOAD").unwrap_or_default();
@@ -43,6 +46,7 @@ impl Environment {
             set(program, &format!("{CHILD_PREFIX}{name}"), value);
         }
         set(program, "LD_PRELOAD", list(preloads));
+        set(program, RANKS_ONLY, "1".into());
         Ok(())
     }
 
@@ -56,6 +60,9 @@ impl Environment {
     pub fn preload_everywhere(&mut self, program: &mut Program, library: &Library) -> Result<()> {
         let preloads = [program.variable("LD_PRELOAD").unwrap_or_default(), self.ours(library.soname)?];
         set(program, "LD_PRELOAD", list(preloads));
+        // AddressSanitizer wants to come first, lest another library replace `malloc`. Volley's does not.
+        let options = ["verify_asan_link_order=0".into(), program.variable("ASAN_OPTIONS").unwrap_or_default()];
+        set(program, "ASAN_OPTIONS", list(options));
         Ok(())
     }
 
@@ -68,6 +75,9 @@ impl Environment {
             ("LD_AUDIT", list([self.ours(AUDIT_MODULE)?, users("LD_AUDIT")])),
             ("GLIBC_TUNABLES", list([reserve.into(), users("GLIBC_TUNABLES")])),
         ];
+        let mut valgrind = OsString::from("--suppressions=");
+        valgrind.extend([&*self.ours(SUPPRESSIONS)?, " ".as_ref(), &users("VALGRIND_OPTS")]);
+        variables.push(("VALGRIND_OPTS", valgrind));
         // Before 2.35, each call that is bound lazily in an audited process goes through the loader, every time. That is
         // slow, and on aarch64 it loses a register.
         if glibc_version() < [2, 35] && program.variable("LD_BIND_NOW").is_none() {
@@ -98,6 +108,9 @@ impl Environment {
 
 /// Takes out the MPI library that an enclosing job has chosen, which may be wrong for this one.
 pub fn forget_earlier_choice(program: &mut Program) {
+    if program.variable(RANKS_ONLY).is_some() {
+        set(program, RANKS_ONLY, OsString::new());
+    }
     let is_choice = |entry: &&[u8]| {
         let name = entry.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
         Library::of_file(name).is_some() || entry.ends_with(AUDIT_MODULE.as_bytes())

@@ -34,7 +34,8 @@ pub fn before_start() -> impl FnMut(&mut Program) -> Result<()> {
         }
         let (file, mut found) = (program.file()?, Vec::new());
         if elf_file::interpreter(&file).is_some() {
-            let dependencies = Search::of(program).dependencies(&file)?.into_iter();
+            // A loader that cannot be asked is no reason to refuse the job.
+            let dependencies = Search::of(program).dependencies(&file).into_iter().flatten();
             found.extend(dependencies.filter_map(|it| Found::at(&it.name, it.path?, Path::new("/"))));
         }
         // A job of one rank cannot fall apart, and may be a script that starts Open MPI's own launcher.
@@ -49,11 +50,10 @@ pub fn before_start() -> impl FnMut(&mut Program) -> Result<()> {
     }
 }
 
-/// Has Open MPI's `MPI_Init` fail. Its message quotes the name of the component that it cannot find.
+/// Has Open MPI's `MPI_Init` fail at its first step. Its message quotes the name of the component that it cannot find.
 pub fn stop_open_mpi(program: &mut Program) {
-    program
-        .variables
-        .push(("OMPI_MCA_pml".into(), "Volley-started-this-rank-but-it-is-on-Open-MPI.Use-volley-run".into()));
+    const COMPONENT: &str = "Volley-started-this-rank-but-it-is-on-Open-MPI.Use-volley-run";
+    program.variables.push(("OMPI_MCA_hook".into(), COMPONENT.into()));
 }
 
 /// Checks a rank that is in `MPI_Init`. The caller may be the process `pid`, or one that it has started.
