@@ -78,8 +78,8 @@ impl Environment {
         let mut valgrind = OsString::from("--suppressions=");
         valgrind.extend([&*self.ours(SUPPRESSIONS)?, " ".as_ref(), &users("VALGRIND_OPTS")]);
         variables.push(("VALGRIND_OPTS", valgrind));
-        // Before 2.35, each call that is bound lazily in an audited process goes through the loader, every time. That is
-        // slow, and on aarch64 it loses a register.
+        // Before 2.35, each call that is bound lazily in an audited process goes through the loader, every time.
+        // That is slow, and on aarch64 it loses a register.
         if glibc_version() < [2, 35] && program.variable("LD_BIND_NOW").is_none() {
             variables.push(("LD_BIND_NOW", "1".into()));
         }
