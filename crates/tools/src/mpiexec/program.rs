@@ -15,6 +15,8 @@ pub struct Program {
     pub arguments: Vec<OsString>,
     pub folder: Option<PathBuf>,
     pub(super) search: Option<OsString>,
+    /// The value of the last `--library` before it, which is an option of `volley run`.
+    pub library: Option<OsString>,
     /// A later one beats an earlier one.
     pub variables: Vec<(OsString, OsString)>,
     /// The variables that its ranks do not inherit.

@@ -30,6 +30,7 @@ pub struct Parser {
     pub(super) avoids_this_host: bool,
     pub(super) ignores_allocation: bool,
     has_read_file: bool,
+    library: Option<OsString>,
 }
 
 /// The part of the line up to a colon.
@@ -79,6 +80,7 @@ impl Parser {
     fn program(&mut self, name: OsString) -> bool {
         let end = self.words.iter().position(|word| word == ":").unwrap_or(self.words.len());
         self.next.program.name = name;
+        self.next.program.library = self.library.clone();
         self.next.program.arguments = self.words.drain(..end).collect();
         self.sections.push(std::mem::take(&mut self.next));
         self.words.pop_front().is_some()
@@ -124,6 +126,7 @@ impl Parser {
             "n" | "np" | "c" => self.next.program.ranks = self.count(flag)?,
             "wdir" | "wd" => self.next.program.folder = Some(self.value(flag)?.into()),
             "path" => self.next.program.search = Some(self.value(flag)?),
+            "library" => self.library = Some(self.value(flag)?),
             "usize" => self.options.universe_size = Some(self.count(flag)?),
             "timeout" => self.options.timeout = time_limit(flag, &self.value(flag)?)?,
             "kill-after" => self.options.kill_after = Some(time_limit(flag, &self.value(flag)?)?.unwrap_or_default()),
