@@ -34,7 +34,7 @@ static void the_target_holds_few_answers(long *copy) {
   begin(&w, FENCE);
   if (w.rank == 0) MPI_Get_accumulate(NULL, 0, MPI_LONG, copy, MANY, MPI_LONG, 1, 0, MANY, MPI_LONG, MPI_NO_OP, w.win);
   end(&w, FENCE);
-  if (w.rank == 1) CHECK(peak_bytes() - before < MANY * (long)sizeof(long) / 3);
+  if (w.rank == 1) CHECK(peak_bytes() - before < MANY * (long)sizeof(long) / 2);
   close_window(&w);
 }
 

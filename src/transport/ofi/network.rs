@@ -86,12 +86,16 @@ impl Network for Ofi {
         self.watcher.stop();
         let mut endpoints = std::mem::take(&mut *self.retired.lock());
         let mut drain = || endpoints.iter_mut().for_each(Endpoint::drain);
-        // After this fence no process sends. Over verbs, libfabric 1.17 crashes if it closes with a message unread.
+        // After this fence no process sends.
         self.launcher.fence(&mut drain)?;
         drain();
         // After this one no process makes progress, so none meets a connection that its peer has closed half made.
         self.launcher.fence(&mut || ())?;
-        sparing_signals(|| drop(endpoints));
+        if provider::may_close(self.device) {
+            sparing_signals(|| drop(endpoints));
+        } else {
+            std::mem::forget(endpoints);
+        }
         Ok(())
     }
 }

@@ -31,6 +31,12 @@ pub fn waiting(device: &Device) -> Waiting {
     known(device).map_or(Waiting::Unreliable, |known| known.waiting)
 }
 
+/// Over verbs, RxM crashes if it closes a connection on which a message has arrived unread. That cannot be ruled out, since
+/// the card delivers at any time. So its endpoints are left for the process's exit.
+pub fn may_close(device: &Device) -> bool {
+    device.provider != "verbs;ofi_rxm"
+}
+
 pub fn is_rdma(device: &Device) -> bool {
     known(device).is_some_and(|known| known.is_rdma)
 }
