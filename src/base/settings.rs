@@ -109,6 +109,9 @@ settings! {
     /// The error handler that `MPI_COMM_WORLD` and `MPI_COMM_SELF` start with, and that applies before `MPI_Init` and
     /// after `MPI_Finalize`. `mpiexec --initial-errhandler` sets it.
     VOLLEY_INITIAL_ERRHANDLER => initial_errhandler: Handler = "fatal", OneOf(Handler::ALL);
+    /// Whether the job goes on when a rank dies, and calls that depend on that rank return an error. The launcher must
+    /// allow it too: `mpiexec --with-ft ulfm` does both.
+    VOLLEY_FAULT_TOLERANCE => fault_tolerance: Switch = "off", OneOf(Switch::ALL);
     /// The interfaces on which a rank listens for other hosts: names such as `eth0` or subnets such as `10.1.0.0/16`, with
     /// commas between them and the best first.
     VOLLEY_TCP_INTERFACE => tcp_interface: String = "any", Text;

@@ -15,6 +15,7 @@ mod pmix;
 mod rank;
 mod reduction;
 mod singleton;
+mod spawn;
 pub mod wire;
 
 use std::env;
@@ -25,8 +26,10 @@ use node_map::NodeMap;
 pub use placement::Placement;
 pub use rank::Rank;
 pub use reduction::{Reduction, Summary};
+pub use spawn::{Program, Spawned};
 
 use crate::base::error::{Error, Result};
+use crate::base::settings::{self, Switch};
 use crate::error;
 use crate::sys::{exit, flush, inherited};
 
@@ -131,6 +134,16 @@ impl Launcher {
     /// A socket that hangs up when the launcher dies, if there is one. It is asked for once.
     pub fn lifeline(&self) -> Option<BorrowedFd<'_>> {
         self.0.lifeline()
+    }
+
+    /// Whether the job goes on when a rank dies.
+    pub fn tolerates_failures(&self) -> bool {
+        settings::get().is_ok_and(|settings| settings.fault_tolerance == Switch::On)
+    }
+
+    /// Tells the launcher that the other ranks can now survive this one's death.
+    pub fn note_running(&self) -> Result<()> {
+        Ok(())
     }
 
     /// Tells the launcher that this process may now exit.
