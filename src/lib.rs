@@ -13,6 +13,7 @@ mod comm;
 mod completion;
 mod datatype;
 mod diagnosis;
+mod dynamic;
 mod engine;
 mod group;
 mod io;
@@ -25,6 +26,7 @@ mod op;
 mod p2p;
 mod partitioned;
 mod protocol;
+mod recovery;
 mod request;
 mod rma;
 #[cfg(test)]

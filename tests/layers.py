@@ -18,10 +18,11 @@ ROOT = Path(__file__).resolve().parent.parent
 LAYERS = [
     "capi abi",
     "engine diagnosis",
-    "io rma partitioned",
+    "io rma partitioned dynamic",
     "comm",
     "coll group topology",
     "p2p request",
+    "recovery",
     "worker",
     "protocol completion",
     "transport",

@@ -5,6 +5,7 @@ use super::group::likeness_code;
 use super::prelude::*;
 use crate::base::leniency::{self, Bending};
 use crate::comm::{Comm, Criterion, RemoteLeader};
+use crate::engine;
 use crate::group::Group;
 use crate::object::Owner;
 use crate::request::Request;
@@ -198,13 +199,11 @@ pub fn MPI_Intercomm_create(
     let find_remote = || {
         let comm = peer_comm.get("peer_comm")?;
         let remote_leader = Group::new(comm.peers().clone()).check_rank("remote_leader", remote_leader)?;
-        Ok(RemoteLeader {
-            comm: Arc::clone(&comm),
-            process: comm.peers().process(remote_leader),
-            tag: checked_tag(tag)?,
-        })
+        let (process, tag) = (comm.peers().process(remote_leader), checked_tag(tag)?);
+        RemoteLeader { comm: Arc::clone(&comm), process, tag }.reach(local_comm)
     };
-    give(local_comm.connect(local_comm.group().check_rank("local_leader", local_leader)?, find_remote)?, newintercomm)
+    let local_leader = local_comm.group().check_rank("local_leader", local_leader)?;
+    give(local_comm.connect(local_leader, engine::get()?.jobs(), find_remote)?, newintercomm)
 }
 
 /// Makes an intercommunicator of two groups, with no parent.
@@ -242,11 +241,6 @@ pub fn MPI_Comm_free(comm: InOut<Handle<Comm>>) -> Result<()> {
 /// Frees a communicator once all of its processes have finished with it.
 pub fn MPI_Comm_disconnect(comm: InOut<Handle<Comm>>) -> Result<()> {
     comm.free()?.disconnect()
-}
-
-/// Gives `MPI_COMM_NULL`, since no process is spawned by another.
-pub fn MPI_Comm_get_parent(parent: Out<Arc<Comm>>) -> Result<()> {
-    give(None, parent)
 }
 
 /// Tells for each type of hardware resource whether this process is confined to one instance of it.

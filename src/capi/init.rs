@@ -9,6 +9,7 @@ use super::ffi::initial_errhandler;
 use super::prelude::lifetime::WorldStage;
 use super::prelude::*;
 use super::{session, startup};
+use crate::base::error::Class;
 use crate::coll;
 use crate::comm::Comm;
 use crate::diagnosis::WaitMonitor;
@@ -98,7 +99,8 @@ pub fn MPI_Finalize() -> Result<()> {
         (&world, &|| if startup::keeps_engine() { Ok(()) } else { coll::check_nothing_left() }),
     ];
     for (comm, step) in steps {
-        if let Err(error) = step() {
+        // Neither of these classes leaves anything to do or to report.
+        if let Some(error) = step().err().filter(|error| !matches!(error.class(), Class::ProcFailed | Class::Revoked)) {
             report(error, "MPI_Finalize", Kind::Comm, comm.meta.handle());
         }
     }
@@ -116,8 +118,13 @@ pub fn MPI_Finalize() -> Result<()> {
     finished
 }
 
-/// Ends every process of the job, with `errorcode` as its exit status.
-pub fn MPI_Abort(_comm: abi::MPI_Comm, errorcode: i32) -> Result<()> {
+/// Ends every process of the job, with `errorcode` as its exit status. With fault tolerance, `MPI_COMM_SELF` ends only this.
+pub fn MPI_Abort(comm: Handle<Comm>, errorcode: i32) -> Result<()> {
+    if engine::get().is_ok_and(|engine| engine.launcher().tolerates_failures())
+        && comm.get("comm").is_ok_and(|comm| comm.size() == 1 && !comm.is_inter())
+    {
+        fatal::end_alone(errorcode, format_args!("MPI_Abort: the program ends this rank with error code {errorcode}"))
+    }
     fatal::abort(errorcode, format_args!("MPI_Abort: the program ends the job with error code {errorcode}"))
 }
 

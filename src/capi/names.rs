@@ -16,7 +16,7 @@ pub fn comm_of(context: Context) -> Option<Arc<Comm>> {
 fn name(comm: &Comm) -> String {
     Some(comm.meta.name())
         .filter(|name| !name.is_empty())
-        .unwrap_or_else(|| format!("communicator #{} of {} ranks", comm.channel.context().identity(), comm.size()))
+        .unwrap_or_else(|| format!("communicator #{} of {} ranks", comm.channel.context().number(), comm.size()))
 }
 
 impl ObjectNames for Handles {

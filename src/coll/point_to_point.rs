@@ -1,6 +1,7 @@
 //! All that collectives need from the layers below, so that a test can stand in for them.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{self, Poll};
 
 use crate::base::error::Result;
@@ -8,7 +9,9 @@ use crate::datatype::Buffer;
 use crate::job::{Peers, Process};
 use crate::node::{Location, Node};
 use crate::p2p::{Channel, Context, Mode};
+use crate::recovery::Health;
 use crate::request::{Outcome, Request};
+use crate::sys::cores;
 
 /// One rank's end of a communicator's contexts. Messages match only within a `plane`.
 pub trait PointToPoint: Clone {
@@ -25,8 +28,16 @@ pub trait PointToPoint: Clone {
     fn node(&self) -> Option<(&'static Node, &'static Peers)>;
     /// Where a rank of this node runs.
     fn location(&self, rank: usize) -> Option<Location> {
-        let (node, _) = self.node()?;
-        Some(node.locations.of(node.local_rank_of(self.process(rank))?))
+        Some(self.node()?.0.neighbour(self.process(rank))?.location())
+    }
+    /// Whether the ranks on this node outnumber its cores. They all get the same answer.
+    #[inline]
+    fn is_oversubscribed(&self) -> bool {
+        self.node().is_some_and(|(node, _)| node.cores.oversubscribed_by_job())
+    }
+    /// That of the communicator.
+    fn health(&self) -> Option<&Arc<Health>> {
+        None
     }
     /// Whether this is `MPI_COMM_WORLD`.
     fn is_world(&self) -> bool;
@@ -86,6 +97,19 @@ impl PointToPoint for Channel {
     #[inline]
     fn node(&self) -> Option<(&'static Node, &'static Peers)> {
         Some((self.pool().node(), self.pool().peers()))
+    }
+
+    #[inline]
+    fn is_oversubscribed(&self) -> bool {
+        match self.peers().spans_jobs() {
+            true => self.size() > cores::online(),
+            false => self.pool().node().cores.oversubscribed_by_job(),
+        }
+    }
+
+    #[inline]
+    fn health(&self) -> Option<&Arc<Health>> {
+        Channel::health(self)
     }
 
     fn is_world(&self) -> bool {

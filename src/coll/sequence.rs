@@ -7,8 +7,8 @@
 use std::future::poll_fn;
 use std::ops::Deref;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::task::{Poll, Waker};
 
 use parking_lot::Mutex;
@@ -22,9 +22,10 @@ use super::shared::{Outcome, Wait, Workspace};
 use super::signature::{Kind, Signature};
 use super::subteam::{Matching, Subteam};
 use crate::base::call::{self, Terms};
-use crate::base::error::Result;
+use crate::base::error::{Class, Result};
 use crate::base::leniency::{self, Bending};
 use crate::group::Layout;
+use crate::recovery;
 use crate::worker::block_on;
 
 /// A workspace costs tens of microseconds to set up, so it waits until a communicator has made this many calls. If there
@@ -59,7 +60,9 @@ pub struct Sequence<P> {
     layout: Layout,
     workspace: OnceLock<Box<Workspace>>,
     /// Whether all calls have all their ranks on one node, and may [run in line](Self::try_run) there.
-    runs_in_line: bool,
+    runs_in_line: AtomicBool,
+    /// Whether all ranks of the communicator number its calls as this one does.
+    pub has_common_numbers: bool,
     /// The tag of all messages, for a persistent collective.
     fixed_tag: Option<i32>,
     calls: AtomicU32,
@@ -92,7 +95,8 @@ fn advance(counter: &AtomicU32) -> u32 {
 impl<P: PointToPoint> Sequence<P> {
     pub fn new(local: P, remote: Option<P>, layout: Layout, fast_paths: bool) -> Self {
         Sequence {
-            runs_in_line: fast_paths && remote.is_none() && matches!(layout, Layout::OneNode),
+            runs_in_line: (fast_paths && remote.is_none() && matches!(layout, Layout::OneNode)).into(),
+            has_common_numbers: false,
             local,
             remote: remote.map(Box::new),
             layout,
@@ -149,7 +153,7 @@ impl<P: PointToPoint> Sequence<P> {
         if self.is_early(invocation) {
             poll_fn(|context| self.poll_turn(invocation, context.waker())).await;
         }
-        let outcome = match self.workspace.get().filter(|_| self.runs_in_line) {
+        let outcome = match self.workspace.get().filter(|_| self.runs_in_line.load(Relaxed)) {
             Some(workspace) => match workspace.perform(invocation.signature, collective).await {
                 Ok(Outcome::Done(unfilled)) => Ok(unfilled),
                 Ok(rest) => Box::pin(send_the_rest(&self.in_turn(invocation.signature), collective, rest)).await,
@@ -166,7 +170,23 @@ impl<P: PointToPoint> Sequence<P> {
             // Another thread may be asleep in the next call.
             self.local.node().inspect(|(node, _)| node.doorbells.own().notify());
         }
+        self.conclude(invocation.number, outcome)
+    }
+
+    /// A call that has failed for a failed process tells the other ranks, which may be waiting for this one.
+    #[inline]
+    fn conclude(&self, number: u32, outcome: Result<usize>) -> Result<()> {
+        if let Err(cause) = &outcome
+            && let Some(health) = self.local.health().filter(|_| cause.class() == Class::ProcFailed)
+        {
+            recovery::break_collectives(health, if self.has_common_numbers { number } else { 0 }, cause);
+        }
         outcome.map(accept_unfilled)
+    }
+
+    /// Has all later calls take the general way, where they ask the communicator's health.
+    pub fn close_shortcuts(&self) {
+        self.runs_in_line.store(false, Relaxed);
     }
 
     pub fn spans_nodes(&self) -> bool {
@@ -191,7 +211,8 @@ impl<P: PointToPoint> Sequence<P> {
         describe: impl Fn() -> C + Copy,
         unrecorded: Option<isize>,
     ) -> Option<Result<()>> {
-        let workspace = self.workspace.get().filter(|workspace| self.runs_in_line && workspace.is_small())?;
+        let workspace =
+            self.workspace.get().filter(|workspace| self.runs_in_line.load(Relaxed) && workspace.is_small())?;
         let turn = Some(self.turns_given.load(Relaxed)).filter(|&turn| turn == self.turns_over.load(Acquire))?;
         self.turns_given.store(turn.wrapping_add(1), Relaxed);
         let collective = &*describe();
@@ -212,8 +233,9 @@ impl<P: PointToPoint> Sequence<P> {
 
     #[inline(never)]
     fn finish_by_messages(&self, blocking: Blocking, collective: &Collective, outcome: Result<Outcome>) -> Result<()> {
-        let (team, outcome) = (self.in_turn(blocking.signature), outcome?);
-        blocking.on(|| block_on(send_the_rest(&team, collective, outcome))).map(accept_unfilled)
+        let team = self.in_turn(blocking.signature);
+        let outcome = outcome.and_then(|outcome| blocking.on(|| block_on(send_the_rest(&team, collective, outcome))));
+        self.conclude(self.calls().wrapping_sub(1), outcome)
     }
 
     /// All the ranks, which are on one node, for a call that has its turn.
@@ -240,6 +262,7 @@ impl<P: PointToPoint> Sequence<P> {
 
     async fn in_general(&self, invocation: Invocation, collective: &Collective) -> Result<usize> {
         let Invocation { signature, number, turn, .. } = invocation;
+        self.local.health().map_or(Ok(()), |health| health.admit())?;
         let matching = self.matching([IN_TURN_PLANE, OVERLAPPING_PLANE], turn.is_some(), signature, number);
         let mut call = Call { p2p: &self.local, layout: &self.layout, workspace: None, signature, matching };
         if turn.is_some_and(|turn| self.workspace_is_due(turn, collective)) {

@@ -64,8 +64,11 @@ impl<'a, P: PointToPoint> Subteam<'a, P> {
 
     #[inline(always)]
     pub fn ranks(&self) -> Ranks {
-        let oversubscribed = || self.p2p.node().is_some_and(|(node, _)| node.cores.oversubscribed());
-        if self.on_one_node { Ranks::on_one_node(self.size, false, oversubscribed()) } else { Ranks::apart(self.size) }
+        if self.on_one_node {
+            Ranks::on_one_node(self.size, false, self.p2p.is_oversubscribed())
+        } else {
+            Ranks::apart(self.size)
+        }
     }
 
     /// How messages are to carry a call among these ranks.

@@ -17,6 +17,7 @@ use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::group::Layout;
 use crate::p2p::{Channel, Context, Mode};
+use crate::recovery::Collectives;
 use crate::request::{self, Promise, Request, Status};
 use crate::worker;
 
@@ -46,6 +47,15 @@ impl Team {
     /// `layout` is the local group's. On an intercommunicator both channels have this process's local rank.
     pub fn new(local: Channel, remote: Option<Channel>, layout: Layout) -> Team {
         Team::of(Sequence::new(local, remote, layout, worker::pool().has_fast_paths()))
+    }
+
+    /// The same, for the team that runs all the collectives of the channels' communicator.
+    pub fn of_communicator(local: Channel, remote: Option<Channel>, layout: Layout) -> Team {
+        let mut sequence = Sequence::new(local, remote, layout, worker::pool().has_fast_paths());
+        sequence.has_common_numbers = sequence.remote.is_none();
+        let team = Team::of(sequence);
+        team.local().health().inspect(|health| health.set_collectives(&(team.0.clone() as _)));
+        team
     }
 
     pub(super) fn local(&self) -> &Channel {
@@ -183,6 +193,16 @@ pub fn check_nothing_left() -> Result<()> {
     let messages = worker::pool().unexpected_messages().into_iter();
     let mut left = messages.filter(|&(context, _)| Context::from_bits(context).plane() == IN_TURN_PLANE);
     left.try_for_each(|(_, status)| signature::check_unclaimed(status.source, status.tag, status.bytes))
+}
+
+impl Collectives for State {
+    fn calls(&self) -> u32 {
+        self.sequence.calls()
+    }
+
+    fn close_shortcuts(&self) {
+        self.sequence.close_shortcuts();
+    }
 }
 
 impl State {

@@ -22,7 +22,9 @@ impl Comm {
         let copy = Arc::new(self.copy(Context::allocate()));
         let (pending, asserted) = (copy.clone(), info.map(|info| copy.hints.asserted(info)));
         let request = request::spawn(0, async move {
-            pending.channel.rebind(&pending.channel.with_context(agreed.await?));
+            let context = agreed.await?.fitted(pending.spans_jobs());
+            pending.channel.rebind(&pending.channel.with_context(context));
+            pending.health().rebind(context);
             if let Some(asserted) = asserted {
                 pending.agree_on(asserted).await?;
             }

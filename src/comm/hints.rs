@@ -51,11 +51,13 @@ impl Comm {
     }
 
     pub(super) async fn agree_on(&self, asserted: u8) -> Result<()> {
-        let setup = SetupChannel::new(self.channel.context(), plane::MEMBERS, 0)?;
+        let setup = SetupChannel::of(self, plane::MEMBERS, 0)?;
         let agreed = setup.common_bits(&everyone(&self.group, self.remote.as_ref()), asserted & SPREADING).await?;
         self.hints.own.store(asserted & !SPREADING, Relaxed);
         self.hints.agreed.store(agreed, Relaxed);
-        self.channel.rebind(&self.channel.spread(agreed & NO_ANY_TAG != 0, agreed & NO_ANY_SOURCE != 0));
+        if !self.spans_jobs() {
+            self.channel.rebind(&self.channel.spread(agreed & NO_ANY_TAG != 0, agreed & NO_ANY_SOURCE != 0));
+        }
         Ok(())
     }
 

@@ -20,34 +20,65 @@ pub struct RemoteLeader {
     pub tag: i32,
 }
 
-impl Comm {
-    /// Joins this group to another. Only `leader` calls `find_remote`; if that fails, so do all of its side.
-    pub fn connect(&self, leader: usize, find_remote: impl FnOnce() -> Result<RemoteLeader>) -> Result<Comm> {
-        let result = (self.rank() == leader).then(|| self.exchange_groups(find_remote()?));
-        let result: Vec<_> = to_words(&self.bcast_result(result, leader)?).collect();
-        let remote = self.group.derive(result[1..].iter().map(|&process| Process::from_bits(process)));
-        require_disjoint(&self.group, &remote)?;
-        let (context, remote) = (Context::from_bits(result[0]), Some(Arc::new(remote)));
-        Ok(Comm::new(context, self.rank(), self.group.clone(), remote, self.meta.inherit()))
-    }
+/// How a leader gives the other leader some bytes, in return for as many as that has.
+pub type Swap<'a> = Box<dyn FnMut(&[u8]) -> Result<Vec<u8>> + 'a>;
 
-    /// Swaps groups with the other leader. Returns the new context followed by the remote processes, as words.
-    fn exchange_groups(&self, RemoteLeader { comm, process: remote_leader, tag }: RemoteLeader) -> Result<Vec<u8>> {
-        if let Some(rank) = self.group.rank_of(remote_leader) {
+/// Lets the processes of two groups reach each other, where they are of different jobs.
+pub trait Introducer {
+    /// Collective over both groups. `swap` takes the leader's bytes, and gives all processes the other leader's.
+    fn introduce(&self, local: &Comm, swap: &mut dyn FnMut(&[u8]) -> Result<Vec<u8>>) -> Result<()>;
+
+    /// Comes next, on the new intercommunicator.
+    fn greet(&self, inter: &Comm) -> Result<()>;
+}
+
+impl RemoteLeader {
+    /// The way to it from the leader of `local`.
+    pub fn reach(self, local: &Comm) -> Result<Swap<'static>> {
+        if let Some(rank) = local.group.rank_of(self.process) {
             return Err(error!(Rank, "remote_leader is rank {rank} of the local group, but must be in the other"));
         }
-        let offer = Context::allocate().to_bits();
-        let mine = to_bytes([offer].into_iter().chain(self.group.members().iter().map(Process::to_bits)));
-        let mut theirs =
-            block_on(SetupChannel::new(comm.channel.context(), plane::LEADERS, tag)?.swap(&mine, remote_leader))?;
-        if self.me() < remote_leader {
-            theirs[..size_of::<u64>()].copy_from_slice(&offer.to_ne_bytes());
+        let setup = SetupChannel::of(&self.comm, plane::LEADERS, self.tag)?;
+        Ok(Box::new(move |bytes| block_on(setup.swap(bytes, self.process))))
+    }
+}
+
+impl Comm {
+    /// Joins this group to another. Only `leader` calls `reach_remote`; if that fails, so do all of its side.
+    pub fn connect<'a>(
+        &self,
+        leader: usize,
+        introducer: &dyn Introducer,
+        reach_remote: impl FnOnce() -> Result<Swap<'a>>,
+    ) -> Result<Comm> {
+        let mut way = (self.rank() == leader).then(reach_remote);
+        let offer = way.as_ref().map_or(0, |_| Context::allocate().to_bits());
+        let mut swap = |bytes: &[u8], keep: &dyn Fn(&mut Vec<u8>)| {
+            let theirs =
+                way.as_mut().map(|way| way.as_mut().map_err(|error| error.clone()).and_then(|swap| swap(bytes)));
+            self.bcast_result(theirs.map(|theirs| theirs.map(|mut theirs| (keep(&mut theirs), theirs).1)), leader)
+        };
+        let members = self.group.members().iter().take(if offer == 0 { 0 } else { self.size() }).map(Process::to_bits);
+        // The side that goes first has its offer taken.
+        let choose = |theirs: &mut Vec<u8>| {
+            if to_words(theirs).nth(1) > Some(self.group.members().process(0).to_bits()) {
+                theirs[..size_of::<u64>()].copy_from_slice(&offer.to_ne_bytes());
+            }
+        };
+        let words = Vec::from_iter(to_words(&swap(&to_bytes([offer].into_iter().chain(members)), &choose)?));
+        let remote = Arc::new(self.group.derive(words[1..].iter().map(|&process| Process::from_bits(process))));
+        require_disjoint(&self.group, &remote)?;
+        let spans_jobs = self.group.members().has_foreign() || remote.members().has_foreign();
+        if spans_jobs {
+            introducer.introduce(self, &mut |bytes| swap(bytes, &|_| ()))?;
         }
-        Ok(theirs)
+        let inter =
+            Comm::new(Context::from_bits(words[0]), self.rank(), self.group.clone(), Some(remote), self.meta.inherit());
+        if spans_jobs { introducer.greet(&inter).map(|()| inter) } else { Ok(inter) }
     }
 
     /// Broadcasts the `result` that `leader` has, even if it is an error.
-    fn bcast_result(&self, result: Option<Result<Vec<u8>>>, leader: usize) -> Result<Vec<u8>> {
+    pub fn bcast_result(&self, result: Option<Result<Vec<u8>>>, leader: usize) -> Result<Vec<u8>> {
         let (failure, mut bytes) = match result.unwrap_or(Ok(Vec::new())) {
             Ok(bytes) => (u64::MAX, bytes),
             Err(error) => (error.class() as u64, error.message().into()),
@@ -87,9 +118,7 @@ impl Comm {
 
 fn require_disjoint(local: &Group, remote: &Group) -> Result<()> {
     match local.members().iter().find(|&process| remote.contains(process)) {
-        Some(process) => {
-            Err(error!(Group, "world rank {} is in both groups, but they must be disjoint", process.rank()))
-        }
+        Some(process) => Err(error!(Group, "world {process} is in both groups, but they must be disjoint")),
         None => Ok(()),
     }
 }

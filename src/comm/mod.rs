@@ -8,6 +8,7 @@
 mod duplicate;
 mod hints;
 mod inter;
+mod recovery;
 mod setup;
 mod split;
 mod subgroup;
@@ -24,10 +25,11 @@ use crate::job::Job;
 use crate::job::{Members, Process};
 use crate::object::Meta;
 use crate::p2p::{Channel, Context, SendBuffer};
+use crate::recovery::Health;
 use crate::request;
 use crate::topology::Topology;
 use hints::CommHints;
-pub use inter::RemoteLeader;
+pub use inter::{Introducer, RemoteLeader, Swap};
 pub use split::Criterion;
 
 /// The planes of a context, which are separate matching spaces, that communicators use. Collectives use the lower ones.
@@ -59,6 +61,11 @@ impl Comm {
         Comm::new(Context::WORLD, job.me.rank() as usize, group, None, Meta::named("MPI_COMM_WORLD"))
     }
 
+    /// All processes of the job, for what they do together as they start.
+    pub fn starting(job: &Job) -> Comm {
+        Comm::new(Context::START, job.me.rank() as usize, Arc::new(Group::new(job.world.clone())), None, Meta::new())
+    }
+
     /// `MPI_COMM_SELF`.
     pub fn alone(job: &Job) -> Comm {
         let group = Arc::new(Group::new(ProcessSet::Alone.members(job)));
@@ -66,7 +73,10 @@ impl Comm {
     }
 
     fn new(context: Context, rank: usize, group: Arc<Group>, remote: Option<Arc<Group>>, meta: Meta) -> Comm {
-        let channel = Channel::new(context, rank, remote.as_ref().unwrap_or(&group).members().clone());
+        let (local, other) = (group.members(), remote.as_ref().map(|remote| remote.members()));
+        let context = context.fitted(local.has_foreign() || other.is_some_and(Members::has_foreign));
+        let health = Health::new(context, local.clone(), other.cloned());
+        let channel = Channel::new(context, rank, other.unwrap_or(local).clone()).with_health(Some(health));
         let (send_buffer, team, hints) = Default::default();
         Comm { channel, meta, send_buffer, team, group, remote, topology: None, hints }
     }
@@ -76,7 +86,16 @@ impl Comm {
         Some(Comm::new(context, group.search_for(self.me())?, group, remote, self.meta.inherit()))
     }
 
-    fn me(&self) -> Process {
+    /// Whether it has processes of several jobs. Those may differ in their workers, so it uses only the first.
+    pub fn spans_jobs(&self) -> bool {
+        self.group.members().has_foreign() || self.peers().has_foreign()
+    }
+
+    pub fn health(&self) -> &Arc<Health> {
+        self.channel.health().expect("a communicator's channel has its health")
+    }
+
+    pub fn me(&self) -> Process {
         self.group.members().process(self.rank())
     }
 
@@ -128,8 +147,12 @@ impl Comm {
     #[inline]
     pub fn team(&self) -> &Team {
         self.team.get_or_init(|| {
-            let channel = |group: &Group| Channel::new(self.channel.context(), self.rank(), group.members().clone());
-            Team::new(channel(&self.group), self.remote.as_deref().map(channel), self.group.layout().clone())
+            let channel = |group: &Group| self.channel.among(self.rank(), group.members().clone());
+            Team::of_communicator(
+                channel(&self.group),
+                self.remote.as_deref().map(channel),
+                self.group.layout().clone(),
+            )
         })
     }
 

@@ -3,22 +3,29 @@
 //! A [`SetupChannel`] addresses processes, not ranks, so constructors over different groups can use one in turn. Any two
 //! processes call the constructors that they share in the same order, and their messages do not overtake.
 
+use std::future::poll_fn;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::task::Poll;
 
+use super::Comm;
 use crate::base::error::Result;
 use crate::coll::{to_bytes, to_words};
 use crate::datatype::Buffer;
 use crate::group::Group;
-use crate::group::session::ProcessSet;
-use crate::job;
-use crate::job::Process;
+use crate::job::{self, Members, Process};
 use crate::p2p::{Channel, Context, Mode};
 use crate::request::Request;
+use crate::worker::pool;
 
 pub(super) struct SetupChannel {
-    /// Its ranks are the numbers of the processes.
-    channel: Channel,
+    context: Context,
+    me: Process,
     tag: i32,
+}
+
+/// What a process gives as the source of its messages. Those of one job all differ.
+fn label(process: Process) -> i32 {
+    (process.job().0 + u64::from(process.rank())) as i32 & i32::MAX
 }
 
 fn word(bytes: &[u8]) -> u64 {
@@ -26,10 +33,13 @@ fn word(bytes: &[u8]) -> u64 {
 }
 
 impl SetupChannel {
-    pub fn new(context: Context, plane: u8, tag: i32) -> Result<SetupChannel> {
-        let job = job::get()?;
-        let channel = Channel::new(context, job.me.rank() as usize, ProcessSet::World.members(job)).internal(plane);
-        Ok(SetupChannel { channel, tag })
+    fn new(context: Context, plane: u8, tag: i32) -> Result<SetupChannel> {
+        Ok(SetupChannel { context: context.on_plane(plane), me: job::get()?.me, tag })
+    }
+
+    pub fn of(comm: &Comm, plane: u8, tag: i32) -> Result<SetupChannel> {
+        comm.health().check_not_revoked()?;
+        SetupChannel::new(comm.channel.context(), plane, tag)
     }
 
     /// The channel that a string tag names.
@@ -41,30 +51,49 @@ impl SetupChannel {
     }
 
     pub fn me(&self) -> Process {
-        self.channel.peers().process(self.channel.rank())
+        self.me
+    }
+
+    fn to(&self, other: Process) -> Channel {
+        Channel::new(self.context, label(self.me) as usize, Members::range(other, 1, 1))
     }
 
     fn send(&self, bytes: &[u8], to: Process) -> Request {
-        self.channel.isend(&Buffer::from_vec(bytes.to_vec()), to.rank() as usize, self.tag, Mode::Standard)
+        self.to(to).isend(&Buffer::from_vec(bytes.to_vec()), 0, self.tag, Mode::Standard)
     }
 
-    async fn receive(&self, len: usize, from: Process) -> Result<Vec<u8>> {
-        let buffer = Buffer::scratch(len)?;
-        self.channel.irecv(buffer.clone(), Some(from.rank() as usize), Some(self.tag)).await?;
-        Ok(buffer.to_vec())
+    /// It fails once any process of `group` has, since `from` may have been waiting for that one.
+    async fn receive(&self, len: usize, from: Process, group: Option<&Group>) -> Result<Vec<u8>> {
+        let (buffer, mut health) = (Buffer::scratch(len)?, Ok(()));
+        let request = self.to(from).irecv_labelled(buffer.clone(), 0, label(from), self.tag);
+        poll_fn(|task| {
+            if health.is_ok() && !request.poll_complete(task) {
+                health = pool().peers().health_of_all(|process| group.is_some_and(|group| group.contains(process)));
+                health.is_err().then(|| request.cancel());
+            }
+            if request.poll_complete(task) { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+        if request.await?.cancelled { health.map(|()| Vec::new()) } else { Ok(buffer.to_vec()) }
     }
 
-    async fn sendrecv(&self, bytes: &[u8], to: Process, len: usize, from: Process) -> Result<Vec<u8>> {
+    async fn sendrecv(
+        &self,
+        bytes: &[u8],
+        to: Process,
+        (len, from): (usize, Process),
+        group: Option<&Group>,
+    ) -> Result<Vec<u8>> {
         let sent = self.send(bytes, to);
-        let received = self.receive(len, from).await?;
+        let received = self.receive(len, from, group).await?;
         sent.await?;
         Ok(received)
     }
 
     /// Gives `bytes` to `other` in return for as many as it has.
     pub async fn swap(&self, bytes: &[u8], other: Process) -> Result<Vec<u8>> {
-        let len = self.sendrecv(&to_bytes([bytes.len() as u64]), other, size_of::<u64>(), other).await?;
-        self.sendrecv(bytes, other, word(&len) as usize, other).await
+        let len = self.sendrecv(&to_bytes([bytes.len() as u64]), other, (size_of::<u64>(), other), None).await?;
+        self.sendrecv(bytes, other, (word(&len) as usize, other), None).await
     }
 
     /// A context that the first of `group` allocates and sends down a binomial tree. This process is in `group`.
@@ -72,7 +101,7 @@ impl SetupChannel {
         let (members, rank) = (group.members(), self.rank_in(group));
         let bytes = match rank {
             0 => to_bytes([Context::allocate().to_bits()]),
-            _ => self.receive(size_of::<u64>(), members.process(rank & (rank - 1))).await?,
+            _ => self.receive(size_of::<u64>(), members.process(rank & (rank - 1)), Some(group)).await?,
         };
         let children = (0..rank.trailing_zeros().min(u32::BITS)).rev().map(|level| rank + (1 << level));
         for child in children.filter(|&child| child < members.len()) {
@@ -86,7 +115,7 @@ impl SetupChannel {
         let (size, rank) = (group.size(), self.rank_in(group));
         let ahead = |distance: usize| group.members().process((rank + distance) % size);
         for distance in (0..size.next_power_of_two().ilog2()).map(|round| 1 << round) {
-            bits &= self.sendrecv(&[bits], ahead(distance), 1, ahead(size - distance)).await?[0];
+            bits &= self.sendrecv(&[bits], ahead(distance), (1, ahead(size - distance)), Some(group)).await?[0];
         }
         Ok(bits)
     }

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{Comm, goes_first};
+use super::{Comm, everyone, goes_first};
 use crate::base::error::Result;
 use crate::coll::{to_bytes, to_words};
 use crate::group::Group;
 use crate::group::session::ProcessSet;
-use crate::job;
+use crate::job::{self, Job};
 use crate::node::topology::{self, LEVELS, Resource};
 use crate::object::Info;
 use crate::op::Builtin;
 use crate::p2p::Context;
+use crate::worker::pool;
 
 const NO_COLOR: u64 = u64::MAX;
 /// Up to so many processes learn all colors and keys, which takes fewer rounds than a sort and only a few KiB.
@@ -77,7 +78,7 @@ impl Comm {
 
     pub fn split_by(&self, criterion: Option<Criterion>, key: i32, info: Option<&Info>) -> Result<Option<Comm>> {
         let job = job::get()?;
-        let node = u64::from(job.node_of(job.me)) << u32::BITS;
+        let node = self.number_of_node(job) << u32::BITS;
         let color_of = |resource: &Resource| Some(node | u64::from(resource.instance?));
         let hint = |key| info.and_then(|info| info.get(key));
         let level = self.first_level_apart(criterion == Some(Criterion::NextLevel), color_of)?;
@@ -97,6 +98,16 @@ impl Comm {
             info.set(RESOURCE_KEY, &resource.name);
         }
         self.split(color, key)?.map(|part| part.with_hints(info)).transpose()
+    }
+
+    /// A number that only the processes which share memory with this one have.
+    fn number_of_node(&self, job: &Job) -> u64 {
+        if !self.spans_jobs() {
+            return job.node_of(job.me).into();
+        }
+        let (peers, all) = (pool().peers(), everyone(&self.group, self.remote.as_ref()));
+        let first = all.members().iter().position(|process| peers.route(peers.peer(process)).is_local());
+        first.expect("this process is a member") as u64
     }
 
     /// The largest resource whose instance this process does not share with all others. Collective, `wanted` or not.

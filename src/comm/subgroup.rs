@@ -28,7 +28,7 @@ impl Comm {
     pub fn create_group(&self, group: &Arc<Group>, tag: i32) -> Result<Option<Comm>> {
         self.require_intra()?;
         self.require_subgroup(group)?;
-        Comm::among(group, &SetupChannel::new(self.channel.context(), plane::MEMBERS, tag)?, self.meta.inherit())
+        Comm::among(group, &SetupChannel::of(self, plane::MEMBERS, tag)?, self.meta.inherit())
     }
 
     /// Collective over `group`, and needs no parent.
@@ -43,7 +43,7 @@ impl Comm {
 
     fn require_subgroup(&self, group: &Group) -> Result<()> {
         match group.first_outside(&self.group) {
-            Some(process) => Err(error!(Group, "group holds world rank {}, which is not in {self}", process.rank())),
+            Some(process) => Err(error!(Group, "group holds world {process}, which is not in {self}")),
             None => Ok(()),
         }
     }

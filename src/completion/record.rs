@@ -313,6 +313,10 @@ impl Pending {
         std::ptr::eq(self.0, record)
     }
 
+    pub fn context(&self) -> u64 {
+        self.0.context()
+    }
+
     pub fn set_position(&self, position: u32) {
         let kind = self.0.detail.load(Relaxed) & KIND;
         self.0.detail.store(kind | (u64::from(position) + 1) << POSITION_SHIFT, Relaxed);

@@ -27,7 +27,7 @@ pub fn needs(sleepers: &[Sleeper], names: &dyn ObjectNames) -> WaitsFor {
     let peer = |&(context, awaited): &(u64, Awaited)| {
         let (Awaited::Send { dest: peer, .. } | Awaited::Receive { source: peer, .. }) = awaited else { return None };
         let context = Some(Context::from_bits(context)).filter(|context| context.plane() == 0)?;
-        let peers = names.communicator(context)?.channel.peers().clone();
+        let peers = Some(names.communicator(context)?.channel.peers().clone()).filter(|peers| !peers.has_foreign())?;
         usize::try_from(peer).ok().filter(|&peer| peer < peers.len()).map(|peer| peers.process(peer).rank())
     };
     let mut processes = Vec::new();

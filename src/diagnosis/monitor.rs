@@ -12,6 +12,7 @@ use super::node_status::NodeStatus;
 use super::rank_status::{Proof, WaitsFor};
 use super::report::Reporter;
 use super::table;
+use crate::recovery::{connected_jobs, tolerates_failures};
 use crate::sys::threads;
 use crate::sys::threads::threaded;
 use crate::worker::{Pool, SleepMonitor, Sleeper};
@@ -33,7 +34,8 @@ pub struct WaitMonitor {
 
 impl WaitMonitor {
     pub fn start(pool: &'static Pool, names: &'static dyn ObjectNames, reporter: Reporter) {
-        pool.sleepers.set_monitor(Box::new(WaitMonitor { pages: Mutex::new(reporter.pages), pool, names, reporter }));
+        let pages = Mutex::new(reporter.pages);
+        pool.sleepers.set_monitor(Box::new(WaitMonitor { pages, pool, names, reporter }));
     }
 
     /// The program will start no more communication.
@@ -48,7 +50,15 @@ impl WaitMonitor {
         let finishing = FINISHING.load(Relaxed);
         // Below MPI_THREAD_MULTIPLE, and after MPI_Finalize, no other thread may call.
         let all_threads = !threaded() || finishing || threads::count_programs() == Some(sleepers.len());
-        let needs = if finishing { WaitsFor::Nothing } else { needs(sleepers, self.names) };
+        let needs = match () {
+            _ if finishing => WaitsFor::Nothing,
+            // Any process may revoke the communicator.
+            _ if tolerates_failures() => WaitsFor::Anyone,
+            _ => needs(sleepers, self.names),
+        };
+        if self.pool.sleepers.any_waits_outside() || (needs == WaitsFor::Anyone && !connected_jobs().is_empty()) {
+            return None;
+        }
         let traffic = self.pool.traffic()?;
         let holds = all_threads && sleepers.iter().all(Sleeper::is_undisturbed);
         holds.then(|| Proof { event_count: event_count.to_bits(), needs, traffic: [traffic.begun, traffic.ended] })

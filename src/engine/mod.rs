@@ -8,18 +8,22 @@ use parking_lot::Mutex;
 use crate::base::call;
 use crate::base::error::{Error, Result};
 use crate::base::settings::{self, Settings, SingleCopy, Switch};
+use crate::comm::Comm;
 use crate::datatype::Buffer;
 use crate::diagnosis::{ObjectNames, Reporter, WaitMonitor, Watchdog};
-use crate::job::{self, Job, JobId, Peers};
+use crate::dynamic::{self, Jobs};
+use crate::job::{self, Job, JobId, MOST_RANKS, Peers};
 use crate::launch::fatal;
 use crate::launch::{Launcher, Rank};
 use crate::node::{Abilities, Bootstrap, Node};
 use crate::p2p::{Channel, Context, Mode};
 use crate::protocol::Statistics;
-use crate::rma;
+use crate::recovery::{self, Health, Liveness, Vote};
+use crate::request::Request;
 use crate::sys::{checkers, membarrier, threads};
 use crate::transport::{self, Activity, Networks, Routes, WORKERS, heartbeat};
 use crate::worker::{self, Pool, WorkerSet};
+use crate::{error, rma};
 
 static ENGINE: OnceLock<Engine> = OnceLock::new();
 
@@ -36,6 +40,10 @@ pub struct Engine {
     networks: Option<Networks>,
     heartbeat: Mutex<Option<heartbeat::Running>>,
     watchdog: Mutex<Option<Watchdog>>,
+    liveness: &'static Liveness,
+    jobs: &'static Jobs,
+    /// Until the program asks for it.
+    parent: Mutex<Option<Comm>>,
 }
 
 /// Starts the engine, unless it runs. With `multiple`, threads may call the library at the same time from now on.
@@ -53,7 +61,7 @@ pub fn get() -> Result<&'static Engine> {
     ENGINE.get().ok_or_else(job::not_begun)
 }
 
-/// What happens when a peer fails: this process reports the cause, and ends the job.
+/// What happens when a peer fails, unless the job tolerates that: this process reports the cause, and ends the job.
 fn end_job(launcher: &Launcher, cause: &Error) -> ! {
     static ENDING: Mutex<()> = Mutex::new(());
     let _one_report = ENDING.lock();
@@ -81,6 +89,12 @@ fn await_all_processes(job: &Job) -> Result<()> {
     Vec::from_iter(children.map(tell)).into_iter().try_for_each(|sent| sent.wait().map(drop))
 }
 
+/// The same for a job that tolerates failures. A process that ends before the others counts as one.
+fn await_all_survivors(job: &Job) -> Result<()> {
+    let health = Health::new(Context::FINISH, job.world.clone(), None);
+    Request::from(recovery::agree(&health, &job.world, job.me.rank() as usize, Vote::default()).0).wait().map(drop)
+}
+
 fn configure(settings: &Settings, membarrier: bool) -> worker::Config {
     let is_checked = checkers::are_watching();
     let transport = transport::Config {
@@ -102,13 +116,7 @@ fn join_node(launcher: &Launcher, job: &Job, on_machine: usize, config: worker::
     launcher.fence(&mut || ())?;
     let segment = bootstrap.finish(|first| launcher.get(Rank(first.rank()), INVITATION))?;
     let single_copy = config.transport.single_copy != SingleCopy::Never;
-    Ok(Box::leak(Box::new(Node::join(
-        segment,
-        job.me,
-        processes,
-        on_machine,
-        Abilities { single_copy, membarrier: config.membarrier },
-    )?)))
+    Node::join(segment, job.me, processes, on_machine, Abilities { single_copy, membarrier: config.membarrier })
 }
 
 impl Engine {
@@ -122,6 +130,9 @@ impl Engine {
         }
         let limit = Some(Duration::from_secs(settings.timeout as u64)).filter(|limit| !limit.is_zero());
         let watchdog = Watchdog::start(launcher.lifeline(), limit)?;
+        if launcher.size() > MOST_RANKS {
+            return Err(error!(Other, "a job has at most {MOST_RANKS} ranks, not {}", launcher.size()));
+        }
         let me = JobId::named(&launcher.job_name()).process(launcher.me().0);
         let machines = launcher.placement()?;
         let on_machine = machines.neighbours().len();
@@ -130,16 +141,29 @@ impl Engine {
 
         let config = configure(settings, has_membarrier);
         let node = join_node(launcher, job, on_machine, config)?;
-        let peers: &Peers =
-            Box::leak(Box::new(Peers::new(node.processes(), Box::new(|cause| end_job(launcher, cause)))));
+        let is_tolerant = launcher.tolerates_failures();
+        let policy = Box::new(move |cause: &Error| {
+            if !is_tolerant {
+                end_job(launcher, cause)
+            }
+        });
+        let peers: &Peers = Box::leak(Box::new(Peers::new(node.processes(), policy)));
         let pool = Pool::start(node, peers, config, Box::new(rma::Service::new(node, peers)));
         let reporter = Reporter::new(node, job, settings.on_deadlock);
-        let mut engine =
-            Engine { launcher, pool, networks: None, heartbeat: Mutex::new(None), watchdog: Mutex::new(watchdog) };
+        let liveness: &Liveness = Box::leak(Box::new(Liveness::new(pool, is_tolerant)));
+        let jobs: &Jobs = Box::leak(Box::new(Jobs::new(launcher, job, settings, pool, liveness)));
+        let ((heartbeat, parent), watchdog) = (Default::default(), Mutex::new(watchdog));
+        let mut engine = Engine { launcher, pool, networks: None, heartbeat, watchdog, liveness, jobs, parent };
         let workers = routes.map_or(Ok(WORKERS - 1), |routes| engine.connect(routes, job, reporter))?;
         Context::configure(job, settings.workers, workers);
+        recovery::start(job, is_tolerant, Box::new(|job| jobs.forget(job)));
+        liveness.watch()?;
         WaitMonitor::start(pool, names, reporter);
         engine.watchdog.get_mut().iter().for_each(|watchdog| watchdog.note_running(reporter));
+        engine.parent = Mutex::new(dynamic::connect_to_parent(jobs)?);
+        if is_tolerant {
+            launcher.note_running()?;
+        }
         Ok(engine)
     }
 
@@ -157,29 +181,60 @@ impl Engine {
         self.launcher
     }
 
+    pub fn jobs(&self) -> &'static Jobs {
+        self.jobs
+    }
+
+    /// The intercommunicator to the job that has spawned this one.
+    pub fn take_parent(&self) -> Option<Comm> {
+        self.parent.lock().take()
+    }
+
     /// The node, if it has other processes that may read and write this one's memory.
     pub fn node_with_peers(&self) -> Option<&'static Node> {
-        Some(self.pool.node()).filter(|node| node.processes().len() > 1 && !checkers::are_watching())
+        Some(self.pool.node())
+            .filter(|node| (node.processes().len() > 1 || node.has_foreign()) && !checkers::are_watching())
     }
 
     pub fn statistics(&self) -> Statistics {
         self.pool.statistics()
     }
 
+    /// Other jobs are not waited for: all that they need of this process has left when it returns.
+    fn await_others(&self) -> Result<()> {
+        let (pool, is_tolerant) = (self.pool, self.launcher.tolerates_failures());
+        if is_tolerant {
+            await_all_survivors(job::get()?)?;
+        } else {
+            pool.node().announce_finish();
+            pool.wait(WorkerSet::ALL, &mut || pool.node().all_finished());
+            if self.networks.is_some() {
+                await_all_processes(job::get()?)?;
+            }
+        }
+        pool.wait(WorkerSet::ALL, &mut || pool.take_leave());
+        match self.networks {
+            Some(_) if !is_tolerant => self.launcher.fence(&mut || while pool.sweep() == Activity::Moved {}),
+            _ => Ok(()),
+        }
+    }
+
     /// Goes on serving the others until they have finished too, then disconnects from the launcher.
     pub fn finish(&self) -> Result<()> {
         WaitMonitor::note_finishing();
-        self.pool.node().announce_finish();
-        call::within("MPI_Finalize", || self.pool.wait(WorkerSet::ALL, &mut || self.pool.node().all_finished()));
-        if self.networks.is_some() {
-            call::within("MPI_Finalize", || await_all_processes(job::get()?))?;
-            self.launcher.fence(&mut || while self.pool.sweep() == Activity::Moved {})?;
-        }
+        dynamic::close_all_ports();
+        recovery::finish();
+        call::within("MPI_Finalize", || self.await_others())?;
+        self.liveness.stop();
         self.pool.stop_progress_thread();
-        if let Some(networks) = self.networks {
-            self.pool.disconnect();
-            self.heartbeat.lock().take().into_iter().for_each(heartbeat::Running::stop);
-            networks.close()?;
+        self.pool.node().leave();
+        self.pool.disconnect();
+        self.jobs.close();
+        self.heartbeat.lock().take().into_iter().for_each(heartbeat::Running::stop);
+        match self.networks {
+            Some(networks) if self.launcher.tolerates_failures() => networks.close_alone(),
+            Some(networks) => networks.close()?,
+            None => {}
         }
         self.watchdog.lock().take().into_iter().for_each(Watchdog::stop);
         self.launcher.finalize()

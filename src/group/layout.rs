@@ -1,8 +1,12 @@
 //! Which of a group's ranks share a node.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+
+use crate::job::{Job, Members, Process};
+use crate::worker::pool;
 
 #[derive(Clone)]
 pub enum Layout {
@@ -28,8 +32,24 @@ pub struct Nodes {
 }
 
 impl Layout {
+    /// Jobs form one node where all of `members` share memory. Otherwise each job's nodes count apart, since two jobs need
+    /// not agree on which processes share a machine.
+    pub(super) fn of_several_jobs(job: &Job, members: &Members) -> Layout {
+        let peers = pool().peers();
+        let place = |process: Process| {
+            let foreign = peers.known(process).and_then(|peer| peers.address(peer));
+            (process.job(), foreign.map_or_else(|| job.node_of(process), |address| address.node))
+        };
+        let mut nodes = FxHashMap::default();
+        let is_beside_us = |process| {
+            let (job, node) = place(process);
+            *nodes.entry(job).or_insert(node) == node && peers.route(peers.peer(process)).is_local()
+        };
+        if members.iter().all(is_beside_us) { Layout::OneNode } else { Layout::of(members.iter().map(place)) }
+    }
+
     /// `places` gives the node of each rank.
-    pub fn of(places: impl IntoIterator<Item = u32>) -> Layout {
+    pub fn of(places: impl IntoIterator<Item = impl Hash + Eq>) -> Layout {
         let (mut numbers, mut leaders) = (FxHashMap::default(), Vec::new());
         let number = |(rank, place)| {
             *numbers.entry(place).or_insert_with(|| {
@@ -51,6 +71,15 @@ impl Layout {
         let (largest, smallest, in_rank_order) =
             (sizes().max().unwrap_or(0), sizes().min().unwrap_or(0), order.is_sorted());
         Layout::Nodes(Arc::new(Nodes { in_rank_order, largest, smallest, node_of, order, starts, leaders }))
+    }
+
+    /// A number for the node of `rank`.
+    pub fn node_of(&self, rank: usize) -> usize {
+        match self {
+            Layout::OneNode => 0,
+            Layout::Apart => rank,
+            Layout::Nodes(nodes) => nodes.node_of(rank),
+        }
     }
 }
 

@@ -77,6 +77,7 @@ impl Group {
     /// It is worked out once, for all the communicators that have this group.
     pub fn layout(&self) -> &Layout {
         self.layout.get_or_init(|| match job::get() {
+            Ok(job) if self.members.spans_jobs() => Layout::of_several_jobs(job, &self.members),
             Ok(job) if job.nodes() > 1 => Layout::of(self.members.iter().map(|process| job.node_of(process))),
             _ => Layout::OneNode,
         })
@@ -92,20 +93,15 @@ impl Group {
     }
 
     pub fn rank_of(&self, process: Process) -> Option<usize> {
-        let Some((first, stride)) = self.members.as_range() else {
-            let ranks = self.ranks.get_or_init(|| self.members.iter().zip(0..).collect());
-            return ranks.get(&process).map(|&rank| rank as usize);
-        };
-        let distance = process.to_bits().wrapping_sub(first.to_bits()) as i64;
-        usize::try_from(distance / stride).ok().filter(|&rank| distance % stride == 0 && rank < self.size())
+        if self.members.as_range().is_some() {
+            return self.members.position(process);
+        }
+        self.ranks.get_or_init(|| self.members.iter().zip(0..).collect()).get(&process).map(|&rank| rank as usize)
     }
 
     /// [`rank_of`](Self::rank_of) for a single question, which builds no index.
     pub fn search_for(&self, process: Process) -> Option<usize> {
-        match self.members.as_range().is_some() || self.ranks.get().is_some() {
-            true => self.rank_of(process),
-            false => self.members.iter().position(|member| member == process),
-        }
+        if self.ranks.get().is_some() { self.rank_of(process) } else { self.members.position(process) }
     }
 
     pub fn contains(&self, process: Process) -> bool {

@@ -9,7 +9,6 @@ use crate::base::error::{Error, Result};
 use crate::coll::{Collective, Failure, Kind};
 use crate::comm::Comm;
 use crate::datatype::Buffer;
-use crate::job::{self, Job};
 use crate::op::Builtin;
 use crate::request::{Request, Status};
 
@@ -37,31 +36,28 @@ pub struct FileComm {
     /// All ranks, in the order in which they become aggregators: each node's first, then each node's second, and so on.
     /// It is made for the first access that has any.
     candidates: OnceLock<Box<[u32]>>,
-    job: &'static Job,
     pub default_aggregators: usize,
     /// Completes when the most recent collective call has finished.
     latest: Mutex<Request>,
 }
 
 /// For each rank of `comm`, how many lower ones are on its node.
-fn places_on_nodes(job: &Job, comm: &Comm) -> impl Iterator<Item = u32> {
-    let mut seen = HashMap::new();
-    comm.peers()
-        .iter()
-        .map(move |process| *seen.entry(job.node_of(process)).and_modify(|place| *place += 1).or_insert(0))
+fn places_on_nodes(comm: &Comm) -> impl Iterator<Item = u32> {
+    let (mut seen, layout) = (HashMap::new(), comm.group().layout());
+    (0..comm.size()).map(move |rank| *seen.entry(layout.node_of(rank)).and_modify(|place| *place += 1).or_insert(0))
 }
 
 impl FileComm {
     pub fn new(comm: &Comm) -> Result<FileComm> {
-        let (job, latest) = (job::get()?, Mutex::new(Request::done()));
-        let default_aggregators = places_on_nodes(job, comm).filter(|&place| place < AGGREGATORS_PER_NODE).count();
-        Ok(FileComm { inner: comm.dup()?, candidates: OnceLock::new(), job, default_aggregators, latest })
+        let latest = Mutex::new(Request::done());
+        let default_aggregators = places_on_nodes(comm).filter(|&place| place < AGGREGATORS_PER_NODE).count();
+        Ok(FileComm { inner: comm.dup()?, candidates: OnceLock::new(), default_aggregators, latest })
     }
 
     /// The rank of the aggregator that has this `index`.
     pub fn aggregator(&self, index: usize) -> usize {
         let candidates = self.candidates.get_or_init(|| {
-            let places = Vec::from_iter(places_on_nodes(self.job, &self.inner));
+            let places = Vec::from_iter(places_on_nodes(&self.inner));
             let mut ranks = Box::from_iter(0..places.len() as u32);
             ranks.sort_unstable_by_key(|&rank| (places[rank as usize], rank));
             ranks

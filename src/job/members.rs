@@ -15,6 +15,7 @@ pub struct Members(Arc<List>);
 struct List {
     len: usize,
     names: Names,
+    spans_jobs: bool,
     /// Made for the first communicator over these members.
     peers: OnceLock<PeerCache>,
 }
@@ -48,7 +49,11 @@ fn nth(first: Process, stride: i64, rank: usize) -> Process {
 
 impl Members {
     fn new(len: usize, names: Names) -> Self {
-        Members(Arc::new(List { len, names, peers: OnceLock::new() }))
+        let spans_jobs = match &names {
+            &Names::Strided { first, stride } => first.job() != nth(first, stride, len.saturating_sub(1)).job(),
+            Names::Listed(listed) => listed.iter().any(|process| process.job() != listed[0].job()),
+        };
+        Members(Arc::new(List { len, names, spans_jobs, peers: OnceLock::new() }))
     }
 
     /// `len` processes: `first`, `first + stride`, and so on.
@@ -59,6 +64,25 @@ impl Members {
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.0.len
+    }
+
+    #[inline]
+    pub fn spans_jobs(&self) -> bool {
+        self.0.spans_jobs
+    }
+
+    /// Whether any is of another job than this process.
+    pub fn has_foreign(&self) -> bool {
+        self.spans_jobs() || (self.len() > 0 && self.process(0).job().is_foreign())
+    }
+
+    /// The rank of `process`. Unless these are a progression, that takes a search.
+    pub fn position(&self, process: Process) -> Option<usize> {
+        let Names::Strided { first, stride } = self.0.names else {
+            return self.iter().position(|member| member == process);
+        };
+        let distance = process.to_bits().wrapping_sub(first.to_bits()) as i64;
+        usize::try_from(distance / stride).ok().filter(|&rank| distance % stride == 0 && rank < self.len())
     }
 
     /// The first process and the stride, if these are a progression.

@@ -5,14 +5,15 @@
 //! rank to either.
 
 mod members;
+pub mod news;
 mod peers;
 mod process;
 
 use std::sync::OnceLock;
 
 pub use members::{Members, PeerCache};
-pub use peers::{Peer, Peers, Route};
-pub use process::{JobId, Process};
+pub use peers::{Address, Peer, Peers, Route};
+pub use process::{JobId, MOST_RANKS, Process};
 
 use crate::base::error::{Error, Result};
 use crate::base::per_process::PerProcess;
@@ -36,6 +37,7 @@ impl Job {
 
     /// Makes this the process's one job.
     pub fn enter(self) -> &'static Job {
+        process::OWN_JOB.get_or_init(|| self.me.job());
         JOB.get_or_init(|| self)
     }
 
@@ -47,7 +49,7 @@ impl Job {
         self.placement.nodes()
     }
 
-    /// Nodes are numbered from 0, in the order of their first processes.
+    /// That of one of this job's processes. Nodes are numbered from 0, in the order of their first processes.
     pub fn node_of(&self, process: Process) -> u32 {
         self.placement.node_of(Rank(process.rank()))
     }

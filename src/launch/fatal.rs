@@ -41,6 +41,14 @@ pub fn abort(code: i32, message: fmt::Arguments) -> ! {
     }
 }
 
+/// Prints `message` and ends this rank, in a job that goes on without it.
+#[cold]
+pub fn end_alone(code: i32, message: fmt::Arguments) -> ! {
+    flush::before_abort();
+    report(message);
+    exit::now((code as u8).max(1))
+}
+
 #[cold]
 pub fn fatal(message: fmt::Arguments) -> ! {
     abort(1, message)

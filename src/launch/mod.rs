@@ -26,7 +26,7 @@ use node_map::NodeMap;
 pub use placement::Placement;
 pub use rank::Rank;
 pub use reduction::{Reduction, Summary};
-pub use spawn::{Program, Spawned};
+pub use spawn::Program;
 
 use crate::base::error::{Error, Result};
 use crate::base::settings::{self, Switch};

@@ -2,7 +2,7 @@
 //! spin.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
@@ -43,6 +43,8 @@ pub struct Cores {
     whereabouts: &'static [CachePadded<Whereabouts>],
     local_rank: usize,
     pub(super) oversubscribed: bool,
+    /// The same, counting the processes of connected jobs too.
+    pub(super) crowded: AtomicBool,
     limited_by_quota: bool,
 }
 
@@ -50,7 +52,8 @@ impl Cores {
     pub(super) fn new(header: &mut Header, processes: usize, local_rank: usize) -> Self {
         let (allowed, quotas, whereabouts) =
             (header.take(cores::MASK_WORDS), header.take(processes), header.take(processes));
-        Cores { allowed, quotas, whereabouts, local_rank, oversubscribed: false, limited_by_quota: false }
+        let (oversubscribed, crowded, limited_by_quota) = Default::default();
+        Cores { allowed, quotas, whereabouts, local_rank, oversubscribed, crowded, limited_by_quota }
     }
 
     pub(super) fn publish(&self) {
@@ -69,6 +72,17 @@ impl Cores {
         self.limited_by_quota = self.exceeds_a_quota_below(cores);
         let is_machine_crowded = on_machine > self.quotas.len() && on_machine > cores::online();
         self.oversubscribed = self.limited_by_quota || self.quotas.len() > cores as usize || is_machine_crowded;
+        self.crowded = self.oversubscribed.into();
+    }
+
+    /// Counts the processes and the cores of the `others`, which are all the connected jobs on this machine.
+    pub(super) fn share_with<'a>(&self, others: impl Iterator<Item = &'a Cores> + Clone) {
+        let usable = |word: usize| {
+            others.clone().fold(self.allowed[word].load(Relaxed), |all, other| all | other.allowed[word].load(Relaxed))
+        };
+        let cores: u32 = (0..cores::MASK_WORDS).map(|word| usable(word).count_ones()).sum();
+        let processes = self.quotas.len() + others.clone().map(|other| other.quotas.len()).sum::<usize>();
+        self.crowded.store(self.oversubscribed || processes > cores as usize, Relaxed);
     }
 
     /// Whether some control group has more of the processes than its quota has cores, and fewer than `cores` of those.
@@ -82,9 +96,16 @@ impl Cores {
         })
     }
 
-    /// Whether there are more processes than cores for them, so that a peer may well not be running.
+    /// Whether there are more processes than cores for them, so that a peer may well not be running. That changes as other
+    /// jobs connect and end.
     #[inline(always)]
     pub fn oversubscribed(&self) -> bool {
+        self.crowded.load(Relaxed)
+    }
+
+    /// The same for this job alone, on which all its processes here agree.
+    #[inline(always)]
+    pub fn oversubscribed_by_job(&self) -> bool {
         self.oversubscribed
     }
 
@@ -96,7 +117,7 @@ impl Cores {
 
     /// Lets the others know that this process does not run during `pause`, which yields or sleeps.
     pub fn while_away<T>(&self, pause: impl FnOnce() -> T) -> T {
-        if !self.oversubscribed {
+        if !self.oversubscribed() {
             return pause();
         }
         let own = &self.whereabouts[self.local_rank];

@@ -50,6 +50,13 @@ impl Doorbells {
         }
     }
 
+    /// Has our wakers fence from now on, if some process of another job's node cannot be fenced by our sleepers.
+    pub(super) fn admit(&self, foreign: &Doorbells) {
+        if foreign.all.iter().any(|entry| entry.lacks_membarrier.load(Relaxed) != 0) {
+            self.own.waits.require_fence();
+        }
+    }
+
     /// Whether every local process is reached by [`membarrier::fence_processes`], and that is worth its price.
     pub fn uses_membarrier(&self) -> bool {
         self.uses_membarrier

@@ -36,7 +36,7 @@ pub(super) fn failure(doing: &str) -> impl Fn(io::Error) -> Error {
 
 /// The start of the file. Each part of the node takes its arrays from it, in the same order in every process.
 pub(super) struct Header {
-    mapping: &'static Mapping,
+    mapping: Arc<Mapping>,
     taken: usize,
 }
 
@@ -45,22 +45,25 @@ impl Header {
         ((1 + processes) * HEADER_SHARE).next_multiple_of(page_size())
     }
 
-    pub fn map(segment: &Segment, processes: usize) -> Result<Header> {
+    /// # Safety
+    /// What is [taken](Self::take) from it is not used once the [`SharedMemory`] that is made from it has been dropped.
+    pub unsafe fn map(segment: &Segment, processes: usize) -> Result<Header> {
         let mapping = segment.map(0, Header::size(processes)).map_err(failure("map shared memory"))?;
-        Ok(Header { mapping: Box::leak(Box::new(mapping)), taken: 0 })
+        Ok(Header { mapping: Arc::new(mapping), taken: 0 })
     }
 
     /// The next `count` values, which start as zeroes and share no cache line with others.
     pub fn take<T: Shared>(&mut self, count: usize) -> &'static [T] {
         let values = self.mapping.view(self.taken, count);
         self.taken += size_of_val(values).next_multiple_of(128);
-        values
+        // SAFETY: the header's maker has promised not to use them once the mapping has gone.
+        unsafe { &*std::ptr::from_ref(values) }
     }
 }
 
 pub struct SharedMemory {
-    segment: Segment,
-    header: &'static Mapping,
+    pub(super) segment: Segment,
+    header: Arc<Mapping>,
     /// The bytes allocated after the header. No offset is used twice.
     allocated: &'static AtomicU64,
     /// The bytes of the regions that are [promised](Region::promise).
@@ -75,7 +78,14 @@ impl SharedMemory {
     pub(super) fn new(segment: Segment, header: &mut Header, processes: usize) -> Self {
         let (allocated, directory) = (&header.take(1)[0], header.take(processes * WELL_KNOWN));
         let promised = &header.take(1)[0];
-        SharedMemory { segment, header: header.mapping, allocated, promised, directory, views: Mutex::default() }
+        SharedMemory {
+            segment,
+            header: header.mapping.clone(),
+            allocated,
+            promised,
+            directory,
+            views: Mutex::default(),
+        }
     }
 
     fn reserve(&self, len: usize) -> Result<u64> {
@@ -102,12 +112,13 @@ impl SharedMemory {
         if len > memory {
             return Err(error!(NoMem, "cannot allocate {len} bytes of shared memory: the machine has {memory}"));
         }
-        Ok(self.adopt(self.reserve(len)?, len))
+        let offset = self.reserve(len)?;
+        Ok(Region { memory: self, offset, len: len.next_multiple_of(page_size()), is_promised: false })
     }
 
-    /// Takes over the duty to free a [`Region`] that its allocator has forgotten.
-    pub fn adopt(&'static self, offset: u64, len: usize) -> Region {
-        Region { memory: self, offset, len: len.next_multiple_of(page_size()), is_promised: false }
+    /// Frees a [`Region`] that its allocator has forgotten.
+    pub fn release(&self, offset: u64, len: usize) {
+        let _kept_until_exit = self.segment.release(offset, len.next_multiple_of(page_size()));
     }
 
     /// Takes the memory of a part of a mapped [`Region`] now, so that a shortage is no signal later.
@@ -166,16 +177,16 @@ impl SharedMemory {
         Ok(unsafe { Buffer::with_owner(mapping.address().add((offset - start) as usize), len, mapping) })
     }
 
-    /// Maps, for good, the region that `owner` has under `number`. Whoever asks first
-    /// allocates it, so no message is needed. All ask for the same `len`.
-    pub fn well_known(&self, owner: usize, number: usize, len: usize) -> Result<&'static Mapping> {
+    /// Maps the region that `owner` has under `number`. Whoever asks first allocates
+    /// it, so no message is needed. All ask for the same `len`.
+    pub fn well_known(&self, owner: usize, number: usize, len: usize) -> Result<Mapping> {
         let entry = &self.directory[owner * WELL_KNOWN..][..WELL_KNOWN][number];
         let mut offset = entry.load(Acquire);
         if offset == 0 {
             let fresh = self.reserve(len)?;
             offset = entry.compare_exchange(0, fresh, AcqRel, Acquire).err().unwrap_or(fresh);
         }
-        Ok(Box::leak(Box::new(self.map(offset, len)?)))
+        self.map(offset, len)
     }
 }
 
@@ -203,6 +214,6 @@ impl Region {
 impl Drop for Region {
     fn drop(&mut self) {
         self.memory.promised.fetch_sub(if self.is_promised { self.len as u64 } else { 0 }, SeqCst);
-        let _kept_until_exit = self.memory.segment.release(self.offset, self.len);
+        self.memory.release(self.offset, self.len);
     }
 }

@@ -1,31 +1,34 @@
 //! What the processes of one node share, apart from the queues that carry their messages.
 //!
 //! They are numbered by *local rank*. Each part of a [`Node`] is a type with one job, and keeps its shared state in the
-//! header of the node's one file of memory.
+//! header of the node's one file of memory. A connected job on the same machine has a node of its own, which is
+//! `foreign`. A [`Neighbour`] is a process of either.
 
 mod bootstrap;
 mod cores;
 mod doorbells;
+mod foreign;
 mod heap;
 mod locations;
 mod memory;
+mod neighbour;
+mod roster;
 mod single_copy;
 mod status;
 pub mod topology;
 
-use std::ops::Range;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
-
 pub use bootstrap::Bootstrap;
 use cores::Cores;
 use doorbells::Doorbells;
+use foreign::ForeignNodes;
 use heap::Heap;
 pub use locations::Location;
 use locations::Locations;
 use memory::Header;
 pub use memory::{Region, SharedMemory, WELL_KNOWN};
-pub use single_copy::RemoteBuffer;
+pub use neighbour::{Neighbour, NeighbourDoorbell, RemoteBuffer};
+pub use roster::Fate;
+use roster::Roster;
 use single_copy::SingleCopy;
 pub use status::PAGE_WORDS;
 use status::StatusPages;
@@ -34,20 +37,7 @@ use crate::base::error::Result;
 use crate::base::settings;
 use crate::datatype::Buffer;
 use crate::job::Process;
-use crate::sys::cross_memory::Direction;
-use crate::sys::doorbell::Doorbell;
-use crate::sys::segment::{Segment, Shared};
-
-/// How many processes have started, and how many have finished.
-#[repr(C)]
-struct Roster {
-    joined: AtomicU32,
-    all_joined: Doorbell,
-    finished: AtomicU32,
-}
-
-// SAFETY: only atomics.
-unsafe impl Shared for Roster {}
+use crate::sys::segment::Segment;
 
 /// What a process tells the others that it can do.
 #[derive(Clone, Copy)]
@@ -62,9 +52,10 @@ pub struct Node {
     pub doorbells: Doorbells,
     pub cores: Cores,
     pub locations: Locations,
-    pub single_copy: SingleCopy,
+    single_copy: SingleCopy,
     pub status: StatusPages,
-    roster: &'static Roster,
+    roster: Roster,
+    foreign: ForeignNodes,
     processes: Box<[Process]>,
     local_rank: usize,
 }
@@ -78,29 +69,39 @@ impl Node {
         processes: Box<[Process]>,
         on_machine: usize,
         abilities: Abilities,
-    ) -> Result<Node> {
-        let mut node = Node::open(segment, me, processes, abilities)?;
-        let (Roster { joined, all_joined, .. }, count) = (node.roster, node.processes.len());
+    ) -> Result<&'static Node> {
+        let node = Node::open(segment, me, processes, abilities)?;
         node.locations.publish(node.local_rank, settings::get()?.topology);
-        if joined.fetch_add(1, AcqRel) as usize + 1 == count {
-            all_joined.wake();
-        }
-        while let events = all_joined.arm()
-            && (joined.load(Acquire) as usize) < count
-        {
-            all_joined.sleep(events, None);
-        }
+        node.roster.join(&node.memory.segment, node.local_rank, me)?;
         node.locations.conclude();
         node.cores.conclude(on_machine);
         node.doorbells.conclude(node.cores.oversubscribed());
         Ok(node)
     }
 
-    /// Maps the header, and publishes what this process has.
-    fn open(segment: Segment, me: Process, processes: Box<[Process]>, abilities: Abilities) -> Result<Node> {
-        let (count, local_rank) = (processes.len(), processes.partition_point(|&other| other < me));
-        let header = &mut Header::map(&segment, count)?;
-        let node = Node {
+    /// Maps the header for good, and publishes what this process has.
+    fn open(
+        segment: Segment,
+        me: Process,
+        processes: Box<[Process]>,
+        abilities: Abilities,
+    ) -> Result<&'static mut Node> {
+        let local_rank = processes.partition_point(|&other| other < me);
+        // SAFETY: the node is never dropped.
+        let node = Box::leak(Box::new(unsafe { Node::map(segment, processes, local_rank) }?));
+        node.doorbells.publish(abilities.membarrier);
+        node.cores.publish();
+        node.single_copy.publish(abilities.single_copy);
+        Ok(node)
+    }
+
+    /// # Safety
+    /// No reference that its parts give outlives the node, whatever their signatures say.
+    unsafe fn map(segment: Segment, processes: Box<[Process]>, local_rank: usize) -> Result<Node> {
+        let count = processes.len();
+        // SAFETY: the node keeps the shared memory, and the caller keeps nothing longer.
+        let header = &mut unsafe { Header::map(&segment, count) }?;
+        Ok(Node {
             status: StatusPages::new(header, count),
             memory: SharedMemory::new(segment, header, count),
             heap: Heap::default(),
@@ -108,14 +109,11 @@ impl Node {
             cores: Cores::new(header, count, local_rank),
             locations: Locations::new(header, count),
             single_copy: SingleCopy::new(header, count, local_rank),
-            roster: &header.take(1)[0],
+            roster: Roster::new(header, count),
+            foreign: ForeignNodes::default(),
             processes,
             local_rank,
-        };
-        node.doorbells.publish(abilities.membarrier);
-        node.cores.publish();
-        node.single_copy.publish(abilities.single_copy);
-        Ok(node)
+        })
     }
 
     /// One node as each of so many processes sees it. A test drives them all from one thread.
@@ -125,15 +123,15 @@ impl Node {
     }
 
     #[cfg(test)]
-    pub fn simulate_ranks(ranks: Range<u32>, single_copy: bool, oversubscribed: bool) -> Vec<&'static Node> {
+    pub fn simulate_ranks(ranks: std::ops::Range<u32>, single_copy: bool, oversubscribed: bool) -> Vec<&'static Node> {
         use std::os::fd::AsFd;
         let segment = bootstrap::create_segment(ranks.len()).unwrap();
         let names: Box<[Process]> = ranks.map(|rank| crate::job::JobId(0).process(rank)).collect();
         let open = |&me| {
             let (file, abilities) =
                 (segment.as_fd().try_clone_to_owned().unwrap(), Abilities { single_copy, membarrier: false });
-            let node = Box::leak(Box::new(Node::open(file.into(), me, names.clone(), abilities).unwrap()));
-            node.cores.oversubscribed = oversubscribed;
+            let node = Node::open(file.into(), me, names.clone(), abilities).unwrap();
+            (node.cores.oversubscribed, node.cores.crowded) = (oversubscribed, oversubscribed.into());
             &*node
         };
         names.iter().map(open).collect()
@@ -143,12 +141,6 @@ impl Node {
     #[inline]
     pub fn address_for_peers(&self, buffer: &Buffer) -> u64 {
         single_copy::address_for_peers(&self.heap, buffer)
-    }
-
-    /// See [`SingleCopy::copy`].
-    #[must_use]
-    pub fn copy(&self, direction: Direction, local: &Buffer, remote: RemoteBuffer, range: Range<usize>) -> bool {
-        self.single_copy.copy(&self.memory, direction, local, remote, range)
     }
 
     pub fn me(&self) -> Process {
@@ -172,12 +164,28 @@ impl Node {
 
     /// Tells the other processes that this one will start no more communication.
     pub fn announce_finish(&self) {
-        if self.roster.finished.fetch_add(1, AcqRel) as usize + 1 == self.processes.len() {
+        if self.roster.count_finished() {
             (0..self.processes.len()).for_each(|local_rank| self.doorbells.of(local_rank).wake());
         }
     }
 
     pub fn all_finished(&self) -> bool {
-        self.roster.finished.load(Acquire) as usize == self.processes.len()
+        self.roster.all_finished()
+    }
+
+    /// Tells whoever watches this process that its end is no failure. After this it writes to no queue.
+    pub fn leave(&self) {
+        self.roster.leave(self.local_rank);
+    }
+
+    /// The processes of this node that have ended. Each call checks a few more, according to its `turn`.
+    pub fn ended(&self, turn: usize) -> impl Iterator<Item = (Process, Fate)> {
+        let ended = self.roster.ended(&self.memory.segment, Some(self.local_rank), turn);
+        ended.map(|(local_rank, fate)| (self.processes[local_rank], fate))
+    }
+
+    /// A number that no other node of any job has.
+    pub fn nonce(&self) -> u64 {
+        self.roster.nonce()
     }
 }

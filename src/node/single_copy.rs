@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 
 use super::heap::Heap;
 use super::memory::{Header, SharedMemory};
@@ -34,75 +34,69 @@ pub fn address_for_peers(heap: &Heap, buffer: &Buffer) -> u64 {
     heap.offset_of(address.addr(), buffer.len()).map_or(address as u64 & !TAG, |offset| offset | IN_HEAP)
 }
 
-/// A contiguous buffer in the memory of a local process.
-#[derive(Clone, Copy, Debug)]
-pub struct RemoteBuffer {
-    local_rank: usize,
-    address: u64,
-}
-
-impl RemoteBuffer {
-    /// # Safety
-    /// That process has given out `address` for the copies that will be made with this value, and keeps its memory
-    /// there until they are over. It may be this process itself, whose memory the kernel would write as any other's.
-    pub unsafe fn new(local_rank: usize, address: u64) -> Self {
-        RemoteBuffer { local_rank, address }
-    }
-
-    /// Whether a copy takes no system call.
-    pub fn is_mapped(self) -> bool {
-        self.address & IN_HEAP != 0
-    }
+/// Whether a copy with the buffer at such an address takes no system call.
+pub fn is_mapped(address: u64) -> bool {
+    address & IN_HEAP != 0
 }
 
 pub struct SingleCopy {
     /// By local rank.
     all: &'static [Entry],
-    local_rank: usize,
+    /// Our entry in our own job's node.
+    own: &'static Entry,
+    /// Whether the kernel has refused a copy with a process of this node, where that is another job's.
+    is_refused: AtomicBool,
     stores: StoreChooser,
 }
 
 impl SingleCopy {
     pub(super) fn new(header: &mut Header, processes: usize, local_rank: usize) -> Self {
-        SingleCopy { all: header.take(processes), local_rank, stores: StoreChooser::default() }
+        let all = header.take(processes);
+        SingleCopy { all, own: &all[local_rank], is_refused: false.into(), stores: StoreChooser::default() }
+    }
+
+    /// Makes this the view that a process of another job has, whose own node has `ours`.
+    pub(super) fn visit_from(&mut self, ours: &'static SingleCopy) {
+        self.own = ours.own;
     }
 
     pub(super) fn publish(&self, allowed: bool) {
-        let own = &self.all[self.local_rank];
-        own.pid.store(std::process::id() as i32, Relaxed);
+        self.own.pid.store(std::process::id() as i32, Relaxed);
+        if allowed {
+            self.own.pid_namespace.store(cross_memory::pid_namespace().unwrap_or(0), Relaxed);
+        }
         if allowed && self.all.len() > 1 {
             cross_memory::admit_siblings();
-            own.pid_namespace.store(cross_memory::pid_namespace().unwrap_or(0), Relaxed);
         }
+    }
+
+    pub(super) fn is_self(&self, local_rank: usize) -> bool {
+        std::ptr::eq(self.own, &self.all[local_rank])
     }
 
     /// Whether copies with a local process are worth a try.
     #[inline]
     pub fn reaches(&self, local_rank: usize) -> bool {
-        let namespace = |local_rank: usize| self.all[local_rank].pid_namespace.load(Relaxed);
-        let ours = namespace(self.local_rank);
-        local_rank == self.local_rank || (ours != 0 && ours == namespace(local_rank))
+        let [ours, theirs] = [self.own, &self.all[local_rank]].map(|entry| entry.pid_namespace.load(Relaxed));
+        self.is_self(local_rank) || (ours != 0 && ours == theirs && !self.is_refused.load(Relaxed))
     }
 
-    /// Whether a copy with `remote` is worth a try.
-    #[inline]
-    pub fn may_copy(&self, remote: RemoteBuffer) -> bool {
-        remote.is_mapped() || (remote.address != 0 && self.reaches(remote.local_rank))
-    }
-
-    /// Copies `range` of `remote` to the same range of the contiguous `local`, or the other way. After a refusal by the
-    /// kernel this process is asked for no more single copies.
+    /// Copies `range` of the buffer at `address` in a local process to the same range of the contiguous `local`, or the
+    /// other way. After a refusal by the kernel this process is asked for no more single copies.
+    ///
+    /// # Safety
+    /// That process has given out `address` for this copy, and keeps its memory there until it is over.
     #[must_use]
-    pub fn copy(
+    pub(super) unsafe fn copy(
         &self,
         memory: &SharedMemory,
         direction: Direction,
         local: &Buffer,
-        remote: RemoteBuffer,
+        (local_rank, address): (usize, u64),
         range: Range<usize>,
     ) -> bool {
-        if remote.is_mapped() {
-            let Ok(there) = memory.view((remote.address & !IN_HEAP) + range.start as u64, range.len()) else {
+        if is_mapped(address) {
+            let Ok(there) = memory.view((address & !IN_HEAP) + range.start as u64, range.len()) else {
                 return false;
             };
             let here = local.slice(range.start, range.len());
@@ -113,20 +107,23 @@ impl SingleCopy {
             }
             return true;
         }
-        let Some(base) = local.contiguous().filter(|_| self.reaches(remote.local_rank)) else { return false };
+        let Some(base) = local.contiguous().filter(|_| self.reaches(local_rank)) else { return false };
         assert!(range.start <= range.end && range.end <= local.len());
-        let (here, there) = (base.wrapping_add(range.start), remote.address.wrapping_add(range.start as u64));
-        if remote.local_rank == self.local_rank && direction == Direction::Read {
-            // SAFETY: the range lies within `local`, and the maker of `remote` vouches for it in our own memory.
+        let (here, there) = (base.wrapping_add(range.start), address.wrapping_add(range.start as u64));
+        if self.is_self(local_rank) && direction == Direction::Read {
+            // SAFETY: the range lies within `local`, and the caller vouches for it in our own memory.
             unsafe { copy(there as *const u8, here, range.len()) };
             return true;
         }
-        let pid = self.all[remote.local_rank].pid.load(Relaxed);
+        let pid = self.all[local_rank].pid.load(Relaxed);
         // SAFETY: the range lies within `local`.
         let outcome = unsafe { cross_memory::copy(direction, pid, here, there, range.len()) };
-        // Memory that the kernel cannot pin, such as a device's, says nothing about other buffers.
-        if outcome.as_ref().is_err_and(|error| error.raw_os_error() != Some(libc::EFAULT)) {
-            self.all[self.local_rank].pid_namespace.store(0, Relaxed);
+        // Memory that the kernel cannot pin, such as a device's, says nothing about other buffers. Nor does a dead process.
+        if outcome.as_ref().is_err_and(|error| !matches!(error.raw_os_error(), Some(libc::EFAULT | libc::ESRCH))) {
+            match self.all.as_ptr_range().contains(&std::ptr::from_ref(self.own)) {
+                true => self.own.pid_namespace.store(0, Relaxed),
+                false => self.is_refused.store(true, Relaxed),
+            }
         }
         outcome.is_ok()
     }

@@ -107,10 +107,10 @@ impl SendBuffer {
         drop(guard);
         request::spawn(0, async move {
             for (send, taken) in sends {
-                let _sends_cannot_fail = send.await;
+                let _it_has_left_the_buffer_either_way = send.await;
                 used.fetch_sub(taken, Relaxed);
             }
-            let _nor_can_flushes = earlier.await;
+            let _flushes_cannot_fail = earlier.await;
             promise.complete(Status::EMPTY);
             Ok(Status::EMPTY)
         })
@@ -136,6 +136,8 @@ impl SendBuffer {
     }
 
     pub fn send(&self, channel: &Channel, buffer: &Buffer, dest: usize, tag: i32) -> Result<()> {
+        channel.health().map_or(Ok(()), |health| health.check_not_revoked())?;
+        pool().peers().health(channel.peer(dest))?;
         let space = buffer.len() + BSEND_OVERHEAD;
         let mut guard = self.make_room(space);
         let attached =

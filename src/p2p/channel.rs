@@ -3,14 +3,15 @@
 //! The budget for a small message: no atomic update, no allocation, no system call, no indirect call, and for the
 //! blocking calls no request. Ranks and tags are checked by the caller.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::context::Context;
 use crate::completion::{Outcome, Status};
 use crate::datatype::{Buffer, Span};
 use crate::job::{Members, Peer, PeerCache, Route};
-use crate::protocol::{Destination, Envelope, Mode, Pattern};
+use crate::protocol::{Context, Destination, Envelope, Mode, Pattern};
+use crate::recovery::Health;
 use crate::request::Request;
 use crate::worker::{Pool, pool, spin_briefly};
 
@@ -23,6 +24,8 @@ pub struct Channel {
     /// The members' cache, one step closer. It is empty while the fast paths are off, which turns them off at no cost.
     fast_peers: PeerCache,
     pub(super) pool: &'static Pool,
+    /// That of its communicator, if it has one.
+    health: Option<Arc<Health>>,
 }
 
 impl Clone for Channel {
@@ -41,12 +44,39 @@ impl Channel {
     /// Receivers will see `rank` as the source. `members` are those whom ranks in calls refer to.
     pub fn new(context: Context, rank: usize, members: Members) -> Self {
         let fast_peers = if pool().has_fast_paths() { members.peer_cache().clone() } else { PeerCache::default() };
-        Channel { context: AtomicU64::new(context.to_bits()), rank: rank as i32, members, fast_peers, pool: pool() }
+        let context = AtomicU64::new(context.to_bits());
+        Channel { context, rank: rank as i32, members, fast_peers, pool: pool(), health: None }
+    }
+
+    /// Makes it the channel of a communicator.
+    pub fn with_health(self, health: Option<Arc<Health>>) -> Self {
+        Channel { health, ..self }
+    }
+
+    /// The channel of the same communicator and context, among other `members`.
+    pub fn among(&self, rank: usize, members: Members) -> Self {
+        Channel::new(self.context(), rank, members).with_health(self.health.clone())
+    }
+
+    #[inline(always)]
+    pub fn health(&self) -> Option<&Arc<Health>> {
+        self.health.as_ref()
+    }
+
+    /// The same ranks in a newly allocated context, which is revoked with their communicator.
+    pub fn branch(&self, context: Context) -> Self {
+        self.join_branch(context.fitted(self.members.has_foreign()))
+    }
+
+    /// The other end of such a channel.
+    pub fn join_branch(&self, context: Context) -> Self {
+        self.health.iter().for_each(|health| health.cover(context));
+        self.with_context(context)
     }
 
     pub fn with_context(&self, context: Context) -> Self {
-        let (members, fast_peers) = (self.members.clone(), self.fast_peers.clone());
-        Channel { context: AtomicU64::new(context.to_bits()), members, fast_peers, ..*self }
+        let (members, fast_peers, health) = (self.members.clone(), self.fast_peers.clone(), self.health.clone());
+        Channel { context: AtomicU64::new(context.to_bits()), members, fast_peers, health, ..*self }
     }
 
     /// The same ranks, with a matching space of their own for the library's messages. `plane` is from 1 to 7.
@@ -124,6 +154,15 @@ impl Channel {
         let (worker, from, pattern) = self.pattern(context, source, tag);
         let mut endpoint = self.pool.lock(worker);
         let watched = endpoint.receive(from, pattern, into);
+        self.pool.unlock(endpoint);
+        watched.into()
+    }
+
+    /// [`irecv`](Self::irecv) from a member that gives another number than its rank as the `source` of its messages.
+    pub fn irecv_labelled(&self, into: Buffer, rank: usize, source: i32, tag: i32) -> Request {
+        let (context, from) = (self.context(), self.peer(rank));
+        let mut endpoint = self.pool.lock(context.worker(self.rank, source, tag));
+        let watched = endpoint.receive(from, Pattern::new(context.to_bits(), source, tag), into);
         self.pool.unlock(endpoint);
         watched.into()
     }

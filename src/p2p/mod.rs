@@ -2,12 +2,10 @@
 
 mod buffered;
 mod channel;
-mod context;
 mod probe;
 
 pub use buffered::SendBuffer;
 pub use channel::Channel;
-pub use context::Context;
 pub use probe::Message;
 
-pub use crate::protocol::Mode;
+pub use crate::protocol::{Context, Mode};

@@ -1,11 +1,10 @@
 //! Looking at messages before receiving them.
 
 use super::channel::Channel;
-use super::context::Context;
 use crate::base::error::Result;
 use crate::completion::Status;
 use crate::datatype::Buffer;
-use crate::protocol::{Arrival, Endpoint, Pattern};
+use crate::protocol::{Arrival, Context, Endpoint, Pattern};
 use crate::request::Request;
 use crate::worker::{WorkerSet, pool};
 
@@ -58,10 +57,17 @@ impl Channel {
         let ((worker, from, pattern), mut has_progressed) = (self.pattern(self.context(), source, tag), false);
         loop {
             let mut endpoint = self.pool.lock(worker);
+            endpoint.may_probe(pattern)?;
             let found = look(&mut endpoint, worker, pattern);
-            if found.is_some() || (has_progressed && !block) {
+            if found.is_some() {
                 self.pool.unlock(endpoint);
-                return if found.is_some() { Ok(found) } else { self.pool.peers().health(from).map(|()| None) };
+                return Ok(found);
+            }
+            endpoint.may_await(from)?;
+            if has_progressed && !block {
+                drop(endpoint);
+                let health = self.health().filter(|_| source.is_none());
+                return health.map_or(Ok(()), |health| health.may_await_anyone()).map(|()| None);
             }
             let arrival = block.then(|| Request::from(endpoint.await_arrival(from, pattern)));
             drop(endpoint);

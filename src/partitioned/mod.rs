@@ -7,7 +7,7 @@
 use std::future::poll_fn;
 use std::ops::Range;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -72,12 +72,12 @@ struct Round {
 impl Sender {
     /// An inactive request, whose attachment is the `Sender`.
     pub fn create(comm: &Comm, buffer: Buffer, partitions: usize, dest: Option<usize>, tag: i32) -> Request {
-        let (context, cut) = (Context::allocate(), Cut::of(&buffer, partitions));
+        let channel = comm.channel.branch(Context::allocate()).internal(plane::PARTITIONED);
+        let (context, cut) = (channel.context(), Cut::of(&buffer, partitions));
         if let Some(dest) = dest {
             let greeting = Buffer::from_vec(to_bytes([context.to_bits(), cut.count as u64, cut.each as u64]));
             drop(comm.channel.internal(plane::PARTITIONED).isend(&greeting, dest, tag, Mode::Standard));
         }
-        let channel = comm.channel.with_context(context).internal(plane::PARTITIONED);
         let sender = Arc::new(Sender { channel, buffer, cut, dest, round: Mutex::new(None) });
         let attachment = sender.clone();
         Request::persistent(move || Ok(sender.start())).with_attachment(attachment)
@@ -128,6 +128,8 @@ pub struct Receiver {
     tag: i32,
     /// The receive for the sender's greeting, and where that goes.
     greeting: (Mutex<Request>, Buffer),
+    /// The channel that the greeting names.
+    branch: OnceLock<Channel>,
     /// The sender's cut and a receive for each of its partitions, while a round has them posted.
     posted: Mutex<Option<(Cut, Vec<Request>)>>,
 }
@@ -138,7 +140,16 @@ impl Receiver {
         let (channel, words) = (comm.channel.internal(plane::PARTITIONED), Buffer::from_vec(vec![0; GREETING_LEN]));
         let greeted = source.map_or_else(Request::done, |source| channel.irecv(words.clone(), Some(source), Some(tag)));
         let (cut, greeting) = (Cut::of(&buffer, partitions), (Mutex::new(greeted), words));
-        let receiver = Arc::new(Receiver { channel, buffer, cut, source, tag, greeting, posted: Mutex::new(None) });
+        let receiver = Arc::new(Receiver {
+            channel,
+            buffer,
+            cut,
+            source,
+            tag,
+            greeting,
+            branch: OnceLock::new(),
+            posted: Mutex::new(None),
+        });
         let attachment = receiver.clone();
         Request::persistent(move || Ok(request::spawn(receiver.buffer.len(), receiver.clone().round())))
             .with_attachment(attachment)
@@ -149,7 +160,7 @@ impl Receiver {
         // A request that has been awaited is left as one that is done, which later rounds and `arrived` rely on.
         poll_fn(|context| Pin::new(&mut *self.greeting.0.lock()).poll(context)).await?;
         let words: Vec<_> = to_words(&self.greeting.1.to_vec()).collect();
-        let channel = self.channel.with_context(Context::from_bits(words[0])).internal(plane::PARTITIONED);
+        let channel = self.branch.get_or_init(|| self.channel.join_branch(Context::from_bits(words[0])));
         let cut = Cut { count: words[1] as usize, each: words[2] as usize };
         let post = |index| channel.irecv(cut.part(&self.buffer, index), Some(source), Some(index as i32));
         *self.posted.lock() = Some((cut, (0..cut.count).map(post).collect()));

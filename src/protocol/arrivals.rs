@@ -4,6 +4,7 @@ use std::mem::ManuallyDrop;
 
 use smallvec::SmallVec;
 
+use super::bars::Bars;
 use super::envelope::{Envelope, Pattern};
 use super::flow::FlowControl;
 use super::frames::{EAGER, Frame};
@@ -11,6 +12,7 @@ use super::matching::{Posted, Recallable, Unexpected};
 use super::operations::{Operations, Receive, outcome};
 use crate::base::collections::HashMap;
 use crate::completion::Status;
+use crate::job::news::Item;
 use crate::job::{Peer, Peers};
 use crate::transport::{Backlog, Flow, Header, INLINE, Offer, Payload};
 
@@ -70,6 +72,8 @@ pub struct Matcher {
     pub operations: Operations,
     pub flow: FlowControl,
     pub received: u64,
+    pub bars: Bars,
+    peers: &'static Peers,
     partial: HashMap<Peer, Partial>,
     /// The offers that have been recalled, until their senders say that they may be refused.
     recalled: HashMap<(Peer, u32), Offer>,
@@ -113,10 +117,10 @@ fn complete(
 }
 
 impl Matcher {
-    pub fn new(unexpected_limit: usize) -> Self {
-        let (posted, unexpected, probes, operations, partial, recalled) = Default::default();
+    pub fn new(unexpected_limit: usize, peers: &'static Peers) -> Self {
+        let (posted, unexpected, probes, operations, partial, recalled, bars) = Default::default();
         let flow = FlowControl::new(unexpected_limit);
-        Matcher { posted, unexpected, probes, operations, flow, received: 0, partial, recalled }
+        Matcher { posted, unexpected, probes, operations, flow, received: 0, bars, peers, partial, recalled }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -171,6 +175,11 @@ impl Matcher {
             Frame::Recalled { send } => self.operations.recalled(from, send, backlog)?,
             Frame::Refuse { send } => backlog.refuse(from, self.recalled.remove(&(from, send))?),
             Frame::Throttle(on) => self.flow.set_throttled_by(from, on),
+            Frame::Recovery { is_last } => {
+                let mut bytes = Vec::new();
+                payload.append_to(&mut bytes);
+                self.peers.news.add(Item::Message { from: self.peers.process(from), bytes, is_last });
+            }
         }
         Some(self.flow_after_match())
     }
@@ -236,6 +245,7 @@ impl Matcher {
     ) -> Option<Flow> {
         let len = (len <= LONGEST_FRAGMENTED).then_some(len as usize)?;
         if !self.partial.contains_key(&from) {
+            (!self.bars.has_failed(from)).then_some(())?;
             let receive = self.posted.take(envelope);
             if receive.is_none() && self.is_left_for_probe(envelope, len, payload) {
                 return Some(Flow::Leave);
@@ -266,6 +276,9 @@ impl Matcher {
     }
 
     fn enqueue(&mut self, arrival: Arrival, backlog: &mut Backlog) {
+        if self.is_of_no_use(&arrival) {
+            return;
+        }
         if let Content::Here(bytes) = &arrival.content
             && self.flow.hold(arrival.from, bytes.len())
         {
@@ -314,16 +327,44 @@ impl Matcher {
         backlog.notify(from, Frame::Recalled { send }.into());
     }
 
-    /// Ends the operations that wait for a peer which has failed.
-    pub fn fail(&mut self, peers: &Peers) {
-        let has_failed = |peer| peers.health(peer).is_err();
-        let unfinished = self.partial.extract_if(|&from, _| has_failed(from));
-        let unfinished = unfinished.filter_map(|(from, partial)| Some(Receive { from, ..partial.into.ok()? }));
-        let queued =
-            [&mut self.posted, &mut self.probes].map(|queue| queue.remove_all(|receive| has_failed(receive.from)));
-        for Receive { from, pending, .. } in queued.into_iter().flatten().chain(unfinished) {
-            pending.complete(peers.health(from).map(|()| Status::EMPTY));
+    /// Whether no receive can get the message, and its sender needs no answer. One that does will recall it.
+    #[inline]
+    fn is_of_no_use(&self, arrival: &Arrival) -> bool {
+        self.bars.is_barred(arrival.context()) && (arrival.send.is_none() || self.bars.has_failed(arrival.from))
+    }
+
+    /// Ends what waits for the `retired` peers. A receive from one that has merely departed may yet be cancelled.
+    pub fn retire(&mut self, retired: &[Peer]) {
+        let peers = self.peers;
+        self.bars.note_failed(retired.iter().copied().filter(|&peer| peers.has_failed(peer)));
+        for (from, partial) in self.partial.extract_if(|from, _| retired.contains(from)) {
+            partial
+                .into
+                .into_iter()
+                .for_each(|receive| receive.pending.complete(peers.health(from).map(|()| Status::EMPTY)));
         }
-        self.operations.fail(peers);
+        self.recalled.retain(|(from, _), _| !retired.contains(from));
+        retired.iter().for_each(|&peer| self.flow.set_throttled_by(peer, false));
+        self.operations.fail(|peer| retired.contains(&peer).then(|| peers.health(peer).err())?);
+    }
+
+    /// Ends the receives and probes that can get no message any more, and drops the messages that can get no receive.
+    pub fn enforce_bars(&mut self, backlog: &mut Backlog) {
+        let (bars, peers) = (&self.bars, self.peers);
+        let hope = |receive: &Receive| {
+            bars.check(receive.pending.context())?;
+            if bars.has_failed(receive.from) { peers.health(receive.from) } else { Ok(()) }
+        };
+        for receive in
+            [&mut self.posted, &mut self.probes].into_iter().flat_map(|queue| queue.remove_all(|it| hope(it).is_err()))
+        {
+            let outcome = hope(&receive).map(|()| Status::EMPTY);
+            receive.pending.complete(outcome);
+        }
+        self.operations.recall_all(|context| bars.check(context).err(), backlog);
+        let mut unexpected = std::mem::take(&mut self.unexpected);
+        let dropped = unexpected.remove_all(|arrival| self.is_of_no_use(arrival));
+        self.unexpected = unexpected;
+        dropped.iter().for_each(|arrival| self.count_out(arrival, backlog));
     }
 }

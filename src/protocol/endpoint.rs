@@ -5,10 +5,10 @@ use std::iter::Sum;
 use super::arrivals::{Arrival, Matcher, complete_oldest};
 use super::envelope::Envelope;
 use super::frames::EAGER;
-use crate::completion::{Awaited, Record, Records, Status, Watched};
+use crate::completion::{Awaited, Outcome, Record, Records, Status, Watched};
 use crate::job::{Peer, Peers};
 use crate::launch::fatal::fatal;
-use crate::transport::{Activity, Router};
+use crate::transport::{Activity, Flow, Router};
 
 /// Counts since the start, and the present depths of the queues.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,7 +45,7 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn new(router: Router, worker: usize, unexpected_limit: usize) -> Self {
-        let (records, matcher) = (Records::new(Some(worker)), Matcher::new(unexpected_limit));
+        let (records, matcher) = (Records::new(Some(worker)), Matcher::new(unexpected_limit, router.peers()));
         Endpoint { router, records, matcher, sent: 0, slow_sends: 0, next_sweep: 0 }
     }
 
@@ -62,9 +62,7 @@ impl Endpoint {
         activity |= self.router.poll(
             #[inline(always)]
             |from, header, payload, backlog| {
-                matcher
-                    .handle(from, header, payload, backlog, fast)
-                    .unwrap_or_else(|| broken_protocol(from, header.kind, peers))
+                matcher.handle(from, header, payload, backlog, fast).unwrap_or_else(|| reject(from, header.kind, peers))
             },
         );
         activity.max(self.work())
@@ -115,9 +113,9 @@ impl Endpoint {
     }
 
     /// A request that is complete.
-    pub fn finished(&mut self, context: u64, status: Status) -> Watched {
+    pub fn finished(&mut self, context: u64, outcome: impl Into<Outcome>) -> Watched {
         let (watched, pending) = self.records.begin(context, Awaited::Other);
-        pending.complete(status);
+        pending.complete(outcome);
         watched
     }
 
@@ -140,17 +138,6 @@ impl Endpoint {
         }
     }
 
-    /// Ends, with an error, all that waits for a peer which has failed. What that peer has sent is handled first.
-    #[cold]
-    pub fn fail_operations(&mut self) {
-        /// Other peers may keep sending for ever.
-        const POLLS: usize = 1024;
-        (0..POLLS).find(|_| self.progress() != Activity::Moved);
-        self.router.fail_transfers();
-        self.matcher.fail(self.router.peers());
-        self.work();
-    }
-
     pub fn unexpected(&self) -> impl Iterator<Item = &Arrival> {
         self.matcher.unexpected.iter()
     }
@@ -166,7 +153,11 @@ impl Endpoint {
     }
 }
 
+/// A frame that makes no sense ends the job, unless it is a late one from a peer whose operations we have ended.
 #[cold]
-fn broken_protocol(from: Peer, kind: u8, peers: &Peers) -> ! {
+fn reject(from: Peer, kind: u8, peers: &Peers) -> Flow {
+    if peers.is_gone(from) {
+        return Flow::Continue;
+    }
     fatal(format_args!("{} has sent a frame of kind {kind} that breaks the protocol", peers.process(from)))
 }

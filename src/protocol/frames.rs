@@ -44,6 +44,10 @@ pub enum Frame {
     },
     /// Whether the sender is to keep the data of every message, because the receiver holds too much.
     Throttle(bool),
+    /// A piece of a message of the recovery protocols, which takes no part in matching.
+    Recovery {
+        is_last: bool,
+    },
 }
 
 impl From<Frame> for Header {
@@ -60,6 +64,7 @@ impl From<Frame> for Header {
             Frame::Recalled { send } => (6, [0, 0, send.into()]),
             Frame::Refuse { send } => (7, [0, 0, send.into()]),
             Frame::Throttle(on) => (8, [0, 0, on.into()]),
+            Frame::Recovery { is_last } => (9, [0, 0, is_last.into()]),
         };
         Header { kind, words }
     }
@@ -79,6 +84,7 @@ impl Frame {
             6 => Frame::Recalled { send },
             7 => Frame::Refuse { send },
             8 => Frame::Throttle(last != 0),
+            9 => Frame::Recovery { is_last: last != 0 },
             _ => return None,
         })
     }
@@ -101,6 +107,7 @@ mod tests {
             Frame::Recalled { send },
             Frame::Refuse { send },
             Frame::Throttle(true),
+            Frame::Recovery { is_last: true },
         ];
         assert_eq!(frames.map(|frame| Frame::decode(frame.into())), frames.map(Some));
         let known = (0..=u8::MAX).filter_map(|kind| Frame::decode(Header { kind, words: [0; 3] }));

@@ -4,8 +4,11 @@
 //! There is one way to `send` and one to `receive`. Each begins with its commonest case, which is small enough to inline.
 
 mod arrivals;
+mod bars;
+mod context;
 mod endpoint;
 mod envelope;
+mod faults;
 mod flow;
 mod frames;
 #[cfg(test)]
@@ -18,6 +21,8 @@ mod send;
 mod tests;
 
 pub use arrivals::Arrival;
+pub use bars::Bar;
+pub use context::Context;
 pub use endpoint::{Endpoint, Statistics};
 pub use envelope::{Envelope, Pattern};
 pub use send::{Destination, Mode};

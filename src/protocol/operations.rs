@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::completion::{Outcome, Pending, Record, Status};
 use crate::datatype::Buffer;
 use crate::error;
-use crate::job::{Peer, Peers};
+use crate::job::Peer;
 use crate::transport::{Backlog, Offer, Token};
 
 /// A receive that is posted or matched.
@@ -59,6 +59,8 @@ struct Operation {
     /// What has yet to happen before it ends.
     awaits_transport: bool,
     awaits_answer: bool,
+    /// Why the library has asked for its message back, if it has.
+    recalled_for: Option<Error>,
 }
 
 /// An operation's number here is its token with the transport, and its name in frames.
@@ -80,13 +82,22 @@ impl Operations {
             protocol: Some(protocol),
             awaits_transport: true,
             awaits_answer,
+            recalled_for: None,
         }) as u32
     }
 
     /// Starts to fetch an offered message that has met its receive.
     pub fn begin_fetch(&mut self, peer: Peer, envelope: Envelope, offer: Offer, into: Receive, backlog: &mut Backlog) {
         let (outcome, pending) = (outcome(envelope, offer.len, into.buffer.len()), into.pending);
-        let fetch = Operation { peer, pending, outcome, protocol: None, awaits_transport: true, awaits_answer: false };
+        let fetch = Operation {
+            peer,
+            pending,
+            outcome,
+            protocol: None,
+            awaits_transport: true,
+            awaits_answer: false,
+            recalled_for: None,
+        };
         backlog.fetch(peer, offer, into.buffer, Token(self.0.insert(fetch) as u32));
     }
 
@@ -128,10 +139,23 @@ impl Operations {
         }
     }
 
+    /// The same for all sends in the contexts that have a `cause` for it, with which those then fail.
+    pub fn recall_all(&mut self, cause: impl Fn(u64) -> Option<Error>, backlog: &mut Backlog) {
+        for (send, operation) in &mut self.0 {
+            if matches!(operation.protocol, Some(Protocol::Synchronous | Protocol::Rendezvous))
+                && operation.recalled_for.is_none()
+                && let Some(cause) = cause(operation.pending.context())
+            {
+                operation.recalled_for = Some(cause);
+                backlog.notify(operation.peer, Frame::Recall { send: send as u32 }.into());
+            }
+        }
+    }
+
     /// The receiver has given a message back. `None` if that cannot be.
     pub fn recalled(&mut self, by: Peer, send: u32, backlog: &mut Backlog) -> Option<()> {
         let operation = self.send_to(by, send).filter(|operation| operation.protocol != Some(Protocol::Eager))?;
-        operation.outcome = Status::CANCELLED.into();
+        operation.outcome = operation.recalled_for.clone().map_or(Ok(Status::CANCELLED), Err).into();
         if operation.protocol == Some(Protocol::Synchronous) {
             return self.matched(by, send);
         }
@@ -139,10 +163,10 @@ impl Operations {
         Some(())
     }
 
-    /// Gives up on the answers of the peers that have failed.
-    pub fn fail(&mut self, peers: &Peers) {
+    /// Gives up on the answers of the peers that have a `cause` for it.
+    pub fn fail(&mut self, cause: impl Fn(Peer) -> Option<Error>) {
         let unanswered = self.0.iter().filter(|(_, operation)| operation.awaits_answer);
-        let failed = unanswered.filter_map(|(number, operation)| Some((number, peers.health(operation.peer).err()?)));
+        let failed = unanswered.filter_map(|(number, operation)| Some((number, cause(operation.peer)?)));
         for (number, cause) in Vec::from_iter(failed) {
             (self.0[number].outcome.error, self.0[number].awaits_answer) = (Some(cause), false);
             self.end_if_over(number as u32);

@@ -7,6 +7,7 @@ use super::endpoint::Endpoint;
 use super::envelope::{Envelope, Pattern};
 use super::frames::EAGER;
 use super::operations::Receive;
+use crate::base::error;
 use crate::completion::{Status, Watched};
 use crate::datatype::{Buffer, Span};
 use crate::job::Peer;
@@ -28,7 +29,7 @@ impl Endpoint {
         inline_only: bool,
     ) -> Result<Status, Option<NextFrame>> {
         let matcher = &mut self.matcher;
-        if matcher.posted.len() | matcher.unexpected.len() != 0 || matcher.received >= self.next_sweep {
+        if matcher.posted.len() | matcher.unexpected.obstacles() != 0 || matcher.received >= self.next_sweep {
             return Err(None);
         }
         let envelope = |[context, label]: [u64; 2]| Envelope { context, label };
@@ -59,7 +60,7 @@ impl Endpoint {
     /// The first case of [`receive`](Self::receive): no message waits, and no memory has to be allocated.
     #[inline(always)]
     pub fn post(&mut self, from: Peer, pattern: Pattern, into: Span) -> Option<Watched> {
-        if self.matcher.unexpected.len() != 0 {
+        if self.matcher.unexpected.obstacles() != 0 {
             return None;
         }
         let mut begun = ManuallyDrop::new(None);
@@ -87,14 +88,30 @@ impl Endpoint {
     fn receive_in_general(&mut self, from: Peer, pattern: Pattern, buffer: Buffer) -> Watched {
         let (watched, pending) = self.records.begin(pattern.context(), pattern.awaited());
         let receive = Receive { buffer, pending, from };
+        if let Err(cause) = self.matcher.bars.check(pattern.context()) {
+            receive.pending.complete(Err(cause));
+            return watched;
+        }
         match self.matcher.dequeue(pattern, &mut self.router.backlog) {
             Some(arrival) => self.deliver(arrival, receive),
+            None if let Err(cause) = self.may_await(from) => receive.pending.complete(Err(cause)),
             None => {
                 self.router.activate();
                 self.matcher.posted.push(pattern, receive);
             }
         }
         watched
+    }
+
+    /// Fails if no operation may begin in the pattern's context.
+    pub fn may_probe(&self, pattern: Pattern) -> error::Result<()> {
+        self.matcher.bars.check(pattern.context())
+    }
+
+    /// Fails if `from` has failed, and all that it had sent is here.
+    #[inline]
+    pub fn may_await(&self, from: Peer) -> error::Result<()> {
+        if self.matcher.bars.has_failed(from) { self.router.peers().health(from) } else { Ok(()) }
     }
 
     #[inline(always)]

@@ -53,6 +53,9 @@ impl Endpoint {
         if self.slow_sends.is_multiple_of(SENDS_PER_POLL) {
             self.progress();
         }
+        if let Err(cause) = self.matcher.bars.check(envelope.context) {
+            return self.finished(envelope.context, Err(cause));
+        }
         let protocol = self.protocol_for(to.peer, data.len(), mode);
         if protocol == Protocol::Eager
             && self.router.try_send(to.peer, &Frame::Eager(envelope).into(), Body::whole(data))

@@ -5,9 +5,10 @@ use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::task::{self, Poll};
 
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::completion::{Awaited, Key, Outcome, Pending as Promise, Record, Status, Waiter, Watched, find};
 use crate::error;
+use crate::recovery::interruption;
 use crate::worker::{Goal, WorkerSet, pool};
 
 /// What a request that is more than its record does differently.
@@ -137,12 +138,23 @@ impl Request {
         self
     }
 
-    /// Progresses everything until the request is complete.
+    /// Progresses everything until the request is complete. A receive that is [interrupted](Self::interruption) fails.
     #[inline(always)]
     pub fn settle(&self) {
         if let Some(record) = self.awaited().filter(|record| !record.is_complete()) {
             await_record(record);
         }
+    }
+
+    /// The same, but such a receive stays as it is, and this returns the error.
+    #[inline(always)]
+    pub fn settle_unless_interrupted(&self) -> Result<()> {
+        self.awaited().filter(|record| !record.is_complete()).map_or(Ok(()), await_unless_interrupted)
+    }
+
+    /// Fails for a receive from any source that is not complete, while a process that might send to it has failed.
+    pub fn interruption(&self) -> Result<()> {
+        self.awaited().and_then(interruption).map_or(Ok(()), |cause| Err(still_pending(&cause)))
     }
 
     /// Progresses once if the request is not complete, and returns whether it is now.
@@ -207,6 +219,7 @@ impl Request {
     pub fn poll_complete(&self, task: &task::Context) -> bool {
         let Some(record) = self.awaited().filter(|record| !record.is_complete()) else { return true };
         if let Some(waiter) = Waiter::of(task.waker()) {
+            give_up_if_interrupted(record);
             return !pool().watch(record, waiter);
         }
         record.worker().inspect(|&worker| _ = pool().progress(worker));
@@ -251,7 +264,7 @@ impl Goal for Completion {
     }
 
     fn watch(&mut self, waiter: &'static Waiter) -> bool {
-        pool().watch(self.0, waiter)
+        pool().watch(self.0, waiter) && interruption(self.0).is_none()
     }
 
     fn awaited(&self) -> Vec<(u64, Awaited)> {
@@ -259,7 +272,30 @@ impl Goal for Completion {
     }
 }
 
+fn still_pending(cause: &Error) -> Error {
+    error!(ProcFailedPending, "the receive from any source is still pending, but {}", cause.message())
+}
+
+fn give_up_if_interrupted(record: &Record) {
+    if let Some((cause, worker)) = interruption(record).zip(record.worker()) {
+        pool().lock(worker).fail_receive(record, &cause);
+    }
+}
+
 #[inline(never)]
 fn await_record(record: &'static Record) {
-    pool().wait(WorkerSet::of(record.worker()), &mut Completion(record));
+    while await_unless_interrupted(record).is_err() {
+        give_up_if_interrupted(record);
+    }
+}
+
+#[inline(never)]
+fn await_unless_interrupted(record: &'static Record) -> Result<()> {
+    while !record.is_complete() {
+        pool().wait(WorkerSet::of(record.worker()), &mut Completion(record));
+        if !record.is_complete() {
+            interruption(record).map_or(Ok(()), |cause| Err(still_pending(&cause)))?;
+        }
+    }
+    Ok(())
 }

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::handle::Request;
 use crate::completion::{Awaited, Record, Waiter};
+use crate::recovery::interruption;
 use crate::worker::{Goal, WorkerSet, pool};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,11 +40,15 @@ impl AnyOf {
         self.pending.is_empty()
     }
 
-    /// With `block`, waits until one of the noted requests is complete. Without, progresses once.
+    /// With `block`, waits until one of the noted requests is complete or interrupted. Without, progresses once.
     pub fn advance(&mut self, block: bool) {
         match block {
             _ if self.is_empty() => {}
-            true => pool().wait(self.workers, self),
+            true => {
+                while self.completed().chain(self.interrupted()).next().is_none() {
+                    pool().wait(self.workers, self);
+                }
+            }
             false => pool().test(self.workers),
         }
     }
@@ -51,6 +56,12 @@ impl AnyOf {
     /// The indices of the noted requests that are complete now.
     pub fn completed(&self) -> impl Iterator<Item = usize> {
         self.pending.iter().filter(|(_, record)| record.is_complete()).map(|&(index, _)| index)
+    }
+
+    /// Those that are [interrupted](Request::interruption).
+    pub fn interrupted(&self) -> impl Iterator<Item = usize> {
+        let pending = if pool().peers().any_failed() { &self.pending[..] } else { &[] };
+        pending.iter().filter(|(_, record)| interruption(record).is_some()).map(|&(index, _)| index)
     }
 
     pub fn all_completed(&self) -> bool {
@@ -66,7 +77,7 @@ impl Goal for AnyOf {
     }
 
     fn watch(&mut self, waiter: &'static Waiter) -> bool {
-        self.pending.iter().all(|(_, record)| pool().watch(record, waiter))
+        self.pending.iter().all(|(_, record)| pool().watch(record, waiter) && interruption(record).is_none())
     }
 
     fn awaited(&self) -> Vec<(u64, Awaited)> {

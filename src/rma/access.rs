@@ -14,9 +14,9 @@ use crate::base::error::{Error, Result};
 use crate::base::settings::{self, SingleCopy};
 use crate::datatype::{Buffer, Datatype, Layout};
 use crate::error;
-use crate::job::Route;
 use crate::node::RemoteBuffer;
 use crate::op::Builtin;
+use crate::recovery;
 use crate::request::Request;
 use crate::sys::cross_memory::Direction;
 use crate::worker::pool;
@@ -271,19 +271,21 @@ impl Window {
     /// Has the kernel make a put or a get to the rank of local index `index`, if that pays. Returns whether it did.
     fn single_copy(&self, index: usize, offset: usize, transfer: &Transfer) -> bool {
         let (node, peer) = (pool().node(), self.remote(self.locals[index].rank).peer);
-        let Route::Local(local_rank) = pool().peers().route(peer) else { return false };
+        let Some(owner) = self.state.region.member(index).filter(|_| transfer.len >= SINGLE_COPY_FROM) else {
+            return false;
+        };
         let direction = if transfer.action == Action::Put { Direction::Write } else { Direction::Read };
         // Frames are faster while a local target polls on a core of its own, because both sides then copy at once.
         let always =
             || node.cores.oversubscribed() || settings::get().is_ok_and(|all| all.single_copy == SingleCopy::Always);
-        let address = self.state.region.block(index).address.load(Relaxed).wrapping_add(offset as u64);
+        let start = self.state.region.block(index).address.load(Relaxed);
         // SAFETY: the target has published its window's address, and the caller has checked the access against its
-        // size. The target keeps that memory until `MPI_Win_free`, which waits for this process.
-        let target = unsafe { RemoteBuffer::new(local_rank, address) };
-        transfer.len >= SINGLE_COPY_FROM
-            && node.single_copy.reaches(local_rank)
+        // size. The target keeps that memory until `MPI_Win_free`, which waits for this process unless failures are tolerated.
+        let target = unsafe { RemoteBuffer::new(owner.clone(), start.wrapping_add(offset as u64)) };
+        owner.allows_single_copy()
+            && !recovery::tolerates_failures()
             && (always() || !remote::is_polling(peer))
-            && node.copy(direction, transfer.local(), target, 0..transfer.len)
+            && target.copy(direction, transfer.local(), 0..transfer.len)
     }
 }
 

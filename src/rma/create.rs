@@ -14,7 +14,7 @@ use super::remote::with_service;
 use super::shapes::{Shape, Shapes};
 use super::state::WindowState;
 use super::window::{Flavor, LocalTarget, NO_RANK, Window};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Class, Error, Result};
 use crate::coll::{Failure, Team, to_bytes, to_words};
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Span};
@@ -23,7 +23,6 @@ use crate::group::Layout;
 use crate::job::Process;
 use crate::node::Region;
 use crate::op::Builtin;
-use crate::p2p::Channel;
 use crate::worker::pool;
 
 /// Fails if the reduced word shows that a rank has.
@@ -58,6 +57,7 @@ impl Neighbours {
         let is_on_node = |&rank: &usize| pool().node().local_rank_of(comm.peers().process(rank)).is_some();
         // An index of an irregular group would take memory for each of its ranks.
         let mut ranks: Vec<usize> = match comm.peers().as_range() {
+            _ if comm.spans_jobs() && matches!(comm.group().layout(), Layout::OneNode) => (0..comm.size()).collect(),
             Some(_) => pool().node().processes().iter().filter_map(|&process| comm.group().rank_of(process)).collect(),
             None => (0..comm.size()).filter(is_on_node).collect(),
         };
@@ -68,11 +68,7 @@ impl Neighbours {
             parent.team().clone()
         } else {
             // Two short calls are not worth a workspace, so this team uses messages as if its ranks were apart.
-            Team::new(
-                Channel::new(comm.channel.context(), index, processes.iter().copied().collect()),
-                None,
-                Layout::Apart,
-            )
+            Team::new(comm.channel.among(index, processes.iter().copied().collect()), None, Layout::Apart)
         };
         let Requirements { shape, alignment, contiguous } = asked;
         let mine = [shape.size as u64, shape.unit as u64, alignment as u64, contiguous.into(), in_heap.unwrap_or(0)];
@@ -150,7 +146,8 @@ impl Window {
         let (node, comm, allocates) = (pool().node(), parent.dup()?, given.is_none());
         let (id, contiguous) = (comm.channel.context().to_bits(), flavor == Flavor::Shared && !hints.noncontiguous());
         let in_heap = match &given {
-            Some(memory @ Memory::Fixed(_)) => node.heap.offset_of(memory.address(), shape.size),
+            // Each job has a heap of its own.
+            Some(memory @ Memory::Fixed(_)) if !comm.spans_jobs() => node.heap.offset_of(memory.address(), shape.size),
             _ => None,
         };
         let asked = Requirements { shape, alignment: hints.alignment, contiguous };
@@ -203,7 +200,11 @@ impl Window {
             let [failed, shapes @ ..] = parent.team().allreduce(Builtin::Max, words)?;
             Ok((joined?, require_success(failed).map(|()| Shapes::new(shapes))?))
         };
-        let ((map, state, views), shapes) = agree().inspect_err(|_: &Error| close(id))?;
+        let ((map, state, views), shapes) = agree().inspect_err(|error: &Error| match error.class() {
+            // Other ranks may have the window all the same.
+            Class::ProcFailed | Class::Revoked => with_service(|service, _| service.target.abandon(id)),
+            _ => close(id),
+        })?;
         // The last rank to drop its `SharedRegion` frees the memory.
         std::mem::forget(allocation);
 
@@ -234,8 +235,20 @@ impl Window {
     }
 
     /// Returns once no rank will access this one's memory again. What was allocated goes when the window is dropped.
+    ///
+    /// It fails with the class `ProcFailed` once a rank has failed, in whatever epoch. The window is then freed all the
+    /// same, but its shared memory stays, since the others may still use it.
     pub fn free(&self) -> Result<()> {
-        self.epochs.require_closed()?;
+        self.health().and_then(|()| self.epochs.require_closed()).and_then(|()| self.free_together()).inspect_err(
+            |error| {
+                if error.class() == Class::ProcFailed {
+                    with_service(|service, _| service.target.abandon(self.state.id));
+                }
+            },
+        )
+    }
+
+    fn free_together(&self) -> Result<()> {
         if with_service(|service, _| service.target.state(self.state.id).is_some()) {
             self.comm.team().barrier()?;
             close(self.state.id);

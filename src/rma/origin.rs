@@ -27,9 +27,11 @@ const MAX_OUTSTANDING: usize = 4 << 20;
 const ANSWER_OVERHEAD: usize = 128;
 
 /// Has the progress thread of a local `peer` serve what we have sent. That of another node is woken by its network.
-pub fn wake_progress_thread(node: &Node, peers: &Peers, peer: Peer) {
-    if let Route::Local(local_rank) = peers.route(peer) {
-        node.doorbells.progress_thread_of(local_rank).wake();
+pub fn wake_progress_thread(node: &'static Node, peers: &Peers, peer: Peer) {
+    match peers.route(peer) {
+        Route::Local(local_rank) => node.doorbells.progress_thread_of(local_rank).wake(),
+        Route::ForeignLocal => _ = node.neighbour(peers.process(peer)).inspect(|it| it.wake_progress_thread()),
+        Route::Network | Route::ForeignNetwork => {}
     }
 }
 
@@ -276,14 +278,14 @@ impl Origin {
 
     /// Wakes the progress threads of the targets that are overdue. Returns `Stalled` while a timer is running.
     #[inline]
-    pub fn wake_overdue(&mut self, node: &Node, peers: &Peers) -> Activity {
+    pub fn wake_overdue(&mut self, node: &'static Node, peers: &Peers) -> Activity {
         if self.has_timers {
             self.check_timers(node, peers);
         }
         if self.has_timers { Activity::Stalled } else { Activity::Idle }
     }
 
-    fn check_timers(&mut self, node: &Node, peers: &Peers) {
+    fn check_timers(&mut self, node: &'static Node, peers: &Peers) {
         let (delay, mut now) =
             (if node.cores.oversubscribed() { WAKE_DELAY_IF_OVERSUBSCRIBED } else { WAKE_DELAY }, None);
         self.has_timers = false;

@@ -44,7 +44,7 @@ impl Rdma {
     /// Prepares for accesses to the memory for which `peer` gave `key`. `None` if frames have to do.
     pub fn attach(&mut self, router: &mut Router, window: u64, peer: Peer, key: Option<&[u8]>) -> Option<RemoteMemory> {
         let process = router.peers().process(peer);
-        let attach = || router.network()?.attach(process, key?).ok();
+        let attach = || router.network().filter(|_| !process.job().is_foreign())?.attach(process, key?).ok();
         *self.targets.entry(window).or_default().entry(peer).or_insert_with(attach)
     }
 

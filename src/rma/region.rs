@@ -14,8 +14,9 @@ use super::gate::{Gate, GateHandle, InFlight};
 use super::lock::{Release, TicketLock, Waiter};
 use crate::base::error::Result;
 use crate::datatype::Buffer;
+use crate::error;
 use crate::job::{Peers, Process};
-use crate::node::Node;
+use crate::node::{Neighbour, Node};
 use crate::sys::segment::{Mapping, Shared, page_size};
 use crate::sys::spin::spin_until;
 use crate::sys::threads::threaded;
@@ -51,9 +52,9 @@ pub struct SharedRegion {
     /// By local index. They lie close together, because a release reads them all.
     waiters: &'static [Waiter],
     index: usize,
-    /// By local index.
+    /// By local index, as is the next.
     processes: Box<[Process]>,
-    node: &'static Node,
+    members: Box<[Neighbour]>,
     membarrier: bool,
     offset: u64,
     mapping: Arc<Mapping>,
@@ -74,7 +75,9 @@ impl SharedRegion {
         len: usize,
         share: Range<usize>,
     ) -> Result<Self> {
-        let mapping = Arc::new(node.memory.map(offset, len)?);
+        let member = |&process| node.neighbour(process).ok_or_else(|| error!(ProcFailed, "{process} has ended"));
+        let members: Box<[Neighbour]> = processes.iter().map(member).collect::<Result<_>>()?;
+        let mapping = Arc::new(members[0].memory().map(offset, len)?);
         if !share.is_empty() {
             node.memory.commit(&mapping, share)?;
         }
@@ -90,8 +93,9 @@ impl SharedRegion {
             waiters,
             index,
             processes,
-            node,
-            membarrier: node.doorbells.uses_membarrier(),
+            // All members must choose alike.
+            membarrier: node.doorbells.uses_membarrier() && !members.iter().any(Neighbour::is_foreign),
+            members,
             offset,
             mapping,
         })
@@ -99,6 +103,10 @@ impl SharedRegion {
 
     pub fn mapping(&self) -> &Arc<Mapping> {
         &self.mapping
+    }
+
+    pub fn member(&self, index: usize) -> Option<&Neighbour> {
+        self.members.get(index)
     }
 
     pub fn block(&self, index: usize) -> &ControlBlock {
@@ -166,9 +174,9 @@ impl SharedRegion {
 
     /// Wakes the ranks of this node that are next in line for the lock of local index `index`.
     pub fn wake_next(&self, index: usize, release: Release) {
-        for (waiter, &process) in self.waiters.iter().zip(&self.processes) {
+        for (waiter, member) in self.waiters.iter().zip(&self.members) {
             if waiter.is_due(index, release) {
-                self.node.local_rank_of(process).inspect(|&local_rank| self.node.doorbells.of(local_rank).notify());
+                member.doorbell().notify();
             }
         }
     }
@@ -177,7 +185,7 @@ impl SharedRegion {
 impl Drop for SharedRegion {
     fn drop(&mut self) {
         if self.blocks[0].left.fetch_add(1, AcqRel) as usize + 1 == self.blocks.len() {
-            drop(self.node.memory.adopt(self.offset, self.mapping.size()));
+            self.members[0].memory().release(self.offset, self.mapping.size());
         }
     }
 }

@@ -41,7 +41,7 @@ pub struct Service {
 
 impl worker::Service for Service {
     fn progress(&mut self, router: &mut Router, server: Server) -> Activity {
-        let ended = if self.peers.any_failed() { self.fail_operations(router) } else { Activity::Idle };
+        let ended = if self.peers.any_failed() { self.fail_operations() } else { Activity::Idle };
         self.poll(router, server).max(ended).max(self.origin.wake_overdue(self.node, router.peers()))
     }
 
@@ -71,8 +71,7 @@ impl Service {
 
     /// Ends the operations with all peers that have failed.
     #[cold]
-    fn fail_operations(&mut self, router: &mut Router) -> Activity {
-        router.fail_transfers();
+    fn fail_operations(&mut self) -> Activity {
         self.target.settle_all(self.peers);
         let targets = self.origin.incomplete().to_vec();
         let failures = targets.into_iter().filter(|&peer| self.check(peer).is_err()).count();
@@ -217,7 +216,7 @@ impl Service {
                 let error = match cause {
                     Refusal::OutOfRange => not_attached(sender, offset),
                     Refusal::Failure => {
-                        error!(ProcAborted, "{sender} cannot accumulate: a process on its node has failed")
+                        error!(ProcFailed, "{sender} cannot serve the access, since a process of the window has failed")
                     }
                 };
                 match if answered { origin.answered(from)? } else { Expected::default() } {

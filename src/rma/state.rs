@@ -60,5 +60,5 @@ pub fn not_attached(target: impl Display, address: isize) -> Error {
 
 /// The error for a lock that its `target` has given up waiting for, and for the accesses that it was to protect.
 pub fn lock_denied(target: impl Display) -> Error {
-    error!(ProcAborted, "{target} cannot grant its lock: a process that may hold it has failed")
+    error!(ProcFailed, "{target} cannot grant its lock: a process that may hold it has failed")
 }

@@ -58,6 +58,7 @@ struct Selection {
 #[derive(Default)]
 pub struct Target {
     windows: HashMap<u64, OpenWindow>,
+    abandoned: Vec<u64>,
     /// By origin and serial number.
     descriptions: HashMap<(Peer, u64), Vec<u8>>,
     selections: HashMap<(Peer, u64), Selection>,
@@ -85,6 +86,11 @@ impl Target {
         self.windows.remove(&window);
         // An origin that failed, or broke the protocol, may have left one unfinished.
         self.selections.retain(|_, selection| selection.window != window);
+    }
+
+    /// Refuses all later accesses to a window that has been freed without the other ranks, which may yet send some.
+    pub fn abandon(&mut self, window: u64) {
+        self.abandoned.push(window);
     }
 
     pub fn state(&self, window: u64) -> Option<&WindowState> {
@@ -144,6 +150,7 @@ impl Target {
         };
         (payload.size() == size && (len == action.unit() || len.is_multiple_of(action.unit()))).then_some(())?;
         if let (Action::GetAccumulate(update), Space::Window(window)) = (action, space)
+            && self.abandoned.is_empty()
             && let Some(former) = self.fetch_word(update, window, offset, payload)
         {
             self.outbox.push((from, Frame::Answer, Data::Inline(former, len)));
@@ -151,6 +158,7 @@ impl Target {
         }
         let Selection { window, offset, bytes } = self.locate(from, space, offset, len)?;
         let refusal = match bytes {
+            _ if self.abandoned.contains(&window) => Some(Refusal::Failure),
             None => Some(Refusal::OutOfRange),
             Some(bytes) if self.perform(from, action, window, &bytes, payload)? => None,
             Some(_) if self.state(window)?.region.gate_health(peers).is_ok() => return Some(Flow::Leave),

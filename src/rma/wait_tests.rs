@@ -76,7 +76,7 @@ impl Rank {
 
     fn lose_other(&self) {
         let peers = self.router.peers();
-        peers.fail(peers.process(self.other), error!(ProcAborted, "lost"));
+        peers.fail(peers.process(self.other), error!(ProcFailed, "lost"));
     }
 }
 
@@ -104,7 +104,7 @@ fn a_failure_ends_the_wait_for_room() {
     assert_eq!(origin.step(), Activity::Stalled);
 
     origin.lose_other();
-    assert_eq!(origin.service.check(origin.other).unwrap_err().class(), Class::ProcAborted);
+    assert_eq!(origin.service.check(origin.other).unwrap_err().class(), Class::ProcFailed);
     assert_eq!((origin.step(), origin.service.origin.incomplete()), (Activity::Idle, &[][..]));
 }
 

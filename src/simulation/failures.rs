@@ -2,13 +2,14 @@
 
 use super::job::Rank;
 use super::{explore, length, noise};
-use crate::base::error::Result;
+use crate::base::error::{Class, Result};
 use crate::coll::{Blocks, Collective, Kind};
 use crate::datatype::Buffer;
 use crate::p2p::Mode;
 
 fn assert_names_the_dead<T>(result: Result<T>) {
-    assert_eq!(result.err().as_ref().map(|error| error.message()), Some("rank 0 has died"));
+    let error = result.err().expect("the call fails");
+    assert!(error.class() == Class::ProcFailed && error.message().starts_with("rank 0 has "), "{error}");
 }
 
 fn outlive_rank_zero(rank: &Rank) {

@@ -1,6 +1,7 @@
 //! Builds the engines of a simulated job, and runs a program on them.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use super::scheduler::{Process, Scheduler};
 use crate::base::settings::SingleCopy;
 use crate::comm::Comm;
-use crate::job::{Job, JobId, Peers};
+use crate::job::{self, Job, JobId, Peers};
 use crate::launch::{self, Placement};
 use crate::node::Node;
 use crate::p2p::Context;
@@ -21,7 +22,7 @@ use crate::sys::shared_mappings;
 use crate::sys::sync::yield_now;
 use crate::transport::simulated::{Fabric, SimulatedNetwork, Usage};
 use crate::worker::{self, Pool, WorkerSet};
-use crate::{rma, transport};
+use crate::{recovery, rma, transport};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Setup {
@@ -32,6 +33,8 @@ pub struct Setup {
     pub single_copy: SingleCopy,
     pub fast_paths: bool,
     pub unexpected_limit: usize,
+    /// A death is then told only to those who would notice it in a real job.
+    pub tolerates_failures: bool,
 }
 
 /// What a program has of its process.
@@ -43,11 +46,17 @@ pub struct Rank {
     shared: Rc<Shared>,
 }
 
+type Records = BTreeMap<usize, Vec<u64>>;
+
 /// What the processes know of each other without MPI.
 struct Shared {
     fabric: Arc<Mutex<Fabric>>,
-    dead: RefCell<Vec<usize>>,
+    /// The ranks that are to die, each after so many more turns.
+    doomed: RefCell<BTreeMap<usize, u32>>,
+    /// By rank, what the program has [recorded](Rank::record).
+    records: RefCell<BTreeMap<usize, Records>>,
     finished: Cell<usize>,
+    setup: Setup,
     nodes: Vec<&'static Node>,
 }
 
@@ -72,15 +81,38 @@ impl Rank {
     }
 
     pub fn die(&self) -> ! {
-        self.shared.dead.borrow_mut().push(self.world.rank());
-        self.shared.fabric.lock().kill(self.world.peers().process(self.world.rank()));
-        self.shared.count_finished();
+        self.die_after(0);
         yield_now();
         unreachable!("a dead process does not run")
+    }
+
+    /// Dies when it has given up the processor so many more times, unless its program ends first.
+    pub fn die_after(&self, turns: u32) {
+        self.shared.doomed.borrow_mut().insert(self.world.rank(), turns);
+    }
+
+    /// All ranks that survive must record the same `values` under each `key`.
+    pub fn record(&self, key: usize, values: Vec<u64>) {
+        self.shared.records.borrow_mut().entry(self.world.rank()).or_default().insert(key, values);
     }
 }
 
 impl Shared {
+    /// Comes when `rank` has given up the processor.
+    fn dies_now(&self, rank: usize) -> bool {
+        let is_due = |turns: &mut u32| std::mem::replace(turns, turns.saturating_sub(1)) == 0;
+        let dies = self.doomed.borrow_mut().get_mut(&rank).is_some_and(is_due);
+        if dies {
+            let Setup { per_node, tolerates_failures, .. } = self.setup;
+            let is_told =
+                |other: job::Process| !tolerates_failures || other.rank() as usize / per_node == rank / per_node;
+            self.fabric.lock().kill(self.nodes[rank].me(), is_told);
+            self.records.borrow_mut().remove(&rank);
+            self.count_finished();
+        }
+        dies
+    }
+
     fn count_finished(&self) {
         self.finished.set(self.finished.get() + 1);
         if self.finished.get() == self.nodes.len() {
@@ -102,6 +134,7 @@ impl Setup {
             single_copy: [SingleCopy::Auto, SingleCopy::Always, SingleCopy::Never][rng.usize(..3)],
             fast_paths: rng.u8(..4) > 0,
             unexpected_limit: [0, 32 << 20][rng.usize(..2)],
+            tolerates_failures: false,
         }
     }
 
@@ -123,7 +156,9 @@ impl Setup {
         };
         let shared = Rc::new(Shared {
             fabric: Arc::new(Mutex::new(Fabric::new(rng.fork()))),
-            dead: RefCell::default(),
+            doomed: RefCell::default(),
+            records: RefCell::default(),
+            setup: self,
             finished: Cell::new(0),
             nodes: (0..self.ranks).step_by(self.per_node).flat_map(node).collect(),
         });
@@ -131,16 +166,17 @@ impl Setup {
             let (shared, rng) = (shared.clone(), rng.fork().into());
             Process::new(move || {
                 let (world, pool) = self.start_engine(node, &shared.fabric);
-                // All engines start at time zero, so this waits for the others.
-                yield_now();
                 program(&Rank { world, seed: self.seed, rng, shared: shared.clone() });
+                shared.doomed.borrow_mut().remove(&(node.me().rank() as usize));
                 shared.count_finished();
                 pool.wait(WorkerSet::ALL, &mut || shared.finished.get() == self.ranks);
             })
         };
         let processes = shared.nodes.iter().map(process).collect();
         let mut scheduler = Scheduler::new(processes, self.per_node, &shared.fabric, rng);
-        scheduler.run(|rank| shared.dead.borrow().contains(&rank));
+        scheduler.run(|rank| shared.dies_now(rank));
+        let records = shared.records.take();
+        assert!(records.values().all(|own| Some(own) == records.values().next()), "the ranks disagree: {records:x?}");
 
         let mut usage = std::mem::take(&mut shared.fabric.lock().usage);
         let ranks = shared.nodes.iter().zip(&scheduler.processes);
@@ -161,6 +197,9 @@ impl Setup {
         let network = Box::leak(Box::new(SimulatedNetwork { fabric: fabric.clone(), me: job.me }));
         pool.connect(network, 1).unwrap();
         Context::configure(job, 1, 1);
+        // All engines start at time zero, so this waits for the others.
+        yield_now();
+        recovery::start(job, self.tolerates_failures, Box::new(drop));
         (Comm::world(job), pool)
     }
 }

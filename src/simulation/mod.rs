@@ -8,6 +8,7 @@ mod collectives;
 mod failures;
 mod job;
 mod messages;
+mod recovery;
 mod scale;
 mod scheduler;
 mod windows;
@@ -18,11 +19,16 @@ use fastrand::Rng;
 pub use job::Rank;
 use job::Setup;
 
-/// Runs `program` as `count` jobs, with the seeds from 0 on or just that in `SEED`. `SEEDS` multiplies the count.
+/// Runs `program` as `count` jobs, with the seeds from `FIRST_SEED` on or just that in `SEED`. `SEEDS` multiplies the count.
 pub fn explore(count: u64, ranks: RangeInclusive<usize>, program: fn(&Rank)) {
+    explore_with(count, |seed| Setup::random(seed, ranks.clone()), program);
+}
+
+fn explore_with(count: u64, setup: impl Fn(u64) -> Setup, program: fn(&Rank)) {
     let number = |name| std::env::var(name).ok().map(|text| text.trim().parse::<u64>().expect("a number"));
-    for seed in number("SEED").map_or(0..count * number("SEEDS").unwrap_or(1), |seed| seed..seed + 1) {
-        Setup::random(seed, ranks.clone()).run(program);
+    let first = number("FIRST_SEED").unwrap_or(0);
+    for seed in number("SEED").map_or(first..first + count * number("SEEDS").unwrap_or(1), |seed| seed..seed + 1) {
+        setup(seed).run(program);
     }
 }
 

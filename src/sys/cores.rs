@@ -18,8 +18,9 @@ pub fn allowed() -> [u64; MASK_WORDS] {
 
 /// How many cores the machine has, whoever may use them.
 pub fn online() -> usize {
+    static COUNT: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
     // SAFETY: this only asks.
-    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) as usize }
+    *COUNT.get_or_init(|| unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) as usize })
 }
 
 /// The core that this thread runs on.

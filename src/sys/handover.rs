@@ -59,7 +59,7 @@ impl Host {
     }
 
     /// Gives `file` to `guests` invited callers, one at a time, and hangs up on all others.
-    pub fn serve(self, file: BorrowedFd, mut guests: usize) -> io::Result<()> {
+    pub fn serve(&self, file: BorrowedFd, mut guests: usize) -> io::Result<()> {
         while guests > 0 {
             let (mut caller, _) = self.listener.accept()?;
             if self.is_invited(&mut caller).unwrap_or(false) {
@@ -72,6 +72,11 @@ impl Host {
             }
         }
         Ok(())
+    }
+
+    /// Has [`serve`](Self::serve) return on another thread, with an error.
+    pub fn close(&self) {
+        let _it_is_a_socket = rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both);
     }
 
     fn is_invited(&self, caller: &mut UnixStream) -> io::Result<bool> {

@@ -69,6 +69,27 @@ impl Segment {
         }
     }
 
+    fn on_byte(&self, command: c_int, offset: usize) -> io::Result<libc::flock> {
+        let (l_type, l_whence) = (libc::F_WRLCK as _, libc::SEEK_SET as _);
+        let mut lock = libc::flock { l_type, l_whence, l_start: offset as _, l_len: 1, l_pid: 0 };
+        // SAFETY: both commands take this structure.
+        match unsafe { libc::fcntl(self.0.as_raw_fd(), command, &mut lock) } {
+            0 => Ok(lock),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    /// Takes a lock that shows this process to be alive. The kernel drops it once the last thread has stopped running the
+    /// program, or the process closes any descriptor of this file. A forked child does not inherit it.
+    pub fn hold_byte(&self, offset: usize) -> io::Result<()> {
+        self.on_byte(libc::F_SETLK, offset).map(drop)
+    }
+
+    /// Whether another process [holds](Self::hold_byte) the byte, or the kernel will not say.
+    pub fn is_byte_held(&self, offset: usize) -> bool {
+        !self.on_byte(libc::F_GETLK, offset).is_ok_and(|lock| c_int::from(lock.l_type) == libc::F_UNLCK)
+    }
+
     /// Returns the memory of a range to the system. No process may use the range again.
     pub fn release(&self, offset: u64, len: usize) -> io::Result<()> {
         Ok(fallocate(&self.0, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len as u64)?)

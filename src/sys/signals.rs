@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::ptr;
-use std::thread::{Builder, JoinHandle};
+use std::thread::{Builder, JoinHandle, Scope};
 
 use super::thread_sanitizer;
 use crate::base::error::Result;
@@ -11,6 +11,13 @@ use crate::error;
 /// Starts a thread that takes no signals.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
     while_blocked(|| Builder::new().name(name.into()).spawn(|| thread_sanitizer::hide(work)))
+        .map_err(|cause| error!(Other, "cannot start a thread: {cause}"))
+}
+
+/// The same, for one that ends with its `scope`.
+pub fn spawn_scoped<'a>(scope: &'a Scope<'a, '_>, name: &str, work: impl FnOnce() + Send + 'a) -> Result<()> {
+    while_blocked(|| Builder::new().name(name.into()).spawn_scoped(scope, || thread_sanitizer::hide(work)))
+        .map(drop)
         .map_err(|cause| error!(Other, "cannot start a thread: {cause}"))
 }
 

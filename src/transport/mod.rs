@@ -20,7 +20,7 @@ pub use backlog::Backlog;
 pub use frame::{Activity, Body, Flow, Header, INLINE, Offer, Payload, Token};
 pub use network::heartbeat;
 pub use network::{Access, Network, Registration, RemoteMemory, Traffic};
-pub use routes::{Config, Networks, NextFrame, Router, Routes};
+pub use routes::{Config, LONGEST_NAME, NamedPort, Networks, NextFrame, OtherJobs, PortCall, Router, Routes, host_id};
 
 /// The most workers that a process has, the default worker included.
 pub const WORKERS: usize = crate::node::WELL_KNOWN;

@@ -49,6 +49,17 @@ impl DefaultWorker {
         state.router.has_work() || state.router.is_holding_back() || state.service.has_operations()
     }
 
+    /// Has the transports let go of the peers that are gone. Returns whether that is done.
+    pub(super) fn retire_peers(&self) -> bool {
+        let State { router, service } = &mut *self.0.lock();
+        if router.begin_retiring() {
+            service.progress(router, Server::Program);
+            router.retire();
+            service.progress(router, Server::Program);
+        }
+        !router.is_retiring()
+    }
+
     /// Progresses the worker, unless another thread is at it.
     pub(super) fn progress(&self, server: Server) -> Activity {
         let Some(mut state) = self.0.try_lock() else { return Activity::Stalled };

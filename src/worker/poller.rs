@@ -25,6 +25,12 @@ impl Roles {
 #[derive(Default)]
 pub struct Election(Mutex<Roles>);
 
+impl Election {
+    pub fn wake_followers(&self) {
+        self.0.lock().followers.iter().for_each(|follower| follower.wake());
+    }
+}
+
 /// One wait's part in the election.
 pub struct Candidate<'a> {
     election: &'a Election,

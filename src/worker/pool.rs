@@ -17,7 +17,7 @@ use crate::base::per_process::PerProcess;
 use crate::completion::{Awaited, Pending, Record, Records, Status, Waiter, Watched};
 use crate::job::{Peers, Process};
 use crate::node::Node;
-use crate::protocol::{Endpoint, Statistics};
+use crate::protocol::{Bar, Context, Endpoint, Statistics};
 use crate::transport::{self, Activity, Network, Router, Traffic, WORKERS};
 
 /// A thread gets the bias of a worker's lock back after taking it so many times in a row. Revoking the bias takes some
@@ -91,6 +91,7 @@ pub struct Pool {
     pub(super) election: Election,
     pub sleepers: Sleepers,
     pub(super) spans_nodes: AtomicBool,
+    attendant: OnceLock<fn() -> Activity>,
     pub(super) presence: Presence,
     pub(super) progress_thread: ProgressThread,
 }
@@ -118,6 +119,7 @@ impl Pool {
             election: Election::default(),
             sleepers: Sleepers::default(),
             spans_nodes: AtomicBool::new(false),
+            attendant: OnceLock::new(),
             presence: Presence::default(),
             progress_thread: ProgressThread::default(),
         };
@@ -234,14 +236,13 @@ impl Pool {
 
     /// Progresses everything: each worker that has ever had work, and each task that is ready. It may run user code.
     pub fn sweep(&self) -> Activity {
-        self.progress_each(self.node.doorbells.active_workers()).max(self.tasks.poll())
+        self.progress_each(self.node.doorbells.active_workers()).max(self.attend()).max(self.tasks.poll())
     }
 
     /// A [`sweep`](Self::sweep) by the progress thread.
     pub(super) fn sweep_in_background(&self) -> Activity {
-        self.notice_failures();
         let activity = self.active().map(|worker| self.progress_as(Server::ProgressThread, worker)).max();
-        activity.unwrap_or(Activity::Idle).max(self.tasks.poll())
+        activity.unwrap_or(Activity::Idle).max(self.attend()).max(self.tasks.poll())
     }
 
     /// Whether any send, receive, access or task is unfinished.
@@ -261,7 +262,7 @@ impl Pool {
     pub(super) fn sweep_unowned(&self, wanted: WorkerSet) -> Activity {
         let owned = self.active().filter(|&worker| worker != 0 && self.endpoints[worker].is_biased_to_another());
         let skipped = owned.fold(0, |workers, worker| workers | 1 << worker) & !wanted.0;
-        self.progress_each(self.node.doorbells.active_workers() & !skipped).max(self.tasks.poll())
+        self.progress_each(self.node.doorbells.active_workers() & !skipped).max(self.attend()).max(self.tasks.poll())
     }
 
     /// Records the loss of a process, on any thread.
@@ -270,12 +271,56 @@ impl Pool {
         self.node.doorbells.own().wake();
     }
 
-    /// Ends the operations with peers that have failed.
+    /// Names what acts on the [news](crate::job::news), which a sweep calls with no lock held.
+    pub fn set_attendant(&self, attendant: fn() -> Activity) {
+        self.attendant.get_or_init(|| attendant);
+    }
+
     #[inline]
-    pub(super) fn notice_failures(&self) {
-        if self.peers.any_failed() {
-            (1..WORKERS).for_each(|worker| self.lock(worker).fail_operations());
+    pub(super) fn attend(&self) -> Activity {
+        if self.peers.news.is_raised() {
+            self.attendant.get().map_or(Activity::Idle, |attend| attend())
+        } else {
+            Activity::Idle
         }
+    }
+
+    /// Does `work` on each worker but the default one.
+    fn on_endpoints(&self, mut work: impl FnMut(&mut Endpoint)) {
+        for worker in 1..WORKERS {
+            let mut endpoint = self.lock(worker);
+            work(&mut endpoint);
+            self.unlock(endpoint);
+        }
+    }
+
+    /// See [`Endpoint::retire_peers`].
+    pub fn retire_peers(&self) -> bool {
+        let mut is_done = self.default.retire_peers();
+        self.on_endpoints(|endpoint| is_done &= endpoint.retire_peers());
+        is_done
+    }
+
+    /// See [`Endpoint::bar`].
+    pub fn bar(&self, context: Context, bar: &Bar) {
+        self.on_endpoints(|endpoint| endpoint.bar(context, bar.clone()));
+    }
+
+    /// See [`Endpoint::guard`].
+    pub fn guard(&self, is_needed: bool) {
+        self.on_endpoints(|endpoint| endpoint.guard(is_needed));
+    }
+
+    /// Has every wait and every task look again whether it can still end.
+    pub fn interrupt_waits(&self) {
+        self.tasks.wake_all();
+        self.election.wake_followers();
+        self.node.doorbells.own().wake();
+    }
+
+    /// See [`Router::take_leave`].
+    pub fn take_leave(&self) -> bool {
+        (0..WORKERS).fold(true, |all, worker| all & self.with_router(worker, Router::take_leave))
     }
 
     /// A record that belongs to no worker, and that any thread may complete.

@@ -1,6 +1,6 @@
 //! The list of the threads that sleep in a wait, for whoever explains hangs.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -44,6 +44,8 @@ impl Sleeper {
 pub struct Sleepers {
     list: Mutex<Slab<Sleeper>>,
     monitor: OnceLock<Box<dyn SleepMonitor>>,
+    /// Each wait that something other than MPI can end holds a clone.
+    outside: Arc<()>,
 }
 
 impl Sleepers {
@@ -55,6 +57,15 @@ impl Sleepers {
     pub fn listening_to(&self, doorbell: &Doorbell) -> Option<EventCount> {
         let is_listening = |sleeper: &Sleeper| std::ptr::eq(sleeper.doorbell, doorbell) && sleeper.is_undisturbed();
         self.list.lock().iter().find(|(_, sleeper)| is_listening(sleeper))?.1.count
+    }
+
+    /// Says, until the result is dropped, that a thread waits for something other than MPI.
+    pub fn wait_outside(&self) -> impl Drop + use<> {
+        self.outside.clone()
+    }
+
+    pub fn any_waits_outside(&self) -> bool {
+        Arc::strong_count(&self.outside) > 1
     }
 
     /// The threads that sleep now.

@@ -91,6 +91,10 @@ impl Tasks {
         }
     }
 
+    pub fn wake_all(&self) {
+        (0..self.with_table(|table| table.slots.len())).for_each(|index| self.wake(index, Cause::Event));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.with_table(|table| table.vacant.len() == table.slots.len())
     }

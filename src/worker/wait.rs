@@ -29,7 +29,7 @@ pub trait Goal {
 
     fn reached(&mut self) -> bool;
 
-    /// Has the goal's requests wake `waiter`. Returns whether the goal is still to be reached.
+    /// Has the goal's requests wake `waiter`. Returns whether to go on waiting: the wait ends if not, reached or not.
     fn watch(&mut self, _waiter: &'static Waiter) -> bool {
         !self.reached()
     }
@@ -130,26 +130,25 @@ impl Pool {
             && threaded()
             && let Ok((own, waiter)) = OWN_DOORBELL.try_with(|own| own.0)
         {
-            let mut _listing = None;
+            let (mut _listing, mut pending) = (None, true);
             let watch = || {
-                self.notice_failures();
-                let pending = goal.watch(waiter);
+                pending = goal.watch(waiter);
                 _listing = pending.then(|| wait.list(goal.awaited(), own, own.armed()));
                 pending
             };
             if candidate.get_or_insert_with(|| Candidate::new(&self.election, own)).follow(watch) {
-                return Some(Activity::Idle);
+                return pending.then_some(Activity::Idle);
             }
         }
         let (count, is_certain) = self.node().doorbells.arm();
         let mut activity = self.sweep();
-        self.notice_failures();
         if !goal.watch(self.waiter) {
             return None;
         }
         self.active().for_each(|worker| activity |= self.arm_network(worker));
         if activity != Activity::Moved {
-            let wakes_by_itself = activity == Activity::Stalled || !is_certain || self.has_work();
+            let wakes_by_itself =
+                activity == Activity::Stalled || !is_certain || self.has_work() || self.peers().news.is_raised();
             let (node, limit) = (self.node(), wakes_by_itself.then(|| backoff.short_sleep()));
             node.cores.while_away(|| wait.sleep(goal.awaited(), node.doorbells.own(), count, limit));
         }
@@ -162,7 +161,7 @@ impl Pool {
         self.presence.note_return();
         let (activity, may_yield) =
             if threaded() { self.step(workers) } else { (self.sweep(), self.node().cores.oversubscribed()) };
-        self.notice_failures();
+        self.attend();
         if may_yield && activity != Activity::Moved {
             self.node().cores.while_away(yield_now);
         }

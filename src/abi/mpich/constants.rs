@@ -174,6 +174,9 @@ pub const MPI_ERR_VALUE_TOO_LARGE: i32 = 77;
 pub const MPI_ERR_SESSION: i32 = 75;
 pub const MPI_ERR_ERRHANDLER: i32 = 80;
 pub const MPI_ERR_ABI: i32 = 81;
+pub const MPIX_ERR_PROC_FAILED: i32 = 101;
+pub const MPIX_ERR_PROC_FAILED_PENDING: i32 = 102;
+pub const MPIX_ERR_REVOKED: i32 = 103;
 pub const MPI_ERR_LASTCODE: i32 = 0x3fffffff;
 
 pub const MPI_T_ERR_CANNOT_INIT: i32 = 61;

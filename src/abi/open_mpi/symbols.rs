@@ -65,9 +65,7 @@ private_functions! {
     ompi_errhandler_create ompi_errhandler_invoke ompi_fortran_argv_blank_f2c ompi_fortran_argv_count_f2c
     ompi_fortran_multiple_argvs_f2c ompi_fortran_neighbor_count ompi_fortran_string_c2f ompi_fortran_string_f2c
     ompi_info_get ompi_info_get_nthkey ompi_info_get_valuelen ompi_mpi_errors_are_fatal_comm_handler
-    ompi_op_set_cxx_callback PMPIX_Comm_ack_failed PMPIX_Comm_agree PMPIX_Comm_failure_ack
-    PMPIX_Comm_failure_get_acked PMPIX_Comm_get_failed PMPIX_Comm_iagree PMPIX_Comm_is_revoked PMPIX_Comm_revoke
-    PMPIX_Comm_shrink PMPI_Session_set_info
+    ompi_op_set_cxx_callback PMPI_Session_set_info
 }
 
 pub fn admit_program() -> Result<()> {

@@ -173,6 +173,9 @@ pub const MPI_ERR_VALUE_TOO_LARGE: i32 = 59;
 pub const MPI_ERR_SESSION: i32 = 60;
 pub const MPI_ERR_ERRHANDLER: i32 = 61;
 pub const MPI_ERR_ABI: i32 = 62;
+pub const MPIX_ERR_PROC_FAILED: i32 = 101;
+pub const MPIX_ERR_PROC_FAILED_PENDING: i32 = 102;
+pub const MPIX_ERR_REVOKED: i32 = 103;
 pub const MPI_ERR_LASTCODE: i32 = 16383;
 
 pub const MPI_T_ERR_CANNOT_INIT: i32 = 1001;

@@ -116,10 +116,28 @@ impl<T> Out<T> {
         self.0.name
     }
 
+    /// # Safety
+    /// The program keeps the place until the result has been written, by any thread.
+    pub unsafe fn for_later(self) -> LaterOut<T> {
+        LaterOut(self)
+    }
+
     /// The same place, for another element of the same C type.
     #[inline]
     pub fn cast<U>(&self) -> Out<U> {
         Out(ElementPointer { ..self.0 }, PhantomData)
+    }
+}
+
+/// Where the result of a nonblocking call goes.
+pub struct LaterOut<T>(Out<T>);
+
+// SAFETY: its maker has promised that any thread may write the place.
+unsafe impl<T> Send for LaterOut<T> {}
+
+impl<T> LaterOut<T> {
+    pub fn take(self) -> Out<T> {
+        self.0
     }
 }
 
@@ -220,6 +238,10 @@ impl<T> Deref for ArrayOut<T> {
 }
 
 impl<T: Store> ArrayOut<T> {
+    pub fn is_null(&self) -> bool {
+        self.0.0.address.is_null()
+    }
+
     #[inline]
     pub fn set(&self, index: usize, value: T) -> Result<()> {
         self.0.0.present()?;

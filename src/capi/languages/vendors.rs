@@ -72,9 +72,6 @@ fn refuse(call: &str) -> i32 {
 }
 
 returning! { refuse =>
-    PMPIX_Comm_agree PMPIX_Comm_failure_ack PMPIX_Comm_failure_get_acked PMPIX_Comm_get_failed PMPIX_Comm_revoke
-    PMPIX_Comm_shrink
-
     PMPIX_Allreduce_enqueue PMPIX_Allreduce_enqueue_c PMPIX_Irecv_enqueue PMPIX_Irecv_enqueue_c PMPIX_Isend_enqueue
     PMPIX_Isend_enqueue_c PMPIX_Recv_enqueue PMPIX_Recv_enqueue_c PMPIX_Send_enqueue PMPIX_Send_enqueue_c
     PMPIX_Wait_enqueue PMPIX_Waitall_enqueue

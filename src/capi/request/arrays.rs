@@ -1,7 +1,8 @@
 //! Waiting for and testing arrays of requests. A call that finds what it wants passes over the array once.
 
-use super::{HeldRequest, conclude, deliver_empty, inspect};
+use super::{HeldRequest, conclude, deliver_empty, inspect, uninterrupted};
 use crate::base::call;
+use crate::base::error::Class;
 use crate::capi::prelude::*;
 use crate::request::{AnyOf, Readiness};
 
@@ -68,6 +69,10 @@ impl Requests<'_> {
             let result = if place == failed.0 {
                 statuses.iter_mut().take(place).for_each(|status| status.MPI_ERROR = abi::MPI_SUCCESS);
                 Err(error.clone())
+            } else if error.class() == Class::ProcFailedPending && self.get(index)?.is_some_and(|it| !it.is_complete())
+            {
+                // The program has to act on the failure, so the call waits for nothing more.
+                self.get(index)?.map_or(Ok(()), |it| it.interruption()).and(Err(error!(Pending, "it is not complete")))
             } else {
                 self.report(index, statuses.get_mut(place))
             };
@@ -79,13 +84,30 @@ impl Requests<'_> {
         Err(error!(InStatus, "array_of_requests[{}] failed: {error}", failed.1).with_origin_of(&error))
     }
 
+    /// Leaves all requests as they are, and says in the statuses which are interrupted. The `first` of those is known.
+    #[cold]
+    fn report_interruption(&self, first: usize, statuses: &mut [MPI_Status]) -> Result<()> {
+        let state = |index| {
+            self.get(index)?.map_or(Ok(()), |it| uninterrupted(&it).and(Err(error!(Pending, "it has not ended"))))
+        };
+        for (index, status) in statuses.iter_mut().enumerate() {
+            status.MPI_ERROR =
+                state(index).err().map_or(abi::MPI_SUCCESS, |error| abi::error_code(&error, call::current()));
+        }
+        state(first).map_err(|error| error!(InStatus, "array_of_requests[{first}]: {error}").with_origin_of(&error))
+    }
+
     fn test_all(&mut self, flag: Out<bool>, statuses: &mut [MPI_Status]) -> Result<()> {
         let (count, mut pending) = (self.handles().len(), AnyOf::default());
         (0..count).try_for_each(|index| self.readiness(index, &mut pending).map(drop))?;
         pending.advance(false);
         let complete = pending.all_completed();
         flag.set(complete)?;
-        if complete { self.report_each(0..count, statuses) } else { Ok(()) }
+        match pending.interrupted().next() {
+            _ if complete => self.report_each(0..count, statuses),
+            Some(index) => self.report_interruption(index, statuses),
+            None => Ok(()),
+        }
     }
 
     /// Reports on the first request that is complete. `flag` tells whether there was one, or none is active.
@@ -101,8 +123,9 @@ impl Requests<'_> {
             pending.advance(flag.is_none());
             found = pending.completed().next();
         }
-        index.set(found)?;
         flag.map_or(Ok(()), |flag| flag.set(found.is_some() || pending.is_empty()))?;
+        let found = found.or_else(|| pending.interrupted().next());
+        index.set(found)?;
         match found {
             Some(found) => self.report(found, status),
             None if pending.is_empty() => deliver_empty(status),
@@ -129,7 +152,9 @@ impl Requests<'_> {
         }
         pending.advance(block && found.is_empty());
         found.extend(pending.completed());
+        found.extend(pending.interrupted());
         found.sort();
+        found.dedup();
         indices.write(found.iter().copied().map(Some))?;
         outcount.set(found.len() as i32)?;
         self.report_each(found.into_iter(), statuses)

@@ -98,8 +98,8 @@ fn conclude_fully(request: HeldRequest, handle: &mut RequestHandle, status: Opti
     if !request.is_active() {
         return deliver_empty(status);
     }
-    request.settle();
     let context = request.context();
+    request.settle_unless_interrupted().map_err(|error| blame_context(error, context))?;
     let outcome = request.deactivate().unwrap_or_else(|| {
         *handle = RequestHandle::null();
         ManuallyDrop::into_inner(request).finish()
@@ -119,7 +119,12 @@ fn inspect(request: &Request, status: Option<&mut MPI_Status>) -> Result<()> {
     if !request.is_active() {
         return deliver_empty(status);
     }
+    uninterrupted(request)?;
     deliver(request.peek(), status).map_err(|error| blame_context(error, request.context()))
+}
+
+fn uninterrupted(request: &Request) -> Result<()> {
+    request.interruption().map_err(|error| blame_context(error, request.context()))
 }
 
 /// Waits until a request is complete.
@@ -128,7 +133,7 @@ pub fn MPI_Wait(request: InOut<RequestHandle>, status: Option<&mut MPI_Status>) 
     lifetime::require_running()?;
     let Some(held) = request.get()?.held_or_null("request")? else { return deliver_empty(status) };
     if !held.is_complete() {
-        call::within("MPI_Wait", || held.settle());
+        let _looked_at_again = call::within("MPI_Wait", || held.settle_unless_interrupted());
     }
     conclude_argument(held, request, status)
 }
@@ -141,7 +146,7 @@ pub fn MPI_Test(request: InOut<RequestHandle>, flag: Out<bool>, status: Option<&
     match held {
         None => deliver_empty(status),
         Some(held) if complete => conclude_argument(held, request, status),
-        Some(_) => Ok(()),
+        Some(held) => uninterrupted(&held),
     }
 }
 
@@ -153,7 +158,7 @@ pub fn MPI_Request_get_status(request: RequestHandle, flag: Out<bool>, status: O
     match held {
         None => deliver_empty(status),
         Some(held) if complete => inspect(&held, status),
-        Some(_) => Ok(()),
+        Some(held) => uninterrupted(&held),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Making, freeing and asking about windows.
 
 use super::unless_null;
+use crate::base::error::Class;
 use crate::capi::memory::alignment_hint;
 use crate::capi::prelude::*;
 use crate::comm::Comm;
@@ -131,8 +132,11 @@ pub fn MPI_Win_detach(win: &Arc<Window>, base: ConstAddress) -> Result<()> {
 
 /// Frees a window, once all its ranks have called this.
 pub fn MPI_Win_free(win: InOut<Handle<Window>>) -> Result<()> {
-    win.object()?.free()?;
-    win.free().map(drop)
+    let window = win.object()?;
+    match window.free().map_err(|error| window.meta().blame(error)) {
+        Err(error) if error.class() != Class::ProcFailed => Err(error),
+        freed => win.free().and(freed),
+    }
 }
 
 /// Gets the group of a window.

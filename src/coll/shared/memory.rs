@@ -17,7 +17,7 @@ use crate::coll::collective::copy;
 use crate::coll::plan::{CHUNK, SHORT};
 use crate::coll::signature::Signature;
 use crate::datatype::{Buffer, Span};
-use crate::node::Node;
+use crate::node::{Neighbour, Node};
 use crate::op::Reduction;
 use crate::sys::checkers;
 use crate::sys::copy::StoreChooser;
@@ -51,7 +51,8 @@ pub struct Memory {
     ranks: usize,
     /// Where the chunks start.
     chunks: usize,
-    node: &'static Node,
+    /// The process that has allocated it.
+    owner: Neighbour,
     offset: u64,
 }
 
@@ -71,15 +72,16 @@ impl Memory {
     /// Makes a workspace's memory, if there is enough and this process has fewer than `most` workspaces.
     pub fn create(node: &'static Node, ranks: usize, most: usize) -> Option<Memory> {
         let region = (ATTACHED.load(Relaxed) < most).then(|| node.memory.allocate(Memory::len(ranks)).ok())??;
-        let memory = Memory::attach(node, region.offset(), ranks, most)?;
+        let memory = Memory::attach(Neighbour::own(node, node.local_rank()), region.offset(), ranks, most)?;
         std::mem::forget(region);
         Some(memory)
     }
 
     /// Maps the memory that another process has made and still holds.
-    pub fn attach(node: &'static Node, offset: u64, ranks: usize, most: usize) -> Option<Memory> {
-        let mapping = (ATTACHED.load(Relaxed) < most).then(|| node.memory.map(offset, Memory::len(ranks)).ok())??;
-        let memory = Memory { mapping, ranks, chunks: Memory::chunks_start(ranks), node, offset };
+    pub fn attach(owner: Neighbour, offset: u64, ranks: usize, most: usize) -> Option<Memory> {
+        let mapping =
+            (ATTACHED.load(Relaxed) < most).then(|| owner.memory().map(offset, Memory::len(ranks)).ok())??;
+        let memory = Memory { mapping, ranks, chunks: Memory::chunks_start(ranks), owner, offset };
         ATTACHED.fetch_add(1, Relaxed);
         memory.header().users.fetch_add(1, AcqRel);
         Some(memory)
@@ -159,7 +161,7 @@ impl Drop for Memory {
     fn drop(&mut self) {
         ATTACHED.fetch_sub(1, Relaxed);
         if self.header().users.fetch_sub(1, AcqRel) == 1 {
-            drop(self.node.memory.adopt(self.offset, self.mapping.size()));
+            self.owner.memory().release(self.offset, self.mapping.size());
         }
     }
 }

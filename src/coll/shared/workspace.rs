@@ -1,5 +1,6 @@
 //! One rank's view of a workspace, and how the ranks of a node come to have one.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -20,10 +21,10 @@ use crate::coll::words::{read_word, word};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::job::{Peers, Process};
-use crate::node::{Location, Node};
+use crate::node::{Location, NeighbourDoorbell, Node};
+use crate::recovery::Health;
 use crate::sys::cache::prefetch_to_write;
 use crate::sys::copy::StoreChooser;
-use crate::sys::doorbell::Doorbell;
 
 /// A rank takes the line of a flag this far ahead, so that one which never waits, as in a scan, is not held up by each.
 const FLAGS_AHEAD: u64 = 4;
@@ -57,7 +58,8 @@ pub struct Workspace {
     /// For each rank here, its rank in the communicator and its process.
     members: Box<[(usize, Process)]>,
     /// Those of all other ranks, or of the hierarchy's neighbours.
-    others: Box<[&'static Doorbell]>,
+    others: Box<[NeighbourDoorbell]>,
+    health: Option<Arc<Health>>,
     node: &'static Node,
     peers: &'static Peers,
 }
@@ -89,9 +91,10 @@ impl Workspace {
                 Some(hierarchy) => hierarchy.all_neighbours().iter().map(|&other| other.into()).collect(),
                 None => (0..size).filter(|&other| other != rank).collect(),
             };
-            let others = others.iter().map(|&other| Some(node.doorbells.of(node.local_rank_of(members[other].1)?)));
+            let others = others.iter().map(|&other| Some(node.neighbour(members[other].1)?.doorbell()));
+            let attach = || Memory::attach(node.neighbour(members[0].1)?, offset, banks * size, P::MOST_WORKSPACES);
             Some(Workspace {
-                memory: created.or_else(|| Memory::attach(node, offset, banks * size, P::MOST_WORKSPACES))?,
+                memory: created.or_else(attach)?,
                 cursor: Cursor::default(),
                 tree_cursor: Cursor::default(),
                 rank,
@@ -103,6 +106,7 @@ impl Workspace {
                 stores: StoreChooser::default(),
                 history: AtomicU64::new(0),
                 others: others.collect::<Option<_>>()?,
+                health: p2p.health().cloned(),
                 members,
                 node,
                 peers,
@@ -184,8 +188,10 @@ impl Workspace {
     }
 
     fn wake(&self, rank: usize) {
-        let local_rank = self.members.get(rank).and_then(|&(_, process)| self.node.local_rank_of(process));
-        local_rank.inspect(|&local_rank| self.node.doorbells.of(local_rank).wake());
+        self.members
+            .get(rank)
+            .and_then(|&(_, process)| self.node.neighbour(process))
+            .inspect(|it| it.doorbell().wake());
     }
 
     /// The signature in the flag of `rank` for `step`.
@@ -204,13 +210,14 @@ impl Workspace {
         if self.peers.any_failed() { self.peers.health(self.peers.peer(self.members[rank].1)) } else { Ok(()) }
     }
 
-    /// Fails if `rank` may never take `step`. In a large workspace it may be waiting for any other rank, or have given up.
+    /// Fails if `rank` may never take `step`.
     #[inline]
     pub(super) fn may_wait_for(&self, rank: usize, bank: Bank, step: u64, signature: Signature) -> Result<()> {
+        self.health(rank)?;
+        self.health.as_ref().map_or(Ok(()), |health| health.check_collectives())?;
         if bank == Bank::Only {
-            return self.health(rank);
+            return Ok(());
         }
-        (0..if self.peers.any_failed() { self.size } else { 0 }).try_for_each(|rank| self.health(rank))?;
         self.check_not_abandoned(signature, self.in_tree(bank, step))
     }
 
@@ -236,6 +243,11 @@ impl Workspace {
         let Some([one, other]) = self.memory.witnesses(step) else { return Ok(()) };
         let [first, second] = [one.0, other.0].map(|rank| self.outer(rank));
         Err(match [one, other].map(|(_, theirs)| signature.agrees_with(theirs)) {
+            _ if first == second
+                && let Err(cause) = (0..self.size).try_for_each(|rank| self.health(rank)) =>
+            {
+                cause
+            }
             _ if first == second => error!(Other, "rank {first} has failed in a collective call on this communicator"),
             [true, false] => signature.mismatch(second, other.1),
             [false, true] => signature.mismatch(first, one.1),

@@ -34,7 +34,9 @@ enum Found {
 }
 
 pub struct Unexpected<T: Recallable> {
-    len: usize,
+    /// The number of messages, and one more while [shortcuts are barred](Self::bar_shortcuts).
+    obstacles: usize,
+    bars_shortcuts: bool,
     fifo: VecDeque<(Envelope, T)>,
     indexed: Slab<Indexed<T>>,
     index: Buckets<usize>,
@@ -46,18 +48,43 @@ pub struct Unexpected<T: Recallable> {
 impl<T: Recallable> Default for Unexpected<T> {
     fn default() -> Self {
         let (fifo, indexed, index, by_key) = Default::default();
-        Unexpected { len: 0, fifo, indexed, index, by_key, classes: [false; _], numbered: 0 }
+        Unexpected {
+            obstacles: 0,
+            bars_shortcuts: false,
+            fifo,
+            indexed,
+            index,
+            by_key,
+            classes: [false; _],
+            numbered: 0,
+        }
     }
 }
 
 impl<T: Recallable> Unexpected<T> {
-    #[inline(always)]
     pub fn len(&self) -> usize {
-        self.len
+        self.obstacles - usize::from(self.bars_shortcuts)
+    }
+
+    /// Zero if a receive may take a shortcut past this queue.
+    #[inline(always)]
+    pub fn obstacles(&self) -> usize {
+        self.obstacles
+    }
+
+    /// Sends all receives the general way, at no cost to them while it does not.
+    pub fn bar_shortcuts(&mut self, is_barred: bool) {
+        (self.obstacles, self.bars_shortcuts) = (self.len() + usize::from(is_barred), is_barred);
+    }
+
+    pub fn remove_all(&mut self, wanted: impl Fn(&T) -> bool) -> Vec<T> {
+        self.pass_over(0, |_, _| false);
+        let found = Vec::from_iter(self.indexed.iter().filter(|(_, it)| wanted(&it.message)).map(|(id, _)| id));
+        found.into_iter().filter_map(|id| self.extract(Found::Indexed(id))).collect()
     }
 
     pub fn push(&mut self, envelope: Envelope, message: T) {
-        self.len += 1;
+        self.obstacles += 1;
         self.fifo.push_back((envelope, message));
     }
 
@@ -131,7 +158,7 @@ impl<T: Recallable> Unexpected<T> {
 
     #[inline]
     fn extract(&mut self, found: Found) -> Option<T> {
-        self.len -= 1;
+        self.obstacles -= 1;
         let Found::Indexed(id) = found else { return self.fifo.pop_front().map(|(_, message)| message) };
         let Indexed { envelope, entries, message, .. } = self.indexed.remove(id);
         message.key().inspect(|key| _ = self.by_key.remove(key));

@@ -35,6 +35,11 @@ pub trait Network: Sync {
         false
     }
 
+    /// Whether it leads to other jobs, and not to this one's other nodes.
+    fn is_between_jobs(&self) -> bool {
+        false
+    }
+
     /// The error for a process that is out of reach, in the user's terms.
     fn unreachable(&self, process: Process, cause: &str) -> Error;
 
@@ -48,6 +53,10 @@ pub trait Port: Send {
 
     /// Starts now what the first use of `process` would, which may need the launcher. It goes on at later polls.
     fn connect(&mut self, process: Process);
+
+    /// Ends all operations with a process that is known to be gone, and takes no more frames from it. A network that
+    /// cannot is not used where a job may outlive a peer.
+    fn abandon(&mut self, _process: Process, _cause: Error) {}
 
     /// Sends a frame, if the port can be finished with `body` when this returns.
     fn try_send(&mut self, to: Process, header: &Header, body: Body) -> bool;

@@ -21,7 +21,7 @@ pub fn prepare(job: Option<&Job>, scope: Scope) {
     if let Some(job) = job {
         set("FI_UNIVERSE_SIZE", &job.size().min(LARGEST_UNIVERSE).to_string(), false);
         // These keep the packets of different jobs apart. Both providers fold the words, so only one holds the job's name.
-        let uuid = format!("{:08x}-766f-6c6c-6579-000000000000", job.me.job().0);
+        let uuid = format!("{:08x}-766f-6c6c-6579-000000000000", job.me.job().0 as u32);
         set("FI_PSM3_UUID", &uuid, false);
         set("FI_OPX_UUID", &uuid.replace('-', ""), false);
     }

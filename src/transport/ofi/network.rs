@@ -7,10 +7,9 @@ use parking_lot::Mutex;
 use super::card::Place;
 use super::fabric::{Device, Endpoint, Info, Lease};
 use super::library::{Library, sparing_signals};
-use super::protocol::{MOST_PROCESSES, Names, OfiPort, Owner, Purpose};
+use super::protocol::{Names, OfiPort, Owner, Purpose};
 use super::provider;
 use crate::base::error::{Error, Result};
-use crate::error;
 use crate::job::{Job, Process};
 use crate::launch::Launcher;
 use crate::sys::cores;
@@ -38,9 +37,6 @@ impl Ofi {
         job: &'static Job,
         on_one_host: bool,
     ) -> Result<&'static Ofi> {
-        if job.size() > MOST_PROCESSES {
-            return Err(error!(Other, "a job has at most {MOST_PROCESSES} ranks, not {}", job.size()));
-        }
         let turn = match &*job.local_processes() {
             [_] => job.me.rank() as usize,
             neighbours => neighbours.partition_point(|&neighbour| neighbour < job.me),

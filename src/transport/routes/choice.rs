@@ -18,6 +18,7 @@ use crate::sys::loader;
 use crate::transport::network::directory::host;
 use crate::transport::network::heartbeat::Neighbours;
 use crate::transport::network::{Network, Scope};
+use crate::transport::tcp::Reach;
 use crate::transport::{ofi, tcp, ucx};
 
 /// The launcher's key.
@@ -149,8 +150,14 @@ impl Routes {
     pub fn load(launcher: &'static Launcher, job: &'static Job, settings: &'static Settings) -> Result<Option<Routes>> {
         let library = match settings.transport {
             _ if job.nodes() == 1 => return Ok(None),
-            Transport::Auto => Library::find(settings),
-            Transport::Shm | Transport::Tcp => Ok(None),
+            Transport::Auto if !launcher.tolerates_failures() => Library::find(settings),
+            Transport::Auto | Transport::Shm | Transport::Tcp => Ok(None),
+            named if launcher.tolerates_failures() => {
+                return Err(error!(
+                    Other,
+                    "fault tolerance is on, but VOLLEY_TRANSPORT is {named}, which cannot outlive a peer: use auto or tcp"
+                ));
+            }
             named => Ok(Some(Library::load(named, settings, Scope::Any)?)),
         };
         let reports = Reports::send(launcher, job, || Report {
@@ -176,12 +183,13 @@ impl Routes {
             ));
         }
         let timeout = (rules.timeout > 0).then(|| Duration::from_secs(rules.timeout as u64));
-        let tcp = |only| {
+        let tcp = |reach| {
             let (interfaces, ports) = (settings.tcp_interface.as_str(), settings.tcp_ports);
-            tcp::Tcp::new(launcher, job, tcp::Config { encrypt, on_one_host, timeout, interfaces, ports, only })
+            tcp::Tcp::new(launcher, job, tcp::Config { encrypt, on_one_host, timeout, interfaces, ports, reach })
         };
         if !rules.uses_library {
-            return Ok(Networks { main: tcp(None)?, witness: None, workers, timeout });
+            let main = tcp(Reach::Job)?;
+            return Ok(Networks { main, own: Some(main), workers, timeout, has_witness: false });
         }
         let main: &dyn Network = match library? {
             Some(Library::Ucx(library)) => ucx::Ucx::new(library, launcher, job, rules.eager_limit)?,
@@ -191,7 +199,7 @@ impl Routes {
             }
         };
         let neighbours = Neighbours::of(job).filter(|_| timeout.is_some());
-        let witness = neighbours.map(|Neighbours { previous, next }| tcp(Some([previous, next]))).transpose()?;
-        Ok(Networks { main, witness, workers, timeout })
+        let witness = neighbours.map(|Neighbours { previous, next }| tcp(Reach::Only([previous, next]))).transpose()?;
+        Ok(Networks { main, own: witness, workers, timeout, has_witness: witness.is_some() })
     }
 }

@@ -12,23 +12,35 @@ use crate::transport::tcp::Tcp;
 pub struct Networks {
     /// It carries all messages.
     pub main: &'static dyn Network,
-    /// The heartbeat's second way to its neighbours, where the main network cannot tell a stopped process from a dead node.
-    pub(super) witness: Option<&'static Tcp>,
+    /// The main network if that is Volley's own, or else the witness.
+    pub(super) own: Option<&'static Tcp>,
+    /// Whether the heartbeat has a second way to its neighbours, since the main network cannot tell a stopped process from
+    /// a dead node.
+    pub(super) has_witness: bool,
     /// How many workers, beside the default one, reach other nodes.
     pub workers: usize,
     pub(super) timeout: Option<Duration>,
 }
 
 impl Networks {
+    fn witness(&self) -> Option<&'static Tcp> {
+        self.own.filter(|_| self.has_witness)
+    }
+
+    /// [`close`](Self::close) for a job that tolerates failures, which needs no other process.
+    pub fn close_alone(&self) {
+        self.own.into_iter().for_each(Tcp::shut);
+    }
+
     /// All processes call this, once their workers have ports. Each node's first gets a heartbeat.
     pub fn start(&self, job: &Job) -> Result<Option<Heartbeat>> {
-        let heartbeat = Heartbeat::open(self.main, self.witness.map(|tcp| tcp as _), job, self.timeout)?;
+        let heartbeat = Heartbeat::open(self.main, self.witness().map(|tcp| tcp as _), job, self.timeout)?;
         self.main.start()?;
-        self.witness.map_or(Ok(()), Tcp::serve).map(|()| heartbeat)
+        self.witness().map_or(Ok(()), Tcp::serve).map(|()| heartbeat)
     }
 
     /// All processes call this, once they have dropped their ports.
     pub fn close(&self) -> Result<()> {
-        self.main.close().map(|()| self.witness.into_iter().for_each(Tcp::shut))
+        self.main.close().map(|()| self.witness().into_iter().for_each(Tcp::shut))
     }
 }

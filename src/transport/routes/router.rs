@@ -3,10 +3,13 @@
 //! Frames to one peer leave in the order in which they were given. Every operation that has a token ends exactly once,
 //! with a result: a peer's failure ends those that depend on it.
 
+use super::bridge::Bridge;
 use crate::base::collections::HashMap;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::settings::SingleCopy;
 use crate::datatype::Buffer;
+use crate::error;
+use crate::job::news::Item;
 use crate::job::{Peer, Peers, Process, Route};
 use crate::launch::fatal::fatal;
 use crate::node::Node;
@@ -34,11 +37,18 @@ pub struct Router {
     pub backlog: Backlog,
     /// Only while a job that spans nodes runs.
     network: Option<Box<dyn Port>>,
+    /// To other jobs on other machines, once this process has met one.
+    bridge: Option<Bridge>,
+    /// Whether there is either of the two.
+    has_ports: bool,
+    /// The peers on other machines that are gone, and yet to be retired.
+    retiring: Vec<Peer>,
     peers: &'static Peers,
     /// Those on other nodes that have sent to us, so that a frame does not take the table's lock.
     senders: HashMap<Process, Peer>,
     worker: usize,
     fast_paths: bool,
+    may_inject: bool,
 }
 
 impl Router {
@@ -48,17 +58,27 @@ impl Router {
             bulk: shm::Bulk::new(config.single_copy, node.cores.oversubscribed()),
             backlog: Backlog::default(),
             network: None,
+            bridge: None,
+            has_ports: false,
+            retiring: Vec::new(),
             peers,
             senders: HashMap::default(),
             worker,
             fast_paths: config.fast_paths,
+            may_inject: config.fast_paths,
         }
     }
 
     /// Opens this worker's port to other nodes.
     pub fn connect(&mut self, network: &'static dyn Network) -> Result<()> {
         let (node, worker) = (self.local.node(), self.worker);
-        self.network = Some(network.open(worker, Box::new(move || wake_for(node, worker)))?);
+        let port = network.open(worker, Box::new(move || wake_for(node, worker)))?;
+        if network.is_between_jobs() {
+            self.bridge = Some(Bridge::new(port))
+        } else {
+            self.network = Some(port)
+        }
+        self.has_ports = true;
         // A local peer does this when it first sends, but another node cannot. The default worker waits for a window.
         if worker != 0 {
             self.activate();
@@ -76,7 +96,14 @@ impl Router {
     }
 
     pub fn disconnect(&mut self) {
-        self.network = None;
+        (self.network, self.bridge, self.has_ports) = (None, None, false);
+    }
+
+    /// Tells the other jobs on other machines that this one has finished. Returns whether all for other jobs has left.
+    pub fn take_leave(&mut self) -> bool {
+        let is_foreign = |&peer: &Peer| self.peers.process(peer).job().is_foreign();
+        !self.backlog.blocked.keys().any(is_foreign)
+            && self.bridge.as_mut().is_none_or(|bridge| bridge.take_leave(self.peers))
     }
 
     #[inline(always)]
@@ -89,20 +116,47 @@ impl Router {
         self.fast_paths
     }
 
-    /// The port to other nodes, for one-sided accesses. Their tokens come back from [`flush`](Self::flush).
+    /// Turns injection off, or back to what it was configured to be.
+    pub fn bar_injection(&mut self, is_barred: bool) {
+        self.may_inject = self.fast_paths && !is_barred;
+        if is_barred {
+            self.local.withdraw_credits();
+        }
+    }
+
+    /// The port to this job's other nodes, for one-sided accesses. Their tokens come back from [`flush`](Self::flush).
     pub fn network(&mut self) -> Option<&mut dyn Port> {
         self.network.as_mut().map(|port| &mut **port as _)
     }
 
+    fn ports(&mut self) -> impl Iterator<Item = &mut (dyn Port + 'static)> {
+        self.network.as_deref_mut().into_iter().chain(self.bridge.as_mut().map(|bridge| &mut *bridge.port))
+    }
+
+    /// The port that leads to a remote `peer`.
+    #[inline]
+    fn port_to(&mut self, peer: Peer) -> Option<&mut (dyn Port + 'static)> {
+        match self.peers.route(peer) {
+            Route::Network => self.network.as_deref_mut(),
+            Route::ForeignNetwork => self.bridge.as_mut().map(|bridge| bridge.port_to(peer)),
+            Route::Local(_) | Route::ForeignLocal => None,
+        }
+    }
+
     #[inline]
     pub fn is_remote(&self, peer: Peer) -> bool {
-        self.network.is_some() && self.peers.route(peer) == Route::Network
+        self.has_ports && !self.peers.route(peer).is_local()
     }
 
     /// The largest payload for which a frame to `to` is sure to find room in time.
     #[inline]
     pub fn max_payload(&self, to: Peer) -> usize {
-        self.network.as_ref().filter(|_| self.is_remote(to)).map_or(shm::MAX_PAYLOAD, |port| port.max_payload())
+        let port = || match self.peers.route(to) {
+            Route::Network => self.network.as_deref(),
+            Route::ForeignNetwork => self.bridge.as_ref().map(|bridge| &*bridge.port),
+            Route::Local(_) | Route::ForeignLocal => None,
+        };
+        self.has_ports.then(port).flatten().map_or(shm::MAX_PAYLOAD, |port| port.max_payload())
     }
 
     /// The longest message that is better sent to `to` in frames than offered.
@@ -121,7 +175,7 @@ impl Router {
     /// right when none waits in the backlog, as after a successful [`try_send`](Self::try_send).
     #[inline(always)]
     pub fn allow_injection(&mut self, to: Peer) {
-        self.local.set_credit(to, self.fast_paths);
+        self.local.set_credit(to, self.may_inject);
     }
 
     /// Sends one frame now, unless there is no room or others wait before it.
@@ -131,16 +185,13 @@ impl Router {
             self.local.set_credit(to, false);
             return false;
         }
-        match self.local.reach(to) {
-            Some(_) => self.local.send(to, header, body),
-            None => self.try_send_remote(to, header, body),
-        }
+        if self.local.reach(to) { self.local.send(to, header, body) } else { self.try_send_remote(to, header, body) }
     }
 
     #[inline(never)]
     fn try_send_remote(&mut self, to: Peer, header: &Header, body: Body) -> bool {
-        let (process, is_default) = (self.peers.process(to), self.worker == 0);
-        let Some(port) = self.network.as_mut().filter(|_| self.peers.health(to).is_ok()) else { return false };
+        let (process, is_default, is_gone) = (self.peers.process(to), self.worker == 0, self.peers.is_gone(to));
+        let Some(port) = self.port_to(to).filter(|_| !is_gone) else { return false };
         // The progress thread finishes what the default worker begins, so there a copy in the port is as good as sent.
         if is_default { port.send_copy(process, header, body) } else { port.try_send(process, header, body) }
     }
@@ -148,13 +199,17 @@ impl Router {
     /// Whether frames for another node wait for a poll.
     #[inline(always)]
     pub fn is_holding_back(&self) -> bool {
-        self.network.as_ref().is_some_and(|port| port.is_holding_back())
+        self.has_ports
+            && (self.network.as_ref().is_some_and(|port| port.is_holding_back())
+                || self.bridge.as_ref().is_some_and(|bridge| bridge.port.is_holding_back()))
     }
 
     /// Lets those leave that wait only for others to go with them.
     #[inline]
     pub fn push(&mut self) {
-        self.network.iter_mut().for_each(|port| port.push());
+        if self.has_ports {
+            self.ports().for_each(|port| port.push());
+        }
     }
 
     /// See [`shm::Port::take_next`].
@@ -209,13 +264,13 @@ impl Router {
                 if backlog.commands.is_empty() && !bulk.is_turn_to_write() { Flow::Continue } else { Flow::Pause }
             },
         );
-        let any = last.is_some() | (self.network.is_some() && last != Some(Flow::Leave) && self.poll_network(handle));
+        let any = last.is_some() | (self.has_ports && last != Some(Flow::Leave) && self.poll_network(handle));
         if any { Activity::Moved } else { Activity::Idle }
     }
 
     #[inline(never)]
     fn poll_network(&mut self, mut handle: impl FnMut(Peer, Header, Payload, &mut Backlog) -> Flow) -> bool {
-        let Router { network: Some(port), backlog, peers, senders, .. } = self else { return false };
+        let Router { network, bridge, backlog, peers, senders, .. } = self;
         let mut peer_of = |process| {
             *senders.entry(process).or_insert_with(|| match peers.peer(process) {
                 // Only a local peer's offers may give addresses in memory.
@@ -223,7 +278,12 @@ impl Router {
                 _ => broken_protocol(process, "a frame through the network, though it is on this node"),
             })
         };
-        let any = port.poll(&mut |from, header, payload| handle(peer_of(from), header, payload, backlog));
+        let mut any = network.as_mut().is_some_and(|port| {
+            port.poll(&mut |from, header, payload| handle(peer_of(from), header, payload, backlog))
+        });
+        if let Some(bridge) = bridge {
+            any |= bridge.poll(peers, &mut |from, header, payload| handle(from, header, payload, backlog));
+        }
         if any {
             // A thread that sleeps may await what we have taken before the port could wake it.
             self.local.node().doorbells.own().notify();
@@ -233,12 +293,17 @@ impl Router {
 
     fn take_events(&mut self) -> bool {
         let mut any = false;
-        while let Some(event) = self.network.as_mut().and_then(|port| port.next_event()) {
+        while self.has_ports
+            && let Some(event) = { self.ports().find_map(|port| port.next_event()) }
+        {
             any = true;
             match event {
                 Event::Ended(token, result) => self.backlog.report(token, result),
                 Event::Lost(process, cause) => {
-                    self.peers.fail(process, cause);
+                    match process.job().is_foreign() {
+                        true => self.peers.news.add(Item::Lost { process, cause, worker: self.worker }),
+                        false => self.peers.fail(process, cause),
+                    }
                     self.local.node().doorbells.own().wake();
                 }
             }
@@ -248,7 +313,7 @@ impl Router {
 
     /// Comes before a sleep on one of the process's doorbells: has other nodes wake them, as local peers always do.
     pub fn arm(&mut self) -> Activity {
-        let activity = self.network.as_mut().map_or(Activity::Idle, |port| port.arm());
+        let activity = self.ports().map(|port| port.arm()).max().unwrap_or(Activity::Idle);
         if activity == Activity::Moved {
             // Arming may take from the network what was to wake another thread, and the caller may not poll again.
             wake_for(self.local.node(), self.worker);
@@ -280,9 +345,34 @@ impl Router {
         activity.max(self.run_commands(&mut ended))
     }
 
-    /// Ends the bulk transfers with local peers that have failed. Sends find that out when they are next tried.
-    pub fn fail_transfers(&mut self) {
-        self.bulk.fail(self.peers, &mut self.backlog);
+    /// Notes which peers have gone. Returns whether there are any to [retire](Self::retire), which comes after a poll.
+    #[cold]
+    pub fn begin_retiring(&mut self) -> bool {
+        self.retiring.extend(self.local.begin_retiring());
+        self.is_retiring()
+    }
+
+    pub fn is_retiring(&self) -> bool {
+        self.local.is_retiring() || !self.retiring.is_empty()
+    }
+
+    /// Gives those whose last frames have been handled. It ends the transfers with them, and takes back what they held.
+    /// Sends find out when they are next tried.
+    #[cold]
+    pub fn retire(&mut self) -> Vec<Peer> {
+        let (peers, mut retired) = (self.peers, std::mem::take(&mut self.retiring));
+        for &peer in &retired {
+            if let (Some(port), Err(cause)) = (self.port_to(peer), peers.health(peer)) {
+                port.abandon(peers.process(peer), cause);
+            }
+        }
+        self.bridge.iter_mut().for_each(|bridge| bridge.forget(&retired));
+        retired.extend(self.local.retire());
+        self.bulk.fail(&retired, peers, &mut self.backlog);
+        // SAFETY: their transfers have just been ended, and none begins with a peer that is gone.
+        unsafe { self.local.unmap_retired() };
+        self.take_events();
+        retired
     }
 
     fn run_commands(&mut self, ended: &mut impl FnMut(Token, Result<()>)) -> Activity {
@@ -297,13 +387,17 @@ impl Router {
                         self.backlog.blocked.entry(to).or_default().push_back(send);
                     }
                 }
-                Command::Fetch(from, offer, buffer, token) => match (self.peers.health(from), self.local.reach(from)) {
+                Command::Fetch(from, offer, buffer, token) => match (self.peers.health(from), self.is_remote(from)) {
                     (Err(cause), _) => ended(token, Err(cause)),
-                    (_, Some(sender)) => {
-                        self.bulk.fetch((from, sender), offer, buffer, token, &mut self.local, &mut self.backlog)
-                    }
-                    (_, None) => self.with_offer(from, |port| port.fetch(offer, buffer, token)),
+                    (_, true) => self.with_offer(from, |port| port.fetch(offer, buffer, token)),
+                    (_, false) => match self.local.neighbour(from) {
+                        Some(sender) => {
+                            self.bulk.fetch((from, sender), offer, buffer, token, &mut self.local, &mut self.backlog)
+                        }
+                        None => ended(token, self.peers.health(from).and(Err(no_place(self.peers.process(from))))),
+                    },
                 },
+                Command::Refuse(from, _) if self.peers.is_gone(from) => {}
                 Command::Refuse(from, offer) if self.is_remote(from) => {
                     self.with_offer(from, |port| port.refuse(offer))
                 }
@@ -313,8 +407,8 @@ impl Router {
         activity
     }
 
-    fn with_offer(&mut self, from: Peer, take: impl FnOnce(&mut dyn Port) -> Option<()>) {
-        self.network()
+    fn with_offer(&mut self, from: Peer, take: impl FnOnce(&mut (dyn Port + 'static)) -> Option<()>) {
+        self.port_to(from)
             .and_then(take)
             .unwrap_or_else(|| broken_protocol(self.peers.process(from), "an offer of nothing"))
     }
@@ -337,7 +431,10 @@ impl Router {
     fn transmit(&mut self, to: Peer, send: &mut Send) -> bool {
         let result = match self.peers.health(to) {
             Err(cause) => Err(cause),
-            Ok(()) if self.local.reach(to).is_none() => return self.transmit_remote(to, send),
+            Ok(()) if !self.local.reach(to) => match self.peers.route(to) {
+                Route::ForeignLocal if !self.peers.is_gone(to) => Err(no_place(self.peers.process(to))),
+                _ => return self.transmit_remote(to, send),
+            },
             Ok(()) if self.transmit_local(to, send) => Ok(()),
             Ok(()) => return false,
         };
@@ -374,7 +471,7 @@ impl Router {
 
     fn transmit_remote(&mut self, to: Peer, send: &mut Send) -> bool {
         let process = self.peers.process(to);
-        let Some(port) = self.network.as_mut().filter(|port| port.has_room(process)) else { return false };
+        let Some(port) = self.port_to(to).filter(|port| port.has_room(process)) else { return false };
         match (send.carriage, send.token, std::mem::take(&mut send.buffer)) {
             (Carriage::Offer, Some(token), buffer) => port.offer(process, &send.header, buffer, token),
             (_, token, buffer) => port.send(process, &send.header, buffer, token),
@@ -389,6 +486,11 @@ fn wake_for(node: &Node, worker: usize) {
         node.doorbells.own_progress_thread().wake();
     }
     node.doorbells.own().wake();
+}
+
+#[cold]
+fn no_place(receiver: Process) -> Error {
+    error!(Other, "{receiver} already hears from {} processes of other jobs on this machine", shm::GUESTS)
 }
 
 #[cold]

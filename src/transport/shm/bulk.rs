@@ -23,7 +23,7 @@ use crate::base::collections::HashMap;
 use crate::base::settings::SingleCopy;
 use crate::datatype::Buffer;
 use crate::job::{Peer, Peers};
-use crate::node::RemoteBuffer;
+use crate::node::{Neighbour, RemoteBuffer};
 use crate::sys::cache::BEYOND_CACHE;
 use crate::sys::clock;
 use crate::sys::cross_memory::Direction;
@@ -123,10 +123,10 @@ impl Bulk {
         backlog.notify(from, Control::Release { send: offer.handle[0] as u32, bytes: offer.len as u64 }.into());
     }
 
-    /// Starts to bring the offer of the local rank `sender` into `buffer`, as far as it fits.
+    /// Starts to bring the offer of `sender` into `buffer`, as far as it fits.
     pub fn fetch(
         &mut self,
-        (peer, sender): (Peer, usize),
+        (peer, sender): (Peer, Neighbour),
         offer: Offer,
         buffer: Buffer,
         token: Token,
@@ -144,14 +144,15 @@ impl Bulk {
         let transfer = Transfer { peer, buffer: buffer.clone(), token, left: wanted, is_timed: false, standby: None };
         let numbers = Numbers { send: send as u32, receive: self.receives.insert(transfer) as u32 };
         let worthwhile = self.policy == SingleCopy::Always || (self.policy == SingleCopy::Auto && wanted > MAX_PAYLOAD);
+        let is_own = sender.is_self();
         // SAFETY: the sender has offered this address, and keeps its buffer until we have released every byte.
         let remote = unsafe { RemoteBuffer::new(sender, address) };
-        if !worthwhile || buffer.contiguous().is_none() || !node.single_copy.may_copy(remote) {
+        if !worthwhile || buffer.contiguous().is_none() || !remote.may_copy() {
             return backlog.notify(peer, Control::Request { numbers, start: 0, end: wanted as u64 }.into());
         }
         let (here, is_mapped, remote) = (node.address_for_peers(&buffer), remote.is_mapped(), Some(remote));
         let mut part = Part { direction: Direction::Read, numbers, peer, buffer, own: 0..wanted, claim: None, remote };
-        if wanted < offer.len || sender == node.local_rank() {
+        if wanted < offer.len || is_own {
             return self.copies.push_back(part);
         }
 
@@ -188,7 +189,7 @@ impl Bulk {
             Control::Written { receive, bytes } => self.count_received(from, receive, bytes as usize, backlog),
             Control::Data { receive, offset } => {
                 (self.silent_since, self.frames_read) = (None, self.frames_read + 1);
-                let buffer = &self.receives.get(receive as usize)?.buffer;
+                let buffer = &self.receives.get(receive as usize).filter(|transfer| transfer.peer == from)?.buffer;
                 self.chooser.time(|| match buffer.len() {
                     BEYOND_CACHE.. => payload.unpack_past_cache(buffer, offset as usize),
                     _ => payload.unpack(buffer, offset as usize),
@@ -229,19 +230,20 @@ impl Bulk {
         Some(())
     }
 
-    /// Ends the transfers with the peers that have failed.
-    pub fn fail(&mut self, peers: &Peers, backlog: &mut Backlog) {
-        let is_alive = |peer| peers.health(peer).is_ok();
-        self.invitations.retain(|invitation| is_alive(invitation.peer));
-        self.copies.retain(|part| is_alive(part.peer));
-        self.streams.retain(|&peer, _| is_alive(peer));
+    /// Ends the transfers with the peers that are gone.
+    pub fn fail(&mut self, gone: &[Peer], peers: &Peers, backlog: &mut Backlog) {
+        self.invitations.retain(|invitation| !gone.contains(&invitation.peer));
+        self.copies.retain(|part| !gone.contains(&part.peer));
+        self.streams.retain(|peer, _| !gone.contains(peer));
         for transfers in [&mut self.sends, &mut self.receives] {
             transfers.retain(|_, transfer| {
-                let Err(cause) = peers.health(transfer.peer) else { return true };
+                if !gone.contains(&transfer.peer) {
+                    return true;
+                }
                 if transfer.is_timed {
                     self.chooser.end();
                 }
-                backlog.report(transfer.token, Err(cause));
+                backlog.report(transfer.token, peers.health(transfer.peer));
                 false
             });
         }
@@ -269,21 +271,21 @@ impl Bulk {
             activity |= self.stream(port, backlog);
         }
         if let Some(mut part) = self.copies.pop_front() {
-            self.copy(&mut part, TURN, port, backlog);
+            self.copy(&mut part, TURN, backlog);
             if part.has_more() {
                 self.copies.push_front(part);
             }
             activity = Activity::Moved;
         }
         if !self.standing_by.is_empty() {
-            activity |= self.stand_by(port, backlog);
+            activity |= self.stand_by(backlog);
         }
         activity
     }
 
     fn accept(&mut self, Invitation { numbers, peer, buffer, address, claim, streams }: Invitation, port: &mut Port) {
-        let Some(receiver) = port.reach(peer) else { return };
-        let claim = Claim::join(port.directory.of(receiver).claim_word(claim as usize), claim);
+        let Some(receiver) = port.neighbour(peer) else { return };
+        let claim = Claim::join(port.directory.of_neighbour(&receiver).claim_word(claim as usize), claim);
         let part = Part {
             claim: Some((claim, if streams { End::Front } else { End::Back })),
             // SAFETY: the receiver has given out this address, and keeps its buffer until every claimed byte is there.
@@ -294,14 +296,14 @@ impl Bulk {
     }
 
     /// Moves about `share` bytes of `part`, a multiple of the unit, by single copies.
-    fn copy(&mut self, part: &mut Part, share: usize, port: &Port, backlog: &mut Backlog) {
+    fn copy(&mut self, part: &mut Part, share: usize, backlog: &mut Backlog) {
         let Part { direction, numbers: numbers @ Numbers { send, receive }, peer, .. } = *part;
         let (most, mut moved) = (if part.claim.is_some() { chunk_of(part.buffer.len()).min(share) } else { share }, 0);
         while moved < share
             && let Some(range) = part.take(most)
         {
-            let copy = |remote| port.node().copy(direction, &part.buffer, remote, range.clone());
-            let copy = || part.remote.is_some_and(copy);
+            let copy =
+                || part.remote.as_ref().is_some_and(|remote| remote.copy(direction, &part.buffer, range.clone()));
             let is_copied = if direction == Direction::Read { self.chooser.time(copy) } else { copy() };
             if is_copied {
                 moved += range.len();
@@ -340,9 +342,9 @@ impl Bulk {
         if activity == Activity::Moved {
             self.blocked_since = None;
         } else if let Some(share) = share_after_silence(&mut self.blocked_since, self.patience) {
-            let may_copy = |part: &mut Part| part.remote.is_some_and(|remote| port.node().single_copy.may_copy(remote));
+            let may_copy = |part: &mut Part| part.remote.as_ref().is_some_and(RemoteBuffer::may_copy);
             if let Some(mut part) = self.streams.values_mut().find_map(|parts| parts.pop_front_if(may_copy)) {
-                self.copy(&mut part, share, port, backlog);
+                self.copy(&mut part, share, backlog);
                 self.streams.entry(part.peer).or_default().push_front(part);
                 activity = Activity::Moved;
             }
@@ -374,11 +376,11 @@ impl Bulk {
     }
 
     /// Makes single copies for the oldest receive, if the senders are silent.
-    fn stand_by(&mut self, port: &Port, backlog: &mut Backlog) -> Activity {
+    fn stand_by(&mut self, backlog: &mut Backlog) -> Activity {
         let Some(share) = share_after_silence(&mut self.silent_since, self.patience) else { return Activity::Stalled };
         let Some(receive) = self.standing_by.pop_front() else { return Activity::Idle };
         if let Some(mut part) = self.receives.get_mut(receive as usize).and_then(|transfer| transfer.standby.take()) {
-            self.copy(&mut part, share, port, backlog);
+            self.copy(&mut part, share, backlog);
             if let Some(transfer) = self.receives.get_mut(receive as usize).filter(|_| part.has_more()) {
                 transfer.standby = Some(part);
                 self.standing_by.push_front(receive);

@@ -8,6 +8,8 @@
 //! Where traffic runs one way, a sender gets only cells that another core holds. It measures which kind of stores
 //! is the fastest for those, and which for its own.
 //!
+//! A cell never leaves its job, whose memory may be unmapped at any time: a receiver of another job gives it straight back.
+//!
 //! Cells only save time. Without a free one, payloads are shorter and go through the ring's arena.
 
 use std::collections::VecDeque;
@@ -16,6 +18,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::directory::Directory;
 use super::queues::{Arena, CELL, CELLS, corrupt};
+use crate::job::Peer;
 use crate::sys::cache::prefetch_to_write;
 use crate::sys::copy::StoreChooser;
 use crate::transport::frame::Body;
@@ -50,6 +53,8 @@ pub struct Cells {
     /// The return words that await an answer, and the others.
     outstanding: Vec<u8>,
     unused: Vec<u8>,
+    /// By return word, the cell that was last sent with it, and to whom.
+    lent: [Option<(u32, Peer)>; CELLS],
     /// For cold cells, and for warm ones.
     stores: [StoreChooser; 2],
 }
@@ -91,7 +96,7 @@ impl Cells {
     }
 
     /// Writes `body` to a cell, if possible a warm one, which the caller then sends.
-    pub fn write(&mut self, body: Body, directory: &mut Directory) -> Loan {
+    pub fn write(&mut self, body: Body, receiver: Peer, directory: &mut Directory) -> Loan {
         // Most of the payload is to go to warm lines. Longer warm cells are left for longer payloads.
         let recent = self.held.iter().enumerate().rev().take(SEARCHED);
         let warm =
@@ -109,22 +114,42 @@ impl Cells {
             }
         }
         self.outstanding.push(word);
+        self.lent[usize::from(word)] = Some((cell.id, receiver));
         Loan { cell: cell.id, return_word: word.into() }
     }
 
-    /// The address of the payload of `len` bytes that the local rank `sender` has sent in a cell.
+    /// Answers for a `receiver` that is gone. It has passed on no cell for which it has not answered.
+    pub fn reclaim(&mut self, receiver: Peer, directory: &mut Directory) {
+        for word in self.outstanding.iter().map(|&word| usize::from(word)) {
+            if let Some((cell, _)) = self.lent[word].filter(|&(_, to)| to == receiver) {
+                let _unless_it_has =
+                    directory.own().returns()[word].compare_exchange(OUTSTANDING, cell, Relaxed, Relaxed);
+            }
+        }
+    }
+
+    /// The address of the payload of `len` bytes that `sender` has sent in a cell.
     #[inline(never)]
     pub fn locate(&self, loan: Loan, len: usize, sender: usize, directory: &mut Directory) -> *mut u8 {
         if len > CELL {
             corrupt("size", len);
         }
         prefetch_to_write(loan.return_word(sender, directory).as_ptr().cast());
-        memory_of(loan.cell, directory).base
+        let cell = loan.cell as usize;
+        if directory.is_guest(sender) {
+            directory.of_guest(sender, Some(cell / CELLS)).cell(cell)
+        } else {
+            memory_of(loan.cell, directory)
+        }
+        .base
     }
 
     /// Keeps a cell of which `len` bytes have been read, and gives its sender another.
     #[inline(never)]
     pub fn take_over(&mut self, loan: Loan, len: usize, sender: usize, directory: &mut Directory) {
+        if directory.is_guest(sender) {
+            return loan.return_word(sender, directory).store(loan.cell, Release);
+        }
         // The cells that are on their way back are colder than any that we hold, so they are to be given away first.
         if self.held.len() < CELLS / 2 {
             self.replenish(directory);
@@ -136,6 +161,7 @@ impl Cells {
 
 impl Loan {
     fn return_word(self, sender: usize, directory: &mut Directory) -> &'static AtomicU32 {
-        &directory.of(sender).returns()[self.return_word as usize % CELLS]
+        let queues = if directory.is_guest(sender) { directory.of_guest(sender, None) } else { directory.of(sender) };
+        &queues.returns()[self.return_word as usize % CELLS]
     }
 }

@@ -4,13 +4,16 @@
 //! frame on the shared queue. The receiver reads the fastbox only after that frame, so the move keeps the order.
 //! It gives the fastbox back only when the receiver asks, and has read all in it, so that keeps the order too.
 
+use std::sync::atomic::AtomicU64;
+
 use super::cells::{Cells, Loan};
 use super::control::{LEFT_FASTBOX, MOVED_TO_FASTBOX};
 use super::directory::Directory;
 use super::queues::{Arena, CELL, MAX_PAYLOAD, Queues, SHARED_QUEUE, SLOTS};
 use super::ring::{Producer, SLOT_PAYLOAD, Stamp};
+use crate::job::Peer;
+use crate::node::{Neighbour, NeighbourDoorbell};
 use crate::sys::cache::{prefetch_all_to_write, prefetch_to_write};
-use crate::sys::doorbell::Doorbell;
 use crate::transport::frame::{Body, Header, INLINE};
 
 const _: () = assert!(INLINE == SLOT_PAYLOAD);
@@ -25,14 +28,17 @@ const SHORT: usize = 2048;
 pub struct Link {
     /// How many inline frames may be [injected](Self::inject) with no further check.
     credit: u32,
-    /// Our local rank, by which the receiver knows us.
+    /// The number by which the receiver knows us.
     sender: u16,
     producer: Producer<'static, SLOTS>,
     arena: Arena,
-    doorbell: &'static Doorbell,
+    doorbell: NeighbourDoorbell,
     queues: Queues,
     stage: Stage,
-    pub local_rank: usize,
+    /// Where we show which slot of the shared queue we are after.
+    claim: &'static AtomicU64,
+    peer: Peer,
+    pub receiver: Neighbour,
 }
 
 enum Stage {
@@ -44,21 +50,33 @@ enum Stage {
 }
 
 impl Link {
+    /// `None` while the receiver has no place for another guest.
     #[cold]
-    pub fn connect(directory: &mut Directory, local_rank: usize) -> Box<Link> {
-        let (node, queues) = (directory.node(), directory.of(local_rank));
-        [local_rank, node.local_rank()].into_iter().for_each(|end| node.doorbells.activate(end, directory.worker()));
+    pub fn connect(directory: &mut Directory, peer: Peer, receiver: Neighbour) -> Option<Box<Link>> {
+        let (node, queues, residents) =
+            (directory.node(), directory.of_neighbour(&receiver), receiver.processes().len());
+        receiver.activate(directory.worker());
+        node.doorbells.activate(node.local_rank(), directory.worker());
+        let (sender, claim) = match receiver.is_foreign() {
+            false => (node.local_rank(), directory.own().claim()),
+            true => queues
+                .admit_guest(node.me(), usize::from(u16::MAX) - residents)
+                .map(|(place, claim)| (residents + place, claim))?,
+        };
         let (ring, arena) = queues.ring(SHARED_QUEUE);
-        Box::new(Link {
+        let is_room_for_all = !receiver.is_foreign() && residents <= queues.fastboxes;
+        Some(Box::new(Link {
             credit: 0,
-            sender: node.local_rank() as u16,
-            producer: Producer::new(ring, arena.len, false),
+            sender: sender as u16,
+            producer: Producer::new(ring, arena.len, false).claiming_in(claim, receiver.local_rank()),
             arena,
-            doorbell: node.doorbells.of(local_rank),
+            doorbell: receiver.doorbell(),
             queues,
-            stage: Stage::Shared(if node.processes().len() <= queues.fastboxes { 0 } else { BUSY }),
-            local_rank,
-        })
+            stage: Stage::Shared(if is_room_for_all { 0 } else { BUSY }),
+            claim,
+            peer,
+            receiver,
+        }))
     }
 
     /// Sends a frame with an inline body, if there is credit for it.
@@ -131,7 +149,8 @@ impl Link {
         let last = Header { kind: LEFT_FASTBOX, words: [0; 3] };
         if self.is_acknowledged() == Some(true) && self.send_in_ring(&last, Body::EMPTY) {
             let (ring, arena) = self.queues.ring(SHARED_QUEUE);
-            (self.producer, self.arena) = (Producer::new(ring, arena.len, false), arena);
+            let producer = Producer::new(ring, arena.len, false).claiming_in(self.claim, self.receiver.local_rank());
+            (self.producer, self.arena) = (producer, arena);
             (self.stage, self.credit) = (Stage::Shared(BUSY), 0);
         }
     }
@@ -165,7 +184,7 @@ impl Link {
             return self.send_in_ring(header, body);
         }
         let Some(reservation) = self.producer.reserve(size_of::<Loan>()) else { return false };
-        let loan = cells.write(body, directory);
+        let loan = cells.write(body, self.peer, directory);
         // SAFETY: the slot is ours until it is published, and its payload is aligned and large enough.
         unsafe { reservation.slot.payload().cast::<Loan>().write(loan) };
         reservation.publish(Stamp::new(header.kind, self.sender, body.size()).in_cell(), &header.words);

@@ -6,7 +6,8 @@
 //! of all that, and [`Bulk`] moves offered data on top of it.
 //!
 //! Memory is allocated on first use and does not grow with the number of peers, nor does the cost of an idle poll.
-//! Nothing here waits for a peer: a frame is published only when it is whole.
+//! Nothing here waits for a peer: a frame is published only when it is whole, and what a dead peer held is taken back
+//! (`retire`).
 
 mod bulk;
 mod cells;
@@ -19,6 +20,7 @@ mod part;
 mod port;
 mod queues;
 mod reader;
+mod retire;
 mod ring;
 #[cfg(test)]
 mod tests;
@@ -27,5 +29,5 @@ mod usage;
 pub use bulk::Bulk;
 pub use control::is_control;
 pub use port::Port;
-pub use queues::{CELL, MAX_PAYLOAD};
+pub use queues::{CELL, GUESTS, MAX_PAYLOAD};
 pub use reader::NextFrame;

@@ -6,36 +6,40 @@ use super::directory::Directory;
 use super::link::Link;
 use super::queues::{SHARED_QUEUE, SLOTS, corrupt};
 use super::reader::{NextFrame, Reader};
+use super::retire::Retiring;
 use super::usage::Usage;
 use crate::job::{Peer, Peers, Route};
-use crate::node::Node;
+use crate::node::{Neighbour, Node};
 use crate::transport::frame::{Body, Flow, Header, Payload};
 
 pub struct Port {
     pub(super) directory: Directory,
-    peers: &'static Peers,
+    pub(super) peers: &'static Peers,
     /// By peer.
-    links: Vec<Option<Box<Link>>>,
+    pub(super) links: Vec<Option<Box<Link>>>,
     /// Empty until our queues are mapped, then the shared queue and the fastboxes in use.
-    incoming: Vec<Reader>,
+    pub(super) incoming: Vec<Reader>,
     /// By peer, the index in `incoming` of its fastbox, or one past any.
     fastbox_of: Vec<u8>,
     /// The sender in each of those fastboxes.
-    holders: Vec<Holder>,
+    pub(super) holders: Vec<Holder>,
     usage: Usage,
-    /// By local rank, the peers that have sent to us.
-    senders: Vec<Peer>,
+    /// By their numbers in frames, the peers that have sent to us.
+    pub(super) senders: Vec<Peer>,
     /// The queue at which the next poll starts, so that a busy one cannot starve the others.
     turn: usize,
     /// The queue that the next poll leaves alone.
     skipped: Option<usize>,
-    cells: Cells,
+    pub(super) cells: Cells,
     /// Whether we write to cells. We read them in any case.
     uses_cells: bool,
+    pub(super) retiring: Vec<Retiring>,
+    /// How many of the peers that are gone it has been told of.
+    pub(super) gone_seen: usize,
 }
 
-struct Holder {
-    peer: Peer,
+pub(super) struct Holder {
+    pub peer: Peer,
     ring: usize,
     /// The ring's count of frames when the present period of [`Usage`] began.
     frames_before: u32,
@@ -60,6 +64,8 @@ impl Port {
             skipped: None,
             cells,
             uses_cells,
+            retiring: Vec::new(),
+            gone_seen: 0,
         }
     }
 
@@ -73,18 +79,29 @@ impl Port {
         self.links.get_mut(to.index())?.as_deref_mut()
     }
 
-    /// The local rank of `peer`, unless it is on another node. The first call makes the link to it.
+    /// Whether there is a link to `peer`, which the first call makes. There is none to another machine, or once it is gone.
     #[inline(always)]
-    pub fn reach(&mut self, peer: Peer) -> Option<usize> {
-        self.existing_link(peer).map(|link| link.local_rank).or_else(|| self.connect(peer))
+    pub fn reach(&mut self, peer: Peer) -> bool {
+        self.existing_link(peer).is_some() || self.connect(peer).is_some()
+    }
+
+    /// The same, but gives the peer.
+    pub fn neighbour(&mut self, peer: Peer) -> Option<Neighbour> {
+        self.reach(peer);
+        Some(self.existing_link(peer)?.receiver.clone())
     }
 
     #[inline(never)]
-    fn connect(&mut self, peer: Peer) -> Option<usize> {
-        let Route::Local(local_rank) = self.peers.route(peer) else { return None };
+    fn connect(&mut self, peer: Peer) -> Option<()> {
+        let receiver = match self.peers.route(peer) {
+            Route::Network | Route::ForeignNetwork => return None,
+            _ if self.peers.is_gone(peer) => return None,
+            Route::Local(local_rank) => Neighbour::own(self.node(), local_rank),
+            Route::ForeignLocal => self.node().neighbour(self.peers.process(peer))?,
+        };
         self.links.resize_with(self.links.len().max(peer.index() + 1), || None);
-        self.links[peer.index()] = Some(Link::connect(&mut self.directory, local_rank));
-        Some(local_rank)
+        self.links[peer.index()] = Some(Link::connect(&mut self.directory, peer, receiver)?);
+        Some(())
     }
 
     /// Sends a frame with an inline body, if there is credit for it.
@@ -99,6 +116,10 @@ impl Port {
         if let Some(link) = self.existing_link(to) {
             link.set_credit(granted);
         }
+    }
+
+    pub fn withdraw_credits(&mut self) {
+        self.links.iter_mut().flatten().for_each(|link| link.set_credit(false));
     }
 
     /// Sends a frame to a peer that has been [reached](Self::reach), unless there is no room for it now.
@@ -240,25 +261,28 @@ impl Port {
     }
 
     #[inline(always)]
-    fn sender(&mut self, local_rank: usize) -> Peer {
-        self.senders
-            .get(local_rank)
-            .copied()
-            .filter(|&peer| peer != Peer::NONE)
-            .unwrap_or_else(|| self.meet(local_rank))
+    fn sender(&mut self, number: usize) -> Peer {
+        self.senders.get(number).copied().filter(|&peer| peer != Peer::NONE).unwrap_or_else(|| self.meet(number))
     }
 
     #[cold]
-    fn meet(&mut self, local_rank: usize) -> Peer {
-        let Some(&process) = self.node().processes().get(local_rank) else { corrupt("sender", local_rank) };
-        self.senders.resize(self.senders.len().max(local_rank + 1), Peer::NONE);
-        self.senders[local_rank] = self.peers.peer(process);
-        self.senders[local_rank]
+    fn meet(&mut self, number: usize) -> Peer {
+        let (node, directory) = (self.node(), &mut self.directory);
+        let guest = || {
+            let (place, process, _) =
+                directory.own().guests().find(|guest| node.processes().len() + guest.0 == number)?;
+            directory.set_guest(place, Some(node.neighbour(process)?));
+            Some(process)
+        };
+        let Some(process) = node.processes().get(number).copied().or_else(guest) else { corrupt("sender", number) };
+        self.senders.resize(self.senders.len().max(number + 1), Peer::NONE);
+        self.senders[number] = self.peers.peer(process);
+        self.senders[number]
     }
 
     /// Maps our own queues, once somebody uses this worker.
     #[cold]
-    fn open_shared_queue(&mut self) -> Option<()> {
+    pub(super) fn open_shared_queue(&mut self) -> Option<()> {
         let is_active = self.node().doorbells.active_workers() & 1 << self.directory.worker() != 0;
         is_active.then(|| self.incoming.push(Reader::new(self.directory.own(), SHARED_QUEUE)))
     }
@@ -294,7 +318,8 @@ impl Port {
         }
     }
 
-    fn close_fastbox(&mut self, index: usize) {
+    pub(super) fn close_fastbox(&mut self, index: usize) {
+        (self.turn, self.skipped) = (0, None);
         self.incoming.swap_remove(index).consumer.acknowledge();
         self.directory.own().free_fastbox(self.holders.swap_remove(index - 1).ring);
         // Its sender may have moved to another already, and then has both for a moment.

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use crossbeam_utils::CachePadded;
 
 use super::ring::Ring;
+use crate::job::Process;
 use crate::launch::fatal::fatal;
 use crate::sys::segment::{Mapping, Shared, page_size};
 
@@ -27,6 +28,8 @@ const SHARED_ARENA: usize = 64 << 10;
 /// What the arenas of the fastboxes take together, however many processes the node has.
 const FASTBOX_ARENAS: usize = 512 << 10;
 pub const MOST_FASTBOXES: usize = 16;
+/// How many living processes of other jobs on this machine can send to one worker.
+pub const GUESTS: usize = 2048;
 
 const _: () = assert!(2 * MAX_PAYLOAD <= FASTBOX_ARENAS / MOST_FASTBOXES, "a ring takes payloads of half its arena");
 
@@ -44,6 +47,19 @@ unsafe impl Shared for Common {}
 struct Transfers {
     claims: [CachePadded<AtomicU64>; CLAIMS],
     returns: CachePadded<[AtomicU32; CELLS]>,
+    /// The slot that this worker is after, in a shared queue of its own job.
+    slot_claim: CachePadded<AtomicU64>,
+    /// How many places for guests have ever been used.
+    guests_seen: AtomicU32,
+    guests: [Guest; GUESTS],
+}
+
+/// The place of a process of another job that sends to this worker.
+#[repr(C)]
+pub struct Guest {
+    /// Its name plus one, or 0.
+    process: AtomicU64,
+    slot_claim: AtomicU64,
 }
 
 // SAFETY: only atomics.
@@ -58,10 +74,10 @@ pub struct Arena {
     pub len: usize,
 }
 
-// SAFETY: the memory is mapped for the life of the process, and the rings decide who may use which part of it.
+// SAFETY: the memory is mapped for as long as the queues are, and the rings decide who may use which part of it.
 unsafe impl Send for Arena {}
 
-/// One worker's receive queues, mapped for the life of the process.
+/// One worker's receive queues, mapped for as long as the [directory](super::directory) keeps them.
 #[derive(Clone, Copy)]
 pub struct Queues {
     memory: &'static Mapping,
@@ -139,6 +155,36 @@ impl Queues {
     #[inline]
     pub fn returns(self) -> &'static [AtomicU32; CELLS] {
         &self.transfers().returns
+    }
+
+    /// Where this worker shows which slot of a shared queue it is after.
+    pub fn claim(self) -> &'static AtomicU64 {
+        &self.transfers().slot_claim
+    }
+
+    /// Gives `process` a place among the guests, if one of the first `most` is free. Returns it, and the word for its claims.
+    pub fn admit_guest(self, process: Process, most: usize) -> Option<(usize, &'static AtomicU64)> {
+        let Transfers { guests_seen, guests, .. } = self.transfers();
+        guests.iter().take(most).enumerate().find_map(|(place, guest)| {
+            guests_seen.fetch_max(place as u32 + 1, Relaxed);
+            // Pairs with the release in `dismiss_guest`.
+            guest.process.compare_exchange(0, process.to_bits() + 1, Acquire, Relaxed).ok()?;
+            Some((place, &guest.slot_claim))
+        })
+    }
+
+    /// The place of each guest, its name, and the word for its claims.
+    pub fn guests(self) -> impl Iterator<Item = (usize, Process, &'static AtomicU64)> {
+        let Transfers { guests_seen, guests, .. } = self.transfers();
+        guests.iter().take(guests_seen.load(Relaxed) as usize).enumerate().filter_map(|(place, guest)| {
+            Some((place, Process::from_bits(guest.process.load(Relaxed).checked_sub(1)?), &guest.slot_claim))
+        })
+    }
+
+    pub fn dismiss_guest(self, place: usize) {
+        let guest = &self.transfers().guests[place];
+        guest.slot_claim.store(0, Relaxed);
+        guest.process.store(0, Release);
     }
 
     pub fn claim_word(self, index: usize) -> &'static AtomicU64 {

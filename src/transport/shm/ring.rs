@@ -3,6 +3,9 @@
 //! A frame's slot holds its header and, if it is small, its payload. Payloads never lie where stamps do, so old data
 //! cannot pass for a new frame. Both ends derive a payload's place from the sizes that came before it. Positions only
 //! grow, modulo 2^32.
+//!
+//! Where several producers share a ring, one may die between reserving a slot and publishing it. So each shows the slot
+//! that it is after in its *claim*, and a reserved slot that no living producer claims can be skipped.
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -169,13 +172,25 @@ pub struct Producer<'a, const SLOTS: usize> {
     consumed: Position,
     arena: u32,
     sole: bool,
+    /// Where it shows its claims, and the bits by which they name this ring.
+    claim: Option<(&'a AtomicU64, u64)>,
+}
+
+/// The slot that a producer's claim is for, if that is in the ring of this `name`.
+pub fn claimed_slot(claim: u64, name: usize) -> Option<u32> {
+    (claim >> 32 == name as u64 + 1).then_some(claim as u32)
 }
 
 impl<'a, const SLOTS: usize> Producer<'a, SLOTS> {
     /// `arena` is a power of two. A `sole` producer starts on an empty ring, and needs no atomic update.
     pub fn new(ring: &'a Ring<SLOTS>, arena: usize, sole: bool) -> Self {
         let consumed = Position::from_bits(ring.consumed.0.load(Acquire));
-        Producer { ring, tail: consumed, consumed, arena: arena as u32, sole }
+        Producer { ring, tail: consumed, consumed, arena: arena as u32, sole, claim: None }
+    }
+
+    /// Has one of several producers show its claims in `word`, which it may use for rings of other `name`s too.
+    pub fn claiming_in(self, word: &'a AtomicU64, name: usize) -> Self {
+        Producer { claim: Some((word, (name as u64 + 1) << 32)), ..self }
     }
 
     /// Whether the consumer has [acknowledged](Consumer::acknowledge) every frame. Only a sole producer can tell.
@@ -222,12 +237,25 @@ impl<'a, const SLOTS: usize> Producer<'a, SLOTS> {
         loop {
             let (tail, offset, end) = self.find_room(len)?;
             self.tail = end;
-            if self.sole
-                || self.ring.reserved.0.compare_exchange(tail.to_bits(), end.to_bits(), Relaxed, Relaxed).is_ok()
-            {
+            if self.sole || self.compete(tail, end) {
                 return Some(Reservation { slot: self.ring.slot(tail.slots), offset, number: tail.slots });
             }
         }
+    }
+
+    /// Moves the shared tail on to `end`, unless another producer has moved it.
+    #[inline]
+    fn compete(&self, tail: Position, end: Position) -> bool {
+        // These pair with the acquires in `Consumer::skip_abandoned`.
+        self.claim.inspect(|(word, name)| word.store(name | u64::from(tail.slots), Release));
+        if self.ring.reserved.0.compare_exchange(tail.to_bits(), end.to_bits(), Release, Relaxed).is_err() {
+            self.claim.inspect(|(word, _)| word.store(0, Release));
+            return false;
+        }
+        // A frame whose payload is in the arena thus says where that starts, in case the frame before it is skipped.
+        // SAFETY: the slot is ours until it is published, and its payload is aligned.
+        unsafe { self.ring.slot(tail.slots).payload().cast::<u32>().write(tail.bytes) };
+        true
     }
 
     /// The tail, the place of a payload of `len` bytes, and the tail after it.
@@ -297,9 +325,42 @@ impl<'a, const SLOTS: usize> Consumer<'a, SLOTS> {
         self.head.slots
     }
 
-    /// On a ring with several producers, whether every frame that was reserved has been released.
+    /// On a ring with several producers, how many frames have been reserved.
+    pub fn reserved(&self) -> u32 {
+        Position::from_bits(self.ring.reserved.0.load(Relaxed)).slots
+    }
+
+    /// Whether all of those have been released.
     pub fn is_drained(&self) -> bool {
-        Position::from_bits(self.ring.reserved.0.load(Relaxed)).slots == self.head.slots
+        self.reserved() == self.head.slots
+    }
+
+    /// Moves past the head, if it is reserved but will never be published. `claims` gives the slots that the living
+    /// producers [claim](claimed_slot). While one of them still writes a slot further on, this may have to be tried again.
+    #[cold]
+    pub fn skip_abandoned(&mut self, claims: impl FnOnce() -> Vec<u32>) {
+        let reserved = Position::from_bits(self.ring.reserved.0.load(Acquire));
+        if reserved.slots == self.head.slots || self.head().stamp().is_some() {
+            return;
+        }
+        let (claims, mut bytes) = (claims(), reserved.bytes);
+        for number in (0..reserved.slots.wrapping_sub(self.head.slots)).map(|ahead| self.head.slots.wrapping_add(ahead))
+        {
+            let slot = self.ring.slot(number);
+            match (Head { slot, expected: number.wrapping_add(1) as u16 }).stamp() {
+                None if claims.contains(&number) => return,
+                Some(_) if number == self.head.slots => return,
+                Some(stamp) if stamp.inline_size().is_none() && !stamp.is_in_cell() => {
+                    // SAFETY: the slot is published, and its payload is aligned.
+                    bytes = unsafe { slot.payload().cast::<u32>().read() };
+                    break;
+                }
+                _ => {}
+            }
+        }
+        self.head.bytes = bytes;
+        self.release(0);
+        self.acknowledge();
     }
 
     #[inline(always)]

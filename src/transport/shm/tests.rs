@@ -5,6 +5,9 @@ use std::ops::Range;
 use fastrand::Rng;
 
 use super::Port;
+use super::queues::{MAX_PAYLOAD, SHARED_QUEUE};
+use super::ring::{Producer, Stamp};
+use crate::error;
 use crate::job::Peer;
 use crate::node::Node;
 use crate::testing::local_peers;
@@ -43,20 +46,26 @@ impl Traffic {
         }
         self.ports[process].poll(|from, header, payload| {
             let next = &mut self.received[from.index()];
-            assert_eq!((header.words[0], payload.size()), (*next, *next as usize % 3 * 40));
+            let mut bytes = Vec::new();
+            payload.append_to(&mut bytes);
+            assert_eq!((header.words[0], bytes), (*next, vec![*next as u8; *next as usize % 3 * 40]));
             *next += 1;
             Flow::Continue
         });
+    }
+
+    fn send(&mut self, from: usize) {
+        let (header, bytes) = (Header { kind: 1, words: [self.sent[from], 0, 0] }, [self.sent[from] as u8; 80]);
+        self.ports[from].reach(Peer::at(RECEIVER));
+        let body = Body::Bytes(&bytes[..self.sent[from] as usize % 3 * 40]);
+        self.sent[from] += u64::from(self.ports[from].send(Peer::at(RECEIVER), &header, body));
     }
 
     /// Has so many frames sent, each by the one that `sender` picks, while all poll now and then.
     fn run(&mut self, frames: usize, sender: impl Fn(&mut Rng) -> usize) {
         for _ in 0..frames {
             let from = sender(&mut self.rng);
-            let (header, bytes) = (Header { kind: 1, words: [self.sent[from], 0, 0] }, [0; 80]);
-            self.ports[from].reach(Peer::at(RECEIVER));
-            let body = Body::Bytes(&bytes[..self.sent[from] as usize % 3 * 40]);
-            self.sent[from] += u64::from(self.ports[from].send(Peer::at(RECEIVER), &header, body));
+            self.send(from);
             let polling = if self.rng.u8(..8) == 0 { RECEIVER } else { self.rng.usize(..self.ports.len()) };
             self.poll(polling);
         }
@@ -104,4 +113,38 @@ fn a_holder_that_does_not_poll_is_asked_once_and_the_others_are_asked_too() {
     let (header, receiver) = (Header { kind: 1, words: [0; 3] }, &mut traffic.ports[RECEIVER]);
     let sent = (0..).take_while(|_| receiver.send(Peer::at(1), &header, Body::EMPTY)).count();
     assert_eq!(sent, 31 + super::queues::SLOTS);
+}
+
+#[test]
+fn slots_that_dead_senders_have_reserved_are_skipped_and_one_that_is_still_written_is_not() {
+    const DEAD: [usize; 2] = [1, 2];
+    const SLOW: usize = 3;
+    for seed in 0..40 {
+        let mut traffic = Traffic::new(40);
+        traffic.rng = Rng::with_seed(seed);
+        traffic.run(seed as usize * 7, |rng| rng.usize(4..40));
+        let reserve = |traffic: &mut Traffic, sender: usize, len: usize| {
+            let directory = &mut traffic.ports[sender].directory;
+            let (ring, arena) = directory.of(RECEIVER).ring(SHARED_QUEUE);
+            Producer::new(ring, arena.len, false).claiming_in(directory.own().claim(), RECEIVER).reserve(len).unwrap()
+        };
+        traffic.ports[4].reach(Peer::at(RECEIVER));
+        let lengths = [0, 1].map(|_| [0, 100, MAX_PAYLOAD][traffic.rng.usize(..3)]);
+        reserve(&mut traffic, DEAD[0], lengths[0]);
+        let slow = reserve(&mut traffic, SLOW, 0);
+        reserve(&mut traffic, DEAD[1], lengths[1]);
+        (0..seed % 4).for_each(|_| traffic.send(4));
+
+        let peers = traffic.ports[RECEIVER].peers;
+        DEAD.iter().for_each(|&dead| peers.fail(peers.process(Peer::at(dead)), error!(ProcFailed, "it has died")));
+        traffic.ports[RECEIVER].begin_retiring();
+        let settle = |traffic: &mut Traffic| {
+            (0..4).flat_map(|_| (traffic.poll(RECEIVER), traffic.ports[RECEIVER].retire()).1).count()
+        };
+        assert_eq!(settle(&mut traffic), 0);
+        slow.publish(Stamp::new(1, SLOW as u16, 0), &[0]);
+        traffic.sent[SLOW] += 1;
+        assert_eq!(settle(&mut traffic), 2);
+        traffic.run(2000, |rng| rng.usize(3..40));
+    }
 }

@@ -10,7 +10,7 @@ const MARGIN: u32 = 16;
 
 #[derive(Default)]
 pub struct Usage {
-    /// By local rank, the frames of this period on the shared queue.
+    /// By sender, the frames of this period on the shared queue.
     frames: Vec<u16>,
     total: u32,
 }

@@ -108,14 +108,19 @@ impl Fabric {
         }
     }
 
-    /// Ends what waits for `process`, and in time tells every port of its loss.
-    pub fn kill(&mut self, process: Process) {
+    /// Ends what waits for `process`. In time its loss is told to the ports that have a connection with it, and to all
+    /// ports of the processes that are `told` in any case.
+    pub fn kill(&mut self, process: Process, told: impl Fn(Process) -> bool) {
         self.dead.insert(process);
         for key in Vec::from_iter(self.offers.iter().filter(|(_, offer)| offer.to == process).map(|(key, _)| key)) {
             let Offered { from, token, .. } = self.offers.remove(key);
             self.end(from, Some(token), Err(lost(process)));
         }
-        for address in Vec::from_iter(self.mailboxes.keys().copied().filter(|&(other, _)| other != process)) {
+        let is_connected = |(other, port): Address| {
+            [((other, port), process), ((process, port), other)].iter().any(|ends| self.connections.contains_key(ends))
+        };
+        let notices = |&address: &Address| address.0 != process && (told(address.0) || is_connected(address));
+        for address in Vec::from_iter(self.mailboxes.keys().copied().filter(notices)) {
             self.later(move |fabric| fabric.tell(address, Event::Lost(process, lost(process))));
         }
     }
@@ -142,6 +147,9 @@ impl Fabric {
         let usage = self.usage.entry(from.0).or_default();
         (usage.messages, usage.bytes) = (usage.messages + 1, usage.bytes + len);
         usage.connections.insert(to);
+        if self.dead.contains(&to) {
+            self.later(move |fabric| fabric.tell(from, Event::Lost(to, lost(to))));
+        }
         self.connections.entry((from, to)).or_default()
     }
 
@@ -194,5 +202,5 @@ impl Fabric {
 }
 
 pub(super) fn lost(process: Process) -> Error {
-    error!(Other, "{process} has died")
+    error!(ProcFailed, "{process} has died")
 }

@@ -15,12 +15,14 @@ pub struct Connection {
     pub process: Process,
     /// Between the handshake and a failure.
     pub stream: Option<Stream>,
-    failure: Option<Error>,
+    pub failure: Option<Error>,
     pub outgoing: Outgoing,
     pub incoming: Incoming,
     pub tally: Tally,
     /// Whether it awaits room in its socket.
     pub is_blocked: bool,
+    /// Whether a write has failed. What the peer sent before it went is still read, up to the same error.
+    pub is_broken: bool,
     /// Whether it is in the port's lists.
     pub is_readable: bool,
     pub is_writable: bool,
@@ -29,7 +31,18 @@ pub struct Connection {
 impl Connection {
     pub fn new(process: Process) -> Connection {
         let (stream, failure, outgoing, incoming, tally, is_blocked, is_readable, is_writable) = Default::default();
-        Connection { process, stream, failure, outgoing, incoming, tally, is_blocked, is_readable, is_writable }
+        Connection {
+            process,
+            stream,
+            failure,
+            outgoing,
+            incoming,
+            tally,
+            is_blocked,
+            is_broken: false,
+            is_readable,
+            is_writable,
+        }
     }
 
     /// `None` if it cannot try now. Once it has failed, this ends whatever has been queued since.
@@ -37,7 +50,7 @@ impl Connection {
         if let Some(cause) = self.failure.clone() {
             self.fail(cause, events);
         }
-        let stream = self.stream.as_mut().filter(|_| !self.is_blocked)?;
+        let stream = self.stream.as_mut().filter(|_| !self.is_blocked && !self.is_broken)?;
         Some(self.outgoing.write(stream, stage, |token| events.push_back(Event::Ended(token, Ok(())))))
     }
 

@@ -17,10 +17,11 @@ use super::contact::{Contact, Cookie};
 use super::dial::Dial;
 use super::handshake::{Handshake, Link, Local};
 use super::identity::Identity;
-use super::shared::Shared;
+use super::shared::{Reach, Shared};
 use super::socket::Socket;
 use super::stream::Stream;
 use crate::base::collections::{HashMap, HashSet};
+use crate::job::Process;
 use crate::launch::fatal::{self, fatal};
 use crate::transport::network::heartbeat;
 
@@ -41,24 +42,28 @@ pub struct Profile {
     pub contact: Contact,
     pub interfaces: Vec<Interface>,
     /// Each peer's is looked up once, so callers can cause only so many requests to the launcher.
-    pub peers: RefCell<HashMap<u32, Contact>>,
+    pub peers: RefCell<HashMap<Process, Contact>>,
     pub concluded: HashSet<Link>,
 }
 
 impl Profile {
-    fn contact_of(&self, rank: u32) -> Contact {
+    /// `None` for a process of another job that has not been introduced, or has finished.
+    fn contact_of(&self, process: Process) -> Option<Contact> {
+        let directory = &self.shared.directory;
+        if process.job().is_foreign() {
+            return Contact::decode(&directory.introduced(process)?);
+        }
         let look_up = || {
-            let process = self.shared.job.world.process(rank as usize);
-            Contact::decode(&self.shared.directory.address(process, 0))
+            Contact::decode(&directory.address(process, 0))
                 .unwrap_or_else(|| fatal(format_args!("the launcher has damaged the address of {process}")))
         };
-        self.peers.borrow_mut().entry(rank).or_insert_with(look_up).clone()
+        Some(self.peers.borrow_mut().entry(process).or_insert_with(look_up).clone())
     }
 }
 
 impl Local for Profile {
-    fn rank(&self) -> u32 {
-        self.shared.job.me.rank()
+    fn me(&self) -> Process {
+        self.shared.job.me
     }
 
     fn identity(&self) -> &Identity {
@@ -71,11 +76,13 @@ impl Local for Profile {
 
     fn admit(&self, link: Link) -> Option<Vec<u8>> {
         let Shared { job, config, mailboxes, .. } = self.shared;
-        let is_peer = (link.rank as usize) < job.size()
-            && link.rank != self.rank()
-            && config.only.is_none_or(|only| only.iter().any(|process| process.rank() == link.rank));
+        let is_peer = match config.reach {
+            Reach::Job => job.world.position(link.process).is_some() && link.process != job.me,
+            Reach::Only(processes) => processes.contains(&link.process),
+            Reach::OtherJobs => link.process.job().is_foreign(),
+        };
         mailboxes.get(usize::from(link.port))?.get()?;
-        (is_peer && !self.concluded.contains(&link)).then(|| self.contact_of(link.rank).public_key)
+        Some((is_peer && !self.concluded.contains(&link)).then(|| self.contact_of(link.process))??.public_key)
     }
 }
 
@@ -99,10 +106,10 @@ pub struct Connector {
 }
 
 impl Connector {
-    pub fn new(profile: Profile, listeners: Vec<TcpListener>) -> Connector {
+    pub fn new(profile: Profile) -> Connector {
         Connector {
             profile,
-            listeners,
+            listeners: Vec::new(),
             paused: None,
             has_warned: false,
             dials: HashMap::default(),
@@ -113,6 +120,7 @@ impl Connector {
     pub fn run(mut self) {
         let shared = self.profile.shared;
         while !shared.stopping.load(Acquire) {
+            self.listeners.append(&mut shared.listeners.lock());
             let calls = self.attempts.iter().filter(|it| it.called.is_some() && it.since.elapsed() < PATIENCE).count();
             let wanted = Vec::from_iter((calls..MOST_CALLS).map_while(|_| shared.wanted.lock().pop_front()));
             wanted.into_iter().for_each(|link| self.dial(link));
@@ -149,7 +157,9 @@ impl Connector {
 
     fn dial(&mut self, link: Link) {
         if !self.profile.concluded.contains(&link) {
-            let (ours, theirs) = (&self.profile, self.profile.contact_of(link.rank));
+            let (ours, Some(theirs)) = (&self.profile, self.profile.contact_of(link.process)) else {
+                return self.conclude(link, Err("Its job has finished".into()));
+            };
             let is_same_host = theirs.host_id == ours.contact.host_id;
             let candidates = addresses::candidates(&ours.interfaces, &theirs.addresses, is_same_host);
             self.dials.insert(link, Dial::new(candidates, Instant::now()));
@@ -163,7 +173,12 @@ impl Connector {
             while let Some(address) = dial.take_due(now) {
                 let call = Socket::connect(address).and_then(|socket| {
                     profile.shared.config.timeout.map_or(Ok(()), |timeout| socket.watch(timeout))?;
-                    Handshake::call(socket, link, &profile.contact_of(link.rank), profile)
+                    Handshake::call(
+                        socket,
+                        link,
+                        &profile.contact_of(link.process).ok_or(ErrorKind::NotFound)?,
+                        profile,
+                    )
                 });
                 match call {
                     Ok(handshake) => {
@@ -262,11 +277,11 @@ impl Connector {
 
     /// Tells the link's port how it has turned out, which happens once.
     fn conclude(&mut self, link: Link, outcome: Result<Stream, String>) {
-        let Shared { job, mailboxes, .. } = self.profile.shared;
+        let mailboxes = &self.profile.shared.mailboxes;
         self.profile.concluded.insert(link);
         self.dials.remove(&link);
         self.attempts.retain(|attempt| attempt.handshake.link() != Some(link));
         let mailbox = mailboxes[usize::from(link.port)].get().expect("a link is made only for an open port");
-        mailbox.deliver((job.world.process(link.rank as usize), outcome));
+        mailbox.deliver((link.process, outcome));
     }
 }

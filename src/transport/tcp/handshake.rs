@@ -1,8 +1,8 @@
 //! One socket, from its first byte until it carries records.
 //!
-//! 1. The caller sends a greeting: the callee's cookie, its own rank, and the port's number.
+//! 1. The caller sends a greeting: the callee's cookie, its own name, and the port's number.
 //! 2. Each proves its key in a TLS handshake, which covers the greeting too.
-//! 3. Two ports may have called each other, and at several addresses. The lower rank confirms the first socket that gets
+//! 3. Two ports may have called each other, and at several addresses. The lower name confirms the first socket that gets
 //!    this far, with one byte, and closes the others. Where that is the caller, it first awaits a byte from the callee:
 //!    TLS does not tell a client that it has been accepted.
 //!
@@ -17,20 +17,21 @@ use super::contact::{Contact, Cookie};
 use super::identity::Identity;
 use super::socket::Socket;
 use super::stream::Stream;
+use crate::job::Process;
 
 const COOKIE: usize = size_of::<Cookie>();
-type Greeting = [u8; COOKIE + 5];
+type Greeting = [u8; COOKIE + 9];
 
-/// What a connection joins: a port of this process, and that of the same number in the process of `rank`.
+/// What a connection joins: a port of this process, and that of the same number in `process`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Link {
-    pub rank: u32,
+    pub process: Process,
     pub port: u8,
 }
 
 /// What a handshake needs to know of this process and its job.
 pub trait Local {
-    fn rank(&self) -> u32;
+    fn me(&self) -> Process;
     fn identity(&self) -> &Identity;
     fn cookie(&self) -> &Cookie;
     /// The public key of the link's other end, if that link may be made and has not been.
@@ -63,7 +64,7 @@ fn some(len: usize) -> io::Result<usize> {
 
 impl Handshake {
     pub fn call(socket: Socket, link: Link, callee: &Contact, local: &impl Local) -> io::Result<Handshake> {
-        let greeting = [&callee.cookie[..], &local.rank().to_le_bytes(), &[link.port]].concat();
+        let greeting = [&callee.cookie[..], &local.me().to_bits().to_le_bytes(), &[link.port]].concat();
         let tls = local.identity().client(&callee.public_key, &greeting).map_err(io::Error::other)?;
         let step = Step::Greet(greeting.try_into().expect("a greeting has these fields"));
         Ok(Handshake { socket, is_caller: true, step, session: Some((link, Box::new(tls))) })
@@ -106,8 +107,9 @@ impl Handshake {
                 while *len < greeting.len() {
                     *len += some(socket.read(&mut greeting[*len..])?)?;
                 }
-                let [ref cookie @ .., a, b, c, d, port] = *greeting;
-                let link = Link { rank: u32::from_le_bytes([a, b, c, d]), port };
+                let (cookie, name) = greeting.split_at(COOKIE);
+                let [name @ .., port] = <[u8; 9]>::try_from(name).expect("a greeting has these fields");
+                let link = Link { process: Process::from_bits(u64::from_le_bytes(name)), port };
                 let key = (cookie == local.cookie()).then(|| local.admit(link)).flatten();
                 let tls = local.identity().server(&key.ok_or(ErrorKind::PermissionDenied)?, greeting);
                 socket.send_promptly()?;
@@ -116,7 +118,7 @@ impl Handshake {
             Step::Prove | Step::Await => {}
         }
         let (link, tls) = self.session.as_mut().expect("the greeting is over");
-        let is_lower = local.rank() < link.rank;
+        let is_lower = local.me() < link.process;
         if let Step::Prove = self.step {
             while tls.wants_write() || tls.is_handshaking() {
                 if tls.wants_write() {

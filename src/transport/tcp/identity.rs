@@ -32,6 +32,18 @@ pub struct Identity {
 
 impl Identity {
     pub fn generate() -> Result<Identity> {
+        let pair = Ed25519KeyPair::generate_pkcs8(&SystemRandom::new()).map_err(|_| Error::FailedToGetRandomBytes)?;
+        Identity::from_pkcs8(pair.as_ref().to_vec())
+    }
+
+    /// The pair whose private half is these 32 bytes.
+    pub fn from_seed(seed: &[u8]) -> Result<Identity> {
+        /// What comes before such a key in PKCS #8 (RFC 8410).
+        const PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
+        Identity::from_pkcs8([PREFIX, seed].concat())
+    }
+
+    fn from_pkcs8(pair: Vec<u8>) -> Result<Identity> {
         let mut cipher_suites =
             vec![cipher_suite::TLS13_AES_128_GCM_SHA256, cipher_suite::TLS13_CHACHA20_POLY1305_SHA256];
         if checkers::are_watching() {
@@ -42,9 +54,7 @@ impl Identity {
         #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is small and quick to build")]
         let provider =
             Arc::new(CryptoProvider { cipher_suites, kx_groups, ..rustls::crypto::ring::default_provider() });
-        let pair = Ed25519KeyPair::generate_pkcs8(&SystemRandom::new()).map_err(|_| Error::FailedToGetRandomBytes)?;
-        let private =
-            provider.key_provider.load_private_key(PrivatePkcs8KeyDer::from(pair.as_ref().to_vec()).into())?;
+        let private = provider.key_provider.load_private_key(PrivatePkcs8KeyDer::from(pair).into())?;
         let public = private.public_key().expect("an Ed25519 key has a public half").to_vec();
         Ok(Identity { provider, key: Arc::new(CertifiedKey::new(vec![public.into()], private)) })
     }

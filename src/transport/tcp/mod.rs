@@ -4,6 +4,8 @@
 //! accepts them all, so a stranger never reaches a worker. It hands a connection to its port once both ends have proved
 //! who they are (`handshake`). From then on the connection carries the records of `record`, none of which has an address
 //! in memory.
+//!
+//! Jobs find each other through a `named_port`. Between their machines they use a second instance of the network.
 
 mod addresses;
 mod burst;
@@ -15,6 +17,7 @@ mod gather;
 mod handshake;
 mod identity;
 mod incoming;
+mod named_port;
 mod network;
 mod outgoing;
 mod port;
@@ -26,5 +29,6 @@ mod stream;
 mod tests;
 
 pub use addresses::host_id;
+pub use named_port::{LONGEST_NAME, NamedPort, PortCall};
 pub use network::Tcp;
-pub use shared::Config;
+pub use shared::{Config, Reach};

@@ -12,19 +12,20 @@ use super::connector::{Connector, Profile};
 use super::contact::{Contact, Cookie};
 use super::identity::Identity;
 use super::port::TcpPort;
-use super::shared::{Config, Shared};
+use super::shared::{Config, Reach, Shared};
 use crate::base::error::{Error, Result};
 use crate::error;
-use crate::job::{Job, Process};
+use crate::job::{Job, JobId, Process};
 use crate::launch::Launcher;
 use crate::sys::signals;
-use crate::transport::network::directory::{Directory, host};
+use crate::transport::network::directory::{Directory, host, record};
 use crate::transport::network::watcher::Watcher;
 use crate::transport::network::{Network, Port, Wake};
 
 pub struct Tcp {
     launcher: &'static Launcher,
     shared: &'static Shared,
+    contact: Mutex<Contact>,
     /// Until its thread starts.
     connector: Mutex<Option<Connector>>,
     thread: Mutex<Option<JoinHandle<()>>>,
@@ -53,19 +54,24 @@ impl Tcp {
         let (public_key, host_id) = (identity.public_key().to_vec(), addresses::host_id());
         let contact = Contact { cookie, public_key, host_id, addresses };
         let directory = Directory::new(launcher, "tcp");
-        directory.publish(0, contact.encode().as_bytes())?;
+        if config.reach != Reach::OtherJobs {
+            directory.publish(0, contact.encode().as_bytes())?;
+        }
 
         let attention = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).map_err(cannot_start)?;
         let (watcher, (mailboxes, wanted, stopping, retired)) = (
             Watcher::new()?,
             (std::array::from_fn(|_| Default::default()), Mutex::default(), false.into(), Mutex::default()),
         );
-        let shared = Shared { job, config, directory, watcher, mailboxes, wanted, stopping, attention, retired };
+        let (listeners, own) = (Mutex::new(listeners), Mutex::new(contact.clone()));
+        let shared =
+            Shared { job, config, directory, watcher, mailboxes, wanted, listeners, stopping, attention, retired };
         let (shared, (peers, concluded)) = (&*Box::leak(Box::new(shared)), Default::default());
-        let connector = Connector::new(Profile { shared, identity, contact, interfaces, peers, concluded }, listeners);
+        let connector = Connector::new(Profile { shared, identity, contact, interfaces, peers, concluded });
         Ok(Box::leak(Box::new(Tcp {
             launcher,
             shared,
+            contact: own,
             connector: Mutex::new(Some(connector)),
             thread: Mutex::default(),
         })))
@@ -74,13 +80,40 @@ impl Tcp {
     /// Starts to make connections. That comes after a fence.
     pub fn serve(&self) -> Result<()> {
         let Shared { job, config, mailboxes, watcher, .. } = self.shared;
-        if config.only.is_none() {
+        if config.reach == Reach::Job {
             allow_descriptors((job.size() * mailboxes.iter().filter(|mailbox| mailbox.get().is_some()).count()) as u64);
         }
         let connector = self.connector.lock().take();
         *self.thread.lock() =
             connector.map(|connector| signals::spawn("volley/connect", || connector.run())).transpose()?;
         watcher.start()
+    }
+
+    /// What a process of another job needs to reach this one. Where that is on another host, loopback alone will not do.
+    pub fn record(&self, on_one_host: bool) -> Result<Vec<u8>> {
+        let (mut contact, Shared { job, config, listeners, .. }) = (self.contact.lock(), self.shared);
+        if !on_one_host && contact.addresses.iter().all(|address| address.ip().is_loopback()) {
+            let mut chosen = addresses::choose(&Interface::all()?, config.interfaces, false)?;
+            chosen.retain(|interface| !interface.subnet.address.is_loopback());
+            let (sockets, addresses) = addresses::listen(&chosen, config.ports, job.me.rank() as usize)?;
+            listeners.lock().extend(sockets);
+            contact.addresses.splice(..0, addresses);
+            self.shared.wake_connector();
+        }
+        Ok(record(contact.encode().as_bytes()))
+    }
+
+    /// Lets connections be made with a process of another job, which has given this [`record`](Self::record).
+    pub fn introduce(&self, process: Process, record: Vec<u8>) {
+        if self.shared.directory.introduced(process).is_none() {
+            allow_descriptors(self.shared.mailboxes.iter().filter(|mailbox| mailbox.get().is_some()).count() as u64);
+        }
+        self.shared.directory.introduce(process, record);
+    }
+
+    /// Drops the records of a job that has finished.
+    pub fn forget(&self, job: JobId) {
+        self.shared.directory.forget(job);
     }
 
     /// Closes all sockets. That comes after a fence, before which all processes have dropped their ports.
@@ -106,6 +139,10 @@ impl Network for Tcp {
 
     fn notices_silence(&self) -> bool {
         true
+    }
+
+    fn is_between_jobs(&self) -> bool {
+        self.shared.config.reach == Reach::OtherJobs
     }
 
     fn unreachable(&self, process: Process, cause: &str) -> Error {

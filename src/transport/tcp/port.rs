@@ -19,7 +19,7 @@ use super::outgoing::Written;
 use super::record::Head;
 use super::shared::{Delivery, Shared};
 use crate::base::collections::HashMap;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::job::Process;
@@ -103,7 +103,7 @@ impl TcpPort {
     #[inline]
     fn index_of(&mut self, process: Process) -> usize {
         *self.indices.entry(process).or_insert_with(|| {
-            self.shared.wanted.lock().push_back(Link { rank: process.rank(), port: self.number });
+            self.shared.wanted.lock().push_back(Link { process, port: self.number });
             self.shared.wake_connector();
             self.connections.push(Connection::new(process));
             self.connections.len() - 1
@@ -115,6 +115,9 @@ impl TcpPort {
         self.stage.resize(STAGE, 0);
         for (process, outcome) in self.mailbox.take() {
             let index = self.index_of(process);
+            if self.connections[index].failure.is_some() {
+                continue;
+            }
             let added = outcome.map_err(io::Error::other).and_then(|stream| {
                 epoll::add(&self.epoll, &stream, EventData::new_u64(index as u64), EventFlags::IN)?;
                 (self.connections[index].stream, self.speaker) = (Some(stream), Some(index));
@@ -129,17 +132,22 @@ impl TcpPort {
 
     #[cold]
     fn lose(&mut self, index: usize, cause: io::Error) {
-        let (connection, Shared { config, directory, .. }) = (&mut self.connections[index], self.shared);
-        self.blocked -= usize::from(mem::take(&mut connection.is_blocked));
-        // A forked child may keep the socket open.
-        connection.stream.iter().for_each(|stream| _ = epoll::delete(&self.epoll, stream));
+        let Shared { config, directory, .. } = self.shared;
         let cause = match (cause.kind(), config.timeout) {
             (ErrorKind::TimedOut | ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable, Some(timeout)) => {
                 heartbeat::silence(timeout)
             }
             _ => cause.to_string(),
         };
-        connection.fail(directory.unreachable(connection.process, &cause), &mut self.events);
+        self.close(index, directory.unreachable(self.connections[index].process, &cause));
+    }
+
+    fn close(&mut self, index: usize, cause: Error) {
+        let connection = &mut self.connections[index];
+        self.blocked -= usize::from(mem::take(&mut connection.is_blocked));
+        // A forked child may keep the socket open.
+        connection.stream.iter().for_each(|stream| _ = epoll::delete(&self.epoll, stream));
+        connection.fail(cause, &mut self.events);
     }
 
     fn write(&mut self, index: usize) {
@@ -147,6 +155,10 @@ impl TcpPort {
             None | Some(Ok(Written::All)) => {}
             Some(Ok(Written::Some)) => self.write_later(index),
             Some(Ok(Written::Blocked)) => self.set_blocked(index, true),
+            Some(Err(cause)) if matches!(cause.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => {
+                self.connections[index].is_broken = true;
+                self.read_later(index);
+            }
             Some(Err(cause)) => self.lose(index, cause),
         }
     }
@@ -287,6 +299,10 @@ impl Port for TcpPort {
 
     fn connect(&mut self, process: Process) {
         self.index_of(process);
+    }
+
+    fn abandon(&mut self, process: Process, cause: Error) {
+        self.indices.get(&process).copied().into_iter().for_each(|index| self.close(index, cause.clone()));
     }
 
     /// The kernel may take part of a frame, and only a token would then keep somebody polling for the rest.

@@ -1,6 +1,7 @@
 //! What the connector and the ports of a process share.
 
 use std::collections::VecDeque;
+use std::net::TcpListener;
 use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
@@ -26,8 +27,17 @@ pub struct Config {
     /// As in the settings.
     pub interfaces: &'static str,
     pub ports: Ports,
-    /// The only processes that this one talks to, if the others have no TCP.
-    pub only: Option<[Process; 2]>,
+    pub reach: Reach,
+}
+
+/// Whom a process talks to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Job,
+    /// Only these, since the others have no TCP.
+    Only([Process; 2]),
+    /// The processes of other jobs that are introduced to it.
+    OtherJobs,
 }
 
 /// What the connector hands a port: a connection to a process, or why there is none.
@@ -42,8 +52,10 @@ pub struct Shared {
     pub mailboxes: [OnceLock<Mailbox<Delivery>>; heartbeat::PORT + 1],
     /// The links that ports have asked for.
     pub wanted: Mutex<VecDeque<Link>>,
+    /// The sockets on which the connector is to listen too.
+    pub listeners: Mutex<Vec<TcpListener>>,
     pub stopping: AtomicBool,
-    /// An event counter, which has the connector look at those two.
+    /// An event counter, which has the connector look at those three.
     pub attention: OwnedFd,
     /// The connections of ports that have been dropped. A peer that still has its port would take their end for a fault.
     pub retired: Mutex<Vec<Stream>>,

@@ -1,4 +1,4 @@
-//! A TCP socket that never blocks, raises no signal, and is not inherited by other programs.
+//! A socket that never blocks, raises no signal, and is not inherited by other programs.
 
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::net::{SocketAddr, TcpListener};
@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::io::Errno;
-use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, sockopt};
+use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketAddrUnix, SocketFlags, SocketType, sockopt};
 
 use crate::sys::inherited;
 
@@ -25,7 +25,22 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     Ok(listener)
 }
 
+pub fn listen_locally(address: &SocketAddrUnix) -> io::Result<OwnedFd> {
+    let listener = net::socket_with(AddressFamily::UNIX, SocketType::STREAM, FLAGS, None)?;
+    net::bind(&listener, address)?;
+    net::listen(&listener, BACKLOG)?;
+    Ok(listener)
+}
+
 impl Socket {
+    /// Connects to a Unix socket, which waits only while its backlog is full.
+    pub fn connect_locally(address: &SocketAddrUnix) -> io::Result<Socket> {
+        let socket = net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
+        net::connect(&socket, address)?;
+        rustix::io::ioctl_fionbio(&socket, true)?;
+        Ok(Socket(socket))
+    }
+
     /// Starts to connect. Until that has succeeded, a write would block.
     pub fn connect(address: SocketAddr) -> io::Result<Socket> {
         inherited::reserve_closed_streams();
@@ -37,7 +52,7 @@ impl Socket {
         }
     }
 
-    pub fn accept(listener: &TcpListener) -> rustix::io::Result<Socket> {
+    pub fn accept(listener: impl AsFd) -> rustix::io::Result<Socket> {
         inherited::reserve_closed_streams();
         net::accept_with(listener, FLAGS).map(Socket)
     }

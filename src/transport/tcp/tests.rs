@@ -10,6 +10,7 @@ use super::record::Head;
 use super::socket::{self, Socket};
 use super::stream::Stream;
 use crate::datatype::{Buffer, Layout};
+use crate::job::{JobId, Process};
 use crate::testing::fuzz::{self, Guarded, Rng};
 use crate::transport::frame::{Header, Token};
 
@@ -178,8 +179,8 @@ struct End {
 }
 
 impl Local for End {
-    fn rank(&self) -> u32 {
-        self.rank
+    fn me(&self) -> Process {
+        JobId(0).process(self.rank)
     }
 
     fn identity(&self) -> &Identity {
@@ -205,7 +206,7 @@ fn shake_hands(ranks: [u32; 2], encrypt: bool, spoil: impl FnOnce(&mut [End; 2])
     let (public_key, addresses) = (ends[0].trusted.clone(), vec![listener.local_addr().unwrap()]);
     let contact = Contact { cookie: ends[0].cookie, public_key, host_id: "a host".into(), addresses };
     let contact = Contact::decode(contact.encode().as_bytes()).unwrap();
-    let link = Link { rank: ranks[1], port: 3 };
+    let link = Link { process: JobId(0).process(ranks[1]), port: 3 };
     let call = Handshake::call(Socket::connect(contact.addresses[0]).unwrap(), link, &contact, &ends[0]).unwrap();
     listener.set_nonblocking(false).unwrap();
     let mut shaking = [Some(call), Some(Handshake::answer(Socket::accept(&listener).unwrap()))];
@@ -230,7 +231,7 @@ fn two_processes_that_know_each_other_connect() {
     const TEXT: &[u8; 19] = b"a record's contents";
     for (ranks, encrypt) in [([1, 2], false), ([2, 1], false), ([1, 2], true), ([2, 1], true)] {
         let [(link, mut caller), (back, mut callee)] = shake_hands(ranks, encrypt, |_| ()).map(Option::unwrap);
-        assert_eq!([back, link], ranks.map(|rank| Link { rank, port: 3 }));
+        assert_eq!([back, link], ranks.map(|rank| Link { process: JobId(0).process(rank), port: 3 }));
         caller.write_all(TEXT).and_then(|()| caller.flush()).unwrap();
         rustix::io::ioctl_fionbio(&callee, false).unwrap();
         let (mut wire, mut read) = ([0; 100], [0; TEXT.len()]);

@@ -4,8 +4,6 @@ use crate::transport::frame::Header;
 
 /// The last word of an active message's header is the kind, the sender's rank, and the low bits of the frame's number.
 const SEQUENCE_BITS: u32 = 32;
-/// The most that this word can tell apart.
-pub const MOST_PROCESSES: usize = 1 << 24;
 
 pub type AmHeader = [u64; 4];
 
@@ -49,7 +47,7 @@ mod tests {
 
     #[test]
     fn a_header_holds_the_extremes_of_each_field() {
-        for (kind, from, sequence) in [(u8::MAX, 0, 0), (0, MOST_PROCESSES as u32 - 1, 0), (0, 0, u32::MAX)] {
+        for (kind, from, sequence) in [(u8::MAX, 0, 0), (0, crate::job::MOST_RANKS as u32 - 1, 0), (0, 0, u32::MAX)] {
             let header = Header { kind, words: [1, u64::MAX, 3] };
             assert_eq!(decode(encode(&header, from, sequence)), (header, from, sequence));
         }

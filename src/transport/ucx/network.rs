@@ -1,12 +1,10 @@
 //! UCX as a whole: opening its ports, starting and closing.
 
 use super::closing;
-use super::envelope::MOST_PROCESSES;
 use super::library::Library;
 use super::port::UcxPort;
 use super::shared::Shared;
 use crate::base::error::{Error, Result};
-use crate::error;
 use crate::job::{Job, Process};
 use crate::launch::Launcher;
 use crate::sys::threads;
@@ -23,9 +21,6 @@ impl Ucx {
         job: &'static Job,
         eager_limit: usize,
     ) -> Result<&'static Ucx> {
-        if job.size() > MOST_PROCESSES {
-            return Err(error!(Other, "a job has at most {MOST_PROCESSES} ranks, not {}", job.size()));
-        }
         let (watcher, directory, (lookup, retired)) =
             (Watcher::new()?, Directory::new(launcher, "ucx"), Default::default());
         Ok(Box::leak(Box::new(Ucx(Shared {

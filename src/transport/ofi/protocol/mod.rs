@@ -18,4 +18,3 @@ mod wire;
 
 pub use owner::{Names, Owner, Purpose};
 pub use port::OfiPort;
-pub use wire::MOST_PROCESSES;

@@ -76,7 +76,7 @@ impl OfiPort {
     /// A message is missing and the provider does not say whose. So it is this process that the job has lost.
     #[cold]
     fn fault(&mut self, cause: &str) {
-        let cause = error!(ProcAborted, "libfabric has lost a message to or from host {}: {cause}", host());
+        let cause = error!(ProcFailed, "libfabric has lost a message to or from host {}: {cause}", host());
         self.outbox.events.push_back(Event::Lost(self.owner.job().me, cause));
     }
 

@@ -3,8 +3,6 @@
 use crate::transport::frame::{Header, Offer};
 
 pub const PREFIX: usize = 32;
-/// The most that a prefix can tell apart.
-pub const MOST_PROCESSES: usize = 1 << 24;
 
 /// The header of a message that only returns credits. It has no number and costs none, so it can always be sent.
 pub const CREDITS: Header = Header { kind: 128, words: [0; 3] };
@@ -91,7 +89,7 @@ mod tests {
 
     #[test]
     fn a_prefix_holds_the_extremes_of_each_field() {
-        let most = MOST_PROCESSES as u32 - 1;
+        let most = crate::job::MOST_RANKS as u32 - 1;
         for (kind, from, sequence, credits) in [(!0, 0, 0, 0), (0, most, 0, 0), (0, 0, !0, 0), (0, 0, 0, !0)] {
             let prefix = Prefix { header: Header { kind, words: [1, u64::MAX, 3] }, from, sequence, credits };
             assert_eq!(Prefix::decode(&prefix.encode()), Some(prefix));

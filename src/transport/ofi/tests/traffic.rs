@@ -58,7 +58,7 @@ impl Owner for Network {
     }
 
     fn blame(&self, process: Process, cause: &str) -> Error {
-        error!(ProcAborted, "{process}: {cause}")
+        error!(ProcFailed, "{process}: {cause}")
     }
 }
 

@@ -1,7 +1,8 @@
 //! The number that keeps one communicator's messages apart from all others, and says which workers carry them.
 //!
 //! One process makes it from its own process number and a count, and tells the rest. So it takes no agreement, has no
-//! practical limit, and is never used again while old messages might still be under way.
+//! practical limit, and is never used again while old messages might still be under way. Each job counts from a point that
+//! its name decides, so those of connected jobs are far apart.
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
@@ -25,9 +26,13 @@ const SPREAD: u64 = 16;
 
 struct Allocator {
     me: u64,
+    /// The identity from which the job counts.
+    origin: u64,
     processes: u64,
     workers: u64,
     spread: u64,
+    /// How many workers reach every process of the job.
+    usable: u64,
     made: AtomicU64,
 }
 
@@ -39,14 +44,16 @@ pub struct Context(u64);
 impl Context {
     pub const WORLD: Context = Context(1);
     pub const SELF: Context = Context(2);
+    /// For connecting to the job's parent.
+    pub const START: Context = Context(NAMED | 1 << IDENTITY_SHIFT | 1);
     /// For the barrier with which the engine finishes. No collective uses the last plane.
     pub const FINISH: Context = Context(NAMED | PLANE | 1);
 
     /// Only the first `usable` workers reach every process. All processes give the same number.
     pub fn configure(job: &Job, workers: usize, usable: usize) {
         let (me, processes, workers) = (job.me.rank().into(), job.size() as u64, workers.min(usable) as u64);
-        let spread = SPREAD.min(usable as u64);
-        ALLOCATOR.get_or_init(|| Allocator { me, processes, workers, spread, made: AtomicU64::new(0) });
+        let (spread, origin, usable) = (SPREAD.min(usable as u64), job.me.job().0 << 14, usable as u64);
+        ALLOCATOR.get_or_init(|| Allocator { me, origin, processes, workers, spread, usable, made: AtomicU64::new(0) });
     }
 
     /// A context that no process has used. Where there are threads, successive ones get different workers; where there
@@ -56,7 +63,13 @@ impl Context {
         let count = allocator.made.fetch_add(1, Relaxed) + 1;
         // The first counts pass over the workers of WORLD and SELF, and processes start at different ones.
         let worker = if threaded() { 1 + (count + 1 + 5 * allocator.me) % allocator.workers } else { 1 };
-        Context(((count * allocator.processes + allocator.me) << IDENTITY_SHIFT) & !NAMED | worker)
+        Context(((allocator.origin + count * allocator.processes + allocator.me) << IDENTITY_SHIFT) & !NAMED | worker)
+    }
+
+    /// The same context on a worker that reaches all its processes. Whoever allocated it may have had others in mind.
+    pub fn fitted(self, spans_jobs: bool) -> Context {
+        let usable = if spans_jobs { 1 } else { ALLOCATOR.get().map_or(WORKER, |allocator| allocator.usable) };
+        if self.0 & WORKER > usable && self != Context::SELF { Context(self.0 & !WORKER | 1) } else { self }
     }
 
     /// A context that processes derive from the hash of a name, and that [`allocate`](Self::allocate) never gives.
@@ -79,9 +92,27 @@ impl Context {
         self.0 >> IDENTITY_SHIFT
     }
 
+    /// The same for all planes of one communicator, and for no other communicator of any job.
+    pub fn name(self) -> u64 {
+        let is_every_jobs =
+            [Context::WORLD, Context::SELF, Context::START, Context::FINISH.on_plane(0)].contains(&self.on_plane(0));
+        let origin = ALLOCATOR.get().filter(|_| is_every_jobs).map_or(0, |allocator| allocator.origin);
+        self.on_plane(0).0 | origin << IDENTITY_SHIFT
+    }
+
+    /// Its [`identity`](Self::identity), but short where this job has allocated it.
+    pub fn number(self) -> u64 {
+        ALLOCATOR.get().and_then(|allocator| self.identity().checked_sub(allocator.origin)).unwrap_or(self.identity())
+    }
+
     /// 0 for the program's own messages.
     pub fn plane(self) -> u8 {
         ((self.0 & PLANE) >> PLANE_SHIFT) as u8
+    }
+
+    /// Whether it is on one of the planes of collectives.
+    pub fn is_collective(self) -> bool {
+        (1..=4).contains(&self.plane())
     }
 
     /// The same communicator's context on `plane`, from 0 to 7, and not spread.
@@ -89,7 +120,7 @@ impl Context {
         Context(self.0 & !(PLANE | BY_TAG | BY_SOURCE) | (u64::from(plane) << PLANE_SHIFT) & PLANE)
     }
 
-    pub(super) fn spread(self, by_tag: bool, by_source: bool) -> Context {
+    pub fn spread(self, by_tag: bool, by_source: bool) -> Context {
         Context(self.0 | (BY_TAG * u64::from(by_tag)) | (BY_SOURCE * u64::from(by_source)))
     }
 
@@ -104,7 +135,7 @@ impl Context {
 
     /// The worker for messages with `tag` between two ranks, in either direction.
     #[inline(always)]
-    pub(super) fn worker(self, rank: i32, peer: i32, tag: i32) -> usize {
+    pub fn worker(self, rank: i32, peer: i32, tag: i32) -> usize {
         if self.0 & (BY_TAG | BY_SOURCE) == 0 {
             return (self.0 & WORKER) as usize;
         }

@@ -1,0 +1,19 @@
+//! Going on after a peer has failed, as in the MPI Forum's proposal for User Level Failure Mitigation (ULFM).
+//!
+//! A death is noticed through `liveness` on its node, and through the loss of a connection elsewhere. `gossip` spreads it,
+//! and revocations, to all processes. Each communicator's `health` says what follows for its calls, and `agreement` lets
+//! the survivors decide one thing together. The `dispatcher` drives all these from the sweeps of progress.
+//!
+//! None of it costs anything until there is news: the paths of messages are closed, not checked.
+
+mod agreement;
+mod dispatcher;
+mod gossip;
+mod health;
+mod liveness;
+mod message;
+
+pub use dispatcher::{add_contact, agree, attend_now, break_collectives, finish, revoke, start, tolerates_failures};
+pub use health::{Collectives, Health, connected_jobs, interruption};
+pub use liveness::Liveness;
+pub use message::Vote;
