@@ -69,7 +69,7 @@ impl MockJob {
         let puts = (0..size).map(|_| Vec::new()).collect();
         let server = Arc::new(Mutex::new(Server { size, mapping, puts, fences_ended: 0, requests: 0, fences: 0 }));
         let turn = |(rank, &host): (usize, &u32)| {
-            let launcher = Launcher(Box::new(Client { me: Rank(rank as u32), host, server: server.clone() }));
+            let launcher = Launcher(Arc::new(Client { me: Rank(rank as u32), host, server: server.clone() }));
             let mut heap = Usage::default();
             let result = heap::charge(&mut heap, || work(&launcher));
             let server = &mut *server.lock();

@@ -1,10 +1,11 @@
-//! The link to whatever started the job: this process's rank, the job's size, an exchange of keys, and abort.
+//! The link to whatever started the job: this process's rank, the job's size, an exchange of keys, spawn and abort.
 //!
 //! The launcher is detected from the environment, never configured. As little as possible is asked of it,
 //! because each question is a round trip that start-up waits for.
 
 pub mod fatal;
 mod hosts;
+mod kind;
 mod mapping;
 #[cfg(test)]
 pub mod mock;
@@ -20,12 +21,16 @@ pub mod wire;
 
 use std::env;
 use std::os::fd::BorrowedFd;
+use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use node_map::NodeMap;
 pub use placement::Placement;
 pub use rank::Rank;
 pub use reduction::{Reduction, Summary};
+use spawn::messages::Command;
+use spawn::{Independents, Spawner};
 pub use spawn::{Program, Spawned};
 
 use crate::base::error::{Error, Result};
@@ -56,19 +61,45 @@ trait Protocol: Send + Sync {
     fn lifeline(&self) -> Option<BorrowedFd<'_>> {
         None
     }
+    /// Fails if nobody can start another job.
+    fn spawner(&self) -> Result<Spawner> {
+        Err(spawn::unsupported("this launcher"))
+    }
+    /// Has the launcher run `volley` with each of `commands`, as one job. Only for [`Spawner::Launcher`].
+    fn spawn(&self, _volley: &Path, _commands: &[Command], _port: &str, _tolerates_failures: bool) -> Result<()> {
+        Err(spawn::unsupported("this launcher"))
+    }
+    /// Has Volley's `mpiexec` take over the socket to the one that runs a spawned job.
+    fn adopt(&self, _pid: u32, _socket: BorrowedFd) -> Result<()> {
+        Err(spawn::unsupported("this launcher"))
+    }
+    /// Where spawned jobs are noted if there is no launcher to adopt them.
+    fn independents(&self) -> Option<&Independents> {
+        None
+    }
+    fn parent_port(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+    /// `is_asked_for` is the setting, to which an option of the launcher may add.
+    fn tolerates_failures(&self, is_asked_for: bool) -> bool {
+        is_asked_for
+    }
+    fn note_running(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
-pub struct Launcher(Box<dyn Protocol>);
+pub struct Launcher(Arc<dyn Protocol>);
 
 impl Launcher {
     /// Finds the launcher and greets it.
     pub fn connect() -> Result<Launcher> {
-        let protocol: Box<dyn Protocol> = match pmi1::Client::detect() {
-            Ok(Some(client)) => Box::new(client),
+        let protocol: Arc<dyn Protocol> = match pmi1::Client::detect() {
+            Ok(Some(client)) => Arc::new(client),
             // A launcher that was itself started by another may pass on that one's PMI_FD, without the socket.
             pmi1 => match pmix::Client::detect()? {
-                Some(client) => Box::new(client),
-                None => Box::new(pmi1.and_then(|_| singleton::Singleton::new(&variable))?),
+                Some(client) => Arc::new(client),
+                None => Arc::new(pmi1.and_then(|_| singleton::Singleton::new(&variable))?),
             },
         };
         Ok(Launcher(protocol))
@@ -136,17 +167,18 @@ impl Launcher {
         self.0.lifeline()
     }
 
-    /// Whether the job goes on when a rank dies.
+    /// Whether the job goes on when a rank dies. All processes first ask this at the same point of their start-up,
+    /// since it may take a fence if they have had none.
     pub fn tolerates_failures(&self) -> bool {
-        settings::get().is_ok_and(|settings| settings.fault_tolerance == Switch::On)
+        self.0.tolerates_failures(settings::get().is_ok_and(|settings| settings.fault_tolerance == Switch::On))
     }
 
     /// Tells the launcher that the other ranks can now survive this one's death.
     pub fn note_running(&self) -> Result<()> {
-        Ok(())
+        self.0.note_running()
     }
 
-    /// Tells the launcher that this process may now exit.
+    /// Tells the launcher that this process may now exit. With no launcher, it waits a moment for spawned jobs to end.
     pub fn finalize(&self) -> Result<()> {
         self.0.finalize()
     }

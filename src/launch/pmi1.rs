@@ -5,26 +5,37 @@
 //! reads its reply notes that.
 
 use std::fmt::Display;
+use std::io::IoSlice;
+use std::mem::MaybeUninit;
 use std::net::TcpStream;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
 use std::str::FromStr;
+use std::sync::OnceLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{RecvFlags, SendFlags, recv, send};
+use rustix::net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, recv, send, sendmsg};
 
+use super::kind::{self, Kind};
 use super::node_map::NodeMap;
 use super::rank::Rank;
+use super::spawn::messages::Command;
+use super::spawn::{self, Spawner};
 use super::wire::{LONGEST_LINE, Message};
 use super::{Protocol, damaged, mapping, never_put, variable};
 use crate::base::error::{Error, Result};
 use crate::error;
-use crate::sys::inherited;
+use crate::sys::{inherited, signals};
 
 const MAPPING: &str = "PMI_process_mapping";
+/// The key of the port that a spawned job connects to. It is there from the start, as if rank 0 had put it.
+const PARENT: &str = "parent";
+/// The key under which rank 0 tells whether Hydra lets the job go on when a rank dies.
+const TOLERANCE: &str = "tolerance";
 /// The bytes in one piece of a value. In hexadecimal, with the rest of the request, they fit Slurm's 1024.
 const PIECE: usize = 320;
 /// Ends each piece of a value but the last.
@@ -43,6 +54,8 @@ pub struct Client {
     job_name: String,
     appnum: Option<i32>,
     universe_size: Option<i32>,
+    /// Whether this is Hydra, and the job tolerates failures.
+    hydra_tolerates: OnceLock<bool>,
 }
 
 impl Client {
@@ -91,7 +104,37 @@ impl Client {
         let universe_size = known(link.ask("get_universe_size", "universe_size")?, "size");
         let reply = link.ask("get_my_kvsname", "my_kvsname")?;
         let job_name = reply.field("kvsname").ok_or_else(|| unexpected(&reply))?.to_string();
-        Ok(Client { link, me: Rank(rank as u32), size: size as usize, job_name, appnum, universe_size })
+        let (me, size) = (Rank(rank as u32), size as usize);
+        let client = Client { link, me, size, job_name, appnum, universe_size, hydra_tolerates: OnceLock::new() };
+        if let Kind::Hydra(mpiexec) = client.kind()
+            && rank == 0
+            && !client.is_on_one_node()
+        {
+            client.put(TOLERANCE, &[kind::hydra_spares_survivors(mpiexec).into()])?;
+        }
+        Ok(client)
+    }
+
+    fn kind(&self) -> Kind {
+        Kind::of(&self.job_name)
+    }
+
+    fn is_on_one_node(&self) -> bool {
+        self.size == 1 || variable("MPI_LOCALNRANKS") == Some(self.size.to_string())
+    }
+
+    /// Only the host of `mpiexec` can see its options, so the ranks of several nodes go by what rank 0 has seen.
+    fn hydra_spares_survivors(&self, mpiexec: u32) -> Result<bool> {
+        if self.is_on_one_node() {
+            return Ok(kind::hydra_spares_survivors(mpiexec));
+        }
+        if !self.link.replies.lock().has_fenced {
+            self.link.enter_fence()?;
+            while !self.link.fence_has_ended()? {
+                self.link.wait(None);
+            }
+        }
+        Ok(self.get(Rank(0), TOLERANCE)? == [1])
     }
 
     fn look_up(&self, key: &str) -> Result<Option<String>> {
@@ -139,7 +182,7 @@ impl Protocol for Client {
     }
 
     fn nodes(&self) -> Result<Option<NodeMap>> {
-        if self.size == 1 || variable("MPI_LOCALNRANKS") == Some(self.size.to_string()) {
+        if self.is_on_one_node() {
             return Ok(Some(NodeMap::new(vec![0; self.size])));
         }
         let text = handed_over(self.size).map_or_else(|| self.mapping(), |(_, text)| Ok(Some(text)))?;
@@ -147,12 +190,8 @@ impl Protocol for Client {
     }
 
     fn put(&self, key: &str, value: &[u8]) -> Result<()> {
-        let pieces = pieces(value);
-        for index in 0..pieces {
-            let text = hex::encode(&value[index * PIECE..value.len().min((index + 1) * PIECE)]);
-            let mark = if index + 1 < pieces { MORE } else { END };
-            let key = piece_key(self.me, key, index);
-            let request = format!("put kvsname={} key={key} value={text}{mark}", self.job_name);
+        for (key, text) in in_pieces(self.me, key, value) {
+            let request = format!("put kvsname={} key={key} value={text}", self.job_name);
             self.link.ask(&request, "put_result").and_then(accepted)?;
         }
         Ok(())
@@ -197,6 +236,55 @@ impl Protocol for Client {
             self.link.wait(Some(ABORT_PATIENCE));
         }
     }
+
+    fn spawner(&self) -> Result<Spawner> {
+        match self.kind() {
+            Kind::Volley(mpiexec) => Ok(Spawner::Agent { cpus_of: mpiexec }),
+            Kind::Hydra(_) => Ok(Spawner::Launcher),
+            Kind::Other if variable("SLURM_STEP_ID").is_some() => Err(spawn::unsupported("Slurm's srun")),
+            Kind::Other => Err(spawn::unsupported("this launcher")),
+        }
+    }
+
+    fn spawn(&self, volley: &Path, commands: &[Command], port: &str, _: bool) -> Result<()> {
+        let request = spawn::hydra::request(volley, commands, &parent_values(port))?;
+        let reply = self.link.exchange(|| self.link.write(request.as_bytes()), "spawn_result")?;
+        if reply.succeeded() { Ok(()) } else { Err(error!(Spawn, "Hydra refuses to spawn, with the answer {reply}")) }
+    }
+
+    fn adopt(&self, pid: u32, socket: BorrowedFd) -> Result<()> {
+        let request = format!("cmd=adopt pid={pid}\n");
+        let reply = self.link.exchange(|| self.link.write_with(request.as_bytes(), socket), "adopt_result")?;
+        if reply.succeeded() { Ok(()) } else { Err(error!(Spawn, "mpiexec cannot take on the new job: {reply}")) }
+    }
+
+    fn parent_port(&self) -> Result<Option<String>> {
+        // A launcher that a spawned process has started passes the variable on, but has no such value.
+        if variable("PMI_SPAWNED").is_none() || self.look_up(&piece_key(Rank(0), PARENT, 0))?.is_none() {
+            return Ok(None);
+        }
+        String::from_utf8(self.get(Rank(0), PARENT)?).map(Some).map_err(|_| damaged(Rank(0), PARENT))
+    }
+
+    fn tolerates_failures(&self, is_asked_for: bool) -> bool {
+        let Kind::Hydra(mpiexec) = self.kind() else { return is_asked_for };
+        *self.hydra_tolerates.get_or_init(|| {
+            // A spawned job has the setting from its parents, and must agree with them.
+            let is_spared = variable("PMI_SPAWNED").is_none() && self.hydra_spares_survivors(mpiexec).unwrap_or(false);
+            if is_asked_for || is_spared {
+                // Hydra sends it to all the others whenever a rank goes, even after `MPI_Finalize`.
+                signals::ignore_unless_caught(libc::SIGUSR1);
+            }
+            is_asked_for || is_spared
+        })
+    }
+
+    fn note_running(&self) -> Result<()> {
+        match self.kind() {
+            Kind::Volley(_) => self.link.ask("running", "running_result").and_then(accepted),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// The socket to the server. Requests are made with `replies` locked, except an abort, which waits for nobody.
@@ -209,6 +297,7 @@ struct Link {
 struct Replies {
     received: Vec<u8>,
     in_fence: bool,
+    has_fenced: bool,
 }
 
 impl Replies {
@@ -223,8 +312,19 @@ impl Link {
     }
 
     fn send(&self, request: &str) -> Result<()> {
-        let line = format!("cmd={request}\n");
-        let mut rest = line.as_bytes();
+        self.write(format!("cmd={request}\n").as_bytes())
+    }
+
+    /// Passes a copy of `file` to the server along with the request.
+    fn write_with(&self, request: &[u8], file: BorrowedFd) -> Result<()> {
+        let (mut space, files) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [file]);
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&files));
+        let sent = retry_on_intr(|| sendmsg(&self.socket, &[IoSlice::new(request)], &mut control, SendFlags::NOSIGNAL));
+        self.write(&request[sent.map_err(lost)?..])
+    }
+
+    fn write(&self, mut rest: &[u8]) -> Result<()> {
         while !rest.is_empty() {
             rest = &rest[retry_on_intr(|| send(&self.socket, rest, SendFlags::NOSIGNAL)).map_err(lost)?..];
         }
@@ -283,17 +383,21 @@ impl Link {
     }
 
     fn ask(&self, request: &str, reply: &str) -> Result<Message> {
+        self.exchange(|| self.send(request), reply)
+    }
+
+    fn exchange(&self, send: impl FnOnce() -> Result<()>, reply: &str) -> Result<Message> {
         let mut replies = self.replies.lock();
         if replies.in_fence {
             self.await_read(Duration::MAX);
         }
-        self.send(request)?;
+        send()?;
         self.reply(&mut replies, reply)
     }
 
     fn enter_fence(&self) -> Result<()> {
         let mut replies = self.replies.lock();
-        replies.in_fence = true;
+        (replies.in_fence, replies.has_fenced) = (true, true);
         self.send("barrier_in")
     }
 
@@ -309,6 +413,20 @@ impl Link {
 /// How many requests it takes to put or get `value`.
 pub fn pieces(value: &[u8]) -> usize {
     value.len().div_ceil(PIECE).max(1)
+}
+
+/// The keys and the texts by which a server holds `value`.
+fn in_pieces(owner: Rank, key: &str, value: &[u8]) -> impl Iterator<Item = (String, String)> {
+    let pieces = pieces(value);
+    (0..pieces).map(move |index| {
+        let text = hex::encode(&value[index * PIECE..value.len().min((index + 1) * PIECE)]);
+        (piece_key(owner, key, index), format!("{text}{}", if index + 1 < pieces { MORE } else { END }))
+    })
+}
+
+/// What the server of a spawned job must hold for its processes to find `port`.
+pub fn parent_values(port: &str) -> Vec<(String, String)> {
+    in_pieces(Rank(0), PARENT, port.as_bytes()).collect()
 }
 
 /// PMI's keys are job-wide, so ours include their owner.
@@ -415,7 +533,15 @@ mod tests {
             values.into_iter().zip(BufReader::new(&far).lines()).map(answer).collect()
         });
         let (link, job_name) = (Link::new(near.into()), "job".into());
-        let client = Client { link, me: Rank(0), size, job_name, appnum: None, universe_size: None };
+        let client = Client {
+            link,
+            me: Rank(0),
+            size,
+            job_name,
+            appnum: None,
+            universe_size: None,
+            hydra_tolerates: OnceLock::new(),
+        };
         let nodes = client.nodes().unwrap();
         assert!(client.link.replies.lock().received.capacity() <= LONGEST_LINE);
         drop(client);

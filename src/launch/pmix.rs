@@ -3,19 +3,26 @@
 //! In a small job a fence copies all values to all nodes, which is fastest. In a large one it only waits, where
 //! the launcher allows, and a node's server fetches a value from its owner's node when it is first asked for it.
 
+use std::env;
 use std::ffi::{CStr, CString, OsStr};
 use std::fmt::Display;
 use std::os::fd::BorrowedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::parent_id;
+use std::path::Path;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::node_map::NodeMap;
 use super::rank::Rank;
+use super::spawn::messages::Command;
+use super::spawn::{self, Spawner};
 use super::{Protocol, mapping, never_put, variable};
 use crate::base::error::{Error, Result};
 use crate::base::settings;
 use crate::error;
-use crate::sys::pmix::{Connection, Loaded, Value, WILDCARD};
+use crate::sys::pmix::{App, Connection, Loaded, Value, WILDCARD};
 use crate::sys::signals;
 
 const SONAME: &str = "libpmix.so.2";
@@ -23,11 +30,15 @@ const SONAME: &str = "libpmix.so.2";
 const MOST_COLLECTED: usize = 64;
 /// How often to ask for a value that is fetched on demand. Open MPI 4's server gives up on another node after 2 s.
 const TRIES: usize = 30;
+/// The variable that tells a spawned job under which key its parents have published their port.
+const PARENT: &str = "MPIEXEC_PARENT";
 
 pub struct Client {
     server: Connection,
     size: usize,
     is_on_demand: bool,
+    /// How many jobs this process has spawned.
+    spawns: AtomicU64,
 }
 
 impl Client {
@@ -41,7 +52,7 @@ impl Client {
         let size = number(&server, WILDCARD, c"pmix.job.size").filter(|&size| server.rank() < size);
         let size = size.ok_or_else(|| failed("the launcher does not tell the job's size"))?;
         let is_on_demand = size as usize > MOST_COLLECTED && can_fetch_on_demand(server.namespace(), &variable);
-        Ok(Some(Client { server, size: size as usize, is_on_demand }))
+        Ok(Some(Client { server, size: size as usize, is_on_demand, spawns: AtomicU64::new(0) }))
     }
 
     /// The node of each process, from the job's list of nodes and each node's list of ranks.
@@ -119,6 +130,59 @@ impl Protocol for Client {
     fn abort(&self, status: u8) {
         self.server.abort(status);
     }
+
+    fn spawner(&self) -> Result<Spawner> {
+        let is_slurm = self.server.namespace().starts_with(b"slurm.");
+        if is_slurm { Err(spawn::unsupported("Slurm's srun")) } else { Ok(Spawner::Launcher) }
+    }
+
+    fn spawn(&self, volley: &Path, commands: &[Command], port: &str, tolerates_failures: bool) -> Result<()> {
+        let (job, number) = (String::from_utf8_lossy(self.server.namespace()), self.spawns.fetch_add(1, Relaxed));
+        let key = format!("volley.port.{job}.{}.{number}", self.server.rank());
+        let mut variables = portable_variables();
+        variables.push(c_text(format!("{PARENT}={key}")));
+        // As under the other launchers, there may be more processes than slots, and they are not bound.
+        let mut directives =
+            vec![("pmix.mapby", Some(c"slot:oversubscribe".into())), ("pmix.bindto", Some(c"none".into()))];
+        directives.extend(tolerates_failures.then_some(("pmix.recover", None)));
+        let apps = Vec::from_iter(commands.iter().map(|command| app(volley, command)));
+        let published = self.server.publish(&key, &c_text(port));
+        let spawned = published.and_then(|()| self.server.spawn(&directives, &apps, &variables));
+        spawned.map_err(|cause| error!(Spawn, "the launcher cannot spawn the processes: {cause}"))
+    }
+
+    fn parent_port(&self) -> Result<Option<String>> {
+        // A launcher that a spawned process has started passes the variable on, but has no such value.
+        let key = variable(PARENT).filter(|key| key.len() < 512);
+        key.map_or(Ok(None), |key| self.server.look_up(&key).map(text).map_err(failed))
+    }
+
+    fn tolerates_failures(&self, is_asked_for: bool) -> bool {
+        // This is what `mpirun --with-ft ulfm` sets.
+        is_asked_for || matches!(variable("OMPI_MCA_mpi_ft_enable").as_deref(), Some("1" | "true"))
+    }
+}
+
+fn app(volley: &Path, command: &Command) -> App {
+    let arguments = [c_text(volley.as_os_str().as_bytes())].into_iter().chain(command.arguments.iter().map(c_text));
+    let hosts = Vec::from_iter(command.hosts.iter().map(|(host, ranks)| format!("{host}:{ranks}"))).join(",");
+    let keys = [("pmix.addhost", command.adds_hosts), ("pmix.host", !hosts.is_empty())];
+    let directives = keys.into_iter().filter(|&(_, applies)| applies).map(|(key, _)| (key, Some(c_text(&hosts))));
+    App { arguments: arguments.collect(), count: command.count as i32, directives: directives.collect() }
+}
+
+/// This process's variables as `NAME=VALUE`, but for those of its host and its launcher.
+fn portable_variables() -> Vec<CString> {
+    const STARTS: [&str; 8] = ["PMI_", "PMIX_", "PRTE_", "OMPI_", "OPAL_", "MPIEXEC_", "SLURM", "SSH_"];
+    const NAMES: [&str; 5] = ["DISPLAY", "HOST", "HOSTNAME", "MPI_LOCALNRANKS", "MPI_LOCALRANKID"];
+    let is_portable = |name: &str| !STARTS.iter().any(|start| name.starts_with(start)) && !NAMES.contains(&name);
+    let variables = env::vars_os().filter(|(name, _)| is_portable(&name.to_string_lossy()));
+    variables.map(|(name, value)| c_text([name.as_bytes(), value.as_bytes()].join(&b'='))).collect()
+}
+
+/// For text that has no NUL.
+fn c_text(text: impl AsRef<[u8]>) -> CString {
+    CString::new(text.as_ref()).unwrap_or_default()
 }
 
 /// Whether the server of a job of this name can do without fences that collect.
@@ -163,7 +227,7 @@ fn text(value: Option<Value>) -> Option<String> {
 }
 
 fn our_key(key: &str) -> CString {
-    CString::new(format!("volley.{key}")).unwrap_or_default()
+    c_text(format!("volley.{key}"))
 }
 
 fn failed(cause: impl Display) -> Error {

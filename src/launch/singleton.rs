@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use super::node_map::NodeMap;
 use super::rank::Rank;
+use super::spawn::{Independents, Spawner};
 use super::{Protocol, never_put};
 use crate::base::collections::HashMap;
 use crate::base::error::Result;
@@ -25,6 +26,7 @@ const TASK_COUNTS: [(&str, &str); 5] = [
 
 pub struct Singleton {
     values: Mutex<HashMap<String, Vec<u8>>>,
+    spawned: Independents,
 }
 
 impl Singleton {
@@ -38,7 +40,7 @@ impl Singleton {
                 ));
             }
         }
-        Ok(Singleton { values: Mutex::default() })
+        Ok(Singleton { values: Mutex::default(), spawned: Independents::default() })
     }
 }
 
@@ -59,8 +61,9 @@ impl Protocol for Singleton {
         None
     }
 
+    /// As many processes as there are CPUs for, so that a pool of workers fills the machine.
     fn universe_size(&self) -> Option<i32> {
-        Some(1)
+        Some(std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as i32))
     }
 
     fn nodes(&self) -> Result<Option<NodeMap>> {
@@ -81,10 +84,19 @@ impl Protocol for Singleton {
     }
 
     fn finalize(&self) -> Result<()> {
+        self.spawned.await_end();
         Ok(())
     }
 
     fn abort(&self, _: u8) {}
+
+    fn spawner(&self) -> Result<Spawner> {
+        Ok(Spawner::Agent { cpus_of: std::process::id() })
+    }
+
+    fn independents(&self) -> Option<&Independents> {
+        Some(&self.spawned)
+    }
 }
 
 #[cfg(test)]

@@ -1,7 +1,9 @@
 //! What follows from the other libraries that the process has loaded.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::{fmt, mem, ptr};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::{fmt, fs, mem, ptr};
 
 use parking_lot::Mutex;
 
@@ -34,6 +36,16 @@ pub fn has_checking_allocator() -> bool {
 /// Whether the path of a loaded library has this part.
 pub fn has(library: &str) -> bool {
     loaded().iter().any(|path| path.to_string_lossy().contains(library))
+}
+
+/// The file of this library. The kernel's name for it is absolute and free of links, which the loader's need not be.
+pub fn own_file() -> Option<PathBuf> {
+    let (address, maps) = (own_file as fn() -> _ as usize, fs::read("/proc/self/maps").ok()?);
+    maps.split(|&byte| byte == b'\n').find_map(|line| {
+        let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
+        let mut bounds = str::from_utf8(fields).ok()?.split(['-', ' ']).map(|hex| usize::from_str_radix(hex, 16).ok());
+        (bounds.next()??..bounds.next()??).contains(&address).then(|| OsStr::from_bytes(path).into())
+    })
 }
 
 /// The paths of the loaded libraries, in the order of loading.

@@ -22,6 +22,7 @@ const SUCCESS: Status = 0;
 /// A nonblocking call has finished already, and its callback will not run.
 const OPERATION_SUCCEEDED: Status = -157;
 const LOST_CONNECTION: Status = -61;
+const NOT_FOUND: Status = -46;
 const GLOBAL_SCOPE: u8 = 3;
 
 const BOOL: u16 = 1;
@@ -92,6 +93,46 @@ impl Info {
         (info.value.kind, info.value.data.text) = (STRING, text.as_ptr());
         info
     }
+}
+
+/// A published value, as a look-up returns it.
+#[repr(C)]
+struct Published {
+    owner: Proc,
+    key: [u8; 512],
+    value: RawValue,
+}
+
+#[repr(C)]
+struct RawApp {
+    command: *const c_char,
+    arguments: *const *const c_char,
+    variables: *const *const c_char,
+    folder: *const c_char,
+    count: i32,
+    directives: *const Info,
+    directive_count: usize,
+}
+
+/// One program of a job that is to be spawned.
+pub struct App {
+    /// The first is the program.
+    pub arguments: Vec<CString>,
+    pub count: i32,
+    pub directives: Vec<Directive>,
+}
+
+/// A key with its text, or with none if it is a flag.
+pub type Directive = (&'static str, Option<CString>);
+
+/// They point into `directives`.
+fn infos(directives: &[Directive]) -> Vec<Info> {
+    let info = |(key, text): &Directive| text.as_ref().map_or(Info::switched_on(key), |it| Info::with_text(key, it));
+    directives.iter().map(info).collect()
+}
+
+fn first_or_null<T>(array: &[T]) -> *const T {
+    if array.is_empty() { ptr::null() } else { array.as_ptr() }
 }
 
 impl RawValue {
@@ -186,6 +227,9 @@ functions! {
     fence "PMIx_Fence_nb" (*const Proc, usize, *const Info, usize, extern "C" fn(Status, *const Fence), *const Fence) -> Status;
     get "PMIx_Get" (*const Proc, *const c_char, *const Info, usize, *mut *mut RawValue) -> Status;
     register "PMIx_Register_event_handler" (*const Status, usize, *const Info, usize, Handler, extern "C" fn(Status, usize, Pointer), Pointer) -> Status;
+    publish "PMIx_Publish" (*const Info, usize) -> Status;
+    look_up "PMIx_Lookup" (*mut Published, usize, *const Info, usize) -> Status;
+    spawn "PMIx_Spawn" (*const Info, usize, *const RawApp, usize, *mut [u8; 256]) -> Status;
     error_string "PMIx_Error_string" (Status) -> *const c_char;
 }
 
@@ -279,7 +323,7 @@ impl Connection {
     /// What the directives point to is still there.
     unsafe fn get(&self, rank: u32, key: &CStr, directives: &[Info]) -> Option<Value> {
         let (owner, mut raw) = (Proc { rank, ..self.me }, ptr::null_mut());
-        let first = if directives.is_empty() { ptr::null() } else { directives.as_ptr() };
+        let first = first_or_null(directives);
         // SAFETY: the pointers are valid for the call, as the caller has promised of those within the directives.
         let status = unsafe { (self.call.get)(&owner, key.as_ptr(), first, directives.len(), &mut raw) };
         if status != SUCCESS || raw.is_null() {
@@ -291,6 +335,45 @@ impl Connection {
             libc::free(raw.cast());
             value
         }
+    }
+
+    /// Lets any process of this launcher look up `text`.
+    pub fn publish(&self, key: &str, text: &CStr) -> Result<(), String> {
+        // SAFETY: `text` outlives the call, which copies it.
+        self.check("PMIx_Publish", unsafe { (self.call.publish)(&Info::with_text(key, text), 1) })
+    }
+
+    /// `None` if nobody has published `key`.
+    pub fn look_up(&self, key: &str) -> Result<Option<Value>, String> {
+        let value = RawValue { kind: 0, data: Data { largest: [0; 3] } };
+        let mut found = Published { owner: self.me, key: Info::switched_on(key).key, value };
+        // SAFETY: `found` is writable, and the array is empty.
+        match unsafe { (self.call.look_up)(&mut found, 1, ptr::null(), 0) } {
+            NOT_FOUND => Ok(None),
+            // SAFETY: the value is as libpmix has left it.
+            status => self.check("PMIx_Lookup", status).map(|()| unsafe { found.value.take() }),
+        }
+    }
+
+    /// Starts a job whose processes all get `variables`, each as `NAME=VALUE`.
+    pub fn spawn(&self, directives: &[Directive], apps: &[App], variables: &[CString]) -> Result<(), String> {
+        let list = |texts: &[CString]| Vec::from_iter(texts.iter().map(|text| text.as_ptr()).chain([ptr::null()]));
+        let (directives, variables) = (infos(directives), list(variables));
+        let parts = Vec::from_iter(apps.iter().map(|app| (list(&app.arguments), infos(&app.directives))));
+        let apps = Vec::from_iter(apps.iter().zip(&parts).map(|(app, (arguments, directives))| RawApp {
+            command: arguments[0],
+            arguments: arguments.as_ptr(),
+            variables: variables.as_ptr(),
+            folder: c"/".as_ptr(),
+            count: app.count,
+            directives: first_or_null(directives),
+            directive_count: directives.len(),
+        }));
+        // SAFETY: all that the arrays point to outlives the call, which copies it. The last argument has room for a name.
+        let status = unsafe {
+            (self.call.spawn)(first_or_null(&directives), directives.len(), apps.as_ptr(), apps.len(), &mut [0; 256])
+        };
+        self.check("PMIx_Spawn", status)
     }
 
     /// A socket that hangs up when the connection to the server is lost.

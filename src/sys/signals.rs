@@ -37,6 +37,17 @@ pub fn keeping_handlers<T>(load: impl FnOnce() -> T) -> T {
     loaded
 }
 
+/// Keeps `signal` from ending this process, and leaves alone a handler that the program has.
+pub fn ignore_unless_caught(signal: libc::c_int) {
+    // SAFETY: all zeroes is a valid action, the first call only asks, and ignoring a signal runs no code.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        if libc::sigaction(signal, ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_DFL {
+            libc::signal(signal, libc::SIG_IGN);
+        }
+    }
+}
+
 /// Runs `work` with all signals blocked, which a thread that it starts inherits.
 pub fn while_blocked<T>(work: impl FnOnce() -> T) -> T {
     let before = Mask::all().apply();

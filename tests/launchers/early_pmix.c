@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SUCCESS = 0, NOT_FOUND = -46, OPERATION_SUCCEEDED = -157 };
+enum { SUCCESS = 0, NOT_FOUND = -46, NOT_SUPPORTED = -47, OPERATION_SUCCEEDED = -157 };
 enum { TYPE_INT = 6, TYPE_UINT16 = 13, TYPE_UINT32 = 14, TYPE_UINT64 = 15 };
 
 typedef struct {
@@ -46,4 +46,7 @@ int PMIx_Put(void) { return SUCCESS; }
 int PMIx_Commit(void) { return SUCCESS; }
 int PMIx_Fence_nb(void) { return OPERATION_SUCCEEDED; }
 int PMIx_Register_event_handler(void) { return SUCCESS; }
+int PMIx_Publish(void) { return SUCCESS; }
+int PMIx_Lookup(void) { return NOT_FOUND; }
+int PMIx_Spawn(void) { return NOT_SUPPORTED; }
 const char *PMIx_Error_string(void) { return "an error"; }

@@ -6,6 +6,8 @@
 
 #[path = "../../audit/src/libraries.rs"]
 mod libraries;
+#[path = "../../../src/launch/spawn/messages.rs"]
+mod messages;
 #[path = "../../../src/coll/plan.rs"]
 #[allow(dead_code, reason = "the library uses the rest")]
 mod plan;
@@ -88,6 +90,10 @@ fn main() -> ExitCode {
     let outcome = match wrapper::Wrapper::called(&name) {
         Some(wrapper) => wrapper.run(arguments),
         None if arguments.first().is_some_and(|first| first == mpiexec::AS_RANK) => mpiexec::run_rank(&arguments[1..]),
+        None if arguments.first().is_some_and(|first| first == mpiexec::AS_CHILD) => {
+            mpiexec::run_child(&arguments[1..])
+        }
+        None if arguments == [messages::AS_AGENT] => mpiexec::run_agent(command::prepare_spawned()),
         None if name == "mpiexec" || name == "mpirun" => {
             mpiexec::run(arguments, command::wrong_library::before_start())
         }

@@ -106,6 +106,17 @@ impl Environment {
     }
 }
 
+/// The MPI library that the program would inherit as a preload.
+pub fn preloaded(program: &Program) -> Option<&'static Library> {
+    program.variable("LD_PRELOAD")?.as_bytes().split(|byte| b": /".contains(byte)).find_map(Library::of_file)
+}
+
+/// Whether the program would inherit the audit module.
+pub fn is_audited(program: &Program) -> bool {
+    let modules = program.variable("LD_AUDIT").unwrap_or_default();
+    modules.as_bytes().split(|&byte| byte == b':').any(|module| module.ends_with(AUDIT_MODULE.as_bytes()))
+}
+
 /// Takes out the MPI library that an enclosing job has chosen, which may be wrong for this one.
 pub fn forget_earlier_choice(program: &mut Program) {
     if program.variable(RANKS_ONLY).is_some() {

@@ -14,6 +14,8 @@ pub mod wrong_library;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
+pub use run::prepare_spawned;
+
 use crate::{Result, VERSION, say};
 
 const HELP: &str = "\

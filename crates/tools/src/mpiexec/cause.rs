@@ -32,6 +32,10 @@ pub enum Cause {
     /// With the table of what the ranks were waiting for.
     TimedOut(Duration, String),
     NotStarted(Failure),
+    /// A job that a rank has spawned has failed with this status, and has said why.
+    Spawned(i32),
+    /// This job was spawned, and its parent or that one's `mpiexec` wants it no more.
+    Abandoned,
 }
 
 impl From<Cause> for Failure {
@@ -57,6 +61,8 @@ impl From<Cause> for Failure {
             Cause::TimedOut(limit, table) => {
                 (124, format!("the job timed out after {} s\n{table}", limit.as_secs_f64()).trim_end().to_string())
             }
+            Cause::Spawned(status) => (status, format!("a spawned job has failed with status {status}")),
+            Cause::Abandoned => (1, "the process that has spawned this job has gone".into()),
             Cause::NotStarted(failure) => return failure,
         };
         // A code that would be cut down to success becomes 1.

@@ -3,9 +3,12 @@
 //! After a failure the other ranks get a moment to finish what they are printing, then SIGTERM, then SIGKILL. So do
 //! the processes that they have started. Ranks stay in this process's group, so the terminal's keys and `timeout` reach
 //! them as they would reach one program.
+//!
+//! The death of a rank that the others can survive is no failure, unless they all die. A job that a rank has spawned
+//! has an `mpiexec` of its own, which this one waits for and ends with the ranks. Its failure only sets the exit status.
 
 use std::collections::{HashMap, HashSet};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
@@ -14,16 +17,17 @@ use rustix::event::{Timespec, epoll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, set_child_subreaper, wait};
 
+use super::adopted::Adopted;
 use super::cause::Cause;
 use super::options::Options;
 use super::output::Output;
+use super::parent::Parent;
 use super::server::{Server, Stage, Trouble};
 use super::spawn::Spawner;
 use super::sys::{Received, Signals};
 use super::{descendants, input};
-use crate::Result;
 use crate::command::wrong_library;
-use crate::status;
+use crate::{Failure, Result, status};
 
 /// From a failure to SIGTERM.
 const LAST_WORDS: Duration = Duration::from_millis(200);
@@ -33,6 +37,10 @@ const CLEAN_UP: Duration = Duration::from_secs(2);
 const CHECKPOINT: Duration = Duration::from_secs(30);
 /// The key of the signals among the ranks' sockets.
 const SIGNALS: u64 = u64::MAX;
+/// That of the socket to whoever has spawned this job.
+const PARENT: u64 = SIGNALS - 1;
+/// That of the jobs that this one has spawned.
+const ADOPTED: u64 = SIGNALS - 2;
 
 /// What happens at the deadline.
 #[derive(Clone, Copy)]
@@ -42,7 +50,16 @@ enum Step {
     Kill,
 }
 
-struct Job {
+/// How a job has ended.
+pub struct End {
+    pub result: Result<()>,
+    /// Whether the only failure is that no rank is left of those that could each have been spared.
+    pub has_died_out: bool,
+    /// Whether it was ended from outside, and not by a failure of its own.
+    pub was_ended: bool,
+}
+
+struct Job<'a> {
     signals: Signals,
     epoll: OwnedFd,
     server: Server,
@@ -59,13 +76,28 @@ struct Job {
     strangers: Vec<Pid>,
     /// The processes that were asked to end, and have time to do so even if their rank has ended.
     warned: HashSet<Pid>,
+    parent: Option<&'a Parent>,
+    adopted: Adopted,
+    /// The first of the deaths that the job has gone on after.
+    death: Option<Cause>,
+    /// Whether a rank of this job, or of one that it has spawned, has ended otherwise.
+    has_survivor: bool,
 }
 
-pub fn run(options: &Options) -> Result<()> {
+/// A job with a `parent` has been spawned.
+pub fn run(options: &Options, parent: Option<&Parent>) -> End {
+    start_and_watch(options, parent).unwrap_or_else(|failure| End {
+        result: Err(failure),
+        has_died_out: false,
+        was_ended: false,
+    })
+}
+
+fn start_and_watch(options: &Options, parent: Option<&Parent>) -> Result<End> {
     let mut spawner = Spawner::new(options)?;
     // Where this is not allowed, programs that the ranks start are not ended with them.
     let _ = set_child_subreaper(Some(getpid()));
-    let mut job = Job::new(Server::new(spawner.size, options.universe_size), options)?;
+    let mut job = Job::new(Server::new(spawner.size, options.universe_size), options, parent)?;
     let mut output = Output::new(&options.routing)?;
     let mut inputs = Vec::new();
     for rank in 0..spawner.size {
@@ -92,12 +124,15 @@ pub fn run(options: &Options) -> Result<()> {
     // From here on a signal ends this process, which may yet wait for a slow reader of the output.
     drop(job.signals);
     let forwarded = forwarding.finish();
-    job.cause.map_or(forwarded, |cause| Err(cause.into()))
+    let death = job.death.filter(|_| !job.has_survivor && job.cause.is_none());
+    let has_died_out = death.is_some();
+    let was_ended = matches!(job.cause, Some(Cause::Signalled(_) | Cause::Abandoned));
+    Ok(End { result: job.cause.or(death).map_or(forwarded, |cause| Err(cause.into())), has_died_out, was_ended })
 }
 
-impl Job {
-    fn new(server: Server, options: &Options) -> io::Result<Job> {
-        let job = Job {
+impl<'a> Job<'a> {
+    fn new(server: Server, options: &Options, parent: Option<&'a Parent>) -> io::Result<Job<'a>> {
+        let mut job = Job {
             signals: Signals::watch()?,
             epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?,
             server,
@@ -109,8 +144,17 @@ impl Job {
             kill_after: options.kill_after,
             strangers: descendants::children(),
             warned: HashSet::new(),
+            parent,
+            adopted: Adopted::new()?,
+            death: None,
+            has_survivor: false,
         };
         job.listen(&job.signals, SIGNALS)?;
+        job.listen(&job.adopted, ADOPTED)?;
+        if let Some(parent) = parent {
+            job.server.preset(&parent.values);
+            job.listen(parent, PARENT)?;
+        }
         Ok(job)
     }
 
@@ -120,16 +164,19 @@ impl Job {
 
     fn watch(&mut self) -> io::Result<()> {
         let mut events = Vec::with_capacity(256);
-        while !self.running.is_empty() || self.has_warned_orphans() {
+        while !self.running.is_empty() || !self.adopted.is_empty() || self.has_warned_orphans() {
             let left = self.next.map(|(deadline, _)| deadline.saturating_duration_since(Instant::now()));
             let left = left.and_then(|left| Timespec::try_from(left.min(Duration::from_secs(3600))).ok());
             retry_on_intr(|| epoll::wait(&self.epoll, spare_capacity(&mut events), left.as_ref()))?;
             for event in events.drain(..) {
                 match event.data.u64() {
                     SIGNALS => self.take_signals(),
+                    PARENT => self.hear_parent()?,
+                    ADOPTED => self.hear_adopted()?,
                     rank => self.serve(rank as usize),
                 }
             }
+            self.server.handed_over.drain(..).try_for_each(|(pid, socket)| self.adopted.add(pid, socket))?;
             if let Some((rank, waiter)) = self.exited.and_then(|rank| Some((rank, self.server.stranded_by(rank)?))) {
                 self.fail(Cause::Stranded { rank, stage: self.server.stage(rank), waiter });
             }
@@ -162,6 +209,27 @@ impl Job {
         }
     }
 
+    fn hear_parent(&mut self) -> io::Result<()> {
+        if let Some(parent) = self.parent.filter(|parent| !parent.hear()) {
+            epoll::delete(&self.epoll, parent)?;
+            if !parent.lets_job_live() && !self.ending {
+                self.fail(Cause::Abandoned);
+                self.terminate(Some(Signal::TERM), CLEAN_UP);
+            }
+        }
+        Ok(())
+    }
+
+    fn hear_adopted(&mut self) -> io::Result<()> {
+        for outcome in self.adopted.take_ended()?.into_iter().filter(|outcome| !outcome.has_died_out) {
+            match outcome.status {
+                0 => self.has_survivor = true,
+                status => _ = self.cause.get_or_insert(Cause::Spawned(status as i32)),
+            }
+        }
+        Ok(())
+    }
+
     fn take_signals(&mut self) {
         while let Some(Received { signal, from_terminal }) = self.signals.next() {
             match signal {
@@ -191,7 +259,17 @@ impl Job {
     fn ended(&mut self, rank: usize, how: WaitStatus) {
         let stage = self.server.stage(rank);
         let cause = Cause::Ended { rank, how, stage };
-        if matches!(self.cause, Some(Cause::HungUp { rank: first }) if first == rank) {
+        let has_died = stage == Stage::Initialized || how.signaled();
+        self.has_survivor |= !has_died;
+        if has_died && self.server.may_die(rank) {
+            if !self.ending {
+                let line =
+                    format!("mpiexec: {}; the job goes on\n", Failure::from(Cause::Ended { rank, how, stage }).message);
+                let _ = io::stderr().write_all(line.as_bytes());
+            }
+            self.death.get_or_insert(cause);
+            self.exited.get_or_insert(rank);
+        } else if matches!(self.cause, Some(Cause::HungUp { rank: first }) if first == rank) {
             let by_us = !matches!(self.next, Some((_, Step::Terminate)))
                 && [Signal::TERM, Signal::KILL].iter().any(|ours| how.terminating_signal() == Some(ours.as_raw()));
             if !by_us {
@@ -219,7 +297,9 @@ impl Job {
     fn terminate(&mut self, signal: Option<Signal>, time: Duration) {
         let roots: HashSet<_> = self.running.keys().copied().chain(descendants::of_job(&self.strangers)).collect();
         // Parents come first, so that a script does not go on to its next command.
-        let processes = Vec::from_iter(roots.into_iter().flat_map(descendants::tree));
+        // The `mpiexec` of a spawned job passes the signal on itself.
+        let tree = |root| if self.adopted.has(root) { vec![root] } else { descendants::tree(root) };
+        let processes = Vec::from_iter(roots.into_iter().flat_map(tree));
         if let Some(signal) = signal {
             send(&processes, signal);
         }
@@ -234,11 +314,13 @@ impl Job {
     /// What the ranks have started is killed once they have ended.
     fn kill(&mut self) {
         self.warned.clear();
+        self.adopted.forget();
         send(self.running.keys(), Signal::KILL);
     }
 
     /// Sends a signal to those of each rank's processes that catch it, since it would kill a wrapper script.
     fn notify(&self, signal: Signal) {
+        send(descendants::of_job(&self.strangers).iter().filter(|&&pid| self.adopted.has(pid)), signal);
         for &rank in self.running.keys() {
             let mut catchers = descendants::tree(rank);
             catchers.retain(|&pid| descendants::catches(pid, signal));

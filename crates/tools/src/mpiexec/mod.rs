@@ -4,6 +4,8 @@
 //! The main thread watches the ranks and never blocks on them. Output has a thread of its own, so a slow reader holds
 //! up neither PMI nor Ctrl-C.
 
+mod adopted;
+mod agent;
 mod cause;
 mod descendants;
 mod handover;
@@ -13,6 +15,7 @@ mod job;
 mod layout;
 mod options;
 mod output;
+mod parent;
 mod placement;
 mod program;
 mod rank;
@@ -26,6 +29,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
 
+pub use agent::{AS_CHILD, run_agent, run_child};
 pub use handover::{AS_RANK, run_rank};
 use options::{Options, Request};
 pub use program::Program;
@@ -42,7 +46,7 @@ pub fn run(arguments: Vec<OsString>, prepare: impl FnMut(&mut Program) -> Result
             announce(&options)?;
             match &options.layout {
                 Some(layout) => handover::run(&options, layout),
-                None => job::run(&options),
+                None => job::run(&options, None).result,
             }
         }
     }

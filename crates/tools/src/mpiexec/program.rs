@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use crate::base::settings::Switch;
 use crate::{Result, paths};
 
 #[derive(Default)]
@@ -31,6 +32,24 @@ impl Program {
         let given = self.variables.iter().rfind(|(other, _)| other == name);
         let inherited = || env::var_os(name).filter(|_| !self.unset.iter().any(|other| other == name));
         given.map(|(_, value)| value.clone()).or_else(inherited)
+    }
+
+    /// Whether its ranks go on when another dies.
+    pub fn tolerates_failures(&self) -> bool {
+        let is_on = |value: OsString| value.to_string_lossy().trim().eq_ignore_ascii_case(&Switch::On.to_string());
+        self.variable("VOLLEY_FAULT_TOLERANCE").is_some_and(is_on)
+    }
+
+    /// Fails if a variable names a folder that this process holds open, which is of no use to another launcher's ranks.
+    pub fn refuse_open_folders(&self) -> Result<()> {
+        let open_folder = format!("/proc/{}/fd/", std::process::id());
+        let Some((name, _)) = self.variables.iter().find(|(_, value)| value.to_string_lossy().contains(&open_folder))
+        else {
+            return Ok(());
+        };
+        let cause = "would name a folder that has a space, `:`, `;` or `$` in its path";
+        let remedy = "which works only on this host: install Volley under a plain path";
+        Err(format!("{} {cause}, {remedy}", name.display()).into())
     }
 
     /// The file to run. A bare name is looked for in `-path`, `PATH`, and lastly the working folder.

@@ -1,11 +1,17 @@
 //! The server's side of PMI-1: a store of keys, a barrier, and how far each rank has come. It never blocks.
+//!
+//! Volley's library has two more requests. With `running`, a rank says that the others can survive its death. With
+//! `adopt`, it hands over the socket to the `mpiexec` of a job that it has spawned.
 
 use std::collections::HashMap;
-use std::os::fd::AsFd;
+use std::io::IoSliceMut;
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
 use rustix::io::Errno;
-use rustix::net::{RecvFlags, SendFlags, recv, send};
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, recvmsg, send};
+use rustix::process::Pid;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::wire::{LONGEST_LINE, Message};
@@ -29,6 +35,9 @@ struct Client {
     received: Vec<u8>,
     appnum: usize,
     stage: Stage,
+    may_die: bool,
+    /// The descriptor that came with its latest request.
+    passed: Option<OwnedFd>,
 }
 
 pub struct Server {
@@ -39,6 +48,8 @@ pub struct Server {
     values: HashMap<String, String>,
     in_barrier: Vec<usize>,
     first_to_init: Option<usize>,
+    /// The spawned jobs that ranks have handed over, each by its `mpiexec`. The caller takes them.
+    pub handed_over: Vec<(Pid, UnixStream)>,
 }
 
 impl Server {
@@ -53,12 +64,24 @@ impl Server {
             values: HashMap::from([("PMI_process_mapping".to_string(), format!("(vector,(0,1,{size}))"))]),
             in_barrier: Vec::new(),
             first_to_init: None,
+            handed_over: Vec::new(),
         }
+    }
+
+    /// Adds values that the ranks can get from the start.
+    pub fn preset(&mut self, values: &[(String, String)]) {
+        self.values.extend(values.iter().cloned());
     }
 
     /// Adds the next rank.
     pub fn add(&mut self, socket: UnixStream, appnum: usize) {
-        self.clients.push(Client { socket: Some(socket), received: Vec::new(), appnum, stage: Stage::BeforeInit });
+        let (socket, stage) = (Some(socket), Stage::BeforeInit);
+        self.clients.push(Client { socket, received: Vec::new(), appnum, stage, may_die: false, passed: None });
+    }
+
+    /// Whether the others can survive the rank's death.
+    pub fn may_die(&self, rank: usize) -> bool {
+        self.clients[rank].may_die
     }
 
     pub fn stage(&self, rank: usize) -> Stage {
@@ -74,12 +97,19 @@ impl Server {
     pub fn serve(&mut self, rank: usize) -> Option<Trouble> {
         let client = &mut self.clients[rank];
         let mut bytes = [0; LONGEST_LINE];
-        match recv(client.socket.as_ref()?.as_fd(), &mut bytes, RecvFlags::DONTWAIT) {
-            Ok((len @ 1.., _)) => client.received.extend(&bytes[..len]),
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let (mut control, flags) =
+            (RecvAncillaryBuffer::new(&mut space), RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC);
+        let received = recvmsg(client.socket.as_ref()?, &mut [IoSliceMut::new(&mut bytes)], &mut control, flags);
+        if let Some(RecvAncillaryMessage::ScmRights(mut files)) = control.drain().next() {
+            client.passed = files.next();
+        }
+        match received.map(|received| received.bytes) {
+            Ok(len @ 1..) => client.received.extend(&bytes[..len]),
             Err(Errno::AGAIN | Errno::INTR) => return None,
             _ => {
                 client.socket = None;
-                return (client.stage == Stage::Initialized).then_some(Trouble::HungUp);
+                return (client.stage == Stage::Initialized && !client.may_die).then_some(Trouble::HungUp);
             }
         }
         while let Some(request) = Message::take(&mut self.clients[rank].received, LONGEST_LINE) {
@@ -103,7 +133,7 @@ impl Server {
         let client = &mut self.clients[rank];
         match (request.command(), request.field("key"), request.field("value")) {
             ("init", ..) => {
-                client.stage = Stage::Initialized;
+                (client.stage, client.may_die) = (Stage::Initialized, false);
                 self.first_to_init.get_or_insert(rank);
                 let code = if request.field("pmi_version") == Some("1") { 0 } else { -1 };
                 format!("response_to_init pmi_version=1 pmi_subversion=1 rc={code}")
@@ -111,6 +141,19 @@ impl Server {
             ("finalize", ..) => {
                 client.stage = Stage::Finalized;
                 "finalize_ack".to_string()
+            }
+            ("running", ..) => {
+                client.may_die = true;
+                "running_result rc=0".to_string()
+            }
+            ("adopt", ..) => {
+                match request.number("pid").and_then(|pid: i32| Pid::from_raw(pid.max(0))).zip(client.passed.take()) {
+                    Some((pid, socket)) => {
+                        self.handed_over.push((pid, socket.into()));
+                        "adopt_result rc=0".to_string()
+                    }
+                    None => "adopt_result rc=-1 msg=too_many_open_files".to_string(),
+                }
             }
             ("get_maxes", ..) => "maxes kvsname_max=256 keylen_max=64 vallen_max=1024".to_string(),
             ("get_my_kvsname", ..) => format!("my_kvsname kvsname={}", self.name),

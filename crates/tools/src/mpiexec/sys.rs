@@ -1,4 +1,4 @@
-//! The launcher's `unsafe` code: signals as a file, the local time, and the steps between fork and exec.
+//! The launcher's `unsafe` code: signals as a file, the local time, detaching, and the steps between fork and exec.
 
 #![allow(unsafe_code)]
 
@@ -76,6 +76,33 @@ impl Drop for Signals {
 fn set_mask(mask: &libc::sigset_t) {
     // SAFETY: `mask` is a valid set.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, mask, ptr::null_mut()) };
+}
+
+/// Leaves the rest to a child of this process, which has none of its blocked signals, and of its files only the
+/// standard streams. This process exits.
+///
+/// # Safety
+/// There is one thread, and nothing owns a descriptor.
+pub unsafe fn detach() -> io::Result<()> {
+    let inherited = Vec::from_iter(std::fs::read_dir("/proc/self/fd")?.flatten().map(|entry| entry.file_name()));
+    // SAFETY: as the caller has promised. An empty set is all zeroes.
+    unsafe {
+        for fd in inherited.iter().filter_map(|name| name.to_str()?.parse().ok()).filter(|&fd| fd > 2) {
+            libc::close(fd);
+        }
+        set_mask(&mem::zeroed());
+        match libc::fork() {
+            0 => Ok(()),
+            1.. => libc::_exit(0),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+/// It stays ignored in the program that this process executes.
+pub fn ignore(signal: Signal) {
+    // SAFETY: ignoring a signal runs no code.
+    unsafe { libc::signal(signal.as_raw(), libc::SIG_IGN) };
 }
 
 /// The C library's words for a signal, such as "Segmentation fault".

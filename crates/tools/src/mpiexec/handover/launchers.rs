@@ -116,6 +116,10 @@ fn refuse_hydras_options(options: &Options, ways: &[&str]) -> Result<()> {
     options.universe_size.map_or(Ok(()), |_| Err("it has no -usize".to_string().into()))
 }
 
+fn refuse_fault_tolerance(options: &Options) -> Result<()> {
+    if options.tolerates_failures() { Err("it has no fault tolerance".to_string().into()) } else { Ok(()) }
+}
+
 fn srun(launch: &mut Launch, options: &Options, layout: &Layout) -> Result<()> {
     let nodes = hosts::slurm_nodes().ok_or_else(|| "this is no Slurm allocation".to_string())?;
     let node = |host: &str| {
@@ -127,6 +131,7 @@ fn srun(launch: &mut Launch, options: &Options, layout: &Layout) -> Result<()> {
     let nodes = layout.hosts().iter().map(|host| node(host)).collect::<Result<Vec<_>>>()?;
     // Open MPI's own options say where its daemons are, and srun needs none.
     refuse_hydras_options(options, &["slurm", "srun"])?;
+    refuse_fault_tolerance(options)?;
 
     let listed = Command::new(&launch.program).arg("--mpi=list").stdin(Stdio::null()).output()?;
     let listed = String::from_utf8_lossy(&[listed.stdout, listed.stderr].concat()).into_owned();
@@ -166,6 +171,7 @@ fn hydra(launch: &mut Launch, options: &Options, layout: &Layout) -> Result<()> 
         launch.add(["-launcher-exec".into(), paths::find_on_path(shell).map_or(shell.clone(), Into::into)]);
     }
     launch.add(options.universe_size.iter().flat_map(|size| ["-usize".into(), size.to_string()]));
+    launch.add(options.tolerates_failures().then_some("-disable-auto-cleanup"));
     // Intel's Hydra binds ranks unless it is told not to.
     launch.variables.push(("I_MPI_PIN", Some("off".into())));
     let command = rank_command(options, layout, "PMI_RANK")?;
@@ -180,10 +186,12 @@ fn hydra(launch: &mut Launch, options: &Options, layout: &Layout) -> Result<()> 
 
 fn prterun(launch: &mut Launch, options: &Options, layout: &Layout) -> Result<()> {
     launch.add(["--map-by", "seq:oversubscribe"]);
+    launch.add(options.tolerates_failures().then_some(["--runtime-options", "recoverable"]).into_iter().flatten());
     open_mpi(launch, options, layout, ["--prtemca", "plm_ssh_agent"])
 }
 
 fn orterun(launch: &mut Launch, options: &Options, layout: &Layout) -> Result<()> {
+    refuse_fault_tolerance(options)?;
     launch.add(["--mca", "rmaps", "seq", "--oversubscribe"]);
     open_mpi(launch, options, layout, ["--mca", "plm_rsh_agent"])
 }

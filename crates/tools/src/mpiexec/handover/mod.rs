@@ -35,13 +35,7 @@ pub const AS_RANK: &str = "as-rank";
 const CLEAN_UP: Duration = Duration::from_secs(30);
 
 pub fn run(options: &Options, layout: &Layout) -> Result<()> {
-    let open_folder = format!("/proc/{}/fd/", std::process::id());
-    let mut values = options.programs.iter().flat_map(|program| &program.variables);
-    if let Some((name, _)) = values.find(|(_, value)| value.to_string_lossy().contains(&open_folder)) {
-        let cause = "would name a folder that has a space, `:`, `;` or `$` in its path";
-        let remedy = "which works only on this host: install Volley under a plain path";
-        return Err(format!("{} {cause}, {remedy}", name.display()).into());
-    }
+    options.programs.iter().try_for_each(super::Program::refuse_open_folders)?;
     let launch = launchers::choose(options, layout)?;
     let mut command = Command::new(&launch.program);
     command.args(&launch.arguments);

@@ -49,6 +49,9 @@ fn start(order: Order, rank: usize) -> Result<()> {
         Some(text) => command.env("MPIEXEC_LAYOUT", text),
         None => command.env_remove("MPIEXEC_LAYOUT"),
     };
+    // The jobs that this rank spawns get these too.
+    let given = Vec::from_iter(program.variables.iter().map(|(name, _)| name.as_os_str()));
+    command.env("MPIEXEC_VARIABLES", given.join("=".as_ref()));
     // Hydra gives the other ranks an input that never ends.
     if options.readers != Readers::All && options.readers != Readers::One(rank) {
         command.stdin(Stdio::null());

@@ -26,6 +26,8 @@ impl Parser {
             self.count_here(&placement, &lists)?;
         }
         if self.options.layout.is_none() {
+            let room = slots.filter(|_| is_local).or_else(|| Some(std::thread::available_parallelism().ok()?.get()));
+            self.options.universe_size = self.options.universe_size.or(room.max(Some(self.options.size())));
             self.place_here(placement)?;
             let mut folders = self.options.programs.iter().filter_map(|program| program.folder.as_ref());
             if let Some(folder) = folders.find(|folder| !folder.is_dir()) {

@@ -16,7 +16,11 @@ use Treatment::{ForHydra, ForHydraProgram, ForOpenMpi, Ignore, Refuse};
 
 /// The names of options, the number of values that each takes, and what becomes of them.
 const OPTIONS: &[(&str, usize, Treatment)] = &[
-    ("allow-run-as-root envall genvall disable-recovery report-child-jobs-separately no-app-prefix", 0, Ignore),
+    (
+        "allow-run-as-root enable-auto-cleanup envall genvall disable-recovery report-child-jobs-separately no-app-prefix",
+        0,
+        Ignore,
+    ),
     // How a launcher works inside.
     ("do-not-resolve fwd-mpirun-port hetero-nodes novm pmi-port use-regexp enable-instant-on-support", 0, Ignore),
     ("demux topolib rmk personality", 1, Ignore),
@@ -30,9 +34,9 @@ const OPTIONS: &[(&str, usize, Treatment)] = &[
     ("noprefix", 0, ForOpenMpi),
     ("prefix pmix-prefix app-pmix-prefix launch-agent tmpdir spawn-timeout", 1, ForOpenMpi),
     (
-        "disable-auto-cleanup enable-recovery continuous max-restarts with-ft",
+        "enable-recovery continuous max-restarts",
         0,
-        Refuse("the first rank that fails ends the job"),
+        Refuse("no rank is restarted; --with-ft ulfm lets the others go on"),
     ),
     ("print-all-exitcodes", 0, Refuse("only the first failure is reported")),
     (

@@ -19,6 +19,7 @@ use super::placement::{Machine, Placement};
 use crate::Result;
 pub use parameters::is_consumed;
 use parser::Parser;
+pub use variables::errhandler_setting;
 
 pub const HELP: &str = include_str!("help.txt");
 
@@ -64,6 +65,10 @@ pub struct Remote {
 impl Options {
     pub fn size(&self) -> usize {
         self.programs.iter().map(|program| program.ranks).sum()
+    }
+
+    pub fn tolerates_failures(&self) -> bool {
+        self.programs.iter().any(Program::tolerates_failures)
     }
 
     /// The index of a rank's program.

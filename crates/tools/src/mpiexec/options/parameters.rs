@@ -27,7 +27,8 @@ const WITH_VALUE: [(&str, &str); 12] = [
 ];
 
 /// Parameters that switch an option on.
-const SWITCHES: [(&str, &str); 8] = [
+const SWITCHES: [(&str, &str); 9] = [
+    ("-disable-auto-cleanup", "mpi_ft_enable"),
     ("--oversubscribe", "rmaps_base_oversubscribe"),
     ("--nooversubscribe", "rmaps_base_no_oversubscribe"),
     ("--nolocal", "rmaps_base_no_schedule_local"),

@@ -41,6 +41,13 @@ impl Change {
     }
 }
 
+/// The variable and the value that stand for a handler's name, such as `mpi_errors_return`.
+pub fn errhandler_setting(name: &str) -> Result<(OsString, OsString)> {
+    let name = name.trim().to_ascii_lowercase();
+    let word = name.trim_start_matches("mpi_errors_").trim_start_matches("are_");
+    Ok(("VOLLEY_INITIAL_ERRHANDLER".into(), keyword(word, &["fatal", "abort", "return"])?.into()))
+}
+
 impl Parser {
     pub(super) fn variable_option(&mut self, name: &str, flag: &str) -> Result<bool> {
         match name {
@@ -60,10 +67,15 @@ impl Parser {
                 self.export(Change::Extend { name: variable.into(), separator: separator.into(), part, in_front });
             }
             "initial-errhandler" => {
-                let word = self.text(flag)?.to_ascii_lowercase();
-                let word = word.trim_start_matches("mpi_errors_").trim_start_matches("are_");
-                let handler = keyword(word, &["fatal", "abort", "return"]).map_err(|cause| cause.within(flag))?;
-                self.export(Change::Set("VOLLEY_INITIAL_ERRHANDLER".into(), handler.into()));
+                let (name, value) = errhandler_setting(&self.text(flag)?).map_err(|cause| cause.within(flag))?;
+                self.export(Change::Set(name, value));
+            }
+            "with-ft" | "disable-auto-cleanup" => {
+                let word = if name == "with-ft" { self.text(flag)? } else { "ulfm".into() };
+                let word = keyword(&word, &["ulfm", "mpi", "yes", "true", "1", "no", "false", "0"]);
+                let is_off = matches!(word.map_err(|cause| cause.within(flag))?, "no" | "false" | "0");
+                let value = if is_off { "off" } else { "on" };
+                self.for_all.push(Change::Set("VOLLEY_FAULT_TOLERANCE".into(), value.into()));
             }
             _ => return Ok(false),
         }
