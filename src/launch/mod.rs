@@ -31,7 +31,7 @@ pub use rank::Rank;
 pub use reduction::{Reduction, Summary};
 use spawn::messages::Command;
 use spawn::{Independents, Spawner};
-pub use spawn::{Program, Spawned};
+pub use spawn::Program;
 
 use crate::base::error::{Error, Result};
 use crate::base::settings::{self, Switch};
