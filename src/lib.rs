@@ -18,6 +18,7 @@ mod group;
 mod io;
 mod job;
 mod launch;
+mod names;
 #[expect(unsafe_code, reason = "memory that peers share")]
 mod node;
 mod object;

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The C tests pass on the other two ABIs, compiled against the headers of the libraries that define those ABIs.
 
-What such a header lacks of MPI-4.1 is added to it from Volley's own, so that no test is left out for that.
+What such a header lacks of MPI-5.0 is added to it from Volley's own, so that no test is left out for that.
 Arguments go to `c-tests/run`, after `standard` or `open-mpi` to pick one ABI.
 """
 

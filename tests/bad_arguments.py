@@ -29,7 +29,7 @@ LEFT_OUT = re.compile(r"MPI_(Abort|Init|Init_thread|Finalize|(?!Status)\w+_(c2f|
 RETURNS_STATUS = re.compile(r"MPI_(Wait|Test(all|any|some)?$|Request_get_status|File_|\w*([Rr]ecv|[Pp]robe))")
 # `function parameter`, where null is a legal value or the argument is not used in these calls.
 HARMLESS = re.compile(
-    r".* (extra_state|user_data|\w+_attr_fn|copy_fn|delete_fn|destructor_fn)$"
+    r".* (extra_state|user_data|\w+_attr_fn|copy_fn|delete_fn|destructor_fn|\w+_conversion_fn)$"
     r"|MPI_(\w+_set_attr|Attr_put) attribute_val$"
     r"|MPI_(Get_address|Address) location$"
     r"|MPI_Free_mem base$|MPI_Info_create_env argv$|MPI_Info_get(_string)? value$"

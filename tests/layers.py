@@ -27,6 +27,7 @@ LAYERS = [
     "transport",
     "node",
     "job launch datatype op object",
+    "names",
     "sys",
     "base",
 ]

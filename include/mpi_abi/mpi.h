@@ -513,7 +513,7 @@ int MPI_Abi_get_version(int *abi_major, int *abi_minor);
 /* Registers Fortran's true and false, once for each size. */
 int MPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *logical_false);
 
-/* Registers the properties of the Fortran compiler, once. */
+/* Registers the properties of the Fortran compiler, once. The sizes of its default types must be Volley's. */
 int MPI_Abi_set_fortran_info(MPI_Info info);
 
 /* Ends every process of the job, with errorcode as its exit status. */
@@ -1590,7 +1590,7 @@ int MPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn
 /* The former name of MPI_Comm_free_keyval. */
 int MPI_Keyval_free(int *keyval);
 
-/* Not implemented. */
+/* Gets the port that is published under a name. */
 int MPI_Lookup_name(const char *service_name, MPI_Info info, char *port_name);
 
 /* Gives Fortran's handle for C's. */
@@ -1749,7 +1749,7 @@ int MPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status);
 /* Prepares a send whose partitions become ready one by one. */
 int MPI_Psend_init(const void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request);
 
-/* Not implemented. */
+/* Publishes a port under a name, for all processes of this user, until this process finalizes or ends. */
 int MPI_Publish_name(const char *service_name, MPI_Info info, const char *port_name);
 
 /* Writes to a rank's memory. */
@@ -1821,10 +1821,10 @@ int MPI_Reduce_scatter_init(const void *sendbuf, void *recvbuf, const int *recvc
 /* The persistent form of MPI_Reduce_scatter. */
 int MPI_Reduce_scatter_init_c(const void *sendbuf, void *recvbuf, const MPI_Count *recvcounts, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request);
 
-/* Not implemented. */
+/* Defines a data representation for the views of this process. */
 int MPI_Register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn, MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state);
 
-/* Not implemented. */
+/* Defines a data representation whose conversion functions take a large count. */
 int MPI_Register_datarep_c(const char *datarep, MPI_Datarep_conversion_function_c *read_conversion_fn, MPI_Datarep_conversion_function_c *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state);
 
 /* Removes an added class that has no codes and no message. */
@@ -2442,7 +2442,7 @@ int MPI_Unpack_external(const char *datarep, const void *inbuf, MPI_Aint insize,
 /* Takes the next data from a buffer of external32. */
 int MPI_Unpack_external_c(const char *datarep, const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype);
 
-/* Not implemented. */
+/* Withdraws a published name. */
 int MPI_Unpublish_name(const char *service_name, MPI_Info info, const char *port_name);
 
 /* Waits until a request is complete. */

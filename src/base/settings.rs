@@ -109,6 +109,11 @@ settings! {
     /// The error handler that `MPI_COMM_WORLD` and `MPI_COMM_SELF` start with, and that applies before `MPI_Init` and
     /// after `MPI_Finalize`. `mpiexec --initial-errhandler` sets it.
     VOLLEY_INITIAL_ERRHANDLER => initial_errhandler: Handler = "fatal", OneOf(Handler::ALL);
+    /// The kinds of memory that the job asks support for, with commas between them. `mpiexec --memory-alloc-kinds` sets it.
+    VOLLEY_MEMORY_ALLOC_KINDS => memory_alloc_kinds: String = "mpi,system", Text;
+    /// The folder in which `MPI_Publish_name` keeps a private folder. Jobs see each other's names if they share it.
+    /// `auto` is the home folder, or `/tmp` if that is not writable.
+    VOLLEY_NAMES_FOLDER => names_folder: String = "auto", Text;
     /// The interfaces on which a rank listens for other hosts: names such as `eth0` or subnets such as `10.1.0.0/16`, with
     /// commas between them and the best first.
     VOLLEY_TCP_INTERFACE => tcp_interface: String = "any", Text;

@@ -95,7 +95,7 @@ pub fn MPI_Comm_compare(comm1: &Arc<Comm>, comm2: &Arc<Comm>, result: Out<i32>) 
 
 /// Gives the hints that are in force on a communicator.
 pub fn MPI_Comm_get_info(comm: &Arc<Comm>, info_used: Out<Arc<Info>>) -> Result<()> {
-    info_used.set(Arc::new(comm.info()))
+    info_used.set(super::session::with_memory_kinds(comm.info(), comm.session()))
 }
 
 /// Changes a communicator's hints.

@@ -1,6 +1,8 @@
 //! Info objects.
 
 use super::prelude::*;
+use crate::base::settings::{self, Handler};
+use crate::object::MemoryKinds;
 
 // SAFETY: no other type is of this kind.
 unsafe impl Object for Info {
@@ -23,6 +25,15 @@ fn environment() -> Info {
     ];
     let fits = |value: &String| (1..abi::MPI_MAX_INFO_VAL).contains(&value.len());
     entries.into_iter().filter_map(|(key, value)| Some((key, value.filter(fits)?))).collect()
+}
+
+/// Adds what the job was started with. This reads the settings, which a tool may still change before `MPI_Init`.
+pub(super) fn add_requests(environment: &Info) {
+    MemoryKinds::requested(None).add_request_to(environment);
+    match settings::get().map(|settings| settings.initial_errhandler) {
+        Ok(Handler::Fatal) | Err(_) => {}
+        Ok(handler) => environment.set("mpi_initial_errhandler", &format!("mpi_errors_{handler}")),
+    }
 }
 
 fn checked(key: &str) -> Result<&str> {

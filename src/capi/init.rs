@@ -49,6 +49,7 @@ fn init(required: i32) -> Result<i32> {
     let environment = Handle::<Info>::named("MPI_INFO_ENV").get("info")?;
     environment.set("maxprocs", &job.size().to_string());
     environment.set("thread_level", name);
+    super::info::add_requests(&environment);
 
     for (name, comm) in [("MPI_COMM_WORLD", Comm::world(job)), ("MPI_COMM_SELF", Comm::alone(job))] {
         initial_errhandler().into_iter().for_each(|errhandler| comm.meta.set_errhandler(errhandler));
@@ -102,6 +103,7 @@ pub fn MPI_Finalize() -> Result<()> {
             report(error, "MPI_Finalize", Kind::Comm, comm.meta.handle());
         }
     }
+    crate::names::unpublish_all();
     lifetime::close();
     let finished = if startup::keeps_engine() {
         session::finish_freed(None);

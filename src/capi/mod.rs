@@ -79,6 +79,7 @@ pub mod name;
 pub mod operators;
 pub mod p2p;
 pub mod packing;
+pub mod publish;
 pub mod request;
 pub mod rma;
 pub mod session;

@@ -31,15 +31,14 @@ fn create(
 }
 
 /// Lends the handle that the program passed, or a new one if it has freed that since.
-fn with_handle(datatype: &Arc<Datatype>, call: impl FnOnce(MPI_Datatype)) -> Result<()> {
+pub(super) fn with_handle<T>(datatype: &Arc<Datatype>, call: impl FnOnce(MPI_Datatype) -> T) -> Result<T> {
     let known = datatype.meta.handle();
     if abi::lookup(known).is_some_and(|named| Arc::ptr_eq(&named, datatype)) {
-        call(known as MPI_Datatype);
-        return Ok(());
+        return Ok(call(known as MPI_Datatype));
     }
     let lent = abi::publish(datatype.clone())?;
-    call(lent as MPI_Datatype);
-    abi::release::<Datatype>(lent, || datatype.meta.delete_attributes()).map(drop)
+    let result = call(lent as MPI_Datatype);
+    abi::release::<Datatype>(lent, || datatype.meta.delete_attributes()).map(|_| result)
 }
 
 /// Creates an operator from a function.

@@ -11,7 +11,7 @@ use crate::comm::Comm;
 use crate::group::Group;
 use crate::group::session::{ProcessSet, Session};
 use crate::job;
-use crate::object::{MEMORY_KINDS, Owner};
+use crate::object::{MemoryKinds, Owner};
 use crate::p2p::Context;
 use crate::request;
 
@@ -44,6 +44,12 @@ pub fn finish_freed(session: Option<&Arc<Session>>) {
     });
 }
 
+/// Completes the hints of an object that derives from a session, or else from the world model.
+pub(super) fn with_memory_kinds(hints: Info, session: Option<&Arc<Session>>) -> Arc<Info> {
+    let kinds = session.map_or_else(|| MemoryKinds::requested(None), |session| session.memory_kinds.clone());
+    Arc::new(kinds.add_to(hints))
+}
+
 fn process_set(name: &str) -> Result<ProcessSet> {
     let [world, alone] = ProcessSet::ALL.map(ProcessSet::name);
     ProcessSet::named(name).ok_or_else(|| error!(Arg, "pset_name is {name:?}, but must be {world} or {alone}"))
@@ -51,14 +57,15 @@ fn process_set(name: &str) -> Result<ProcessSet> {
 
 /// Opens a session. It supports `MPI_THREAD_MULTIPLE`, whatever `info` asks for.
 pub fn MPI_Session_init(
-    _info: Option<&Arc<Info>>,
+    info: Option<&Arc<Info>>,
     errhandler: &Arc<Errhandler>,
     session: Out<Arc<Session>>,
 ) -> Result<()> {
-    let new = Session::default();
+    let mut new = Session::default();
     new.meta.set_handle(abi::null(Kind::Session));
     errhandler::set(&new.meta, Owner::Session, errhandler)?;
     open().map_err(|error| new.meta.blame(error))?;
+    new.memory_kinds = MemoryKinds::requested(info.map(Arc::as_ref));
     session.set(Arc::new(new))
 }
 
@@ -73,8 +80,8 @@ pub fn MPI_Session_finalize(session: InOut<Handle<Session>>) -> Result<()> {
 }
 
 /// Gives the hints that are in force in a session.
-pub fn MPI_Session_get_info(_session: &Arc<Session>, info_used: Out<Arc<Info>>) -> Result<()> {
-    info_used.set(Arc::new(Info::from_iter([("thread_level", "MPI_THREAD_MULTIPLE"), MEMORY_KINDS])))
+pub fn MPI_Session_get_info(session: &Arc<Session>, info_used: Out<Arc<Info>>) -> Result<()> {
+    info_used.set(with_memory_kinds(Info::from_iter([("thread_level", "MPI_THREAD_MULTIPLE")]), Some(session)))
 }
 
 /// Gives the number of process sets.

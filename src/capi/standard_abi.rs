@@ -5,6 +5,14 @@ use std::sync::OnceLock;
 use parking_lot::Mutex;
 
 use super::prelude::*;
+use crate::datatype::Predefined;
+
+const FORTRAN_SIZES: [(&str, Predefined); 4] = [
+    ("mpi_logical_size", Predefined::Logical),
+    ("mpi_integer_size", Predefined::Integer),
+    ("mpi_real_size", Predefined::Real),
+    ("mpi_double_precision_size", Predefined::DoublePrecision),
+];
 
 static FORTRAN_INFO: OnceLock<Info> = OnceLock::new();
 /// The bytes of true and of false, for each size of logical.
@@ -34,9 +42,19 @@ pub fn MPI_Abi_get_info(info: Out<Arc<Info>>) -> Result<()> {
     info.set(Arc::new(sizes.iter().map(|(key, size)| (key, size.to_string())).collect()))
 }
 
-/// Registers the properties of the Fortran compiler, once.
+/// Registers the properties of the Fortran compiler, once. The sizes of its default types must be Volley's.
 pub fn MPI_Abi_set_fortran_info(info: &Arc<Info>) -> Result<()> {
-    FORTRAN_INFO.set(Info::clone(info)).map_err(|_| error!(Abi, "Fortran's properties have been registered before"))
+    let (registered, mut outcome) = (Info::clone(info), Ok(()));
+    for (key, datatype) in FORTRAN_SIZES {
+        let size = datatype.size();
+        if let Some(given) = info.get(key).filter(|given| given.trim().parse() != Ok(size)) {
+            outcome = outcome.and(Err(error!(Abi, "{key} is {given:?}, but {} has {size} bytes", datatype.name())));
+        }
+        // After a failure the standard has the program ask which properties are in force.
+        registered.set(key, &size.to_string());
+    }
+    FORTRAN_INFO.set(registered).map_err(|_| error!(Abi, "Fortran's properties have been registered before"))?;
+    outcome
 }
 
 /// Gets the registered properties of the Fortran compiler.
@@ -50,7 +68,11 @@ pub fn MPI_Abi_set_fortran_booleans(logical_size: i32, logical_true: Address, lo
     if booleans.iter().any(|[yes, _]| yes.len() == size) {
         return Err(error!(Abi, "logicals of {size} bytes have been registered before"));
     }
-    booleans.push([logical_true.bytes(size)?.to_vec(), logical_false.bytes(size)?.to_vec()]);
+    let (yes, no) = (logical_true.bytes(size)?.to_vec(), logical_false.bytes(size)?.to_vec());
+    if no.iter().any(|&byte| byte != 0) || yes == no {
+        return Err(error!(Abi, "logical_false must be 0 and logical_true must not, as the logical reductions assume"));
+    }
+    booleans.push([yes, no]);
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::setup::SetupChannel;
 use super::{Comm, everyone, plane};
 use crate::base::error::Result;
-use crate::object::{Info, MEMORY_KINDS};
+use crate::object::Info;
 use crate::worker::block_on;
 
 const NO_ANY_TAG: u8 = 1;
@@ -66,7 +66,6 @@ impl Comm {
     /// The hints in force.
     pub fn info(&self) -> Info {
         let hints = self.hints.own.load(Relaxed) | self.hints.agreed.load(Relaxed);
-        let assertions = KEYS.iter().map(|&(key, bit)| (key, if hints & bit == 0 { "false" } else { "true" }));
-        assertions.chain([MEMORY_KINDS]).collect()
+        KEYS.iter().map(|&(key, bit)| (key, if hints & bit == 0 { "false" } else { "true" })).collect()
     }
 }

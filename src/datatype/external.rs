@@ -1,13 +1,9 @@
 //! external32, the standard's portable representation: packed, big-endian, and with fixed sizes.
 
-use std::collections::HashMap;
-
 use rustc_apfloat::ieee::{Quad, X87DoubleExtended};
 use rustc_apfloat::{Float as _, FloatConvert};
 
-use super::form::Form;
-use super::{Buffer, Constructor, Datatype, Float, Kind, Layout, Predefined, too_large};
-use crate::base::error::Result;
+use super::{Buffer, Datatype, Float, Kind, Predefined};
 
 /// What is converted at a time, rounded down to whole values.
 const STAGE: usize = 1 << 16;
@@ -120,31 +116,5 @@ impl Datatype {
             }
         }
         native_at
-    }
-
-    /// The layout and extent that this type has in a file of external32: those of the same constructors, applied to
-    /// the external sizes with no alignment.
-    pub fn external_geometry(&self) -> Result<(Layout, isize)> {
-        let mut forms: HashMap<*const Datatype, Form> = HashMap::new();
-        let mut pending = vec![self];
-        while let Some(&next) = pending.last() {
-            let waiting = pending.len();
-            pending.extend(next.olds.iter().map(|old| &**old).filter(|&old| !forms.contains_key(&(old as *const _))));
-            if pending.len() > waiting {
-                continue;
-            }
-            let form = match next.constructor {
-                Constructor::Named(named) | Constructor::Fortran90 { like: named, .. } if named.size() > 0 => {
-                    Some(Form::run(named.external_size()))
-                }
-                _ => next
-                    .constructor
-                    .form(&next.olds.iter().map(|old| &forms[&(&**old as *const _)]).collect::<Vec<_>>()),
-            };
-            forms.insert(next, form.ok_or_else(too_large)?);
-            pending.pop();
-        }
-        let form = &forms[&(self as *const _)];
-        Ok((form.layout.clone(), form.extent().ok_or_else(too_large)?))
     }
 }

@@ -11,6 +11,7 @@ mod constructor;
 mod copy;
 mod external;
 mod form;
+mod items;
 mod kinds;
 mod layout;
 mod predefined;

@@ -328,7 +328,7 @@ fn deep_nesting_needs_no_stack() {
     let deep = (1..DEPTH).fold(leaves[0].clone(), |inner, i| two_fields(&inner, leaves[i % 2], 2 * i as isize));
     assert!(deep.layout().runs(0..DEPTH).eq((0..DEPTH as isize).map(|i| (2 * i, 1))));
     assert_eq!(deep.elements_in(1), Some(1));
-    assert_eq!(deep.external_geometry().unwrap().1, deep.extent());
+    assert_eq!(deep.geometry_with(|item| Ok(item.external_size())).unwrap().1, deep.extent());
     assert!(encoded_size(&deep) < 32 * DEPTH);
 }
 

@@ -8,12 +8,13 @@ use parking_lot::Mutex;
 use crate::base::collections::HashSet;
 use crate::job::Job;
 use crate::job::Members;
-use crate::object::Meta;
+use crate::object::{MemoryKinds, Meta};
 use crate::p2p::SendBuffer;
 
 #[derive(Default)]
 pub struct Session {
     pub meta: Meta,
+    pub memory_kinds: MemoryKinds,
     pub send_buffer: SendBuffer,
     /// The contexts of its freed communicators that still had sends or receives whose requests were freed.
     pub unfinished: Mutex<HashSet<u64>>,

@@ -5,16 +5,19 @@
 use std::sync::Arc;
 
 use super::aggregate;
+use super::conversion::{Conversion, Memory};
+use super::datarep::Datarep;
 use super::file::File;
 use super::mode::IoDirection;
+use super::storage::Storage;
 use super::transfer::FileTransfer;
-use super::view::{Datarep, View};
+use super::view::View;
 use crate::base::error::Result;
-use crate::datatype::{Buffer, Datatype};
+use crate::datatype::{Buffer, Layout};
 use crate::error;
 use crate::op::Builtin;
 use crate::request::{self, Request, Status};
-use crate::worker::{LONG_TRANSFER, block_on};
+use crate::worker::{LONG_TRANSFER, block_on, on_programs_threads};
 
 /// Where in the view an access starts.
 #[derive(Clone, Copy)]
@@ -38,50 +41,102 @@ pub enum Whence {
 pub struct FileAccess {
     pub direction: IoDirection,
     pub position: FilePosition,
-    pub buffer: Buffer,
-    pub datatype: Arc<Datatype>,
+    pub memory: Memory,
+}
+
+/// How the data changes on its way.
+enum Coding {
+    Unchanged,
+    External32,
+    User(Conversion),
 }
 
 /// An access that has been checked, and whose place in the file is known.
 struct Prepared {
-    transfer: FileTransfer,
-    /// The program's access, if the transfer's data is a copy of its buffer in another representation.
-    converted: Option<FileAccess>,
+    direction: IoDirection,
+    sieve: bool,
+    region: Layout,
+    memory: Memory,
+    coding: Coding,
 }
 
 impl Prepared {
-    /// Converts the data of a read if need be, and makes the status.
-    fn finish(&self, moved: usize) -> Status {
-        let bytes = match &self.converted {
-            None => moved,
-            Some(FileAccess { direction: IoDirection::Write, buffer, .. }) => buffer.len(),
-            Some(FileAccess { buffer, datatype, .. }) => datatype.import(&self.transfer.data.slice(0, moved), buffer),
+    /// The whole access as one transfer. The data of a write is converted now.
+    fn stage(&self) -> Result<FileTransfer> {
+        let Prepared { direction, sieve, ref region, ref memory, ref coding } = *self;
+        let len = region.size();
+        let data = if let Coding::Unchanged = coding { memory.buffer.slice(0, len) } else { Buffer::scratch(len)? };
+        match (direction, coding) {
+            (IoDirection::Write, Coding::External32) => memory.datatype.export(&memory.buffer, &data),
+            (IoDirection::Write, Coding::User(conversion)) => {
+                conversion.run(memory, len, |at, piece| Ok(copy(&piece, &data.slice(at, piece.len()))))?;
+            }
+            _ => {}
+        }
+        Ok(FileTransfer { direction, sieve, region: region.clone(), data })
+    }
+
+    /// Converts the data of a read, of which a staged transfer has `moved` some bytes, and makes the status.
+    fn finish(&self, FileTransfer { data, .. }: &FileTransfer, moved: usize) -> Result<Status> {
+        let memory = &self.memory;
+        let bytes = match (self.direction, &self.coding) {
+            (_, Coding::Unchanged) => moved,
+            (IoDirection::Write, _) => memory.buffer.len(),
+            (IoDirection::Read, Coding::External32) => memory.datatype.import(&data.slice(0, moved), &memory.buffer),
+            (IoDirection::Read, Coding::User(conversion)) => {
+                conversion.run(memory, moved, |at, piece| Ok(copy(&data.slice(at, piece.len()), &piece)))?
+            }
         };
-        Status { bytes, ..Status::EMPTY }
+        Ok(Status { bytes, ..Status::EMPTY })
+    }
+
+    /// Accesses the file from this process alone. The program's conversion then needs space for only one piece.
+    fn run(&self, storage: &Storage) -> Result<Status> {
+        let Prepared { direction, sieve, ref region, ref memory, ref coding } = *self;
+        let Coding::User(conversion) = coding else {
+            let transfer = self.stage()?;
+            return self.finish(&transfer, transfer.run(storage)?);
+        };
+        let transfer = |at, data: Buffer| {
+            FileTransfer { direction, sieve, region: region.clip(at..at + data.len()), data }.run(storage)
+        };
+        Ok(Status { bytes: conversion.run(memory, region.size(), transfer)?, ..Status::EMPTY })
     }
 }
 
+fn copy(from: &Buffer, to: &Buffer) -> usize {
+    to.copy_from(from);
+    from.len()
+}
+
+/// The coding of an access, and the bytes that its data takes in the file.
+fn coding(datarep: Datarep, direction: IoDirection, memory: &Memory) -> Result<(Coding, usize)> {
+    let Memory { buffer, datatype, .. } = memory;
+    let conversion = match datarep {
+        Datarep::Native | Datarep::Internal => None,
+        Datarep::External32 => {
+            return Ok((Coding::External32, buffer.len() / datatype.size().max(1) * datatype.external_size()));
+        }
+        Datarep::User(user) => Conversion::new(user, direction, memory)?,
+    };
+    let len = conversion.as_ref().map_or(buffer.len(), |conversion| conversion.len);
+    Ok((conversion.map_or(Coding::Unchanged, Coding::User), len))
+}
+
 impl File {
-    fn prepare(&self, access: FileAccess) -> Result<Prepared> {
+    fn prepare(&self, FileAccess { direction, position, memory }: FileAccess) -> Result<Prepared> {
         let view = self.view();
-        let FileAccess { direction, ref buffer, ref datatype, .. } = access;
         self.mode.require(direction)?;
-        let converts = view.datarep == Datarep::External32;
-        let len =
-            if converts { buffer.len() / datatype.size().max(1) * datatype.external_size() } else { buffer.len() };
+        let measured =
+            coding(view.datarep, direction, &memory).and_then(|(coding, len)| Ok((coding, len, view.etypes_in(len)?)));
         // An ordered access is collective, so even an invalid one has to make its claim.
-        let etypes = view.etypes_in(len);
-        let start = self.claim(access.position, *etypes.as_ref().unwrap_or(&0));
-        let region = view.region(etypes.and(start)?, len)?;
+        let start = self.claim(position, measured.as_ref().map_or(0, |&(.., etypes)| etypes));
+        let (coding, len, _) = measured?;
+        let region = view.region(start?, len)?;
         if region.size() < len && direction == IoDirection::Write {
             return Err(error!(Io, "there are {len} bytes to write, but the view's filetype is empty"));
         }
-        let data = if converts { Buffer::scratch(region.size())? } else { buffer.slice(0, region.size()) };
-        if converts && direction == IoDirection::Write {
-            datatype.export(buffer, &data);
-        }
-        let transfer = FileTransfer { direction, sieve: self.hints_in_force().sieves(direction), region, data };
-        Ok(Prepared { transfer, converted: converts.then_some(access) })
+        Ok(Prepared { direction, sieve: self.hints_in_force().sieves(direction), region, memory, coding })
     }
 
     /// Returns the offset of an access of `etypes`, and advances the file pointer that it uses.
@@ -109,27 +164,33 @@ impl File {
     /// An independent access, or an ordered one.
     pub fn access(&self, access: FileAccess) -> Result<Status> {
         let prepared = self.prepare(access)?;
-        let Prepared { transfer, .. } = &prepared;
-        let run = || transfer.run(&self.storage);
-        let moved = match self.range_locks() {
-            Some(locks) if !transfer.data.is_empty() => {
-                locks.with(&self.comm.inner, transfer.region.span(), transfer.direction, run)
+        let run = || prepared.run(&self.storage);
+        match self.range_locks() {
+            Some(locks) if prepared.region.size() > 0 => {
+                locks.with(&self.comm.inner, prepared.region.span(), prepared.direction, run)
             }
             _ => run(),
-        };
-        moved.map(|moved| prepared.finish(moved))
+        }
     }
 
     /// A rank whose access is invalid takes part with no data, so that the others are not left waiting.
     fn collectively(self: &Arc<Self>, access: FileAccess) -> impl Future<Output = Result<Status>> + Send + use<> {
         let (file, direction, hints) = (self.clone(), access.direction, self.hints_in_force());
-        let prepared = self.prepare(access);
-        self.comm.in_order(async move {
+        let staged = self.prepare(access).and_then(|prepared| Ok((prepared.stage()?, prepared)));
+        let moving = self.comm.in_order(async move {
             let nothing = FileTransfer::empty(direction, hints.sieves(direction));
-            let transfer = prepared.as_ref().map_or(&nothing, |prepared| &prepared.transfer);
+            let transfer = staged.as_ref().map_or(&nothing, |(transfer, _)| transfer);
             let moved = aggregate::perform(&file.comm, &file.storage, &hints, transfer).await?;
-            prepared.map(|prepared| prepared.finish(moved))
-        })
+            staged.map(|(transfer, prepared)| (transfer, prepared, moved))
+        });
+        async move {
+            let (transfer, prepared, moved) = moving.await?;
+            let finishing = async { prepared.finish(&transfer, moved) };
+            match (direction, &prepared.coding) {
+                (IoDirection::Read, Coding::User(_)) => on_programs_threads(finishing).await,
+                _ => finishing.await,
+            }
+        }
     }
 
     /// In atomic mode, which all ranks are in or none, each rank accesses the file by itself.

@@ -5,12 +5,13 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::communicator::FileComm;
+use super::datarep::Datarep;
 use super::hints::FileHints;
 use super::mode::{AccessMode, IoDirection};
 use super::range_locks::RangeLocks;
 use super::shared_pointer::SharedPointer;
 use super::storage::{self, Storage};
-use super::view::{Datarep, View};
+use super::view::View;
 use crate::base::error::Result;
 use crate::comm::Comm;
 use crate::datatype::Datatype;

@@ -8,6 +8,8 @@
 mod access;
 mod aggregate;
 mod communicator;
+mod conversion;
+mod datarep;
 mod domains;
 mod file;
 mod hints;
@@ -21,5 +23,7 @@ mod union;
 mod view;
 
 pub use access::{FileAccess, FilePosition, Whence};
+pub use conversion::Memory;
+pub use datarep::{ConversionCall, ConversionFn, ExtentFn, UserDatarep};
 pub use file::{File, delete};
 pub use mode::{AccessMode, IoDirection};

@@ -2,42 +2,10 @@
 
 use std::sync::Arc;
 
+use super::datarep::Datarep;
 use crate::base::error::{Error, Result};
 use crate::datatype::{Course, Datatype, Layout, Predefined};
 use crate::error;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Datarep {
-    Native,
-    /// The same as native.
-    Internal,
-    External32,
-}
-
-impl Datarep {
-    pub fn named(name: &str) -> Result<Datarep> {
-        let all = [Datarep::Native, Datarep::Internal, Datarep::External32];
-        all.into_iter().find(|datarep| datarep.name().eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
-            error!(UnsupportedDatarep, "datarep is {name:?}, but must be \"native\", \"internal\" or \"external32\"")
-        })
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Datarep::Native => "native",
-            Datarep::Internal => "internal",
-            Datarep::External32 => "external32",
-        }
-    }
-
-    /// The layout and the extent of a datatype in the file.
-    pub fn geometry(self, datatype: &Datatype) -> Result<(Layout, isize)> {
-        match self {
-            Datarep::External32 => datatype.external_geometry(),
-            _ => Ok((datatype.layout().clone(), datatype.extent())),
-        }
-    }
-}
 
 pub struct View {
     pub displacement: usize,

@@ -4,9 +4,6 @@ use parking_lot::Mutex;
 
 use super::ordered::OrderedMap;
 
-/// The info entry that lists the kinds of memory that buffers may lie in.
-pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
-
 #[derive(Debug, Default)]
 pub struct Info(Mutex<OrderedMap<String, String>>);
 

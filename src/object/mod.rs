@@ -5,6 +5,7 @@
 mod attribute;
 mod errhandler;
 mod info;
+mod memory_kinds;
 mod ordered;
 
 use std::fmt;
@@ -15,7 +16,8 @@ use parking_lot::Mutex;
 
 pub use attribute::{Keyval, Owner, Value};
 pub use errhandler::{Blame, Errhandler, Reaction};
-pub use info::{Info, MEMORY_KINDS};
+pub use info::Info;
+pub use memory_kinds::MemoryKinds;
 
 use crate::base::error::Error;
 

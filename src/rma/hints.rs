@@ -1,6 +1,6 @@
 //! The hints of a window. Only those about allocation change anything: the others waive guarantees that cost nothing.
 
-use crate::object::{Info, MEMORY_KINDS};
+use crate::object::Info;
 
 const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
 
@@ -31,7 +31,7 @@ pub struct Hints {
 impl Default for Hints {
     fn default() -> Self {
         let defaults = KEYS.iter().map(|&(key, default, _)| (key, default));
-        Hints { in_force: defaults.chain([MEMORY_KINDS]).collect(), alignment: 1 }
+        Hints { in_force: defaults.collect(), alignment: 1 }
     }
 }
 

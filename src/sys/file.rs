@@ -1,4 +1,4 @@
-//! What MPI-IO needs of the kernel beyond plain reads and writes: kinds of file system, locks and shared mappings.
+//! What files need of the kernel beyond plain reads and writes: kinds of file system, locks and shared mappings.
 
 use std::io;
 use std::ops::Range;
@@ -60,6 +60,34 @@ impl Drop for RangeLock<'_> {
     fn drop(&mut self) {
         // If this fails, closing the file still gives the lock up.
         let _ = control_lock(self.file, libc::F_OFD_SETLK, libc::F_UNLCK, &self.bytes);
+    }
+}
+
+/// An exclusive lock on one byte, held by the process. A forked child does not have it, and it ends when the process
+/// closes any descriptor of the file.
+#[derive(Clone, Copy)]
+pub struct ProcessLock(u64);
+
+impl ProcessLock {
+    pub const fn on_byte(offset: u64) -> Self {
+        ProcessLock(offset)
+    }
+
+    /// Waits until no other process has it.
+    pub fn acquire(self, file: BorrowedFd) -> io::Result<()> {
+        self.control(file, libc::F_SETLKW, libc::F_WRLCK).map(drop)
+    }
+
+    pub fn release(self, file: BorrowedFd) -> io::Result<()> {
+        self.control(file, libc::F_SETLK, libc::F_UNLCK).map(drop)
+    }
+
+    pub fn is_held_by_another(self, file: BorrowedFd) -> io::Result<bool> {
+        Ok(i32::from(self.control(file, libc::F_GETLK, libc::F_WRLCK)?.l_type) != libc::F_UNLCK)
+    }
+
+    fn control(self, file: BorrowedFd, command: i32, kind: i32) -> io::Result<libc::flock> {
+        control_lock(file, command, kind, &(self.0..self.0 + 1))
     }
 }
 

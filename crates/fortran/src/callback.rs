@@ -2,7 +2,7 @@
 //!
 //! An attribute and its key's extra state are a `V`: an address-sized integer, or a default one under MPI-1's names.
 
-use crate::constants::{MPI_ERR_CONVERSION, MPI_SUCCESS};
+use crate::constants::MPI_SUCCESS;
 use crate::linkage::{CopyProxy, DeleteProxy};
 use crate::{Pointer, finish, read, write};
 
@@ -121,31 +121,4 @@ predefined! {
     isize: mpi_comm_dup_fn_, mpi_comm_null_copy_fn_, mpi_comm_null_delete_fn_;
     isize: mpi_type_dup_fn_, mpi_type_null_copy_fn_, mpi_type_null_delete_fn_;
     isize: mpi_win_dup_fn_, mpi_win_null_copy_fn_, mpi_win_null_delete_fn_;
-}
-
-// These two only mean "no conversion". A program that calls one gets an error.
-#[unsafe(no_mangle)]
-extern "C" fn mpi_conversion_fn_null_(
-    _: Pointer,
-    _: Pointer,
-    _: Pointer,
-    _: Pointer,
-    _: Pointer,
-    _: Pointer,
-    ierror: &mut i32,
-) {
-    *ierror = MPI_ERR_CONVERSION;
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn mpi_conversion_fn_null_c_(
-    userbuf: Pointer,
-    datatype: Pointer,
-    count: Pointer,
-    filebuf: Pointer,
-    position: Pointer,
-    extra_state: Pointer,
-    ierror: &mut i32,
-) {
-    mpi_conversion_fn_null_(userbuf, datatype, count, filebuf, position, extra_state, ierror);
 }

@@ -9,6 +9,7 @@
 
 mod callback;
 mod convert;
+mod datarep;
 mod descriptor;
 mod observe;
 mod startup;

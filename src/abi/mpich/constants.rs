@@ -1,7 +1,7 @@
 //! The integer constants of MPICH's ABI.
 
-pub const MPI_VERSION: i32 = 4;
-pub const MPI_SUBVERSION: i32 = 1;
+pub const MPI_VERSION: i32 = 5;
+pub const MPI_SUBVERSION: i32 = 0;
 pub const MPI_BSEND_OVERHEAD: usize = 96;
 pub const MPI_ANY_SOURCE: i32 = -2;
 pub const MPI_ANY_TAG: i32 = -1;

@@ -56,6 +56,11 @@ impl Address {
         self.start as isize == abi::MPI_IN_PLACE
     }
 
+    /// The address from which a datatype's displacements count. An array section with gaps has none.
+    pub fn origin(self) -> Option<usize> {
+        Section::behind(self.start).is_none().then_some(self.start as usize)
+    }
+
     pub fn is_automatic(self) -> bool {
         self.start as isize == abi::MPI_BUFFER_AUTOMATIC
     }

@@ -35,6 +35,11 @@ impl TextOut {
 
     /// Writes as much of `text` as fits `capacity` bytes with its terminator, and returns the length of that.
     pub fn set(&self, text: &str, capacity: usize) -> Result<usize> {
+        self.set_bytes(text.as_bytes(), capacity)
+    }
+
+    /// The same, for text in any encoding.
+    pub fn set_bytes(&self, text: &[u8], capacity: usize) -> Result<usize> {
         let Some(room) = capacity.checked_sub(1) else { return Ok(0) };
         if self.is_null() {
             return Err(null_pointer(self.1));

@@ -3,6 +3,7 @@
 use super::natural;
 use crate::abi::*;
 use crate::capi::prelude::*;
+use crate::capi::session::with_memory_kinds;
 use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::group::Group;
@@ -104,7 +105,7 @@ pub fn MPI_File_set_info(fh: &Arc<File>, info: Option<&Arc<Info>>) -> Result<()>
 
 /// Gets the hints that a file uses.
 pub fn MPI_File_get_info(fh: &Arc<File>, info_used: Out<Arc<Info>>) -> Result<()> {
-    info_used.set(Arc::new(fh.hints()))
+    info_used.set(with_memory_kinds(fh.hints(), fh.group().session()))
 }
 
 /// Chooses which bytes of a file each process sees, and resets the file pointers.

@@ -2,11 +2,12 @@
 
 pub mod access;
 pub mod collective_access;
+pub mod datarep;
 pub mod manipulation;
 
 use super::prelude::*;
 use crate::datatype::Datatype;
-use crate::io::{File, FileAccess, FilePosition, IoDirection};
+use crate::io::{File, FileAccess, FilePosition, IoDirection, Memory};
 use crate::request::Status;
 
 // SAFETY: no other type is of this kind.
@@ -27,12 +28,8 @@ fn at(offset: Offset) -> FilePosition {
 }
 
 fn reading(position: FilePosition, buf: Address, count: Count, datatype: &Arc<Datatype>) -> Result<FileAccess> {
-    Ok(FileAccess {
-        direction: IoDirection::Read,
-        position,
-        buffer: buf.buffer(count, datatype)?,
-        datatype: datatype.clone(),
-    })
+    let memory = Memory { buffer: buf.buffer(count, datatype)?, datatype: datatype.clone(), address: buf.origin() };
+    Ok(FileAccess { direction: IoDirection::Read, position, memory })
 }
 
 fn writing(position: FilePosition, buf: ConstAddress, count: Count, datatype: &Arc<Datatype>) -> Result<FileAccess> {

@@ -3,6 +3,7 @@
 use super::unless_null;
 use crate::capi::memory::alignment_hint;
 use crate::capi::prelude::*;
+use crate::capi::session::with_memory_kinds;
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Span};
 use crate::group::Group;
@@ -148,5 +149,5 @@ pub fn MPI_Win_set_info(win: &Arc<Window>, info: Option<&Arc<Info>>) -> Result<(
 
 /// Gets the hints that are in force for a window.
 pub fn MPI_Win_get_info(win: &Arc<Window>, info_used: Out<Arc<Info>>) -> Result<()> {
-    info_used.set(Arc::new(win.hints.in_force()))
+    info_used.set(with_memory_kinds(win.hints.in_force(), win.group().session()))
 }

@@ -141,9 +141,23 @@ impl Call<'_> {
         self.function.name == "MPI_Grequest_start"
     }
 
+    /// C gets functions that call the program's subroutines, and those as its extra state.
+    fn for_datarep(&self, name: &str) -> String {
+        let count = self.rust_type(&Element::Count);
+        match name {
+            "read_conversion_fn" => format!("datarep::conversion::<{count}, {{ datarep::READ }}>({name})"),
+            "write_conversion_fn" => format!("datarep::conversion::<{count}, {{ datarep::WRITE }}>({name})"),
+            "dtype_file_extent_fn" => "datarep::extent()".into(),
+            _ => format!("datarep::state([read_conversion_fn, write_conversion_fn], dtype_file_extent_fn, {name})"),
+        }
+    }
+
     fn passed(&self, name: &str, shape: &Shape, before_text: bool) -> String {
         let (dummy, f08) = (format!("r#{name}"), self.binding == Binding::F08);
         match shape {
+            Shape::Callback { .. } | Shape::Value(_) if self.function.name.contains("_datarep") => {
+                self.for_datarep(name)
+            }
             Shape::Value(Element::Handle("File")) => format!("convert::file({dummy})"),
             Shape::Value(Element::Opaque) if self.shares_state() => format!("{dummy} as isize"),
             Shape::Value(Element::Aint | Element::Opaque) if self.old => format!("read::<i32>({dummy}) as isize"),

@@ -58,7 +58,7 @@ const OPTIONS: &[(&str, usize, Treatment)] = &[
         Refuse("choose the hosts with -host, -hostfile or --rankfile"),
     ),
     ("cpu-bind", 0, Refuse("use --bind-to")),
-    ("gpus-per-proc gpu-support memory-alloc-kinds", 0, Refuse("Volley has no support for GPUs")),
+    ("gpus-per-proc gpu-support", 0, Refuse("Volley has no support for GPUs")),
     ("forward-signals", 0, Refuse("SIGUSR1, SIGUSR2 and the signals that end a job are always passed on")),
     ("pset", 0, Refuse("a job has only the standard's process sets")),
     ("index-argv-by-rank", 0, Refuse("a rank finds its number in PMI_RANK")),

@@ -65,6 +65,9 @@ impl Parser {
                 let handler = keyword(word, &["fatal", "abort", "return"]).map_err(|cause| cause.within(flag))?;
                 self.export(Change::Set("VOLLEY_INITIAL_ERRHANDLER".into(), handler.into()));
             }
+            "memory-alloc-kinds" => {
+                self.value(flag).map(|kinds| self.export(Change::Set("VOLLEY_MEMORY_ALLOC_KINDS".into(), kinds)))?;
+            }
             _ => return Ok(false),
         }
         Ok(true)
