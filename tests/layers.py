@@ -28,6 +28,7 @@ LAYERS = [
     "transport",
     "node",
     "job launch datatype op object",
+    "names",
     "sys",
     "base",
 ]

@@ -81,6 +81,7 @@ pub mod operators;
 pub mod p2p;
 pub mod packing;
 pub mod recovery;
+pub mod publish;
 pub mod request;
 pub mod rma;
 pub mod session;
@@ -91,7 +92,6 @@ pub mod topology;
 pub mod type_constructors;
 pub mod type_contents;
 pub mod type_queries;
-pub mod unsupported;
 
 /// What every file of entry points needs.
 pub mod prelude {

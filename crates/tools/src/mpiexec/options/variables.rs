@@ -77,6 +77,9 @@ impl Parser {
                 let value = if is_off { "off" } else { "on" };
                 self.for_all.push(Change::Set("VOLLEY_FAULT_TOLERANCE".into(), value.into()));
             }
+            "memory-alloc-kinds" => {
+                self.value(flag).map(|kinds| self.export(Change::Set("VOLLEY_MEMORY_ALLOC_KINDS".into(), kinds)))?;
+            }
             _ => return Ok(false),
         }
         Ok(true)
