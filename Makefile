@@ -14,17 +14,17 @@ FC := gfortran
 endif
 MODULES := $(TARGET)/fortran
 LIBRARY := $(CARGO) rustc --profile $(PROFILE) --lib --crate-type staticlib
-GENERATED := include/mpi.h include/mpi_abi/mpi.h docs/functions.md docs/settings.md
+GENERATED := include/mpi.h include/mpi_abi/mpi.h include/ompi/mpi.h docs/functions.md docs/settings.md
 LINTERS := $(TARGET)/linters/bin
 PYTHON_FILES = $(sort $(shell git ls-files '*.py'; git grep -l '^\#!/usr/bin/env python3$$'))
 export PREFIX ?= /usr/local
 
-.PHONY: all mpich standard open-mpi fortran audit tools demo bench conformance install uninstall dist header lint fresh test test-scale test-verbs unit-test loom fuzz c-test script-test clean
+.PHONY: all mpich standard open-mpi fortran open-mpi-fortran audit tools demo bench conformance install uninstall dist header lint fresh test test-scale test-verbs unit-test loom fuzz c-test script-test clean
 
 # Cargo leaves each library at the same path.
 .NOTPARALLEL:
 
-all: mpich $(ABIS) $(FORTRAN) tools
+all: mpich $(ABIS) $(FORTRAN) $(if $(filter open-mpi,$(ABIS)),$(FORTRAN:%=open-mpi-%)) tools
 
 mpich:
 	$(LIBRARY)
@@ -39,32 +39,54 @@ standard:
 	@install -C -D -m 644 include/mpi_abi/mpi.h build/include/mpi_abi/mpi.h
 	@mkdir -p build/bin && ln -sf volley build/bin/mpicc_abi && ln -sf volley build/bin/mpicxx_abi
 
+# The aliases are the names that Open MPI 4.1 had for persistent collectives.
 open-mpi:
 	$(LIBRARY) --features open-mpi-abi
-	@scripts/link $(OUT)/libvolley.a build/lib libmpi.so.40
+	@ALIASES=src/abi/open_mpi/aliases scripts/link $(OUT)/libvolley.a build/lib libmpi.so.40
+	@install -C -D -m 644 -t build/include/ompi include/ompi/*.h
+	@mkdir -p build/lib/ompi && [ -e build/lib/ompi/libmpi.so ] || echo 'INPUT(../libmpi.so.40)' > build/lib/ompi/libmpi.so
+	@mkdir -p build/bin && ln -sf volley build/bin/mpicc_ompi && ln -sf volley build/bin/mpicxx_ompi
 
 # The soname is not MPICH's, since a program built on MPICH's modules must keep MPICH's library.
 ifeq ($(shell $(FC) -fallow-argument-mismatch -E -cpp -dM -x f95 /dev/null 2> /dev/null | grep -c __GFORTRAN__),0)
-fortran:
+fortran open-mpi-fortran:
 	@echo "Leaving out the Fortran bindings: they need gfortran 10 or later, and FC is '$(FC)'."
 else
-fortran: mpich $(MODULES)/modules.a
+fortran: mpich $(MODULES)/mpich/modules.a
 	$(CARGO) build --profile $(PROFILE) -p volley-fortran
-	@LIBRARIES='-Lbuild/lib -lmpi -Wl,-rpath,$$ORIGIN' \
-	  scripts/link '$(OUT)/libvolley_fortran.a $(MODULES)/modules.a' build/lib libvolleyfort.so.1
+	@LIBRARIES='-Lbuild/lib -lmpi -Wl,-rpath,$$ORIGIN' ALIASES=$(MODULES)/mpich/aliases \
+	  scripts/link '$(OUT)/libvolley_fortran.a $(MODULES)/mpich/modules.a' build/lib libvolleyfort.so.1
 	$(CC) -O2 -fPIC -Wall -Wextra -c crates/fortran/startup.c -o build/lib/volleyfort-startup.o
 	@install -m 644 crates/fortran/libmpifort.ld build/lib/libmpifort.so
-	@install -C -D -m 644 $(MODULES)/mpif-interfaces.h build/include/volley/mpif.h
-	@install -C -m 644 $(MODULES)/mpif.h $(MODULES)/mpi.mod $(MODULES)/mpi_f08.mod build/include
+	@install -C -D -m 644 $(MODULES)/mpich/mpif-interfaces.h build/include/volley/mpif.h
+	@install -C -m 644 $(addprefix $(MODULES)/mpich/,mpif.h mpi.mod mpi_f08.mod) build/include
 	@mkdir -p build/bin && for tool in mpifort mpif90 mpif77; do ln -sf volley build/bin/$$tool; done
+
+# One library has all three bindings. Programs need the other two by name, and those only bring it in.
+open-mpi-fortran: open-mpi $(MODULES)/open_mpi/modules.a
+	$(CARGO) build --profile $(PROFILE) -p volley-fortran --features open-mpi-abi
+	@LIBRARIES='build/lib/libmpi.so.40 -Wl,-rpath,$$ORIGIN' ALIASES=$(MODULES)/open_mpi/aliases \
+	  scripts/link '$(OUT)/libvolley_fortran.a $(MODULES)/open_mpi/modules.a' build/lib libmpi_mpifh.so.40
+	@for name in libmpi_usempi_ignore_tkr.so.40 libmpi_usempif08.so.40; do \
+	  $(CC) -shared -Wl,-soname,$$name,-rpath,'$$ORIGIN',--no-as-needed build/lib/libmpi_mpifh.so.40 -o build/lib/$$name \
+	  || exit; done
+	$(CC) -O2 -fPIC -Wall -Wextra -DOPEN_MPI_ABI -c crates/fortran/startup.c -o build/lib/volleyfort-ompi-startup.o
+	@for name in mpi mpi_mpifh mpi_usempi_ignore_tkr mpi_usempif08; do \
+	  install -m 644 crates/fortran/libmpi-ompi.ld build/lib/ompi/lib$$name.so; done
+	@install -C -D -m 644 $(MODULES)/open_mpi/mpif-interfaces.h build/include/ompi/volley/mpif.h
+	@install -C -m 644 $(addprefix $(MODULES)/open_mpi/,mpif.h mpi.mod mpi_f08.mod mpi_f08_types.mod) build/include/ompi
+	@ln -sf volley build/bin/mpifort_ompi
 endif
 
-$(MODULES)/modules.f90: mpich
-	$(CARGO) run --quiet -p volley-generator --bin fortran $(MODULES)
+# The generator runs every time, and leaves alone what has not changed.
+$(MODULES)/mpich/modules.f90: mpich
+$(MODULES)/open_mpi/modules.f90: open-mpi
+$(MODULES)/%/modules.f90:
+	$(CARGO) run --quiet -p volley-generator --bin fortran $* $(@D)
 
-$(MODULES)/modules.a: $(MODULES)/modules.f90
-	$(FC) -O2 -fPIC -ffree-line-length-none -J $(MODULES) -c $< -o $(MODULES)/modules.o
-	@ar rcs $@ $(MODULES)/modules.o
+$(MODULES)/%/modules.a: $(MODULES)/%/modules.f90
+	$(FC) -O2 -fPIC -ffree-line-length-none -J $(@D) -c $< -o $(@D)/modules.o
+	@ar rcs $@ $(@D)/modules.o
 
 # Always optimized: that removes the core library's unwinding code, which could not be linked without a C library.
 audit:
@@ -72,7 +94,7 @@ audit:
 	  -C strip=symbols -C link-arg=-nostdlib -C link-arg=-Wl,--no-undefined
 	@install -C -D $(TARGET)/release/libvolley_audit.so build/lib/volley/audit.so
 	@install -C -m 644 crates/audit/valgrind.supp build/lib/volley
-	$(CC) -O2 -fPIC -shared -Wall -Wextra -Werror crates/audit/children.c -o build/lib/volley/children.so
+	$(CC) -O2 -fPIC -shared -Wall -Wextra -Werror crates/audit/children.c -ldl -o build/lib/volley/children.so
 
 tools: audit
 	$(CARGO) build --profile $(PROFILE) -p volley-tools
@@ -111,7 +133,7 @@ lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets --features volley-generator/header -- -D warnings
 	$(CARGO) clippy --features standard-abi -- -D warnings
-	$(CARGO) clippy --features open-mpi-abi -- -D warnings
+	$(CARGO) clippy -p volley -p volley-fortran --features open-mpi-abi -- -D warnings
 	$(CARGO) clippy -p volley-audit --features freestanding -- -D warnings
 	$(LINTERS)/ruff format --quiet --no-cache --diff $(PYTHON_FILES)
 	$(LINTERS)/ruff check --quiet --no-cache $(PYTHON_FILES)

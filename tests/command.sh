@@ -45,8 +45,6 @@ needing libmpi.so.12 lacking MPI_Init MPI_Comm_spawn MPIX_Teleport mpi_open_port
 expect "check lists what is lacking" 1 "^MPIX_Teleport.MPI_Comm_spawn.mpi_open_port_.volley: .*lacks these 3" "$volley" check ./lacking
 needing libmpi.so.20 old MPI_Init
 expect "an ABI that Volley lacks" 2 "needs libmpi.so.20, an ABI that Volley lacks" "$volley" run ./old
-needing libmpi_mpifh.so.40 fortran mpi_init_
-expect "Open MPI's Fortran library" 2 "uses Open MPI's Fortran library" "$volley" run ./fortran
 echo 'int PMPI_Init(void) { return 0; } int main(void) { return PMPI_Init(); }' > static.c
 cc static.c -o static-mpi
 expect "a static MPI library" 2 "statically linked" "$volley" run ./static-mpi

@@ -36,6 +36,7 @@ vendor() {
   expect "$1: C++" 0 "done.done$" built "$4" "$sources/classes.cpp"
   if printf 'use mpi_f08\nend\n' > probe.f90 && "$3" -fsyntax-only probe.f90 2> /dev/null; then
     expect "$1: mpi_f08" 0 "" built "$3" "$tests/use_mpi_f08.f90"
+    expect "$1: large counts" 0 "" built "$3" "$tests/large_counts.f90"
     expect "$1: Fortran with C" 0 "done.done$" their_mixed "$2" "$3"
   else
     skip "$1: its modules are for another compiler than $MPICH_FC"

@@ -1,4 +1,4 @@
-# Programs that were built for Open MPI run on libmpi.so.40 by preload, and those that cannot are told why.
+# Programs that were built for Open MPI run on libmpi.so.40 by preload.
 source "$(dirname "$0")/common.bash"
 library=$build/lib/libmpi.so.40
 has "Open MPI's ABI" "$library" mpicc.openmpi || exit 0
@@ -39,13 +39,4 @@ END
   on_volley 3 ./bindings
 }
 has "C++" c++ && expect "Open MPI's C++ bindings" 0 "3 ranks on Volley" old_bindings
-
-fortran() {
-  printf '%s\n' "use $1" 'integer :: code' 'call MPI_Init(code)' 'call MPI_Finalize(code)' end > program.f90
-  mpifort.openmpi program.f90 -o program
-  on_volley 2 ./program
-}
-for module in mpi mpi_f08; do
-  has Fortran gfortran && expect "Open MPI's $module is refused" failure "own Fortran library.*rebuild" fortran $module
-done
 exit 0

@@ -22,6 +22,7 @@ contains
   subroutine run_all()
     call messages()
     call indices()
+    call arrays_of_handles()
     call buffers()
     call strings()
     call topologies()
@@ -66,6 +67,44 @@ contains
     call MPI_Testany(3, requests, index, flag, MPI_STATUS_IGNORE, ierr)
     call MPI_Testsome(3, requests, count, found, MPI_STATUSES_IGNORE, ierr)
     call check(flag .and. count == MPI_UNDEFINED, 'no index')
+  end subroutine
+
+  subroutine arrays_of_handles()
+    integer, parameter :: many = 50
+    integer, volatile :: got(many)
+    integer :: requests(many), made(many), each, pair, comm, counts(3), types(3)
+    integer :: sent(ranks), received(ranks), ones(ranks), offsets(ranks), integers(ranks)
+    integer(kind=wide) :: addresses(2)
+    do each = 1, many
+      call MPI_Recv_init(got(each), 1, MPI_INTEGER, left, each, MPI_COMM_WORLD, requests(each), ierr)
+    end do
+    made = requests
+    call MPI_Startall(many, requests, ierr)
+    do each = 1, many
+      call MPI_Send(-each, 1, MPI_INTEGER, right, each, MPI_COMM_WORLD, ierr)
+    end do
+    call MPI_Waitall(many, requests, MPI_STATUSES_IGNORE, ierr)
+    call check(all(got == [(-each, each=1, many)]) .and. all(requests == made), 'persistent requests keep their handles')
+
+    call MPI_Type_create_struct(2, [1, 1], [0_wide, 8_wide], [MPI_REAL, MPI_DOUBLE_PRECISION], pair, ierr)
+    call MPI_Type_get_contents(pair, 3, 2, 2, counts, addresses, types, ierr)
+    call check(all(types(:2) == [MPI_REAL, MPI_DOUBLE_PRECISION]), "a datatype's parts")
+
+    ones = 1
+    integers = MPI_INTEGER
+    offsets = [(4 * each, each=0, last)]
+    sent = [(10 * rank + each, each=0, last)]
+    call MPI_Alltoallw(sent, ones, offsets, integers, received, ones, offsets, integers, MPI_COMM_WORLD, ierr)
+    call check(all(received == [(10 * each + rank, each=0, last)]), 'a datatype for each rank')
+    call MPI_Alltoallw(MPI_IN_PLACE, [0], [0], [MPI_DATATYPE_NULL], received, ones, offsets, integers, MPI_COMM_WORLD, ierr)
+    call check(all(received == sent), 'a datatype for each rank, in place')
+
+    ! Rank 0 sends to all, so it has more destinations than sources.
+    each = merge(ranks, 0, rank == 0)
+    call MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, 1, [0], MPI_UNWEIGHTED, each, offsets / 4, MPI_UNWEIGHTED, &
+      MPI_INFO_NULL, .false., comm, ierr)
+    call MPI_Neighbor_alltoallw(sent, ones, int(offsets, wide), integers, received, ones, [0_wide], integers, comm, ierr)
+    call check(received(1) == rank, 'a datatype for each neighbour')
   end subroutine
 
   subroutine buffers()

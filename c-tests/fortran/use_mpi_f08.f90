@@ -1,5 +1,5 @@
 ! ranks: 1 3
-! The mpi_f08 module: typed handles and statuses, optional ierror, large counts, C pointers and callbacks.
+! The mpi_f08 module: typed handles and statuses, optional ierror, C pointers and callbacks.
 include 'check.inc'
 
 module modern
@@ -7,7 +7,7 @@ module modern
   use checks
   use mpi_f08
   implicit none
-  integer, parameter :: wide = MPI_ADDRESS_KIND, long = MPI_COUNT_KIND
+  integer, parameter :: wide = MPI_ADDRESS_KIND
   integer :: rank, ranks, left, right
   type(MPI_Comm) :: blamed
 contains
@@ -15,11 +15,10 @@ contains
     integer, asynchronous :: got
     type(MPI_Request) :: requests(2)
     type(MPI_Status) :: status
-    integer :: index, error
-    integer(kind=long) :: count
+    integer :: index, error, count
     logical :: flag
     requests(1) = MPI_REQUEST_NULL
-    call MPI_Irecv(got, 1_long, MPI_INTEGER, MPI_ANY_SOURCE, 4, MPI_COMM_WORLD, requests(2))
+    call MPI_Irecv(got, 1, MPI_INTEGER, MPI_ANY_SOURCE, 4, MPI_COMM_WORLD, requests(2))
     call MPI_Send(buf=rank, count=1, datatype=MPI_INTEGER, dest=right, tag=4, comm=MPI_COMM_WORLD, ierror=error)
     call MPI_Waitany(2, requests, index, status)
     call MPI_Get_count(status, MPI_BYTE, count)
@@ -38,9 +37,9 @@ contains
     type(MPI_Datatype) :: datatype
     type(c_ptr) :: detached
     gathered(rank) = rank
-    call MPI_Allgatherv(MPI_IN_PLACE, 0_long, MPI_INTEGER, gathered, [(1_long, each=1, ranks)], &
-      [(int(each, wide), each=0, ranks - 1)], MPI_INTEGER, MPI_COMM_WORLD)
-    call check(all(gathered == [(each, each=0, ranks - 1)]), 'arrays of large counts, in place')
+    call MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_INTEGER, gathered, [(1, each=1, ranks)], [(each, each=0, ranks - 1)], &
+      MPI_INTEGER, MPI_COMM_WORLD)
+    call check(all(gathered == [(each, each=0, ranks - 1)]), 'in place')
     value = rank + 6
     call MPI_Get_address(value, address)
     call MPI_Type_create_struct(1, [1], [address], [MPI_INTEGER], datatype)

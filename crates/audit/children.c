@@ -1,5 +1,6 @@
 /* Preloaded beside Volley's library, this keeps the preload from reaching the programs that a rank starts, which may
  * need another ABI. `volley run` gives the values that they should see, with a prefix to each name. */
+#include <dlfcn.h>
 #include <stdlib.h>
 
 #define PREFIX "_VOLLEY_CHILD_"
@@ -17,4 +18,13 @@ __attribute__((constructor)) static void prepare_for_children(void) {
     }
     unsetenv(sources[i]);
   }
+}
+
+/* A plugin may need Open MPI's Fortran library although the program does not. Once Volley's is loaded, the loader gives
+ * the plugin that. Unlike a preload, this leaves its names hidden from a plugin that defines some itself, as the
+ * sequential MUMPS does. If it fails, MPI_Init still refuses Open MPI's. */
+__attribute__((constructor)) static void load_for_plugins(void) {
+  const char *library = getenv("_VOLLEY_FOR_PLUGINS");
+  if (library) dlopen(library, RTLD_LAZY | RTLD_LOCAL);
+  unsetenv("_VOLLEY_FOR_PLUGINS");
 }

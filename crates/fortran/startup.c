@@ -1,25 +1,35 @@
-/* Linked into every program and shared library that links libmpifort.so, to tell Volley where its sentinels are.
+/* Linked into every program and shared library that links the Fortran library, to tell Volley where its sentinels are.
  *
  * Fortran's sentinels are variables in common blocks, and every object file defines the blocks that it uses. The loader
  * merges those definitions only if they are exported into one scope, which is not so for plugins, for -Bsymbolic, for
  * hidden symbols or for -fno-underscoring. The references here bind just as those of the code beside them do. */
 
+#ifdef OPEN_MPI_ABI
+#define COUNT 10
+#define BLOCKS(X, suffix) \
+  X(mpi_fortran_bottom##suffix) X(mpi_fortran_in_place##suffix) X(mpi_fortran_buffer_automatic##suffix) \
+  X(mpi_fortran_status_ignore##suffix) X(mpi_fortran_statuses_ignore##suffix) X(mpi_fortran_errcodes_ignore##suffix) \
+  X(mpi_fortran_argv_null##suffix) X(mpi_fortran_argvs_null##suffix) X(mpi_fortran_unweighted##suffix) \
+  X(mpi_fortran_weights_empty##suffix)
+#else
+#define COUNT 8
 #define BLOCKS(X, suffix) \
   X(mpipriv1##suffix) X(mpipriv2##suffix) X(mpiprivc##suffix) X(mpifcmb5##suffix) X(mpifcmb9##suffix) \
   X(mpifcmba##suffix) X(MPIR_F08_MPI_STATUS_IGNORE_OBJ) X(MPIR_F08_MPI_STATUSES_IGNORE_OBJ)
+#endif
 #define DECLARE(name) extern char name[] __attribute__((weak));
 #define ADDRESS(name) name,
 
 BLOCKS(DECLARE, _)
 BLOCKS(DECLARE, )
 
-/* In the order of `Block` in src/abi/mpich/fortran.rs, with gfortran's underscore and without. */
-static void *const blocks[2][8] = {{BLOCKS(ADDRESS, _)}, {BLOCKS(ADDRESS, )}};
+/* In the order of `Block` in the ABI's blocks.rs, with gfortran's underscore and without. */
+static void *const blocks[2][COUNT] = {{BLOCKS(ADDRESS, _)}, {BLOCKS(ADDRESS, )}};
 
 int PMPI_Get_library_version(char *version, int *length);
 void mpifort_check_library(int (*get_version)(char *, int *));
-void mpifort_add_blocks(void *const blocks[2][8]);
-void mpifort_remove_blocks(void *const blocks[2][8]);
+void mpifort_add_blocks(void *const blocks[2][COUNT]);
+void mpifort_remove_blocks(void *const blocks[2][COUNT]);
 
 /* The priority puts this before the object's other constructors, and the next after its other destructors. */
 __attribute__((constructor(101))) static void volley_loaded(void) {

@@ -8,6 +8,8 @@
 
 mod callbacks;
 mod codes;
+#[cfg(not(feature = "standard-abi"))]
+pub mod fortran;
 mod ignored_statuses;
 #[cfg(not(feature = "open-mpi-abi"))]
 mod plain;
@@ -37,6 +39,25 @@ macro_rules! handles {
             }
         }
     };
+}
+
+/// Defines Fortran's common blocks, with their sizes in bytes.
+///
+/// Linkers warn unless the size is the common block's and the alignment is at least as strict, which no Rust type has.
+/// Given a definition in `.data`, GNU ld has a plugin import the block rather than keep a copy of its own.
+#[cfg(not(feature = "standard-abi"))]
+macro_rules! blocks {
+    ($($name:ident: $size:literal,)*) => {$(
+        std::arch::global_asm!(
+            ".pushsection .data",
+            concat!(".globl ", stringify!($name)),
+            concat!(".type ", stringify!($name), ", @object"),
+            concat!(".size ", stringify!($name), ", ", $size),
+            ".balign 64",
+            concat!(stringify!($name), ": .zero ", $size),
+            ".popsection",
+        );
+    )*};
 }
 
 #[cfg_attr(feature = "standard-abi", path = "standard/mod.rs")]

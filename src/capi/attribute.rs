@@ -102,9 +102,15 @@ fn create(
 ) -> Arc<Keyval> {
     let (convention, state) = (Convention::<Box<dyn KeyProxy>>::open(), extra_state.0 as isize);
     let copying = convention.clone();
+    let kind = match owner {
+        Owner::Communicator => Kind::Comm,
+        Owner::Window => Kind::Win,
+        _ => Kind::Datatype,
+    };
     let copy = move |handle: Word, key: i32, value: &Value| {
         let Some(copy) = copy else { return Ok(None) };
         if let Some(proxy) = copying.declared() {
+            let handle = to_int(kind, handle);
             return proxy.copy(AttributeCall { callback: copy as _, handle, key, value, extra_state: state });
         }
         if Some(copy as usize as isize) == DUP_FN {
@@ -121,6 +127,7 @@ fn create(
     let delete = move |handle: Word, key: i32, value: &Value| {
         let Some(delete) = delete else { return Ok(()) };
         if let Some(proxy) = convention.declared() {
+            let handle = to_int(kind, handle);
             return proxy.delete(AttributeCall { callback: delete as _, handle, key, value, extra_state: state });
         }
         // SAFETY: as above.

@@ -49,7 +49,8 @@ impl<T> Clone for Convention<T> {
 /// The arguments of an attribute's callback, and the callback itself.
 pub struct AttributeCall<'a> {
     pub callback: *const (),
-    pub handle: isize,
+    /// As Fortran has it.
+    pub handle: i32,
     pub key: i32,
     pub value: &'a Value,
     pub extra_state: isize,

@@ -55,10 +55,10 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
-#[cfg_attr(any(feature = "standard-abi", feature = "open-mpi-abi"), expect(dead_code, reason = "no hook declares one"))]
+#[cfg_attr(feature = "standard-abi", expect(dead_code, reason = "no hook declares one"))]
 mod convention;
 mod ffi;
-#[cfg(not(any(feature = "standard-abi", feature = "open-mpi-abi")))]
+#[cfg(not(feature = "standard-abi"))]
 mod languages;
 mod names;
 mod startup;

@@ -82,8 +82,8 @@ unsafe extern "C" fn la_objsearch(name: *const c_char, requester: &&LinkMap, fla
         return name;
     }
     state.offered = None;
-    if request::is_only_volleys(asked) {
-        return state.path_of(asked.to_bytes());
+    if let Some(soname) = request::fortran_library(asked, state.folder.bytes()) {
+        return state.path_of(soname.as_bytes());
     }
     let Some(wanted) = request::library(asked, flag == LA_SER_DEFAULT, state.loaded) else { return name };
     match state.loaded {

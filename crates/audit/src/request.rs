@@ -6,12 +6,18 @@ use rustix::fd::AsFd;
 use rustix::fs::{Access, CWD, Mode, OFlags, access, open, readlinkat_raw};
 use rustix::path::DecInt;
 
-use crate::libraries::{LIBRARIES, Library};
+use crate::libraries::{LIBRARIES, Library, open_mpi_fortran};
 use crate::text::{PATH_MAX, Text};
 
-/// Whether this is a library that no other MPI has, and that a program may have linked in a prefix that has moved.
-pub fn is_only_volleys(name: &CStr) -> bool {
-    name == c"libvolleyfort.so.1"
+/// The soname of the Fortran library that Volley has for this name, in `ours`, the folder of its libraries.
+pub fn fortran_library(name: &CStr, ours: &[u8]) -> Option<&'static str> {
+    // No other MPI has this one, but a program may have linked it in a prefix that has moved.
+    if name == c"libvolleyfort.so.1" {
+        return Some("libvolleyfort.so.1");
+    }
+    let (folder, file) = split(name.to_bytes());
+    let soname = open_mpi_fortran(file).filter(|_| folder.is_empty() || exists(name))?;
+    Text::new().set(&[ours, soname.as_bytes()]).is_some_and(exists).then_some(soname)
 }
 
 /// `None` leaves the search alone. `is_last_resort` says that it has come to the system's own folders, and `loaded` is

@@ -1,4 +1,4 @@
-//! The arguments that differ between Fortran and C, other than strings and arrays with descriptors.
+//! The arguments that differ between Fortran and C, other than handles, strings and arrays with descriptors.
 
 use std::ptr::null_mut;
 
@@ -7,11 +7,17 @@ use crate::linkage::Sentinel;
 use crate::procedures::{MPI_BUFFER_AUTOMATIC, MPI_IN_PLACE, MPI_STATUS_IGNORE};
 use crate::{Lent, Pointer, read, startup, write};
 
-unsafe extern "C" {
-    safe fn PMPI_File_f2c(file: i32) -> isize;
-    safe fn PMPI_File_c2f(file: isize) -> i32;
-    safe static MPI_UNWEIGHTED: isize;
-    safe static MPI_WEIGHTS_EMPTY: isize;
+cfg_select! {
+    feature = "open-mpi-abi" => {
+        const MPI_UNWEIGHTED: isize = 2;
+        const MPI_WEIGHTS_EMPTY: isize = 3;
+    }
+    _ => {
+        unsafe extern "C" {
+            safe static MPI_UNWEIGHTED: isize;
+            safe static MPI_WEIGHTS_EMPTY: isize;
+        }
+    }
 }
 
 /// C's form of an argument that may be one of the sentinels.
@@ -36,16 +42,6 @@ pub fn status(status: Pointer) -> Pointer {
 
 pub fn weights(weights: Pointer) -> Pointer {
     translate(weights, [(Sentinel::Unweighted, MPI_UNWEIGHTED), (Sentinel::WeightsEmpty, MPI_WEIGHTS_EMPTY)])
-}
-
-pub unsafe fn file(file: Pointer) -> isize {
-    // SAFETY: the caller's promise.
-    PMPI_File_f2c(unsafe { read(file) })
-}
-
-pub unsafe fn file_result(result: Pointer) -> Lent<isize, impl FnMut(&isize)> {
-    // SAFETY: the caller's promise.
-    unsafe { Lent(file(result), move |&file| write(result, PMPI_File_c2f(file))) }
 }
 
 /// The address of a buffer that has been detached. Only `mpi_f08` has a variable that can hold it.

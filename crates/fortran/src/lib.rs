@@ -1,24 +1,35 @@
-//! Volley's Fortran library: a thin layer over the C library of MPICH's ABI, which keeps all of MPI's state.
+//! Volley's Fortran library: a thin layer over the C library, which keeps all of MPI's state. It is compiled once for
+//! MPICH's ABI and once for Open MPI's.
 //!
 //! Its procedures are called as gfortran calls them: arguments by address, an absent one as null, a logical as 1 or 0,
-//! the lengths of strings at the end, and an assumed-rank array by its descriptor. Handles and statuses are the same as
-//! in C, but for files. `crates/generator/src/fortran` writes the procedures; the modules here convert for them.
+//! the lengths of strings at the end, and an assumed-rank array by its descriptor. Statuses are the same as in C.
+//! `crates/generator/src/fortran` writes the procedures; the modules here convert for them.
 //!
 //! Every `unsafe fn` asks one thing of its caller: a `Pointer` is an argument of the type that the standard gives it,
 //! and stays valid for as long as the result is used.
 
+#[cfg(feature = "open-mpi-abi")]
+mod adapted;
 mod callback;
 mod convert;
+#[cfg_attr(feature = "open-mpi-abi", expect(dead_code, reason = "only MPI_Sizeof takes a descriptor"))]
 mod descriptor;
+mod handle;
+#[cfg(feature = "open-mpi-abi")]
+mod handle_array;
 mod observe;
 mod startup;
 mod text;
 
+#[cfg_attr(feature = "open-mpi-abi", path = "../../../src/abi/open_mpi/blocks.rs")]
+#[cfg_attr(not(feature = "open-mpi-abi"), path = "../../../src/abi/mpich/blocks.rs")]
+mod blocks;
 #[allow(dead_code, reason = "the C library uses the rest")]
-#[path = "../../../src/abi/mpich/constants.rs"]
+#[cfg_attr(feature = "open-mpi-abi", path = "../../../src/abi/open_mpi/constants.rs")]
+#[cfg_attr(not(feature = "open-mpi-abi"), path = "../../../src/abi/mpich/constants.rs")]
 mod constants;
 #[allow(dead_code, reason = "the C library uses the rest")]
-#[path = "../../../src/abi/mpich/fortran.rs"]
+#[path = "../../../src/abi/fortran.rs"]
 mod linkage;
 #[allow(dead_code, reason = "the C library uses the rest")]
 #[path = "../../../src/abi/section.rs"]
@@ -26,6 +37,7 @@ mod section;
 
 #[allow(clippy::all, unsafe_op_in_unsafe_fn, unused_variables)]
 mod procedures {
+    #[cfg(not(feature = "open-mpi-abi"))]
     use std::mem::MaybeUninit;
 
     use crate::constants::MPI_SUCCESS;
@@ -35,6 +47,8 @@ mod procedures {
 
     include!(concat!(env!("OUT_DIR"), "/procedures.rs"));
 }
+
+use linkage::Sentinel;
 
 type Pointer = *mut std::ffi::c_void;
 

@@ -7,9 +7,9 @@ use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use crate::Pointer;
-use crate::constants::MPI_MAX_LIBRARY_VERSION_STRING;
-use crate::linkage::{Block, Sentinel};
+use crate::blocks::Block;
+use crate::linkage::Sentinel;
+use crate::{Pointer, text};
 
 type List = OnceLock<Box<Node>>;
 
@@ -64,7 +64,7 @@ extern "C" fn mpifort_remove_blocks(table: &Table) {
 /// Ends the process if the loader has bound the object's MPI calls to another library.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn mpifort_check_library(get_version: unsafe extern "C" fn(*mut u8, &mut i32) -> i32) {
-    let (mut text, mut length) = (vec![0; MPI_MAX_LIBRARY_VERSION_STRING], 0);
+    let (mut text, mut length) = (vec![0; text::LONGEST], 0);
     // SAFETY: this is `MPI_Get_library_version`, which may be called at any time, and no library's text is longer.
     unsafe { get_version(text.as_mut_ptr(), &mut length) };
     if !text.starts_with(b"Volley") {

@@ -2,11 +2,12 @@
 
 use std::slice;
 
-use crate::constants::MPI_MAX_LIBRARY_VERSION_STRING;
 use crate::{Lent, Pointer, read, write};
 
-/// No call returns a longer string, however much room it is told of.
-type Room = [u8; MPI_MAX_LIBRARY_VERSION_STRING];
+/// No call of any ABI returns a longer string, however much room it is told of.
+pub const LONGEST: usize = 8192;
+
+type Room = [u8; LONGEST];
 
 /// Blanks at the end never count. Those at the start do if the text may be `indented`.
 pub unsafe fn input(text: Pointer, chars: usize, indented: bool) -> Vec<u8> {

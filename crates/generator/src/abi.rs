@@ -17,7 +17,7 @@ pub struct Abi {
 
 pub struct Constant {
     pub name: String,
-    /// A literal that C and Rust both read.
+    /// A literal that C and Rust both read. For a handle of Open MPI's it is the name of an object.
     pub value: String,
 }
 
@@ -52,14 +52,40 @@ impl Abi {
             folder,
         })
     }
+
+    pub fn is_open_mpi(&self) -> bool {
+        self.folder.ends_with("open_mpi")
+    }
+
+    /// Each predefined handle with its kind, and Fortran's number for it.
+    pub fn fortran_handles(&self) -> Result<Vec<(&str, &str, i32)>> {
+        let mut numbered = Vec::new();
+        for (kind, handles) in &self.handles {
+            for (position, handle) in (0..).zip(handles) {
+                // As `numbered` has it in `src/abi/open_mpi/mod.rs`.
+                let number = match self.is_open_mpi() {
+                    true if kind == "Comm" => (position + 2) % 3,
+                    true => position,
+                    false => handle.number()?,
+                };
+                numbered.push((kind.as_str(), handle.name.as_str(), number));
+            }
+        }
+        Ok(numbered)
+    }
 }
 
 fn constants(path: &Path) -> Result<Vec<Constant>> {
-    let constants = parse(path)?.items.into_iter().filter_map(|item| match item {
-        syn::Item::Const(item) => Some(Constant { name: item.ident.to_string(), value: spell(&item.expr) }),
-        _ => None,
-    });
-    Ok(constants.filter(|constant| constant.name.starts_with("MPI_")).collect())
+    let mut constants: Vec<Constant> = Vec::new();
+    for item in parse(path)?.items {
+        let syn::Item::Const(item) = item else { continue };
+        let (name, value) = (item.ident.to_string(), spell(&item.expr));
+        let synonym = constants.iter().find(|earlier| earlier.name == value);
+        if name.starts_with("MPI_") {
+            constants.push(Constant { name, value: synonym.map_or(value, |earlier| earlier.value.clone()) });
+        }
+    }
+    Ok(constants)
 }
 
 fn handles(path: &Path) -> Result<Vec<(String, Vec<Constant>)>> {

@@ -37,6 +37,11 @@ pub fn preamble(abi: &Abi) -> Result<String> {
     for (kind, handles) in &abi.handles {
         parts.push(match types.contains(&format!("typedef int MPI_{kind};")) {
             true => handles.iter().map(integer).collect::<Result<_>>()?,
+            false if abi.is_open_mpi() => {
+                let typedef = types.lines().find_map(|line| line.strip_suffix(&format!(" *MPI_{kind};")));
+                let of_type = typedef.ok_or(format!("types.h lacks MPI_{kind}"))?.trim_start_matches("typedef ");
+                handles.iter().map(|handle| object(of_type, handle)).collect()
+            }
             false => handles.iter().map(|handle| pointer(&format!("MPI_{kind}"), handle)).collect(),
         });
     }
@@ -59,6 +64,11 @@ fn pointer(of_type: &str, constant: &Constant) -> String {
         Ok(0) => format!("#define {name} VOLLEY_NULL({of_type})\n"),
         _ => format!("#define {name} VOLLEY_POINTER({of_type}, {value})\n"),
     }
+}
+
+/// The address of an object of the library's.
+fn object(of_type: &str, Constant { name, value }: &Constant) -> String {
+    format!("extern {of_type} {value};\n#define {name} (&{value})\n")
 }
 
 fn typedef(callback: &Callback) -> String {

@@ -145,6 +145,18 @@ impl Shape {
         })
     }
 
+    /// What it holds one or several of, if that is an element.
+    pub fn element(&self) -> Option<&Element> {
+        match self {
+            Shape::Value(element)
+            | Shape::Out(element)
+            | Shape::InOut(element)
+            | Shape::Array(element)
+            | Shape::ArrayOut(element) => Some(element),
+            _ => None,
+        }
+    }
+
     /// The C type, as Rust spells it. A callback is a pointer to its named function type.
     pub fn c_type(&self, large: bool) -> String {
         match self {

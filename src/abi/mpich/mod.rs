@@ -6,8 +6,8 @@ macro_rules! word {
     };
 }
 
+mod blocks;
 mod constants;
-pub mod fortran;
 mod handles;
 mod sentinels;
 mod symbols;
@@ -17,6 +17,7 @@ pub use handles::{null, predefined};
 pub use sentinels::admit_program;
 
 use super::Word;
+use super::fortran::Sentinel;
 pub use super::plain::*;
 
 pub const NAME: &str = "MPICH";
@@ -34,6 +35,11 @@ pub const PVAR_ALL_HANDLES: isize = 1;
 pub const DUP_FN: Option<isize> = None;
 /// The version of the standard ABI, if this is it.
 pub const STANDARD_VERSION: Option<(i32, i32)> = None;
+
+/// `mpif.h` gives each predefined key the even number after C's. The program's own keys are negative.
+pub fn key_in_c(key: i32) -> i32 {
+    if key > MPI_KEYVAL_INVALID && key % 2 == 0 { key - 1 } else { key }
+}
 
 /// Spreads the predefined handles of a kind over its table. With this factor no two have the same place.
 #[inline]

@@ -7,25 +7,8 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use super::fortran::Sentinel;
-use super::{UNWEIGHTED, WEIGHTS_EMPTY};
+use super::{Sentinel, UNWEIGHTED, WEIGHTS_EMPTY};
 use crate::abi;
-
-// Linkers warn unless the size is the common block's and the alignment is at least as strict, which no Rust type has.
-// Given a definition in `.data`, GNU ld has a plugin import the block rather than keep a copy of its own.
-macro_rules! blocks {
-    ($($name:ident: $size:literal,)*) => {$(
-        std::arch::global_asm!(
-            ".pushsection .data",
-            concat!(".globl ", stringify!($name)),
-            concat!(".type ", stringify!($name), ", @object"),
-            concat!(".size ", stringify!($name), ", ", $size),
-            ".balign 64",
-            concat!(stringify!($name), ": .zero ", $size),
-            ".popsection",
-        );
-    )*};
-}
 
 blocks! {
     mpipriv1_: 28,
@@ -63,10 +46,7 @@ pointers! {
 
 fn fill_pointers() {
     fill_private_pointers();
-    abi::MPI_F_STATUS_IGNORE.store(Sentinel::Status.address().cast(), Relaxed);
-    abi::MPI_F_STATUSES_IGNORE.store(Sentinel::Statuses.address().cast(), Relaxed);
-    abi::MPI_F08_STATUS_IGNORE.store(Sentinel::F08Status.address().cast(), Relaxed);
-    abi::MPI_F08_STATUSES_IGNORE.store(Sentinel::F08Statuses.address().cast(), Relaxed);
+    abi::fill_ignored_statuses();
 }
 
 /// Runs when MPI starts. This ABI serves every program.

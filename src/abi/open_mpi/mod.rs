@@ -1,4 +1,4 @@
-//! The ABI of Open MPI 4.1 and 5.0, for programs that are already built: it has no header here.
+//! The ABI of Open MPI 4.1 and 5.0. `types.h` is its part of `ompi/mpi.h`.
 //!
 //! A predefined handle is the address of an exported object. Executables hold copies of those that they use, so the
 //! addresses are known only at run time, and the objects must be as large as Open MPI's. Their bytes mean nothing.
@@ -12,6 +12,7 @@ macro_rules! word {
     }};
 }
 
+mod blocks;
 mod constants;
 mod handles;
 mod symbols;
@@ -20,6 +21,9 @@ pub use constants::*;
 pub use handles::{null, predefined};
 pub use symbols::admit_program;
 
+use std::sync::OnceLock;
+
+use super::fortran::Sentinel;
 use super::{Kind, Word};
 
 pub const NAME: &str = "Open MPI";
@@ -60,13 +64,18 @@ pub struct MPI_Status {
     pub(super) length: [u32; 2],
 }
 
-/// The predefined handles in the order of their ints. C programs count on those of the communicators.
-fn numbered(kind: Kind) -> Vec<Word> {
-    let mut handles: Vec<_> = predefined(kind).into_iter().map(|(_, handle)| handle).collect();
-    handles.rotate_left(usize::from(kind == Kind::Comm));
-    handles
+/// The predefined handles in the order of Fortran's numbers for them.
+#[inline]
+fn numbered(kind: Kind) -> &'static [Word] {
+    static NUMBERED: [OnceLock<Vec<Word>>; Kind::Session as usize + 1] = [const { OnceLock::new() }; _];
+    NUMBERED[kind as usize].get_or_init(|| {
+        let mut handles: Vec<_> = predefined(kind).into_iter().map(|(_, handle)| handle).collect();
+        handles.rotate_left(usize::from(kind == Kind::Comm));
+        handles
+    })
 }
 
+#[inline]
 pub fn to_int(kind: Kind, handle: Word) -> i32 {
     if handle < 0 {
         return handle as i32;
@@ -74,6 +83,12 @@ pub fn to_int(kind: Kind, handle: Word) -> i32 {
     numbered(kind).iter().position(|&known| known == handle).map_or(-1, |index| index as i32)
 }
 
+#[inline]
 pub fn from_int(kind: Kind, handle: i32) -> Word {
     usize::try_from(handle).map_or(handle as Word, |index| numbered(kind).get(index).copied().unwrap_or(0))
+}
+
+/// Fortran has the same numbers for keys as C.
+pub fn key_in_c(key: i32) -> i32 {
+    key
 }

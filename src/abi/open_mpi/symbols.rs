@@ -1,7 +1,8 @@
 //! What Open MPI's header refers to by symbol, and what its Fortran and C++ libraries need in order to load.
 //!
-//! Those libraries reach into Open MPI's private structures. A program that has the Fortran one is refused. The C++ one
-//! is linked into many programs that never use it, and works but for its callbacks, which end the job with a message.
+//! Those libraries reach into Open MPI's private structures. Volley has Fortran libraries of its own, and refuses a
+//! program that has Open MPI's. The C++ one is linked into many programs that never use it, and works but for its
+//! callbacks, which end the job with a message.
 
 use super::*;
 use crate::base::error::Result;
@@ -36,6 +37,30 @@ attribute_callbacks! {
     OMPI_C_MPI_WIN_DUP_FN OMPI_C_MPI_WIN_NULL_COPY_FN OMPI_C_MPI_WIN_NULL_DELETE_FN,
 }
 
+blocks! {
+    mpi_fortran_bottom_: 4,
+    mpi_fortran_in_place_: 4,
+    mpi_fortran_buffer_automatic_: 4,
+    mpi_fortran_status_ignore_: 24,
+    mpi_fortran_statuses_ignore_: 24,
+    mpi_fortran_errcodes_ignore_: 4,
+    mpi_fortran_argv_null_: 1,
+    mpi_fortran_argvs_null_: 1,
+    mpi_fortran_unweighted_: 4,
+    mpi_fortran_weights_empty_: 4,
+}
+
+// Buffers may not lie in the memory of any kind of GPU.
+#[unsafe(no_mangle)]
+extern "C" fn PMPIX_Query_cuda_support() -> i32 {
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn PMPIX_Query_rocm_support() -> i32 {
+    0
+}
+
 macro_rules! private_data {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
@@ -45,9 +70,7 @@ macro_rules! private_data {
 
 private_data! {
     ompi_mpi_errors_throw_exceptions ompi_errcode_intern_lastused ompi_errcodes_intern ompi_instance_count
-    ompi_mpi_param_check ompi_mpi_state ompi_registered_datareps ompi_status_empty mpi_fortran_argv_null_
-    mpi_fortran_argvs_null_ mpi_fortran_bottom_ mpi_fortran_errcodes_ignore_ mpi_fortran_in_place_
-    mpi_fortran_status_ignore_ mpi_fortran_statuses_ignore_ mpi_fortran_unweighted_ mpi_fortran_weights_empty_
+    ompi_mpi_param_check ompi_mpi_state ompi_registered_datareps ompi_status_empty
 }
 
 macro_rules! private_functions {
@@ -70,13 +93,20 @@ private_functions! {
     PMPIX_Comm_shrink PMPI_Session_set_info
 }
 
+/// Runs when MPI starts.
 pub fn admit_program() -> Result<()> {
-    // SAFETY: with RTLD_NOLOAD this only asks whether the library is there.
-    if unsafe { libc::dlopen(c"libmpi_mpifh.so.40".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_null() {
-        return Ok(());
+    crate::abi::fill_ignored_statuses();
+    // SAFETY: with RTLD_NOLOAD this only asks whether the library is there, and a look-up runs no code.
+    let is_foreign = unsafe {
+        let fortran = libc::dlopen(c"libmpi_mpifh.so.40".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        !fortran.is_null() && libc::dlsym(fortran, c"mpifort_add_blocks".as_ptr()).is_null()
+    };
+    if is_foreign {
+        return Err(error!(
+            UnsupportedOperation,
+            "the program has loaded Open MPI's own libmpi_mpifh.so.40, which works only on Open MPI: start it with \
+             volley run, or preload Volley's library of that name too"
+        ));
     }
-    Err(error!(
-        UnsupportedOperation,
-        "the program uses Open MPI's own Fortran library, which Volley cannot serve: rebuild it with Volley's mpifort"
-    ))
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::abi::fortran::{AS_ADDRESS, AS_INT, AS_POINTER, CopyProxy, DeleteProxy};
-use crate::abi::{CHandle, Word};
+use crate::abi::{CHandle, Word, key_in_c};
 use crate::capi::attribute::{self, outcome};
 use crate::capi::convention::{AttributeCall, Convention, HandlerProxy, KeyProxy, OpProxy, Subroutines};
 use crate::capi::prelude::*;
@@ -24,11 +24,6 @@ fn how_set(value: &Value) -> i32 {
         Value::Int(_) => AS_INT,
         Value::Address(_) => AS_ADDRESS,
     }
-}
-
-/// MPICH's `mpif.h` gives each predefined key the even number after C's. The program's own keys are negative.
-fn key_in_c(key: i32) -> i32 {
-    if key > abi::MPI_KEYVAL_INVALID && key % 2 == 0 { key - 1 } else { key }
 }
 
 /// Does what a generated wrapper does, for the standard's function `call`.
@@ -84,16 +79,15 @@ impl KeyProxy for (CopyProxy, DeleteProxy) {
     ) -> Result<Option<Value>> {
         let (set_as, mut copied, mut flag) = (how_set(value), 0, 0);
         // SAFETY: the library that registered the callback gave this proxy for it.
-        let code = unsafe {
-            self.0(callback, handle as CHandle, key, extra_state, set_as, value.as_integer(), &mut copied, &mut flag)
-        };
+        let code =
+            unsafe { self.0(callback, handle, key, extra_state, set_as, value.as_integer(), &mut copied, &mut flag) };
         outcome(code, "the attribute's copy callback")?;
         Ok((flag != 0).then(|| value_of(copied, set_as)))
     }
 
     fn delete(&self, AttributeCall { callback, handle, key, value, extra_state }: AttributeCall) -> Result<()> {
         // SAFETY: as above.
-        let code = unsafe { self.1(callback, handle as CHandle, key, how_set(value), value.as_integer(), extra_state) };
+        let code = unsafe { self.1(callback, handle, key, how_set(value), value.as_integer(), extra_state) };
         outcome(code, "the attribute's delete callback")
     }
 }
@@ -104,7 +98,7 @@ extern "C" fn MPII_Keyval_set_proxy(_keyval: i32, copy: CopyProxy, delete: Delet
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn MPII_Grequest_set_lang_f77(_request: CHandle) {
+extern "C" fn MPII_Grequest_set_lang_f77(_request: i32) {
     Convention::declare(Subroutines);
 }
 

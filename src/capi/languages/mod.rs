@@ -1,7 +1,10 @@
-//! What the Fortran and C++ libraries of MPICH's family need of the C library, beyond the standard's functions.
+//! What Fortran and C++ libraries need of the C library, beyond the standard's functions.
 //!
-//! A prebuilt program keeps its vendor's libraries, some of which bind every name as they load. Volley's own Fortran
-//! library uses the same hooks.
+//! A program that was built for MPICH's family keeps its vendor's libraries, some of which bind every name as they load.
+//! Volley's own Fortran libraries use the same hooks.
 
 mod hooks;
+#[cfg(feature = "open-mpi-abi")]
+mod open_mpi;
+#[cfg(not(feature = "open-mpi-abi"))]
 mod vendors;

@@ -1,4 +1,5 @@
-//! Writes both forms of `mpif.h` and the source of the Fortran modules into the folder given. Run in the repository's root.
+//! `fortran ABI FOLDER` writes both forms of `mpif.h`, the source of the modules and the aliases for `scripts/link`.
+//! `ABI` is a module of `src/abi`. Run in the repository's root.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -6,13 +7,15 @@ use std::{env, fs};
 use volley_generator::{Abi, Api, Result, fortran};
 
 fn main() -> Result<()> {
-    let folder = PathBuf::from(env::args_os().nth(1).ok_or("expected a folder")?);
-    let (api, abi) = (Api::read(Path::new("src/capi"))?, Abi::read(Path::new("src/abi"), "mpich")?);
+    let (module, folder) = env::args().nth(1).zip(env::args_os().nth(2)).ok_or("expected an ABI and a folder")?;
+    let folder = PathBuf::from(folder);
+    let (api, abi) = (Api::read(Path::new("src/capi"))?, Abi::read(Path::new("src/abi"), &module)?);
     fs::create_dir_all(&folder)?;
     let files = [
         ("mpif.h", fortran::include_file(&api, &abi)?),
         ("mpif-interfaces.h", fortran::include_file_with_interfaces(&api, &abi)?),
         ("modules.f90", fortran::modules(&api, &abi)?),
+        ("aliases", fortran::aliases(&api, &abi)?),
     ];
     for (name, text) in files {
         // A file that keeps its time is not compiled again.

@@ -9,6 +9,7 @@ fn main() -> Result<()> {
     let api = Api::read(Path::new("src/capi"))?;
     fs::write("docs/functions.md", list::markdown(&api))?;
     write_header(&api, "mpich", "include/mpi.h")?;
+    write_header(&api, "open_mpi", "include/ompi/mpi.h")?;
     write_header(&api, "standard", "include/mpi_abi/mpi.h")
 }
 

@@ -3,12 +3,13 @@
 //! The expressions call `crates/fortran`, and every dummy argument is a `Pointer` there.
 
 use super::Binding;
-use crate::{Element, Function, Parameter, Result, Shape};
+use crate::{Abi, Element, Function, Parameter, Result, Shape};
 
 /// A C function, as one procedure calls it.
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
     pub function: &'a Function,
+    pub abi: &'a Abi,
     pub binding: Binding,
     /// Whether addresses and attributes are default integers.
     pub old: bool,
@@ -26,6 +27,16 @@ pub struct Argument {
     pub c_type: &'static str,
 }
 
+/// Whether C has other values for this kind of handle than Fortran.
+pub fn is_converted(abi: &Abi, kind: &str) -> bool {
+    kind == "File" || abi.is_open_mpi()
+}
+
+/// The C functions that convert a kind of handle to C's, and back.
+pub fn conversions(kind: &str) -> [String; 2] {
+    ["f2c", "c2f"].map(|way| format!("PMPI_{}_{way}", kind.replace("Datatype", "Type")))
+}
+
 impl Call<'_> {
     pub fn arguments(&self) -> Result<Vec<Argument>> {
         let parameters = &self.function.parameters;
@@ -39,7 +50,7 @@ impl Call<'_> {
                 Shape::Raw(_) if !self.function.unsupported() => {
                     return Err(format!("{}: Fortran needs a rule for {name}", self.function.name).into());
                 }
-                _ => (Some(self.declaration(name, shape)), self.passed(name, shape, before_text)),
+                _ => (Some(self.declaration(name, shape)), self.passed(name, shape, before_text)?),
             };
             let has_length = declaration.as_ref().is_some_and(|text| text.starts_with("character"));
             Ok(Argument { name: name.into(), declaration, has_length, passed, c_type })
@@ -55,7 +66,8 @@ impl Call<'_> {
     fn rust_type(&self, element: &Element) -> &'static str {
         match element.c_type(self.function.large).as_str() {
             "MPI_Count" | "MPI_Offset" => "i64",
-            "MPI_Aint" | "MPI_File" | "*mut c_void" => "isize",
+            "MPI_Aint" | "*mut c_void" => "isize",
+            _ if matches!(element, Element::Handle(kind) if is_converted(self.abi, kind)) => "isize",
             _ => "i32",
         }
     }
@@ -127,11 +139,11 @@ impl Call<'_> {
     /// A buffer of any type and rank. As a target, it is one that the optimizer expects later calls to change.
     fn choice(&self, name: &str, intent: &str) -> String {
         let kept = |attributes| if self.keeps_buffers() { attributes } else { "" };
-        match self.binding {
-            Binding::Classic => {
+        match self.binding.has_descriptors(self.abi) {
+            true => format!("type(*){intent}{} :: {name}(..)\n", kept(", asynchronous, target")),
+            false => {
                 format!("!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\ntype(*){intent}{} :: {name}(*)\n", kept(", target"))
             }
-            Binding::F08 => format!("type(*){intent}{} :: {name}(..)\n", kept(", asynchronous, target")),
         }
     }
 
@@ -141,16 +153,52 @@ impl Call<'_> {
         self.function.name == "MPI_Grequest_start"
     }
 
-    fn passed(&self, name: &str, shape: &Shape, before_text: bool) -> String {
+    /// What is passed for a parameter that holds handles, if they must be converted.
+    fn converted_handles(&self, name: &str, shape: &Shape) -> Result<Option<String>> {
+        let Some(Element::Handle(kind)) = shape.element() else { return Ok(None) };
+        if !is_converted(self.abi, kind) {
+            return Ok(None);
+        }
+        let [to_c, to_fortran] = conversions(kind);
+        Ok(Some(match shape {
+            Shape::Value(_) => format!("{to_c}(read(r#{name}))"),
+            Shape::Out(_) => format!("handle::result(r#{name}, {to_fortran}).pass()"),
+            Shape::InOut(_) => format!("handle::updated(r#{name}, {to_c}, {to_fortran}).pass()"),
+            Shape::Array(_) => format!("handle_array::input({name}, {}, {to_c}).as_ptr() as _", self.length_of(name)?),
+            _ if *kind == "Request" => {
+                format!("handle_array::requests({name}, {}, {to_c}).pass()", self.length_of(name)?)
+            }
+            _ => format!("handle_array::results({name}, {}, {to_fortran}).pass()", self.length_of(name)?),
+        }))
+    }
+
+    /// An expression for the number of handles in an array.
+    fn length_of(&self, array: &str) -> Result<String> {
+        let neighbours = self.function.name.contains("eighbor");
+        let count = match array {
+            "sendtypes" => return Ok(format!("handle_array::sendtypes(comm, {neighbours}, sendbuf)")),
+            "recvtypes" => return Ok(format!("handle_array::recvtypes(comm, {neighbours})")),
+            "array_of_datatypes" => ["max_datatypes"].as_slice(),
+            _ => &["count", "incount"],
+        };
+        match self.function.parameters.iter().find(|parameter| count.contains(&parameter.name.as_str())) {
+            Some(Parameter { name, shape: Shape::Value(element) }) => {
+                Ok(format!("read::<{}>({name}).max(0) as usize", self.rust_type(element)))
+            }
+            _ => Err(format!("{}: Fortran needs a rule for the length of {array}", self.function.name).into()),
+        }
+    }
+
+    fn passed(&self, name: &str, shape: &Shape, before_text: bool) -> Result<String> {
+        if let Some(converted) = self.converted_handles(name, shape)? {
+            return Ok(converted);
+        }
         let (dummy, f08) = (format!("r#{name}"), self.binding == Binding::F08);
-        match shape {
-            Shape::Value(Element::Handle("File")) => format!("convert::file({dummy})"),
+        let descriptors = self.binding.has_descriptors(self.abi);
+        Ok(match shape {
             Shape::Value(Element::Opaque) if self.shares_state() => format!("{dummy} as isize"),
             Shape::Value(Element::Aint | Element::Opaque) if self.old => format!("read::<i32>({dummy}) as isize"),
             Shape::Value(_) => format!("read({dummy})"),
-            Shape::Out(Element::Handle("File")) | Shape::InOut(Element::Handle("File")) => {
-                format!("convert::file_result({dummy}).pass()")
-            }
             Shape::Out(Element::Opaque) if name == "buffer_addr" => format!("convert::detached({dummy}, {f08}).pass()"),
             Shape::Out(Element::Aint | Element::Opaque) if self.old => format!("convert::narrowed({dummy}).pass()"),
             Shape::Array(Element::Aint) if self.old => format!("convert::widened({dummy}, read(count)).as_ptr() as _"),
@@ -161,7 +209,7 @@ impl Call<'_> {
             Shape::StatusIn | Shape::StatusInOut | Shape::StatusOut | Shape::Statuses => {
                 format!("convert::status({dummy})")
             }
-            Shape::Address | Shape::ConstAddress if !f08 => format!("convert::buffer({dummy})"),
+            Shape::Address | Shape::ConstAddress if !descriptors => format!("convert::buffer({dummy})"),
             Shape::Address | Shape::ConstAddress if name == "location" => format!("descriptor::first({dummy})"),
             Shape::Address | Shape::ConstAddress => format!("descriptor::buffer({dummy}, &mut MaybeUninit::uninit())"),
             Shape::Text => {
@@ -171,6 +219,6 @@ impl Call<'_> {
             Shape::TextOut => format!("text::result({dummy}, {name}_chars).pass()"),
             Shape::Raw(_) => "0 as _".into(),
             _ => dummy,
-        }
+        })
     }
 }

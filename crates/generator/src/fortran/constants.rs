@@ -3,7 +3,23 @@
 use super::Binding;
 use crate::{Abi, Result};
 
-const SYNONYMS: [(&str, &str); 2] = [("MPI_LONG_LONG", "MPI_LONG_LONG_INT"), ("MPI_C_FLOAT_COMPLEX", "MPI_C_COMPLEX")];
+const SYNONYMS: [(&str, &str); 3] = [
+    ("MPI_LONG_LONG", "MPI_LONG_LONG_INT"),
+    ("MPI_C_FLOAT_COMPLEX", "MPI_C_COMPLEX"),
+    ("MPI_CXX_COMPLEX", "MPI_CXX_FLOAT_COMPLEX"),
+];
+
+/// The kind, the name and the number of each predefined handle that Fortran has.
+pub fn handles(abi: &Abi) -> Result<Vec<(&str, &str, i32)>> {
+    let mut handles = Vec::new();
+    for (kind, name, number) in abi.fortran_handles()?.into_iter().filter(|(_, name, _)| name.starts_with("MPI_")) {
+        // The last synonym is Open MPI's own.
+        let synonyms = &SYNONYMS[..SYNONYMS.len() - usize::from(!abi.is_open_mpi())];
+        let synonyms = synonyms.iter().filter(|&&(_, original)| original == name).map(|&(synonym, _)| synonym);
+        handles.extend(synonyms.chain([name]).map(|name| (kind, name, number)));
+    }
+    Ok(handles)
+}
 
 fn parameter(of_type: &str, name: &str, value: impl std::fmt::Display) -> String {
     format!("      {of_type} {name}\n      PARAMETER ({name}={value})\n")
@@ -30,17 +46,13 @@ pub fn integers(abi: &Abi) -> Result<String> {
 /// The predefined handles and callbacks of a binding, and what it says of its buffers.
 pub fn own(abi: &Abi, binding: Binding) -> Result<String> {
     let mut text = String::new();
-    for (kind, handles) in &abi.handles {
-        for handle in handles.iter().filter(|handle| handle.name.starts_with("MPI_")) {
-            let synonyms = SYNONYMS.iter().filter(|&&(_, name)| name == handle.name).map(|&(synonym, _)| synonym);
-            let value = handle.number()?;
-            text.extend(synonyms.chain([handle.name.as_str()]).map(|name| match binding {
-                Binding::Classic => parameter("INTEGER", name, value),
-                Binding::F08 => parameter(&format!("TYPE(MPI_{kind})"), name, format!("MPI_{kind}({value})")),
-            }));
-        }
+    for (kind, name, number) in handles(abi)? {
+        text += &match binding {
+            Binding::Classic => parameter("INTEGER", name, number),
+            Binding::F08 => parameter(&format!("TYPE(MPI_{kind})"), name, format!("MPI_{kind}({number})")),
+        };
     }
-    let promised = if binding == Binding::F08 { ".TRUE." } else { ".FALSE." };
+    let promised = if binding.has_descriptors(abi) { ".TRUE." } else { ".FALSE." };
     for name in ["MPI_SUBARRAYS_SUPPORTED", "MPI_ASYNC_PROTECTS_NONBLOCKING"] {
         text += &parameter("LOGICAL", name, promised);
     }

@@ -2,10 +2,10 @@
 
 use super::Binding;
 use super::argument::{Argument, Call};
-use crate::{Api, Element, Function, Result, Returns, Shape};
+use crate::{Abi, Api, Element, Function, Parameter, Result, Returns, Shape};
 
 /// The functions that only C has, besides the conversions of handles, by the starts of their names.
-const ONLY_C: [&str; 5] = ["MPIX_", "MPI_T_", "MPI_Status_c2f", "MPI_Status_f2c", "MPI_Status_f082c"];
+const ONLY_C: [&str; 4] = ["MPI_T_", "MPI_Status_c2f", "MPI_Status_f2c", "MPI_Status_f082c"];
 
 /// MPI-1's functions that have successors. `mpi_f08` lacks them, and their addresses are default integers.
 const SUPERSEDED: [&str; 5] = ["Attr_delete", "Attr_get", "Attr_put", "Keyval_create", "Keyval_free"];
@@ -35,16 +35,25 @@ pub struct Procedure<'a> {
 }
 
 impl<'a> Procedure<'a> {
-    pub fn all(api: &'a Api, binding: Binding) -> Result<Vec<Self>> {
+    /// Those of `mpif.h` come first.
+    pub fn of_all_bindings(api: &'a Api, abi: &'a Abi) -> Result<Vec<Self>> {
+        let mut all = Self::all(api, abi, Binding::Classic)?;
+        all.extend(Self::all(api, abi, Binding::F08)?);
+        Ok(all)
+    }
+
+    pub fn all(api: &'a Api, abi: &'a Abi, binding: Binding) -> Result<Vec<Self>> {
         let mut procedures = Vec::new();
         for function in &api.functions {
             let (name, short) = (&function.name, &function.name["MPI_".len()..]);
             let removed = REMOVED.contains(&short);
             let old = removed || SUPERSEDED.contains(&short);
             let has = |wanted: &[Shape]| function.parameters.iter().any(|parameter| wanted.contains(&parameter.shape));
-            let in_fortran = function.topic != "handles" && !ONLY_C.iter().any(|start| name.starts_with(start));
+            let has_c_state = name.starts_with("MPIX_") && name.ends_with("_x");
+            let in_fortran =
+                function.topic != "handles" && !has_c_state && !ONLY_C.iter().any(|start| name.starts_with(start));
             let mut add = |generic: &str, suffix: &str, c_pointers| {
-                let call = Call { function, binding, old, c_pointers };
+                let call = Call { function, abi, binding, old, c_pointers };
                 let (generic, specific) = (generic.into(), format!("{name}{suffix}"));
                 call.arguments().map(|arguments| procedures.push(Self { generic, removed, specific, call, arguments }))
             };
@@ -56,7 +65,8 @@ impl<'a> Procedure<'a> {
                     }
                 }
                 Binding::F08 if in_fortran && !old => {
-                    let suffix = if has(&[Shape::Address, Shape::ConstAddress]) { "_f08ts" } else { "_f08" };
+                    let has_descriptor = binding.has_descriptors(abi) && has(&[Shape::Address, Shape::ConstAddress]);
+                    let suffix = if has_descriptor { "_f08ts" } else { "_f08" };
                     generic_name(api, function).map_or(Ok(()), |generic| add(generic, suffix, true))?;
                 }
                 _ => {}
@@ -126,6 +136,8 @@ impl<'a> Procedure<'a> {
 
     /// The C function that does the work, and any argument that it takes besides the procedure's. An attribute
     /// remembers how it was set, so those calls go to the hooks that MPICH's own bindings use.
+    ///
+    /// A profiler for Open MPI replaces Fortran's names too, and would see each call twice if they called its C names.
     fn callee(&self) -> (String, Option<&'static str>) {
         let name = match self.function().name.as_str() {
             "MPI_Attr_get" => "MPI_Comm_get_attr",
@@ -134,20 +146,42 @@ impl<'a> Procedure<'a> {
         };
         match name.ends_with("et_attr") {
             true => (name.replace("MPI_", "MPII_"), Some(if self.call.old { "AS_INT" } else { "AS_ADDRESS" })),
+            false if self.adapts_callback() => (format!("adapted::{name}"), None),
+            false if self.call.abi.is_open_mpi() => (format!("P{name}"), None),
             false => (name.into(), None),
+        }
+    }
+
+    /// Whether it registers an operator or an error handler that would otherwise be given C's handles.
+    fn adapts_callback(&self) -> bool {
+        let made = [Shape::Out(Element::Handle("Op")), Shape::Out(Element::Handle("Errhandler"))];
+        match &self.function().parameters[..] {
+            [Parameter { shape: Shape::Callback { .. }, .. }, .., last] => {
+                self.call.abi.is_open_mpi() && made.contains(&last.shape)
+            }
+            _ => false,
         }
     }
 
     /// The Rust declaration of the C function.
     pub fn import(&self) -> String {
+        if self.adapts_callback() {
+            return String::new();
+        }
         let (callee, more) = self.callee();
         let types = self.arguments.iter().map(|argument| argument.c_type).chain(more.map(|_| "i32"));
         let parameters: String = types.map(|c_type| format!("_: {c_type}, ")).collect();
         format!("fn {callee}({parameters}) -> {};\n", self.result().map_or("i32", |(_, result)| result))
     }
 
-    /// The Rust function. The temporaries that the arguments make give their results back when the call is over.
-    pub fn definition(&self) -> String {
+    /// The name under which it is defined.
+    pub fn symbol(&self) -> String {
+        format!("p{}_", self.specific.to_lowercase())
+    }
+
+    /// The parameters and the body in Rust. The temporaries that the arguments make give their results back when the
+    /// call is over.
+    pub fn code(&self) -> (String, String) {
         let lengths = self.arguments.iter().filter(|argument| argument.has_length);
         let lengths: String = lengths.map(|argument| format!("{}_chars: usize, ", argument.name)).collect();
         let dummies: String = self.dummies().iter().map(|name| format!("r#{name}: Pointer, ")).collect();
@@ -159,7 +193,12 @@ impl<'a> Procedure<'a> {
             None if !self.has_ierror() => format!("{{ {call}; }}"),
             None => format!("{{ let code = {call}; {} finish(ierror, code) }}", self.afterwards()),
         };
-        let (symbol, parameters) = (format!("p{}_", self.specific.to_lowercase()), dummies + &lengths);
+        (dummies + &lengths, body)
+    }
+
+    /// The Rust function.
+    pub fn definition(&self) -> String {
+        let (symbol, (parameters, body)) = (self.symbol(), self.code());
         if self.result().is_some() {
             return format!("#[unsafe(no_mangle)]\nunsafe extern \"C\" fn {symbol}({parameters}) {body}\n");
         }
@@ -172,8 +211,8 @@ impl<'a> Procedure<'a> {
         )
     }
 
-    /// Tells the library that the callbacks just registered are Fortran's. Operators and error handlers are called
-    /// alike in both languages.
+    /// Tells the library that the callbacks just registered are Fortran's. Operators and error handlers differ
+    /// from C's only in their handles.
     fn afterwards(&self) -> String {
         let parameters = &self.function().parameters;
         let registers = |role| parameters.iter().any(|parameter| parameter.name.ends_with(role));
@@ -194,14 +233,8 @@ impl<'a> Procedure<'a> {
 fn generic_name<'a>(api: &'a Api, function: &'a Function) -> Option<&'a str> {
     let plain = function.name.strip_suffix("_c").and_then(|name| api.functions.iter().find(|plain| plain.name == name));
     let Some(plain) = plain else { return Some(&function.name) };
-    let counts = |parameter: &crate::Parameter| match &parameter.shape {
-        Shape::Value(element)
-        | Shape::Out(element)
-        | Shape::InOut(element)
-        | Shape::Array(element)
-        | Shape::ArrayOut(element) => matches!(element, Element::Count | Element::Displacement),
-        _ => false,
-    };
+    let counts =
+        |parameter: &Parameter| matches!(parameter.shape.element(), Some(Element::Count | Element::Displacement));
     if function.parameters.iter().any(counts) {
         Some(&plain.name)
     } else {

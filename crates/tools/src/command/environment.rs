@@ -10,13 +10,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::program::Needs;
-use crate::libraries::{AUDIT_MODULE, Library, RANKS_ONLY};
+use crate::libraries::{AUDIT_MODULE, Library, OPEN_MPI, OPEN_MPI_FORTRAN, RANKS_ONLY, open_mpi_fortran};
 use crate::mpiexec::Program;
 use crate::{Result, paths};
 
 /// Built from `crates/audit/children.c`. As it loads, each variable with this prefix replaces the one without.
 const CHILDREN_MODULE: &str = "volley/children.so";
 const CHILD_PREFIX: &str = "_VOLLEY_CHILD_";
+/// That module also loads the library that this variable names, without making its names global.
+const FOR_PLUGINS: &str = "_VOLLEY_FOR_PLUGINS";
 /// Hides from valgrind a fault that glibc has only in an audited process.
 const SUPPRESSIONS: &str = "volley/valgrind.supp";
 /// Static TLS for the libraries of programs that a script starts, in bytes. It is enough for jemalloc.
@@ -39,8 +41,13 @@ impl Environment {
             preloads
                 .push(self.folder(path.parent().unwrap_or(path))?.join(path.file_name().unwrap_or_default()).into());
         }
-        for name in needs.libraries.iter().map(|library| library.soname).chain([CHILDREN_MODULE]) {
+        let sonames = needs.libraries.iter().map(|library| library.soname);
+        let fortran = OPEN_MPI_FORTRAN.into_iter().filter(|_| needs.open_mpi_fortran);
+        for name in sonames.chain(fortran).chain([CHILDREN_MODULE]) {
             preloads.push(self.ours(name)?);
+        }
+        if let Some(name) = fortran_beside(needs.libraries[0]).next() {
+            set(program, FOR_PLUGINS, self.ours(name)?);
         }
         for (name, value) in self.auditing(program, needs)?.into_iter().chain([("LD_PRELOAD", users)]) {
             set(program, &format!("{CHILD_PREFIX}{name}"), value);
@@ -58,7 +65,10 @@ impl Environment {
 
     /// For a script or an interpreter whose library the user has named, and all that it starts.
     pub fn preload_everywhere(&mut self, program: &mut Program, library: &Library) -> Result<()> {
-        let preloads = [program.variable("LD_PRELOAD").unwrap_or_default(), self.ours(library.soname)?];
+        let mut preloads = vec![program.variable("LD_PRELOAD").unwrap_or_default()];
+        for name in [library.soname].into_iter().chain(fortran_beside(library)) {
+            preloads.push(self.ours(name)?);
+        }
         set(program, "LD_PRELOAD", list(preloads));
         // AddressSanitizer wants to come first, lest another library replace `malloc`. Volley's does not.
         let options = ["verify_asan_link_order=0".into(), program.variable("ASAN_OPTIONS").unwrap_or_default()];
@@ -106,6 +116,11 @@ impl Environment {
     }
 }
 
+/// The Fortran libraries that this installation has in place of those that come with `library`.
+fn fortran_beside(library: &Library) -> impl Iterator<Item = &'static str> {
+    OPEN_MPI_FORTRAN.into_iter().filter(move |name| library == OPEN_MPI && paths::library(name).is_ok())
+}
+
 /// Takes out the MPI library that an enclosing job has chosen, which may be wrong for this one.
 pub fn forget_earlier_choice(program: &mut Program) {
     if program.variable(RANKS_ONLY).is_some() {
@@ -113,7 +128,7 @@ pub fn forget_earlier_choice(program: &mut Program) {
     }
     let is_choice = |entry: &&[u8]| {
         let name = entry.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        Library::of_file(name).is_some() || entry.ends_with(AUDIT_MODULE.as_bytes())
+        Library::of_file(name).is_some() || open_mpi_fortran(name).is_some() || entry.ends_with(AUDIT_MODULE.as_bytes())
     };
     for (name, separators) in [("LD_PRELOAD", &b": "[..]), ("LD_AUDIT", b":")] {
         let value = program.variable(name).unwrap_or_default();

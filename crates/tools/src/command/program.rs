@@ -5,15 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::elf_file::ElfFile;
 use super::loader::{Dependency, Search};
-use super::warn;
 use crate::Result;
-use crate::libraries::{LIBRARIES, Library};
+use crate::libraries::{LIBRARIES, Library, OPEN_MPI, open_mpi_fortran};
 
 /// How the names of MPI libraries start, and those of some of their bindings. A wheel adds a dash and a hash.
 pub const MPI_NAMES: [&str; 6] = ["libmpi.", "libmpi_", "libmpi-", "libmpich.", "libmpich_", "libmpich-"];
-/// How the names of Open MPI's Fortran libraries start. They read the private fields of its objects.
-const OPEN_MPI_FORTRAN: [&str; 2] = ["libmpi_mpifh", "libmpi_usempi"];
-/// How the names of the other language bindings start. They import every function, used or not.
+/// How the names of the language bindings that a program keeps start. They import every function, used or not.
 const BINDINGS: [&str; 5] = ["libmpifort", "libmpichfort", "libmpicxx", "libmpichcxx", "libmpi_cxx"];
 /// How the names of the sanitizers' libraries start. They refuse to run behind another library.
 const SANITIZERS: [&str; 5] = ["libasan.", "libhwasan.", "liblsan.", "libtsan.", "libclang_rt."];
@@ -22,6 +19,8 @@ const SANITIZERS: [&str; 5] = ["libasan.", "libhwasan.", "liblsan.", "libtsan.",
 pub struct Needs {
     /// All of one ABI.
     pub libraries: Vec<&'static Library>,
+    /// Whether it has one of Open MPI's Fortran libraries too.
+    pub open_mpi_fortran: bool,
     /// The profilers and sanitizers that come before the MPI library, and must stay there.
     pub in_front: Vec<PathBuf>,
     /// What the program and its own libraries import, and do not define among themselves.
@@ -35,7 +34,6 @@ impl Needs {
     pub fn of(program: &Path, search: &Search) -> Result<Needs> {
         let refuse = |why: &str| Err(format!("{} {why}: rebuild it with Volley's wrappers", program.display()).into());
         let Some(mut symbols) = ElfFile::read(program)? else { return Ok(Needs::default()) };
-        let calls_fortran = symbols.imported.iter().any(|name| name.starts_with("mpi_"));
         if symbols.is_static || symbols.contains_mpi {
             return refuse("is statically linked, so its MPI library cannot be replaced");
         }
@@ -44,18 +42,22 @@ impl Needs {
             return refuse("cannot be loaded on this machine");
         }
 
-        let (mut needs, mut open_mpi_fortran) = (Needs::default(), None);
+        let mut needs = Needs::default();
         for Dependency { name, path } in dependencies {
             let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
             if let Some(library) = Library::of_file(name.as_bytes()) {
                 needs.libraries.push(library);
-            } else if starts(&OPEN_MPI_FORTRAN) {
-                open_mpi_fortran = Some(name);
+            } else if open_mpi_fortran(name.as_bytes()).is_some() {
+                needs.open_mpi_fortran = true;
             } else if let Some(other) = path.as_deref().map(ElfFile::read).transpose()?.flatten() {
                 if starts(&MPI_NAMES) && other.defined.contains("PMPI_Init") {
                     return refuse(&format!("needs {name}, an ABI that Volley lacks"));
                 }
-                let is_profiler = !starts(&BINDINGS) && other.defined.iter().any(|name| is_c_function(name));
+                // Open MPI's Fortran calls do not go through C's names, so its profilers replace Fortran's.
+                let wraps_fortran =
+                    !needs.open_mpi_fortran && other.imported.iter().any(|name| name.starts_with("pmpi_"));
+                let is_profiler =
+                    !starts(&BINDINGS) && (wraps_fortran || other.defined.iter().any(|name| is_c_function(name)));
                 if needs.libraries.is_empty() && (is_profiler || starts(&SANITIZERS)) {
                     needs.in_front.extend(path);
                 }
@@ -67,18 +69,16 @@ impl Needs {
             }
         }
 
+        // Where Open MPI is not installed, the loader does not get as far as its C library.
+        if needs.open_mpi_fortran && !needs.libraries.contains(&OPEN_MPI) {
+            needs.libraries.push(OPEN_MPI);
+        }
         if let Some([first, other]) = needs.libraries.array_windows().find(|[a, b]| a.abi != b.abi) {
             return refuse(&format!("needs both {} and {}, whose ABIs differ", first.soname, other.soname));
         }
         let mut names = symbols.imported.iter().chain(&symbols.defined);
         if needs.libraries.contains(&&LIBRARIES[0]) && names.any(|name| name == "ompi_mpi_comm_world") {
             return refuse("was built for Open MPI 1.10, an ABI that Volley lacks");
-        }
-        if let Some(name) = open_mpi_fortran {
-            if calls_fortran || symbols.imported.iter().any(|name| name.starts_with("mpi_init_")) {
-                return refuse(&format!("uses Open MPI's Fortran library ({name}), which works only on Open MPI"));
-            }
-            warn(&format!("{} loads {name}; calls from Fortran through it do not work on Volley", program.display()));
         }
         Ok(Needs { imported: &symbols.imported - &symbols.defined, ..needs })
     }

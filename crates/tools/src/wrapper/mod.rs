@@ -26,6 +26,10 @@ Other arguments go to the compiler. These print an answer and run nothing:
 /// With one of these, the compiler stops before linking.
 const NO_LINK: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
 
+/// The folders for Open MPI's ABI, below the prefix. In the second, `-lmpi` and its kin mean that ABI's libraries.
+const OPEN_MPI_INCLUDE: &str = "include/ompi";
+const OPEN_MPI_LIB: &str = "lib/ompi";
+
 struct Language {
     name: &'static str,
     /// Flags that choose the compiler. They beat the environment.
@@ -69,6 +73,9 @@ impl Wrapper {
             "mpifort" | "mpif90" | "mpif77" => (&FORTRAN, "include", &["mpifort", "mpi"]),
             "mpicc_abi" => (&C, "include/mpi_abi", &["mpi_abi"]),
             "mpicxx_abi" => (&CXX, "include/mpi_abi", &["mpi_abi"]),
+            "mpicc_ompi" => (&C, OPEN_MPI_INCLUDE, &["mpi"]),
+            "mpicxx_ompi" => (&CXX, OPEN_MPI_INCLUDE, &["mpi"]),
+            "mpifort_ompi" => (&FORTRAN, OPEN_MPI_INCLUDE, &["mpi"]),
             _ => return None,
         };
         Some(Wrapper { language, include, libraries })
@@ -89,7 +96,8 @@ impl Wrapper {
 
         let compiler = self.compiler(chosen)?;
         let prefix = paths::prefix()?;
-        let (include, lib) = (prefix.join(self.include), prefix.join("lib"));
+        let for_open_mpi = self.include == OPEN_MPI_INCLUDE;
+        let (include, lib) = (prefix.join(self.include), prefix.join(if for_open_mpi { OPEN_MPI_LIB } else { "lib" }));
         let has_input = passed.iter().any(|argument| argument == "-" || !argument.as_bytes().starts_with(b"-"));
         let mut compile = vec![joined("-I", &include)];
         let mut command = compiler.clone();
@@ -102,8 +110,17 @@ impl Wrapper {
                 compile.insert(0, joined("-I", include.join("volley")));
             }
         }
-        let link = self.link_flags(&lib);
-        let whole = |links: bool| [&command[..], &passed, &compile, if links { &link } else { &[] }].concat();
+        let search = search_flags(&lib, &prefix.join("lib"));
+        let libraries: Vec<_> = self.libraries.iter().map(|library| joined("-l", library)).collect();
+        let link = [&search[..], &libraries].concat();
+        let whole = |links: bool| {
+            let (search, libraries) = if links { (&search[..], &libraries[..]) } else { Default::default() };
+            // The flags of a library that was built on Open MPI name Open MPI's folders, and ours must come before.
+            match for_open_mpi {
+                true => [&command[..], &compile, search, &passed, libraries].concat(),
+                false => [&command[..], &passed, &compile, search, libraries].concat(),
+            }
+        };
         let may_link = !passed.iter().any(|argument| NO_LINK.iter().any(|flag| argument == flag));
 
         let Some(query) = query else {
@@ -147,17 +164,17 @@ impl Wrapper {
             _ => Err(format!("the compiler is {text:?}, but must be a command").into()),
         }
     }
+}
 
-    fn link_flags(&self, lib: &Path) -> Vec<OsString> {
-        let mut flags = vec![joined("-L", lib)];
-        if lib.as_os_str().as_bytes().contains(&b',') {
-            flags.extend(["-Xlinker".into(), "-rpath".into(), "-Xlinker".into(), lib.into()]);
-        } else {
-            flags.extend(["-Wl,-rpath".into(), joined("-Wl,", lib)]);
-        }
-        flags.extend(self.libraries.iter().map(|library| joined("-l", library)));
-        flags
+/// The flags by which the linker searches `linked`, and the loader `loaded`.
+fn search_flags(linked: &Path, loaded: &Path) -> Vec<OsString> {
+    let mut flags = vec![joined("-L", linked)];
+    if loaded.as_os_str().as_bytes().contains(&b',') {
+        flags.extend(["-Xlinker".into(), "-rpath".into(), "-Xlinker".into(), loaded.into()]);
+    } else {
+        flags.extend(["-Wl,-rpath".into(), joined("-Wl,", loaded)]);
     }
+    flags
 }
 
 /// The query that `argument` makes, in one spelling.

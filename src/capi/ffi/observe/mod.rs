@@ -24,7 +24,7 @@ extern "C" fn note_caller(address: usize) {
 }
 
 /// For Volley's Fortran library. Returns whether calls are still diverted.
-#[cfg(not(any(feature = "standard-abi", feature = "open-mpi-abi")))]
+#[cfg(not(feature = "standard-abi"))]
 #[unsafe(no_mangle)]
 extern "C" fn MPII_Note_caller(address: usize) -> bool {
     note_caller(address);

@@ -1,64 +1,4 @@
-! The frame of Volley's modules. The generator replaces each line that has a name between at signs.
-
-! Symbols are named after their module, and libvolleyfort.so.1 promises these. No other module may use this one, since
-! programs have modules of the same name.
-module mpi_shared
-  implicit none
-! @HANDLE TYPES@
-contains
-! @COMPARISONS@
-end module
-
-! What mpi and mpi_f08 both have.
-module mpi_volley_shared
-  implicit none
-! @INTEGERS@
-! @SENTINELS@
-! @HANDLE TYPES@
-
-  interface MPI_Sizeof
-    subroutine MPI_Sizeof_f08ts(x, size, ierror)
-      type(*), dimension(..), intent(in) :: x
-      integer, intent(out) :: size
-      integer, optional, intent(out) :: ierror
-    end subroutine
-  end interface
-  procedure(MPI_Sizeof_f08ts) :: PMPI_Sizeof_f08ts
-  interface PMPI_Sizeof
-    procedure PMPI_Sizeof_f08ts
-  end interface
-
-  interface MPI_F_sync_reg
-    subroutine MPI_F_sync_reg_f08ts(buf)
-      type(*), dimension(..), asynchronous, target :: buf
-    end subroutine
-  end interface
-  procedure(MPI_F_sync_reg_f08ts) :: PMPI_F_sync_reg_f08ts
-  interface PMPI_F_sync_reg
-    procedure PMPI_F_sync_reg_f08ts
-  end interface
-contains
-! @COMPARISONS@
-end module
-
-module mpi
-  use, intrinsic :: iso_c_binding, only: c_ptr
-  use mpi_volley_shared
-  implicit none
-  private :: c_ptr
-! @CLASSIC CONSTANTS@
-! @CLASSIC INTERFACES@
-end module
-
-module mpi_f08
-  use, intrinsic :: iso_c_binding, only: c_ptr
-  use mpi_volley_shared, array_ignore => MPI_STATUS_IGNORE, arrays_ignore => MPI_STATUSES_IGNORE
-  implicit none
-  private :: c_ptr, array_ignore, arrays_ignore
-
-  type(MPI_Status), bind(C, name="MPIR_F08_MPI_STATUS_IGNORE_OBJ"), target :: MPI_STATUS_IGNORE
-  type(MPI_Status), bind(C, name="MPIR_F08_MPI_STATUSES_IGNORE_OBJ"), target :: MPI_STATUSES_IGNORE(1)
-
+! The interfaces of callbacks in mpi_f08.
   abstract interface
     subroutine MPI_User_function(invec, inoutvec, len, datatype)
       import
@@ -179,6 +119,3 @@ module mpi_f08
 
   procedure(MPI_Datarep_conversion_function) :: MPI_CONVERSION_FN_NULL
   procedure(MPI_Datarep_conversion_function_c) :: MPI_CONVERSION_FN_NULL_C
-! @F08 CONSTANTS@
-! @F08 INTERFACES@
-end module

@@ -1,17 +1,8 @@
-//! What Fortran's libraries and the C library agree on in MPICH's ABI. Volley's Fortran library includes this file.
+//! Where Fortran's sentinels lie in MPICH's ABI. Volley's Fortran library includes this file.
 
 use std::ffi::c_void;
 
-// How an attribute is set or read: as C's pointer, or as one of Fortran's two kinds of integer.
-pub const AS_POINTER: i32 = 0;
-pub const AS_ADDRESS: i32 = 1;
-pub const AS_INT: i32 = 3;
-
-/// Calls a copy callback in its own language. It gets that callback, the handle, the key, the extra state, how the
-/// attribute was set, its value, and places for the copy and the flag.
-pub type CopyProxy = unsafe extern "C" fn(*const (), i32, i32, isize, i32, isize, &mut isize, &mut i32) -> i32;
-/// It gets the delete callback, the handle, the key, how the attribute was set, its value and the extra state.
-pub type DeleteProxy = unsafe extern "C" fn(*const (), i32, i32, i32, isize, isize) -> i32;
+use super::Sentinel;
 
 unsafe extern "C" {
     static mut mpipriv1_: u8;
@@ -61,23 +52,6 @@ impl Block {
     }
 }
 
-/// The variables whose addresses Fortran passes where C has special pointers.
-#[derive(Clone, Copy)]
-pub enum Sentinel {
-    Bottom,
-    InPlace,
-    BufferAutomatic,
-    Status,
-    Statuses,
-    F08Status,
-    F08Statuses,
-    Errcodes,
-    Argv,
-    Argvs,
-    Unweighted,
-    WeightsEmpty,
-}
-
 impl Sentinel {
     /// Its block, and its offset there.
     #[inline]
@@ -96,11 +70,5 @@ impl Sentinel {
             Sentinel::F08Status => (Block::F08Status, 0),
             Sentinel::F08Statuses => (Block::F08Statuses, 0),
         }
-    }
-
-    #[inline]
-    pub fn address(self) -> *mut c_void {
-        let (block, offset) = self.place();
-        block.address().wrapping_byte_add(offset)
     }
 }

@@ -1,0 +1,24 @@
+/* Open MPI's extensions, which programs include when mpi.h has defined OPEN_MPI. Volley's own are in mpi.h. */
+#ifndef OMPI_MPI_EXT_H
+#define OMPI_MPI_EXT_H 1
+
+#include "mpi.h"
+
+#define OMPI_HAVE_MPI_EXT 1
+
+/* Buffers may not lie in the memory of a GPU, so both queries give 0. */
+#define OMPI_HAVE_MPI_EXT_CUDA 1
+#define OMPI_HAVE_MPI_EXT_ROCM 1
+#define MPIX_CUDA_AWARE_SUPPORT 0
+#define MPIX_ROCM_AWARE_SUPPORT 0
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+int MPIX_Query_cuda_support(void);
+int MPIX_Query_rocm_support(void);
+#ifdef __cplusplus
+}
+#endif
+
+#endif
