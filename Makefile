@@ -14,6 +14,8 @@ FC := gfortran
 endif
 MODULES := $(TARGET)/fortran
 LIBRARY := $(CARGO) rustc --profile $(PROFILE) --lib --crate-type staticlib
+# The linker's flags for a library that loads $(1) from its own folder.
+NEEDING = -Wl,--no-as-needed build/lib/$(1) -Wl,--as-needed,-rpath,\$$ORIGIN
 GENERATED := include/mpi.h include/mpi_abi/mpi.h include/ompi/mpi.h docs/functions.md docs/settings.md
 LINTERS := $(TARGET)/linters/bin
 PYTHON_FILES = $(sort $(shell git ls-files '*.py'; git grep -l '^\#!/usr/bin/env python3$$'))
@@ -62,14 +64,15 @@ fortran: mpich $(MODULES)/mpich/modules.a
 	@install -C -m 644 $(addprefix $(MODULES)/mpich/,mpif.h mpi.mod mpi_f08.mod) build/include
 	@mkdir -p build/bin && for tool in mpifort mpif90 mpif77; do ln -sf volley build/bin/$$tool; done
 
-# One library has all three bindings. Programs need the other two by name, and those only bring it in.
+# The first library has all procedures, and the last what the modules define. Each brings in the one before it.
 open-mpi-fortran: open-mpi $(MODULES)/open_mpi/modules.a
 	$(CARGO) build --profile $(PROFILE) -p volley-fortran --features open-mpi-abi
-	@LIBRARIES='build/lib/libmpi.so.40 -Wl,-rpath,$$ORIGIN' ALIASES=$(MODULES)/open_mpi/aliases \
-	  scripts/link '$(OUT)/libvolley_fortran.a $(MODULES)/open_mpi/modules.a' build/lib libmpi_mpifh.so.40
-	@for name in libmpi_usempi_ignore_tkr.so.40 libmpi_usempif08.so.40; do \
-	  $(CC) -shared -Wl,-soname,$$name,-rpath,'$$ORIGIN',--no-as-needed build/lib/libmpi_mpifh.so.40 -o build/lib/$$name \
-	  || exit; done
+	@LIBRARIES="$(call NEEDING,libmpi.so.40)" ALIASES=$(MODULES)/open_mpi/aliases \
+	  scripts/link $(OUT)/libvolley_fortran.a build/lib libmpi_mpifh.so.40
+	@$(CC) -shared -Wl,-soname,libmpi_usempi_ignore_tkr.so.40 $(call NEEDING,libmpi_mpifh.so.40) \
+	  -o build/lib/libmpi_usempi_ignore_tkr.so.40
+	@LIBRARIES="$(call NEEDING,libmpi_usempi_ignore_tkr.so.40)" \
+	  scripts/link $(MODULES)/open_mpi/modules.a build/lib libmpi_usempif08.so.40
 	$(CC) -O2 -fPIC -Wall -Wextra -DOPEN_MPI_ABI -c crates/fortran/startup.c -o build/lib/volleyfort-ompi-startup.o
 	@for name in mpi mpi_mpifh mpi_usempi_ignore_tkr mpi_usempif08; do \
 	  install -m 644 crates/fortran/libmpi-ompi.ld build/lib/ompi/lib$$name.so; done

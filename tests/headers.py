@@ -44,10 +44,10 @@ def values(header: Path, expressions: list[str]) -> list[str]:
     return re.findall(r"^value\d+:\n\s*(.*)", done.stdout, re.MULTILINE)
 
 
-def compare(ours: Path, theirs: Path, *, whole: bool) -> list[str]:
+def compare(ours: Path, theirs: Path) -> list[str]:
     our_names, their_names = names(ours), names(theirs)
     assert len(our_names & their_names) > 250, f"the constants of {theirs} were not found"
-    faults = [f"{name} is missing" for name in sorted(their_names - our_names) if whole]
+    faults = [f"{name} is missing" for name in sorted(their_names - our_names)]
     shared = sorted(our_names & their_names) + LAYOUTS
     (absent,) = values(theirs, ["MPI_DATATYPE_NULL"])
     pairs = zip(shared, values(ours, shared), values(theirs, shared), strict=True)
@@ -83,39 +83,22 @@ def check_dialects(header: Path) -> None:
         subprocess.run(command, input="\n".join(lines) + "\n", text=True, check=True)
 
 
-def open_mpi_header(folder: Path) -> Path:
-    """Volley has no header for Open MPI's ABI, so this makes one of the module's constants, handles and status."""
-    module = ROOT / "src/abi/open_mpi"
-    source = "".join((module / name).read_text() for name in ("constants.rs", "mod.rs"))
-    constants = re.findall(r"pub const (MPI_\w+|UNWEIGHTED|WEIGHTS_EMPTY): \w+ = (.*);", source)
-    lines = [f"#define MPI_{name.removeprefix('MPI_')} ({value})" for name, value in constants]
-    for name, symbol in re.findall(r"(MPI_\w+) = (\w+),", (module / "handles.rs").read_text()):
-        lines += [f"extern char {symbol};", f"#define {name} (&{symbol})"]
-    fields = re.findall(r"(\w+): \[?[iu]32(?:; (\d))?", source[source.index("struct MPI_Status") :].split("}")[0])
-    lines += ["typedef struct {", *(f"int {name}[{size or 1}];" for name, size in fields), "} MPI_Status;"]
-    lines += [f"typedef void *MPI_{name};" for name in TYPES.split() if name != "Status"]
-    (folder / "mpi.h").write_text("\n".join(lines))
-    return folder / "mpi.h"
-
-
 def main() -> int:
-    mpich, standard = ROOT / "include/mpi.h", ROOT / "include/mpi_abi/mpi.h"
-    check_dialects(mpich)
-    check_dialects(standard)
+    mpich, standard, open_mpi = (ROOT / "include" / name for name in ("mpi.h", "mpi_abi/mpi.h", "ompi/mpi.h"))
+    for header in (mpich, standard, open_mpi):
+        check_dialects(header)
     faults = []
-    with tempfile.TemporaryDirectory() as folder:
-        open_mpi = open_mpi_header(Path(folder))
-        for ours, theirs in [
-            (mpich, DEBIAN / "mpich/mpi.h"),
-            (mpich, PEERS / "mpich/include/mpi.h"),
-            (standard, PEERS / "mpich/include/mpi_abi.h"),
-            (open_mpi, DEBIAN / "openmpi/mpi.h"),
-            (open_mpi, PEERS / "openmpi/include/mpi.h"),
-        ]:
-            if theirs.exists():
-                faults += [f"FAIL {theirs}: {fault}" for fault in compare(ours, theirs, whole=ours != open_mpi)]
-            else:
-                print(f"skip {theirs}: not installed")
+    for ours, theirs in [
+        (mpich, DEBIAN / "mpich/mpi.h"),
+        (mpich, PEERS / "mpich/include/mpi.h"),
+        (standard, PEERS / "mpich/include/mpi_abi.h"),
+        (open_mpi, DEBIAN / "openmpi/mpi.h"),
+        (open_mpi, PEERS / "openmpi/include/mpi.h"),
+    ]:
+        if theirs.exists():
+            faults += [f"FAIL {theirs}: {fault}" for fault in compare(ours, theirs)]
+        else:
+            print(f"skip {theirs}: not installed")
     print(*faults, sep="\n")
     return int(bool(faults))
 

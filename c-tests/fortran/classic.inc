@@ -153,9 +153,6 @@ contains
     call check(text == 'colour', 'a key loses its blanks')
     call MPI_Info_get(info, 'colour', 8, text, flag, ierr)
     call check(flag .and. text == 'dark red', 'a value that just fits')
-    length = 4
-    call MPI_Info_get_string(info, 'colour', length, text, flag, ierr)
-    call check(text == 'dark' .and. length == 8, 'a value that is cut')
     call MPI_Info_get_valuelen(info, 'shape', length, flag, ierr)
     call check(.not. flag, 'a missing key')
     call MPI_Info_free(info, ierr)

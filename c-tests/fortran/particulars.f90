@@ -47,6 +47,7 @@ program particulars
   implicit none
   type(MPI_Status) :: status
   type(MPI_Session) :: session
+  type(MPI_Info) :: info
   type(MPI_Op) :: op
   type(MPI_Request) :: requests(2) = MPI_REQUEST_NULL
   type(c_ptr) :: detached
@@ -98,6 +99,12 @@ program particulars
   call check(text(:7) == '  inde#', 'a name keeps its first blanks, and stops where its variable does')
   call MPI_Info_get(MPI_INFO_ENV, 'no such key', len(text), text, flag)
   call check(.not. flag .and. text(7:7) == '#', 'a missing value leaves its variable alone')
+
+  call MPI_Info_create(info)
+  call MPI_Info_set(info, 'colour', 'dark red')
+  length = 4
+  call MPI_Info_get_string(info, 'colour', length, text(:6), flag)
+  call check(text(:6) == 'dark' .and. length == 8, 'a value that is cut')
 
   call MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, session)
   length = 0

@@ -20,8 +20,8 @@ __attribute__((constructor)) static void prepare_for_children(void) {
   }
 }
 
-/* A plugin may need Open MPI's Fortran library although the program does not. Once Volley's is loaded, the loader gives
- * the plugin that. Unlike a preload, this leaves its names hidden from a plugin that defines some itself, as the
+/* A plugin may need Open MPI's Fortran libraries although the program does not. Once Volley's are loaded, the loader
+ * gives it those. Unlike a preload, this leaves their names hidden from a plugin that defines some itself, as the
  * sequential MUMPS does. If it fails, MPI_Init still refuses Open MPI's. */
 __attribute__((constructor)) static void load_for_plugins(void) {
   const char *library = getenv("_VOLLEY_FOR_PLUGINS");

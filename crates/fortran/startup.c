@@ -40,3 +40,10 @@ __attribute__((constructor(101))) static void volley_loaded(void) {
 }
 
 __attribute__((destructor(101))) static void volley_unloading(void) { mpifort_remove_blocks(blocks); }
+
+#ifdef OPEN_MPI_ABI
+/* A library such as PETSc needs Open MPI's Fortran libraries, and would find Open MPI's own. It gets Volley's if the
+ * program, even one in C, has loaded them first. The calls above keep one under --as-needed, and this keeps the other. */
+void __mpi_types_MOD_ompi_comm_op_eq(void);
+__attribute__((used)) static void (*const of_mpi_f08)(void) = __mpi_types_MOD_ompi_comm_op_eq;
+#endif

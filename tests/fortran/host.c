@@ -4,6 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#ifndef LIBRARY
+#define LIBRARY "libmpi.so.12"
+#endif
+
 static void *found(void *address) {
   if (!address) fprintf(stderr, "%s\n", dlerror()), exit(2);
   return address;
@@ -18,7 +22,7 @@ int main(int argc, char **argv) {
     ((void (*)(void))found(dlsym(plugin, "sentinels")))();
     if (at % 2) dlclose(plugin);
     /* As mpi4py does. Later plugins then bind to other definitions than earlier ones. */
-    if (at == argc / 2) found(dlopen("libmpi.so.12", RTLD_NOW | RTLD_GLOBAL | RTLD_NOLOAD));
+    if (at == argc / 2) found(dlopen(LIBRARY, RTLD_NOW | RTLD_GLOBAL | RTLD_NOLOAD));
   }
   return ((int (*)(void))found(dlsym(first, "MPI_Finalize")))();
 }

@@ -16,7 +16,8 @@ pub static LIBRARIES: [Library; 4] = [
 
 #[allow(dead_code, reason = "only the tools ask for it")]
 pub const OPEN_MPI: &Library = &LIBRARIES[2];
-/// Open MPI's Fortran libraries, which work only on the C library that they came with. The others need the first.
+/// Open MPI's Fortran libraries, which work only on the C library that they came with. Each of Volley's needs the one
+/// before it.
 pub const OPEN_MPI_FORTRAN: [&str; 3] =
     ["libmpi_mpifh.so.40", "libmpi_usempi_ignore_tkr.so.40", "libmpi_usempif08.so.40"];
 

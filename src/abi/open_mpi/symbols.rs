@@ -105,7 +105,7 @@ pub fn admit_program() -> Result<()> {
         return Err(error!(
             UnsupportedOperation,
             "the program has loaded Open MPI's own libmpi_mpifh.so.40, which works only on Open MPI: start it with \
-             volley run, or preload Volley's library of that name too"
+             volley run, or preload Volley's Fortran libraries too"
         ));
     }
     Ok(())

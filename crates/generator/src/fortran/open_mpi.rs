@@ -47,12 +47,9 @@ pub fn aliases(procedures: &[(String, String)]) -> Vec<(String, String)> {
     let persistent = procedures.iter().filter(|(name, _)| is_persistent(name));
     all.extend(persistent.map(|(name, symbol)| (name.replace("pmpi_", "pmpix_"), symbol.clone())));
 
-    // Open MPI's own library for `mpi_f08` imports `ompi_send_f` and its kin, and may be loaded without being called.
     let classic = all.iter().filter(|(name, _)| !name.ends_with("_f08_"));
-    let spellings = classic.flat_map(|(name, symbol)| {
-        [name.trim_end_matches('_').to_uppercase(), format!("o{}f", &name[1..])].map(|name| (name, symbol.clone()))
-    });
-    let mut aliases: Vec<_> = spellings.collect();
+    let in_capitals = classic.map(|(name, symbol)| (name.trim_end_matches('_').to_uppercase(), symbol.clone()));
+    let mut aliases: Vec<_> = in_capitals.collect();
     aliases.extend(all.drain(procedures.len()..));
 
     for (name, _) in SIZES {

@@ -46,7 +46,7 @@ impl Environment {
         for name in sonames.chain(fortran).chain([CHILDREN_MODULE]) {
             preloads.push(self.ours(name)?);
         }
-        if let Some(name) = fortran_beside(needs.libraries[0]).next() {
+        if let Some(name) = fortran_beside(needs.libraries[0]).last() {
             set(program, FOR_PLUGINS, self.ours(name)?);
         }
         for (name, value) in self.auditing(program, needs)?.into_iter().chain([("LD_PRELOAD", users)]) {

@@ -36,7 +36,16 @@ module mpi_f08_types
 
 ! @CALLBACKS@
 ! @F08 CONSTANTS@
+  private :: box_pointers
 contains
+  ! Never called. It has gfortran describe C's pointer types in this module, where programs built on Open MPI 5 look.
+  subroutine box_pointers(data, code, boxed_data, boxed_code)
+    type(c_ptr), target :: data
+    type(c_funptr), target :: code
+    class(*), pointer :: boxed_data, boxed_code
+    boxed_data => data
+    boxed_code => code
+  end subroutine
 ! @COMPARISONS@
 end module
 
