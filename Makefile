@@ -115,7 +115,7 @@ bench: mpich tools
 	bench/run $(BENCH)
 
 # Other projects' test suites, which take several minutes. SUITES picks some: see conformance/run --help.
-conformance: mpich tools
+conformance: all
 	conformance/run $(SUITES)
 
 # Under sudo, where there is usually no cargo, this installs what `make` has built.

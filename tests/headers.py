@@ -18,6 +18,7 @@ C_WARNINGS = "-Wstrict-prototypes -Wbad-function-cast -Wc++-compat"
 CXX_WARNINGS = "-Wold-style-cast -Wuseless-cast -Wzero-as-null-pointer-constant -Wconditionally-supported"
 # What each library says of itself, and what only its own tools use.
 OWN = re.compile(r"MPI_(VERSION|SUBVERSION|INCLUDED|H_ABI|FILE_DEFINED|PROTO_H_INCLUDED|T_\w+_INVALID|\w+_FMT_\w+)$")
+OPEN_MPIS_OWN = {"MPI_ATTR_PREDEFINED_KEY_MAX", "MPI_FT", "MPI_INFO_KEY_SESSION_PSET_SIZE"}
 TYPES = "Aint Count Offset Comm Datatype Errhandler File Group Info Message Op Request Status Win T_enum"
 LAYOUTS = [f"sizeof(MPI_{name})" for name in TYPES.split()]
 LAYOUTS += [f"offsetof(MPI_Status, MPI_{field})" for field in ("SOURCE", "TAG", "ERROR")]
@@ -46,6 +47,10 @@ def values(header: Path, expressions: list[str]) -> list[str]:
 
 def compare(ours: Path, theirs: Path) -> list[str]:
     our_names, their_names = names(ours), names(theirs)
+    is_open_mpi = ours.parent.name == "ompi"
+    if is_open_mpi:
+        # Its callbacks that do nothing are functions. Volley exports those too, and its own header has null pointers.
+        their_names = {name for name in their_names - OPEN_MPIS_OWN if not re.search("NULL_(COPY|DELETE)_FN", name)}
     assert len(our_names & their_names) > 250, f"the constants of {theirs} were not found"
     faults = [f"{name} is missing" for name in sorted(their_names - our_names)]
     shared = sorted(our_names & their_names) + LAYOUTS
@@ -57,7 +62,7 @@ def compare(ours: Path, theirs: Path) -> list[str]:
     declared = set(re.findall(r"\bMPI_\w+", compile_with(theirs, "", "-E", "-P").stdout))
     lines = re.findall(r"^((?:typedef )?\w+ (MPI_\w+)\(.*)", ours.read_text(), re.MULTILINE)
     declared -= {"MPI_Type_hindexed", "MPI_Type_struct"}  # They left the standard before it had const.
-    declared -= {"MPI_Pready_list"} if theirs.is_relative_to(DEBIAN) else set()  # MPICH 4.0 forgot its const.
+    declared -= {"MPI_Pready_list"} if is_open_mpi or theirs.is_relative_to(DEBIAN) else set()  # It lacks const.
     source = "".join(f"{line.replace(name, f'({name})', 1)}\n" for line, name in lines if name in declared)
     done = compile_with(theirs, source, "-fsyntax-only", "-w")
     print(f"compared with {theirs}: {len(shared)} values, {source.count(';')} declarations")

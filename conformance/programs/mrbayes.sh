@@ -1,0 +1,20 @@
+# MrBayes: four coupled Markov chains over trees of five species.
+cat > trees.nex <<'END'
+#NEXUS
+begin data;
+  dimensions ntax=5 nchar=24;
+  format datatype=dna;
+  matrix
+    a ACGTACGTACGTTTGACCATGGCA
+    b ACGTACGAACGTTTGACCTTGGCA
+    c ACGAACGAACCTTTGACCTTGACA
+    d TCGAACGAACCTTAGACGTTGACA
+    e TCGAAGGAACCTTAGTCGTTGACT;
+end;
+begin mrbayes;
+  set autoclose=yes seed=7 swapseed=11;
+  mcmc ngen=2000 nruns=1 nchains=4 samplefreq=500;
+end;
+END
+"$@" mb-mpi trees.nex >&2
+tail -n 4 trees.nex.p
