@@ -16,5 +16,6 @@ begin mrbayes;
   mcmc ngen=2000 nruns=1 nchains=4 samplefreq=500;
 end;
 END
-"$@" mb-mpi trees.nex >&2
+# The mb-mpi in PATH is a script that calls mpirun itself.
+"$@" /usr/lib/mrbayes-mpi/mb-mpi trees.nex >&2
 tail -n 4 trees.nex.p

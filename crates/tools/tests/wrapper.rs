@@ -11,7 +11,7 @@ static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
     let _ = fs::remove_dir_all(&prefix);
     fs::create_dir_all(prefix.join("bin")).unwrap();
     fs::hard_link(env!("CARGO_BIN_EXE_volley"), prefix.join("bin/volley")).unwrap();
-    for name in ["mpicc", "mpicxx", "mpif90", "mpicc_abi"] {
+    for name in ["mpicc", "mpicxx", "mpif90", "mpicc_abi", "mpicc_ompi"] {
         symlink("volley", prefix.join("bin").join(name)).unwrap();
     }
     prefix
@@ -38,6 +38,10 @@ fn queries_of_both_families_are_answered() {
         ("mpicc -compile_info", "cc|-IP/include"),
         ("mpicc -showme:compile", "-IP/include"),
         ("mpicc_abi -show-link-info", "-LP/lib|-Wl,-rpath|-Wl,P/lib|-lmpi_abi"),
+        (
+            "mpicc_ompi -show -Itheirs a.c -Ltheirs -lmpi",
+            "cc|-IP/include/ompi|-LP/lib/ompi|-Wl,-rpath|-Wl,P/lib|-Itheirs|a.c|-Ltheirs|-lmpi|-lmpi",
+        ),
         ("mpicc --showme:libdirs", "P/lib"),
         ("mpif90 --showme:command", "gfortran"),
     ] {
