@@ -18,6 +18,7 @@ C_WARNINGS = "-Wstrict-prototypes -Wbad-function-cast -Wc++-compat"
 CXX_WARNINGS = "-Wold-style-cast -Wuseless-cast -Wzero-as-null-pointer-constant -Wconditionally-supported"
 # What each library says of itself, and what only its own tools use.
 OWN = re.compile(r"MPI_(VERSION|SUBVERSION|INCLUDED|H_ABI|FILE_DEFINED|PROTO_H_INCLUDED|T_\w+_INVALID|\w+_FMT_\w+)$")
+OPEN_MPIS_OWN = {"MPI_ATTR_PREDEFINED_KEY_MAX", "MPI_FT", "MPI_INFO_KEY_SESSION_PSET_SIZE"}
 TYPES = "Aint Count Offset Comm Datatype Errhandler File Group Info Message Op Request Status Win T_enum"
 LAYOUTS = [f"sizeof(MPI_{name})" for name in TYPES.split()]
 LAYOUTS += [f"offsetof(MPI_Status, MPI_{field})" for field in ("SOURCE", "TAG", "ERROR")]
@@ -44,10 +45,14 @@ def values(header: Path, expressions: list[str]) -> list[str]:
     return re.findall(r"^value\d+:\n\s*(.*)", done.stdout, re.MULTILINE)
 
 
-def compare(ours: Path, theirs: Path, *, whole: bool) -> list[str]:
+def compare(ours: Path, theirs: Path) -> list[str]:
     our_names, their_names = names(ours), names(theirs)
+    is_open_mpi = ours.parent.name == "ompi"
+    if is_open_mpi:
+        # Its callbacks that do nothing are functions. Volley exports those too, and its own header has null pointers.
+        their_names = {name for name in their_names - OPEN_MPIS_OWN if not re.search("NULL_(COPY|DELETE)_FN", name)}
     assert len(our_names & their_names) > 250, f"the constants of {theirs} were not found"
-    faults = [f"{name} is missing" for name in sorted(their_names - our_names) if whole]
+    faults = [f"{name} is missing" for name in sorted(their_names - our_names)]
     shared = sorted(our_names & their_names) + LAYOUTS
     (absent,) = values(theirs, ["MPI_DATATYPE_NULL"])
     pairs = zip(shared, values(ours, shared), values(theirs, shared), strict=True)
@@ -57,7 +62,7 @@ def compare(ours: Path, theirs: Path, *, whole: bool) -> list[str]:
     declared = set(re.findall(r"\bMPI_\w+", compile_with(theirs, "", "-E", "-P").stdout))
     lines = re.findall(r"^((?:typedef )?\w+ (MPI_\w+)\(.*)", ours.read_text(), re.MULTILINE)
     declared -= {"MPI_Type_hindexed", "MPI_Type_struct"}  # They left the standard before it had const.
-    declared -= {"MPI_Pready_list"} if theirs.is_relative_to(DEBIAN) else set()  # MPICH 4.0 forgot its const.
+    declared -= {"MPI_Pready_list"} if is_open_mpi or theirs.is_relative_to(DEBIAN) else set()  # It lacks const.
     source = "".join(f"{line.replace(name, f'({name})', 1)}\n" for line, name in lines if name in declared)
     done = compile_with(theirs, source, "-fsyntax-only", "-w")
     print(f"compared with {theirs}: {len(shared)} values, {source.count(';')} declarations")
@@ -83,39 +88,22 @@ def check_dialects(header: Path) -> None:
         subprocess.run(command, input="\n".join(lines) + "\n", text=True, check=True)
 
 
-def open_mpi_header(folder: Path) -> Path:
-    """Volley has no header for Open MPI's ABI, so this makes one of the module's constants, handles and status."""
-    module = ROOT / "src/abi/open_mpi"
-    source = "".join((module / name).read_text() for name in ("constants.rs", "mod.rs"))
-    constants = re.findall(r"pub const (MPI_\w+|UNWEIGHTED|WEIGHTS_EMPTY): \w+ = (.*);", source)
-    lines = [f"#define MPI_{name.removeprefix('MPI_')} ({value})" for name, value in constants]
-    for name, symbol in re.findall(r"(MPI_\w+) = (\w+),", (module / "handles.rs").read_text()):
-        lines += [f"extern char {symbol};", f"#define {name} (&{symbol})"]
-    fields = re.findall(r"(\w+): \[?[iu]32(?:; (\d))?", source[source.index("struct MPI_Status") :].split("}")[0])
-    lines += ["typedef struct {", *(f"int {name}[{size or 1}];" for name, size in fields), "} MPI_Status;"]
-    lines += [f"typedef void *MPI_{name};" for name in TYPES.split() if name != "Status"]
-    (folder / "mpi.h").write_text("\n".join(lines))
-    return folder / "mpi.h"
-
-
 def main() -> int:
-    mpich, standard = ROOT / "include/mpi.h", ROOT / "include/mpi_abi/mpi.h"
-    check_dialects(mpich)
-    check_dialects(standard)
+    mpich, standard, open_mpi = (ROOT / "include" / name for name in ("mpi.h", "mpi_abi/mpi.h", "ompi/mpi.h"))
+    for header in (mpich, standard, open_mpi):
+        check_dialects(header)
     faults = []
-    with tempfile.TemporaryDirectory() as folder:
-        open_mpi = open_mpi_header(Path(folder))
-        for ours, theirs in [
-            (mpich, DEBIAN / "mpich/mpi.h"),
-            (mpich, PEERS / "mpich/include/mpi.h"),
-            (standard, PEERS / "mpich/include/mpi_abi.h"),
-            (open_mpi, DEBIAN / "openmpi/mpi.h"),
-            (open_mpi, PEERS / "openmpi/include/mpi.h"),
-        ]:
-            if theirs.exists():
-                faults += [f"FAIL {theirs}: {fault}" for fault in compare(ours, theirs, whole=ours != open_mpi)]
-            else:
-                print(f"skip {theirs}: not installed")
+    for ours, theirs in [
+        (mpich, DEBIAN / "mpich/mpi.h"),
+        (mpich, PEERS / "mpich/include/mpi.h"),
+        (standard, PEERS / "mpich/include/mpi_abi.h"),
+        (open_mpi, DEBIAN / "openmpi/mpi.h"),
+        (open_mpi, PEERS / "openmpi/include/mpi.h"),
+    ]:
+        if theirs.exists():
+            faults += [f"FAIL {theirs}: {fault}" for fault in compare(ours, theirs)]
+        else:
+            print(f"skip {theirs}: not installed")
     print(*faults, sep="\n")
     return int(bool(faults))
 

@@ -73,6 +73,11 @@ pub fn MPIX_Comm_shrink(comm: &Arc<Comm>, newcomm: Out<Arc<Comm>>) -> Result<()>
 /// Starts to make that. `newcomm` is set when the request completes.
 pub fn MPIX_Comm_ishrink(comm: &Arc<Comm>, newcomm: Out<Arc<Comm>>, request: Out<Request>) -> Result<()> {
     // SAFETY: the program keeps the handle's place until the request is complete.
-    let (shrunk, newcomm) = (comm.shrink(), unsafe { newcomm.for_later() });
-    request.set(start(comm, async move { give(shrunk.await?, newcomm.take()) }))
+    let newcomm = unsafe { newcomm.for_later() };
+    request.set(start_to_shrink(comm, |shrunk| give(shrunk, newcomm.take())))
+}
+
+pub(super) fn start_to_shrink(comm: &Arc<Comm>, deliver: impl FnOnce(Comm) -> Result<()> + Send + 'static) -> Request {
+    let shrunk = comm.shrink();
+    start(comm, async move { deliver(shrunk.await?) })
 }

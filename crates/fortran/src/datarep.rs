@@ -4,6 +4,7 @@
 use std::ptr::null_mut;
 
 use crate::constants::{MPI_ERR_CONVERSION, MPI_SUCCESS};
+use crate::handle::{self, DatatypeInC};
 use crate::{Pointer, read};
 
 pub const READ: usize = 0;
@@ -29,14 +30,14 @@ pub fn conversion<C, const DIRECTION: usize>(subroutine: Pointer) -> Pointer {
 
 unsafe extern "C" fn convert<C, const DIRECTION: usize>(
     userbuf: Pointer,
-    mut datatype: i32,
+    datatype: DatatypeInC,
     mut count: C,
     filebuf: Pointer,
     mut position: i64,
     subroutines: &Subroutines,
 ) -> i32 {
     type Callback<C> = unsafe extern "C" fn(Pointer, *mut i32, *mut C, Pointer, *mut i64, *mut isize, *mut i32);
-    let (mut state, mut code) = (subroutines.extra_state, MPI_SUCCESS);
+    let (mut datatype, mut state, mut code) = (handle::datatype(datatype), subroutines.extra_state, MPI_SUCCESS);
     // SAFETY: the program gave a subroutine of this type.
     unsafe {
         let callback = std::mem::transmute::<Pointer, Callback<C>>(subroutines.conversions[DIRECTION]);
@@ -47,9 +48,9 @@ unsafe extern "C" fn convert<C, const DIRECTION: usize>(
 
 /// C's function for any extent subroutine.
 pub fn extent() -> Pointer {
-    unsafe extern "C" fn call(mut datatype: i32, extent: *mut isize, subroutines: &Subroutines) -> i32 {
+    unsafe extern "C" fn call(datatype: DatatypeInC, extent: *mut isize, subroutines: &Subroutines) -> i32 {
         type Callback = unsafe extern "C" fn(*mut i32, *mut isize, *mut isize, *mut i32);
-        let (mut state, mut code) = (subroutines.extra_state, MPI_SUCCESS);
+        let (mut datatype, mut state, mut code) = (handle::datatype(datatype), subroutines.extra_state, MPI_SUCCESS);
         // SAFETY: the program gave a subroutine of this type.
         unsafe {
             std::mem::transmute::<Pointer, Callback>(subroutines.extent)(&mut datatype, extent, &mut state, &mut code)
