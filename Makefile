@@ -18,8 +18,13 @@ GENERATED := include/mpi.h include/mpi_abi/mpi.h docs/functions.md docs/settings
 LINTERS := $(TARGET)/linters/bin
 PYTHON_FILES = $(sort $(shell git ls-files '*.py'; git grep -l '^\#!/usr/bin/env python3$$'))
 export PREFIX ?= /usr/local
+# The oldest glibc that `make dist` and `make wheel` suit, and the root folder of a system that has it.
+GLIBC ?= 2.28
+GLIBC_ROOT ?= $(TARGET)/glibc-$(GLIBC)
+# More flags for the C compiler, wherever it links a file of the prefix.
+export LINK_FLAGS ?=
 
-.PHONY: all mpich standard open-mpi fortran audit tools demo bench conformance install uninstall dist header lint fresh test test-scale test-verbs unit-test loom fuzz c-test script-test clean
+.PHONY: all mpich standard open-mpi fortran audit tools demo bench conformance install uninstall portable dist wheel header lint fresh test test-scale test-verbs unit-test loom fuzz c-test script-test clean
 
 # Cargo leaves each library at the same path.
 .NOTPARALLEL:
@@ -72,10 +77,10 @@ audit:
 	  -C strip=symbols -C link-arg=-nostdlib -C link-arg=-Wl,--no-undefined
 	@install -C -D $(TARGET)/release/libvolley_audit.so build/lib/volley/audit.so
 	@install -C -m 644 crates/audit/valgrind.supp build/lib/volley
-	$(CC) -O2 -fPIC -shared -Wall -Wextra -Werror crates/audit/children.c -o build/lib/volley/children.so
+	$(CC) $(LINK_FLAGS) -O2 -fPIC -shared -Wall -Wextra -Werror crates/audit/children.c -o build/lib/volley/children.so
 
 tools: audit
-	$(CARGO) build --profile $(PROFILE) -p volley-tools
+	$(CARGO) rustc --profile $(PROFILE) -p volley-tools --bin volley -- $(LINK_FLAGS:%=-C link-arg=%)
 	@install -C -D $(OUT)/volley build/bin/volley
 	@for tool in $(TOOLS); do ln -sf volley build/bin/$$tool; done
 	@packaging/describe build $(VERSION)
@@ -100,8 +105,20 @@ install: $(if $(shell command -v $(CARGO)),all)
 uninstall:
 	packaging/install --remove
 
-dist: all
+$(TARGET)/glibc-%:
+	packaging/sysroot $* $@
+
+# Links build/ again, against the old glibc. The libraries are not compiled again: only linking picks a symbol's version.
+# The compiler would look in its own folders before those of --sysroot, so -B and -L come first.
+portable: $(GLIBC_ROOT)
+	$(MAKE) all LINK_FLAGS='--sysroot=$< -B$</usr/lib64 -L$</usr/lib64'
+	packaging/check-glibc build $(GLIBC)
+
+dist: portable
 	packaging/dist build volley-$(VERSION)-linux-$$(uname -m)
+
+wheel: portable
+	packaging/wheel build $(VERSION) $(GLIBC)
 
 header:
 	$(CARGO) run --quiet -p volley-generator --features header
