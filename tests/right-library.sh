@@ -40,11 +40,23 @@ expect "two ABIs in a program" 2 "./both has two MPI libraries, .*libmpi.so.12.*
 expect "mpiexec with a program on Open MPI" 2 "than Volley, .*libmpi.so.40.*volley run" "$mpiexec" -n 2 ./openmpi
 expect "mpiexec with a program on MPICH" 2 "than Volley, .*libmpich.so.12.*volley run" "$mpiexec" -n 2 ./mpich
 expect "mpiexec with a module on Open MPI" failure "Volley.*on-Open-MPI" "$mpiexec" -n 2 ./interpreter ./openmpi.so
+expect "the same in a job of one rank" failure "Volley.*on-Open-MPI" "$mpiexec" -n 1 ./interpreter ./openmpi.so
 expect "mpiexec with a script on MPICH" 2 "rank [01] is on another .*libmpich.so.12" "$mpiexec" -n 2 sh -c './mpich; true'
+
+mpicc.mpich "${strict[@]}" "$sources/parent.c" -o parent
+for launcher in "$mpiexec" mpiexec.hydra "mpirun.openmpi --oversubscribe"; do
+  [[ $launcher == "$mpiexec" ]] && launch=("$launcher") || read -ra launch <<< "$launcher"
+  expect "${launch[0]##*/} starts volley run" 0 "$greeting" \
+    "${launch[@]}" -n 1 "${run[@]}" ./mpich : -n 2 "${run[@]}" ./interpreter ./openmpi.so
+done
+expect "never several jobs of one rank" 2 "each would run a job of one rank" "$mpiexec" -n 2 "${run[@]}" -l ./mpich
+expect "unless they are asked for" 0 "^(1 of 1 ranks on Volley.?){2}$" "$mpiexec" -n 2 "${run[@]}" -n 1 ./mpich
+printf -v nested '%q ' "${run[@]}" ./openmpi
+expect "or an MPI program starts them" 0 "^(1 of 1 ranks on Volley.?){2}$" "${run[@]}" -n 2 ./parent "$nested"
+has "a static wrapper" /bin/busybox && expect "a static wrapper" 0 "$greeting" "${run[@]}" -n 3 /bin/busybox sh -c ./openmpi
 
 mkdir "a tool"
 mpicc.mpich "${strict[@]}" -shared -fPIC "$sources/profiler.c" -o "a tool/libprofiler.so"
-mpicc.mpich "${strict[@]}" "$sources/parent.c" -o parent
 mpicc.mpich "$sources/parent.c" -L"a tool" -lprofiler -Wl,-rpath,'$ORIGIN/a tool' -o profiled
 expect "a linked profiler" 0 "^barrier.barrier$" "${run[@]}" -n 2 ./profiled
 expect "a linked profiler behind a script" 0 "^barrier.barrier$" "${run[@]}" -n 2 sh -c ./profiled

@@ -20,6 +20,7 @@ mod command;
 mod mpiexec;
 mod paths;
 mod status;
+mod task;
 mod wrapper;
 
 use std::env;
@@ -88,9 +89,7 @@ fn main() -> ExitCode {
     let outcome = match wrapper::Wrapper::called(&name) {
         Some(wrapper) => wrapper.run(arguments),
         None if arguments.first().is_some_and(|first| first == mpiexec::AS_RANK) => mpiexec::run_rank(&arguments[1..]),
-        None if name == "mpiexec" || name == "mpirun" => {
-            mpiexec::run(arguments, command::wrong_library::before_start())
-        }
+        None if name == "mpiexec" || name == "mpirun" => mpiexec::run(arguments, command::wrong_library::before_start),
         None => command::run(arguments),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };

@@ -55,11 +55,16 @@ pub fn table(parts: &[Job]) -> String {
 
 /// Whether `pid` is `ancestor`, or was started by it or by one of its descendants.
 pub fn descends(pid: u32, ancestor: u32) -> bool {
+    ancestry(pid).any(|pid| pid == ancestor)
+}
+
+/// `pid`, its parent, and so on.
+pub fn ancestry(pid: u32) -> impl Iterator<Item = u32> {
     let parent = |pid: &u32| {
         let status = fs::read(format!("/proc/{pid}/status")).ok()?;
         String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
     };
-    std::iter::successors(Some(pid), parent).any(|pid| pid == ancestor)
+    std::iter::successors(Some(pid), parent)
 }
 
 /// Reads a status page until two readings agree, since its rank may be writing it.

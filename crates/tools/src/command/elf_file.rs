@@ -67,8 +67,18 @@ pub fn interpreter(path: &Path) -> Option<PathBuf> {
 
 /// Whether a library is some installation's Volley, as the names of its settings show. `None` if it cannot be read.
 pub fn is_volley(path: &Path) -> Option<bool> {
-    const SETTING: &[u8] = b"VOLLEY_TRANSPORT";
+    has_text(path, b"VOLLEY_TRANSPORT")
+}
+
+/// Whether this is a static program with no sign of an MPI library in it, as `pixi` or `busybox` may be.
+pub fn is_static_without_mpi(path: &Path) -> bool {
+    let is_static = matches!(ElfFile::read(path), Ok(Some(ElfFile { is_static: true, contains_mpi: false, .. })));
+    // Even a stripped library has the name of this communicator.
+    is_static && has_text(path, b"MPI_COMM_WORLD") == Some(false)
+}
+
+fn has_text(path: &Path, text: &[u8]) -> Option<bool> {
     let mut elf = open(path)?;
     let constants = *elf.section_header_by_name(".rodata").ok()??;
-    Some(elf.section_data(&constants).ok()?.0.windows(SETTING.len()).any(|bytes| bytes == SETTING))
+    Some(elf.section_data(&constants).ok()?.0.windows(text.len()).any(|bytes| bytes == text))
 }

@@ -5,9 +5,12 @@
 
 use std::ffi::{CStr, OsStr, OsString};
 use std::fs::File;
-use std::os::fd::AsRawFd;
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 
 use super::program::Needs;
 use crate::libraries::{AUDIT_MODULE, Library, RANKS_ONLY};
@@ -21,11 +24,13 @@ const CHILD_PREFIX: &str = "_VOLLEY_CHILD_";
 const SUPPRESSIONS: &str = "volley/valgrind.supp";
 /// Static TLS for the libraries of programs that a script starts, in bytes. It is enough for jemalloc.
 const SPARE_STATIC_TLS: u64 = 4096;
+/// Shell scripts use the descriptors below this.
+const LOWEST_DESCRIPTOR: i32 = 10;
 
 /// It must last as long as the job.
 #[derive(Default)]
 pub struct Environment {
-    open_folders: Vec<(PathBuf, File)>,
+    open_folders: Vec<(PathBuf, OwnedFd)>,
 }
 
 impl Environment {
@@ -66,6 +71,11 @@ impl Environment {
         Ok(())
     }
 
+    /// For when this process is to become the program.
+    pub fn keep_across_exec(&self) -> io::Result<()> {
+        Ok(self.open_folders.iter().try_for_each(|(_, file)| fcntl_setfd(file, FdFlags::empty()))?)
+    }
+
     fn auditing(&mut self, program: &Program, needs: &Needs) -> Result<Vec<(&'static str, OsString)>> {
         let users = |name| program.variable(name).unwrap_or_default();
         // With an audit module, glibc sizes the static TLS before it has seen the program's libraries, so they must fit
@@ -100,7 +110,10 @@ impl Environment {
         let known = self.open_folders.iter().position(|(open, _)| open == path);
         let (_, file) = match known {
             Some(at) => &self.open_folders[at],
-            None => self.open_folders.push_mut((path.into(), File::open(path)?)),
+            None => {
+                let file = fcntl_dupfd_cloexec(File::open(path)?, LOWEST_DESCRIPTOR).map_err(io::Error::from)?;
+                self.open_folders.push_mut((path.into(), file))
+            }
         };
         Ok(format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into())
     }

@@ -21,6 +21,7 @@ Usage: volley COMMAND
   run [OPTION...] PROGRAM [ARGUMENT...]
                   Runs on Volley a program or a script that was made for another MPI library. The options are
                   mpiexec's, and --library NAME, which preloads that library in all that a script starts.
+                  With no other option, it can also be what another launcher starts: srun volley run PROGRAM.
   check PROGRAM   Lists the MPI functions that a program imports and Volley does not implement.
   status [--pids] [PID...]
                   Shows what the ranks of your running jobs wait for, or of those that a launcher or rank PID belongs

@@ -17,6 +17,8 @@ use crate::libraries::Library;
 use crate::mpiexec::Program;
 use crate::{Result, paths};
 
+const STOPS_OPEN_MPI: (&str, &str) = ("OMPI_MCA_hook", "Volley-started-this-rank-but-it-is-on-Open-MPI.Use-volley-run");
+
 /// An MPI library that a process has, or would get.
 struct Found {
     path: PathBuf,
@@ -26,34 +28,38 @@ struct Found {
 }
 
 /// The check that `mpiexec` makes of each program in turn.
-pub fn before_start() -> impl FnMut(&mut Program) -> Result<()> {
-    let mut ranks = 0;
-    move |program| {
-        if program.library.is_some() {
-            return Err("--library is an option of volley run".to_string().into());
-        }
-        let (file, mut found) = (program.file()?, Vec::new());
-        if elf_file::interpreter(&file).is_some() {
-            // A loader that cannot be asked is no reason to refuse the job.
-            let dependencies = Search::of(program).dependencies(&file).into_iter().flatten();
-            found.extend(dependencies.filter_map(|it| Found::at(&it.name, it.path?, Path::new("/"))));
-        }
-        // A job of one rank cannot fall apart, and may be a script that starts Open MPI's own launcher.
-        ranks += program.ranks;
-        if found.is_empty() && ranks > 1 {
-            stop_open_mpi(program);
-        }
-        let name = program.name.display().to_string();
-        refuse_two_abis(&name, &found)?;
-        // The first library gets all the calls.
-        found.first().filter(|first| !first.is_volley).map_or(Ok(()), |other| refuse_other(&name, other))
+pub fn before_start(program: &mut Program) -> Result<()> {
+    if program.library.is_some() {
+        return Err("--library is an option of volley run".to_string().into());
     }
+    let (file, mut found) = (program.file()?, Vec::new());
+    if elf_file::interpreter(&file).is_some() {
+        // A loader that cannot be asked is no reason to refuse the job.
+        let dependencies = Search::of(program).dependencies(&file).into_iter().flatten();
+        found.extend(dependencies.filter_map(|it| Found::at(&it.name, it.path?, Path::new("/"))));
+    }
+    if found.is_empty() {
+        stop_open_mpi(program);
+    }
+    let name = program.name.display().to_string();
+    refuse_two_abis(&name, &found)?;
+    // The first library gets all the calls.
+    found.first().filter(|first| !first.is_volley).map_or(Ok(()), |other| refuse_other(&name, other))
 }
 
 /// Has Open MPI's `MPI_Init` fail at its first step. Its message quotes the name of the component that it cannot find.
 pub fn stop_open_mpi(program: &mut Program) {
-    const COMPONENT: &str = "Volley-started-this-rank-but-it-is-on-Open-MPI.Use-volley-run";
-    program.variables.push(("OMPI_MCA_hook".into(), COMPONENT.into()));
+    program.variables.push((STOPS_OPEN_MPI.0.into(), STOPS_OPEN_MPI.1.into()));
+}
+
+/// Where Open MPI is stopped, does the same for MPICH. This is for a rank whose PMI another launcher serves.
+pub fn stop_mpich_too(program: &mut Program) {
+    const VALUE: &str = "Volley-started-this-rank-but-it-is-on-MPICH.Use-volley-run";
+    if program.variable(STOPS_OPEN_MPI.0).is_some_and(|value| value == STOPS_OPEN_MPI.1) {
+        // Only `MPI_Init` reads the first, and Intel MPI ignores the second.
+        let names = ["MPIR_CVAR_DEFAULT_THREAD_LEVEL", "MPIR_CVAR_BARRIER_INTRA_ALGORITHM"];
+        program.variables.extend(names.map(|name| (name.into(), VALUE.into())));
+    }
 }
 
 /// Checks a rank that is in `MPI_Init`. The caller may be the process `pid`, or one that it has started.

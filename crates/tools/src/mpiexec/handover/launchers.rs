@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::Signal;
 
 use super::AS_RANK;
 use super::order::Order;
@@ -17,6 +18,7 @@ use crate::mpiexec::hosts;
 use crate::mpiexec::input::Readers;
 use crate::mpiexec::layout::Layout;
 use crate::mpiexec::options::{self, Options};
+use crate::mpiexec::sys::{self, Signals};
 use crate::{Result, paths};
 
 type Translation = fn(&mut Launch, &Options, &Layout) -> Result<()>;
@@ -29,27 +31,23 @@ const LAUNCHERS: [(&str, Translation); 4] =
 #[derive(Default)]
 pub struct Launch {
     pub program: PathBuf,
-    pub arguments: Vec<OsString>,
+    job_name: String,
+    arguments: Vec<OsString>,
     /// `None` removes one.
-    pub variables: Vec<(&'static str, Option<OsString>)>,
+    variables: Vec<(&'static str, Option<OsString>)>,
     /// The files in memory that the command names.
     files: Vec<File>,
 }
 
 /// The first launcher that is there and can do what the options ask.
-pub fn choose(options: &Options, layout: &Layout) -> Result<Launch> {
-    if options.kill_after.is_some() {
-        return Err("--kill-after is not supported with other hosts, where the other launcher ends the ranks"
-            .to_string()
-            .into());
-    }
+pub fn choose(options: &Options, layout: &Layout, job_name: &str) -> Result<Launch> {
     let candidates = match env::var_os("MPIEXEC_LAUNCHER").filter(|name| !name.is_empty()) {
         Some(name) => vec![named(&name).map_err(|cause| cause.within("MPIEXEC_LAUNCHER"))?],
         None => LAUNCHERS.iter().filter_map(|&(name, how)| Some((paths::find_on_path(name)?, how))).collect(),
     };
     let mut reasons = String::new();
     for (program, translate) in candidates {
-        let mut launch = Launch { program, ..Launch::default() };
+        let mut launch = Launch { program, job_name: job_name.into(), ..Launch::default() };
         match translate(&mut launch, options, layout) {
             Ok(()) => return Ok(launch),
             Err(cause) => reasons += &format!("\n  {}: {}", launch.program.display(), cause.message),
@@ -63,6 +61,14 @@ pub fn choose(options: &Options, layout: &Layout) -> Result<Launch> {
     .into())
 }
 
+/// Another job for the launcher of `first`.
+pub fn again(first: &Launch, options: &Options, layout: &Layout, job_name: &str) -> Result<Launch> {
+    let (program, translate) = named(first.program.as_os_str())?;
+    let mut launch = Launch { program, job_name: job_name.into(), ..Launch::default() };
+    translate(&mut launch, options, layout)?;
+    Ok(launch)
+}
+
 fn named(name: &OsStr) -> Result<(PathBuf, Translation)> {
     let known = LAUNCHERS.iter().find(|(known, _)| Path::new(name).file_name() == Some(known.as_ref()));
     let names = LAUNCHERS.map(|(name, _)| name).join(", ");
@@ -72,6 +78,24 @@ fn named(name: &OsStr) -> Result<(PathBuf, Translation)> {
 }
 
 impl Launch {
+    /// The launcher gets SIGTERM if this process ends before it.
+    pub fn command(&self, signals: &Signals) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments);
+        let is_ours = |name: &str| options::is_consumed(name) || name == "MPIEXEC_TIMEOUT" || name.starts_with("PMI_");
+        for (name, _) in env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
+            command.env_remove(name);
+        }
+        for (name, value) in &self.variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        sys::prepare_child(&mut command, signals, Signal::TERM);
+        command
+    }
+
     fn add(&mut self, words: impl IntoIterator<Item = impl Into<OsString>>) {
         self.arguments.extend(words.into_iter().map(Into::into));
     }
@@ -84,12 +108,12 @@ impl Launch {
         self.files.push(file);
         Ok(name)
     }
-}
 
-/// The command that the launcher starts as every rank.
-fn rank_command(options: &Options, layout: &Layout, rank_variable: &str) -> Result<Vec<OsString>> {
-    let order = Order::new(options, layout, rank_variable)?.encode();
-    Ok([env::current_exe()?.into(), AS_RANK.into()].into_iter().chain(order).collect())
+    /// The command that the launcher starts as every rank.
+    fn rank_command(&self, options: &Options, layout: &Layout, rank_variable: &str) -> Result<Vec<OsString>> {
+        let order = Order::new(options, layout, rank_variable, &self.job_name)?.encode();
+        Ok([env::current_exe()?.into(), AS_RANK.into()].into_iter().chain(order).collect())
+    }
 }
 
 /// Fails if there is an option that the launcher would have to ignore.
@@ -143,7 +167,7 @@ fn srun(launch: &mut Launch, options: &Options, layout: &Layout) -> Result<()> {
     launch.add(["--distribution=arbitrary", "--cpu-bind=none", "--export=ALL", "--kill-on-bad-exit"]);
     // As with other launchers, the ranks may use all of the allocation, even beside another step.
     launch.add(["--whole", "--overlap", "--overcommit"]);
-    launch.add(rank_command(options, layout, "SLURM_PROCID")?);
+    launch.add(launch.rank_command(options, layout, "SLURM_PROCID")?);
     Ok(())
 }
 
@@ -168,7 +192,7 @@ fn hydra(launch: &mut Launch, options: &Options, layout: &Layout) -> Result<()> 
     launch.add(options.universe_size.iter().flat_map(|size| ["-usize".into(), size.to_string()]));
     // Intel's Hydra binds ranks unless it is told not to.
     launch.variables.push(("I_MPI_PIN", Some("off".into())));
-    let command = rank_command(options, layout, "PMI_RANK")?;
+    let command = launch.rank_command(options, layout, "PMI_RANK")?;
     for program in &options.programs {
         launch.add(["-n", &program.ranks.to_string()]);
         launch.add(program.for_hydra.iter().chain(&command));
@@ -207,9 +231,10 @@ fn open_mpi(launch: &mut Launch, options: &Options, layout: &Layout, agent: [&st
     let names = Vec::from_iter(layout.hosts().iter().map(own_name));
     let file = launch.file(layout.by_rank().iter().map(|&host| &names[host]))?;
     launch.add(["--default-hostfile", &file]);
-    let exported = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| is_exported(name));
+    let is_wanted = |name: &String| is_exported(name) || options.remote.exported.iter().any(|named| **named == **name);
+    let exported = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_wanted);
     let exported = Vec::from_iter(exported.flat_map(|name| ["-x".into(), name]));
-    let command = rank_command(options, layout, "PMIX_RANK")?;
+    let command = launch.rank_command(options, layout, "PMIX_RANK")?;
     for program in &options.programs {
         launch.add(["-n", &program.ranks.to_string()]);
         launch.add(&exported);

@@ -4,11 +4,12 @@
 //! itself, sets its variables and becomes the user's program. So the options mean the same under every launcher, and
 //! none of them, nor a remote shell, gets to interpret the user's words.
 
+mod folders;
 mod launchers;
 mod order;
 mod rank;
+mod warning;
 
-use std::env;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -17,15 +18,16 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, kill_process};
 
+use launchers::Launch;
 pub use rank::run_rank;
 
 use super::cause::Cause;
 use super::input::Readers;
 use super::layout::Layout;
-use super::options::{self, Options};
+use super::options::Options;
 use super::output::Files;
 use super::rank::Identity;
-use super::sys::{self, Received, Signals};
+use super::sys::{Received, Signals};
 use crate::{Failure, Result};
 
 /// The first argument with which the other launcher starts this program.
@@ -33,39 +35,32 @@ pub const AS_RANK: &str = "as-rank";
 
 /// How long the launcher has to end a job that has timed out.
 const CLEAN_UP: Duration = Duration::from_secs(30);
+/// The ranks' time for a checkpoint after SIGTERM.
+const CHECKPOINT: Duration = Duration::from_secs(30);
+/// How long a launcher may take to bring that SIGTERM to the hosts, and how long to end the job afterwards.
+const LAUNCH: Duration = Duration::from_secs(5);
+
+/// A job that has been handed over.
+struct Running<'a> {
+    name: &'a str,
+    options: &'a Options,
+    layout: &'a Layout,
+    launch: &'a Launch,
+}
 
 pub fn run(options: &Options, layout: &Layout) -> Result<()> {
-    let open_folder = format!("/proc/{}/fd/", std::process::id());
-    let mut values = options.programs.iter().flat_map(|program| &program.variables);
-    if let Some((name, _)) = values.find(|(_, value)| value.to_string_lossy().contains(&open_folder)) {
-        let cause = "would name a folder that has a space, `:`, `;` or `$` in its path";
-        let remedy = "which works only on this host: install Volley under a plain path";
-        return Err(format!("{} {cause}, {remedy}", name.display()).into());
-    }
-    let launch = launchers::choose(options, layout)?;
-    let mut command = Command::new(&launch.program);
-    command.args(&launch.arguments);
-    let is_ours = |name: &str| options::is_consumed(name) || name == "MPIEXEC_TIMEOUT" || name.starts_with("PMI_");
-    for (name, _) in env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
-        command.env_remove(name);
-    }
-    for (name, value) in &launch.variables {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
-    }
+    let name = &warning::job_name();
+    let launch = &launchers::choose(options, layout, name)?;
+    let signals = Signals::watch()?;
+    let mut command = launch.command(&signals);
     if options.readers == Readers::Nobody {
         command.stdin(Stdio::null());
     }
     open_shared_files(options, &mut command)?;
-
-    let signals = Signals::watch()?;
-    sys::prepare_child(&mut command, &signals, Signal::TERM);
     let child = command.spawn().map_err(|cause| Failure::cannot_run(&launch.program, &cause))?;
-    let (status, has_timed_out) = supervise(child, &signals, options.timeout)?;
-    match (options.timeout.filter(|_| has_timed_out), exit_code(status)) {
-        (Some(limit), _) => Err(Cause::TimedOut(limit, String::new()).into()),
+    let (status, cause) = Running { name, options, layout, launch }.supervise(child, &signals)?;
+    match (cause, exit_code(status)) {
+        (Some(cause), _) => Err(cause.into()),
         (None, 0) => Ok(()),
         (None, status) => {
             Err(Failure { message: format!("{} ended with status {status}", launch.program.display()), status })
@@ -93,26 +88,43 @@ fn open_shared_files(options: &Options, command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Passes signals on to the launcher until it ends. Returns its status, and whether the time ran out.
-fn supervise(mut child: Child, signals: &Signals, limit: Option<Duration>) -> Result<(ExitStatus, bool)> {
-    let pid = Pid::from_child(&child);
-    let (mut deadline, mut has_timed_out) = (limit.map(|limit| Instant::now() + limit), false);
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok((status, has_timed_out));
-        }
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let left = left.and_then(|left| Timespec::try_from(left).ok());
-        retry_on_intr(|| poll(&mut [PollFd::new(signals, PollFlags::IN)], left.as_ref()))
-            .map_err(std::io::Error::from)?;
-        while let Some(Received { signal, from_terminal }) = signals.next() {
-            if signal != Signal::CHILD && !from_terminal {
-                let _ = kill_process(pid, signal);
+impl Running<'_> {
+    /// Passes signals on to the launcher until it ends. Returns its status, and the cause if this process has ended it.
+    fn supervise(&self, mut launcher: Child, signals: &Signals) -> Result<(ExitStatus, Option<Cause>)> {
+        let pid = Pid::from_child(&launcher);
+        // The signal that the launcher is to get next, and when.
+        let mut next = self.options.timeout.map(|limit| (Instant::now() + limit, Signal::TERM));
+        let (mut cause, mut warning) = (None, None::<(Child, Launch)>);
+        loop {
+            if let Some(status) = launcher.try_wait()? {
+                return Ok((status, cause));
             }
-        }
-        if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-            let _ = kill_process(pid, if has_timed_out { Signal::KILL } else { Signal::TERM });
-            (deadline, has_timed_out) = (Some(Instant::now() + CLEAN_UP), true);
+            let left = next.map(|(deadline, _)| deadline.saturating_duration_since(Instant::now()));
+            let left = left.and_then(|left| Timespec::try_from(left).ok());
+            retry_on_intr(|| poll(&mut [PollFd::new(signals, PollFlags::IN)], left.as_ref()))
+                .map_err(std::io::Error::from)?;
+            while let Some(Received { signal, from_terminal }) = signals.next() {
+                match signal {
+                    Signal::TERM if cause.is_none() => {
+                        let time = self.options.kill_after.unwrap_or(CHECKPOINT);
+                        (cause, warning) = (Some(Cause::Signalled(signal)), warning::start(self, time, signals).ok());
+                        let wait = if warning.is_some() { time + LAUNCH } else { Duration::ZERO };
+                        next = Some((Instant::now() + wait, Signal::TERM));
+                    }
+                    Signal::TERM | Signal::CHILD => {}
+                    _ if from_terminal => {}
+                    _ => drop(kill_process(pid, signal)),
+                }
+            }
+            if warning.take_if(|(child, _)| !matches!(child.try_wait(), Ok(None))).is_some() {
+                next = next.map(|(at, signal)| (if signal == Signal::TERM { Instant::now() } else { at }, signal));
+            }
+            if let Some((_, signal)) = next.take_if(|(deadline, _)| *deadline <= Instant::now()) {
+                let _ = kill_process(pid, signal);
+                let time = if cause.is_some() { LAUNCH } else { CLEAN_UP };
+                next = Some((Instant::now() + time, Signal::KILL));
+                cause = cause.or(self.options.timeout.map(|limit| Cause::TimedOut(limit, String::new())));
+            }
         }
     }
 }

@@ -7,11 +7,14 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, process};
 
+use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::Signal;
 use rustix::stdio;
 use rustix::thread::sched_setaffinity;
 
 use super::order::{LONGEST_ARGUMENT, Order};
+use super::warning;
+use crate::command::wrong_library;
 use crate::mpiexec::input::Readers;
 use crate::mpiexec::options::{self, Options};
 use crate::mpiexec::output::Output;
@@ -21,7 +24,11 @@ use crate::mpiexec::{hosts, reports};
 use crate::{Failure, Result};
 
 pub fn run_rank(arguments: &[OsString]) -> Result<()> {
-    let order = Order::decode(arguments).ok_or_else(|| "only mpiexec may give this command".to_string())?;
+    let misuse = || Failure::from("only mpiexec may give this command".to_string());
+    if arguments.first().is_some_and(|first| first == warning::WARN) {
+        return warning::deliver(&arguments[1..]).ok_or_else(misuse);
+    }
+    let order = Order::decode(arguments).ok_or_else(misuse)?;
     let rank = env::var(&order.rank_variable).ok().and_then(|rank| rank.parse().ok());
     let rank = rank.ok_or_else(|| format!("the launcher has not set {}", order.rank_variable))?;
     start(order, rank).map_err(|cause| cause.within(format!("rank {rank} on {}", hosts::this_name())))
@@ -43,9 +50,18 @@ fn start(order: Order, rank: usize) -> Result<()> {
     for file in &mut options.routing.files {
         file.take_if(|pattern| !pattern.names_rank());
     }
-    let program = &options.programs[options.appnum(rank)];
+    let appnum = options.appnum(rank);
+    let program = &mut options.programs[appnum];
+    wrong_library::stop_mpich_too(program);
+    let folders = order.open_folders.iter().map(|folder| folder.reopen(program)).collect::<Result<Vec<_>>>()?;
+    let program = &options.programs[appnum];
     let mut command = rank::command(&options, &identity, &program.file()?)?;
-    match layout_for_library(&order.cycle, &identity, options.appnum(rank)) {
+    for folder in &folders {
+        // It must stay open in this process, whether that becomes the program or stays behind.
+        fcntl_setfd(folder, FdFlags::empty()).map_err(io::Error::from)?;
+    }
+    command.env(warning::MARK, warning::mark(&order.job_name, host_index));
+    match layout_for_library(&order.cycle, &identity, appnum) {
         Some(text) => command.env("MPIEXEC_LAYOUT", text),
         None => command.env_remove("MPIEXEC_LAYOUT"),
     };

@@ -4,11 +4,11 @@ use std::mem::take;
 
 use super::Options;
 use super::parser::{Parser, Section};
-use crate::Result;
 use crate::mpiexec::hosts::{self, Dialect, HostList};
 use crate::mpiexec::input::Readers;
 use crate::mpiexec::layout::Layout;
 use crate::mpiexec::placement::{self, Placement};
+use crate::{Result, task};
 
 impl Parser {
     pub fn finish(mut self) -> Result<Options> {
@@ -31,6 +31,13 @@ impl Parser {
             if let Some(folder) = folders.find(|folder| !folder.is_dir()) {
                 return Err(format!("-wdir is {folder:?}, which is no folder").into());
             }
+        }
+        if let Some(variable) = (!is_counted && self.options.size() == 1).then(task::evidence).flatten() {
+            return Err(format!(
+                "another launcher has started this as one of its tasks ({variable}), and each would run a job of one \
+                 rank. Give -n 1 if you mean that. For one job, have it start the program, or volley run PROGRAM"
+            )
+            .into());
         }
         match (self.options.readers, self.options.size()) {
             (Readers::One(rank), size) if rank >= size => {

@@ -47,7 +47,7 @@ pub struct Options {
 }
 
 /// What matters only to a job with other hosts.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Remote {
     /// The program that stands in for `ssh`.
     pub shell: Option<OsString>,
@@ -57,6 +57,8 @@ pub struct Remote {
     pub for_open_mpi: Vec<Vec<OsString>>,
     /// The MCA parameters that Volley has no use for, as flag, name and value.
     pub parameters: Vec<[OsString; 3]>,
+    /// The variables that `-x` names without a value.
+    pub exported: Vec<OsString>,
     /// The options of placement and output, which each rank applies on its own host.
     pub for_ranks: Vec<OsString>,
 }

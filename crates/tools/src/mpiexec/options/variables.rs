@@ -46,8 +46,10 @@ impl Parser {
         match name {
             "env" => self.assignment(flag).map(|change| self.next.changes.push(change))?,
             "genv" => self.assignment(flag).map(|change| self.for_all.push(change))?,
-            // Ranks inherit the variable anyway.
-            "x" if self.words.front().is_some_and(|name| split_at_equals(name).1.is_none()) => drop(self.value(flag)),
+            // Ranks on this machine inherit the variable anyway.
+            "x" if self.words.front().is_some_and(|name| split_at_equals(name).1.is_none()) => {
+                self.value(flag).map(|name| self.options.remote.exported.push(name))?;
+            }
             "x" | "set-env" => self.assignment(flag).map(|change| self.export(change))?,
             "unset-env" => self.value(flag).map(|name| self.export(Change::Unset(name)))?,
             "envunset" => self.value(flag).map(|name| self.next.changes.push(Change::Unset(name)))?,
