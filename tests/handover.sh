@@ -28,7 +28,7 @@ wanted="programs 0 0 0 1, neighbours 3 1 3 3$"
 
 # terminate ARGUMENT...: gives mpiexec SIGTERM once its job is ready for that.
 terminate() {
-  rm -f ready
+  rm -f ready went-on
   "$mpiexec" --timeout 60 "$@" &
   until [[ -e ready ]] || ! kill -0 $!; do sleep 0.1; done
   kill $!
@@ -44,7 +44,8 @@ expect "other names of this machine" 0 "^2 of 2 ranks" env PATH=/nonexistent "$m
 for launcher in mpiexec.hydra "$peers/impi/bin/mpiexec.hydra" "$peers/openmpi/bin/prterun" orterun; do
   has "through $launcher" "$launcher" || continue
   expect "through $launcher" 0 "$wanted" env MPIEXEC_LAUNCHER="$launcher" "$mpiexec" "${hosts[@]}" "${job[@]}"
-  expect "a checkpoint through $launcher" 143 "$saved" \
+  # One of each family is enough, as this takes seconds.
+  [[ $launcher == */impi/* || $launcher == orterun ]] || expect "a checkpoint through $launcher" 143 "$saved" \
     env MPIEXEC_LAUNCHER="$launcher" "${checkpoint[@]}" "${hosts[@]}" "${behind_script[@]}"
   expect "a prefix with a space through $launcher" 0 "4 of 4 ranks on Volley" \
     env MPIEXEC_LAUNCHER="$launcher" "a prefix/bin/volley" run "${hosts[@]}" -n 2 ./on-mpich : -n 2 sh -c ./on-mpich

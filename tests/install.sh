@@ -44,8 +44,9 @@ without_rust() {
 # on_old_glibc PREFIX: a job whose launcher, program and library all have the old glibc's loader and libraries.
 on_old_glibc() {
   local loader=("$old_root"/lib64/ld-linux-*)
-  "$1/bin/mpicc" --sysroot="$old_root" {-B,-L}"$old_root/usr/lib64" "$root/tests/project/hello.c" -o old
-  local old=("${loader[0]}" --library-path "$old_root/lib64")
+  "$1/bin/mpicc" --sysroot="$old_root" {-B,-L}"$old_root/usr/lib64" -Wl,-rpath-link,"$old_root/lib64:$old_root/usr/lib64" \
+    "$root/tests/project/hello.c" -o old
+  local old=("${loader[0]}" --library-path "$old_root/lib64:$old_root/usr/lib64")
   LD_BIND_NOW=1 "${old[@]}" "$1/bin/mpiexec" --timeout 60 -n 3 "${old[@]}" ./old
 }
 

@@ -44,10 +44,9 @@ expect "the same in a job of one rank" failure "Volley.*on-Open-MPI" "$mpiexec" 
 expect "mpiexec with a script on MPICH" 2 "rank [01] is on another .*libmpich.so.12" "$mpiexec" -n 2 sh -c './mpich; true'
 
 mpicc.mpich "${strict[@]}" "$sources/parent.c" -o parent
-for launcher in "$mpiexec" mpiexec.hydra "mpirun.openmpi --oversubscribe"; do
-  [[ $launcher == "$mpiexec" ]] && launch=("$launcher") || read -ra launch <<< "$launcher"
-  expect "${launch[0]##*/} starts volley run" 0 "$greeting" \
-    "${launch[@]}" -n 1 "${run[@]}" ./mpich : -n 2 "${run[@]}" ./interpreter ./openmpi.so
+for launcher in "$mpiexec" mpiexec.hydra mpirun.openmpi; do
+  expect "${launcher##*/} starts volley run" 0 "$greeting" env OMPI_MCA_rmaps_base_oversubscribe=1 \
+    "$launcher" -n 1 "${run[@]}" ./mpich : -n 2 "${run[@]}" ./interpreter ./openmpi.so
 done
 expect "never several jobs of one rank" 2 "each would run a job of one rank" "$mpiexec" -n 2 "${run[@]}" -l ./mpich
 expect "unless they are asked for" 0 "^(1 of 1 ranks on Volley.?){2}$" "$mpiexec" -n 2 "${run[@]}" -n 1 ./mpich

@@ -113,7 +113,7 @@ impl Running<'_> {
                     }
                     Signal::TERM | Signal::CHILD => {}
                     _ if from_terminal => {}
-                    _ => drop(kill_process(pid, signal)),
+                    _ => _ = kill_process(pid, signal),
                 }
             }
             if warning.take_if(|(child, _)| !matches!(child.try_wait(), Ok(None))).is_some() {

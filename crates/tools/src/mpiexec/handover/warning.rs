@@ -56,22 +56,22 @@ pub fn deliver(arguments: &[OsString]) -> Option<()> {
     let deadline = Instant::now() + Duration::from_millis(time.to_str()?.parse().ok()?);
     // The second job has one rank for each host of the first, in their order.
     let members = marked(&mark(job.to_str()?, env::var("PMI_RANK").ok()?.parse().ok()?));
-    let (mut catchers, others): (HashSet<_>, HashSet<_>) =
+    let (catchers, mut scripts): (Vec<_>, Vec<_>) =
         members.into_iter().partition(|&pid| descendants::catches(pid, Signal::TERM));
 
     // If a script ended before its program, the launcher would kill the job. Nor may it go on to its next command.
-    let ancestors = catchers.iter().flat_map(|pid| status::ancestry(pid.as_raw_pid() as u32));
-    let scripts = ancestors.filter_map(|pid| Pid::from_raw(pid as i32)).filter(|pid| others.contains(pid));
-    for script in scripts {
-        let _ = kill_process(script, Signal::STOP);
-    }
-    for &catcher in &catchers {
-        let _ = kill_process(catcher, Signal::TERM);
-    }
-    while !catchers.is_empty() && Instant::now() < deadline {
+    let ancestors: HashSet<_> = catchers.iter().flat_map(|pid| status::ancestry(pid.as_raw_pid() as u32)).collect();
+    scripts.retain(|pid| ancestors.contains(&(pid.as_raw_pid() as u32)));
+    let send = |processes: &[Pid], signal| processes.iter().for_each(|&pid| _ = kill_process(pid, signal));
+    send(&scripts, Signal::STOP);
+    send(&catchers, Signal::TERM);
+    let is_done =
+        || catchers.iter().all(|&pid| has_state(pid, b"Z")) && scripts.iter().all(|&pid| has_state(pid, b"TZ"));
+    while !is_done() && Instant::now() < deadline {
         thread::sleep(Duration::from_millis(50));
-        catchers.retain(|&pid| is_alive(pid));
     }
+    // This takes effect only when a script is continued, as Open MPI does before it ends a job.
+    send(&scripts, Signal::TERM);
     Some(())
 }
 
@@ -86,7 +86,9 @@ fn marked(mark: &str) -> Vec<Pid> {
     processes.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)).collect()
 }
 
-/// A process that has ended has no program, even while its stopped parent has not collected it.
-fn is_alive(pid: Pid) -> bool {
-    fs::read_link(format!("/proc/{pid}/exe")).is_ok()
+/// Whether the process is in one of these states, `T` for stopped and `Z` for ended, or is gone.
+fn has_state(pid: Pid, states: &[u8]) -> bool {
+    let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+    let state = stat.rsplit(|&byte| byte == b')').next().and_then(|rest| rest.trim_ascii_start().first());
+    state.is_none_or(|state| states.contains(state))
 }
