@@ -31,7 +31,8 @@ stage_and_uninstall() {
 }
 
 unpack() {
-  in_clone dist wheel "${old_glibc[@]}"
+  # The commands are compiled again for the old glibc, and optimizing them would take most of a minute.
+  in_clone dist wheel "${old_glibc[@]}" CARGO="cargo --config profile.release.package.volley-tools.opt-level=0"
   mv clone/build/volley-*.whl .
   mkdir "else where" && tar -C "else where" --strip-components=1 -xf clone/build/volley-*.tar.gz
 }

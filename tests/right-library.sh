@@ -40,7 +40,10 @@ expect "two ABIs in a program" 2 "./both has two MPI libraries, .*libmpi.so.12.*
 expect "mpiexec with a program on Open MPI" 2 "than Volley, .*libmpi.so.40.*volley run" "$mpiexec" -n 2 ./openmpi
 expect "mpiexec with a program on MPICH" 2 "than Volley, .*libmpich.so.12.*volley run" "$mpiexec" -n 2 ./mpich
 expect "mpiexec with a module on Open MPI" failure "Volley.*on-Open-MPI" "$mpiexec" -n 2 ./interpreter ./openmpi.so
-expect "the same in a job of one rank" failure "Volley.*on-Open-MPI" "$mpiexec" -n 1 ./interpreter ./openmpi.so
+cp "$(readlink -f mpich.lib/libmpich.so.12)" libmpich.so
+expect "a library under its linker's name" 2 "than Volley, .*/libmpich.so .MPICH ABI.: start it with volley run" \
+  "$mpiexec" -n 2 ./interpreter ./libmpich.so ./mpich.so
+expect "Open MPI in a job of one rank" failure "Volley.*on-Open-MPI" "$mpiexec" -n 1 ./interpreter ./openmpi.so
 expect "mpiexec with a script on MPICH" 2 "rank [01] is on another .*libmpich.so.12" "$mpiexec" -n 2 sh -c './mpich; true'
 
 mpicc.mpich "${strict[@]}" "$sources/parent.c" -o parent

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use elf::ElfStream;
-use elf::abi::{DF_STATIC_TLS, DT_FLAGS, DT_NEEDED, PT_INTERP, PT_TLS};
+use elf::abi::{DF_STATIC_TLS, DT_FLAGS, DT_NEEDED, DT_SONAME, PT_INTERP, PT_TLS};
 use elf::endian::AnyEndian;
 
 use crate::{Failure, Result};
@@ -17,6 +17,7 @@ pub struct ElfFile {
     /// Of the dynamic symbols, those whose names have to do with MPI.
     pub imported: BTreeSet<String>,
     pub defined: BTreeSet<String>,
+    pub soname: Option<String>,
     /// It needs no shared library.
     pub is_static: bool,
     /// An MPI library is linked into the file.
@@ -38,6 +39,8 @@ impl ElfFile {
             read.static_tls = tls.map_or(0, |segment| segment.p_memsz.saturating_add(segment.p_align));
         }
         if let Some((table, names)) = elf.dynamic_symbol_table().map_err(damaged)? {
+            let soname = dynamic.iter().find(|it| it.d_tag == DT_SONAME);
+            read.soname = soname.and_then(|it| Some(names.get(it.d_val() as usize).ok()?.into()));
             for symbol in table.iter() {
                 let name = names.get(symbol.st_name as usize).map_err(damaged)?;
                 if ["mpi", "pmpi", "ompi_"].iter().any(|start| name.to_ascii_lowercase().starts_with(start)) {

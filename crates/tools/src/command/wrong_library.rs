@@ -99,10 +99,13 @@ impl Found {
             return None;
         }
         let file = root.join(path.strip_prefix("/").ok()?);
-        let abi = Library::of_file(name.as_bytes()).map(|library| library.abi);
-        if abi.is_none() && !ElfFile::read(&file).ok()??.defined.contains("PMPI_Init") {
-            return None;
+        let mut library = Library::of_file(name.as_bytes());
+        if library.is_none() {
+            // In a wheel, `libmpi.so` may be a copy of the library.
+            let elf = ElfFile::read(&file).ok()?.filter(|elf| elf.defined.contains("PMPI_Init"))?;
+            library = elf.soname.and_then(|soname| Library::of_file(soname.as_bytes()));
         }
+        let abi = library.map(|library| library.abi);
         let is_volley = paths::library(name).is_ok_and(|ours| ours == path) || elf_file::is_volley(&file)?;
         Some(Found { path, abi, is_volley })
     }

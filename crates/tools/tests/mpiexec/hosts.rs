@@ -50,6 +50,15 @@ fn host_files_give_the_count() {
 }
 
 #[test]
+fn a_line_without_a_count_has_the_ranks_that_its_own_launcher_would_start() {
+    assert_eq!(lines(mpiexec("echo")).len(), 1);
+    assert_eq!(lines(mpiexec("-hosts localhost,127.0.0.1,localhost -ppn 2 echo")).len(), 4);
+    for options in ["--allow-run-as-root", "-oversubscribe", "--mca btl self"] {
+        assert_eq!(lines(mpiexec(&format!("{options} echo"))), lines(mpiexec("--map-by core echo")));
+    }
+}
+
+#[test]
 fn ranks_go_to_hosts_as_with_the_launcher_whose_options_the_line_has() {
     for (options, expected) in [
         ("-hosts @1,@2 -n 5", "(1:0,2,4)(2:1,3)"),

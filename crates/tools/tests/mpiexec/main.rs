@@ -186,7 +186,7 @@ fn ranks_are_bound_in_turn() {
 fn the_report_of_bindings_names_the_cpus_that_ranks_get() {
     let file = format!("{}/ranks", env!("CARGO_TARGET_TMPDIR"));
     std::fs::write(&file, "rank 0=localhost slot=0\r\n").unwrap();
-    for options in ["--map-by ppr:1:node:PE=1", "--mca hwloc_base_binding_policy core", &format!("-rf '{file}'")] {
+    for options in ["--map-by ppr:1:node:PE=1", "-n 1 --mca hwloc_base_binding_policy core", &format!("-rf '{file}'")] {
         let command = script(&format!("--report-bindings {options}"), "grep Cpus_allowed_list /proc/$$/status");
         let (status, lines, report) = run(command);
         assert_eq!((status, lines.len()), (0, 1), "{options}: {report}");

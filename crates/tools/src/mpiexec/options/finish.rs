@@ -1,5 +1,6 @@
 //! What follows from a whole command line: each program's variables, its number of ranks, and their hosts.
 
+use std::collections::HashSet;
 use std::mem::take;
 
 use super::Options;
@@ -89,11 +90,15 @@ impl Parser {
                 let implied = if is_requested { placement.implied_ranks(&placement::this_machine()?)? } else { None };
                 program.ranks = match (implied, self.per_host, list) {
                     (Some(_), ..) if !is_alone => return Err(needs_counts()),
-                    (Some(ranks), ..) | (_, Some(ranks), _) => ranks,
+                    (Some(ranks), ..) | (_, Some(ranks), None) => ranks,
+                    (_, Some(ranks), Some(list)) => ranks * HashSet::<_>::from_iter(list.names()).len(),
                     (_, _, Some(list)) => match list.slots() {
                         Some(slots) => slots,
                         None => placement.ranks_on_host(&placement::this_machine()?, None)?,
                     },
+                    _ if self.is_for_open_mpi && is_alone => {
+                        placement.ranks_on_host(&placement::this_machine()?, None)?
+                    }
                     _ => 1,
                 };
             }

@@ -29,6 +29,8 @@ pub struct Parser {
     pub(super) default_hosts: Option<HostList>,
     pub(super) avoids_this_host: bool,
     pub(super) ignores_allocation: bool,
+    /// The line was written for Open MPI, whose default is a rank for each core.
+    pub(super) is_for_open_mpi: bool,
     has_read_file: bool,
     library: Option<OsString>,
 }
@@ -66,7 +68,11 @@ impl Parser {
                 b"-h" | b"-help" | b"--help" => return Ok(Some(Request::Help)),
                 b"-V" | b"-version" | b"--version" | b"-info" | b"--info" => return Ok(Some(Request::Version)),
                 b"--" | b":" => {}
-                [b'-', ..] => self.option(&word)?,
+                [b'-', rest @ ..] => {
+                    let name = rest.strip_prefix(b"-").unwrap_or(rest);
+                    self.is_for_open_mpi |= matches!(name, b"allow-run-as-root" | b"oversubscribe" | b"mca");
+                    self.option(&word)?;
+                }
                 _ => {
                     if !self.program(word) {
                         return Ok(None);
