@@ -31,6 +31,8 @@ const LAUNCHERS: [(&str, Translation); 4] =
 #[derive(Default)]
 pub struct Launch {
     pub program: PathBuf,
+    /// It passes SIGTERM on to the ranks, and kills them only when it is killed itself.
+    pub only_forwards: bool,
     job_name: String,
     arguments: Vec<OsString>,
     /// `None` removes one.
@@ -179,6 +181,7 @@ fn hydra(launch: &mut Launch, options: &Options, layout: &Layout) -> Result<()> 
     let runs = layout.cycle().into_iter().map(|(host, ranks)| format!("{}:{ranks}", layout.hosts()[host]));
     let file = launch.file(runs)?;
     launch.add(["-machinefile", &file]);
+    launch.only_forwards = true;
     launch.add(options.remote.for_hydra.iter().flatten());
     if let Some(shell) = &options.remote.shell {
         if shell.as_bytes().contains(&b' ') && !Path::new(shell).exists() {

@@ -33,12 +33,14 @@ use crate::{Failure, Result};
 /// The first argument with which the other launcher starts this program.
 pub const AS_RANK: &str = "as-rank";
 
-/// How long the launcher has to end a job that has timed out.
+/// How long the launcher has to end a job after SIGTERM.
 const CLEAN_UP: Duration = Duration::from_secs(30);
 /// The ranks' time for a checkpoint after SIGTERM.
 const CHECKPOINT: Duration = Duration::from_secs(30);
-/// How long a launcher may take to bring that SIGTERM to the hosts, and how long to end the job afterwards.
-const LAUNCH: Duration = Duration::from_secs(5);
+/// How long the launcher may take to bring that SIGTERM to the hosts.
+const LAUNCH: Duration = Duration::from_secs(30);
+/// Takes the place of `CLEAN_UP` after a checkpoint, for a launcher that would never kill the ranks.
+const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// A job that has been handed over.
 struct Running<'a> {
@@ -121,7 +123,7 @@ impl Running<'_> {
             }
             if let Some((_, signal)) = next.take_if(|(deadline, _)| *deadline <= Instant::now()) {
                 let _ = kill_process(pid, signal);
-                let time = if cause.is_some() { LAUNCH } else { CLEAN_UP };
+                let time = if cause.is_some() && self.launch.only_forwards { LAST_WORDS } else { CLEAN_UP };
                 next = Some((Instant::now() + time, Signal::KILL));
                 cause = cause.or(self.options.timeout.map(|limit| Cause::TimedOut(limit, String::new())));
             }
