@@ -22,6 +22,7 @@ mod command;
 mod mpiexec;
 mod paths;
 mod status;
+mod task;
 mod wrapper;
 
 use std::env;
@@ -95,7 +96,7 @@ fn main() -> ExitCode {
         }
         None if arguments == [messages::AS_AGENT] => mpiexec::run_agent(command::prepare_spawned()),
         None if name == "mpiexec" || name == "mpirun" => {
-            mpiexec::run(arguments, command::wrong_library::before_start())
+            mpiexec::run(arguments, command::wrong_library::before_start)
         }
         None => command::run(arguments),
     };
