@@ -66,7 +66,7 @@ trait Protocol: Send + Sync {
         Err(spawn::unsupported("this launcher"))
     }
     /// Has the launcher run `volley` with each of `commands`, as one job. Only for [`Spawner::Launcher`].
-    fn spawn(&self, _volley: &Path, _commands: &[Command], _port: &str, _tolerates_failures: bool) -> Result<()> {
+    fn spawn(&self, _volley: &Path, _commands: &[Command], _port: &str) -> Result<()> {
         Err(spawn::unsupported("this launcher"))
     }
     /// Has Volley's `mpiexec` take over the socket to the one that runs a spawned job.
@@ -80,9 +80,8 @@ trait Protocol: Send + Sync {
     fn parent_port(&self) -> Result<Option<String>> {
         Ok(None)
     }
-    /// `is_asked_for` is the setting, to which an option of the launcher may add.
-    fn tolerates_failures(&self, is_asked_for: bool) -> bool {
-        is_asked_for
+    fn tolerates_failures(&self) -> bool {
+        is_tolerance_set()
     }
     fn note_running(&self) -> Result<()> {
         Ok(())
@@ -170,7 +169,7 @@ impl Launcher {
     /// Whether the job goes on when a rank dies. All processes first ask this at the same point of their start-up,
     /// since it may take a fence if they have had none.
     pub fn tolerates_failures(&self) -> bool {
-        self.0.tolerates_failures(settings::get().is_ok_and(|settings| settings.fault_tolerance == Switch::On))
+        self.0.tolerates_failures()
     }
 
     /// Tells the launcher that the other ranks can now survive this one's death.
@@ -196,6 +195,10 @@ impl Launcher {
 
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn is_tolerance_set() -> bool {
+    settings::get().is_ok_and(|settings| settings.fault_tolerance == Switch::On)
 }
 
 pub fn damaged(from: Rank, key: &str) -> Error {

@@ -26,7 +26,7 @@ use super::rank::Rank;
 use super::spawn::messages::Command;
 use super::spawn::{self, Spawner};
 use super::wire::{LONGEST_LINE, Message};
-use super::{Protocol, damaged, mapping, never_put, variable};
+use super::{Protocol, damaged, is_tolerance_set, mapping, never_put, variable};
 use crate::base::error::{Error, Result};
 use crate::error;
 use crate::sys::{inherited, signals};
@@ -246,7 +246,7 @@ impl Protocol for Client {
         }
     }
 
-    fn spawn(&self, volley: &Path, commands: &[Command], port: &str, _: bool) -> Result<()> {
+    fn spawn(&self, volley: &Path, commands: &[Command], port: &str) -> Result<()> {
         let request = spawn::hydra::request(volley, commands, &parent_values(port))?;
         let reply = self.link.exchange(|| self.link.write(request.as_bytes()), "spawn_result")?;
         if reply.succeeded() { Ok(()) } else { Err(error!(Spawn, "Hydra refuses to spawn, with the answer {reply}")) }
@@ -266,7 +266,8 @@ impl Protocol for Client {
         String::from_utf8(self.get(Rank(0), PARENT)?).map(Some).map_err(|_| damaged(Rank(0), PARENT))
     }
 
-    fn tolerates_failures(&self, is_asked_for: bool) -> bool {
+    fn tolerates_failures(&self) -> bool {
+        let is_asked_for = is_tolerance_set();
         let Kind::Hydra(mpiexec) = self.kind() else { return is_asked_for };
         *self.hydra_tolerates.get_or_init(|| {
             // A spawned job has the setting from its parents, and must agree with them.

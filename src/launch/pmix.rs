@@ -18,7 +18,7 @@ use super::node_map::NodeMap;
 use super::rank::Rank;
 use super::spawn::messages::Command;
 use super::spawn::{self, Spawner};
-use super::{Protocol, mapping, never_put, variable};
+use super::{Protocol, is_tolerance_set, mapping, never_put, variable};
 use crate::base::error::{Error, Result};
 use crate::base::settings;
 use crate::error;
@@ -128,7 +128,7 @@ impl Protocol for Client {
     }
 
     fn abort(&self, status: u8) {
-        self.server.abort(status);
+        if self.tolerates_failures() { self.server.abort_and_kill(status) } else { self.server.abort(status) }
     }
 
     fn spawner(&self) -> Result<Spawner> {
@@ -136,7 +136,7 @@ impl Protocol for Client {
         if is_slurm { Err(spawn::unsupported("Slurm's srun")) } else { Ok(Spawner::Launcher) }
     }
 
-    fn spawn(&self, volley: &Path, commands: &[Command], port: &str, tolerates_failures: bool) -> Result<()> {
+    fn spawn(&self, volley: &Path, commands: &[Command], port: &str) -> Result<()> {
         let (job, number) = (String::from_utf8_lossy(self.server.namespace()), self.spawns.fetch_add(1, Relaxed));
         let key = format!("volley.port.{job}.{}.{number}", self.server.rank());
         let mut variables = portable_variables();
@@ -144,7 +144,7 @@ impl Protocol for Client {
         // As under the other launchers, there may be more processes than slots, and they are not bound.
         let mut directives =
             vec![("pmix.mapby", Some(c"slot:oversubscribe".into())), ("pmix.bindto", Some(c"none".into()))];
-        directives.extend(tolerates_failures.then_some(("pmix.recover", None)));
+        directives.extend(self.tolerates_failures().then_some(("pmix.recover", None)));
         let apps = Vec::from_iter(commands.iter().map(|command| app(volley, command)));
         let published = self.server.publish(&key, &c_text(port));
         let spawned = published.and_then(|()| self.server.spawn(&directives, &apps, &variables));
@@ -157,9 +157,9 @@ impl Protocol for Client {
         key.map_or(Ok(None), |key| self.server.look_up(&key).map(text).map_err(failed))
     }
 
-    fn tolerates_failures(&self, is_asked_for: bool) -> bool {
+    fn tolerates_failures(&self) -> bool {
         // This is what `mpirun --with-ft ulfm` sets.
-        is_asked_for || matches!(variable("OMPI_MCA_mpi_ft_enable").as_deref(), Some("1" | "true"))
+        is_tolerance_set() || matches!(variable("OMPI_MCA_mpi_ft_enable").as_deref(), Some("1" | "true"))
     }
 }
 

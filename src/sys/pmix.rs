@@ -230,6 +230,7 @@ functions! {
     publish "PMIx_Publish" (*const Info, usize) -> Status;
     look_up "PMIx_Lookup" (*mut Published, usize, *const Info, usize) -> Status;
     spawn "PMIx_Spawn" (*const Info, usize, *const RawApp, usize, *mut [u8; 256]) -> Status;
+    control "PMIx_Job_control" (*const Proc, usize, *const Info, usize, *mut *mut Info, *mut usize) -> Status;
     error_string "PMIx_Error_string" (Status) -> *const c_char;
 }
 
@@ -412,6 +413,16 @@ impl Connection {
         let message = CString::new(format!("rank {} aborted the job", self.me.rank)).unwrap_or_default();
         // SAFETY: `message` is valid for the call, and the array is empty.
         unsafe { (self.call.abort)(status.into(), message.as_ptr(), ptr::null(), 0) };
+    }
+
+    /// The same for a server that would take an abort for one more failure to go on after.
+    pub fn abort_and_kill(&self, status: u8) {
+        let (all, kill) = (Proc { rank: WILDCARD, ..self.me }, Info::switched_on("pmix.jctrl.kill"));
+        // SAFETY: the pointers are valid for the calls. The results are not freed, since the process ends.
+        unsafe {
+            (self.call.abort)(status.into(), c"a rank aborted the job".as_ptr(), &all, 1);
+            (self.call.control)(&all, 1, &kill, 1, &mut ptr::null_mut(), &mut 0);
+        }
     }
 
     pub fn check(&self, call: &str, status: Status) -> Result<(), String> {

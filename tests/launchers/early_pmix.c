@@ -49,4 +49,5 @@ int PMIx_Register_event_handler(void) { return SUCCESS; }
 int PMIx_Publish(void) { return SUCCESS; }
 int PMIx_Lookup(void) { return NOT_FOUND; }
 int PMIx_Spawn(void) { return NOT_SUPPORTED; }
+int PMIx_Job_control(void) { return NOT_SUPPORTED; }
 const char *PMIx_Error_string(void) { return "an error"; }

@@ -1,10 +1,12 @@
 //! PMI-1's request for a new job, as Hydra reads it: for each program a block of lines from `mcmd=spawn` to `endcmd`.
 
 use std::path::Path;
+use std::slice;
 
 use super::messages::Command;
 use crate::base::error::Result;
 use crate::error;
+use crate::launch::variable;
 
 /// Hydra reads a request into a buffer of 64 KiB, and one that does not fit ends the job.
 const LONGEST_REQUEST: usize = 60_000;
@@ -14,15 +16,16 @@ pub fn request(volley: &Path, commands: &[Command], values: &[(String, String)])
     let volley = volley.to_str().filter(|path| !path.contains(['\n', '\\'])).ok_or_else(|| {
         error!(Spawn, "Hydra cannot run {volley:?}: install Volley under a path with no backslash or line break")
     })?;
-    let mut lines = Vec::new();
+    let (mut lines, is_intels) = (Vec::new(), variable("I_MPI_HYDRA_UUID").is_some());
     for (number, command) in (1..).zip(commands) {
         let (count, total) = (command.count, commands.len());
         lines.push(format!("mcmd=spawn\nnprocs={count}\nexecname={volley}\ntotspawns={total}\nspawnssofar={number}"));
         lines.extend((1..).zip(&command.arguments).map(|(index, argument)| format!("arg{index}={argument}")));
         lines.push(format!("argcnt={}", command.arguments.len()));
         lines.extend(pairs("preput", values));
-        // Hydra has one list of hosts for the whole job.
-        lines.extend(pairs("info", hosts(commands).filter(|_| number == 1).as_slice()));
+        // MPICH's Hydra has one list of hosts for the whole job, and Intel's has one for each program.
+        let placed = if is_intels { hosts(slice::from_ref(command)) } else { hosts(commands).filter(|_| number == 1) };
+        lines.extend(pairs("info", placed.as_slice()));
         lines.push("endcmd".into());
     }
     let request = lines.join("\n") + "\n";
@@ -40,10 +43,11 @@ fn pairs(kind: &str, pairs: &[(String, String)]) -> Vec<String> {
     [format!("{kind}_num={}", pairs.len())].into_iter().chain(pairs.iter().enumerate().map(pair)).collect()
 }
 
-/// The hint that places all ranks, if any has a host. Then they all have one.
+/// The hint that places their ranks, if they have hosts. Intel's Hydra takes no counts.
 fn hosts(commands: &[Command]) -> Option<(String, String)> {
-    let runs = commands.iter().flat_map(|command| &command.hosts).map(|(host, ranks)| format!("{host}:{ranks}"));
-    Some(Vec::from_iter(runs).join(",")).filter(|list| !list.is_empty()).map(|list| ("hosts".into(), list))
+    let runs = commands.iter().flat_map(|command| &command.hosts);
+    let names = Vec::from_iter(runs.flat_map(|(host, ranks)| std::iter::repeat_n(host.as_str(), *ranks)));
+    (!names.is_empty()).then(|| ("host".into(), names.join(",")))
 }
 
 #[cfg(test)]

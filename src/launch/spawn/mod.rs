@@ -77,7 +77,7 @@ impl Launcher {
         let counts = answer.commands.iter().map(|command| command.count).collect();
         if !is_ours {
             let commands = Vec::from_iter(answer.commands.into_iter().filter(|command| command.count > 0));
-            self.0.spawn(agent::path()?, &commands, port, self.tolerates_failures())?;
+            self.0.spawn(agent::path()?, &commands, port)?;
         }
         let mpiexec = is_ours.then(|| Mpiexec { pid: answer.pid as u32, socket, adopter: self.0.clone() });
         Ok(Spawned { counts, mpiexec })

@@ -1,18 +1,20 @@
 //! One rank of a job that another launcher has spawned, until it runs the user's program. What it is to run comes in
 //! arguments that hold only letters, digits and %, so launchers pass them on unchanged.
 
-use std::env;
+use std::convert::Infallible;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::{self, Command, Stdio};
+use std::{env, io};
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode, percent_encode};
 use rustix::process::Signal;
 
 use crate::messages::Value;
-use crate::mpiexec::{Program, hosts, sys};
+use crate::mpiexec::sys::{self, Signals};
+use crate::mpiexec::{Program, handover, hosts};
 use crate::{Failure, Result};
 
 /// The first argument with which the launcher starts this program.
@@ -40,15 +42,23 @@ pub fn run_child(arguments: &[OsString]) -> Result<()> {
         return Err("only Volley's library may give this command".to_string().into());
     };
     let program = Program { variables, ..Program::default() };
-    if program.tolerates_failures() && env::var_os("PMI_SPAWNED").is_some() {
-        // Hydra sends it whenever another process goes, which may be before this one has called `MPI_Init`.
-        sys::ignore(Signal::USR1);
-    }
+    let shields = program.tolerates_failures() && env::var_os("PMI_SPAWNED").is_some();
     let mut command = Command::new(file);
     command.arg0(name).args(arguments).envs(program.variables).stdin(Stdio::null());
     // Where a host lacks the folder, the rank stays where its launcher has put it.
     if env::set_current_dir(folder).is_ok() {
         command.env("PWD", folder);
     }
-    Err(Failure::cannot_run(&PathBuf::from(file), &command.exec()).within(hosts::this_name()))
+    let Err(cause) = if shields { shield(command) } else { Err(command.exec()) };
+    Err(Failure::cannot_run(file.as_ref(), &cause).within(hosts::this_name()))
+}
+
+/// Runs a rank of a job that tolerates failures under Hydra. That sends SIGUSR1 whenever another process goes, which
+/// may be before this one has called `MPI_Init`, and it kills the others if it sees a process die of a signal.
+fn shield(mut command: Command) -> io::Result<Infallible> {
+    sys::ignore(Signal::USR1);
+    // Hydra signals a rank's whole process group, so this process only has to outlive that.
+    let signals = Signals::watch()?;
+    sys::prepare_child(&mut command, &signals, Signal::KILL);
+    process::exit(handover::exit_code(command.status()?).into())
 }

@@ -1,8 +1,10 @@
 //! The info keys of `MPI_Comm_spawn`: the standard's, and some of the peers'.
 
-use std::ffi::OsString;
-use std::io;
-use std::path::{self, Path};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path, PathBuf};
 
 use rustix::fs::{Access, access};
 use rustix::system::uname;
@@ -103,7 +105,13 @@ impl Wish {
             }
         }
         let runs = if file.is_dir() { Err(rustix::io::Errno::ISDIR) } else { access(&file, Access::EXEC_OK) };
-        runs.map_err(|cause| Failure::cannot_run(program.name.as_ref(), &io::Error::from(cause)))
+        runs.map_err(|cause| Failure::cannot_run(program.name.as_ref(), &io::Error::from(cause)))?;
+        match interpreter(&file).filter(|interpreter| interpreter.is_absolute() && !interpreter.exists()) {
+            Some(missing) => {
+                Err(format!("cannot run {}: its interpreter {missing:?} is missing", file.display()).into())
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn has_hosts(&self) -> bool {
@@ -124,6 +132,14 @@ impl Wish {
         };
         list.hosts().iter().map(share).filter(|&(_, ranks)| ranks > 0).collect()
     }
+}
+
+/// What the first line of a script names.
+fn interpreter(file: &Path) -> Option<PathBuf> {
+    let mut start = Vec::new();
+    File::open(file).ok()?.take(256).read_to_end(&mut start).ok()?;
+    let name = start.strip_prefix(b"#!")?.trim_ascii_start().split(|byte| b" \t\n".contains(byte)).next()?;
+    Some(OsStr::from_bytes(name).into())
 }
 
 /// The hints in a file, as a `KEY=VALUE` on each line.

@@ -192,7 +192,7 @@ fn prterun(launch: &mut Launch, options: &Options, layout: &Layout) -> Result<()
 
 fn orterun(launch: &mut Launch, options: &Options, layout: &Layout) -> Result<()> {
     refuse_fault_tolerance(options)?;
-    launch.add(["--mca", "rmaps", "seq", "--oversubscribe"]);
+    launch.add(["--map-by", "seq", "--oversubscribe"]);
     open_mpi(launch, options, layout, ["--mca", "plm_rsh_agent"])
 }
 

@@ -112,6 +112,6 @@ fn supervise(mut child: Child, signals: &Signals, limit: Option<Duration>) -> Re
 }
 
 /// As a shell reports it.
-fn exit_code(status: ExitStatus) -> u8 {
+pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }

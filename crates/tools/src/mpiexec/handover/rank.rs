@@ -57,7 +57,9 @@ fn start(order: Order, rank: usize) -> Result<()> {
         command.stdin(Stdio::null());
     }
     let cannot_run = |cause| Failure::cannot_run(Path::new(&program.name), &cause);
-    if options.routing.is_plain() {
+    // Hydra kills the others, whatever its options, if it sees a rank die of a signal.
+    let hides_signals = options.tolerates_failures() && order.rank_variable == "PMI_RANK";
+    if options.routing.is_plain() && !hides_signals {
         reports::offer(&mut command, stdio::stderr(), [stdio::stdout(), stdio::stderr()])?;
         return Err(cannot_run(command.exec()));
     }
@@ -85,7 +87,7 @@ fn bind(options: &Options, identity: &Identity, neighbours: &[usize]) -> Result<
     Ok(bound.map_err(io::Error::from)?)
 }
 
-/// Stays behind to tag or to file the program's output. Launchers signal a rank's whole process group, so this process
+/// Stays behind to tag or to file the program's output, or to turn its death into an exit status. Launchers signal a rank's whole process group, so this process
 /// only has to outlive their signals.
 fn forward(
     options: &Options,
