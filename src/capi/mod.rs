@@ -67,6 +67,7 @@ mod trace;
 pub mod attribute;
 pub mod collective;
 pub mod comm;
+pub mod dynamic;
 pub mod environment;
 pub mod errhandler;
 pub mod errors;
@@ -79,6 +80,8 @@ pub mod name;
 pub mod operators;
 pub mod p2p;
 pub mod packing;
+pub mod recovery;
+pub mod publish;
 pub mod request;
 pub mod rma;
 pub mod session;
@@ -89,7 +92,6 @@ pub mod topology;
 pub mod type_constructors;
 pub mod type_contents;
 pub mod type_queries;
-pub mod unsupported;
 
 /// What every file of entry points needs.
 pub mod prelude {

@@ -1,7 +1,7 @@
 //! The integer constants of MPICH's ABI.
 
-pub const MPI_VERSION: i32 = 4;
-pub const MPI_SUBVERSION: i32 = 1;
+pub const MPI_VERSION: i32 = 5;
+pub const MPI_SUBVERSION: i32 = 0;
 pub const MPI_BSEND_OVERHEAD: usize = 96;
 pub const MPI_ANY_SOURCE: i32 = -2;
 pub const MPI_ANY_TAG: i32 = -1;
@@ -174,6 +174,9 @@ pub const MPI_ERR_VALUE_TOO_LARGE: i32 = 77;
 pub const MPI_ERR_SESSION: i32 = 75;
 pub const MPI_ERR_ERRHANDLER: i32 = 80;
 pub const MPI_ERR_ABI: i32 = 81;
+pub const MPIX_ERR_PROC_FAILED: i32 = 101;
+pub const MPIX_ERR_PROC_FAILED_PENDING: i32 = 102;
+pub const MPIX_ERR_REVOKED: i32 = 103;
 pub const MPI_ERR_LASTCODE: i32 = 0x3fffffff;
 
 pub const MPI_T_ERR_CANNOT_INIT: i32 = 61;

@@ -1,8 +1,10 @@
 //! Making, freeing and asking about windows.
 
 use super::unless_null;
+use crate::base::error::Class;
 use crate::capi::memory::alignment_hint;
 use crate::capi::prelude::*;
+use crate::capi::session::with_memory_kinds;
 use crate::comm::Comm;
 use crate::datatype::{Buffer, Span};
 use crate::group::Group;
@@ -131,8 +133,11 @@ pub fn MPI_Win_detach(win: &Arc<Window>, base: ConstAddress) -> Result<()> {
 
 /// Frees a window, once all its ranks have called this.
 pub fn MPI_Win_free(win: InOut<Handle<Window>>) -> Result<()> {
-    win.object()?.free()?;
-    win.free().map(drop)
+    let window = win.object()?;
+    match window.free().map_err(|error| window.meta().blame(error)) {
+        Err(error) if error.class() != Class::ProcFailed => Err(error),
+        freed => win.free().and(freed),
+    }
 }
 
 /// Gets the group of a window.
@@ -148,5 +153,5 @@ pub fn MPI_Win_set_info(win: &Arc<Window>, info: Option<&Arc<Info>>) -> Result<(
 
 /// Gets the hints that are in force for a window.
 pub fn MPI_Win_get_info(win: &Arc<Window>, info_used: Out<Arc<Info>>) -> Result<()> {
-    info_used.set(Arc::new(win.hints.in_force()))
+    info_used.set(with_memory_kinds(win.hints.in_force(), win.group().session()))
 }
