@@ -132,6 +132,6 @@ impl Running<'_> {
 }
 
 /// As a shell reports it.
-fn exit_code(status: ExitStatus) -> u8 {
+pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
