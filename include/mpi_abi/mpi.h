@@ -483,8 +483,38 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count, MPI_T_event_registration
 extern "C" {
 #endif
 
+/* Acknowledges the first failures of those, so that receives from any source and agreements can succeed again. */
+int MPIX_Comm_ack_failed(MPI_Comm comm, int num_to_ack, int *num_acked);
+
+/* Sets flag to the bitwise and of all survivors' flags. All of them get the same value, and the same error or none. */
+int MPIX_Comm_agree(MPI_Comm comm, int *flag);
+
 /* Creates an error handler with state for communicators. MPICH's Fortran and C++ libraries call this. */
 int MPIX_Comm_create_errhandler_x(MPIX_Comm_errhandler_function_x *comm_errhandler_fn_x, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler);
+
+/* Acknowledges all failures that are known. */
+int MPIX_Comm_failure_ack(MPI_Comm comm);
+
+/* Gives the processes whose failures have been acknowledged. */
+int MPIX_Comm_failure_get_acked(MPI_Comm comm, MPI_Group *failedgrp);
+
+/* Gives the processes of a communicator that are known to have failed. */
+int MPIX_Comm_get_failed(MPI_Comm comm, MPI_Group *failedgrp);
+
+/* Starts to agree on a flag. */
+int MPIX_Comm_iagree(MPI_Comm comm, int *flag, MPI_Request *request);
+
+/* Tells whether this process has learnt that a communicator is revoked. */
+int MPIX_Comm_is_revoked(MPI_Comm comm, int *flag);
+
+/* Starts to make that. newcomm is set when the request completes. */
+int MPIX_Comm_ishrink(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request);
+
+/* Ends a communicator's operations in all its processes with MPIX_ERR_REVOKED, and has all later ones fail. */
+int MPIX_Comm_revoke(MPI_Comm comm);
+
+/* Makes a communicator of the processes that have not failed. */
+int MPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm);
 
 /* Creates an error handler with state for files. MPICH's Fortran and C++ libraries call this. */
 int MPIX_File_create_errhandler_x(MPIX_File_errhandler_function_x *file_errhandler_fn_x, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler);
@@ -516,7 +546,7 @@ int MPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *log
 /* Registers the properties of the Fortran compiler, once. The sizes of its default types must be Volley's. */
 int MPI_Abi_set_fortran_info(MPI_Info info);
 
-/* Ends every process of the job, with errorcode as its exit status. */
+/* Ends every process of the job, with errorcode as its exit status. With fault tolerance, MPI_COMM_SELF ends only this. */
 int MPI_Abort(MPI_Comm comm, int errorcode);
 
 /* Combines data with a rank's memory, atomically for each element. */
@@ -702,10 +732,10 @@ int MPI_Cart_sub(MPI_Comm comm, const int *remain_dims, MPI_Comm *newcomm);
 /* Gives a grid's number of dimensions. */
 int MPI_Cartdim_get(MPI_Comm comm, int *ndims);
 
-/* Not implemented. */
+/* Closes a port. */
 int MPI_Close_port(const char *port_name);
 
-/* Not implemented. */
+/* Waits for a group to connect at a port, and makes an intercommunicator to it. */
 int MPI_Comm_accept(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
 
 /* Gives a communicator a buffer of its own for sends in buffered mode. */
@@ -723,7 +753,7 @@ int MPI_Comm_call_errhandler(MPI_Comm comm, int errorcode);
 /* Tells whether two communicators are the same, or have the same processes. */
 int MPI_Comm_compare(MPI_Comm comm1, MPI_Comm comm2, int *result);
 
-/* Not implemented. */
+/* Connects to a port, and makes an intercommunicator to the group that accepts there. */
 int MPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
 
 /* Makes a communicator of a subgroup, in a call of all processes. */
@@ -786,7 +816,7 @@ int MPI_Comm_get_info(MPI_Comm comm, MPI_Info *info_used);
 /* Gets the name of a communicator. */
 int MPI_Comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen);
 
-/* Gives MPI_COMM_NULL, since no process is spawned by another. */
+/* Gives the intercommunicator to the processes that have spawned this job, until that is freed, or else MPI_COMM_NULL. */
 int MPI_Comm_get_parent(MPI_Comm *parent);
 
 /* Gives a communicator's local group. */
@@ -801,7 +831,7 @@ int MPI_Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI
 /* Starts to wait until the messages in a communicator's buffer have left. */
 int MPI_Comm_iflush_buffer(MPI_Comm comm, MPI_Request *request);
 
-/* Not implemented. */
+/* Makes an intercommunicator to the process at the other end of a socket. */
 int MPI_Comm_join(int fd, MPI_Comm *intercomm);
 
 /* Gives the rank of this process in a communicator. */
@@ -828,10 +858,10 @@ int MPI_Comm_set_name(MPI_Comm comm, const char *comm_name);
 /* Gives the number of processes in a communicator's local group. */
 int MPI_Comm_size(MPI_Comm comm, int *size);
 
-/* Not implemented. */
+/* Starts a job of one program, and makes an intercommunicator to it. */
 int MPI_Comm_spawn(const char *command, char **argv, int maxprocs, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
 
-/* Not implemented. */
+/* Starts a job of several programs, and makes an intercommunicator to it. */
 int MPI_Comm_spawn_multiple(int count, char **array_of_commands, char ***array_of_argv, const int *array_of_maxprocs, const MPI_Info *array_of_info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
 
 /* Splits a communicator into one for each color. */
@@ -1698,7 +1728,7 @@ MPI_Op MPI_Op_fromint(int op);
 /* Turns a handle into an int. */
 int MPI_Op_toint(MPI_Op op);
 
-/* Not implemented. */
+/* Opens a port, at which other jobs can connect if they know its name. */
 int MPI_Open_port(MPI_Info info, char *port_name);
 
 /* Appends data to a buffer of packed bytes. */
@@ -2597,7 +2627,17 @@ double MPI_Wtick(void);
 
 /* Gets the time in seconds, from a clock that the processes of one machine share and that never steps back. */
 double MPI_Wtime(void);
+int PMPIX_Comm_ack_failed(MPI_Comm comm, int num_to_ack, int *num_acked);
+int PMPIX_Comm_agree(MPI_Comm comm, int *flag);
 int PMPIX_Comm_create_errhandler_x(MPIX_Comm_errhandler_function_x *comm_errhandler_fn_x, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler);
+int PMPIX_Comm_failure_ack(MPI_Comm comm);
+int PMPIX_Comm_failure_get_acked(MPI_Comm comm, MPI_Group *failedgrp);
+int PMPIX_Comm_get_failed(MPI_Comm comm, MPI_Group *failedgrp);
+int PMPIX_Comm_iagree(MPI_Comm comm, int *flag, MPI_Request *request);
+int PMPIX_Comm_is_revoked(MPI_Comm comm, int *flag);
+int PMPIX_Comm_ishrink(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request);
+int PMPIX_Comm_revoke(MPI_Comm comm);
+int PMPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm);
 int PMPIX_File_create_errhandler_x(MPIX_File_errhandler_function_x *file_errhandler_fn_x, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler);
 int PMPIX_Op_create_x(MPIX_User_function_x *user_fn_x, MPIX_Destructor_function *destructor_fn, int commute, void *extra_state, MPI_Op *op);
 int PMPIX_Session_create_errhandler_x(MPIX_Session_errhandler_function_x *session_errhandler_fn_x, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler);

@@ -208,6 +208,7 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count, MPI_T_event_registration
 #define MPI_APPNUM 4
 #define MPI_LASTUSEDCODE 5
 #define MPI_UNIVERSE_SIZE 6
+#define MPI_FT 12
 #define MPI_DISPLACEMENT_CURRENT (-54278278)
 #define MPI_MAX_DATAREP_STRING 128
 #define MPI_MAX_ERROR_STRING 256
@@ -629,8 +630,38 @@ extern struct ompi_datatype_t ompi_mpi_short_float;
 extern "C" {
 #endif
 
+/* Acknowledges the first failures of those, so that receives from any source and agreements can succeed again. */
+int MPIX_Comm_ack_failed(MPI_Comm comm, int num_to_ack, int *num_acked);
+
+/* Sets flag to the bitwise and of all survivors' flags. All of them get the same value, and the same error or none. */
+int MPIX_Comm_agree(MPI_Comm comm, int *flag);
+
 /* Creates an error handler with state for communicators. MPICH's Fortran and C++ libraries call this. */
 int MPIX_Comm_create_errhandler_x(MPIX_Comm_errhandler_function_x *comm_errhandler_fn_x, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler);
+
+/* Acknowledges all failures that are known. */
+int MPIX_Comm_failure_ack(MPI_Comm comm);
+
+/* Gives the processes whose failures have been acknowledged. */
+int MPIX_Comm_failure_get_acked(MPI_Comm comm, MPI_Group *failedgrp);
+
+/* Gives the processes of a communicator that are known to have failed. */
+int MPIX_Comm_get_failed(MPI_Comm comm, MPI_Group *failedgrp);
+
+/* Starts to agree on a flag. */
+int MPIX_Comm_iagree(MPI_Comm comm, int *flag, MPI_Request *request);
+
+/* Tells whether this process has learnt that a communicator is revoked. */
+int MPIX_Comm_is_revoked(MPI_Comm comm, int *flag);
+
+/* Starts to make that. newcomm is set when the request completes. */
+int MPIX_Comm_ishrink(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request);
+
+/* Ends a communicator's operations in all its processes with MPIX_ERR_REVOKED, and has all later ones fail. */
+int MPIX_Comm_revoke(MPI_Comm comm);
+
+/* Makes a communicator of the processes that have not failed. */
+int MPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm);
 
 /* Creates an error handler with state for files. MPICH's Fortran and C++ libraries call this. */
 int MPIX_File_create_errhandler_x(MPIX_File_errhandler_function_x *file_errhandler_fn_x, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler);
@@ -659,10 +690,10 @@ int MPI_Abi_get_version(int *abi_major, int *abi_minor);
 /* Registers Fortran's true and false, once for each size. */
 int MPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *logical_false);
 
-/* Registers the properties of the Fortran compiler, once. */
+/* Registers the properties of the Fortran compiler, once. The sizes of its default types must be Volley's. */
 int MPI_Abi_set_fortran_info(MPI_Info info);
 
-/* Ends every process of the job, with errorcode as its exit status. */
+/* Ends every process of the job, with errorcode as its exit status. With fault tolerance, MPI_COMM_SELF ends only this. */
 int MPI_Abort(MPI_Comm comm, int errorcode);
 
 /* Combines data with a rank's memory, atomically for each element. */
@@ -848,10 +879,10 @@ int MPI_Cart_sub(MPI_Comm comm, const int *remain_dims, MPI_Comm *newcomm);
 /* Gives a grid's number of dimensions. */
 int MPI_Cartdim_get(MPI_Comm comm, int *ndims);
 
-/* Not implemented. */
+/* Closes a port. */
 int MPI_Close_port(const char *port_name);
 
-/* Not implemented. */
+/* Waits for a group to connect at a port, and makes an intercommunicator to it. */
 int MPI_Comm_accept(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
 
 /* Gives a communicator a buffer of its own for sends in buffered mode. */
@@ -869,7 +900,7 @@ int MPI_Comm_call_errhandler(MPI_Comm comm, int errorcode);
 /* Tells whether two communicators are the same, or have the same processes. */
 int MPI_Comm_compare(MPI_Comm comm1, MPI_Comm comm2, int *result);
 
-/* Not implemented. */
+/* Connects to a port, and makes an intercommunicator to the group that accepts there. */
 int MPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm);
 
 /* Makes a communicator of a subgroup, in a call of all processes. */
@@ -932,7 +963,7 @@ int MPI_Comm_get_info(MPI_Comm comm, MPI_Info *info_used);
 /* Gets the name of a communicator. */
 int MPI_Comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen);
 
-/* Gives MPI_COMM_NULL, since no process is spawned by another. */
+/* Gives the intercommunicator to the processes that have spawned this job, until that is freed, or else MPI_COMM_NULL. */
 int MPI_Comm_get_parent(MPI_Comm *parent);
 
 /* Gives a communicator's local group. */
@@ -947,7 +978,7 @@ int MPI_Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI
 /* Starts to wait until the messages in a communicator's buffer have left. */
 int MPI_Comm_iflush_buffer(MPI_Comm comm, MPI_Request *request);
 
-/* Not implemented. */
+/* Makes an intercommunicator to the process at the other end of a socket. */
 int MPI_Comm_join(int fd, MPI_Comm *intercomm);
 
 /* Gives the rank of this process in a communicator. */
@@ -974,10 +1005,10 @@ int MPI_Comm_set_name(MPI_Comm comm, const char *comm_name);
 /* Gives the number of processes in a communicator's local group. */
 int MPI_Comm_size(MPI_Comm comm, int *size);
 
-/* Not implemented. */
+/* Starts a job of one program, and makes an intercommunicator to it. */
 int MPI_Comm_spawn(const char *command, char **argv, int maxprocs, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
 
-/* Not implemented. */
+/* Starts a job of several programs, and makes an intercommunicator to it. */
 int MPI_Comm_spawn_multiple(int count, char **array_of_commands, char ***array_of_argv, const int *array_of_maxprocs, const MPI_Info *array_of_info, int root, MPI_Comm comm, MPI_Comm *intercomm, int *array_of_errcodes);
 
 /* Splits a communicator into one for each color. */
@@ -1736,7 +1767,7 @@ int MPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn
 /* The former name of MPI_Comm_free_keyval. */
 int MPI_Keyval_free(int *keyval);
 
-/* Not implemented. */
+/* Gets the port that is published under a name. */
 int MPI_Lookup_name(const char *service_name, MPI_Info info, char *port_name);
 
 /* Gives Fortran's handle for C's. */
@@ -1844,7 +1875,7 @@ MPI_Op MPI_Op_fromint(int op);
 /* Turns a handle into an int. */
 int MPI_Op_toint(MPI_Op op);
 
-/* Not implemented. */
+/* Opens a port, at which other jobs can connect if they know its name. */
 int MPI_Open_port(MPI_Info info, char *port_name);
 
 /* Appends data to a buffer of packed bytes. */
@@ -1895,7 +1926,7 @@ int MPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status);
 /* Prepares a send whose partitions become ready one by one. */
 int MPI_Psend_init(const void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request);
 
-/* Not implemented. */
+/* Publishes a port under a name, for all processes of this user, until this process finalizes or ends. */
 int MPI_Publish_name(const char *service_name, MPI_Info info, const char *port_name);
 
 /* Writes to a rank's memory. */
@@ -1967,10 +1998,10 @@ int MPI_Reduce_scatter_init(const void *sendbuf, void *recvbuf, const int *recvc
 /* The persistent form of MPI_Reduce_scatter. */
 int MPI_Reduce_scatter_init_c(const void *sendbuf, void *recvbuf, const MPI_Count *recvcounts, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request);
 
-/* Not implemented. */
+/* Defines a data representation for the views of this process. */
 int MPI_Register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn, MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state);
 
-/* Not implemented. */
+/* Defines a data representation whose conversion functions take a large count. */
 int MPI_Register_datarep_c(const char *datarep, MPI_Datarep_conversion_function_c *read_conversion_fn, MPI_Datarep_conversion_function_c *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state);
 
 /* Removes an added class that has no codes and no message. */
@@ -2588,7 +2619,7 @@ int MPI_Unpack_external(const char *datarep, const void *inbuf, MPI_Aint insize,
 /* Takes the next data from a buffer of external32. */
 int MPI_Unpack_external_c(const char *datarep, const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype);
 
-/* Not implemented. */
+/* Withdraws a published name. */
 int MPI_Unpublish_name(const char *service_name, MPI_Info info, const char *port_name);
 
 /* Waits until a request is complete. */
@@ -2743,7 +2774,17 @@ double MPI_Wtick(void);
 
 /* Gets the time in seconds, from a clock that the processes of one machine share and that never steps back. */
 double MPI_Wtime(void);
+int PMPIX_Comm_ack_failed(MPI_Comm comm, int num_to_ack, int *num_acked);
+int PMPIX_Comm_agree(MPI_Comm comm, int *flag);
 int PMPIX_Comm_create_errhandler_x(MPIX_Comm_errhandler_function_x *comm_errhandler_fn_x, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler);
+int PMPIX_Comm_failure_ack(MPI_Comm comm);
+int PMPIX_Comm_failure_get_acked(MPI_Comm comm, MPI_Group *failedgrp);
+int PMPIX_Comm_get_failed(MPI_Comm comm, MPI_Group *failedgrp);
+int PMPIX_Comm_iagree(MPI_Comm comm, int *flag, MPI_Request *request);
+int PMPIX_Comm_is_revoked(MPI_Comm comm, int *flag);
+int PMPIX_Comm_ishrink(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request);
+int PMPIX_Comm_revoke(MPI_Comm comm);
+int PMPIX_Comm_shrink(MPI_Comm comm, MPI_Comm *newcomm);
 int PMPIX_File_create_errhandler_x(MPIX_File_errhandler_function_x *file_errhandler_fn_x, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler);
 int PMPIX_Op_create_x(MPIX_User_function_x *user_fn_x, MPIX_Destructor_function *destructor_fn, int commute, void *extra_state, MPI_Op *op);
 int PMPIX_Session_create_errhandler_x(MPIX_Session_errhandler_function_x *session_errhandler_fn_x, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler);
