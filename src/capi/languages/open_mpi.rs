@@ -23,8 +23,8 @@ extern "C" fn MPII_Comm_degrees(comm: MPI_Comm, neighbours: bool, degrees: &mut 
 /// `MPIX_Comm_ishrink`, which sets Fortran's handle when the request completes.
 #[unsafe(no_mangle)]
 extern "C" fn MPII_Comm_ishrink(comm: MPI_Comm, newcomm: &'static AtomicI32, request: &Cell<MPI_Request>) -> i32 {
-    let deliver = move |shrunk: Comm| {
-        newcomm.store(abi::to_int(Kind::Comm, Arc::new(shrunk).store()?), Relaxed);
+    let deliver = move |shrunk: Option<Comm>| {
+        newcomm.store(abi::to_int(Kind::Comm, shrunk.map(Arc::new).store()?), Relaxed);
         Ok(())
     };
     on_object("MPIX_Comm_ishrink", Kind::Comm, comm, |_, _| {
