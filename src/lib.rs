@@ -24,6 +24,7 @@ mod object;
 mod op;
 mod p2p;
 mod partitioned;
+mod profile;
 mod protocol;
 mod request;
 mod rma;

@@ -1,8 +1,12 @@
-//! The MPI call that each thread is in, for reports of hangs and mismatches, and the observer that may see every call.
+//! The MPI call that each thread is in, for reports of hangs and mismatches, and the observers that may see every call.
 
 use std::cell::Cell;
 use std::fmt;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::events::Event;
 
 #[derive(Clone, Copy)]
 pub struct Call {
@@ -87,15 +91,69 @@ pub struct CallSite {
 pub trait Observer: Sync {
     fn begin(&self, site: CallSite);
     fn end(&self, site: CallSite, code: i32);
+
+    /// Something has happened within a call, or on one of the library's own threads.
+    fn note(&self, _event: Event) {}
+
+    /// This process is about to end the job. It may say so more than once.
+    fn job_ends(&self, _ending: Ending) {}
+
+    /// Whether the engine may still take its short cuts, as it should if calls are timed.
+    fn allows_fast_paths(&self) -> bool {
+        false
+    }
 }
 
-static OBSERVER: OnceLock<&'static dyn Observer> = OnceLock::new();
-
-/// Installs the process's observer, unless it has one. This must come before the engine starts.
-pub fn set_observer(observer: &'static dyn Observer) {
-    OBSERVER.get_or_init(|| observer);
+/// Why a job ends early.
+#[derive(Clone, Copy)]
+pub enum Ending {
+    Abort { status: u8 },
+    TimeOut,
+    Signal { name: &'static str, is_crash: bool },
 }
 
-pub fn observer() -> Option<&'static dyn Observer> {
-    OBSERVER.get().copied()
+static OBSERVERS: OnceLock<Vec<&'static dyn Observer>> = OnceLock::new();
+static IS_OBSERVED: AtomicBool = AtomicBool::new(false);
+
+/// Installs the process's observers, unless it has some. This must come before the engine starts. The first one is the
+/// first to see a call begin, and the last to see it end.
+pub fn set_observers(observers: Vec<&'static dyn Observer>) {
+    IS_OBSERVED.store(!OBSERVERS.get_or_init(|| observers).is_empty(), Relaxed);
+}
+
+#[inline(always)]
+pub fn observers() -> &'static [&'static dyn Observer] {
+    OBSERVERS.get().map_or(&[], Vec::as_slice)
+}
+
+#[inline(always)]
+pub fn is_observed() -> bool {
+    IS_OBSERVED.load(Relaxed)
+}
+
+pub fn note_ending(ending: Ending) {
+    observers().iter().for_each(|observer| observer.job_ends(ending));
+}
+
+/// Tells the observers, if there are any.
+#[inline(always)]
+pub fn note(event: impl FnOnce() -> Event) {
+    if_observed(|| tell(event()));
+}
+
+/// Keeps `work` out of the caller's way.
+#[inline(always)]
+pub fn if_observed(work: impl FnOnce()) {
+    #[cold]
+    #[inline(never)]
+    fn out_of_line(work: impl FnOnce()) {
+        work()
+    }
+    if is_observed() {
+        out_of_line(work);
+    }
+}
+
+pub fn tell(event: Event) {
+    observers().iter().for_each(|observer| observer.note(event));
 }

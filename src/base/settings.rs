@@ -106,6 +106,14 @@ settings! {
     VOLLEY_TIMEOUT => timeout: usize = "0", Between(0..=1_000_000_000);
     /// Whether each MPI call prints a line to standard error, with its caller and its error code.
     VOLLEY_TRACE => trace: Switch = "off", OneOf(Switch::ALL);
+    /// Whether the job records a [profile](profiling.md), and prints its summary at the end. `trace` adds a timeline.
+    /// `mpiexec --profile` sets it.
+    VOLLEY_PROFILE => profile: ProfileMode = "off", OneOf(ProfileMode::ALL);
+    /// The profile's file, or a folder for it. `auto` is the program's name and `.volley`, in the working folder. If the
+    /// file exists, the new one gets a number.
+    VOLLEY_PROFILE_FILE => profile_file: String = "auto", Text;
+    /// How many calls and messages a timeline holds. The ranks share them, and each thread gets as many as its rank.
+    VOLLEY_PROFILE_EVENTS => profile_events: usize = "400000", Between(1..=100_000_000);
     /// The error handler that `MPI_COMM_WORLD` and `MPI_COMM_SELF` start with, and that applies before `MPI_Init` and
     /// after `MPI_Finalize`. `mpiexec --initial-errhandler` sets it.
     VOLLEY_INITIAL_ERRHANDLER => initial_errhandler: Handler = "fatal", OneOf(Handler::ALL);
@@ -166,6 +174,7 @@ macro_rules! words {
 words!(Transport { Auto "auto", Shm "shm", Tcp "tcp", Ucx "ucx", Ofi "ofi" });
 words!(OnDeadlock { Abort "abort", Pause "pause", Ignore "ignore" });
 words!(Switch { On "on", Off "off" });
+words!(ProfileMode { On "on", Off "off", Trace "trace" });
 words!(Handler { Fatal "fatal", Abort "abort", Return "return" });
 words!(SingleCopy { Auto "auto", Always "always", Never "never" });
 

@@ -6,10 +6,11 @@ use std::sync::{Once, OnceLock};
 
 use super::prelude::*;
 use super::trace::Trace;
-use crate::base::call;
-use crate::base::settings::{self, Switch};
+use crate::base::call::{self, Observer};
+use crate::base::settings::{self, ProfileMode, Switch};
 use crate::engine::{self, Engine};
 use crate::launch::fatal;
+use crate::profile::Profiler;
 use crate::sys::{exit, inherited, last_thread};
 
 /// Starts the engine, for the world model or a session. From then on a panic ends the whole job.
@@ -28,8 +29,10 @@ pub fn start(multiple: bool) -> Result<&'static Engine> {
     inherited::reserve_closed_streams();
     abi::admit_program()?;
     // The engine reports a bad setting, once it knows the rank.
-    if settings::get().is_ok_and(|settings| settings.trace == Switch::On) {
-        call::set_observer(&Trace);
+    if let Ok(settings) = settings::get() {
+        let all: [(bool, &dyn Observer); _] =
+            [(settings.trace == Switch::On, &Trace), (settings.profile != ProfileMode::Off, &Profiler)];
+        call::set_observers(all.into_iter().filter_map(|(is_on, observer)| is_on.then_some(observer)).collect());
     }
     engine::start(multiple, &super::names::Handles).inspect(|_| observe::stop_unless_observed())
 }

@@ -90,6 +90,20 @@ impl Collective {
         }
     }
 
+    /// The bytes that this rank puts in, or for a broadcast or a scatter gets out, among so many `ranks`.
+    pub fn own_bytes(&self, ranks: usize) -> usize {
+        match self {
+            Collective::Gather { send: own, .. } | Collective::Allgather { send: own, .. } => own.len(),
+            Collective::Scatter { receive: own, .. } => own.len(),
+            Collective::Alltoall { send, receive } => match send.as_ref().unwrap_or(receive) {
+                Blocks::Listed(blocks) => blocks.iter().map(Buffer::len).sum(),
+                even => even.longest() * ranks,
+            },
+            Collective::Exchange { sends, .. } => sends.iter().map(|(_, block)| block.len()).sum(),
+            _ => self.shape().len,
+        }
+    }
+
     pub(super) fn has_programs_operator(&self) -> bool {
         use Collective::{Reduce, ReduceScatter, Scan};
         matches!(self, Reduce { data, .. } | ReduceScatter { data, .. } | Scan { data, .. } if data.builtin.is_none())

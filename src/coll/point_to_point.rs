@@ -3,7 +3,9 @@
 use std::pin::Pin;
 use std::task::{self, Poll};
 
+use crate::base::call;
 use crate::base::error::Result;
+use crate::base::events::Event;
 use crate::datatype::Buffer;
 use crate::job::{Peers, Process};
 use crate::node::{Location, Node};
@@ -48,14 +50,19 @@ pub struct Ended {
     pub cancelled: bool,
 }
 
-pub struct Transfer(Request);
+/// With the process at its other end.
+pub struct Transfer(Request, Process);
 
 impl Future for Transfer {
     type Output = Result<Ended>;
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, task: &mut task::Context) -> Poll<Self::Output> {
-        if !self.0.poll_complete(task) {
+        let (is_complete, process) = (self.0.poll_complete(task), self.1.to_bits());
+        call::note(
+            move || if is_complete { Event::MemberArrived(Some(process)) } else { Event::AwaitsMember(process) },
+        );
+        if !is_complete {
             return Poll::Pending;
         }
         let Outcome { status, error } = std::mem::replace(&mut self.0, Request::done()).finish();
@@ -95,12 +102,12 @@ impl PointToPoint for Channel {
     #[inline]
     fn send(&self, plane: u8, data: &Buffer, to: usize, tag: i32) -> Option<Transfer> {
         let request = self.isend_in(self.context().on_plane(plane), data, to, tag, Mode::Standard);
-        (!request.is_done()).then_some(Transfer(request))
+        (!request.is_done()).then(|| Transfer(request, self.process(to)))
     }
 
     #[inline]
     fn receive(&self, plane: u8, into: Buffer, from: usize, tag: Option<i32>) -> Transfer {
-        Transfer(self.irecv_in(self.context().on_plane(plane), into, Some(from), tag))
+        Transfer(self.irecv_in(self.context().on_plane(plane), into, Some(from), tag), self.process(from))
     }
 
     #[inline]

@@ -76,7 +76,7 @@ impl Comm {
     /// One intracommunicator of both sides, in which the side that asks for it has the `high` ranks.
     pub fn merge(&self, high: bool) -> Result<Comm> {
         let (local, remote) = (&self.group, self.remote_group()?);
-        let tie = self.team().swap(&[high.into()])? == [high.into()];
+        let tie = self.team().swap(&[high.into()])? == [u8::from(high)];
         let (group, offset) = match if tie { goes_first(local, remote) } else { !high } {
             true => (local.union(remote), 0),
             false => (remote.union(local), remote.size()),

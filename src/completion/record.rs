@@ -167,7 +167,7 @@ impl Record {
 
     /// Meaningful only once the request is complete.
     #[inline(always)]
-    fn status(&self) -> Status {
+    pub fn status(&self) -> Status {
         let (envelope, detail) = (self.envelope.load(Relaxed), self.detail.load(Relaxed));
         let (bytes, cancelled) = ((detail & !CANCELLED) as usize, detail & CANCELLED != 0);
         Status { source: (envelope >> 32) as i32, tag: envelope as i32, bytes, cancelled }

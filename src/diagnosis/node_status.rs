@@ -9,7 +9,7 @@ use super::rank_status::{JOB_SIZE, MAGIC, PROCESSES, RankStatus, RankWait, WORDS
 use crate::job::Process;
 use crate::node::{Node, PAGE_WORDS};
 
-const _: () = assert!(WORDS == PAGE_WORDS);
+const _: () = assert!(WORDS == PAGE_WORDS / 2);
 
 /// A report that only one process of a node prints. The number is the word of the node's page that claims it.
 pub enum ReportKind {

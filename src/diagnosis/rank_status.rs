@@ -2,10 +2,11 @@
 //!
 //! The `volley` command compiles this file too, and reads the pages of a running job from outside.
 
-/// The words of a page. The shared memory begins with the node's page, the header, and then has one for each process.
+/// The words of a status, which is the first half of a page. The shared memory begins with the node's page, the header,
+/// and then has one for each process.
 pub const WORDS: usize = 128;
 /// The first word of the header. Its last byte is the version of this layout, which lasts only as long as a job.
-pub const MAGIC: u64 = u64::from_le_bytes(*b"volley\0\x01");
+pub const MAGIC: u64 = u64::from_le_bytes(*b"volley\0\x02");
 /// The words of the header that hold the numbers of the node's processes and of the job's.
 pub const PROCESSES: usize = 1;
 pub const JOB_SIZE: usize = 2;

@@ -6,10 +6,11 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use volley_profile::words;
+
 use super::rank_status::{PEER, RankStatus, RankWait};
 
 const ROWS: usize = 16;
-const RUNS: usize = 5;
 
 pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
@@ -90,26 +91,8 @@ fn describe(text: &str, peers: &[PeerName], members: &[&RankStatus], now: u64) -
     format!("{text}\nfor {seconds} s; {posted} posted, {unexpected} unexpected")
 }
 
-/// Such as `rank 3` or `ranks 0-7, 10-98 by 2`.
 fn label(members: &[&RankStatus]) -> String {
-    let ranks: Vec<u32> = members.iter().map(|status| status.process).collect();
-    let (mut runs, mut rest) = (Vec::new(), &ranks[..]);
-    while let [first, ..] = *rest {
-        if runs.len() == RUNS {
-            runs.push(format!("{} more", rest.len()));
-            break;
-        }
-        let step = rest.get(1).map_or(0, |second| second.wrapping_sub(first));
-        let len = 1 + rest.windows(2).take_while(|pair| pair[1].wrapping_sub(pair[0]) == step).count();
-        let (len, run) = match (len, step) {
-            (2.., 1) => (len, format!("{first}-{}", rest[len - 1])),
-            (4.., _) => (len, format!("{first}-{} by {step}", rest[len - 1])),
-            _ => (1, first.to_string()),
-        };
-        runs.push(run);
-        rest = &rest[len..];
-    }
-    format!("{} {}", if ranks.len() == 1 { "rank" } else { "ranks" }, runs.join(", "))
+    words::ranks(&Vec::from_iter(members.iter().map(|status| status.process)))
 }
 
 #[cfg(test)]

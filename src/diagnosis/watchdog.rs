@@ -14,6 +14,7 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use super::node_status::{NodeStatus, ReportKind};
 use super::report::{Reporter, host};
 use super::table;
+use crate::base::call::{self, Ending};
 use crate::base::error::Result;
 use crate::error;
 use crate::launch::fatal;
@@ -76,6 +77,7 @@ fn report_early_exit(status: i32) {
     if UNFINISHED.load(Relaxed) == std::process::id() {
         exit::flush_streams();
         fatal::report(format_args!("the program exits with status {status} without calling MPI_Finalize"));
+        call::note_ending(Ending::Abort { status: (status as u8).max(1) });
         wait_for_reader();
         exit::now((status as u8).max(1))
     }
@@ -111,6 +113,7 @@ impl WatchdogState {
         if pages.claim(ReportKind::TimeOut) {
             let table = table::render(&pages.read_all(), table::now());
             fatal::report(format_args!("{heading}. On {}:\n{}", host(), table.trim_end()));
+            call::note_ending(Ending::TimeOut);
             thread::sleep(GRACE);
             fatal::abort(TIMED_OUT, format_args!("ending the job, which has timed out"))
         }

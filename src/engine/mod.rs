@@ -15,6 +15,7 @@ use crate::launch::fatal;
 use crate::launch::{Launcher, Rank};
 use crate::node::{Abilities, Bootstrap, Node};
 use crate::p2p::{Channel, Context, Mode};
+use crate::profile;
 use crate::protocol::Statistics;
 use crate::rma;
 use crate::sys::{checkers, membarrier, threads};
@@ -86,7 +87,9 @@ fn configure(settings: &Settings, membarrier: bool) -> worker::Config {
     let transport = transport::Config {
         single_copy: if is_checked { SingleCopy::Never } else { settings.single_copy },
         is_checked,
-        fast_paths: settings.fast_paths == Switch::On && !is_checked && call::observer().is_none(),
+        fast_paths: settings.fast_paths == Switch::On
+            && !is_checked
+            && call::observers().iter().all(|it| it.allows_fast_paths()),
     };
     let progress_thread = settings.helper_thread == Switch::On;
     worker::Config { transport, unexpected_limit: settings.unexpected_limit, membarrier, progress_thread }
@@ -128,6 +131,7 @@ impl Engine {
         let job = Job::new(me, launcher.size(), Routes::place(launcher, settings, machines)?).enter();
         let routes = Routes::load(launcher, job, settings)?;
 
+        profile::announce(launcher, settings)?;
         let config = configure(settings, has_membarrier);
         let node = join_node(launcher, job, on_machine, config)?;
         let peers: &Peers =
@@ -140,6 +144,7 @@ impl Engine {
         Context::configure(job, settings.workers, workers);
         WaitMonitor::start(pool, names, reporter);
         engine.watchdog.get_mut().iter().for_each(|watchdog| watchdog.note_running(reporter));
+        profile::start((launcher, job, node), settings, names, || engine.networks?.idle_device())?;
         Ok(engine)
     }
 
@@ -169,6 +174,7 @@ impl Engine {
     /// Goes on serving the others until they have finished too, then disconnects from the launcher.
     pub fn finish(&self) -> Result<()> {
         WaitMonitor::note_finishing();
+        profile::finish();
         self.pool.node().announce_finish();
         call::within("MPI_Finalize", || self.pool.wait(WorkerSet::ALL, &mut || self.pool.node().all_finished()));
         if self.networks.is_some() {

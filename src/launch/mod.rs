@@ -26,6 +26,7 @@ pub use placement::Placement;
 pub use rank::Rank;
 pub use reduction::{Reduction, Summary};
 
+use crate::base::call::{self, Ending};
 use crate::base::error::{Error, Result};
 use crate::error;
 use crate::sys::{exit, flush, inherited};
@@ -142,6 +143,7 @@ impl Launcher {
     pub fn abort(&self, code: i32) -> ! {
         let status = if code as u8 == 0 { u8::from(code != 0) } else { code as u8 };
         flush::before_abort();
+        call::note_ending(Ending::Abort { status });
         // A launcher that hears of the abort first may drop the message that explains it.
         inherited::wait_for_reader();
         self.0.abort(status);

@@ -11,6 +11,7 @@ mod locations;
 mod memory;
 mod single_copy;
 mod status;
+mod thread_status;
 pub mod topology;
 
 use std::ops::Range;
@@ -27,8 +28,8 @@ use memory::Header;
 pub use memory::{Region, SharedMemory, WELL_KNOWN};
 pub use single_copy::RemoteBuffer;
 use single_copy::SingleCopy;
-pub use status::PAGE_WORDS;
 use status::StatusPages;
+pub use thread_status::{PAGE_WORDS, ThreadStatus};
 
 use crate::base::error::Result;
 use crate::base::settings;
@@ -158,6 +159,11 @@ impl Node {
     #[inline(always)]
     pub fn local_rank(&self) -> usize {
         self.local_rank
+    }
+
+    /// The calling thread's line of this process's status page.
+    pub fn own_thread_status(&self) -> ThreadStatus {
+        self.status.of_this_thread(self.local_rank)
     }
 
     /// The processes of this node by local rank, which is in ascending order.

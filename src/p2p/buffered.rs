@@ -155,6 +155,7 @@ impl SendBuffer {
                 .sends
                 .push_back((channel.isend(&copy, dest, tag, Mode::Standard).in_background(copy.len()), space));
         }
+        channel.note_sent(dest, tag, buffer.len());
         Ok(())
     }
 }

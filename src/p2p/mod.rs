@@ -3,6 +3,7 @@
 mod buffered;
 mod channel;
 mod context;
+mod observed;
 mod probe;
 
 pub use buffered::SendBuffer;

@@ -2,7 +2,9 @@
 
 use super::channel::Channel;
 use super::context::Context;
+use crate::base::call;
 use crate::base::error::Result;
+use crate::base::events::{Event, Need};
 use crate::completion::Status;
 use crate::datatype::Buffer;
 use crate::protocol::{Arrival, Endpoint, Pattern};
@@ -61,6 +63,10 @@ impl Channel {
             let found = look(&mut endpoint, worker, pattern);
             if found.is_some() || (has_progressed && !block) {
                 self.pool.unlock(endpoint);
+                if call::is_observed() && found.is_none() {
+                    let rank = source.map_or(Status::ANY, |rank| rank as i32);
+                    call::tell(Event::Polled(Need::Sender { context: pattern.context(), rank }));
+                }
                 return if found.is_some() { Ok(found) } else { self.pool.peers().health(from).map(|()| None) };
             }
             let arrival = block.then(|| Request::from(endpoint.await_arrival(from, pattern)));

@@ -9,7 +9,9 @@ use super::flow::FlowControl;
 use super::frames::{EAGER, Frame};
 use super::matching::{Posted, Recallable, Unexpected};
 use super::operations::{Operations, Receive, outcome};
+use crate::base::call;
 use crate::base::collections::HashMap;
+use crate::base::events::Event;
 use crate::completion::Status;
 use crate::job::{Peer, Peers};
 use crate::transport::{Backlog, Flow, Header, INLINE, Offer, Payload};
@@ -275,6 +277,7 @@ impl Matcher {
             self.answer_probes(arrival.envelope, arrival.status().bytes);
         }
         self.unexpected.push(arrival.envelope, arrival);
+        call::note(|| Event::Queued(self.unexpected.len()));
     }
 
     /// Removes the oldest unexpected message that matches `pattern`.
@@ -286,6 +289,7 @@ impl Matcher {
     /// Tells flow control that `arrival` has left the queue.
     #[inline]
     fn count_out(&mut self, arrival: &Arrival, backlog: &mut Backlog) {
+        call::note(|| Event::Queued(self.unexpected.len()));
         if let Content::Here(bytes) = &arrival.content {
             self.flow.release(bytes.len(), |sender| backlog.notify(sender, Frame::Throttle(false).into()));
         }

@@ -5,7 +5,10 @@ use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::task::{self, Poll};
 
+use super::observed;
+use crate::base::call;
 use crate::base::error::Result;
+use crate::base::events::Event;
 use crate::completion::{Awaited, Key, Outcome, Pending as Promise, Record, Status, Waiter, Watched, find};
 use crate::error;
 use crate::worker::{Goal, WorkerSet, pool};
@@ -145,10 +148,21 @@ impl Request {
         }
     }
 
+    /// Comes before the program's call concludes this request. For observers, it waits and notes what was received.
+    #[inline(always)]
+    pub fn note_conclusion(&self) {
+        if call::is_observed() {
+            self.awaited().into_iter().for_each(await_and_note);
+        }
+    }
+
     /// Progresses once if the request is not complete, and returns whether it is now.
     pub fn test(&self) -> bool {
         if let Some(record) = self.awaited().filter(|record| !record.is_complete()) {
             pool().test(WorkerSet::of(record.worker()));
+            if call::is_observed() && !record.is_complete() {
+                call::tell(Event::Polled(observed::need(record)));
+            }
         }
         self.is_complete()
     }
@@ -261,5 +275,16 @@ impl Goal for Completion {
 
 #[inline(never)]
 fn await_record(record: &'static Record) {
+    call::note(|| Event::Awaits(observed::need(record)));
     pool().wait(WorkerSet::of(record.worker()), &mut Completion(record));
+    call::note(|| observed::served(record));
+}
+
+#[cold]
+#[inline(never)]
+fn await_and_note(record: &'static Record) {
+    if !record.is_complete() {
+        await_record(record);
+    }
+    observed::note_received(record);
 }

@@ -5,6 +5,7 @@
 mod freed;
 mod generalized;
 mod handle;
+mod observed;
 mod persistent;
 mod several;
 

@@ -3,6 +3,9 @@
 use smallvec::SmallVec;
 
 use super::handle::Request;
+use super::observed;
+use crate::base::call;
+use crate::base::events::Event;
 use crate::completion::{Awaited, Record, Waiter};
 use crate::worker::{Goal, WorkerSet, pool};
 
@@ -43,9 +46,26 @@ impl AnyOf {
     pub fn advance(&mut self, block: bool) {
         match block {
             _ if self.is_empty() => {}
-            true => pool().wait(self.workers, self),
-            false => pool().test(self.workers),
+            true => {
+                call::note(|| Event::Awaits(observed::need_of_any(self.records())));
+                pool().wait(self.workers, self);
+                call::if_observed(|| self.complete_record().map(observed::served).into_iter().for_each(call::tell));
+            }
+            false => {
+                pool().test(self.workers);
+                if call::is_observed() && self.complete_record().is_none() {
+                    call::tell(Event::Polled(observed::need_of_any(self.records())));
+                }
+            }
         }
+    }
+
+    fn records(&self) -> impl ExactSizeIterator<Item = &'static Record> {
+        self.pending.iter().map(|&(_, record)| record)
+    }
+
+    fn complete_record(&self) -> Option<&'static Record> {
+        self.records().find(|record| record.is_complete())
     }
 
     /// The indices of the noted requests that are complete now.

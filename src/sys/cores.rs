@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use rustix::thread::{CpuSet, sched_getaffinity};
+use rustix::thread::{CpuSet, Pid, sched_getaffinity};
 
 use super::cgroup::{self, Group};
 
@@ -12,7 +12,12 @@ pub const MASK_WORDS: usize = CpuSet::MAX_CPU / 64;
 
 /// The cores that this thread may run on.
 pub fn allowed() -> [u64; MASK_WORDS] {
-    let Ok(set) = sched_getaffinity(None) else { return [u64::MAX; MASK_WORDS] };
+    allowed_to(None)
+}
+
+/// The same for any `thread`.
+pub fn allowed_to(thread: Option<Pid>) -> [u64; MASK_WORDS] {
+    let Ok(set) = sched_getaffinity(thread) else { return [u64::MAX; MASK_WORDS] };
     std::array::from_fn(|word| (0..64).filter(|bit| set.is_set(word * 64 + bit)).map(|bit| 1 << bit).sum())
 }
 

@@ -1,7 +1,8 @@
 //! What follows from the other libraries that the process has loaded.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::{fmt, mem, ptr};
+use std::path::{self, PathBuf};
+use std::{env, fmt, mem, ptr};
 
 use parking_lot::Mutex;
 
@@ -59,9 +60,11 @@ fn depends_on_mpi(path: &CStr) -> bool {
 
 /// Where an address lies in the program or in one of its libraries.
 pub struct Location {
+    /// As it was named when it was loaded, and as any process of the node can open it.
     file: String,
+    pub path: PathBuf,
     /// The address as the file itself has it, which is what `addr2line` takes.
-    offset: usize,
+    pub offset: usize,
     /// The loader knows only the functions that the file exports.
     function: Option<String>,
 }
@@ -77,7 +80,8 @@ impl fmt::Display for Location {
 pub fn locate(address: usize) -> Option<Location> {
     const RTLD_DL_LINKMAP: c_int = 2;
     // SAFETY: the loader only compares the address, and all zeroes is a valid `Dl_info`. If it finds a file, it gives
-    // names that are strings or null, and the file's `link_map`, whose first field is how far loading has shifted it.
+    // names that are strings or null, and the file's `link_map`, whose first fields are how far loading has shifted
+    // it and its name, which for the program is empty.
     unsafe {
         let (mut info, mut map) = (mem::zeroed::<libc::Dl_info>(), ptr::null_mut());
         if libc::dladdr1(ptr::without_provenance(address), &mut info, &mut map, RTLD_DL_LINKMAP) == 0 {
@@ -85,6 +89,8 @@ pub fn locate(address: usize) -> Option<Location> {
         }
         let text = |name: *const c_char| (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned());
         let offset = address.wrapping_sub(*map.cast::<usize>());
-        Some(Location { file: text(info.dli_fname)?, offset, function: text(info.dli_sname) })
+        let name = text(*map.cast::<*const c_char>().add(1)).filter(|name| !name.is_empty());
+        let path = name.map_or_else(env::current_exe, path::absolute).unwrap_or_default();
+        Some(Location { file: text(info.dli_fname)?, path, offset, function: text(info.dli_sname) })
     }
 }

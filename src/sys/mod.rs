@@ -11,6 +11,7 @@ pub mod coroutine;
 pub mod cross_memory;
 pub mod doorbell;
 pub mod exit;
+pub mod fatal_signals;
 pub mod file;
 pub mod flush;
 pub mod fork;
@@ -25,7 +26,9 @@ pub mod segment;
 #[cfg(test)]
 pub mod shared_mappings;
 pub mod signals;
+pub mod source_lines;
 pub mod spin;
 pub mod sync;
 pub mod thread_sanitizer;
 pub mod threads;
+pub mod ticks;

@@ -1,9 +1,14 @@
 //! Tells the program's threads from those that only serve the library.
 
+use std::collections::HashMap;
 use std::ffi::CStr;
 use std::fs;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+
+use rustix::thread::Pid;
+
+use super::cores;
 
 /// How the names of our threads begin, which that of no program can. A new thread gets the name of the one that starts it.
 const OURS: &CStr = c"volley/";
@@ -45,7 +50,28 @@ pub fn any_is_ours() -> bool {
     tasks().into_iter().flatten().flatten().any(|task| task.is_ours)
 }
 
+/// What the scheduler has done with a thread.
+#[derive(Clone, Copy)]
+pub struct Scheduling {
+    /// The nanoseconds for which it has run, and for which it has been ready to run but has had no core.
+    pub ran: u64,
+    pub delayed: u64,
+    pub cpus: [u64; cores::MASK_WORDS],
+}
+
+/// That of each of the program's threads, by its id, if the kernel tells.
+pub fn scheduling() -> HashMap<u32, Scheduling> {
+    let of = |task: Task| {
+        let counts = fs::read_to_string(format!("/proc/self/task/{}/schedstat", task.id)).ok()?;
+        let mut counts = counts.split_whitespace().map(|count| count.parse().ok());
+        let cpus = cores::allowed_to(Pid::from_raw(task.id as i32));
+        Some((task.id, Scheduling { ran: counts.next()??, delayed: counts.next()??, cpus }))
+    };
+    tasks().into_iter().flatten().flatten().filter(|task| !task.is_ours).filter_map(of).collect()
+}
+
 struct Task {
+    id: u32,
     is_ours: bool,
     /// After `pthread_exit`, the main thread stays as a zombie until the process ends.
     has_ended: bool,
@@ -58,6 +84,7 @@ fn tasks() -> Option<impl Iterator<Item = Option<Task>>> {
         let stat = fs::read(task.path().join("stat")).ok()?;
         let (open, close) = (stat.iter().position(|&byte| byte == b'(')?, stat.iter().rposition(|&byte| byte == b')')?);
         Some(Task {
+            id: task.file_name().to_str()?.parse().ok()?,
             is_ours: stat[open + 1..].starts_with(OURS.to_bytes()),
             has_ended: stat[close..].starts_with(b") Z"),
         })

@@ -4,7 +4,9 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::yields::{self, Yields};
-use crate::node::Node;
+use crate::base::call;
+use crate::base::events::Event;
+use crate::node::{Node, ThreadStatus};
 use crate::sys::clock;
 
 /// About a microsecond, which covers a round trip between two cores.
@@ -42,14 +44,16 @@ pub struct Backoff {
     spins: u32,
     since: Option<Instant>,
     ran_out: bool,
+    /// Where the thread shows that it waits, once the first spins are over.
+    shown: Option<ThreadStatus>,
     yields: Yields,
 }
 
 impl Drop for Backoff {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.ran_out {
-            self.note_sleep();
+        if let Some(status) = self.shown {
+            self.end_stall(status);
         }
     }
 }
@@ -65,6 +69,10 @@ impl Backoff {
     }
 
     fn after_spins(&mut self, node: &Node) -> Pace {
+        if self.shown.is_none() {
+            self.shown.insert(node.own_thread_status()).begin_wait(call::current());
+            call::note(|| Event::Stalled);
+        }
         let now = clock::now();
         let (awake, pace) = match (yields::are_avoided(now), node.cores.oversubscribed()) {
             (true, true) => return Pace::Sleep,
@@ -88,6 +96,15 @@ impl Backoff {
     /// What follows [`Pace::Yield`].
     pub fn offer_core(&mut self, node: &Node) {
         self.yields.offer_core(node, clock::now());
+    }
+
+    #[inline(never)]
+    fn end_stall(&mut self, status: ThreadStatus) {
+        status.end_wait();
+        call::note(|| Event::Resumed);
+        if self.ran_out {
+            self.note_sleep();
+        }
     }
 
     #[cold]

@@ -11,6 +11,7 @@ use super::backoff::{Backoff, Pace};
 use super::poller::Candidate;
 use super::pool::{Pool, WorkerSet, pool};
 use super::sleepers::LongWait;
+use crate::base::call;
 use crate::completion::{Awaited, Waiter};
 use crate::sys::doorbell::Doorbell;
 use crate::sys::sync::yield_now;
@@ -163,6 +164,9 @@ impl Pool {
         let (activity, may_yield) =
             if threaded() { self.step(workers) } else { (self.sweep(), self.node().cores.oversubscribed()) };
         self.notice_failures();
+        if activity != Activity::Moved {
+            self.node().own_thread_status().count_poll(call::current());
+        }
         if may_yield && activity != Activity::Moved {
             self.node().cores.while_away(yield_now);
         }

@@ -1,6 +1,8 @@
 //! The arguments that collectives share. Many count only at some ranks, so each is checked when it is used.
 
 use super::staging::Staging;
+use crate::base::call;
+use crate::base::events::Event;
 use crate::base::leniency::{self, Bending};
 use crate::capi::prelude::*;
 use crate::coll::{self, Blocks, Collective, ROOT_ELSEWHERE, ROOT_HERE};
@@ -15,17 +17,25 @@ impl Launch {
 
     #[inline(always)]
     pub(super) fn staged(self, comm: &Comm, kind: coll::Kind, (collective, staging): Staged) -> Result<()> {
+        let ranks = || comm.peers().len();
         match self {
             Launch::Blocking => {
+                call::note(|| Event::Moved { bytes: collective.own_bytes(ranks()) });
                 staging.fill();
                 comm.team().run(kind, &collective)
             }
             Launch::Nonblocking(request) => {
+                call::note(|| Event::Moved { bytes: collective.own_bytes(ranks()) });
                 staging.fill();
                 request.cast().set(comm.team().start(kind, collective))
             }
             Launch::Persistent(_, request) => {
-                request.cast().set(comm.team().persistent(kind, collective, move || staging.fill()))
+                let bytes = collective.own_bytes(ranks());
+                let prepare = move || {
+                    call::note(|| Event::Moved { bytes });
+                    staging.fill()
+                };
+                request.cast().set(comm.team().persistent(kind, collective, prepare))
             }
         }
     }

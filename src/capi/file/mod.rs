@@ -5,6 +5,8 @@ pub mod collective_access;
 pub mod manipulation;
 
 use super::prelude::*;
+use crate::base::call;
+use crate::base::events::Event;
 use crate::datatype::Datatype;
 use crate::io::{File, FileAccess, FilePosition, IoDirection};
 use crate::request::Status;
@@ -27,12 +29,9 @@ fn at(offset: Offset) -> FilePosition {
 }
 
 fn reading(position: FilePosition, buf: Address, count: Count, datatype: &Arc<Datatype>) -> Result<FileAccess> {
-    Ok(FileAccess {
-        direction: IoDirection::Read,
-        position,
-        buffer: buf.buffer(count, datatype)?,
-        datatype: datatype.clone(),
-    })
+    let buffer = buf.buffer(count, datatype)?;
+    call::note(|| Event::Moved { bytes: buffer.len() });
+    Ok(FileAccess { direction: IoDirection::Read, position, buffer, datatype: datatype.clone() })
 }
 
 fn writing(position: FilePosition, buf: ConstAddress, count: Count, datatype: &Arc<Datatype>) -> Result<FileAccess> {

@@ -88,7 +88,10 @@ impl Outgoing {
 
     #[inline(always)]
     fn start(&self, channel: &Channel, mode: Mode) -> Request {
-        self.dest.map_or_else(Request::done, |dest| channel.isend(&self.buffer, dest, self.tag, mode))
+        let Some(dest) = self.dest else { return Request::done() };
+        let request = channel.isend(&self.buffer, dest, self.tag, mode);
+        channel.note_sent(dest, self.tag, self.buffer.len());
+        request
     }
 
     #[inline(always)]
@@ -153,7 +156,9 @@ impl Incoming {
     #[inline(always)]
     fn complete(self, name: &'static str, channel: &Channel, status: Option<&mut MPI_Status>) -> Result<()> {
         let Some(Selector { source, tag }) = self.selector else { return deliver(Status::FROM_NOBODY.into(), status) };
-        deliver(channel.receive(self.buffer, source, tag, |request| settle(name, request)), status)
+        let outcome = channel.receive(self.buffer, source, tag, |request| settle(name, request));
+        channel.note_received(outcome.status);
+        deliver(outcome, status)
     }
 
     #[inline]

@@ -113,6 +113,7 @@ pub fn MPI_Mrecv(
     let request = receive(buf, count, datatype, message)?;
     let context = request.context();
     request.settle();
+    request.note_conclusion();
     deliver(request.finish(), status).map_err(|error| blame_context(error, context))
 }
 

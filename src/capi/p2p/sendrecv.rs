@@ -17,6 +17,7 @@ fn exchange(send: Outgoing, receive: Incoming, comm: &Comm, status: Option<&mut 
         // The send needs progress, which a receive without a request does not make.
         let received = receive.start(&comm.channel);
         received.settle();
+        received.note_conclusion();
         deliver(received.finish(), status)
     };
     sent.wait().and(received)

@@ -44,7 +44,8 @@ impl Requests<'_> {
 
     /// Reports on each of `indices` in the next status. The error fields are written only if some request failed.
     #[inline(always)]
-    fn report_each(&mut self, indices: impl Iterator<Item = usize>, statuses: &mut [MPI_Status]) -> Result<()> {
+    fn report_each(&mut self, indices: impl Iterator<Item = usize> + Clone, statuses: &mut [MPI_Status]) -> Result<()> {
+        self.note_conclusions(&indices);
         let mut indices = indices.enumerate();
         while let Some((place, index)) = indices.next() {
             if let Err(error) = self.report(index, statuses.get_mut(place)) {
@@ -52,6 +53,18 @@ impl Requests<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Tells observers of the receives that are about to be concluded. With none, that costs one test for the whole array.
+    #[inline(always)]
+    fn note_conclusions(&self, indices: &(impl Iterator<Item = usize> + Clone)) {
+        if call::is_observed()
+            && let Requests::ToConclude(handles) = self
+        {
+            std::hint::cold_path();
+            let requests = indices.clone().map_while(|index| handles[index].held_or_null(ELEMENT).ok());
+            requests.flatten().for_each(|request| request.note_conclusion());
+        }
     }
 
     /// Goes on after the first request that `failed`. A handle that names no request ends the call.
@@ -104,7 +117,10 @@ impl Requests<'_> {
         index.set(found)?;
         flag.map_or(Ok(()), |flag| flag.set(found.is_some() || pending.is_empty()))?;
         match found {
-            Some(found) => self.report(found, status),
+            Some(found) => {
+                self.note_conclusions(&std::iter::once(found));
+                self.report(found, status)
+            }
             None if pending.is_empty() => deliver_empty(status),
             None => Ok(()),
         }

@@ -110,6 +110,7 @@ fn conclude_fully(request: HeldRequest, handle: &mut RequestHandle, status: Opti
 #[inline(always)]
 fn conclude_argument(held: HeldRequest, request: InOut<RequestHandle>, status: Option<&mut MPI_Status>) -> Result<()> {
     let mut handle = request.get()?;
+    held.note_conclusion();
     let result = conclude(held, &mut handle, status);
     request.set(handle).and(result)
 }

@@ -1,6 +1,8 @@
 //! Puts, gets and accumulates, with a request or without.
 
 use super::unless_null;
+use crate::base::call;
+use crate::base::events::Event;
 use crate::capi::prelude::*;
 use crate::datatype::{Buffer, Datatype, Kind as Representation, Predefined};
 use crate::op::{Builtin, Op};
@@ -25,12 +27,14 @@ fn local(address: Address, count: Count, datatype: &Arc<Datatype>, target: Optio
 #[inline(always)]
 fn put<T: Tracking>(origin: &Buffer, target: Option<TargetBuffer>, win: &Window) -> Result<T> {
     let Some(target) = target else { return Ok(T::done()) };
+    call::note(|| Event::Moved { bytes: origin.len() });
     win.put(origin, target)
 }
 
 #[inline(always)]
 fn get<T: Tracking>(origin: &Buffer, target: Option<TargetBuffer>, win: &Window) -> Result<T> {
     let Some(target) = target else { return Ok(T::done()) };
+    call::note(|| Event::Moved { bytes: origin.len() });
     win.get(origin, target)
 }
 
@@ -59,6 +63,7 @@ fn accumulate<T: Tracking>(origin: Operand, target: Option<TargetBuffer>, op: &O
     }
     let Some(target) = target else { return Ok(T::done()) };
     require_alike("origin_datatype", &origin, target)?;
+    call::note(|| Event::Moved { bytes: origin.0.len() });
     win.accumulate(&origin.0, None, target, op)
 }
 
@@ -81,6 +86,7 @@ fn get_accumulate<T: Tracking>(
     let Some(target) = target else { return Ok(T::done()) };
     require_alike("origin_datatype", &origin, target)?;
     require_alike("result_datatype", &result, target)?;
+    call::note(|| Event::Moved { bytes: result.0.len() });
     win.accumulate(&origin.0, Some(&result.0), target, predefined(op)?)
 }
 

@@ -9,7 +9,9 @@ use super::hierarchy::Hierarchy;
 use super::schedule::{Needs, Outcome, Schedule, Step, place_for};
 use super::traffic;
 use super::workspace::{Bank, Workspace};
+use crate::base::call;
 use crate::base::error::Result;
+use crate::base::events::Event;
 use crate::coll::signature::{Signature, mix};
 use crate::completion::poll_again;
 use crate::worker::SPINS;
@@ -224,6 +226,7 @@ impl Wait<'_> {
                     Seen::NotYet if bank == Bank::Direct && !self.watch_one(&mut watched) => continue,
                     Seen::NotYet => {
                         hope?;
+                        call::note(|| Event::AwaitsMember(workspace.process(watched.unwrap_or(rank)).to_bits()));
                         poll_again(context.waker());
                         return Poll::Pending;
                     }
@@ -233,6 +236,7 @@ impl Wait<'_> {
             if !self.is_for_data && bank != Bank::Tree {
                 workspace.cursor.note_cleared(self.step);
             }
+            call::note(|| Event::MemberArrived(None));
             Poll::Ready(Ok(()))
         })
     }

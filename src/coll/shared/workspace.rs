@@ -63,6 +63,10 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    pub(super) fn process(&self, rank: usize) -> Process {
+        self.members[rank].1
+    }
+
     /// Sets up a workspace for ranks of one node. All of them get one, or none does.
     pub async fn negotiate<P: PointToPoint>(team: &Subteam<'_, P>, p2p: &P) -> Result<Option<Workspace>> {
         let Subteam { rank, size, .. } = *team;

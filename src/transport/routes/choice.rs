@@ -181,7 +181,7 @@ impl Routes {
             tcp::Tcp::new(launcher, job, tcp::Config { encrypt, on_one_host, timeout, interfaces, ports, only })
         };
         if !rules.uses_library {
-            return Ok(Networks { main: tcp(None)?, witness: None, workers, timeout });
+            return Ok(Networks { main: tcp(None)?, witness: None, workers, timeout, uses_library: false });
         }
         let main: &dyn Network = match library? {
             Some(Library::Ucx(library)) => ucx::Ucx::new(library, launcher, job, rules.eager_limit)?,
@@ -192,6 +192,6 @@ impl Routes {
         };
         let neighbours = Neighbours::of(job).filter(|_| timeout.is_some());
         let witness = neighbours.map(|Neighbours { previous, next }| tcp(Some([previous, next]))).transpose()?;
-        Ok(Networks { main, witness, workers, timeout })
+        Ok(Networks { main, witness, workers, timeout, uses_library: true })
     }
 }

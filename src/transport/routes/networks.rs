@@ -1,7 +1,9 @@
 //! The networks that a job has agreed on.
 
+use std::path::Path;
 use std::time::Duration;
 
+use super::survey::rdma_device;
 use crate::base::error::Result;
 use crate::job::Job;
 use crate::transport::network::Network;
@@ -17,6 +19,7 @@ pub struct Networks {
     /// How many workers, beside the default one, reach other nodes.
     pub workers: usize,
     pub(super) timeout: Option<Duration>,
+    pub(super) uses_library: bool,
 }
 
 impl Networks {
@@ -25,6 +28,12 @@ impl Networks {
         let heartbeat = Heartbeat::open(self.main, self.witness.map(|tcp| tcp as _), job, self.timeout)?;
         self.main.start()?;
         self.witness.map_or(Ok(()), Tcp::serve).map(|()| heartbeat)
+    }
+
+    /// An RDMA device of this node that the job leaves unused.
+    pub fn idle_device(&self) -> Option<String> {
+        let (device, _) = rdma_device(Path::new("/sys/class")).filter(|_| !self.uses_library)?;
+        Some(device)
     }
 
     /// All processes call this, once they have dropped their ports.

@@ -36,6 +36,14 @@ pub fn survey(settings: &Settings, classes: &Path) -> Survey {
     if settings.tcp_encrypt == Switch::On {
         return tcp("VOLLEY_TCP_ENCRYPT is on");
     }
+    match rdma_device(classes) {
+        Some((device, libraries)) => Survey { libraries, reason: format!("there is the RDMA device {device}") },
+        None => tcp("there is no RDMA device with an active port"),
+    }
+}
+
+/// The name of the node's best device, and the libraries for it.
+pub fn rdma_device(classes: &Path) -> Option<(String, &'static [Transport])> {
     let verbs = Vec::from_iter(entries(&classes.join("infiniband")).into_iter().filter(|it| has_active_port(it)));
     // Slingshot's cards have a class of their own.
     let special =
@@ -43,12 +51,9 @@ pub fn survey(settings: &Settings, classes: &Path) -> Survey {
     let (device, libraries): (_, &[_]) = match ({ special }.next(), verbs.first()) {
         (Some(device), _) => (device, &[Transport::Ofi]),
         (None, Some(device)) => (device.clone(), &[Transport::Ucx, Transport::Ofi]),
-        (None, None) => return tcp("there is no RDMA device with an active port"),
+        (None, None) => return None,
     };
-    Survey {
-        libraries,
-        reason: format!("there is the RDMA device {}", device.file_name().unwrap_or_default().display()),
-    }
+    Some((device.file_name()?.display().to_string(), libraries))
 }
 
 #[cfg(test)]

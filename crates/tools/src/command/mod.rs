@@ -7,6 +7,7 @@ mod info;
 mod loader;
 mod plans;
 mod program;
+mod report;
 mod run;
 mod status;
 pub mod wrong_library;
@@ -22,9 +23,12 @@ Usage: volley COMMAND
                   Runs on Volley a program or a script that was made for another MPI library. The options are
                   mpiexec's, and --library NAME, which preloads that library in all that a script starts.
   check PROGRAM   Lists the MPI functions that a program imports and Volley does not implement.
-  status [--pids] [PID...]
-                  Shows what the ranks of your running jobs wait for, or of those that a launcher or rank PID belongs
-                  to. With --pids, it lists each rank's process instead.
+  status [--watch | --pids] [PID...]
+                  Shows where the ranks of your running jobs spend a second and what they wait for, or of those that a
+                  launcher or rank PID belongs to. --watch repeats that. --pids lists each rank's process instead.
+  report [--json | --html | --trace] [-o FILE] PROFILE...
+                  Prints the summary of a profile that run --profile has written, or of the parts of one. It can also
+                  give JSON, a page for a browser, or the timeline for Perfetto.
   info            Prints the version, the transports and launchers found, and every setting.
                   With --markdown, it prints the manual's page of settings.
   info --plan RANKS [NODES]
@@ -41,6 +45,7 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
         ("version" | "-V" | "--version", []) => say(format!("Volley {VERSION}")),
         ("run", _) => run::run(arguments),
         ("check", [program]) => check::run(program),
+        ("report", _) => report::run(&arguments),
         ("status", _) => status::run(&arguments),
         ("info", []) => info::run(),
         ("info", [flag]) if flag == "--markdown" => say(info::markdown()),

@@ -1,4 +1,4 @@
-//! The one place where an [`Observer`](call::Observer) sees the program's calls.
+//! The one place where each [`Observer`](call::Observer) sees the program's calls.
 //!
 //! While calls are diverted (see [`entry`]), each function that returns an error code runs its general path inside
 //! [`observe`], and tries no fast path. Otherwise nothing here runs. ThreadSanitizer is told of calls here too.
@@ -8,7 +8,7 @@ pub mod entry;
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::base::call::{self, CallSite};
+use crate::base::call::{self, CallSite, Observer};
 use crate::sys::thread_sanitizer;
 
 thread_local! {
@@ -33,7 +33,7 @@ extern "C" fn MPII_Note_caller(address: usize) -> bool {
 
 /// Stops diverting calls, unless somebody needs to see them. No observer can be installed afterwards.
 pub fn stop_unless_observed() {
-    if call::observer().is_none() && !thread_sanitizer::is_present() {
+    if !call::is_observed() && !thread_sanitizer::is_present() {
         entry::DIVERTED.store(false, Relaxed);
     }
 }
@@ -42,14 +42,17 @@ pub fn stop_unless_observed() {
 #[inline(never)]
 pub fn observe(function: &'static str, body: &dyn Fn() -> i32) -> i32 {
     let site = CallSite { function, return_address: CALLER.take() };
-    let begin = || call::observer().inspect(|observer| observer.begin(site));
+    let begin = |observers: &[&dyn Observer]| observers.iter().for_each(|observer| observer.begin(site));
     thread_sanitizer::hide(|| {
-        let observer = begin();
+        let mut observers = call::observers();
+        begin(observers);
         let code = body();
-        // The call that starts MPI has only now installed the observer.
-        if let Some(observer) = observer.or_else(begin) {
-            observer.end(site, code);
+        if observers.is_empty() {
+            // The call that starts MPI has only now installed them.
+            observers = call::observers();
+            begin(observers);
         }
+        observers.iter().rev().for_each(|observer| observer.end(site, code));
         code
     })
 }

@@ -40,7 +40,7 @@ const OPTIONS: &[(&str, usize, Treatment)] = &[
         0,
         Refuse("start the debugger as the program, as in mpiexec -n 2 xterm -e gdb ./app"),
     ),
-    ("aps mps gtool gtoolfile profile trace check-mpi check_mpi", 0, Refuse("start the tool as the program")),
+    ("aps mps gtool gtoolfile trace check-mpi check_mpi", 0, Refuse("start the tool as the program")),
     (
         "dvm hnp ompi-server nameserver report-uri report-events system-server singleton keepalive set-sid",
         0,

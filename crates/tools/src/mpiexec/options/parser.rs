@@ -104,7 +104,7 @@ impl Parser {
             return Ok(());
         }
         let unread = self.words.len();
-        if let Some(value) = attached {
+        if let Some(value) = attached.or((name == "profile").then_some("on".as_ref())) {
             self.words.push_front(value.into());
         }
         self.taken.clear();

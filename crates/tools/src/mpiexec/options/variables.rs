@@ -65,6 +65,10 @@ impl Parser {
                 let handler = keyword(word, &["fatal", "abort", "return"]).map_err(|cause| cause.within(flag))?;
                 self.export(Change::Set("VOLLEY_INITIAL_ERRHANDLER".into(), handler.into()));
             }
+            "profile" => {
+                let mode = keyword(&self.text(flag)?, &["on", "off", "trace"]).map_err(|cause| cause.within(flag))?;
+                self.for_all.push(Change::Set("VOLLEY_PROFILE".into(), mode.into()));
+            }
             _ => return Ok(false),
         }
         Ok(true)

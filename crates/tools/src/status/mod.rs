@@ -8,19 +8,29 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
 #[allow(dead_code, reason = "only the library writes statuses")]
-#[path = "../../../src/diagnosis/rank_status.rs"]
+#[path = "../../../../src/diagnosis/rank_status.rs"]
 mod rank_status;
-#[path = "../../../src/diagnosis/table.rs"]
+#[path = "../../../../src/diagnosis/table.rs"]
 mod table;
+#[allow(dead_code, reason = "only the library writes statuses")]
+#[path = "../../../../src/node/thread_status.rs"]
+mod thread_status;
+
+pub mod activity;
 
 use rank_status::{JOB_SIZE, MAGIC, PROCESSES, RankStatus, WORDS};
+use thread_status::PAGE_WORDS;
 
 /// The part of a job that runs on this machine.
 pub struct Job {
     /// The processes that hold its memory, as this command sees them.
     pub pids: Vec<u32>,
     size: u64,
-    statuses: Vec<RankStatus>,
+    memory: File,
+    /// How many it has here.
+    processes: usize,
+    /// Those of the processes that have started, each with its local rank.
+    statuses: Vec<(usize, RankStatus)>,
 }
 
 /// Each of our jobs that has a process for which `wanted` holds.
@@ -43,12 +53,12 @@ pub fn jobs(wanted: impl Fn(u32) -> bool) -> Vec<Job> {
         }
     }
     let memories = memories.into_values().filter(|(_, pids)| pids.iter().any(|&pid| wanted(pid)));
-    memories.filter_map(|(path, pids)| Job::read(&File::open(path).ok()?, pids)).collect()
+    memories.filter_map(|(path, pids)| Job::read(File::open(path).ok()?, pids)).collect()
 }
 
 /// One table for the `parts` of a job.
 pub fn table(parts: &[Job]) -> String {
-    let mut statuses = Vec::from_iter(parts.iter().flat_map(|part| part.statuses.clone()));
+    let mut statuses = Vec::from_iter(parts.iter().flat_map(|part| &part.statuses).map(|(_, status)| status.clone()));
     statuses.sort_by_key(|status| status.process);
     table::render(&statuses, table::now())
 }
@@ -67,18 +77,29 @@ fn page(memory: &File, index: u64) -> Option<[u64; WORDS]> {
     const ATTEMPTS: usize = 100;
     let read = || {
         let mut words = [[0; 8]; WORDS];
-        memory.read_exact_at(words.as_flattened_mut(), index * 8 * WORDS as u64).ok()?;
+        memory.read_exact_at(words.as_flattened_mut(), index * 8 * PAGE_WORDS as u64).ok()?;
         Some(words.map(u64::from_ne_bytes))
     };
     (0..ATTEMPTS).find_map(|_| read().filter(|words| (index == 0 || words[0] % 2 == 0) && read() == Some(*words)))
 }
 
 impl Job {
-    fn read(memory: &File, pids: Vec<u32>) -> Option<Job> {
-        let header = page(memory, 0).filter(|header| header[0] == MAGIC)?;
-        let pages = (1..=header[PROCESSES].min(u16::MAX.into())).filter_map(|index| page(memory, index));
-        let statuses = pages.map(|words| RankStatus::decode(&words)).filter(|status| status.pid != 0).collect();
-        Some(Job { pids, size: header[JOB_SIZE], statuses })
+    fn read(memory: File, pids: Vec<u32>) -> Option<Job> {
+        let header = page(&memory, 0).filter(|header| header[0] == MAGIC)?;
+        let processes = header[PROCESSES].min(u16::MAX.into()) as usize;
+        let mut job = Job { pids, size: header[JOB_SIZE], memory, processes, statuses: Vec::new() };
+        job.refresh();
+        Some(job)
+    }
+
+    /// Reads the statuses anew.
+    pub fn refresh(&mut self) {
+        let status = |local_rank| Some((local_rank, RankStatus::decode(&page(&self.memory, 1 + local_rank as u64)?)));
+        self.statuses = (0..self.processes).filter_map(status).filter(|(_, status)| status.pid != 0).collect();
+    }
+
+    pub fn has_long_waits(&self) -> bool {
+        self.statuses.iter().any(|(_, status)| status.wait.is_some())
     }
 
     pub fn heading(&self) -> String {
@@ -88,6 +109,9 @@ impl Job {
     }
 
     pub fn pid_list(&self) -> String {
-        self.statuses.iter().map(|status| format!("  rank {} is process {}\n", status.process, status.pid)).collect()
+        self.statuses
+            .iter()
+            .map(|(_, status)| format!("  rank {} is process {}\n", status.process, status.pid))
+            .collect()
     }
 }

@@ -1,0 +1,64 @@
+//! What the engine tells observers about the inside of a call.
+//!
+//! No fast path has an event. Elsewhere one costs the test of a flag, unless somebody observes.
+
+/// A message as its receive sees it: the bits of its context, and its source's rank there.
+#[derive(Clone, Copy, Hash)]
+pub struct Envelope {
+    pub context: u64,
+    pub source: i32,
+    pub tag: i32,
+}
+
+/// What a request needs. A rank is negative for any.
+#[derive(Clone, Copy)]
+pub enum Need {
+    Sender {
+        context: u64,
+        rank: i32,
+    },
+    Receiver {
+        context: u64,
+        rank: i32,
+    },
+    /// An operation of several steps, which says for itself what it [needs](Event::AwaitsMember).
+    Operation,
+}
+
+/// A process is given as the bits of its name.
+#[derive(Clone, Copy)]
+pub enum Event {
+    /// The program has started to send a message.
+    Sent {
+        to: u64,
+        envelope: Envelope,
+        bytes: usize,
+    },
+    /// It has learnt that a receive is complete.
+    Received {
+        envelope: Envelope,
+        bytes: usize,
+    },
+    /// It has started a collective, or an access to a window or a file.
+    Moved {
+        bytes: usize,
+    },
+    /// A message has joined or left a queue of so many unexpected ones. The worker is locked.
+    Queued(usize),
+    /// The wait that follows is for this.
+    Awaits(Need),
+    /// That wait has been ended by a message from this rank, or by something else if it is negative.
+    Served {
+        context: u64,
+        rank: i32,
+    },
+    /// A test has found that this has yet to come.
+    Polled(Need),
+    /// A collective cannot go on without this process.
+    AwaitsMember(u64),
+    /// That step is over. The process was the last to arrive, if it is given.
+    MemberArrived(Option<u64>),
+    /// A wait has had nothing to do for about a microsecond. That lasts until it has `Resumed`.
+    Stalled,
+    Resumed,
+}

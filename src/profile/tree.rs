@@ -1,0 +1,86 @@
+//! The profile's own messages, which follow a binomial tree. So no rank talks to more than log₂ *n* others.
+
+use volley_profile::{Profile, file};
+
+use super::clock::{Clock, node_time};
+use crate::base::error::Result;
+use crate::coll::{to_bytes, to_words};
+use crate::datatype::Buffer;
+use crate::job::{Job, Members};
+use crate::p2p::{Channel, Context, Mode};
+
+/// The tags. The barrier with which the engine finishes has 0.
+const TIME: i32 = 1;
+const PROFILE: i32 = 2;
+/// A rank asks another node for the time so often, and believes the quickest answer.
+const ROUND_TRIPS: usize = 16;
+
+pub struct Tree(Channel);
+
+impl Tree {
+    pub fn new(rank: usize, world: Members) -> Tree {
+        Tree(Channel::new(Context::FINISH, rank, world))
+    }
+
+    pub fn parent(&self) -> Option<usize> {
+        self.0.rank().checked_sub(1).map(|before| self.0.rank() & before)
+    }
+
+    /// Those with the fewest descendants come first.
+    pub fn children(&self) -> Vec<usize> {
+        let (me, size) = (self.0.rank(), self.0.peers().len());
+        (0..me.trailing_zeros()).map(|bit| me + (1 << bit)).take_while(|&child| child < size).collect()
+    }
+
+    fn send(&self, bytes: Vec<u8>, to: usize, tag: i32) -> Result<()> {
+        self.0.isend(&Buffer::from_vec(bytes), to, tag, Mode::Standard).wait().map(drop)
+    }
+
+    fn receive(&self, len: usize, from: usize, tag: i32) -> Result<Vec<u8>> {
+        let buffer = Buffer::from_vec(vec![0; len]);
+        self.0.irecv(buffer.clone(), Some(from), Some(tag)).wait().map(|_| buffer.to_vec())
+    }
+
+    /// Sets `clock` to that of rank 0. A rank that fails to still serves its children.
+    pub fn align(&self, job: &Job, clock: Clock) -> Result<Clock> {
+        let is_local = |rank| job.node_of(self.0.peers().process(rank)) == job.node_of(job.me);
+        let trips = |rank| if is_local(rank) { 1 } else { ROUND_TRIPS };
+        let ask = |parent| {
+            let mut best = (u64::MAX, clock);
+            for _ in 0..trips(parent) {
+                let asked = node_time();
+                self.send(Vec::new(), parent, TIME)?;
+                let (answer, answered) = (self.receive(3 * 8, parent, TIME)?, node_time());
+                let [time, origin, started] = Vec::from_iter(to_words(&answer))[..] else { continue };
+                let ahead = if is_local(parent) { 0 } else { asked.midpoint(answered).wrapping_sub(time) };
+                if answered - asked < best.0 {
+                    best = (answered - asked, clock.set(origin.wrapping_add(ahead), started));
+                }
+            }
+            Ok(best.1)
+        };
+        let aligned = self.parent().map_or(Ok(clock), ask);
+        let Clock { origin, started, .. } = *aligned.as_ref().unwrap_or(&clock);
+        let answer = |child| {
+            self.receive(0, child, TIME)?;
+            self.send(to_bytes([node_time(), origin, started]), child, TIME)
+        };
+        let children = self.children().into_iter().rev();
+        children
+            .map(|child| (0..trips(child)).try_for_each(|_| answer(child)))
+            .fold(aligned, |so_far, served| served.and(so_far))
+    }
+
+    /// Joins all ranks' profiles at rank 0, which gets the result. So does a rank whose parent has failed.
+    pub fn gather(&self, mut profile: Profile) -> Option<Profile> {
+        let part = |child| {
+            let status = self.0.probe(Some(child), Some(PROFILE), true).ok()??;
+            file::decode(&self.receive(status.bytes, child, PROFILE).ok()?[..]).ok()
+        };
+        let _of_the_same_run = profile.join(self.children().into_iter().filter_map(part));
+        let mut bytes = Vec::new();
+        let is_passed_on =
+            |parent| file::encode(&profile, &mut bytes).is_ok() && self.send(bytes, parent, PROFILE).is_ok();
+        (!self.parent().is_some_and(is_passed_on)).then_some(profile)
+    }
+}

@@ -1,0 +1,53 @@
+//! From an address in a program or a library to the function and the source line, by its debug information or its symbols.
+//!
+//! [`locate`](super::loader::locate) gives the file and the address in it. The look-up may be in another process.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use addr2line::Loader;
+
+#[derive(Debug, Default)]
+pub struct Source {
+    /// Demangled. If the code was inlined, it is the function in whose source the line is.
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+/// Keeps the files that it has read.
+#[derive(Default)]
+pub struct SourceLines(HashMap<PathBuf, Option<Loader>>);
+
+impl SourceLines {
+    /// Leaves out what cannot be found. For a call, give an address within the instruction, not the return address.
+    pub fn find(&mut self, object: &Path, address: u64) -> Source {
+        let Some(loader) = self.0.entry(object.into()).or_insert_with(|| Loader::new(object).ok()) else {
+            return Source::default();
+        };
+        let frame = loader.find_frames(address).ok().and_then(|mut frames| frames.next().ok()?);
+        let (function, location) = frame.map_or((None, None), |frame| (frame.function, frame.location));
+        let symbol = || Some(addr2line::demangle_auto(loader.find_symbol(address)?.into(), None).into_owned());
+        Source {
+            function: function.and_then(|name| Some(name.demangle().ok()?.into_owned())).or_else(symbol),
+            file: location.as_ref().and_then(|location| location.file).map(String::from),
+            line: location.and_then(|location| location.line),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::loader;
+
+    #[test]
+    fn a_function_is_found_with_its_line() {
+        let (function, line): (fn() -> u32, _) = (|| 7, line!());
+        let location = loader::locate(function as usize).unwrap();
+        let source = SourceLines::default().find(&location.path, location.offset as u64);
+        assert!(source.file.unwrap().ends_with(file!()) && source.function.is_some());
+        assert_eq!(source.line, Some(line));
+        assert!(SourceLines::default().find("/no/such/file".as_ref(), 1).function.is_none());
+    }
+}
