@@ -154,13 +154,12 @@ impl Recorder {
         let (now, sums) = (self.now(), self.sums());
         let time = now.saturating_sub(self.call.began);
         if self.call.is_vain {
-            self.call.stalled = time;
+            self.add_stalled(time.saturating_sub(self.call.stalled));
             self.sample_stall(now);
         }
         self.sample(now, State::Working);
         self.publish(now, Sample(State::Outside, None, None));
         sums.time.add(time);
-        sums.stalled.add(self.call.stalled);
         if self.call.met_long_queue {
             sums.queued.add(time.saturating_sub(self.call.stalled));
         }
@@ -290,10 +289,16 @@ impl Recorder {
     fn end_stall(&mut self) {
         if let Some(since) = self.call.stalled_since.take() {
             let now = self.now();
-            self.call.stalled += now.saturating_sub(since);
+            self.add_stalled(now.saturating_sub(since));
             self.sample_stall(now);
             self.publish(self.call.began, Sample(State::Working, Some(self.call.index), None));
         }
+    }
+
+    #[inline(always)]
+    fn add_stalled(&mut self, ticks: u64) {
+        self.call.stalled += ticks;
+        self.sums().stalled.add(ticks);
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use super::{Kind, LEAST_SHARE, Search, costliest};
 use crate::record::{Profile, Rank};
 use crate::times::{Blame, seconds};
 use crate::waits::Cause;
-use crate::words::{self, several};
+use crate::words::{self, ratio, several};
 
 /// Ranks of one host that have more busy threads than there are CPUs for them.
 struct Crowd<'a> {
@@ -17,6 +17,30 @@ struct Crowd<'a> {
 impl Crowd<'_> {
     fn threads(&self) -> usize {
         self.members.iter().map(|rank| rank.busy_threads as usize).sum()
+    }
+
+    /// The share of its members' delay that they can have caused themselves. The rest is the work of other programs.
+    fn own_share(&self) -> f64 {
+        let sum = |time: fn(&Rank) -> u64| self.members.iter().map(|rank| time(rank) as f64).sum::<f64>();
+        let left_out = self.threads() as f64 / self.cpus.len() as f64 - 1.0;
+        ratio(sum(|rank| rank.ran) * left_out, sum(|rank| rank.delayed)).min(1.0)
+    }
+}
+
+/// A member of a crowd.
+struct Member {
+    /// The part of its time that it has lost.
+    lost: f64,
+    /// Whether that is why it is late.
+    is_slowed: bool,
+}
+
+impl Member {
+    fn new(rank: &Rank, time: f64, own_share: f64) -> Member {
+        let (ran, delayed) = (seconds(rank.ran), seconds(rank.delayed));
+        // Threads that never call MPI have no part in the job's time, so a rank loses the share that its threads lose.
+        let lost = own_share * delayed.min(time * ratio(delayed, ran + delayed));
+        Member { lost, is_slowed: own_share * delayed >= ran / 2.0 && ran + delayed >= time / 2.0 }
     }
 }
 
@@ -49,20 +73,19 @@ impl Search<'_> {
 
     fn report_crowds(&mut self, kind: Kind, crowds: &[Crowd]) {
         let (times, Some(first)) = (self.times, crowds.first()) else { return };
-        let members = BTreeMap::from_iter(crowds.iter().flat_map(|crowd| &crowd.members).map(|&one| (one.rank, one)));
-        // Threads that never call MPI have no part in the job's time, so a rank loses the share that its threads lose.
-        let lost = |rank: &&Rank| {
-            let time = times.profile.position(rank.rank).map_or(0.0, |position| times.ranks[position].total());
-            seconds(rank.delayed).min(time * words::ratio(rank.delayed as f64, rank.ran as f64 + rank.delayed as f64))
-        };
+        let time = |rank: &Rank| times.profile.position(rank.rank).map_or(0.0, |at| times.ranks[at].total());
+        let members = BTreeMap::from_iter(crowds.iter().flat_map(|crowd| {
+            let own_share = crowd.own_share();
+            crowd.members.iter().map(move |rank| (rank.rank, Member::new(rank, time(rank), own_share)))
+        }));
         let is_explained = |blame: &Blame| {
             let Cause::Late { rank, .. } = blame.cause else { return false };
-            members.get(&rank).is_some_and(|late| late.delayed >= late.ran / 2)
+            members.get(&rank).is_some_and(|late| late.is_slowed)
         };
         let is_member = |entry: usize| members.contains_key(&times.rank(&times.entries[entry]));
         let explained = || self.unclaimed.iter().filter(|blame| is_explained(blame));
         let passed_on: f64 = explained().filter(|blame| !is_member(blame.entry)).map(|blame| blame.seconds).sum();
-        let cost = members.values().map(lost).sum::<f64>() + passed_on;
+        let cost = members.values().map(|member| member.lost).sum::<f64>() + passed_on;
         if !self.matters(cost, LEAST_SHARE) {
             return;
         }

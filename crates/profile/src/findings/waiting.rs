@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Kind, LEAST_COMMON_SHARE, LEAST_SHARE, Search, costliest, foremost};
 use crate::record::State;
-use crate::times::Blame;
+use crate::times::{Blame, Split};
 use crate::waits::Cause;
 use crate::words::{self, percent, ratio};
 
@@ -76,7 +76,7 @@ impl Search<'_> {
         let mean = |of_late: bool| {
             let chosen = (0..all.len()).filter(|&at| ranks.binary_search(&all[at].rank).is_ok() == of_late);
             let chosen = Vec::from_iter(chosen.map(|position| splits[position]));
-            let sum: crate::times::Split = chosen.iter().copied().sum();
+            let sum: Split = chosen.iter().copied().sum();
             (!chosen.is_empty()).then(|| [sum.outside, sum.moving].map(|time| time / chosen.len() as f64))
         };
         let (late, others) = (mean(true)?, mean(false).unwrap_or_default());
@@ -89,11 +89,11 @@ impl Search<'_> {
 
     /// The call that the late ranks were on their way to, unless it is the one that the others wait in.
     fn destination(&self, blames: &[&Blame], waited_in: usize) -> Option<String> {
-        let (place, _) = costliest(blames.iter().filter_map(|blame| {
+        let (place, cost) = costliest(blames.iter().filter_map(|blame| {
             let Cause::Late { call, .. } = blame.cause else { return None };
             Some((self.times.entries[self.times.index(call?)].place, blame.seconds))
         }))?;
-        (place != waited_in).then(|| format!("the late call is {}.", self.label(place)))
+        (place != waited_in && 2.0 * cost > total(blames)).then(|| format!("the late call is {}.", self.label(place)))
     }
 
     fn chain(&self, ranks: &[u32], blames: &[&Blame]) -> Option<String> {
