@@ -148,7 +148,7 @@ script-test: all
 
 # Simulated jobs of 10,000 ranks, each in a process of its own for the files that it keeps open, and 1,000 real ranks.
 test-scale: all
-	for nodes in of_one of_a_hundred; do $(CARGO) test --profile quick --lib -- --ignored --nocapture $$nodes || exit; done
+	for name in of_one of_a_hundred profiles_of; do $(CARGO) test --profile quick --lib -- --ignored --nocapture $$name || exit; done
 	bash tests/scale.sh --all
 
 # The whole C suite over an emulated verbs device. `make test` runs a short part of it.

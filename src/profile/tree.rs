@@ -84,3 +84,47 @@ impl Tree {
         (!self.parent().is_some_and(is_passed_on)).then_some(profile)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use volley_profile::record::{Calls, Rank, Sample, Site, State, Thread};
+    use volley_profile::{Report, sampling, summary};
+
+    use super::*;
+    use crate::simulation::{self, explore};
+
+    /// Each rank has waited for the next one, all through as many samples as it may keep.
+    fn own_profile(rank: u32, size: u32) -> Profile {
+        let count = sampling::capacity(size).min(512);
+        let (time, is_last) = (sampling::instant(0, count as u64), rank + 1 == size);
+        let (state, stalled) = if is_last { (State::Outside, 0) } else { (State::AwaitsSender, time) };
+        let calls = vec![Calls { count: 1, time: stalled, stalled, before: time - stalled, ..Calls::default() }];
+        let samples = vec![Sample(state, Some(0), (!is_last).then_some(rank + 1)); count];
+        let threads = vec![Thread { calls, samples, ended: time, ..Thread::default() }];
+        let sites = vec![Site { function: "MPI_Recv".into(), address: (rank % 3).into(), ..Site::default() }];
+        Profile { size, sites, ranks: vec![Rank { rank, threads, ..Rank::default() }], ..Profile::default() }
+    }
+
+    fn gather(rank: &simulation::Rank) {
+        let (me, size) = (rank.world.rank(), rank.world.size());
+        let gathered = Tree::new(me, rank.world.peers().clone()).gather(own_profile(me as u32, size as u32));
+        assert_eq!(gathered.is_some(), me == 0);
+        if let Some(profile) = gathered {
+            assert!(profile.is_whole() && profile.check().is_ok() && profile.sites.len() == size.min(3));
+            let report = Report::of(&profile);
+            assert!((report.ranks[size - 1].caused / report.time.waiting - 1.0).abs() < 1e-6);
+            assert!(summary::render(&report).lines().count() < 24);
+        }
+    }
+
+    #[test]
+    fn rank_0_gets_all_profiles() {
+        explore(5, 2..=20, gather);
+    }
+
+    #[test]
+    #[ignore = "it takes a minute: make test-scale"]
+    fn the_profiles_of_ten_thousand_ranks() {
+        explore(1, 10_000..=10_000, gather);
+    }
+}

@@ -1,0 +1,9 @@
+program late
+  use mpi_f08
+  integer :: rank
+  call MPI_Init()
+  call MPI_Comm_rank(MPI_COMM_WORLD, rank)
+  if (rank == 1) call sleep(1)
+  call MPI_Barrier(MPI_COMM_WORLD) ! late
+  call MPI_Finalize()
+end program
