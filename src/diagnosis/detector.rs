@@ -141,7 +141,12 @@ mod tests {
     impl LocalNode for (Arc<Mutex<SimulatedJob>>, usize) {
         fn asleep(&self) -> Option<Vec<RankStatus>> {
             let job = self.0.lock();
-            let proof = Some(Proof { event_count: 1, needs: WaitsFor::Anyone, traffic: job.traffic[self.1] });
+            let proof = Some(Proof {
+                event_count: 1,
+                needs: WaitsFor::Anyone,
+                traffic: job.traffic[self.1],
+                connected: Vec::new(),
+            });
             let wait = Some(RankWait { proof, ..RankWait::default() });
             (!job.awake[self.1]).then(|| vec![RankStatus { process: self.1 as u32, pid: 1, wait }])
         }

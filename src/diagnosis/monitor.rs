@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::deadlock::Deadlock;
 use super::describe::{ObjectNames, describe, needs};
 use super::node_status::NodeStatus;
-use super::rank_status::{Proof, WaitsFor};
+use super::rank_status::{NAMED_JOBS, Proof, WaitsFor};
 use super::report::Reporter;
 use super::table;
 use crate::recovery::{connected_jobs, tolerates_failures};
@@ -56,12 +56,18 @@ impl WaitMonitor {
             _ if tolerates_failures() => WaitsFor::Anyone,
             _ => needs(sleepers, self.names),
         };
-        if self.pool.sleepers.any_waits_outside() || (needs == WaitsFor::Anyone && !connected_jobs().is_empty()) {
+        let connected = Vec::from_iter(connected_jobs().into_iter().map(|job| job.0));
+        if self.pool.sleepers.any_waits_outside() || connected.len() > NAMED_JOBS {
             return None;
         }
         let traffic = self.pool.traffic()?;
         let holds = all_threads && sleepers.iter().all(Sleeper::is_undisturbed);
-        holds.then(|| Proof { event_count: event_count.to_bits(), needs, traffic: [traffic.begun, traffic.ended] })
+        holds.then(|| Proof {
+            event_count: event_count.to_bits(),
+            needs,
+            traffic: [traffic.begun, traffic.ended],
+            connected,
+        })
     }
 }
 
@@ -75,13 +81,13 @@ impl SleepMonitor for WaitMonitor {
         (wait.since, wait.proof) = (table::now().saturating_sub(longest.as_secs()), self.prove(&sleepers));
         pages.write(Some(wait));
 
-        let proof_of = |process| pages.read_if_asleep(pages.node.me().job().process(process))?.wait?.proof;
-        let (me, job_size) = (pages.node.me().rank(), self.reporter.job_size);
+        let proof_of = |process| pages.read_if_asleep(process)?.wait?.proof;
+        let (me, job_size) = (pages.node.me(), self.reporter.job_size);
         if self.reporter.is_wanted()
             && shortest >= if pages.node.processes().len() < job_size { REPORT_AFTER_AMONG_NODES } else { REPORT_AFTER }
-            && let Some(deadlock) = Deadlock::find(me, job_size as u32, proof_of)
+            && let Some(deadlock) = Deadlock::find(me, |job| pages.size_of(job), proof_of)
         {
-            self.reporter.report(&deadlock.cause(), &pages.read_all());
+            self.reporter.report_nearby(&deadlock);
         }
     }
 

@@ -1,15 +1,15 @@
-//! Reads and writes a node's status pages.
+//! Reads and writes a node's status pages, and reads those of connected jobs on its machine.
 //!
 //! Each process writes only its own page, under a sequence lock: the first word is a count that is odd during a write.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 
-use super::rank_status::{JOB_SIZE, MAGIC, PROCESSES, RankStatus, RankWait, WORDS};
-use crate::job::Process;
-use crate::node::{Node, PAGE_WORDS};
+use super::rank_status::{JOB, JOB_SIZE, MAGIC, PROCESSES, RankStatus, RankWait, WORDS};
+use crate::job::{JobId, Process};
+use crate::node::{Neighbour, Node, PAGE_WORDS};
 
-const _: () = assert!(WORDS == PAGE_WORDS);
+const _: () = assert!(WORDS == PAGE_WORDS / 2);
 
 /// A report that only one process of a node prints. The number is the word of the node's page that claims it.
 pub enum ReportKind {
@@ -27,18 +27,24 @@ impl NodeStatus {
         let pages = NodeStatus { node };
         node.status.of_node()[PROCESSES].store(node.processes().len() as u64, Relaxed);
         node.status.of_node()[JOB_SIZE].store(job_size as u64, Relaxed);
+        node.status.of_node()[JOB].store(node.me().job().0, Relaxed);
         node.status.of_node()[0].store(MAGIC, Release);
         pages.write(None);
         pages
     }
 
-    fn page_of(&self, process: Process) -> Option<&'static [AtomicU64]> {
-        self.node.local_rank_of(process).map(|local_rank| self.node.status.of(local_rank))
+    /// Any process that `job` has on this machine.
+    fn member_of(&self, job: JobId) -> Option<Neighbour> {
+        self.node.neighbours().find(|neighbour| neighbour.processes()[0].job() == job)
+    }
+
+    pub fn size_of(&self, job: JobId) -> Option<u32> {
+        Some(self.member_of(job)?.node_status_page()[JOB_SIZE].load(Relaxed) as u32)
     }
 
     /// Replaces this process's status. Only one thread at a time calls it.
     pub fn write(&self, wait: Option<RankWait>) {
-        let Some(page) = self.page_of(self.node.me()) else { return };
+        let page = self.node.status.of(self.node.local_rank());
         let words = RankStatus { process: self.node.me().rank(), pid: std::process::id(), wait }.encode();
         let count = page[0].load(Relaxed);
         page[0].store(count + 1, Relaxed);
@@ -49,7 +55,8 @@ impl NodeStatus {
 
     /// The status of a local process, unless it is being written.
     fn try_read(&self, process: Process) -> Option<RankStatus> {
-        let page = self.page_of(process)?;
+        let neighbour = self.node.neighbour(process)?;
+        let page = neighbour.status_page();
         let count = page[0].load(Acquire);
         let words = std::array::from_fn(|index| page[index].load(Relaxed));
         fence(Acquire);
@@ -67,11 +74,15 @@ impl NodeStatus {
         self.node.processes().iter().map(|&process| self.read(process)).collect()
     }
 
-    /// The status of the local `process`, if it has a proof that holds now.
+    /// Those of a job's processes on this machine, which may be another than ours.
+    pub fn read_job(&self, job: JobId) -> Vec<RankStatus> {
+        self.member_of(job).iter().flat_map(Neighbour::processes).map(|&process| self.read(process)).collect()
+    }
+
+    /// The status of a process on this machine, if it has a proof that holds now.
     pub fn read_if_asleep(&self, process: Process) -> Option<RankStatus> {
         let status = self.read(process);
-        (self.node.doorbells.of(self.node.local_rank_of(process)?).armed()?.to_bits() == status.proof()?.event_count)
-            .then_some(status)
+        (self.node.neighbour(process)?.doorbell().armed()?.to_bits() == status.proof()?.event_count).then_some(status)
     }
 
     /// All statuses, if their proofs held at one moment. They did if two passes in a row find the same proofs.
@@ -84,6 +95,12 @@ impl NodeStatus {
     /// True for the first caller on the node.
     pub fn claim(&self, kind: ReportKind) -> bool {
         self.node.status.of_node()[kind as usize].swap(1, AcqRel) == 0
+    }
+
+    /// Claims the report of a deadlock in all these `jobs`, whose order is the same for every caller. True for the first.
+    pub fn claim_among(&self, jobs: impl Iterator<Item = JobId>) -> bool {
+        let mut members = jobs.filter_map(|job| self.member_of(job));
+        members.all(|member| member.node_status_page()[ReportKind::Deadlock as usize].swap(1, AcqRel) == 0)
     }
 
     pub fn is_claimed(&self, kind: ReportKind) -> bool {

@@ -1,5 +1,7 @@
 //! What follows when a deadlock is certain. A node prints one report at most.
 
+use std::fmt;
+
 use super::deadlock::Deadlock;
 use super::detector::{Detector, LocalNode};
 use super::node_status::{NodeStatus, ReportKind};
@@ -36,12 +38,24 @@ impl Reporter {
         self.reaction != OnDeadlock::Ignore && !self.pages.is_claimed(ReportKind::Deadlock)
     }
 
-    pub(super) fn report(&self, cause: &str, statuses: &[RankStatus]) {
-        if !self.pages.claim(ReportKind::Deadlock) {
+    /// Reports one that this process has found on its machine.
+    pub(super) fn report_nearby(&self, deadlock: &Deadlock) {
+        if !self.pages.claim_among(deadlock.jobs().into_iter()) {
             return;
         }
-        let scope = if statuses.len() < self.job_size { format!(". On {}:", host()) } else { String::new() };
-        let report = format!("deadlock: {cause}{scope}\n{}", table::render(statuses, table::now()));
+        let mut tables = table::render(&self.pages.read_all(), table::now());
+        for job in deadlock.jobs().into_iter().filter(|job| job.is_foreign()) {
+            let statuses = self.pages.read_job(job);
+            let (pid, rows) = (statuses[0].pid, table::render(&statuses, table::now()));
+            tables += &format!("In the connected {job} ({}, process {pid}):\n{rows}", table::program(pid));
+        }
+        let is_whole = self.pages.node.processes().len() == self.job_size;
+        let scope = if is_whole { String::new() } else { format!(". On {}:", host()) };
+        self.report(format_args!("{}{scope}\n{tables}", deadlock.cause()));
+    }
+
+    fn report(&self, findings: fmt::Arguments) {
+        let report = format!("deadlock: {findings}");
         if self.reaction == OnDeadlock::Abort {
             fatal::fatal(format_args!("{report}To keep such a job for a debugger, set VOLLEY_DEADLOCK=pause."));
         }
@@ -54,15 +68,16 @@ impl Reporter {
 
 impl LocalNode for Reporter {
     fn asleep(&self) -> Option<Vec<RankStatus>> {
-        (self.reaction != OnDeadlock::Ignore).then(|| self.pages.read_all_if_asleep())?
+        let statuses = (self.reaction != OnDeadlock::Ignore).then(|| self.pages.read_all_if_asleep())??;
+        // The waves do not reach other jobs.
+        let is_alone = statuses.iter().filter_map(RankStatus::proof).all(|proof| proof.connected.is_empty());
+        is_alone.then_some(statuses)
     }
 
     fn conclude(&self, statuses: Option<&[RankStatus]>) {
-        let Some(statuses) = statuses else {
-            self.pages.claim(ReportKind::Deadlock);
-            return;
-        };
-        let proofs = statuses.iter().filter_map(|status| Some((status.process, status.proof()?.clone())));
-        self.report(&Deadlock(proofs.collect()).cause(), statuses);
+        let Some(statuses) = self.pages.claim(ReportKind::Deadlock).then_some(statuses).flatten() else { return };
+        let job = self.pages.node.me().job();
+        let proofs = statuses.iter().filter_map(|status| Some((job.process(status.process), status.proof()?.clone())));
+        self.report(format_args!("{}\n{}", Deadlock(proofs.collect()).cause(), table::render(statuses, table::now())));
     }
 }

@@ -28,6 +28,12 @@ impl Node {
         own.or_else(|| self.foreign.0.lock().iter().find_map(foreign))
     }
 
+    /// This process, and one of each foreign node.
+    pub fn neighbours(&'static self) -> impl Iterator<Item = Neighbour> {
+        let foreign = self.foreign.0.lock().clone().into_iter().map(|node| Neighbour::foreign(node, 0));
+        [Neighbour::own(self, self.local_rank())].into_iter().chain(foreign)
+    }
+
     /// The file that processes of other jobs need to [visit](Self::visit) this node.
     pub fn file(&self) -> BorrowedFd<'_> {
         self.memory.segment.as_fd()

@@ -2,6 +2,7 @@
 
 mod buffered;
 mod channel;
+mod observed;
 mod probe;
 
 pub use buffered::SendBuffer;

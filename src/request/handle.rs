@@ -5,7 +5,10 @@ use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::task::{self, Poll};
 
+use super::observed;
+use crate::base::call;
 use crate::base::error::{Error, Result};
+use crate::base::events::Event;
 use crate::completion::{Awaited, Key, Outcome, Pending as Promise, Record, Status, Waiter, Watched, find};
 use crate::error;
 use crate::recovery::interruption;
@@ -157,10 +160,21 @@ impl Request {
         self.awaited().and_then(interruption).map_or(Ok(()), |cause| Err(still_pending(&cause)))
     }
 
+    /// Comes before the program's call concludes this request. For observers, it waits and notes what was received.
+    #[inline(always)]
+    pub fn note_conclusion(&self) {
+        if call::is_observed() {
+            self.awaited().into_iter().for_each(await_and_note);
+        }
+    }
+
     /// Progresses once if the request is not complete, and returns whether it is now.
     pub fn test(&self) -> bool {
         if let Some(record) = self.awaited().filter(|record| !record.is_complete()) {
             pool().test(WorkerSet::of(record.worker()));
+            if call::is_observed() && !record.is_complete() {
+                call::tell(Event::Polled(observed::need(record)));
+            }
         }
         self.is_complete()
     }
@@ -291,11 +305,21 @@ fn await_record(record: &'static Record) {
 
 #[inline(never)]
 fn await_unless_interrupted(record: &'static Record) -> Result<()> {
+    call::note(|| Event::Awaits(observed::need(record)));
     while !record.is_complete() {
         pool().wait(WorkerSet::of(record.worker()), &mut Completion(record));
         if !record.is_complete() {
             interruption(record).map_or(Ok(()), |cause| Err(still_pending(&cause)))?;
         }
     }
+    call::note(|| observed::served(record));
     Ok(())
+}
+
+#[cold]
+#[inline(never)]
+fn await_and_note(record: &'static Record) {
+    if record.is_complete() || await_unless_interrupted(record).is_ok() {
+        observed::note_received(record);
+    }
 }

@@ -6,6 +6,8 @@ pub mod datarep;
 pub mod manipulation;
 
 use super::prelude::*;
+use crate::base::call;
+use crate::base::events::Event;
 use crate::datatype::Datatype;
 use crate::io::{File, FileAccess, FilePosition, IoDirection, Memory};
 use crate::request::Status;
@@ -29,6 +31,7 @@ fn at(offset: Offset) -> FilePosition {
 
 fn reading(position: FilePosition, buf: Address, count: Count, datatype: &Arc<Datatype>) -> Result<FileAccess> {
     let memory = Memory { buffer: buf.buffer(count, datatype)?, datatype: datatype.clone(), address: buf.origin() };
+    call::note(|| Event::Moved { bytes: memory.buffer.len() });
     Ok(FileAccess { direction: IoDirection::Read, position, memory })
 }
 
