@@ -3,7 +3,7 @@
 //! Each process writes only its own page, under a sequence lock: the first word is a count that is odd during a write.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, fence};
+use std::sync::atomic::fence;
 
 use super::rank_status::{JOB, JOB_SIZE, MAGIC, PROCESSES, RankStatus, RankWait, WORDS};
 use crate::job::{JobId, Process};

@@ -88,7 +88,7 @@ pub fn descends(pid: u32, ancestor: u32) -> bool {
 
 /// `pid`, its parent, and so on.
 pub fn ancestry(pid: u32) -> impl Iterator<Item = u32> {
-    std::iter::successors(Some(pid), |&pid| field(pid, "PPid:")).any(|pid| pid == ancestor)
+    std::iter::successors(Some(pid), |&pid| field(pid, "PPid:"))
 }
 
 /// Reads a status page until two readings agree, since its rank may be writing it.
