@@ -313,6 +313,9 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count, MPI_T_event_registration
 #define MPI_ERR_SESSION 75
 #define MPI_ERR_ERRHANDLER 80
 #define MPI_ERR_ABI 81
+#define MPIX_ERR_PROC_FAILED 101
+#define MPIX_ERR_PROC_FAILED_PENDING 102
+#define MPIX_ERR_REVOKED 103
 #define MPI_ERR_LASTCODE 0x3fffffff
 #define MPI_T_ERR_CANNOT_INIT 61
 #define MPI_T_ERR_NOT_ACCESSIBLE 79

@@ -1,12 +1,22 @@
 # A hang explains itself, by a proof, a time-out or `volley status`, and a slow program is left alone.
 source "$(dirname "$0")/common.bash"
 source "$root/tests/faults/setup.bash"
-compile slow stuck
+compile slow stuck connected
 stuck=$scratch/stuck
 
 for scene in "${slow_scenes[@]}"; do meanwhile "only slow: $scene" 0 '^$' "$mpiexec" -n 3 "$scratch/slow" "$scene"; done
+for scene in slow-child slow-end; do
+  meanwhile "only slow: $scene" 0 '^$' "$mpiexec" -n 2 "$scratch/connected" $scene
+  meanwhile "and on two nodes" 0 '^$' env VOLLEY_TRANSPORT=tcp VOLLEY_TCP_INTERFACE=lo "$mpiexec" -n 2 "$scratch/connected" $scene
+done
 await_all
 
+meanwhile "a cycle through a spawned job" 1 "the cycle is .*rank 0 of job .*tag 7.*In the connected job .*tag 7" \
+  "$mpiexec" -n 1 "$scratch/connected" cycle
+meanwhile "two jobs that wait for anyone" 1 "every rank waits.*(any rank.*MPI_Barrier|MPI_Barrier.*any rank)" \
+  "$mpiexec" -n 2 "$scratch/connected" anyone
+meanwhile "a table for each job" 124 "connected \(process [0-9]+\):.*ranks 0-1 +MPI_Barrier.*connected \(.*rank 1 +not waiting" \
+  env MPIEXEC_TIMEOUT=4 "$mpiexec" -n 2 "$scratch/connected" busy-child
 meanwhile "a cycle beside ranks that compute" 1 "the cycle is rank 0 -> rank 1 -> rank 0.*ranks 2-3 +not waiting in MPI" \
   "$mpiexec" -n 4 "$stuck" pair
 waiting="ranks 1-2 +MPI_Recv: receive from rank 0, tag 42, on MPI_COMM_WORLD.*another tag.*1 posted, 1 unexpected"
@@ -24,7 +34,7 @@ meanwhile "deadlocks ignored" 124 "^mpiexec: the job timed out" \
 
 # inspect SCENE PATTERN: once the job's status or its output matches, prints both, the processes, and how it ends.
 inspect() {
-  "$mpiexec" -n 3 "$stuck" "$1" > log 2>&1 &
+  "$mpiexec" -n 3 "${program:-$stuck}" "$1" > log 2>&1 &
   local job=$!
   both() { cat log && "$build/bin/volley" status $job; }
   eventually "$2" both
@@ -34,6 +44,8 @@ inspect() {
 }
 pids_and_end="rank 2 is process [0-9]+.mpiexec: the job was ended by signal 15"
 meanwhile "volley status" 0 "^stuck .*3 of its 3 ranks run here.*$waiting.*$pids_and_end" inspect busy-root "$waiting"
+with_children() { program=$scratch/connected inspect busy-child "MPI_Barrier.*MPI_Barrier"; }
+meanwhile "and of connected jobs" 0 "3 of its 3 ranks run here; it is connected to connected \(process.*2 of its 2 ranks" with_children
 paused() { VOLLEY_DEADLOCK=pause inspect pair "is paused"; }
 meanwhile "a pause" 0 "deadlock: .*is paused.*ranks run here.*receive from rank 1.*$pids_and_end" paused
 await_all

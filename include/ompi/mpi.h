@@ -209,6 +209,7 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count, MPI_T_event_registration
 #define MPI_LASTUSEDCODE 5
 #define MPI_UNIVERSE_SIZE 6
 #define MPI_FT 12
+#define MPIX_FT 12
 #define MPI_DISPLACEMENT_CURRENT (-54278278)
 #define MPI_MAX_DATAREP_STRING 128
 #define MPI_MAX_ERROR_STRING 256
@@ -326,6 +327,9 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count, MPI_T_event_registration
 #define MPI_ERR_PROC_ABORTED 74
 #define MPI_ERR_VALUE_TOO_LARGE 79
 #define MPI_ERR_SESSION 78
+#define MPIX_ERR_PROC_FAILED 75
+#define MPIX_ERR_PROC_FAILED_PENDING 76
+#define MPIX_ERR_REVOKED 77
 #define MPI_ERR_LASTCODE 92
 #define MPI_ERR_PROC_FAILED 75
 #define MPI_ERR_PROC_FAILED_PENDING 76

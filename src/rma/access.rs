@@ -117,7 +117,7 @@ impl Window {
                 self.note_stores();
                 let region = &self.state.region;
                 let swap = || atomic::try_compare_and_swap(&region.gate(index), &bytes, values, result);
-                region.retry_at_gate(pool().peers(), swap)
+                region.retry_at_gate(pool().peers(), index, swap)
             }
             Location::Remote(rank, offset) => self.reach(rank)?.compare_and_swap(offset, values, result),
         }
@@ -239,7 +239,7 @@ impl Window {
                     let operand = if action.has_operand() { part(operand) } else { Buffer::empty() };
                     let (bytes, result) = (part(bytes), action.is_answered().then(|| part(result)));
                     let apply = || update.try_apply(&region.gate(index), &bytes, &operand, result.as_ref());
-                    region.retry_at_gate(pool().peers(), apply)?;
+                    region.retry_at_gate(pool().peers(), index, apply)?;
                     offset += turn;
                 }
             }

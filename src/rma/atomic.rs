@@ -258,8 +258,14 @@ mod tests {
         let (gate, counts) = (Gate::about_to_open(), <[InFlight; 3]>::default());
         let (target, ones) = (Buffer::scratch(8 * CELLS).unwrap(), Buffer::from_vec(1u64.to_ne_bytes().repeat(CELLS)));
         target.write(0, &[0; 8 * CELLS]);
-        let handle =
-            |who| GateHandle { gate: &gate, own: &counts[who], concurrent: false, membarrier, all: counts.iter() };
+        let handle = |who| GateHandle {
+            gate: &gate,
+            own: &counts[who],
+            user: 1,
+            concurrent: false,
+            membarrier,
+            all: counts.iter(),
+        };
         let (sum, first) = (Update::new(Builtin::Sum, Predefined::Uint64).unwrap(), target.slice(0, 8));
         let integer = |value: u64| Buffer::from_vec(value.to_ne_bytes().into());
         let add = |who, target: &Buffer| spin_until(|| sum.try_apply(&handle(who), target, &ones, None));

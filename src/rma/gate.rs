@@ -23,7 +23,14 @@ pub struct Gate {
     closed: AtomicU32,
     /// How many of the counts have been seen at zero since the gate closed. The next try goes on from there.
     drained: AtomicU32,
+    /// The number of the user that holds it, or 0.
     locked: AtomicU32,
+}
+
+impl Gate {
+    pub fn is_locked_by(&self, user: u32) -> bool {
+        self.locked.load(Relaxed) == user
+    }
 }
 
 #[cfg(test)]
@@ -45,7 +52,7 @@ pub struct InFlight(AtomicU32);
 impl InFlight {
     /// Acquires the atomics that have ended. It is an update so that it also releases the closing of the gate to
     /// whoever raises the count next.
-    fn is_zero(&self) -> bool {
+    pub fn is_zero(&self) -> bool {
         self.0.load(Relaxed) == 0 && self.0.compare_exchange(0, 0, AcqRel, Relaxed).is_ok()
     }
 }
@@ -54,6 +61,8 @@ impl InFlight {
 pub struct GateHandle<'a, I> {
     pub gate: &'a Gate,
     pub own: &'a InFlight,
+    /// Tells its process from the gate's other users. It is not 0.
+    pub user: u32,
     /// Whether other threads may use `own` at the same time.
     pub concurrent: bool,
     /// Whether closing the gate fences all processes, so that a plain store can raise a count.
@@ -101,7 +110,7 @@ impl<'a, I: Iterator<Item = &'a InFlight> + Clone> GateHandle<'a, I> {
     /// one that atomics could have made.
     pub fn try_exclusive<T>(&self, small: bool, work: impl FnOnce() -> T) -> Option<T> {
         let Gate { closed, locked, .. } = self.gate;
-        if locked.load(Relaxed) != 0 || locked.compare_exchange(0, 1, Acquire, Relaxed).is_err() {
+        if locked.load(Relaxed) != 0 || locked.compare_exchange(0, self.user, Acquire, Relaxed).is_err() {
             return None;
         }
         let outcome = self.close().then(work);

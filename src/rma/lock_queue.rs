@@ -41,12 +41,16 @@ impl LockQueue {
 
     /// Settles the first request, if its turn has come or never may. A denied one keeps its place in the lock.
     pub fn settle_next(&mut self, region: &SharedRegion, peers: &Peers) -> Option<(Peer, Outcome)> {
+        if peers.any_failed() {
+            let mut askers = self.holding.keys().chain(self.waiting.iter().map(|(peer, ..)| peer));
+            askers.any(|&peer| peers.has_failed(peer)).then(|| region.note_lost_lock());
+        }
         let (block, &(peer, ticket, request)) = (region.own(), self.waiting.front()?);
         let outcome = if block.lock.try_enter(ticket) {
             self.holding.insert(peer, ticket.kind);
             let overtook = request == LockRequest::Overtaking && block.lock.has_writer_behind(ticket);
             if overtook { Outcome::Overtook } else { Outcome::Granted }
-        } else if self.may_be_stuck(region, peers) {
+        } else if region.lock_health(peers, region.own_index()).is_err() {
             self.denied.insert(peer);
             Outcome::Denied
         } else {
@@ -55,11 +59,5 @@ impl LockQueue {
         self.waiting.pop_front();
         block.remote_waiters.fetch_sub(1, SeqCst);
         Some((peer, outcome))
-    }
-
-    /// Whether a process has failed that holds the lock, or that is on this node and so might.
-    fn may_be_stuck(&self, region: &SharedRegion, peers: &Peers) -> bool {
-        peers.any_failed()
-            && (region.health(peers).is_err() || self.holding.keys().any(|&peer| peers.health(peer).is_err()))
     }
 }

@@ -6,8 +6,8 @@
 //! worker of the `target`, or by the network's `rdma`. Any thread of the target that waits runs that worker's
 //! `service`. If none does, the origin wakes the target's progress thread.
 //!
-//! A wait for a peer ends with that peer's error once it has failed. Nobody knows which rank of a node holds a lock or a
-//! gate, so a wait for one ends once any rank that might has failed.
+//! A wait for a peer ends with that peer's error once it has failed. So does a wait for a lock or a gate that
+//! the peer had asked for. Accesses and locks that it had no part in go on.
 //!
 //! A *local index* is a rank's position among the window's ranks on its node.
 

@@ -18,6 +18,7 @@ use super::remote::{Remote, first_error, with_service};
 use super::window::Window;
 use crate::base::call;
 use crate::base::error::Result;
+use crate::recovery::tolerates_failures;
 use crate::worker::{WorkerSet, pool};
 
 impl Window {
@@ -101,33 +102,41 @@ impl Window {
         outcome.and(first_error((0..on_node).map(|index| self.release(index, LockKind::Shared))))
     }
 
-    /// Fails once any rank has failed, since that one may hold the lock. A request that is given up keeps its place in
-    /// the queue, so no further ones are made.
+    /// Fails if the target has failed, or if the lock is not to be had and a rank has failed that had asked for it. A
+    /// request that is given up keeps its place in the queue.
     fn acquire(&self, target: Member, kind: LockKind) -> Result<()> {
-        self.health()?;
         let Some(index) = target.index else {
             return self.remote(target.rank).lock(target.rank, LockRequest::InTurn(kind)).inspect_err(|_| {
                 let _first_error_is_reported = self.release_remote(target.rank);
             });
         };
-        let lock = &self.state.region.block(index).lock;
+        let (region, peers) = (&self.state.region, pool().peers());
+        if tolerates_failures() {
+            peers.health(self.remote(target.rank).peer)?;
+            region.show_interest(index);
+        }
+        let lock = &region.block(index).lock;
         let ticket = lock.request(kind);
         let try_enter = || if self.spans_nodes() { lock.try_enter(ticket) } else { lock.try_enter_in_turn(ticket) };
         let mut is_held = try_enter();
         if !is_held {
             let mut is_over = || {
                 is_held = is_held || try_enter();
-                is_held || self.health().is_err()
+                is_held || region.lock_health(peers, index).is_err()
             };
             let wait = || pool().wait(WorkerSet::default(), &mut is_over);
-            self.state.region.own_waiter().while_waiting(index, ticket, wait);
+            region.own_waiter().while_waiting(index, ticket, wait);
         }
-        if is_held { Ok(()) } else { self.health() }
+        if is_held { Ok(()) } else { region.lock_health(peers, index) }
     }
 
     fn release(&self, index: usize, kind: LockKind) -> Result<()> {
         let block = self.state.region.block(index);
-        if let Some(release) = block.lock.release(kind) {
+        let release = block.lock.release(kind);
+        if tolerates_failures() {
+            self.state.region.withdraw_interest(index);
+        }
+        if let Some(release) = release {
             self.state.region.wake_next(index, release);
             if block.remote_waiters.load(SeqCst) > 0 {
                 return self.remote(self.locals[index].rank).notify_release();

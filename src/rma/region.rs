@@ -5,21 +5,25 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::AcqRel;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::Ordering::{AcqRel, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicU64};
 
 use crossbeam_utils::CachePadded;
 
 use super::gate::{Gate, GateHandle, InFlight};
 use super::lock::{Release, TicketLock, Waiter};
+use super::state::lock_denied;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::job::{Peers, Process};
 use crate::node::{Neighbour, Node};
+use crate::recovery::tolerates_failures;
 use crate::sys::segment::{Mapping, Shared, page_size};
 use crate::sys::spin::spin_until;
 use crate::sys::threads::threaded;
+
+const INTERESTS: usize = 32;
 
 /// One rank's synchronization state. Different processes write its parts, so those have separate cache lines.
 #[repr(C)]
@@ -30,6 +34,10 @@ pub struct ControlBlock {
     in_flight: CachePadded<[InFlight; 2]>,
     /// How many processes of other nodes wait for this rank's lock.
     pub remote_waiters: AtomicU32,
+    /// Whether one of those has failed while it held the lock or waited for it.
+    lock_is_lost: AtomicBool,
+    /// If failures are tolerated, how many locks of the node this rank holds or waits for, by local index modulo the length.
+    interests: [AtomicU16; INTERESTS],
     /// How many ranks have dropped the region. Only the first block's is used.
     left: AtomicU32,
     /// The address of the rank's memory in its own process.
@@ -145,23 +153,55 @@ impl SharedRegion {
         concurrent: bool,
     ) -> GateHandle<'a, impl Iterator<Item = &'a InFlight> + Clone> {
         let all = self.gate_users.iter().flat_map(|block| block.in_flight.iter());
-        GateHandle { gate: &block.gate, own, concurrent, membarrier: self.membarrier, all }
+        GateHandle { gate: &block.gate, own, user: 1 + self.index as u32, concurrent, membarrier: self.membarrier, all }
     }
 
-    /// Fails once a process has failed that could keep a gate busy for ever.
-    pub fn gate_health(&self, peers: &Peers) -> Result<()> {
-        if self.gate_users.len() > 1 { self.health(peers) } else { Ok(()) }
+    /// The error of a process of the region that has failed, and whose local index is `guilty`.
+    #[cold]
+    fn blame(&self, peers: &Peers, guilty: impl Fn(usize) -> bool) -> Result<()> {
+        peers.health_of_all(|process| self.processes.iter().position(|&member| member == process).is_some_and(&guilty))
     }
 
-    /// Fails once one of the region's processes has failed.
-    pub fn health(&self, peers: &Peers) -> Result<()> {
-        peers.health_of_all(|process| self.processes.contains(&process))
+    /// Fails if a process has failed in the middle of an update, and so keeps the gate of local index `index` busy.
+    pub fn gate_health(&self, peers: &Peers, index: usize) -> Result<()> {
+        let is_inside = |user: usize| {
+            self.blocks[index].gate.is_locked_by(1 + user as u32)
+                || !self.blocks[user].in_flight.iter().all(InFlight::is_zero)
+        };
+        if peers.any_failed() && self.gate_users.len() > 1 { self.blame(peers, is_inside) } else { Ok(()) }
     }
 
-    /// Repeats a try at a gate until it succeeds, or until waiting is hopeless. Not for the default worker.
+    /// Repeats a try at that gate until it succeeds, or until waiting is hopeless. Not for the default worker.
     #[inline(always)]
-    pub fn retry_at_gate(&self, peers: &Peers, attempt: impl Fn() -> Option<()>) -> Result<()> {
-        spin_until(|| attempt().map(Ok).or_else(|| self.gate_health(peers).err().map(Err)))
+    pub fn retry_at_gate(&self, peers: &Peers, index: usize, attempt: impl Fn() -> Option<()>) -> Result<()> {
+        spin_until(|| attempt().map(Ok).or_else(|| self.gate_health(peers, index).err().map(Err)))
+    }
+
+    /// Comes before this process asks for the lock of local index `index`, if failures are tolerated.
+    pub fn show_interest(&self, index: usize) {
+        self.own.interests[index % INTERESTS].fetch_add(1, SeqCst);
+    }
+
+    /// Comes after it has released that.
+    pub fn withdraw_interest(&self, index: usize) {
+        self.own.interests[index % INTERESTS].fetch_sub(1, SeqCst);
+    }
+
+    /// A process of another node will never release this rank's lock.
+    pub fn note_lost_lock(&self) {
+        if !self.own.lock_is_lost.swap(true, SeqCst) {
+            self.members.iter().for_each(|member| member.doorbell().notify());
+        }
+    }
+
+    /// Fails if the lock of local index `index` may never be free, since its owner has failed, or one who had asked for it.
+    pub fn lock_health(&self, peers: &Peers, index: usize) -> Result<()> {
+        if self.blocks[index].lock_is_lost.load(SeqCst) {
+            return Err(lock_denied(self.processes[index]));
+        }
+        let has_asked = |member: usize| self.blocks[member].interests[index % INTERESTS].load(SeqCst) > 0;
+        let is_guilty = |member| member == index || !tolerates_failures() || has_asked(member);
+        if peers.any_failed() { self.blame(peers, is_guilty) } else { Ok(()) }
     }
 
     pub fn own_waiter(&self) -> &Waiter {

@@ -161,8 +161,10 @@ impl Target {
             _ if self.abandoned.contains(&window) => Some(Refusal::Failure),
             None => Some(Refusal::OutOfRange),
             Some(bytes) if self.perform(from, action, window, &bytes, payload)? => None,
-            Some(_) if self.state(window)?.region.gate_health(peers).is_ok() => return Some(Flow::Leave),
-            Some(_) => Some(Refusal::Failure),
+            Some(_) => match &self.state(window)?.region {
+                region if region.gate_health(peers, region.own_index()).is_ok() => return Some(Flow::Leave),
+                _ => Some(Refusal::Failure),
+            },
         };
         if let Some(cause) = refusal {
             self.reply(from, Frame::Refused { window, offset, answered: action.is_answered(), cause });

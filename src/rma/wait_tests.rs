@@ -151,6 +151,6 @@ fn a_gate_that_a_failed_rank_keeps_busy_gives_errors() {
     assert_eq!(Frame::decode(refused.encode()), Some(refused));
 
     let region = &target.state.region;
-    let direct = region.retry_at_gate(target.router.peers(), || region.gate(1).try_exclusive(false, || ()));
+    let direct = region.retry_at_gate(target.router.peers(), 1, || region.gate(1).try_exclusive(false, || ()));
     assert_eq!((direct.unwrap_err().message(), target.memory.to_vec()), ("lost", vec![0; SIZE]));
 }

@@ -81,7 +81,7 @@ fn constants(path: &Path) -> Result<Vec<Constant>> {
         let syn::Item::Const(item) = item else { continue };
         let (name, value) = (item.ident.to_string(), spell(&item.expr));
         let synonym = constants.iter().find(|earlier| earlier.name == value);
-        if name.starts_with("MPI_") {
+        if name.starts_with("MPI_") || name.starts_with("MPIX_") {
             constants.push(Constant { name, value: synonym.map_or(value, |earlier| earlier.value.clone()) });
         }
     }

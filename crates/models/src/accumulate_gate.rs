@@ -24,7 +24,14 @@ impl Target {
 
     fn handle(&self, process: usize) -> GateHandle<'_, std::slice::Iter<'_, InFlight>> {
         let (membarrier, concurrent) = self.mode;
-        GateHandle { gate: &self.gate, own: &self.counts[process], concurrent, membarrier, all: self.counts.iter() }
+        GateHandle {
+            gate: &self.gate,
+            user: 1,
+            own: &self.counts[process],
+            concurrent,
+            membarrier,
+            all: self.counts.iter(),
+        }
     }
 
     /// Returns the number of loops so far.
