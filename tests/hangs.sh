@@ -13,6 +13,8 @@ await_all
 
 meanwhile "a cycle through a spawned job" 1 "the cycle is .*rank 0 of job .*tag 7.*In the connected job .*tag 7" \
   "$mpiexec" -n 1 "$scratch/connected" cycle
+meanwhile "a child that has finished" 1 "rank 0 waits for rank 1 of job .*, which has called MPI_Finalize" \
+  "$mpiexec" -n 1 "$scratch/connected" gone
 meanwhile "two jobs that wait for anyone" 1 "every rank waits.*(any rank.*MPI_Barrier|MPI_Barrier.*any rank)" \
   "$mpiexec" -n 2 "$scratch/connected" anyone
 meanwhile "a table for each job" 124 "connected \(process [0-9]+\):.*ranks 0-1 +MPI_Barrier.*connected \(.*rank 1 +not waiting" \

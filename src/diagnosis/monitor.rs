@@ -81,7 +81,10 @@ impl SleepMonitor for WaitMonitor {
         (wait.since, wait.proof) = (table::now().saturating_sub(longest.as_secs()), self.prove(&sleepers));
         pages.write(Some(wait));
 
-        let proof_of = |process| pages.read_if_asleep(process)?.wait?.proof;
+        let proof_of = |process| match self.pool.peers().has_departed(process) {
+            true => Some(Proof { event_count: 0, needs: WaitsFor::Nothing, traffic: [0; 2], connected: Vec::new() }),
+            false => pages.read_if_asleep(process)?.wait?.proof,
+        };
         let (me, job_size) = (pages.node.me(), self.reporter.job_size);
         if self.reporter.is_wanted()
             && shortest >= if pages.node.processes().len() < job_size { REPORT_AFTER_AMONG_NODES } else { REPORT_AFTER }

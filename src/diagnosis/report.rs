@@ -46,7 +46,8 @@ impl Reporter {
         let mut tables = table::render(&self.pages.read_all(), table::now());
         for job in deadlock.jobs().into_iter().filter(|job| job.is_foreign()) {
             let statuses = self.pages.read_job(job);
-            let (pid, rows) = (statuses[0].pid, table::render(&statuses, table::now()));
+            let Some(&RankStatus { pid, .. }) = statuses.first() else { continue };
+            let rows = table::render(&statuses, table::now());
             tables += &format!("In the connected {job} ({}, process {pid}):\n{rows}", table::program(pid));
         }
         let is_whole = self.pages.node.processes().len() == self.job_size;

@@ -203,6 +203,10 @@ impl Peers {
         matches!(self.end_of(peer), Some(End::Failed(_)))
     }
 
+    pub fn has_departed(&self, process: Process) -> bool {
+        matches!(self.known(process).and_then(|peer| self.end_of(peer)), Some(End::Departed))
+    }
+
     /// The cause of a failure among the processes that are `wanted`, if there has been one.
     #[inline]
     pub fn health_of_all(&self, wanted: impl Fn(Process) -> bool) -> Result<()> {

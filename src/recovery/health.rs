@@ -264,12 +264,15 @@ impl Drop for Health {
     }
 }
 
-/// The other jobs with which this process has a communicator.
+/// The other jobs with which this process has a communicator, and that have not finished.
 pub fn connected_jobs() -> BTreeSet<JobId> {
     let all = Health::all();
     let groups = all.iter().flat_map(|health| [&health.local].into_iter().chain(&health.remote));
     let processes = groups.filter(|members| members.has_foreign()).flat_map(Members::iter);
-    processes.map(Process::job).filter(|job| job.is_foreign()).collect()
+    processes
+        .filter(|&process| process.job().is_foreign() && !pool().peers().has_departed(process))
+        .map(Process::job)
+        .collect()
 }
 
 /// Why a request that is not complete may never be, if it is a program's receive from any source.

@@ -21,6 +21,8 @@ int main(int argc, char **argv) {
   } else if (!strcmp(argv[1], "slow-child") || !strcmp(argv[1], "busy-child")) {
     if (is_child && rank == 1) sleep(argv[1][0] == 's' ? 5 : 60);
     MPI_Barrier(other);
+  } else if (!strcmp(argv[1], "gone")) {
+    if (!is_child) MPI_Recv(&value, 1, MPI_INT, 1, 7, other, MPI_STATUS_IGNORE);
   } else if (!strcmp(argv[1], "slow-end")) {
     if (is_child) sleep(5);
   }

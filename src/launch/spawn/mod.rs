@@ -63,7 +63,8 @@ impl Launcher {
         let start = match self.0.spawner()? {
             Spawner::Agent { cpus_of } => Some(Start {
                 values: pmi1::parent_values(port),
-                universe_size: self.universe_size().unwrap_or(0) as usize,
+                universe_size: (self.universe_size().unwrap_or(0) as usize)
+                    .max(self.size() + programs.iter().map(|program| program.count).sum::<usize>()),
                 cpus_of: cpus_of as usize,
             }),
             Spawner::Launcher => None,

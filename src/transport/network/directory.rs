@@ -50,7 +50,11 @@ impl Directory {
         self.foreign.lock().insert(peer, record);
     }
 
-    /// The address in that.
+    pub fn knows(&self, foreign: Process) -> bool {
+        self.foreign.lock().contains_key(&foreign)
+    }
+
+    /// The address in that record.
     pub fn introduced(&self, peer: Process) -> Option<Vec<u8>> {
         Some(split(self.foreign.lock().get(&peer)?)?.1)
     }

@@ -120,6 +120,9 @@ impl Connector {
     pub fn run(mut self) {
         let shared = self.profile.shared;
         while !shared.stopping.load(Acquire) {
+            if shared.config.reach == Reach::OtherJobs {
+                self.profile.concluded.retain(|link| shared.directory.knows(link.process));
+            }
             self.listeners.append(&mut shared.listeners.lock());
             let calls = self.attempts.iter().filter(|it| it.called.is_some() && it.since.elapsed() < PATIENCE).count();
             let wanted = Vec::from_iter((calls..MOST_CALLS).map_while(|_| shared.wanted.lock().pop_front()));

@@ -105,7 +105,7 @@ impl Tcp {
 
     /// Lets connections be made with a process of another job, which has given this [`record`](Self::record).
     pub fn introduce(&self, process: Process, record: Vec<u8>) {
-        if self.shared.directory.introduced(process).is_none() {
+        if !self.shared.directory.knows(process) {
             allow_descriptors(self.shared.mailboxes.iter().filter(|mailbox| mailbox.get().is_some()).count() as u64);
         }
         self.shared.directory.introduce(process, record);

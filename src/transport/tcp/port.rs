@@ -52,6 +52,8 @@ pub struct TcpPort {
     watch: Watch,
     connections: Vec<Connection>,
     indices: HashMap<Process, usize>,
+    /// The places of those to other jobs' processes that have gone, which new ones take.
+    vacant: Vec<usize>,
     /// The connections that may have something to read, and those with something to write and maybe room.
     readable: VecDeque<usize>,
     writable: VecDeque<usize>,
@@ -90,6 +92,7 @@ impl TcpPort {
             writable,
             speaker,
             polls,
+            vacant: Vec::new(),
             blocked: 0,
             is_armed: false,
             bursts,
@@ -105,8 +108,14 @@ impl TcpPort {
         *self.indices.entry(process).or_insert_with(|| {
             self.shared.wanted.lock().push_back(Link { process, port: self.number });
             self.shared.wake_connector();
-            self.connections.push(Connection::new(process));
-            self.connections.len() - 1
+            let index = self.vacant.pop().unwrap_or(self.connections.len());
+            let Some(former) = self.connections.get_mut(index) else {
+                self.connections.push(Connection::new(process));
+                return index;
+            };
+            let (is_readable, is_writable) = (former.is_readable, former.is_writable);
+            *former = Connection { is_readable, is_writable, ..Connection::new(process) };
+            index
         })
     }
 
@@ -258,7 +267,7 @@ impl TcpPort {
             flow = Some(match arrival {
                 Arrival::Frame(header, payload) => handle(*process, header, payload.into()),
                 Arrival::Offer(header, id, len) => {
-                    let offer = Offer { len, handle: [index as u64, id] };
+                    let offer = Offer { len, handle: [process.to_bits(), id] };
                     let flow = handle(*process, header, offer.encode()[..].into());
                     // The fetch comes after the poll.
                     if incoming.has_preview() { Flow::Pause } else { flow }
@@ -280,8 +289,9 @@ impl TcpPort {
 
     /// Answers an offer. A buffer with a token receives it.
     fn answer(&mut self, offer: Offer, buffer: Buffer, token: Option<Token>) -> Option<()> {
-        let (index, id, len) = (offer.handle[0] as usize, offer.handle[1], offer.len.min(buffer.len()));
-        let Connection { incoming, outgoing, .. } = self.connections.get_mut(index)?;
+        let (from, id, len) = (Process::from_bits(offer.handle[0]), offer.handle[1], offer.len.min(buffer.len()));
+        let index = *self.indices.get(&from)?;
+        let Connection { incoming, outgoing, .. } = &mut self.connections[index];
         let (offset, token) = match token {
             Some(token) if len > 0 => (incoming.fetch(id, buffer.slice(0, len), token)?, None),
             _ => (0, token),
@@ -302,7 +312,11 @@ impl Port for TcpPort {
     }
 
     fn abandon(&mut self, process: Process, cause: Error) {
-        self.indices.get(&process).copied().into_iter().for_each(|index| self.close(index, cause.clone()));
+        let Some(&index) = self.indices.get(&process) else { return };
+        self.close(index, cause);
+        if process.job().is_foreign() {
+            self.vacant.extend(self.indices.remove(&process));
+        }
     }
 
     /// The kernel may take part of a frame, and only a token would then keep somebody polling for the rest.

@@ -93,7 +93,7 @@ fn run(mut programs: Vec<Program>, start: Start, socket: UnixStream) {
     let name = programs[0].name.clone();
     programs.iter_mut().for_each(|program| program.variables.push(("PMI_SPAWNED".into(), "1".into())));
     let mut options = Options { programs, readers: Readers::Nobody, ..Options::default() };
-    options.universe_size = Some(start.universe_size.max(options.size()));
+    options.universe_size = Some(start.universe_size);
     let parent = Parent::new(socket, start.values);
     let end = job::run(&options, Some(&parent));
     let (status, message) =
