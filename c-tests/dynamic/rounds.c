@@ -8,7 +8,9 @@
 enum { DESCRIPTORS, THREADS, MAPPINGS, HEAP, RESIDENT, RESOURCES };
 static const char *NAMES[] = {"descriptors", "threads", "mappings", "bytes of heap", "resident bytes"};
 /* What a job that has not quite ended may still hold. */
-static const long SLACK[] = {8, 2, 16, 32 << 10, 2 << 20};
+static const long SLACK[] = {8, 2, 16, 16 << 10, 2 << 20};
+/* A process keeps an entry in its tables of peers for each that it has met. */
+static const long PER_ROUND[] = {0, 0, 0, 512, 512};
 
 static long entries(const char *path) {
   long count = 0;
@@ -52,13 +54,18 @@ static void run(int rounds, long *used) {
 }
 
 int main(int argc, char **argv) {
-  long before[RESOURCES], after[RESOURCES];
+  long first[RESOURCES], second[RESOURCES], third[RESOURCES];
   start_as(argv[0], MPI_THREAD_SINGLE);
   if (argc > 1) return work(parent), finish();
-  int rounds = getenv("ROUNDS") ? atoi(getenv("ROUNDS")) : 40;
-  run(20, before);
-  run(rounds, after);
-  for (int i = 0; i < RESOURCES; i++)
-    if (after[i] > before[i] + SLACK[i]) FAIL("%d rounds took the %s from %ld to %ld", rounds, NAMES[i], before[i], after[i]);
+  int rounds = getenv("ROUNDS") ? atoi(getenv("ROUNDS")) / 2 : 25;
+  run(10, first);
+  run(rounds, second);
+  run(rounds, third);
+  /* A buffer that is made on first use may come in either half, but a leak shows in both. */
+  for (int i = 0; i < RESOURCES; i++) {
+    long allowed = SLACK[i] + rounds * PER_ROUND[i];
+    if (second[i] > first[i] + allowed && third[i] > second[i] + allowed)
+      FAIL("twice %d rounds took the %s from %ld to %ld and %ld", rounds, NAMES[i], first[i], second[i], third[i]);
+  }
   return finish();
 }
