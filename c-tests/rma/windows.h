@@ -19,11 +19,11 @@ struct window {
   MPI_Aint *bases;
 };
 
-static inline struct window open_window(enum flavor flavor, MPI_Aint count) {
+static inline struct window open_window_on(MPI_Comm comm, enum flavor flavor, MPI_Aint count) {
   struct window w = {.flavor = flavor};
   MPI_Aint bytes = count * (MPI_Aint)sizeof(long), base = 0;
-  if (flavor == SHARED) MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &w.comm);
-  else MPI_Comm_dup(MPI_COMM_WORLD, &w.comm);
+  if (flavor == SHARED) MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &w.comm);
+  else MPI_Comm_dup(comm, &w.comm);
   MPI_Comm_rank(w.comm, &w.rank);
   MPI_Comm_size(w.comm, &w.size);
   w.left = (w.rank + w.size - 1) % w.size;
@@ -41,6 +41,10 @@ static inline struct window open_window(enum flavor flavor, MPI_Aint count) {
   w.bases = malloc(w.size * sizeof *w.bases);
   MPI_Allgather(&base, 1, MPI_AINT, w.bases, 1, MPI_AINT, w.comm);
   return w;
+}
+
+static inline struct window open_window(enum flavor flavor, MPI_Aint count) {
+  return open_window_on(MPI_COMM_WORLD, flavor, count);
 }
 
 static inline void close_window(struct window *w) {

@@ -1,0 +1,64 @@
+/* ranks: 1 2; only: volley */
+/* Rounds of spawn and disconnect leave a parent's resources level. ROUNDS sets their number. */
+#include <dirent.h>
+#include <malloc.h>
+
+#include "dynamic.h"
+
+enum { DESCRIPTORS, THREADS, MAPPINGS, HEAP, RESIDENT, RESOURCES };
+static const char *NAMES[] = {"descriptors", "threads", "mappings", "bytes of heap", "resident bytes"};
+/* What a job that has not quite ended may still hold. */
+static const long SLACK[] = {8, 2, 16, 32 << 10, 2 << 20};
+
+static long entries(const char *path) {
+  long count = 0;
+  DIR *folder = opendir(path);
+  while (readdir(folder)) count++;
+  closedir(folder);
+  return count;
+}
+
+static void measure(long *used) {
+  FILE *maps = fopen("/proc/self/maps", "r"), *pages = fopen("/proc/self/statm", "r");
+  used[MAPPINGS] = 0;
+  for (int c; (c = getc(maps)) != EOF;) used[MAPPINGS] += c == '\n';
+  CHECK_EQ(fscanf(pages, "%*d %ld", &used[RESIDENT]), 1);
+  fclose(maps), fclose(pages);
+  used[RESIDENT] *= getpagesize();
+  used[DESCRIPTORS] = entries("/proc/self/fd");
+  used[THREADS] = entries("/proc/self/task");
+  used[HEAP] = mallinfo2().uordblks + mallinfo2().hblkhd;
+}
+
+static void work(MPI_Comm inter) {
+  static char data[100000];
+  MPI_Comm all;
+  MPI_Win win;
+  greet(inter);
+  MPI_Intercomm_merge(inter, is_child(), &all);
+  MPI_Bcast(data, sizeof data, MPI_CHAR, size_of(all) - 1, all);
+  MPI_Win_allocate(sizeof data, 1, NONE, all, &(void *){NULL}, &win);
+  MPI_Win_free(&win);
+  MPI_Comm_free(&all);
+}
+
+static void run(int rounds, long *used) {
+  while (rounds-- > 0) {
+    MPI_Comm children = spawn(WORLD, 1, "child");
+    work(children);
+    part(&children);
+  }
+  measure(used);
+}
+
+int main(int argc, char **argv) {
+  long before[RESOURCES], after[RESOURCES];
+  start_as(argv[0], MPI_THREAD_SINGLE);
+  if (argc > 1) return work(parent), finish();
+  int rounds = getenv("ROUNDS") ? atoi(getenv("ROUNDS")) : 40;
+  run(20, before);
+  run(rounds, after);
+  for (int i = 0; i < RESOURCES; i++)
+    if (after[i] > before[i] + SLACK[i]) FAIL("%d rounds took the %s from %ld to %ld", rounds, NAMES[i], before[i], after[i]);
+  return finish();
+}
