@@ -31,7 +31,8 @@ static int advance(MPI_Comm comm, double *next) {
   int rank;
   MPI_Comm_rank(comm, &rank);
   memset(next, 0, sizeof state.heat);
-  for (int i = 1 + rank; i < POINTS - 1; i += state.ranks) next[i] = (state.heat[i - 1] + state.heat[i] + state.heat[i + 1]) / 3;
+  for (int i = 1 + rank; i < POINTS - 1; i += state.ranks)
+    next[i] = (state.heat[i - 1] + state.heat[i] + state.heat[i + 1]) / 3;
   return MPI_Allreduce(MPI_IN_PLACE, next, POINTS, MPI_DOUBLE, MPI_SUM, comm);
 }
 

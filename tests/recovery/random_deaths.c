@@ -98,7 +98,8 @@ static int communicate(int tag) {
     case 4:
     case 5:
       if (kind == 4) ok = passed(MPI_Allreduce(out, in, n, MPI_UINT64_T, MPI_SUM, comm));
-      else ok = passed(MPI_Iallreduce(out, in, n, MPI_UINT64_T, MPI_SUM, comm, &request) ?: MPI_Wait(&request, MPI_STATUS_IGNORE));
+      else ok = passed(MPI_Iallreduce(out, in, n, MPI_UINT64_T, MPI_SUM, comm, &request)
+                       ?: MPI_Wait(&request, MPI_STATUS_IGNORE));
       CHECK(!ok || holds(in, n, members * base + members * (members - 1) / 2, members));
       return ok;
     default:
@@ -186,7 +187,8 @@ static int plan_deaths(void) {
   if (deaths[rank]) {
     timer_t timer;
     struct itimerspec when = {.it_value = {deaths[rank], 1e9 * fmod(deaths[rank], 1)}};
-    CHECK_EQ(timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL}, &timer), 0);
+    struct sigevent death = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    CHECK_EQ(timer_create(CLOCK_MONOTONIC, &death, &timer), 0);
     CHECK_EQ(timer_settime(timer, TIMER_ABSTIME, &when, NULL), 0);
   }
   return victims;
