@@ -95,13 +95,25 @@ pub trait Observer: Sync {
     /// Something has happened within a call, or on one of the library's own threads.
     fn note(&self, _event: Event) {}
 
+    /// Stands for all three of the above, for a call that has succeeded on its fast path.
+    fn passed(&self, _site: CallSite, _event: Event) {}
+
     /// This process is about to end the job. It may say so more than once.
     fn job_ends(&self, _ending: Ending) {}
 
-    /// Whether the engine may still take its short cuts, as it should if calls are timed.
-    fn allows_fast_paths(&self) -> bool {
-        false
+    fn fast_paths(&self) -> FastPaths {
+        FastPaths::Off
     }
+}
+
+/// Which short cuts an observer can do with. The strictest observer decides.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FastPaths {
+    Off,
+    /// Those within the engine, so that calls take about as long as they would unobserved.
+    InEngine,
+    /// Also those of sends and receives, of which it hears only when they have [passed](Observer::passed).
+    All,
 }
 
 /// Why a job ends early.
@@ -114,11 +126,22 @@ pub enum Ending {
 
 static OBSERVERS: OnceLock<Vec<&'static dyn Observer>> = OnceLock::new();
 static IS_OBSERVED: AtomicBool = AtomicBool::new(false);
+static MAY_PASS: AtomicBool = AtomicBool::new(false);
 
 /// Installs the process's observers, unless it has some. This must come before the engine starts. The first one is the
 /// first to see a call begin, and the last to see it end.
 pub fn set_observers(observers: Vec<&'static dyn Observer>) {
     IS_OBSERVED.store(!OBSERVERS.get_or_init(|| observers).is_empty(), Relaxed);
+    MAY_PASS.store(fast_paths() == FastPaths::All, Relaxed);
+}
+
+pub fn fast_paths() -> FastPaths {
+    observers().iter().map(|observer| observer.fast_paths()).min().unwrap_or(FastPaths::All)
+}
+
+#[inline(always)]
+pub fn may_pass() -> bool {
+    MAY_PASS.load(Relaxed)
 }
 
 #[inline(always)]
@@ -154,6 +177,7 @@ pub fn if_observed(work: impl FnOnce()) {
     }
 }
 
+#[inline]
 pub fn tell(event: Event) {
     observers().iter().for_each(|observer| observer.note(event));
 }

@@ -52,6 +52,7 @@
 //! If the folder's `fast_path.rs` has a `try_MPI_Xxx`, the wrapper first calls that with C's own arguments. It does the
 //! usual case, and otherwise returns `None` having changed nothing. With no errors to prepare for, it is short.
 //! One with a `const AGAIN: bool` is tried a second time, out of line, for a usual case that would slow the first down.
+//! An `observed_MPI_Xxx` there does the same while the job is profiled, and returns what it has done.
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 

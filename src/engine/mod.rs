@@ -87,9 +87,7 @@ fn configure(settings: &Settings, membarrier: bool) -> worker::Config {
     let transport = transport::Config {
         single_copy: if is_checked { SingleCopy::Never } else { settings.single_copy },
         is_checked,
-        fast_paths: settings.fast_paths == Switch::On
-            && !is_checked
-            && call::observers().iter().all(|it| it.allows_fast_paths()),
+        fast_paths: settings.fast_paths == Switch::On && !is_checked && call::fast_paths() != call::FastPaths::Off,
     };
     let progress_thread = settings.helper_thread == Switch::On;
     worker::Config { transport, unexpected_limit: settings.unexpected_limit, membarrier, progress_thread }

@@ -29,7 +29,7 @@ pub use memory::{Region, SharedMemory, WELL_KNOWN};
 pub use single_copy::RemoteBuffer;
 use single_copy::SingleCopy;
 use status::StatusPages;
-pub use thread_status::{PAGE_WORDS, ThreadStatus};
+pub use thread_status::{PAGE_WORDS, TESTS_PER_POLL, ThreadStatus};
 
 use crate::base::error::Result;
 use crate::base::settings;

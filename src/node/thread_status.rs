@@ -15,7 +15,9 @@ pub const THREADS: usize = PROFILE + LINE_WORDS;
 pub const LINE_WORDS: usize = 8;
 
 pub const IS_WAITING: usize = 0;
+/// About how many tests have found nothing. One in so many adds that number.
 pub const POLLS: usize = 1;
+pub const TESTS_PER_POLL: u32 = 32;
 /// The address of the call's name, by which the thread knows that it need not write the name again.
 const NAME_ADDRESS: usize = 2;
 pub const NAME: usize = 3;
@@ -45,6 +47,6 @@ impl ThreadStatus {
 
     pub fn count_poll(self, call: &'static str) {
         self.name(call);
-        self.0[POLLS].store(self.0[POLLS].load(Relaxed).wrapping_add(1), Relaxed);
+        self.0[POLLS].store(self.0[POLLS].load(Relaxed).wrapping_add(TESTS_PER_POLL.into()), Relaxed);
     }
 }

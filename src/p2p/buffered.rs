@@ -11,6 +11,7 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::channel::Channel;
+use crate::base::call;
 use crate::base::error::Result;
 use crate::completion::Status;
 use crate::datatype::Buffer;
@@ -155,7 +156,7 @@ impl SendBuffer {
                 .sends
                 .push_back((channel.isend(&copy, dest, tag, Mode::Standard).in_background(copy.len()), space));
         }
-        channel.note_sent(dest, tag, buffer.len());
+        call::note(|| channel.sent(dest, tag, buffer.len()));
         Ok(())
     }
 }

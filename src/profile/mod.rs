@@ -19,10 +19,10 @@ mod tree;
 
 use tree::Tree;
 
-use crate::base::call::{CallSite, Ending, Observer};
+use crate::base::call::{CallSite, Ending, FastPaths, Observer};
 use crate::base::error::Result;
 use crate::base::events::Event;
-use crate::base::settings::{ProfileMode, Settings};
+use crate::base::settings::{self, ProfileMode, Settings};
 use crate::diagnosis::ObjectNames;
 use crate::error;
 use crate::job::Job;
@@ -36,7 +36,7 @@ pub struct Profiler;
 
 impl Observer for Profiler {
     fn begin(&self, site: CallSite) {
-        threads::begin(site);
+        threads::with_own_recorder(|recorder| recorder.begin(site));
     }
 
     fn end(&self, _: CallSite, _: i32) {
@@ -51,8 +51,17 @@ impl Observer for Profiler {
         ending::write_before(ending);
     }
 
-    fn allows_fast_paths(&self) -> bool {
-        true
+    fn passed(&self, site: CallSite, event: Event) {
+        threads::with_own_recorder(|recorder| recorder.passed(site, event));
+    }
+
+    /// A timeline needs the time at which each call has begun.
+    fn fast_paths(&self) -> FastPaths {
+        if settings::get().is_ok_and(|all| all.profile == ProfileMode::On) {
+            FastPaths::All
+        } else {
+            FastPaths::InEngine
+        }
     }
 }
 

@@ -16,8 +16,11 @@ use crate::sys::loader;
 
 /// A queue of unexpected messages is long from this length on.
 const LONG_QUEUE: usize = 1000;
+/// A call that takes its fast path is put down as so many nanoseconds, or as all the time since the last call if that is less.
+const FAST_CALL: u64 = 50;
 /// A program that makes its next call within so many nanoseconds of a vain test has only been waiting in between.
-const POLLING_GAP: f64 = 500.0;
+const POLLING_GAP: u64 = 500;
+const RECENT_SITES: usize = 128;
 /// The most communicators whose members are remembered.
 const COMMUNICATORS: usize = 256;
 /// JSON's numbers are exact up to this many bits.
@@ -63,6 +66,8 @@ pub struct Recorder {
     sampler: Sampler,
     /// By the address of the function's name, and the return address.
     sites: FxHashMap<(usize, usize), u16>,
+    /// A direct-mapped cache of those.
+    recent_sites: [((usize, usize), u16); RECENT_SITES],
     /// The ranges of the names that are in the records' text.
     texts: FxHashMap<String, u64>,
     communicators: FxHashMap<u64, Option<Members>>,
@@ -70,7 +75,7 @@ pub struct Recorder {
     call: Call,
     /// When the last call ended.
     left: u64,
-    /// The last process that any collective had to wait for.
+    /// The process that a collective was last seen to need, which may be one that an earlier call has started.
     last_member: Partner,
 }
 
@@ -78,7 +83,20 @@ impl Recorder {
     pub fn new(run: &'static Run, records: ThreadRecords<'static>) -> Recorder {
         let sampler = Sampler::new(records.fixed, &run.clock, run.job.size());
         let (sites, texts, communicators, call, last_member) = Default::default();
-        Recorder { run, records, sampler, sites, texts, communicators, depth: 0, call, left: 0, last_member }
+        let recent_sites = [Default::default(); _];
+        Recorder {
+            run,
+            records,
+            sampler,
+            sites,
+            recent_sites,
+            texts,
+            communicators,
+            depth: 0,
+            call,
+            left: 0,
+            last_member,
+        }
     }
 
     /// A thread begins to use this, and its time counts from now.
@@ -119,9 +137,34 @@ impl Recorder {
         if self.depth > 1 {
             return;
         }
+        let index = self.index_of(site);
+        self.enter(index, self.now());
+    }
+
+    /// Reading the clock takes as long as such a call, so it is read once, and the call's start is estimated.
+    #[inline(always)]
+    pub fn passed(&mut self, site: CallSite, event: Event) {
+        if self.depth > 0 {
+            return self.note(event);
+        }
+        let (now, index) = (self.now(), self.index_of(site));
+        self.enter(index, now.saturating_sub(self.sampler.ticks_in(FAST_CALL)).max(self.left));
+        self.apply(event);
+        self.leave(now);
+    }
+
+    #[inline(always)]
+    fn index_of(&mut self, site: CallSite) -> u16 {
         let key = (site.function.as_ptr().addr(), site.return_address);
-        let index = self.sites.get(&key).copied().unwrap_or_else(|| self.add_site(key, site));
-        let now = self.now();
+        let place = (key.0 ^ key.1) % RECENT_SITES;
+        if self.recent_sites[place].0 != key {
+            self.recent_sites[place] = (key, self.find_site(key, site));
+        }
+        self.recent_sites[place].1
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, index: u16, now: u64) {
         let is_polling = self.call.is_vain && self.go_on_polling(now);
         self.call = Call { index, began: now, continues_polling: is_polling, ..Call::default() };
         if !is_polling {
@@ -136,7 +179,7 @@ impl Recorder {
     #[inline(never)]
     fn go_on_polling(&mut self, now: u64) -> bool {
         let gap = now.saturating_sub(self.left);
-        let is_short = (gap as f64) < POLLING_GAP * self.sampler.ticks_per_nanosecond;
+        let is_short = gap < self.sampler.ticks_in(POLLING_GAP);
         if is_short {
             self.sums().time.add(gap);
             self.sums().stalled.add(gap);
@@ -147,11 +190,17 @@ impl Recorder {
 
     #[inline(always)]
     pub fn end(&mut self) {
-        self.depth = self.depth.saturating_sub(1);
-        if self.depth > 0 {
-            return;
+        let depth = self.depth;
+        self.depth = depth.saturating_sub(1);
+        // The call during which recording starts may have had no beginning.
+        if depth == 1 {
+            self.leave(self.now());
         }
-        let (now, sums) = (self.now(), self.sums());
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, now: u64) {
+        let sums = self.sums();
         let time = now.saturating_sub(self.call.began);
         if self.call.is_vain {
             self.add_stalled(time.saturating_sub(self.call.stalled));
@@ -182,8 +231,15 @@ impl Recorder {
 
     #[inline(always)]
     pub fn note(&mut self, event: Event) {
+        if self.depth > 0 {
+            self.apply(event);
+        }
+    }
+
+    /// The commonest events come here, and the others out of line.
+    #[inline(always)]
+    fn apply(&mut self, event: Event) {
         match event {
-            _ if self.depth == 0 => {}
             Event::Sent { to, envelope, bytes } => {
                 let to = Process::from_bits(to);
                 let rank = self.world_rank(to);
@@ -205,11 +261,18 @@ impl Recorder {
                 }
             }
             Event::Moved { bytes } => self.count(bytes, Partner::Unknown),
+            _ => self.apply_rarer(event),
+        }
+    }
+
+    #[inline(never)]
+    fn apply_rarer(&mut self, event: Event) {
+        match event {
             Event::Queued(length) if length >= LONG_QUEUE => {
                 self.call.met_long_queue = true;
                 self.sums().longest_queue.set(self.sums().longest_queue.get().max(length as u64));
             }
-            Event::Queued(_) => {}
+            Event::Sent { .. } | Event::Received { .. } | Event::Moved { .. } | Event::Queued(_) => {}
             Event::Awaits(need) => self.awaits(need),
             Event::Served { context, rank } => {
                 self.served_by(Partner::Rank { context, rank });
@@ -220,13 +283,7 @@ impl Recorder {
                 self.call.is_vain = self.depth == 1;
             }
             Event::AwaitsMember(process) => self.awaits_member(Partner::Process(Process::from_bits(process))),
-            Event::MemberArrived(_) if self.call.awaits_message => {}
-            Event::MemberArrived(process) => {
-                let named = process.map(|bits| (State::AwaitsCollective, Partner::Process(Process::from_bits(bits))));
-                self.call.awaited = named.or(self.call.awaited);
-                self.end_stall();
-                self.call.awaited = None;
-            }
+            Event::MemberArrived(process) => self.member_arrived(process.map(Process::from_bits)),
             Event::Stalled => {
                 self.call.is_idle = true;
                 self.begin_stall();
@@ -265,13 +322,30 @@ impl Recorder {
         }
     }
 
+    fn member_arrived(&mut self, member: Option<Process>) {
+        if member.is_none_or(|member| matches!(self.last_member, Partner::Process(last) if last == member)) {
+            self.last_member = Partner::Unknown;
+        }
+        if !self.call.awaits_message {
+            let named = member.map(|member| (State::AwaitsCollective, Partner::Process(member)));
+            self.call.awaited = named.or(self.call.awaited);
+            self.end_stall();
+            self.call.awaited = None;
+        }
+    }
+
     /// Names the sender in the samples of a wait for any source, or for any of several requests.
     #[inline(always)]
     fn served_by(&mut self, sender: Partner) {
         if self.sampler.has_open() {
-            let rank = self.rank_of(sender);
-            self.sampler.name(rank, |sample| sample.0 == State::AwaitsSender);
+            self.name_sender(sender);
         }
+    }
+
+    #[cold]
+    fn name_sender(&mut self, sender: Partner) {
+        let rank = self.rank_of(sender);
+        self.sampler.name(rank, |sample| sample.0 == State::AwaitsSender);
     }
 
     /// Also says anew what a stall that has begun is for.
@@ -335,6 +409,11 @@ impl Recorder {
             }
         };
         self.world_rank(process)
+    }
+
+    #[inline(never)]
+    fn find_site(&mut self, key: (usize, usize), site: CallSite) -> u16 {
+        self.sites.get(&key).copied().unwrap_or_else(|| self.add_site(key, site))
     }
 
     #[cold]

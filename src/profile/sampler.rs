@@ -16,13 +16,19 @@ pub struct Sampler {
     /// The first of the samples that may yet learn whom they name.
     first_open: Option<usize>,
     /// As last measured.
-    pub ticks_per_nanosecond: f64,
+    ticks_per_microsecond: u64,
 }
 
 impl Sampler {
     pub fn new(fixed: &'static Fixed, clock: &'static Clock, ranks: usize) -> Sampler {
         let capacity = sampling::capacity(ranks as u32).min(fixed.samples.len());
-        Sampler { fixed, clock, capacity, due: 0, first_open: None, ticks_per_nanosecond: 1.0 }
+        Sampler { fixed, clock, capacity, due: 0, first_open: None, ticks_per_microsecond: 1000 }
+    }
+
+    /// Roughly.
+    #[inline(always)]
+    pub fn ticks_in(&self, nanoseconds: u64) -> u64 {
+        self.ticks_per_microsecond.wrapping_mul(nanoseconds) / 1024
     }
 
     #[inline(always)]
@@ -33,8 +39,8 @@ impl Sampler {
     /// The thread has been in `state` until `now`.
     #[cold]
     pub fn fill(&mut self, now: u64, state: Sample) {
-        let (fixed, time);
-        (fixed, (time, self.ticks_per_nanosecond)) = (self.fixed, self.clock.time_and_ticks_per_nanosecond(now));
+        let (fixed, (time, ticks_per_nanosecond)) = (self.fixed, self.clock.time_and_ticks_per_nanosecond(now));
+        self.ticks_per_microsecond = (1000.0 * ticks_per_nanosecond) as u64;
         let next = loop {
             let count = fixed.sample_count.get();
             let instant = sampling::instant(fixed.level.get() as u32, count);
@@ -48,7 +54,7 @@ impl Sampler {
                 self.first_open = self.first_open.or(state.2.is_none().then_some(count as usize));
             }
         };
-        self.due = now + ((next - time) as f64 * self.ticks_per_nanosecond) as u64;
+        self.due = now + ((next - time) as f64 * ticks_per_nanosecond) as u64;
     }
 
     fn halve(&mut self) {

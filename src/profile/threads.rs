@@ -8,7 +8,6 @@ use parking_lot::Mutex;
 use super::recorder::Recorder;
 use super::records::ThreadRecords;
 use super::run::{self, Run};
-use crate::base::call::CallSite;
 use crate::base::error::Result;
 use crate::launch::fatal;
 
@@ -45,26 +44,36 @@ pub fn start(run: &'static Run) -> Result<()> {
     attach(run, true)
 }
 
-/// Returns whether this thread has a recorder.
+/// Does nothing on a thread that has none.
 #[inline(always)]
-pub fn with_recorder(work: impl FnOnce(&mut Recorder)) -> bool {
-    RECORDER.with(|own| own.try_borrow_mut().is_ok_and(|mut own| own.as_deref_mut().map(work).is_some()))
+pub fn with_recorder(work: impl FnOnce(&mut Recorder)) {
+    RECORDER.with(
+        #[inline(always)]
+        |own| {
+            if let Ok(mut own) = own.try_borrow_mut()
+                && let Some(recorder) = own.as_deref_mut()
+            {
+                work(recorder);
+            }
+        },
+    );
 }
 
+/// The same, but first gets this thread one if it can.
 #[inline(always)]
-pub fn begin(site: CallSite) {
-    if !with_recorder(|recorder| recorder.begin(site)) {
-        begin_first(site);
+pub fn with_own_recorder(work: impl FnOnce(&mut Recorder)) {
+    if RECORDER.with(|own| own.try_borrow().is_ok_and(|own| own.is_none())) {
+        attach_at_first_call();
     }
+    with_recorder(work);
 }
 
 #[cold]
-fn begin_first(site: CallSite) {
-    let Some(run) = run::get().filter(|_| HAS_ASKED.try_with(|asked| !asked.0.replace(true)) == Ok(true)) else {
-        return;
-    };
-    match attach(run, false) {
-        Ok(()) => _ = with_recorder(|recorder| recorder.begin(site)),
-        Err(cause) => fatal::report(format_args!("warning: the profile leaves a thread out: {}", cause.message())),
+fn attach_at_first_call() {
+    if let Some(run) = run::get()
+        && HAS_ASKED.try_with(|asked| !asked.0.replace(true)) == Ok(true)
+        && let Err(cause) = attach(run, false)
+    {
+        fatal::report(format_args!("warning: the profile leaves a thread out: {}", cause.message()));
     }
 }

@@ -152,8 +152,15 @@ impl Request {
     #[inline(always)]
     pub fn note_conclusion(&self) {
         if call::is_observed() {
-            self.awaited().into_iter().for_each(await_and_note);
+            self.await_and_note();
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn await_and_note(&self) {
+        self.settle();
+        self.awaited().into_iter().for_each(observed::note_received);
     }
 
     /// Progresses once if the request is not complete, and returns whether it is now.
@@ -273,18 +280,20 @@ impl Goal for Completion {
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 fn await_record(record: &'static Record) {
-    call::note(|| Event::Awaits(observed::need(record)));
+    if call::is_observed() { await_observed(record) } else { await_unobserved(record) }
+}
+
+#[inline(never)]
+fn await_unobserved(record: &'static Record) {
     pool().wait(WorkerSet::of(record.worker()), &mut Completion(record));
-    call::note(|| observed::served(record));
 }
 
 #[cold]
 #[inline(never)]
-fn await_and_note(record: &'static Record) {
-    if !record.is_complete() {
-        await_record(record);
-    }
-    observed::note_received(record);
+fn await_observed(record: &'static Record) {
+    call::tell(Event::Awaits(observed::need(record)));
+    await_unobserved(record);
+    call::tell(observed::served(record));
 }

@@ -13,6 +13,7 @@ use super::pool::{Pool, WorkerSet, pool};
 use super::sleepers::LongWait;
 use crate::base::call;
 use crate::completion::{Awaited, Waiter};
+use crate::node::TESTS_PER_POLL;
 use crate::sys::doorbell::Doorbell;
 use crate::sys::sync::yield_now;
 use crate::sys::threads::threaded;
@@ -164,7 +165,10 @@ impl Pool {
         let (activity, may_yield) =
             if threaded() { self.step(workers) } else { (self.sweep(), self.node().cores.oversubscribed()) };
         self.notice_failures();
-        if activity != Activity::Moved {
+        // Threads would fight over one count, but they have each counted their steps.
+        let tests = if threaded() { STEPS.get() } else { self.presence.count_test() };
+        if tests.is_multiple_of(TESTS_PER_POLL) && activity != Activity::Moved {
+            std::hint::cold_path();
             self.node().own_thread_status().count_poll(call::current());
         }
         if may_yield && activity != Activity::Moved {

@@ -67,6 +67,8 @@ pub enum Body {
         hot: bool,
         /// The paths of its fast paths, in the order in which they are tried.
         fast_paths: Vec<String>,
+        /// The path of one that also says what it has done, for observers.
+        observed_fast_path: Option<String>,
         form: Option<Form>,
     },
     /// Turns a handle of this kind into an int.
@@ -146,6 +148,13 @@ fn read_folder(folder: &Path, modules: &[&str], functions: &mut Vec<Function>) -
             Some(_) => vec![format!("{path}::<false>"), format!("{path}::<true>")],
         }
     };
+    let observed_fast_path_of = |name: &syn::Ident| {
+        let wanted = format!("observed_{name}");
+        defined
+            .iter()
+            .any(|item| item.sig.ident == wanted)
+            .then(|| [modules, &["fast_path", &wanted]].concat().join("::"))
+    };
     for entry in folder.read_dir()? {
         let path = entry?.path();
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -155,7 +164,12 @@ fn read_folder(folder: &Path, modules: &[&str], functions: &mut Vec<Function>) -
         } else if path.extension().is_some_and(|extension| extension == "rs") {
             for item in &functions_in(&path)? {
                 if item.sig.abi.is_none() && item.sig.ident.to_string().starts_with("MPI") {
-                    let forms = read_definition(item, &modules, &fast_paths_of(&item.sig.ident));
+                    let forms = read_definition(
+                        item,
+                        &modules,
+                        &fast_paths_of(&item.sig.ident),
+                        observed_fast_path_of(&item.sig.ident),
+                    );
                     functions
                         .extend(forms.map_err(|error| format!("{}: {}: {error}", path.display(), item.sig.ident))?);
                 }
@@ -174,7 +188,12 @@ fn summary(item: &syn::ItemFn) -> String {
     lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
-fn read_definition(item: &syn::ItemFn, modules: &[&str], fast_paths: &[String]) -> Result<Vec<Function>> {
+fn read_definition(
+    item: &syn::ItemFn,
+    modules: &[&str],
+    fast_paths: &[String],
+    observed: Option<String>,
+) -> Result<Vec<Function>> {
     let name = item.sig.ident.to_string();
     let (mut parameters, mut collective) = (Vec::new(), false);
     for input in &item.sig.inputs {
@@ -198,7 +217,7 @@ fn read_definition(item: &syn::ItemFn, modules: &[&str], fast_paths: &[String]) 
     let hot = item.attrs.iter().any(|attribute| spell(&attribute.meta) == "inline(always)");
     let body = |form| {
         let fast_paths = if matches!(form, None | Some(Form::Blocking)) { fast_paths.to_vec() } else { Vec::new() };
-        Body::Call { path: path.clone(), hot, fast_paths, form }
+        Body::Call { path: path.clone(), hot, fast_paths, observed_fast_path: observed.clone(), form }
     };
     let topic = modules.first().copied().unwrap_or_default().into();
     let large = name.ends_with("_c");

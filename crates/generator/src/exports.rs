@@ -22,7 +22,7 @@ pub fn wrappers(api: &Api) -> String {
                 "report(crate::error!(UnsupportedOperation, \"Volley lacks this function\"), {name:?}, Kind::Comm, 0)"
             ),
         };
-        text += &observable(name, "", "", vec![("general".into(), body)]);
+        text += &observable(name, "", "", vec![("general".into(), body)], None);
     }
     text
 }
@@ -81,21 +81,35 @@ fn wrapper(function: &Function) -> String {
         )
     };
     let mut paths = vec![("general".to_string(), body)];
-    if let (Body::Call { fast_paths, .. }, false) = (&function.body, function.large) {
+    let mut observed = None;
+    if let (Body::Call { fast_paths, observed_fast_path, .. }, false) = (&function.body, function.large) {
+        observed = observed_fast_path.as_deref();
         for (index, fast_path) in fast_paths.iter().enumerate().rev() {
             paths.insert(0, (format!("fast_path_{index}"), try_first(fast_path, &paths[0].0)));
         }
     }
-    observable(name, &parameters, &arguments, paths)
+    observable(name, &parameters, &arguments, paths, observed)
 }
 
 /// A function that returns an error code, and so can be observed: see `capi::ffi::observe`.
 ///
 /// `paths` are the names and the bodies of its ways to make the call, in the order in which they are tried. The last is
 /// `general`. They go in a module of the function's name, so that a backtrace still shows that.
-fn observable(name: &str, parameters: &str, arguments: &str, mut paths: Vec<(String, String)>) -> String {
+fn observable(
+    name: &str,
+    parameters: &str,
+    arguments: &str,
+    mut paths: Vec<(String, String)>,
+    observed_fast_path: Option<&str>,
+) -> String {
     let first = paths[0].0.clone();
-    paths.push(("observed".into(), format!("observe::observe({name:?}, &|| unsafe {{ general({arguments}) }})")));
+    let attempt = observed_fast_path.map_or(String::new(), |path| {
+        format!(
+            "if observe::pass({name:?}, || unsafe {{ crate::capi::{path}({arguments}) }}) {{ return MPI_SUCCESS; }}\n"
+        )
+    });
+    let observed = format!("{attempt}observe::observe({name:?}, &|| unsafe {{ general({arguments}) }})");
+    paths.push(("observed".into(), observed));
     let define = |(path, body): &(String, String)| {
         format!("#[inline(never)]\npub unsafe extern \"C\" fn {path}({parameters}) -> c_int {{\n{body}\n}}\n")
     };

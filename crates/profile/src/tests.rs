@@ -104,9 +104,20 @@ fn only_the_delay_that_a_job_causes_itself_is_put_down_to_shared_cores() {
         }
         Report::of(&profile)
     };
-    assert!(on_one_core(SECOND / 2).findings[0].headline.starts_with("50% of the job's time is lost because ranks 0-1"));
+    assert!(
+        on_one_core(SECOND / 2).findings[0].headline.starts_with("50% of the job's time is lost because ranks 0-1")
+    );
     let disturbed = on_one_core(SECOND / 100);
     assert!(disturbed.findings.is_empty() && disturbed.cautions()[0].starts_with("The machine was busy"));
+}
+
+#[test]
+fn ranks_that_share_a_core_only_while_they_wait_lose_nothing_by_it() {
+    let mut profile = job(3, |rank| vec![(if rank == 2 { Outside } else { AwaitsCollective }, ALLREDUCE, Some(2))]);
+    for rank in &mut profile.ranks[..2] {
+        (rank.busy_threads, rank.cpus, rank.ran, rank.delayed) = (1, vec![0], SECOND / 2, SECOND / 2);
+    }
+    assert_eq!(headlines(&profile), ["67% of the job's time is waiting for rank 2, in MPI_Allreduce at a.c:12."]);
 }
 
 #[test]
@@ -203,7 +214,10 @@ fn names_stay_text() {
 
 #[test]
 fn numbers_have_three_digits() {
-    assert_eq!([0.0, 0.99996, 0.0123, 4e-7, 7200.0].map(words::seconds), ["0", "1.00 s", "12.3 ms", "400 ns", "7200 s"]);
+    assert_eq!(
+        [0.0, 0.99996, 0.0123, 4e-7, 7200.0].map(words::seconds),
+        ["0", "1.00 s", "12.3 ms", "400 ns", "7200 s"]
+    );
     assert_eq!([8.0, 1536.0].map(words::bytes), ["8 B", "1.50 KiB"]);
     assert_eq!(words::count(1_002_003), "1,002,003");
 }

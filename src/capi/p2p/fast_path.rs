@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 
 use crate::abi::{MPI_Comm, MPI_Datatype, MPI_Request, Word};
+use crate::base::events::Event;
 use crate::capi::prelude::*;
 use crate::capi::request::fill;
 use crate::comm::Comm;
@@ -81,13 +82,28 @@ pub unsafe fn try_MPI_Recv(
     status: *mut MPI_Status,
 ) -> Option<()> {
     // SAFETY: the caller's promise.
-    let (into, channel) = unsafe { plain((buf, count, datatype), tag, comm) }?;
-    let bytes = channel.try_receive(into, source as u32 as usize, tag)?;
+    unsafe { receive((buf, count, datatype), source, tag, comm, status) }.map(drop)
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+unsafe fn receive<'a>(
+    data: (*const c_void, i32, MPI_Datatype),
+    source: i32,
+    tag: i32,
+    comm: MPI_Comm,
+    status: *mut MPI_Status,
+) -> Option<(Status, &'a Channel)> {
+    // SAFETY: the caller's promise.
+    let (into, channel) = unsafe { plain(data, tag, comm) }?;
+    let received =
+        Status { source, tag, bytes: channel.try_receive(into, source as u32 as usize, tag)?, cancelled: false };
     if status as isize != abi::MPI_STATUS_IGNORE {
         // SAFETY: the caller's promise. A null pointer is taken to mean the same.
-        fill(unsafe { status.as_mut() }, Status { source, tag, bytes, cancelled: false });
+        fill(unsafe { status.as_mut() }, received);
     }
-    Some(())
+    Some((received, channel))
 }
 
 /// # Safety
@@ -108,4 +124,55 @@ pub unsafe fn try_MPI_Irecv(
     let (into, channel) = unsafe { plain((buf, count, datatype), tag, comm) }?;
     *request = abi::request_handle(channel.try_post(into, source as u32 as usize, tag)?.into_key().0);
     Some(())
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn observed_MPI_Send(
+    buf: *const c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    dest: i32,
+    tag: i32,
+    comm: MPI_Comm,
+) -> Option<Event> {
+    // SAFETY: the caller's promise.
+    let ((data, channel), dest) = (unsafe { plain((buf, count, datatype), tag, comm) }?, dest as u32 as usize);
+    channel.try_send(data, dest, tag).map(|()| channel.sent(dest, tag, data.size()))
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn observed_MPI_Isend(
+    buf: *const c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    dest: i32,
+    tag: i32,
+    comm: MPI_Comm,
+    request: *mut MPI_Request,
+) -> Option<Event> {
+    // SAFETY: the caller's promise.
+    let (request, event) = unsafe { (request.as_mut()?, observed_MPI_Send(buf, count, datatype, dest, tag, comm)?) };
+    *request = abi::request_handle(Request::done().into_key().0);
+    Some(event)
+}
+
+/// # Safety
+/// The arguments are as the standard requires.
+#[inline(always)]
+pub unsafe fn observed_MPI_Recv(
+    buf: *mut c_void,
+    count: i32,
+    datatype: MPI_Datatype,
+    source: i32,
+    tag: i32,
+    comm: MPI_Comm,
+    status: *mut MPI_Status,
+) -> Option<Event> {
+    // SAFETY: the caller's promise.
+    unsafe { receive((buf, count, datatype), source, tag, comm, status) }
+        .map(|(status, channel)| channel.received(status))
 }

@@ -89,9 +89,9 @@ impl Outgoing {
     #[inline(always)]
     fn start(&self, channel: &Channel, mode: Mode) -> Request {
         let Some(dest) = self.dest else { return Request::done() };
-        let request = channel.isend(&self.buffer, dest, self.tag, mode);
-        channel.note_sent(dest, self.tag, self.buffer.len());
-        request
+        let (tag, bytes) = (self.tag, self.buffer.len());
+        call::note(move || channel.sent(dest, tag, bytes));
+        channel.isend(&self.buffer, dest, tag, mode)
     }
 
     #[inline(always)]
@@ -157,7 +157,7 @@ impl Incoming {
     fn complete(self, name: &'static str, channel: &Channel, status: Option<&mut MPI_Status>) -> Result<()> {
         let Some(Selector { source, tag }) = self.selector else { return deliver(Status::FROM_NOBODY.into(), status) };
         let outcome = channel.receive(self.buffer, source, tag, |request| settle(name, request));
-        channel.note_received(outcome.status);
+        call::note(move || channel.received(outcome.status));
         deliver(outcome, status)
     }
 

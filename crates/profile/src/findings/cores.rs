@@ -85,7 +85,11 @@ impl Search<'_> {
         let is_member = |entry: usize| members.contains_key(&times.rank(&times.entries[entry]));
         let explained = || self.unclaimed.iter().filter(|blame| is_explained(blame));
         let passed_on: f64 = explained().filter(|blame| !is_member(blame.entry)).map(|blame| blame.seconds).sum();
-        let cost = members.values().map(|member| member.lost).sum::<f64>() + passed_on;
+        // A rank that spins while it waits for another cause loses nothing by having no core.
+        let is_idle = |blame: &&Blame| is_member(blame.entry) && !is_explained(blame);
+        let idle: f64 = self.unclaimed.iter().copied().filter(is_idle).map(|blame| blame.seconds).sum();
+        let at_stake = crowds.iter().flat_map(|crowd| &crowd.members).map(|rank| time(rank)).sum::<f64>() - idle;
+        let cost = members.values().map(|member| member.lost).sum::<f64>().min(at_stake) + passed_on;
         if !self.matters(cost, LEAST_SHARE) {
             return;
         }

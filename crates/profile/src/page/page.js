@@ -104,12 +104,13 @@ function drawHeader() {
 }
 
 function drawFindings() {
-  for (const { share, headline, detail, site } of report.findings) {
-    const words = element("div", "", element("p", "headline", headline), element("p", "quiet", `${detail} `));
+  for (const { headline, detail, site } of report.findings) {
+    const [share, ...rest] = headline.split(" ");
+    const words = element("div", "", element("p", "headline", rest.join(" ")), element("p", "quiet", `${detail.replaceAll(" -> ", " → ")} `));
     if (site !== null) {
       words.lastChild.appendChild(element("button", "", "Show the call site")).onclick = () => showSite(site);
     }
-    $("findings").append(element("li", "", element("div", "share", percent(share)), words));
+    $("findings").append(element("li", "", element("div", "share", share), words));
   }
   if (!report.findings.length) $("findings").append(element("li", "none", noFindings));
 }
@@ -209,7 +210,7 @@ function drawMatrix(measure) {
     pen.globalAlpha = shade(value(cell));
     paint(cell[0], cell[1]);
   }
-  const scale = TOP + side + 20, middle = LEFT + side / 2;
+  const scale = TOP + side + 20, middle = Math.round(LEFT + side / 2);
   for (let x = 0; x < 120; x += 4) {
     pen.globalAlpha = shade(lowest) + ((1 - shade(lowest)) * x) / 120;
     pen.fillRect(middle - 60 + x, scale - 5, 4, 10);

@@ -1,7 +1,7 @@
 //! The one place where each [`Observer`](call::Observer) sees the program's calls.
 //!
 //! While calls are diverted (see [`entry`]), each function that returns an error code runs its general path inside
-//! [`observe`], and tries no fast path. Otherwise nothing here runs. ThreadSanitizer is told of calls here too.
+//! [`observe`], unless it can [`pass`]. Otherwise nothing here runs. ThreadSanitizer is told of calls here too.
 
 pub mod entry;
 
@@ -9,6 +9,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::base::call::{self, CallSite, Observer};
+use crate::base::events::Event;
 use crate::sys::thread_sanitizer;
 
 thread_local! {
@@ -36,6 +37,16 @@ pub fn stop_unless_observed() {
     if !call::is_observed() && !thread_sanitizer::is_present() {
         entry::DIVERTED.store(false, Relaxed);
     }
+}
+
+/// Tries a fast path, if the observers need not see such a call begin. Returns whether that has made the call.
+#[inline(always)]
+pub fn pass(function: &'static str, fast_path: impl FnOnce() -> Option<Event>) -> bool {
+    let event = (call::may_pass() && !thread_sanitizer::is_present()).then(fast_path).flatten();
+    let Some(event) = event else { return false };
+    let site = CallSite { function, return_address: CALLER.take() };
+    call::observers().iter().for_each(|observer| observer.passed(site, event));
+    true
 }
 
 /// Runs `body`, which is the whole of a call of `function`, and returns its error code.
