@@ -71,7 +71,7 @@ fi
 await_all
 
 meanwhile "a timeline" 0 "for Perfetto, is causes.trace.json" traces 12 "${run[@]}" -n 4 "$causes" requests 3
-bounded() { VOLLEY_PROFILE_EVENTS=1000 traces 249 "${run[@]}" -n 2 "$causes" tiny 1 && grep -c "not recorded" causes.trace.json; }
+bounded() { VOLLEY_PROFILE_EVENTS=1000 traces 248 "${run[@]}" -n 2 "$causes" tiny 1 && grep -c "not recorded" causes.trace.json; }
 meanwhile "a timeline that is full" 0 "2$" bounded
 meanwhile "beside VOLLEY_TRACE" 0 "MPI_Allreduce from .*profile of causes" \
   env VOLLEY_TRACE=on "${profiled[@]}" -n 2 "$causes" imbalance 1

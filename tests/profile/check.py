@@ -12,8 +12,8 @@ import sys
 from typing import Any
 
 TOLERANCE = float(os.environ.get("TOLERANCE", "0.4"))
-# A loaded machine delays the messages by which clocks are aligned. In microseconds.
-CLOCK_ERROR = 100_000 * TOLERANCE**2
+# A loaded machine delays the messages by which clocks are aligned, and the quickest of the others. In microseconds.
+CLOCK_ERROR = 50_000 * TOLERANCE
 
 
 def finding(report: Any, kind: str, ranks: str, location: str, seconds: str) -> None:

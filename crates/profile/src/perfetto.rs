@@ -43,13 +43,16 @@ pub fn write(profile: &Profile, to: &mut dyn Write) -> io::Result<()> {
                     "args": {"at": locations[site]},
                 }))?;
             }
-            if let Some(&Slice(_, _, end)) = timeline.slices.last().filter(|_| timeline.is_cut) {
+            let cut = timeline.slices.last().filter(|_| timeline.is_cut).map(|slice| slice.2);
+            if let Some(end) = cut {
                 emit(json!({
                     "ph": "X", "name": "not recorded: raise VOLLEY_PROFILE_EVENTS", "cat": "cut", "pid": pid, "tid": tid,
                     "ts": microseconds(end), "dur": microseconds(thread.ended.saturating_sub(end)),
                 }))?;
             }
             for (side, messages) in [&timeline.sends, &timeline.receives].into_iter().enumerate() {
+                // The call of a last message may have found no room.
+                let messages = messages.iter().filter(|message| cut.is_none_or(|end| message.0 <= end));
                 for &Message(time, receiver, stream, bytes) in messages {
                     streams.entry((receiver, stream)).or_default()[side].push((time, rank.rank, tid, bytes));
                 }

@@ -49,6 +49,9 @@ fn describe(jobs: &mut [Job]) -> String {
     let headings = Vec::from_iter(jobs.iter().map(Job::heading));
     let activities = activity::watch(jobs);
     let texts = jobs.iter_mut().zip(headings).zip(activities).map(|((job, heading), activity)| {
+        if job.has_ended() {
+            return format!("{heading}\nIt has ended meanwhile.\n");
+        }
         job.refresh();
         let waits = job.has_long_waits().then(|| format!("Now:\n{}", table(std::slice::from_ref(job))));
         format!("{heading}\nIn the last second:\n{activity}{}", waits.unwrap_or_default())

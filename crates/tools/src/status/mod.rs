@@ -98,6 +98,10 @@ impl Job {
         self.statuses = (0..self.processes).filter_map(status).filter(|(_, status)| status.pid != 0).collect();
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.pids.iter().all(|pid| fs::read_link(format!("/proc/{pid}/exe")).is_err())
+    }
+
     pub fn has_long_waits(&self) -> bool {
         self.statuses.iter().any(|(_, status)| status.wait.is_some())
     }
