@@ -164,7 +164,15 @@ impl Request {
     #[inline(always)]
     pub fn note_conclusion(&self) {
         if call::is_observed() {
-            self.awaited().into_iter().for_each(await_and_note);
+            self.await_and_note();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn await_and_note(&self) {
+        if self.settle_unless_interrupted().is_ok() {
+            self.awaited().into_iter().for_each(observed::note_received);
         }
     }
 
@@ -303,23 +311,25 @@ fn await_record(record: &'static Record) {
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 fn await_unless_interrupted(record: &'static Record) -> Result<()> {
-    call::note(|| Event::Awaits(observed::need(record)));
-    while !record.is_complete() {
+    if call::is_observed() { await_observed(record) } else { await_unobserved(record) }
+}
+
+#[inline(never)]
+fn await_unobserved(record: &'static Record) -> Result<()> {
+    loop {
         pool().wait(WorkerSet::of(record.worker()), &mut Completion(record));
-        if !record.is_complete() {
-            interruption(record).map_or(Ok(()), |cause| Err(still_pending(&cause)))?;
+        if record.is_complete() {
+            return Ok(());
         }
+        interruption(record).map_or(Ok(()), |cause| Err(still_pending(&cause)))?;
     }
-    call::note(|| observed::served(record));
-    Ok(())
 }
 
 #[cold]
 #[inline(never)]
-fn await_and_note(record: &'static Record) {
-    if record.is_complete() || await_unless_interrupted(record).is_ok() {
-        observed::note_received(record);
-    }
+fn await_observed(record: &'static Record) -> Result<()> {
+    call::tell(Event::Awaits(observed::need(record)));
+    await_unobserved(record).inspect(|()| call::tell(observed::served(record)))
 }

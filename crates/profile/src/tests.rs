@@ -112,6 +112,15 @@ fn only_the_delay_that_a_job_causes_itself_is_put_down_to_shared_cores() {
 }
 
 #[test]
+fn ranks_that_share_a_core_only_while_they_wait_lose_nothing_by_it() {
+    let mut profile = job(3, |rank| vec![(if rank == 2 { Outside } else { AwaitsCollective }, ALLREDUCE, Some(2))]);
+    for rank in &mut profile.ranks[..2] {
+        (rank.busy_threads, rank.cpus, rank.ran, rank.delayed) = (1, vec![0], SECOND / 2, SECOND / 2);
+    }
+    assert_eq!(headlines(&profile), ["67% of the job's time is waiting for rank 2, in MPI_Allreduce at a.c:12."]);
+}
+
+#[test]
 fn the_instants_of_a_level_are_among_those_below_and_in_order() {
     for level in [1, 2, 9, sampling::HIGHEST_LEVEL - 8] {
         let instants = Vec::from_iter((0..200).map(|index| sampling::instant(level, index)));
