@@ -21,3 +21,31 @@ on_each 'hostname 192.0.2.$node'
 printf '192.0.2.1:%s\n192.0.2.2:%s\n' 1 2 2 1 > machines
 ! has "Intel's Hydra" "$peers/impi/bin/mpiexec.hydra" || expect "Intel's Hydra, with a mapping in segments" 0 "^6 ranks on 2 nodes$" \
   env I_MPI_PMI_VALUE_LENGTH_MAX=30 "$peers/impi/bin/mpiexec.hydra" -launcher rsh -launcher-exec "$rsh" -machinefile machines -n 6 ./nodes
+
+"$build/bin/mpicc" "$root/tests/launchers/spawn.c" -o app
+hosts=192.0.2.1,192.0.2.2
+# spawns LABEL LAUNCHER OPTION...
+spawns() {
+  has "$1" "$2" || return 0
+  expect "$1, spawning on hosts" 0 "^0/3 program 0 on 192.0.2.2 .*1/3 program 1 on 192.0.2.1 .*2/3 program 1 on 192.0.2.2 " \
+    "${@:2}" -n 2 ./app spawn 1 host=192.0.2.2 ./app show + 2 host=$hosts ./app show
+}
+hydra=(-launcher rsh -launcher-exec "$rsh" -ppn 1 -hosts $hosts)
+spawns "MPICH 4's Hydra" mpiexec.hydra -iface eth0 "${hydra[@]}"
+spawns "MPICH 5's Hydra" "$peers/mpich/bin/mpiexec" -iface eth0 "${hydra[@]}"
+spawns "Intel's Hydra" "$peers/impi/bin/mpiexec.hydra" "${hydra[@]}"
+spawns "Open MPI 4" orterun --host 192.0.2.1:4,192.0.2.2:4 --map-by node --mca plm_rsh_agent "$rsh"
+spawns "Open MPI 5" "$peers/openmpi/bin/mpirun" --host $hosts --prtemca plm_ssh_agent "$rsh"
+expect "no launcher, spawning on another host" 0 "^spawn error: .*192.0.2.2 is another host" ./app spawn 1 host=192.0.2.2 ./app
+
+any_status() { timeout -k 5 120 "$@" || true; }
+expect "both nodes learn of Hydra's -disable-auto-cleanup" 0 "3 of 4 have survived" \
+  any_status mpiexec.hydra -iface eth0 "${hydra[@]}" -disable-auto-cleanup -n 4 ./app die exit
+for launcher in mpiexec.hydra "$peers/openmpi/bin/prterun" orterun; do
+  has "handed to $launcher" "$launcher" || continue
+  ours=(env MPIEXEC_LAUNCHER="$launcher" "$build/bin/mpiexec" -hosts $hosts -launcher-exec "$rsh")
+  expect "handed to $launcher, children get the variables" 0 "0/1 program 0 .* A=given$" \
+    "${ours[@]}" -x A=given -n 2 ./app spawn 1 ./app show
+  [[ $launcher == orterun ]] && outcome="it has no fault tolerance" || outcome="3 of 4 have survived"
+  expect "handed to $launcher, a death" 0 "$outcome" any_status "${ours[@]}" --with-ft ulfm -n 4 ./app die kill
+done

@@ -29,9 +29,9 @@ use node_map::NodeMap;
 pub use placement::Placement;
 pub use rank::Rank;
 pub use reduction::{Reduction, Summary};
+pub use spawn::Program;
 use spawn::messages::Command;
 use spawn::{Independents, Spawner};
-pub use spawn::Program;
 
 use crate::base::error::{Error, Result};
 use crate::base::settings::{self, Switch};

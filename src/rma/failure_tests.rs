@@ -31,7 +31,11 @@ fn outlive_rank_zero(rank: &Rank, wait: impl FnOnce(&Window, usize) -> Result<()
     world.team().barrier().unwrap();
     let _may_end_either_way = world.channel.isend(&Buffer::empty(), 0, 0, Mode::Standard).wait();
     let error = wait(&window, len).unwrap_err();
-    assert!(["rank 0 has died", "rank 0 has failed", lock_denied("rank 1").message()].contains(&error.message()), "{}", error.message());
+    assert!(
+        ["rank 0 has died", "rank 0 has failed", lock_denied("rank 1").message()].contains(&error.message()),
+        "{}",
+        error.message()
+    );
 }
 
 /// Repeats an access that may succeed while rank 0 still lives.

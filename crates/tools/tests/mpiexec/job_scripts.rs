@@ -25,6 +25,14 @@ fn ranks_have_the_variables_of_both_launchers() {
 }
 
 #[test]
+fn the_universe_has_room_for_all_slots_or_cpus() {
+    let cpus = std::thread::available_parallelism().unwrap().get();
+    for (options, size) in [("-n 1", cpus), ("-n 1 -host localhost:7", 7), ("-n 3 -host localhost:2", 3)] {
+        assert_eq!(lines(script(options, "echo $OMPI_UNIVERSE_SIZE"))[0], size.to_string());
+    }
+}
+
+#[test]
 fn config_files_are_read_as_people_write_them() {
     let file = folder("config").join("job");
     let utf_16 = Vec::from_iter("\u{feff}-n 1 echo a b\r\necho c".encode_utf16().flat_map(u16::to_le_bytes));

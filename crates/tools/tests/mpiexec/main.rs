@@ -1,5 +1,6 @@
 //! `mpiexec`, with shell scripts as ranks. They speak PMI where a test needs an MPI program.
 
+mod deaths;
 mod hosts;
 mod job_scripts;
 
@@ -129,7 +130,8 @@ fn bad_command_lines_are_explained() {
         ("-outfile-pattern o.%x true", 2, "a % must be followed by"),
         ("-outfile-pattern /dev/null/o true", 2, "cannot write /dev/null/o"),
         ("-outfile-pattern", 2, "needs a value"),
-        ("-disable-auto-cleanup true", 2, "is not supported: the first rank that fails ends the job"),
+        ("--max-restarts 2 true", 2, "is not supported: no rank is restarted"),
+        ("--with-ft magic true", 2, "--with-ft: \"magic\" must be one of ulfm, mpi"),
         ("--mca orte_abort_on_non_zero_status 0 true", 2, "only the value 1 is supported"),
         ("--nolocal true", 2, "no other host"),
         ("-N 1 -n 2 true", 2, "make only 1"),
