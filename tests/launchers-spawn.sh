@@ -49,8 +49,7 @@ expect "children inherit no binding, input, descriptor or blocked signal" 0 \
   'cat; (: >&8) 2> /dev/null && echo open; grep -E "SigBlk|Cpus_allowed_list" /proc/self/status; exec ./app' \
   8> /dev/null <<< "for the parent"
 if has "children of volley run" mpicc.mpich; then
-  mkdir none && touch none/mpi-ext.h
-  mpicc.mpich -Inone "$root/tests/launchers/spawn.c" -o on-mpich
+  mpicc.mpich "$root/tests/launchers/spawn.c" -o on-mpich
   expect "a child on another library" 0 "^spawn error: .*on another MPI library" ./app spawn 1 ./on-mpich
   expect "children of volley run" 0 "^0/1 program 0" "$build/bin/volley" run ./on-mpich spawn 1 ./on-mpich show
 fi

@@ -8,8 +8,6 @@
  *   die kill|exit      the last rank dies, and the others count themselves
  *   abort              rank 0 aborts while the others sleep */
 #include <mpi.h>
-
-#include <mpi-ext.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +16,9 @@
 #include <unistd.h>
 
 enum { MOST_PROGRAMS = 4, LONGEST = 1000 };
+
+/* The peers declare these in different headers. */
+int MPIX_Comm_agree(MPI_Comm, int *), MPIX_Comm_shrink(MPI_Comm, MPI_Comm *);
 
 static int rank, size;
 

@@ -45,6 +45,8 @@ pub const MPI_WTIME_IS_GLOBAL: i32 = 3;
 pub const MPI_APPNUM: i32 = 4;
 pub const MPI_LASTUSEDCODE: i32 = 5;
 pub const MPI_UNIVERSE_SIZE: i32 = 6;
+pub const MPI_FT: i32 = 12;
+pub const MPIX_FT: i32 = 12;
 pub const MPI_DISPLACEMENT_CURRENT: i64 = -54278278;
 
 pub const MPI_MAX_DATAREP_STRING: usize = 128;

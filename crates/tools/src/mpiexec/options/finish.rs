@@ -1,14 +1,15 @@
 //! What follows from a whole command line: each program's variables, its number of ranks, and their hosts.
 
+use std::collections::HashSet;
 use std::mem::take;
 
 use super::Options;
 use super::parser::{Parser, Section};
-use crate::Result;
 use crate::mpiexec::hosts::{self, Dialect, HostList};
 use crate::mpiexec::input::Readers;
 use crate::mpiexec::layout::Layout;
 use crate::mpiexec::placement::{self, Placement};
+use crate::{Result, task};
 
 impl Parser {
     pub fn finish(mut self) -> Result<Options> {
@@ -33,6 +34,13 @@ impl Parser {
             if let Some(folder) = folders.find(|folder| !folder.is_dir()) {
                 return Err(format!("-wdir is {folder:?}, which is no folder").into());
             }
+        }
+        if let Some(variable) = (!is_counted && self.options.size() == 1).then(task::evidence).flatten() {
+            return Err(format!(
+                "another launcher has started this as one of its tasks ({variable}), and each would run a job of one \
+                 rank. Give -n 1 if you mean that. For one job, have it start the program, or volley run PROGRAM"
+            )
+            .into());
         }
         match (self.options.readers, self.options.size()) {
             (Readers::One(rank), size) if rank >= size => {
@@ -84,11 +92,15 @@ impl Parser {
                 let implied = if is_requested { placement.implied_ranks(&placement::this_machine()?)? } else { None };
                 program.ranks = match (implied, self.per_host, list) {
                     (Some(_), ..) if !is_alone => return Err(needs_counts()),
-                    (Some(ranks), ..) | (_, Some(ranks), _) => ranks,
+                    (Some(ranks), ..) | (_, Some(ranks), None) => ranks,
+                    (_, Some(ranks), Some(list)) => ranks * HashSet::<_>::from_iter(list.names()).len(),
                     (_, _, Some(list)) => match list.slots() {
                         Some(slots) => slots,
                         None => placement.ranks_on_host(&placement::this_machine()?, None)?,
                     },
+                    _ if self.is_for_open_mpi && is_alone => {
+                        placement.ranks_on_host(&placement::this_machine()?, None)?
+                    }
                     _ => 1,
                 };
             }
