@@ -77,7 +77,10 @@ pub fn MPIX_Comm_ishrink(comm: &Arc<Comm>, newcomm: Out<Arc<Comm>>, request: Out
     request.set(start_to_shrink(comm, |shrunk| give(shrunk, newcomm.take())))
 }
 
-pub(super) fn start_to_shrink(comm: &Arc<Comm>, deliver: impl FnOnce(Option<Comm>) -> Result<()> + Send + 'static) -> Request {
+pub(super) fn start_to_shrink(
+    comm: &Arc<Comm>,
+    deliver: impl FnOnce(Option<Comm>) -> Result<()> + Send + 'static,
+) -> Request {
     let shrunk = comm.shrink();
     start(comm, async move { deliver(shrunk.await?) })
 }

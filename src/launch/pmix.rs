@@ -128,7 +128,10 @@ impl Protocol for Client {
     }
 
     fn abort(&self, status: u8) {
-        if self.tolerates_failures() { self.server.abort_and_kill(status) } else { self.server.abort(status) }
+        // Where deaths are tolerated, PRRTE takes an abort for one more and forgets its status. It keeps that of an exit.
+        if !(self.tolerates_failures() && self.server.kill_others(self.size as u32).is_ok()) {
+            self.server.abort(status);
+        }
     }
 
     fn spawner(&self) -> Result<Spawner> {

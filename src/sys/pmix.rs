@@ -415,14 +415,19 @@ impl Connection {
         unsafe { (self.call.abort)(status.into(), message.as_ptr(), ptr::null(), 0) };
     }
 
-    /// The same for a server that would take an abort for one more failure to go on after.
-    pub fn abort_and_kill(&self, status: u8) {
-        let (all, kill) = (Proc { rank: WILDCARD, ..self.me }, Info::switched_on("pmix.jctrl.kill"));
-        // SAFETY: the pointers are valid for the calls. The results are not freed, since the process ends.
-        unsafe {
-            (self.call.abort)(status.into(), c"a rank aborted the job".as_ptr(), &all, 1);
-            (self.call.control)(&all, 1, &kill, 1, &mut ptr::null_mut(), &mut 0);
+    /// Asks the server to kill all ranks but this one, in a job of `size`.
+    pub fn kill_others(&self, size: u32) -> Result<(), String> {
+        let others =
+            Vec::from_iter((0..size).filter(|&rank| rank != self.me.rank).map(|rank| Proc { rank, ..self.me }));
+        if others.is_empty() {
+            // No list would stand for all processes.
+            return Ok(());
         }
+        let kill = Info::switched_on("pmix.jctrl.kill");
+        // SAFETY: the pointers are valid for the call.
+        let status =
+            unsafe { (self.call.control)(others.as_ptr(), others.len(), &kill, 1, &mut ptr::null_mut(), &mut 0) };
+        self.check("PMIx_Job_control", if status == OPERATION_SUCCEEDED { SUCCESS } else { status })
     }
 
     pub fn check(&self, call: &str, status: Status) -> Result<(), String> {

@@ -67,8 +67,8 @@ fn prepare(program: &mut Program, environment: &mut Environment, inherited: Opti
     environment::forget_earlier_choice(program);
     let file = program.file()?;
     // A static program is taken for a wrapper if it has no MPI in it, or is given a library.
-    let is_wrapper =
-        elf_file::interpreter(&file).is_none() && (named.or(inherited).is_some() || elf_file::is_static_without_mpi(&file));
+    let is_wrapper = elf_file::interpreter(&file).is_none()
+        && (named.or(inherited).is_some() || elf_file::is_static_without_mpi(&file));
     let needs = if is_wrapper { Needs::default() } else { Needs::of(&file, &Search::of(program))? };
     match (needs.libraries.first(), named) {
         (Some(needed), Some(named)) if needed.abi != named.abi => {
