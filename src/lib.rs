@@ -26,6 +26,7 @@ mod object;
 mod op;
 mod p2p;
 mod partitioned;
+mod profile;
 mod protocol;
 mod recovery;
 mod request;

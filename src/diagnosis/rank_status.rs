@@ -2,21 +2,26 @@
 //!
 //! The `volley` command compiles this file too, and reads the pages of a running job from outside.
 
-/// The words of a page. The shared memory begins with the node's page, the header, and then has one for each process.
+/// The words of a status, which is the first half of a page. The shared memory begins with the node's page, the header,
+/// and then has one for each process.
 pub const WORDS: usize = 128;
 /// The first word of the header. Its last byte is the version of this layout, which lasts only as long as a job.
-pub const MAGIC: u64 = u64::from_le_bytes(*b"volley\0\x01");
+pub const MAGIC: u64 = u64::from_le_bytes(*b"volley\0\x02");
 /// The words of the header that hold the numbers of the node's processes and of the job's.
 pub const PROCESSES: usize = 1;
 pub const JOB_SIZE: usize = 2;
+/// The one that holds the job's name.
+pub const JOB: usize = 5;
 /// Stands in a status's text for each of its peers in turn, so that the statuses of ranks that wait alike are equal.
 pub const PEER: char = '\u{1}';
 
 /// The first word of a status is the sequence lock's count, and the text follows the numbers.
 const TEXT: usize = PEERS + NAMED_PEERS;
-const PEERS: usize = TRAFFIC + 2;
+const PEERS: usize = CONNECTED + 1 + NAMED_JOBS;
+const CONNECTED: usize = TRAFFIC + 2;
 const TRAFFIC: usize = 8 + NAMED_NEEDS;
 const NAMED_NEEDS: usize = 4;
+pub const NAMED_JOBS: usize = 8;
 pub const NAMED_PEERS: usize = 6;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -48,14 +53,17 @@ pub struct Proof {
     pub needs: WaitsFor,
     /// How many frames and operations it has begun on the network, and how many have ended at it.
     pub traffic: [u64; 2],
+    /// The names of the other jobs with which it has a communicator, at most [`NAMED_JOBS`].
+    pub connected: Vec<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WaitsFor {
     /// It is in `MPI_Finalize`, and will start nothing whatever happens.
     Nothing,
-    /// The program of one of these processes must go on.
-    OneOf(Vec<u32>),
+    /// The program of one of these processes must go on. They have their global names.
+    OneOf(Vec<u64>),
+    /// Any process of its job, or of those that are connected.
     Anyone,
 }
 
@@ -73,13 +81,15 @@ impl RankStatus {
             *word = u64::from(peer as u32) << 32 | u64::from(own as u32);
         }
         words[2..6].copy_from_slice(&[wait.since.max(1), wait.peers.len() as u64, wait.posted, wait.unexpected]);
-        if let Some(Proof { event_count, needs, traffic }) = &wait.proof {
-            words[TRAFFIC..PEERS].copy_from_slice(traffic);
+        if let Some(Proof { event_count, needs, traffic, connected }) = &wait.proof {
+            words[TRAFFIC..CONNECTED].copy_from_slice(traffic);
+            words[CONNECTED] = connected.len() as u64;
+            words[CONNECTED + 1..PEERS][..connected.len()].copy_from_slice(connected);
             words[6] = u64::from(*event_count);
             words[7] = match needs {
                 WaitsFor::Nothing => 1,
                 WaitsFor::OneOf(processes) if (1..=NAMED_NEEDS).contains(&processes.len()) => {
-                    words[8..].iter_mut().zip(processes).for_each(|(word, &process)| *word = process.into());
+                    words[8..][..processes.len()].copy_from_slice(processes);
                     2 + processes.len() as u64
                 }
                 _ => 2,
@@ -96,9 +106,7 @@ impl RankStatus {
             0 => None,
             1 => Some(WaitsFor::Nothing),
             2 => Some(WaitsFor::Anyone),
-            count => Some(WaitsFor::OneOf(
-                words[8..TRAFFIC].iter().take(count as usize - 2).map(|&word| word as u32).collect(),
-            )),
+            count => Some(WaitsFor::OneOf(words[8..TRAFFIC].iter().take(count as usize - 2).copied().collect())),
         };
         let wait = (words[2] != 0).then(|| {
             let text: Vec<u8> =
@@ -117,6 +125,7 @@ impl RankStatus {
                     event_count: words[6] as u32,
                     needs,
                     traffic: [words[TRAFFIC], words[TRAFFIC + 1]],
+                    connected: words[CONNECTED + 1..PEERS].iter().take(words[CONNECTED] as usize).copied().collect(),
                 }),
             }
         });
@@ -131,7 +140,7 @@ mod tests {
     #[test]
     fn a_status_survives_encoding_and_many_needs_become_anyone() {
         let status = |needs| {
-            let proof = Some(Proof { event_count: 9, needs, traffic: [10, 11] });
+            let proof = Some(Proof { event_count: 9, needs, traffic: [10, 11], connected: vec![12, 13] });
             let wait = RankWait {
                 since: 5,
                 text: "MPI_Recv é".into(),

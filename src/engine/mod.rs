@@ -17,6 +17,7 @@ use crate::launch::fatal;
 use crate::launch::{Launcher, Rank};
 use crate::node::{Abilities, Bootstrap, Node};
 use crate::p2p::{Channel, Context, Mode};
+use crate::profile;
 use crate::protocol::Statistics;
 use crate::recovery::{self, Health, Liveness, Vote};
 use crate::request::Request;
@@ -100,7 +101,9 @@ fn configure(settings: &Settings, membarrier: bool) -> worker::Config {
     let transport = transport::Config {
         single_copy: if is_checked { SingleCopy::Never } else { settings.single_copy },
         is_checked,
-        fast_paths: settings.fast_paths == Switch::On && !is_checked && call::observer().is_none(),
+        fast_paths: settings.fast_paths == Switch::On
+            && !is_checked
+            && call::observers().iter().all(|it| it.allows_fast_paths()),
     };
     let progress_thread = settings.helper_thread == Switch::On;
     worker::Config { transport, unexpected_limit: settings.unexpected_limit, membarrier, progress_thread }
@@ -139,6 +142,7 @@ impl Engine {
         let job = Job::new(me, launcher.size(), Routes::place(launcher, settings, machines)?).enter();
         let routes = Routes::load(launcher, job, settings)?;
 
+        profile::announce(launcher, settings)?;
         let config = configure(settings, has_membarrier);
         let node = join_node(launcher, job, on_machine, config)?;
         let is_tolerant = launcher.tolerates_failures();
@@ -161,6 +165,7 @@ impl Engine {
         WaitMonitor::start(pool, names, reporter);
         engine.watchdog.get_mut().iter().for_each(|watchdog| watchdog.note_running(reporter));
         engine.parent = Mutex::new(dynamic::connect_to_parent(jobs)?);
+        profile::start((launcher, job, node), settings, names, || engine.networks?.idle_device())?;
         if is_tolerant {
             launcher.note_running()?;
         }
@@ -222,6 +227,7 @@ impl Engine {
     /// Goes on serving the others until they have finished too, then disconnects from the launcher.
     pub fn finish(&self) -> Result<()> {
         WaitMonitor::note_finishing();
+        profile::finish();
         dynamic::close_all_ports();
         recovery::finish();
         call::within("MPI_Finalize", || self.await_others())?;

@@ -33,6 +33,7 @@ pub use spawn::Program;
 use spawn::messages::Command;
 use spawn::{Independents, Spawner};
 
+use crate::base::call::{self, Ending};
 use crate::base::error::{Error, Result};
 use crate::base::settings::{self, Switch};
 use crate::error;
@@ -186,6 +187,7 @@ impl Launcher {
     pub fn abort(&self, code: i32) -> ! {
         let status = if code as u8 == 0 { u8::from(code != 0) } else { code as u8 };
         flush::before_abort();
+        call::note_ending(Ending::Abort { status });
         // A launcher that hears of the abort first may drop the message that explains it.
         inherited::wait_for_reader();
         self.0.abort(status);

@@ -15,6 +15,7 @@ mod neighbour;
 mod roster;
 mod single_copy;
 mod status;
+mod thread_status;
 pub mod topology;
 
 pub use bootstrap::Bootstrap;
@@ -30,8 +31,8 @@ pub use neighbour::{Neighbour, NeighbourDoorbell, RemoteBuffer};
 pub use roster::Fate;
 use roster::Roster;
 use single_copy::SingleCopy;
-pub use status::PAGE_WORDS;
 use status::StatusPages;
+pub use thread_status::{PAGE_WORDS, ThreadStatus};
 
 use crate::base::error::Result;
 use crate::base::settings;
@@ -150,6 +151,11 @@ impl Node {
     #[inline(always)]
     pub fn local_rank(&self) -> usize {
         self.local_rank
+    }
+
+    /// The calling thread's line of this process's status page.
+    pub fn own_thread_status(&self) -> ThreadStatus {
+        self.status.of_this_thread(self.local_rank)
     }
 
     /// The processes of this node by local rank, which is in ascending order.

@@ -1,7 +1,9 @@
 //! Looking at messages before receiving them.
 
 use super::channel::Channel;
+use crate::base::call;
 use crate::base::error::Result;
+use crate::base::events::{Event, Need};
 use crate::completion::Status;
 use crate::datatype::Buffer;
 use crate::protocol::{Arrival, Context, Endpoint, Pattern};
@@ -66,6 +68,8 @@ impl Channel {
             endpoint.may_await(from)?;
             if has_progressed && !block {
                 drop(endpoint);
+                let rank = source.map_or(Status::ANY, |rank| rank as i32);
+                call::note(|| Event::Polled(Need::Sender { context: pattern.context(), rank }));
                 let health = self.health().filter(|_| source.is_none());
                 return health.map_or(Ok(()), |health| health.may_await_anyone()).map(|()| None);
             }

@@ -10,7 +10,9 @@ use super::flow::FlowControl;
 use super::frames::{EAGER, Frame};
 use super::matching::{Posted, Recallable, Unexpected};
 use super::operations::{Operations, Receive, outcome};
+use crate::base::call;
 use crate::base::collections::HashMap;
+use crate::base::events::Event;
 use crate::completion::Status;
 use crate::job::news::Item;
 use crate::job::{Peer, Peers};
@@ -288,6 +290,7 @@ impl Matcher {
             self.answer_probes(arrival.envelope, arrival.status().bytes);
         }
         self.unexpected.push(arrival.envelope, arrival);
+        call::note(|| Event::Queued(self.unexpected.len()));
     }
 
     /// Removes the oldest unexpected message that matches `pattern`.
@@ -299,6 +302,7 @@ impl Matcher {
     /// Tells flow control that `arrival` has left the queue.
     #[inline]
     fn count_out(&mut self, arrival: &Arrival, backlog: &mut Backlog) {
+        call::note(|| Event::Queued(self.unexpected.len()));
         if let Content::Here(bytes) = &arrival.content {
             self.flow.release(bytes.len(), |sender| backlog.notify(sender, Frame::Throttle(false).into()));
         }

@@ -82,6 +82,10 @@ impl Parser {
             "memory-alloc-kinds" => {
                 self.value(flag).map(|kinds| self.export(Change::Set("VOLLEY_MEMORY_ALLOC_KINDS".into(), kinds)))?;
             }
+            "profile" => {
+                let mode = keyword(&self.text(flag)?, &["on", "off", "trace"]).map_err(|cause| cause.within(flag))?;
+                self.for_all.push(Change::Set("VOLLEY_PROFILE".into(), mode.into()));
+            }
             _ => return Ok(false),
         }
         Ok(true)
