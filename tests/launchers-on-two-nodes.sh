@@ -24,11 +24,12 @@ printf '192.0.2.1:%s\n192.0.2.2:%s\n' 1 2 2 1 > machines
 
 "$build/bin/mpicc" "$root/tests/launchers/spawn.c" -o app
 hosts=192.0.2.1,192.0.2.2
+echo 192.0.2.2 > second
 # spawns LABEL LAUNCHER OPTION...
 spawns() {
   has "$1" "$2" || return 0
-  expect "$1, spawning on hosts" 0 "^0/3 program 0 on 192.0.2.2 .*1/3 program 1 on 192.0.2.1 .*2/3 program 1 on 192.0.2.2 " \
-    "${@:2}" -n 2 ./app spawn 1 host=192.0.2.2 ./app show + 2 host=$hosts ./app show
+  expect "$1, spawning on hosts" 0 "1/4 program 0 on 192.0.2.2 .*2/4 program 1 on 192.0.2.1 .*3/4 program 2 on 192.0.2.2 " \
+    "${@:2}" -n 2 ./app spawn 2 host=192.0.2.2 ./app show + 1 ./app show + 1 hostfile=second ./app show
 }
 hydra=(-launcher rsh -launcher-exec "$rsh" -ppn 1 -hosts $hosts)
 spawns "MPICH 4's Hydra" mpiexec.hydra -iface eth0 "${hydra[@]}"

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::hosts::HostId;
 use super::node_map::NodeMap;
-use super::pmi1::pieces;
+use super::pieces::pieces;
 use super::rank::Rank;
 use super::{Launcher, Protocol, never_put};
 use crate::base::error::Result;

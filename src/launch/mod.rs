@@ -10,6 +10,7 @@ mod mapping;
 #[cfg(test)]
 pub mod mock;
 mod node_map;
+mod pieces;
 mod placement;
 mod pmi1;
 mod pmix;

@@ -22,6 +22,7 @@ use rustix::net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlag
 
 use super::kind::{self, Kind};
 use super::node_map::NodeMap;
+use super::pieces::{END, MORE, PARENT, in_pieces, parent_values, piece_key};
 use super::rank::Rank;
 use super::spawn::messages::Command;
 use super::spawn::{self, Spawner};
@@ -32,16 +33,8 @@ use crate::error;
 use crate::sys::{inherited, signals};
 
 const MAPPING: &str = "PMI_process_mapping";
-/// The key of the port that a spawned job connects to. It is there from the start, as if rank 0 had put it.
-const PARENT: &str = "parent";
 /// The key under which rank 0 tells whether Hydra lets the job go on when a rank dies.
 const TOLERANCE: &str = "tolerance";
-/// The bytes in one piece of a value. In hexadecimal, with the rest of the request, they fit Slurm's 1024.
-const PIECE: usize = 320;
-/// Ends each piece of a value but the last.
-const MORE: char = '+';
-/// Ends the last piece, which is therefore never empty: Hydra refuses that.
-const END: char = '.';
 /// How often to look whether the server has read the last request.
 const READ_INTERVAL: Duration = Duration::from_millis(1);
 /// How long an aborting process waits to be killed. If it exited at once, Hydra would report that in place of the abort.
@@ -411,30 +404,6 @@ impl Link {
     }
 }
 
-/// How many requests it takes to put or get `value`.
-pub fn pieces(value: &[u8]) -> usize {
-    value.len().div_ceil(PIECE).max(1)
-}
-
-/// The keys and the texts by which a server holds `value`.
-fn in_pieces(owner: Rank, key: &str, value: &[u8]) -> impl Iterator<Item = (String, String)> {
-    let pieces = pieces(value);
-    (0..pieces).map(move |index| {
-        let text = hex::encode(&value[index * PIECE..value.len().min((index + 1) * PIECE)]);
-        (piece_key(owner, key, index), format!("{text}{}", if index + 1 < pieces { MORE } else { END }))
-    })
-}
-
-/// What the server of a spawned job must hold for its processes to find `port`.
-pub fn parent_values(port: &str) -> Vec<(String, String)> {
-    in_pieces(Rank(0), PARENT, port.as_bytes()).collect()
-}
-
-/// PMI's keys are job-wide, so ours include their owner.
-fn piece_key(owner: Rank, key: &str, index: usize) -> String {
-    format!("{key}-{}-{index}", owner.0)
-}
-
 fn number<T: FromStr>(name: &str) -> Result<T> {
     let text = variable(name).unwrap_or_default();
     text.trim().parse().map_err(|_| error!(Other, "{name} is {text:?}, but the launcher must set it to a number"))
@@ -459,6 +428,7 @@ mod tests {
     use std::os::unix::net::UnixStream;
 
     use super::*;
+    use crate::launch::pieces::PIECE;
     use crate::testing::fuzz;
 
     /// A client whose server takes requests as Slurm does, one from each read. It is slow to read after

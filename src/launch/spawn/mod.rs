@@ -19,7 +19,7 @@ pub use agent::Independents;
 pub use messages::Program;
 use messages::{Fate, Outcome, Request, Start};
 
-use super::{Launcher, Protocol, pmi1};
+use super::{Launcher, Protocol, pieces};
 use crate::base::error::{Error, Result};
 use crate::error;
 
@@ -62,7 +62,7 @@ impl Launcher {
     pub fn spawn(&self, programs: &[Program], port: &str) -> Result<Spawned> {
         let start = match self.0.spawner()? {
             Spawner::Agent { cpus_of } => Some(Start {
-                values: pmi1::parent_values(port),
+                values: pieces::parent_values(port),
                 universe_size: self.universe_size().unwrap_or(0) as usize,
                 cpus_of: cpus_of as usize,
             }),
