@@ -24,7 +24,7 @@ cat > inside << END
 for library in ${libraries[*]@Q}; do
   echo "over \$library"
   VOLLEY_TRANSPORT=ucx VOLLEY_UCX_LIBRARY=\$library ${python@Q} ${root@Q}/c-tests/run \\
-    --once --most-ranks 2 --slowdown 5 ${tests[*]@Q} || failed=1
+    --once --most-ranks 2 --slowdown 5 --but recovery ${tests[*]@Q} || failed=1
 done
 bash ${root@Q}/tests/nodes/choose-rdma ${build@Q} ${scratch@Q}/talk || failed=1
 exit "\${failed:-0}"

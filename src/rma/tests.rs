@@ -120,14 +120,14 @@ fn local_and_remote_requests_share_one_queue() {
     let lock = &state.region.own().lock;
     assert_eq!(fixture.grants(1, shared), [1]);
     let local = lock.request(LockKind::Exclusive);
-    (2..1000).for_each(|reader| assert_eq!(fixture.grants(reader, shared), []));
-    assert_eq!(fixture.grants(1000, exclusive), []);
+    (2..1000).for_each(|reader| assert_eq!(fixture.grants(reader, shared), [0; 0]));
+    assert_eq!(fixture.grants(1000, exclusive), [0; 0]);
     assert!(!lock.admits(local));
 
-    assert_eq!(fixture.grants(1, unlock), []);
+    assert_eq!(fixture.grants(1, unlock), [0; 0]);
     assert!(lock.try_enter(local) && lock.release(LockKind::Exclusive).is_some());
     assert_eq!(fixture.grants(0, Frame::Released { window: WINDOW }), Vec::from_iter(2..1000));
-    (3..1000).rev().for_each(|reader| assert_eq!(fixture.grants(reader, unlock), []));
+    (3..1000).rev().for_each(|reader| assert_eq!(fixture.grants(reader, unlock), [0; 0]));
     assert_eq!(fixture.grants(2, unlock), [1000]);
     assert_eq!(fixture.deliver(2, unlock, &[]), None);
 }

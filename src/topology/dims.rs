@@ -103,7 +103,7 @@ mod tests {
     #[test]
     fn set_extents_stay() {
         assert_eq!(filled(6, [0, 3, 0]).unwrap(), [2, 3, 1]);
-        assert_eq!(filled(1, []).unwrap(), []);
+        assert_eq!(filled(1, []).unwrap(), [0; 0]);
         for dims in [[0, 3], [-7, 0], [1, 1]] {
             assert_eq!(filled(7, dims).unwrap_err().class(), Class::Dims);
         }

@@ -24,7 +24,7 @@ pub fn render(report: &Report) -> String {
     }
     match report.findings.len() {
         0 => lines.extend(wrap(NO_FINDINGS, "")),
-        ..=FINDINGS => {}
+        1..=FINDINGS => {}
         all => lines.push(format!("The page and the JSON have {} more.", words::several(all - FINDINGS, "finding"))),
     }
     for table in [rank_table(report), site_table(report)] {

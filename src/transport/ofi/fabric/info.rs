@@ -128,6 +128,6 @@ mod tests {
     #[test]
     fn a_mask_of_cores_is_read_from_its_low_end() {
         assert_eq!(mask("f,80000000,00000003\n"), [0x8000_0000_0000_0003, 0xf]);
-        assert_eq!(mask(""), []);
+        assert_eq!(mask(""), [0; 0]);
     }
 }
