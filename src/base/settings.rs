@@ -186,6 +186,13 @@ words!(ProfileMode { On "on", Off "off", Trace "trace" });
 words!(Handler { Fatal "fatal", Abort "abort", Return "return" });
 words!(SingleCopy { Auto "auto", Always "always", Never "never" });
 
+impl Transport {
+    /// Whether it carries all messages, even within a node.
+    pub fn is_network(self) -> bool {
+        !matches!(self, Transport::Auto | Transport::Shm)
+    }
+}
+
 /// A range of TCP ports. Port 0 stands for any that is free.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ports {

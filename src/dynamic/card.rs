@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::base::settings::{Settings, Switch, Transport};
+use crate::base::settings::{Settings, Switch};
 use crate::coll::{to_bytes, to_words};
 use crate::job::{Address, Job, Process};
 use crate::node::Node;
@@ -35,7 +35,7 @@ fn hash(value: impl Hash) -> u64 {
 impl Card {
     pub fn own(job: &Job, node: &Node, settings: &Settings, invitation: Option<Invitation>) -> Card {
         let (host, nonce) = (hash(host_id()), node.nonce());
-        let shares_memory = matches!(settings.transport, Transport::Auto | Transport::Shm);
+        let shares_memory = !settings.transport.is_network();
         Card {
             process: job.me,
             address: Address { node: job.node_of(job.me), nonce },

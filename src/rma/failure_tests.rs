@@ -1,6 +1,6 @@
 //! Whole calls in a simulated job, whose rank 0 dies while the others wait for it in each possible way.
 
-use super::state::lock_denied;
+use super::region::lock_denied;
 use super::{FlushKind, Hints, LockKind, TargetBuffer, Window};
 use crate::base::error::Result;
 use crate::datatype::{Buffer, Predefined};

@@ -3,6 +3,7 @@
 //!
 //! The first of those ranks allocates the region, and the last one to drop it frees it.
 
+use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, SeqCst};
@@ -12,8 +13,7 @@ use crossbeam_utils::CachePadded;
 
 use super::gate::{Gate, GateHandle, InFlight};
 use super::lock::{Release, TicketLock, Waiter};
-use super::state::lock_denied;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::job::{Peers, Process};
@@ -66,6 +66,11 @@ pub struct SharedRegion {
     membarrier: bool,
     offset: u64,
     mapping: Arc<Mapping>,
+}
+
+/// The error for a lock that its `target` has given up waiting for, and for the accesses that it was to protect.
+pub fn lock_denied(target: impl Display) -> Error {
+    error!(ProcFailed, "{target} cannot grant its lock: a process that may hold it has failed")
 }
 
 impl SharedRegion {

@@ -57,8 +57,3 @@ impl WindowState {
 pub fn not_attached(target: impl Display, address: isize) -> Error {
     error!(RmaRange, "an access at target_disp {address:#x} reaches memory that {target} has not attached")
 }
-
-/// The error for a lock that its `target` has given up waiting for, and for the accesses that it was to protect.
-pub fn lock_denied(target: impl Display) -> Error {
-    error!(ProcFailed, "{target} cannot grant its lock: a process that may hold it has failed")
-}

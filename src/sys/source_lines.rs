@@ -43,7 +43,9 @@ mod tests {
 
     #[test]
     fn a_function_is_found_with_its_line() {
-        let (function, line): (fn() -> u32, _) = (|| 7, line!());
+        #[rustfmt::skip]
+        fn own_line() -> u32 { line!() }
+        let (function, line) = (own_line as fn() -> u32, own_line());
         let location = loader::locate(function as usize).unwrap();
         let source = SourceLines::default().find(&location.path, location.offset as u64);
         assert!(source.file.unwrap().ends_with(file!()) && source.function.is_some());

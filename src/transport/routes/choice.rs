@@ -135,7 +135,7 @@ impl Routes {
                 "VOLLEY_TCP_ENCRYPT is on, but VOLLEY_TRANSPORT is {transport}, which cannot encrypt"
             ));
         }
-        if !matches!(transport, Transport::Auto | Transport::Shm) {
+        if transport.is_network() {
             return Ok(Placement::new(launcher.me(), 0..launcher.size()));
         }
         match (transport, machines.nodes()) {

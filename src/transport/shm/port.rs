@@ -6,11 +6,13 @@ use super::directory::Directory;
 use super::link::Link;
 use super::queues::{SHARED_QUEUE, SLOTS, corrupt};
 use super::reader::{NextFrame, Reader};
-use super::retire::Retiring;
 use super::usage::Usage;
 use crate::job::{Peer, Peers, Route};
 use crate::node::{Neighbour, Node};
 use crate::transport::frame::{Body, Flow, Header, Payload};
+
+/// A peer that is gone, and the number of frames for which room had been taken in the shared queue by then.
+pub type Retiring = (Peer, Option<u32>);
 
 pub struct Port {
     pub(super) directory: Directory,

@@ -11,9 +11,6 @@ use super::ring::claimed_slot;
 use crate::job::Peer;
 use crate::node::Neighbour;
 
-/// A peer that is gone, and the number of frames for which room had been taken in the shared queue by then.
-pub type Retiring = (Peer, Option<u32>);
-
 impl Port {
     /// Sends nothing more to the local peers that have gone since the last call. Gives those on other machines.
     pub fn begin_retiring(&mut self) -> Vec<Peer> {
