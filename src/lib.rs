@@ -40,4 +40,6 @@ mod testing;
 mod topology;
 #[expect(unsafe_code, reason = "memory that peers share, and the C libraries of networks")]
 mod transport;
+#[expect(unsafe_code, reason = "the program's pointers")]
+mod verify;
 mod worker;

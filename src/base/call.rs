@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::error::Result;
 use super::events::Event;
 
 #[derive(Clone, Copy)]
@@ -84,19 +85,47 @@ pub struct CallSite {
     pub return_address: usize,
 }
 
+#[derive(Clone, Copy)]
+pub struct Parameter {
+    /// As in the standard.
+    pub name: &'static str,
+    /// For a pointer to integers or handles, the bytes of one. Otherwise 0.
+    pub width: u8,
+    /// Whether the call only writes through it.
+    pub is_result: bool,
+}
+
+/// A call's arguments as C passed them, each in a word.
+#[derive(Clone, Copy, Default)]
+pub struct Arguments<'a> {
+    pub parameters: &'static [Parameter],
+    pub words: &'a [isize],
+}
+
 /// Sees each call of a function that returns an error code, on the calling thread and with no lock held.
 ///
 /// Calls from callbacks nest within the outer call. One that ends the job has no `end`. The call that starts MPI is the
 /// first to be seen, and gets its `begin` only when its work is done.
 pub trait Observer: Sync {
-    fn begin(&self, site: CallSite);
-    fn end(&self, site: CallSite, code: i32);
+    fn begin(&self, _site: CallSite) {}
+    fn end(&self, _site: CallSite, _code: i32) {}
+
+    /// Makes the call between those two, by `body` or in its place. Only the last observer is asked.
+    fn around(&self, _site: CallSite, _arguments: Arguments, body: &dyn Fn() -> i32) -> i32 {
+        body()
+    }
 
     /// Something has happened within a call, or on one of the library's own threads.
     fn note(&self, _event: Event) {}
 
-    /// Stands for all three of the above, for a call that has succeeded on its fast path.
+    /// Stands for all of the above, for a call that has succeeded on its fast path.
     fn passed(&self, _site: CallSite, _event: Event) {}
+
+    /// All ranks call these two together, while they can send messages.
+    fn engine_started(&self) -> Result<()> {
+        Ok(())
+    }
+    fn engine_finishes(&self) {}
 
     /// This process is about to end the job. It may say so more than once.
     fn job_ends(&self, _ending: Ending) {}

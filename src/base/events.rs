@@ -39,6 +39,12 @@ pub enum Event {
         envelope: Envelope,
         bytes: usize,
     },
+    /// It is about to learn that the operation with this key is complete. The source is negative unless a message has come.
+    Concluded {
+        request: u32,
+        source: i32,
+        tag: i32,
+    },
     /// It has started a collective, or an access to a window or a file.
     Moved {
         bytes: usize,

@@ -106,6 +106,13 @@ settings! {
     VOLLEY_TIMEOUT => timeout: usize = "0", Between(0..=1_000_000_000);
     /// Whether each MPI call prints a line to standard error, with its caller and its error code.
     VOLLEY_TRACE => trace: Switch = "off", OneOf(Switch::ALL);
+    /// Whether the [checker](checking.md) looks for mistakes in the program. `mpiexec --verify` sets it.
+    VOLLEY_VERIFY => verify: Switch = "off", OneOf(Switch::ALL);
+    /// What the checker is silent about, with commas between them: kinds of finding, and parts of the names of libraries,
+    /// source files or functions.
+    VOLLEY_VERIFY_IGNORE => verify_ignore: String = "", Text;
+    /// A file to which the checker also writes its findings, as JSON.
+    VOLLEY_VERIFY_JSON => verify_json: String = "none", Text;
     /// Whether the job records a [profile](profiling.md), and prints its summary at the end. `trace` adds a timeline.
     /// `mpiexec --profile` sets it.
     VOLLEY_PROFILE => profile: ProfileMode = "off", OneOf(ProfileMode::ALL);

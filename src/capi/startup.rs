@@ -12,6 +12,7 @@ use crate::engine::{self, Engine};
 use crate::launch::fatal;
 use crate::profile::Profiler;
 use crate::sys::{exit, inherited, last_thread};
+use crate::verify::Checker;
 
 /// Starts the engine, for the world model or a session. From then on a panic ends the whole job.
 pub fn start(multiple: bool) -> Result<&'static Engine> {
@@ -30,8 +31,11 @@ pub fn start(multiple: bool) -> Result<&'static Engine> {
     abi::admit_program()?;
     // The engine reports a bad setting, once it knows the rank.
     if let Ok(settings) = settings::get() {
-        let all: [(bool, &dyn Observer); _] =
-            [(settings.trace == Switch::On, &Trace), (settings.profile != ProfileMode::Off, &Profiler)];
+        let all: [(bool, &dyn Observer); _] = [
+            (settings.trace == Switch::On, &Trace),
+            (settings.profile != ProfileMode::Off, &Profiler),
+            (settings.verify == Switch::On, &Checker),
+        ];
         call::set_observers(all.into_iter().filter_map(|(is_on, observer)| is_on.then_some(observer)).collect());
     }
     engine::start(multiple, &super::names::Handles).inspect(|_| observe::stop_unless_observed())

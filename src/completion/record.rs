@@ -309,6 +309,10 @@ impl Drop for Watched {
 pub struct Pending(&'static Record);
 
 impl Pending {
+    pub fn key(&self) -> Key {
+        self.0.key()
+    }
+
     pub fn is_for(&self, record: &Record) -> bool {
         std::ptr::eq(self.0, record)
     }

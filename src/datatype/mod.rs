@@ -219,6 +219,11 @@ impl Datatype {
         }
     }
 
+    /// The predefined types that its signature repeats, in order, each with the bytes that it fills.
+    pub fn period(&self) -> impl Iterator<Item = (Predefined, usize)> + '_ {
+        self.signature.stretches(self.signature.period().0)
+    }
+
     /// The basic elements in the first `bytes` packed bytes of an array. None if they end within an element.
     pub fn elements_in(&self, bytes: usize) -> Option<usize> {
         if self.size() == 0 {

@@ -40,7 +40,7 @@ impl Signature {
     }
 
     /// A period's size, its number of basic elements, and its size in external32. The size is not zero.
-    fn period(&self) -> (usize, usize, usize) {
+    pub fn period(&self) -> (usize, usize, usize) {
         match self {
             Signature::Uniform(named) => {
                 let elements = if matches!(named.kind(), Kind::Pair(..)) { 2 } else { 1 };

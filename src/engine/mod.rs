@@ -54,8 +54,19 @@ pub fn start(multiple: bool, names: &'static dyn ObjectNames) -> Result<&'static
     threads::note_level(multiple);
     match ENGINE.get() {
         Some(engine) => Ok(engine),
-        None => threads::adopting(|| Engine::build(names)).map(|engine| ENGINE.get_or_init(|| engine)),
+        None => {
+            let engine = threads::adopting(|| Engine::build(names)).map(|engine| ENGINE.get_or_init(|| engine))?;
+            call::observers().iter().try_for_each(|observer| observer.engine_started()).map(|()| engine)
+        }
     }
+}
+
+/// The launcher's key, under which a rank says that its checker is on.
+const VERIFIED: &str = "verified";
+
+/// Whether that rank's is.
+pub fn is_verified(launcher: &Launcher, rank: usize) -> bool {
+    launcher.get(Rank(rank as u32), VERIFIED).is_ok_and(|value| value == b"on")
 }
 
 pub fn get() -> Result<&'static Engine> {
@@ -141,6 +152,9 @@ impl Engine {
         let routes = Routes::load(launcher, job, settings)?;
 
         profile::announce(launcher, settings)?;
+        if settings.verify == Switch::On {
+            launcher.put(VERIFIED, b"on")?;
+        }
         let config = configure(settings, has_membarrier);
         let node = join_node(launcher, job, on_machine, config)?;
         let is_tolerant = launcher.tolerates_failures();
@@ -225,6 +239,7 @@ impl Engine {
     /// Goes on serving the others until they have finished too, then disconnects from the launcher.
     pub fn finish(&self) -> Result<()> {
         WaitMonitor::note_finishing();
+        call::within("MPI_Finalize", || call::observers().iter().for_each(|observer| observer.engine_finishes()));
         profile::finish();
         dynamic::close_all_ports();
         recovery::finish();

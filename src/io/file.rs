@@ -131,6 +131,11 @@ impl File {
         self.block_in_order(self.comm.at_root("size", [size], || change(&self.storage, size)))
     }
 
+    /// Its own, with the same ranks as the one that it was opened on.
+    pub fn comm(&self) -> &Comm {
+        &self.comm.inner
+    }
+
     pub fn group(&self) -> &Arc<Group> {
         self.comm.inner.group()
     }

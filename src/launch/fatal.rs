@@ -23,8 +23,13 @@ pub fn report(message: fmt::Arguments) {
         Some(launcher) => format!("volley: rank {}: {message}\n", launcher.me().0),
         None => format!("volley: {message}\n"),
     };
-    let _nowhere_else_to_say_it = std::io::stderr().write_all(line.as_bytes());
-    inherited::report_past_redirection(line.as_bytes());
+    print(&line);
+}
+
+/// Prints whole lines as they are.
+pub fn print(text: &str) {
+    let _nowhere_else_to_say_it = std::io::stderr().write_all(text.as_bytes());
+    inherited::report_past_redirection(text.as_bytes());
 }
 
 /// Prints `message` and ends every rank, with `code` as the job's exit status.

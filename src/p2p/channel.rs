@@ -143,6 +143,15 @@ impl Channel {
         watched.into()
     }
 
+    /// A standard send that waits for its receive, until the pool [releases](Pool::release_held) it.
+    pub fn isend_held(&self, data: &Buffer, dest: usize, tag: i32) -> Request {
+        let (context, to) = (self.context(), Destination { peer: self.peer(dest), rank: dest as i32 });
+        let mut endpoint = self.pool.lock(context.worker(self.rank, to.rank, tag));
+        let watched = endpoint.send_held(to, Envelope::new(context.to_bits(), self.rank, tag), data);
+        self.pool.unlock(endpoint);
+        watched.into()
+    }
+
     #[inline(always)]
     pub fn irecv(&self, into: Buffer, source: Option<usize>, tag: Option<i32>) -> Request {
         self.irecv_in(self.context(), into, source, tag)

@@ -268,6 +268,7 @@ impl Recorder {
     #[inline(never)]
     fn apply_rarer(&mut self, event: Event) {
         match event {
+            Event::Concluded { .. } => {}
             Event::Queued(length) if length >= LONG_QUEUE => {
                 self.call.met_long_queue = true;
                 self.sums().longest_queue.set(self.sums().longest_queue.get().max(length as u64));

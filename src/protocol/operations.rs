@@ -6,7 +6,7 @@ use super::envelope::Envelope;
 use super::frames::Frame;
 use super::matching::Entry;
 use crate::base::error::{Error, Result};
-use crate::completion::{Outcome, Pending, Record, Status};
+use crate::completion::{Key, Outcome, Pending, Record, Status};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::job::Peer;
@@ -59,6 +59,8 @@ struct Operation {
     /// What has yet to happen before it ends.
     awaits_transport: bool,
     awaits_answer: bool,
+    /// Whether it is a standard send that waits for its receive only until it is released.
+    is_held: bool,
     /// Why the library has asked for its message back, if it has.
     recalled_for: Option<Error>,
 }
@@ -82,6 +84,7 @@ impl Operations {
             protocol: Some(protocol),
             awaits_transport: true,
             awaits_answer,
+            is_held: false,
             recalled_for: None,
         }) as u32
     }
@@ -96,6 +99,7 @@ impl Operations {
             protocol: None,
             awaits_transport: true,
             awaits_answer: false,
+            is_held: false,
             recalled_for: None,
         };
         backlog.fetch(peer, offer, into.buffer, Token(self.0.insert(fetch) as u32));
@@ -127,6 +131,25 @@ impl Operations {
         self.send_to(by, send).filter(|operation| operation.awaits_answer)?.awaits_answer = false;
         self.end_if_over(send);
         Some(())
+    }
+
+    /// Marks a synchronous send that owns its data.
+    pub fn hold(&mut self, record: &Record) {
+        let send = record.position().and_then(|send| self.0.get_mut(send as usize));
+        send.filter(|send| send.pending.is_for(record)).into_iter().for_each(|send| send.is_held = true);
+    }
+
+    pub fn held(&self) -> impl Iterator<Item = Key> {
+        self.0.iter().filter(|(_, send)| send.is_held).map(|(_, send)| send.pending.key())
+    }
+
+    /// Completes the requests of the held sends with these `keys`. Each goes on under a `substitute`.
+    pub fn release(&mut self, keys: &[Key], mut substitute: impl FnMut(u64) -> Pending) {
+        for (_, send) in self.0.iter_mut().filter(|(_, send)| send.is_held && keys.contains(&send.pending.key())) {
+            let substitute = substitute(send.pending.context());
+            send.is_held = false;
+            std::mem::replace(&mut send.pending, substitute).complete(Status::EMPTY);
+        }
     }
 
     /// Asks for the message of a send back, unless it is eager.

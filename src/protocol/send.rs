@@ -4,7 +4,7 @@ use super::endpoint::Endpoint;
 use super::envelope::Envelope;
 use super::frames::{EAGER, Frame};
 use super::operations::Protocol;
-use crate::completion::{Awaited, Watched};
+use crate::completion::{Awaited, Key, Watched};
 use crate::datatype::{Buffer, Span};
 use crate::job::Peer;
 use crate::transport::{Body, INLINE, Token};
@@ -45,6 +45,24 @@ impl Endpoint {
             return Watched::done();
         }
         self.send_in_general(to, envelope, data, mode)
+    }
+
+    /// A standard send that waits for its receive where it need not, until it is [released](Self::release_held).
+    pub fn send_held(&mut self, to: Destination, envelope: Envelope, data: &Buffer) -> Watched {
+        if self.protocol_for(to.peer, data.len(), Mode::Standard) != Protocol::Eager {
+            return self.send_in_general(to, envelope, data, Mode::Standard);
+        }
+        let watched = self.send_in_general(to, envelope, &Buffer::from_vec(data.to_vec()), Mode::Synchronous);
+        self.matcher.operations.hold(&watched);
+        watched
+    }
+
+    pub fn held(&self) -> impl Iterator<Item = Key> {
+        self.matcher.operations.held()
+    }
+
+    pub fn release_held(&mut self, keys: &[Key]) {
+        self.matcher.operations.release(keys, |context| self.records.begin(context, Awaited::Other).1);
     }
 
     #[inline(never)]

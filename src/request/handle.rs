@@ -121,6 +121,11 @@ impl Request {
         self.kind().map_or(Some(self.0.record()), |kind| kind.awaited(self.0.record()))
     }
 
+    /// The key of that record, which for a persistent request is another in each round.
+    pub fn operation(&self) -> Option<Key> {
+        self.awaited().map(Record::key)
+    }
+
     /// Whether waiting would return at once.
     #[inline(always)]
     pub fn is_complete(&self) -> bool {
@@ -172,7 +177,7 @@ impl Request {
     #[inline(never)]
     fn await_and_note(&self) {
         if self.settle_unless_interrupted().is_ok() {
-            self.awaited().into_iter().for_each(observed::note_received);
+            self.awaited().into_iter().for_each(observed::note_concluded);
         }
     }
 

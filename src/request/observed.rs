@@ -27,9 +27,10 @@ pub fn served(record: &Record) -> Event {
     Event::Served { context: record.context(), rank: record.status().source }
 }
 
-/// Notes the message of a complete `record`, if it is that of a receive.
-pub fn note_received(record: &Record) {
+/// Notes that the program concludes a complete `record`, and its message if it is that of a receive.
+pub fn note_concluded(record: &Record) {
     let Status { source, tag, bytes, .. } = record.status();
+    call::tell(Event::Concluded { request: record.key().0, source, tag });
     if source >= 0 && record.worker().is_some() {
         call::tell(Event::Received { envelope: Envelope { context: record.context(), source, tag }, bytes });
     }

@@ -101,6 +101,11 @@ impl Window {
         self.flavor
     }
 
+    /// Its own, with the same ranks as the one that it was made on.
+    pub fn comm(&self) -> &Comm {
+        &self.comm
+    }
+
     pub fn group(&self) -> &Arc<Group> {
         self.comm.group()
     }

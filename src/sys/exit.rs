@@ -11,7 +11,7 @@ use super::{last_thread, loader, thread_sanitizer};
 
 static CLEAN_UP: OnceLock<fn()> = OnceLock::new();
 static CLEAN_UP_IS_DUE: AtomicBool = AtomicBool::new(false);
-static LAST_WORD: OnceLock<fn(i32)> = OnceLock::new();
+static LAST_WORDS: [OnceLock<fn(i32)>; 2] = [const { OnceLock::new() }; _];
 
 /// It runs after the program's exit handlers, and after the destructors of all that depends on this library.
 #[used]
@@ -24,12 +24,12 @@ unsafe extern "C" {
 
 extern "C" fn destruct() {
     extern "C" fn speak(status: c_int, _: *mut c_void) {
-        LAST_WORD.get().inspect(|last_word| last_word(status));
+        LAST_WORDS.iter().filter_map(OnceLock::get).for_each(|last_word| last_word(status));
     }
     thread_sanitizer::hide(last_thread::stop);
     clean_up();
     thread_sanitizer::leave();
-    if LAST_WORD.get().is_some() {
+    if LAST_WORDS[0].get().is_some() {
         // A handler that is registered while destructors run comes after them all.
         // SAFETY: the library is never unloaded, so the handler stays.
         unsafe { on_exit(speak, ptr::null_mut()) };
@@ -63,7 +63,7 @@ pub fn clean_up_is_due() -> bool {
 
 /// Has `last_word` called with the exit status, in forked children too.
 pub fn at_the_very_end(last_word: fn(i32)) {
-    LAST_WORD.get_or_init(|| last_word);
+    LAST_WORDS.iter().find(|place| place.set(last_word).is_ok()).expect("only the watchdog and the checker have one");
 }
 
 /// Writes out what all of C's streams hold, as `exit` is about to.

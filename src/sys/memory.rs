@@ -3,6 +3,7 @@
 //! Asking for more gets a process killed, where it should get an error.
 
 use std::fs::read_to_string;
+use std::ops::Range;
 use std::path::Path;
 
 use super::cgroup::{self, Group};
@@ -84,4 +85,12 @@ mod tests {
         write("sys/fs/cgroup/memory/old/memory.usage_in_bytes", "700\n");
         assert_eq!(write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "600\n"), Some(0));
     }
+}
+
+/// Whether all these addresses belong to some mapping of this process.
+pub fn is_mapped(range: Range<usize>) -> bool {
+    let start = range.start & !(rustix::param::page_size() - 1);
+    // SAFETY: with this flag the kernel only looks the range up.
+    let outcome = unsafe { libc::msync(std::ptr::without_provenance_mut(start), range.end - start, libc::MS_ASYNC) };
+    outcome == 0 || std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
 }

@@ -14,7 +14,7 @@ use super::sleepers::Sleepers;
 use super::tasks::Tasks;
 use crate::base::error::{Error, Result};
 use crate::base::per_process::PerProcess;
-use crate::completion::{Awaited, Pending, Record, Records, Status, Waiter, Watched};
+use crate::completion::{Awaited, Key, Pending, Record, Records, Status, Waiter, Watched};
 use crate::job::{Peers, Process};
 use crate::node::Node;
 use crate::protocol::{Bar, Context, Endpoint, Statistics};
@@ -299,6 +299,19 @@ impl Pool {
         let mut is_done = self.default.retire_peers();
         self.on_endpoints(|endpoint| is_done &= endpoint.retire_peers());
         is_done
+    }
+
+    /// The keys of the sends that are [held](Endpoint::send_held).
+    pub fn held(&self) -> Vec<Key> {
+        let mut keys = Vec::new();
+        self.on_endpoints(|endpoint| keys.extend(endpoint.held()));
+        keys
+    }
+
+    pub fn release_held(&self, keys: &[Key]) {
+        if !keys.is_empty() {
+            self.on_endpoints(|endpoint| endpoint.release_held(keys));
+        }
     }
 
     /// See [`Endpoint::bar`].

@@ -6,6 +6,7 @@ use crate::{Abi, Api, Body, Element, Form, Function, Parameter, Returns, Shape};
 
 const IMPORTS: &str = "use std::ffi::*;
 use crate::abi::*;
+use crate::base::call::{Arguments, Parameter};
 use crate::base::error::Result;
 use super::observe::{self, entry};
 use super::{Ending, FromC, FromHandle, Handle, Launch, Load, lifetime, null_pointer, report};
@@ -79,7 +80,7 @@ fn wrapper(function: &Function) -> String {
             paths.insert(0, (format!("fast_path_{index}"), try_first(fast_path, &paths[0].0)));
         }
     }
-    observable(name, &parameters, &arguments, paths, observed)
+    observable(function, &parameters, &arguments, paths, observed)
 }
 
 /// A function that returns an error code, and so can be observed: see `capi::ffi::observe`.
@@ -87,19 +88,20 @@ fn wrapper(function: &Function) -> String {
 /// `paths` are the names and the bodies of its ways to make the call, in the order in which they are tried. The last is
 /// `general`. They go in a module of the function's name, so that a backtrace still shows that.
 fn observable(
-    name: &str,
+    function: &Function,
     parameters: &str,
     arguments: &str,
     mut paths: Vec<(String, String)>,
     observed_fast_path: Option<&str>,
 ) -> String {
-    let first = paths[0].0.clone();
+    let (name, first) = (&function.name, paths[0].0.clone());
     let attempt = observed_fast_path.map_or(String::new(), |path| {
         format!(
             "if observe::pass({name:?}, || unsafe {{ crate::capi::{path}({arguments}) }}) {{ return MPI_SUCCESS; }}\n"
         )
     });
-    let observed = format!("{attempt}observe::observe({name:?}, &|| unsafe {{ general({arguments}) }})");
+    let observed =
+        format!("{attempt}observe::observe({name:?}, {}, &|| unsafe {{ general({arguments}) }})", as_words(function));
     paths.push(("observed".into(), observed));
     let define = |(path, body): &(String, String)| {
         format!("#[inline(never)]\npub unsafe extern \"C\" fn {path}({parameters}) -> c_int {{\n{body}\n}}\n")
@@ -113,6 +115,23 @@ fn observable(
              entry::stub!(P{name}::{first}, P{name}::observed)
          }}\n"
     )
+}
+
+/// An expression for the `Arguments` that observers get.
+fn as_words(function: &Function) -> String {
+    let describe = |Parameter { name, shape }: &Parameter| {
+        let target = shape.element().filter(|_| !matches!(shape, Shape::Value(_)));
+        let width = target.map_or("0".into(), |it| format!("size_of::<{}>() as u8", it.c_type(function.large)));
+        let (name, is_result) = (name.trim_start_matches("r#"), matches!(shape, Shape::Out(_)));
+        format!("Parameter {{ name: {name:?}, width: {width}, is_result: {is_result} }},")
+    };
+    let word = |Parameter { name, shape }: &Parameter| match shape {
+        Shape::Callback { .. } => format!("{name}.map_or(0, |it| it as usize as Word),"),
+        _ => format!("{name} as Word,"),
+    };
+    let [parameters, words] =
+        [&describe as &dyn Fn(_) -> _, &word].map(|it| String::from_iter(function.parameters.iter().map(it)));
+    format!("Arguments {{ parameters: const {{ &[{parameters}] }}, words: &[{words}] }}")
 }
 
 /// Statements that shadow each argument with its checked value. The culprit comes first.

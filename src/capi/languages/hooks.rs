@@ -40,7 +40,7 @@ pub fn on_object(call: &'static str, kind: Kind, handle: CHandle, action: impl F
     let (kind, culprit) = if kind == Kind::Datatype { (Kind::Comm, 0) } else { (kind, handle) };
     let conclude =
         |result: Result<()>| result.map_or_else(|error| report(error, call, kind, culprit), |()| abi::MPI_SUCCESS);
-    observe::observe(call, &|| conclude(crate::base::call::within(call, run)))
+    observe::observe(call, Default::default(), &|| conclude(crate::base::call::within(call, run)))
 }
 
 macro_rules! accessors {

@@ -3,7 +3,7 @@
 use super::Outgoing;
 use crate::capi::prelude::*;
 use crate::comm::Comm;
-use crate::datatype::Datatype;
+use crate::datatype::{Buffer, Datatype};
 use crate::group::session::Session;
 use crate::p2p::SendBuffer;
 use crate::request::Request;
@@ -11,13 +11,13 @@ use crate::request::Request;
 /// The buffer of communicators that have none of their own and none from their session.
 static PROCESS_BUFFER: SendBuffer = SendBuffer::new();
 
+pub fn send_through_buffer(comm: &Comm, data: &Buffer, dest: usize, tag: i32) -> Result<()> {
+    let mut nearer = [&comm.send_buffer].into_iter().chain(comm.session().map(|session| &session.send_buffer));
+    nearer.find(|buffer| buffer.is_attached()).unwrap_or(&PROCESS_BUFFER).send(&comm.channel, data, dest, tag)
+}
+
 fn send(send: &Outgoing, comm: &Comm) -> Result<Request> {
-    if let Some(dest) = send.dest {
-        let mut nearer = [&comm.send_buffer].into_iter().chain(comm.session().map(|session| &session.send_buffer));
-        let buffer = nearer.find(|buffer| buffer.is_attached()).unwrap_or(&PROCESS_BUFFER);
-        buffer.send(&comm.channel, &send.buffer, dest, send.tag)?;
-    }
-    Ok(Request::done())
+    send.dest.map_or(Ok(()), |dest| send_through_buffer(comm, &send.buffer, dest, send.tag)).map(|()| Request::done())
 }
 
 fn attach(to: &SendBuffer, buffer: Address, size: isize) -> Result<()> {

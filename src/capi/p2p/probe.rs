@@ -13,6 +13,12 @@ use crate::request::{Request, Status};
 /// What a message handle names. That of `MPI_MESSAGE_NO_PROC` holds nothing.
 pub struct Message(Mutex<Option<p2p::Message>>);
 
+impl Message {
+    pub fn status(&self) -> Option<Status> {
+        self.0.lock().as_ref().map(p2p::Message::status)
+    }
+}
+
 const NO_PROC: &str = "MPI_MESSAGE_NO_PROC";
 
 // SAFETY: no other type is of this kind.

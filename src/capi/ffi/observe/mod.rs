@@ -8,7 +8,7 @@ pub mod entry;
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::base::call::{self, CallSite, Observer};
+use crate::base::call::{self, Arguments, CallSite, Observer};
 use crate::base::events::Event;
 use crate::sys::thread_sanitizer;
 
@@ -51,13 +51,13 @@ pub fn pass(function: &'static str, fast_path: impl FnOnce() -> Option<Event>) -
 
 /// Runs `body`, which is the whole of a call of `function`, and returns its error code.
 #[inline(never)]
-pub fn observe(function: &'static str, body: &dyn Fn() -> i32) -> i32 {
+pub fn observe(function: &'static str, arguments: Arguments, body: &dyn Fn() -> i32) -> i32 {
     let site = CallSite { function, return_address: CALLER.take() };
     let begin = |observers: &[&dyn Observer]| observers.iter().for_each(|observer| observer.begin(site));
     thread_sanitizer::hide(|| {
         let mut observers = call::observers();
         begin(observers);
-        let code = body();
+        let code = observers.last().map_or_else(body, |last| last.around(site, arguments, body));
         if observers.is_empty() {
             // The call that starts MPI has only now installed them.
             observers = call::observers();

@@ -110,7 +110,7 @@ impl Parser {
             return Ok(());
         }
         let unread = self.words.len();
-        if let Some(value) = attached.or((name == "profile").then_some("on".as_ref())) {
+        if let Some(value) = attached.or(matches!(name, "profile" | "verify").then_some("on".as_ref())) {
             self.words.push_front(value.into());
         }
         self.taken.clear();

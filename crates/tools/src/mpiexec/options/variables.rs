@@ -82,6 +82,10 @@ impl Parser {
             "memory-alloc-kinds" => {
                 self.value(flag).map(|kinds| self.export(Change::Set("VOLLEY_MEMORY_ALLOC_KINDS".into(), kinds)))?;
             }
+            "verify" => {
+                let mode = keyword(&self.text(flag)?, &["on", "off"]).map_err(|cause| cause.within(flag))?;
+                self.for_all.push(Change::Set("VOLLEY_VERIFY".into(), mode.into()));
+            }
             "profile" => {
                 let mode = keyword(&self.text(flag)?, &["on", "off", "trace"]).map_err(|cause| cause.within(flag))?;
                 self.for_all.push(Change::Set("VOLLEY_PROFILE".into(), mode.into()));

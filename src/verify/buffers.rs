@@ -1,0 +1,177 @@
+//! The buffers of the operations that are under way. No other call may write them, nor read one that is being written.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
+
+use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
+use slab::Slab;
+
+use super::finding::{Finding, Kind};
+use super::operand::{Access, Operand};
+use super::post;
+use super::site::Site;
+use crate::datatype::Buffer;
+use crate::sys::memory;
+
+/// A buffer of more runs is not checked for overlaps.
+const MOST_RUNS: usize = 1 << 16;
+/// How many buffers a new one is compared with, where the gaps of many interleave.
+const MOST_COMPARED: usize = 64;
+
+struct Use {
+    site: Site,
+    name: &'static str,
+    access: Access,
+    /// In ascending order. There is at least one.
+    runs: Vec<Range<usize>>,
+}
+
+impl Use {
+    fn span(&self) -> Range<usize> {
+        self.runs[0].start..self.runs.iter().map(|run| run.end).max().unwrap_or(0)
+    }
+
+    /// The first bytes that both have.
+    fn overlap(&self, other: &Use) -> Option<Range<usize>> {
+        let (mut ours, mut theirs) = (self.runs.iter().peekable(), other.runs.iter().peekable());
+        loop {
+            let (a, b) = (*ours.peek()?, *theirs.peek()?);
+            let common = a.start.max(b.start)..a.end.min(b.end);
+            if !common.is_empty() {
+                return Some(common);
+            }
+            if a.end <= b.end {
+                ours.next()
+            } else {
+                theirs.next()
+            };
+        }
+    }
+
+    fn describe(&self) -> String {
+        let (verb, span) = (if self.access == Access::Write { "writes" } else { "reads" }, self.span());
+        format!("{verb} {}, from {:#x} to {:#x}", self.name, span.start, span.end)
+    }
+}
+
+struct InUse {
+    uses: Slab<Use>,
+    /// The start and the number of each, by whether it is written and by the logarithm of its span. So all that reach an
+    /// address lie shortly before it in one of the sets.
+    starts: BTreeMap<(bool, u32), BTreeSet<(usize, usize)>>,
+}
+
+static IN_USE: Mutex<InUse> = Mutex::new(InUse { uses: Slab::new(), starts: BTreeMap::new() });
+
+fn class(access: Access, span: &Range<usize>) -> (bool, u32) {
+    (access == Access::Write, span.len().ilog2())
+}
+
+impl InUse {
+    fn conflict(&self, new: &Use) -> Option<(&Use, Range<usize>)> {
+        let span = new.span();
+        let sets = self.starts.iter().filter(|((is_written, _), _)| *is_written || new.access == Access::Write);
+        let near = sets.flat_map(|(&(_, log), starts)| {
+            let earliest = span.start.saturating_sub(2usize.saturating_pow(log + 1));
+            starts.range((earliest, 0)..(span.end, 0)).rev().take(MOST_COMPARED)
+        });
+        near.map(|&(_, number)| &self.uses[number]).find_map(|old| Some((old, old.overlap(new)?)))
+    }
+
+    fn insert(&mut self, new: Use) -> usize {
+        let span = new.span();
+        self.starts.entry(class(new.access, &span)).or_default().insert((span.start, self.uses.vacant_key()));
+        self.uses.insert(new)
+    }
+
+    fn remove(&mut self, number: usize) {
+        let old = self.uses.remove(number);
+        let (span, class) = (old.span(), class(old.access, &old.span()));
+        self.starts.entry(class).or_default().remove(&(span.start, number));
+        self.starts.extract_if(class..=class, |_, starts| starts.is_empty()).for_each(drop);
+    }
+}
+
+fn checksum(buffer: &Buffer) -> u64 {
+    let (mut hasher, mut stage) = (FxBuildHasher.build_hasher(), vec![0; buffer.len().min(16 << 10)]);
+    for start in (0..buffer.len()).step_by(stage.len().max(1)) {
+        let piece = &mut stage[..(buffer.len() - start).min(16 << 10)];
+        buffer.read(start, piece);
+        hasher.write(piece);
+    }
+    hasher.finish()
+}
+
+/// Whether the checker can read it. Most buffers lie in one mapping, which takes one system call to find out.
+pub fn is_mapped(buffer: &Buffer) -> bool {
+    let runs = || buffer.runs().map(|(start, len)| start.addr()..start.addr().saturating_add(len));
+    let span = runs().reduce(|span, run| span.start.min(run.start)..span.end.max(run.end));
+    span.is_none_or(memory::is_mapped) || runs().all(memory::is_mapped)
+}
+
+/// An operation's claim on its buffers, which lasts until this is dropped.
+pub struct Claim {
+    site: Site,
+    numbers: Vec<usize>,
+    /// The buffers that it only reads, with their checksums.
+    unchanging: Vec<(Operand, u64)>,
+}
+
+impl Claim {
+    /// Reports a conflict with an operation that is under way. The `operands` are not compared with each other.
+    pub fn new(site: Site, operands: &[Operand]) -> Claim {
+        let uses = operands.iter().filter_map(|&Operand { name, access, ref buffer, .. }| {
+            let runs = buffer.runs().map(|(start, len)| start.addr()..start.addr().saturating_add(len));
+            let mut runs = Vec::from_iter(runs.take(MOST_RUNS + 1));
+            runs.sort_unstable_by_key(|run| run.start);
+            (1..=MOST_RUNS).contains(&runs.len()).then(|| Use { site: site.clone(), name, access, runs })
+        });
+        let (uses, mut in_use) = (Vec::from_iter(uses), IN_USE.lock());
+        if let Some((new, (old, common))) = uses.iter().find_map(|new| Some((new, in_use.conflict(new)?))) {
+            let advice = "Complete the first operation before the second begins, or give each a buffer of its own.";
+            Finding::error(Kind::BufferOverlap, "a buffer overlaps that of an operation which is not complete", advice)
+                .side(post::me(), &old.site, old.describe())
+                .side(
+                    post::me(),
+                    &new.site,
+                    format!("{}; both have {} bytes at {:#x}", new.describe(), common.len(), common.start),
+                )
+                .report();
+        }
+        let numbers = uses.into_iter().map(|new| in_use.insert(new)).collect();
+        Claim { site, numbers, unchanging: Vec::new() }
+    }
+
+    /// The same for an operation that goes on while the program runs, which must leave alone the buffers that it reads.
+    pub fn lasting(site: Site, operands: &[Operand]) -> Claim {
+        let mut claim = Claim::new(site, operands);
+        let read = operands.iter().filter(|operand| operand.access == Access::Read && is_mapped(&operand.buffer));
+        claim.unchanging = read.map(|operand| (operand.clone(), checksum(&operand.buffer))).collect();
+        claim
+    }
+
+    /// The program learns at `end` that the operation is complete.
+    pub fn end(self, end: &Site) {
+        for (operand @ Operand { name, buffer, .. }, before) in &self.unchanging {
+            let how = match is_mapped(buffer) {
+                true if checksum(buffer) == *before => continue,
+                true => "changed",
+                false => "been freed",
+            };
+            let advice = "Leave the buffer alone until the operation is complete, or send a copy.";
+            Finding::error(Kind::BufferChanged, format!("a buffer has {how} while it was being sent"), advice)
+                .side(post::me(), &self.site, format!("sends {} from {name}", operand.signature()))
+                .side(post::me(), end, "completes that")
+                .report();
+        }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let mut in_use = IN_USE.lock();
+        self.numbers.iter().for_each(|&number| in_use.remove(number));
+    }
+}

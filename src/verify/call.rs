@@ -1,0 +1,163 @@
+//! A call of the program's, with its arguments as C passed them.
+//!
+//! Nothing has been checked yet. So an accessor gives `None` for a bad argument, and the call itself then reports that.
+
+use std::cell::OnceCell;
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::ManuallyDrop;
+
+use super::site::Site;
+use crate::abi::Word;
+use crate::base::call::{self, Arguments, CallSite, Parameter};
+use crate::capi::prelude::*;
+use crate::request::Request;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Blocking,
+    Nonblocking,
+    Persistent,
+}
+
+pub struct Call<'a> {
+    origin: CallSite,
+    arguments: Arguments<'a>,
+    body: &'a dyn Fn() -> i32,
+    site: OnceCell<Site>,
+}
+
+impl<'a> Call<'a> {
+    /// # Safety
+    /// The `arguments` are those of a call that is under way, and so are what the standard requires or else null.
+    pub unsafe fn new(origin: CallSite, arguments: Arguments<'a>, body: &'a dyn Fn() -> i32) -> Self {
+        Call { origin, arguments, body, site: OnceCell::new() }
+    }
+
+    /// The function's name without `MPI_`, and without the `_c` of a large-count form.
+    pub fn name(&self) -> &'static str {
+        let name = self.origin.function.strip_prefix("MPI_").unwrap_or(self.origin.function);
+        name.strip_suffix("_c").unwrap_or(name)
+    }
+
+    pub fn site(&self) -> Site {
+        self.site.get_or_init(|| Site::of(self.origin)).clone()
+    }
+
+    pub fn form(&self) -> Form {
+        match self.find("request") {
+            Some((Parameter { is_result: true, .. }, _)) if self.name().ends_with("_init") => Form::Persistent,
+            Some((Parameter { is_result: true, .. }, _)) => Form::Nonblocking,
+            _ => Form::Blocking,
+        }
+    }
+
+    /// Makes the call as the program asked, and gives its error code.
+    pub fn run(&self) -> i32 {
+        (self.body)()
+    }
+
+    /// Runs the checker's own `work` under the call's name, as an action on the object that the parameter `subject` names.
+    pub fn within<T>(&self, subject: &str, work: impl FnOnce() -> T) -> T {
+        call::on(self.origin.function, self.word(subject).unwrap_or(0), work)
+    }
+
+    /// Runs `work` in the call's place. An error goes to the handler of `comm`.
+    pub fn replace(&self, work: impl FnOnce() -> Result<()>) -> i32 {
+        let raise = |error| report(error, self.origin.function, Kind::Comm, self.word("comm").unwrap_or(0));
+        self.within("comm", work).map_or_else(raise, |()| abi::MPI_SUCCESS)
+    }
+
+    fn find(&self, name: &str) -> Option<(Parameter, Word)> {
+        let Arguments { parameters, words } = self.arguments;
+        parameters.iter().position(|parameter| parameter.name == name).map(|at| (parameters[at], words[at]))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
+
+    /// The first of these `names` that the function has.
+    pub fn which(&self, names: &[&'static str]) -> Option<&'static str> {
+        names.iter().copied().find(|name| self.has(name))
+    }
+
+    /// An integer, a handle or an address.
+    pub fn word(&self, name: &str) -> Option<Word> {
+        Some(self.find(name)?.1)
+    }
+
+    pub fn int(&self, name: &str) -> Option<i32> {
+        self.word(name)?.try_into().ok()
+    }
+
+    pub fn count(&self, name: &str) -> Option<usize> {
+        self.word(name)?.try_into().ok()
+    }
+
+    pub fn object<T: Object>(&self, name: &str) -> Option<Arc<T>> {
+        abi::lookup::<T>(self.word(name)?).as_deref().cloned()
+    }
+
+    pub fn address(&self, name: &str) -> Option<Address> {
+        let (parameter, word) = self.find(name)?;
+        // SAFETY: the maker of this value has promised that.
+        unsafe { Address::from_c(word as *mut c_void, parameter.name) }.ok()
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        // SAFETY: as above.
+        let text = unsafe { <&CStr>::from_c(self.word(name)? as *const c_char, "") };
+        Some(text.ok()?.to_string_lossy().into_owned())
+    }
+
+    /// An element of an array of integers or handles, or with the `index` 0 the target of a pointer to one.
+    ///
+    /// # Safety
+    /// The standard has the program pass that element in this rank. If it is a result, the call has written it.
+    pub unsafe fn element(&self, name: &str, index: usize) -> Option<Word> {
+        let (parameter, address) = self.find(name).filter(|&(_, address)| address != 0)?;
+        // SAFETY: the caller's promise, and the width is that of the parameter's C type.
+        Some(unsafe {
+            match parameter.width {
+                4 => (address as *const i32).add(index).read_unaligned() as Word,
+                _ => (address as *const Word).add(index).read_unaligned(),
+            }
+        })
+    }
+
+    /// The first `len` of them.
+    ///
+    /// # Safety
+    /// As for [`element`](Self::element), for each.
+    pub unsafe fn array(&self, name: &str, len: usize) -> Option<Vec<Word>> {
+        // SAFETY: the caller's promise.
+        (0..len).map(|index| unsafe { self.element(name, index) }).collect()
+    }
+
+    /// The place of a request that the call makes or acts on.
+    pub fn request(&self) -> Option<InOut<RequestHandle>> {
+        // SAFETY: as for an address.
+        unsafe { InOut::from_c(self.word("request")? as *mut abi::MPI_Request, "request") }.ok()
+    }
+
+    /// The live requests that the call acts on, or has just made.
+    pub fn requests(&self) -> Vec<(RequestHandle, ManuallyDrop<Request>)> {
+        let count = self.which(&["count", "incount"]).and_then(|name| self.count(name));
+        // SAFETY: the program passes so many requests, or else one.
+        let words = unsafe {
+            match self.find("request") {
+                Some((Parameter { width: 0, .. }, word)) => Some(vec![word]),
+                Some(_) => self.array("request", 1),
+                None => count.and_then(|count| self.array("array_of_requests", count)),
+            }
+        };
+        let handles = words.into_iter().flatten().filter_map(|word| RequestHandle::load(word, "").ok());
+        handles.filter_map(|handle| Some((handle, handle.held("").ok()?))).collect()
+    }
+
+    /// The place of the status, which may be ignored.
+    pub fn status(&self) -> Option<Option<&mut MPI_Status>> {
+        // SAFETY: as for an address. Only one rule asks for it, once.
+        unsafe { FromC::from_c(self.word("status")? as *mut MPI_Status, "status") }.ok()
+    }
+}

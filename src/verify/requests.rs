@@ -1,0 +1,167 @@
+//! The operations that are under way, from their start until the program learns that they are complete.
+
+use std::cell::RefCell;
+use std::sync::LazyLock;
+
+use parking_lot::Mutex;
+
+use super::buffers::Claim;
+use super::call::{Call, Form};
+use super::finding::{Finding, Kind};
+use super::operand::Operand;
+use super::pairing::{self, Ticket};
+use super::post::{self, Topic};
+use super::site::Site;
+use crate::abi::MPI_SUCCESS;
+use crate::base::collections::HashMap;
+use crate::capi::prelude::RequestHandle;
+use crate::request::{Key, Request, Status};
+use crate::worker::pool;
+
+/// What else has to be known of a point-to-point operation.
+pub enum Role {
+    Other,
+    /// With the name of its context, and the address of the rank that has a note of it.
+    Send(u64, u32),
+    Receive(Ticket),
+}
+
+pub struct Operation {
+    pub site: Site,
+    pub claim: Option<Claim>,
+    pub role: Role,
+}
+
+/// By the key of the request that has to complete, which for a persistent one is that of its round.
+static OPERATIONS: LazyLock<Mutex<HashMap<u32, Operation>>> = LazyLock::new(Mutex::default);
+/// The operands of the persistent requests that the checker has not made itself, by their own keys.
+static PERSISTENT: LazyLock<Mutex<HashMap<u32, (Site, Vec<Operand>)>>> = LazyLock::new(Mutex::default);
+
+thread_local! {
+    /// The innermost call of this thread that may conclude requests.
+    static CONCLUDING: RefCell<Option<Site>> = const { RefCell::new(None) };
+}
+
+/// Gives a request that has a key of its own, as one that was complete at once does not.
+pub fn begin(request: Request, operation: Operation) -> Request {
+    let request = if request.is_done() { Request::finished(Status::EMPTY) } else { request };
+    request.operation().inspect(|key| drop(OPERATIONS.lock().insert(key.0, operation)));
+    request
+}
+
+pub fn site_of(key: Key) -> Option<Site> {
+    Some(OPERATIONS.lock().get(&key.0)?.site.clone())
+}
+
+/// The program is told that the operation is complete. A receive's `status` has no source unless it got a message.
+pub fn conclude(key: Key, status: Status) {
+    let Some(Operation { site, claim, role }) = OPERATIONS.lock().remove(&key.0) else { return };
+    claim.into_iter().for_each(|claim| claim.end(&CONCLUDING.with_borrow(Clone::clone).unwrap_or(site.clone())));
+    if let Role::Receive(ticket) = role {
+        pairing::conclude(ticket, status);
+    }
+}
+
+pub fn concluding<T>(call: &Call, work: impl FnOnce() -> T) -> T {
+    let outer = CONCLUDING.replace(Some(call.site()));
+    let result = work();
+    CONCLUDING.set(outer);
+    result
+}
+
+/// Makes a call that has no rule for how to do that, and that uses these `operands`.
+pub fn run_other(call: &Call, operands: Vec<Operand>) -> i32 {
+    let claim = match call.form() {
+        Form::Blocking if operands.is_empty() => return call.run(),
+        Form::Blocking => Claim::new(call.site(), &operands),
+        Form::Nonblocking => Claim::lasting(call.site(), &operands),
+        Form::Persistent => Claim::new(call.site(), &[]),
+    };
+    let code = call.run();
+    let made = (code == MPI_SUCCESS && call.form() != Form::Blocking).then(|| call.requests().pop()).flatten();
+    let (Some((handle, request)), Some(place)) = (made, call.request()) else { return code };
+    if call.form() == Form::Persistent {
+        PERSISTENT.lock().extend(handle.key().map(|key| (key, (call.site(), operands))));
+    } else {
+        let operation = Operation { site: call.site(), claim: Some(claim), role: Role::Other };
+        let request = begin(std::mem::ManuallyDrop::into_inner(request), operation);
+        let _has_been_written_before = place.set(RequestHandle::new(request.into_key().0));
+    }
+    code
+}
+
+fn start(call: &Call) -> i32 {
+    let claim = |(handle, request): (RequestHandle, _)| {
+        let (site, operands) = PERSISTENT.lock().get(&handle.key()?).cloned()?;
+        Some((request, Claim::lasting(site.clone(), &operands), site))
+    };
+    let idle = call.requests().into_iter().filter(|(_, request)| !request.is_active());
+    let (claims, code) = (Vec::from_iter(idle.filter_map(claim)), call.run());
+    for (request, claim, site) in claims {
+        let (request, claim): (std::mem::ManuallyDrop<Request>, _) = (request, Some(claim));
+        let key = request.operation().filter(|&key| key != Key::DONE);
+        OPERATIONS.lock().extend(key.map(|key| (key.0, Operation { site, claim, role: Role::Other })));
+    }
+    code
+}
+
+/// The program may reuse the buffers of a request that it has seen complete.
+fn inspect(call: &Call) -> i32 {
+    let code = call.run();
+    for (_, request) in call.requests().into_iter().filter(|(_, request)| request.is_complete()) {
+        let claim = request.operation().and_then(|key| OPERATIONS.lock().get_mut(&key.0)?.claim.take());
+        claim.into_iter().for_each(|claim| claim.end(&call.site()));
+    }
+    code
+}
+
+/// Nobody will know when the operation ends, so it is no longer followed.
+fn free(call: &Call) -> i32 {
+    for (handle, request) in call.requests() {
+        drop(handle.key().and_then(|key| PERSISTENT.lock().remove(&key)));
+        let Some(key) = request.operation() else { continue };
+        let operation = OPERATIONS.lock().remove(&key.0);
+        match operation.map(|operation| operation.role) {
+            Some(Role::Receive(ticket)) if request.is_complete() => pairing::conclude(ticket, request.peek().status),
+            Some(Role::Receive(ticket)) => pairing::abandon(ticket),
+            Some(Role::Send(..)) => pool().release_held(&[key]),
+            _ => {}
+        }
+    }
+    call.run()
+}
+
+/// A message that is taken back leaves its note behind.
+fn cancel(call: &Call) -> i32 {
+    for key in call.requests().into_iter().filter_map(|(_, request)| request.operation()) {
+        if let Some(&Operation { role: Role::Send(context, receiver), .. }) = OPERATIONS.lock().get(&key.0) {
+            post::send(receiver, Topic::Unpaired, &context);
+        }
+    }
+    call.run()
+}
+
+pub fn check(call: &Call) -> Option<i32> {
+    Some(match call.name() {
+        "Start" | "Startall" => start(call),
+        "Request_free" => free(call),
+        "Cancel" => cancel(call),
+        "Wait" | "Waitall" | "Waitany" | "Waitsome" | "Test" | "Testall" | "Testany" | "Testsome" => {
+            concluding(call, || call.run())
+        }
+        name if name.starts_with("Request_get_status") => inspect(call),
+        _ => return None,
+    })
+}
+
+/// Comes at the end.
+pub fn report_pending() {
+    let pending = Vec::from_iter(OPERATIONS.lock().drain());
+    for (_, Operation { site, .. }) in pending {
+        let advice = "Wait for it before MPI_Finalize. If no message will come for a receive, cancel it first.";
+        Finding::error(Kind::NeverCompleted, "a request was never completed", advice)
+            .side(post::me(), &site, "started it")
+            .report();
+    }
+    PERSISTENT.lock().clear();
+}

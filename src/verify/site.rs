@@ -1,0 +1,80 @@
+//! The place in the program from which a function was called, in a form that any process of the job can look up.
+
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::base::call::CallSite;
+use crate::base::collections::HashMap;
+use crate::sys::loader;
+use crate::sys::source_lines::SourceLines;
+
+/// Cloning one is cheap.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Site(Arc<Address>);
+
+#[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
+struct Address {
+    call: String,
+    /// The program or library, or nothing for code that was compiled at run time.
+    object: String,
+    offset: u64,
+}
+
+/// A site in the program's own terms, as far as they are known.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Place {
+    pub call: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub function: Option<String>,
+    pub object: String,
+    /// Only where there is no line, since one line may be compiled several times.
+    pub offset: Option<u64>,
+}
+
+impl Site {
+    pub fn of(CallSite { function, return_address }: CallSite) -> Site {
+        static KNOWN: LazyLock<Mutex<HashMap<(&str, usize), Site>>> = LazyLock::new(Mutex::default);
+        let key = (function, return_address);
+        if let Some(site) = KNOWN.lock().get(&key) {
+            return site.clone();
+        }
+        // The byte before the return address is in the call instruction. The loader has a lock, so ours is not held.
+        let location = return_address.checked_sub(1).and_then(loader::locate);
+        let (object, offset) = location.map_or_else(Default::default, |it| (it.path.display().to_string(), it.offset));
+        let site = Site(Arc::new(Address { call: function.into(), object, offset: offset as u64 }));
+        KNOWN.lock().entry(key).or_insert(site).clone()
+    }
+
+    pub fn place(&self, lines: &mut SourceLines) -> Place {
+        let Address { call, object, offset } = &*self.0;
+        let source = lines.find(&PathBuf::from(object), *offset);
+        let (file, line, function) = (source.file, source.line, source.function);
+        Place {
+            call: call.clone(),
+            file,
+            line,
+            function,
+            object: object.clone(),
+            offset: line.is_none().then_some(*offset),
+        }
+    }
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let base = |path: &str| path.rsplit('/').next().unwrap_or_default().replace(char::is_control, "?");
+        match self {
+            Place { call, file: Some(file), line: Some(line), .. } => write!(f, "{call} at {}:{line}", base(file)),
+            Place { call, object, .. } if object.is_empty() => write!(f, "{call}"),
+            Place { call, function, object, offset, .. } => {
+                write!(f, "{call} in ")?;
+                function.iter().try_for_each(|function| write!(f, "{}, ", function.replace(char::is_control, "?")))?;
+                write!(f, "{}+{:#x}", base(object), offset.unwrap_or(0))
+            }
+        }
+    }
+}
