@@ -36,6 +36,7 @@ impl Message {
 
 impl Channel {
     /// The status of the message that a receive would get. With `block`, waits until there is one.
+    #[inline(always)]
     pub fn probe(&self, source: Option<usize>, tag: Option<i32>, block: bool) -> Result<Option<Status>> {
         self.search(source, tag, block, |endpoint, _, pattern| endpoint.probe(pattern), Some)
     }
