@@ -13,11 +13,13 @@ mod comm;
 mod completion;
 mod datatype;
 mod diagnosis;
+mod dynamic;
 mod engine;
 mod group;
 mod io;
 mod job;
 mod launch;
+mod names;
 #[expect(unsafe_code, reason = "memory that peers share")]
 mod node;
 mod object;
@@ -26,6 +28,7 @@ mod p2p;
 mod partitioned;
 mod profile;
 mod protocol;
+mod recovery;
 mod request;
 mod rma;
 #[cfg(test)]

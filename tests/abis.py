@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The C tests pass on the other two ABIs, compiled against the headers of the libraries that define those ABIs.
 
-What such a header lacks of MPI-4.1 is added to it from Volley's own, so that no test is left out for that.
+What such a header lacks of MPI-5.0 is added to it from Volley's own, so that no test is left out for that.
 Arguments go to `c-tests/run`, after `standard` or `open-mpi` to pick one ABI.
 """
 
@@ -29,7 +29,7 @@ def completed(header: Path, module: str) -> str:
         if declared and declared[1] not in known:
             lines.append(line)
     source = "".join((ROOT / "src/abi" / module / name).read_text() for name in ("constants.rs", "mod.rs"))
-    for name, value in re.findall(r"pub const (MPI_\w+): \w+ = (.*);", source):
+    for name, value in re.findall(r"pub const (MPIX?_\w+): \w+ = (.*);", source):
         if name not in known:
             lines.append(f"#define {name} {'(void *)' * (name == 'MPI_BUFFER_AUTOMATIC')}{value}")
     return "\n".join(["#pragma once", *lines, ""])
@@ -47,6 +47,7 @@ def main() -> int:
         folder = ROOT / "build/tests" / name
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "mpi.h").write_text(completed(header, module))
+        (folder / "mpi-ext.h").write_text("/* The extensions are in mpi.h. */\n")
         flags = ["-isystem", str(folder), "-w"]
         compiler = [os.environ.get("CC", "cc"), *flags, str(library), f"-Wl,-rpath,{library.parent}"]
         others = [argument for argument in sys.argv[1:] if argument not in ABIS]

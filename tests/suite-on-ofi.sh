@@ -21,6 +21,8 @@ case ${1:-} in
   "") tests=(network p2p/{ordering,sizes} rma/{active,mutual_flush}) ;;
   *) tests=("$@") ;;
 esac
+# Fault tolerance needs Volley's own TCP.
+options+=(--but recovery)
 # These have limits on processor time and on silence, which an emulated machine cannot keep.
 [[ $FI_PROVIDER == tcp ]] || options+=(--but network/late --but progress/idle)
 

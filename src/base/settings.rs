@@ -117,6 +117,14 @@ settings! {
     /// The error handler that `MPI_COMM_WORLD` and `MPI_COMM_SELF` start with, and that applies before `MPI_Init` and
     /// after `MPI_Finalize`. `mpiexec --initial-errhandler` sets it.
     VOLLEY_INITIAL_ERRHANDLER => initial_errhandler: Handler = "fatal", OneOf(Handler::ALL);
+    /// Whether the job goes on when a rank dies, and calls that depend on that rank return an error. The launcher must
+    /// allow it too: `mpiexec --with-ft ulfm` does both.
+    VOLLEY_FAULT_TOLERANCE => fault_tolerance: Switch = "off", OneOf(Switch::ALL);
+    /// The kinds of memory that the job asks support for, with commas between them. `mpiexec --memory-alloc-kinds` sets it.
+    VOLLEY_MEMORY_ALLOC_KINDS => memory_alloc_kinds: String = "mpi,system", Text;
+    /// The folder in which `MPI_Publish_name` keeps a private folder. Jobs see each other's names if they share it.
+    /// `auto` is the home folder, or `/tmp` if that is not writable.
+    VOLLEY_NAMES_FOLDER => names_folder: String = "auto", Text;
     /// The interfaces on which a rank listens for other hosts: names such as `eth0` or subnets such as `10.1.0.0/16`, with
     /// commas between them and the best first.
     VOLLEY_TCP_INTERFACE => tcp_interface: String = "any", Text;
@@ -177,6 +185,13 @@ words!(Switch { On "on", Off "off" });
 words!(ProfileMode { On "on", Off "off", Trace "trace" });
 words!(Handler { Fatal "fatal", Abort "abort", Return "return" });
 words!(SingleCopy { Auto "auto", Always "always", Never "never" });
+
+impl Transport {
+    /// Whether it carries all messages, even within a node.
+    pub fn is_network(self) -> bool {
+        !matches!(self, Transport::Auto | Transport::Shm)
+    }
+}
 
 /// A range of TCP ports. Port 0 stands for any that is free.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

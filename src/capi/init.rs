@@ -9,6 +9,7 @@ use super::ffi::initial_errhandler;
 use super::prelude::lifetime::WorldStage;
 use super::prelude::*;
 use super::{session, startup};
+use crate::base::error::Class;
 use crate::coll;
 use crate::comm::Comm;
 use crate::diagnosis::WaitMonitor;
@@ -46,9 +47,12 @@ fn init(required: i32) -> Result<i32> {
     for (key, value) in [(abi::MPI_APPNUM, launcher.appnum()), (abi::MPI_UNIVERSE_SIZE, launcher.universe_size())] {
         value.into_iter().for_each(|value| ENVIRONMENT.predefine(key, Value::int(value)));
     }
+    #[cfg(feature = "open-mpi-abi")]
+    ENVIRONMENT.predefine(abi::MPI_FT, Value::int(launcher.tolerates_failures().into()));
     let environment = Handle::<Info>::named("MPI_INFO_ENV").get("info")?;
     environment.set("maxprocs", &job.size().to_string());
     environment.set("thread_level", name);
+    super::info::add_requests(&environment);
 
     for (name, comm) in [("MPI_COMM_WORLD", Comm::world(job)), ("MPI_COMM_SELF", Comm::alone(job))] {
         initial_errhandler().into_iter().for_each(|errhandler| comm.meta.set_errhandler(errhandler));
@@ -98,10 +102,12 @@ pub fn MPI_Finalize() -> Result<()> {
         (&world, &|| if startup::keeps_engine() { Ok(()) } else { coll::check_nothing_left() }),
     ];
     for (comm, step) in steps {
-        if let Err(error) = step() {
+        // Neither of these classes leaves anything to do or to report.
+        if let Some(error) = step().err().filter(|error| !matches!(error.class(), Class::ProcFailed | Class::Revoked)) {
             report(error, "MPI_Finalize", Kind::Comm, comm.meta.handle());
         }
     }
+    crate::names::unpublish_all();
     lifetime::close();
     let finished = if startup::keeps_engine() {
         session::finish_freed(None);
@@ -116,8 +122,13 @@ pub fn MPI_Finalize() -> Result<()> {
     finished
 }
 
-/// Ends every process of the job, with `errorcode` as its exit status.
-pub fn MPI_Abort(_comm: abi::MPI_Comm, errorcode: i32) -> Result<()> {
+/// Ends every process of the job, with `errorcode` as its exit status. With fault tolerance, `MPI_COMM_SELF` ends only this.
+pub fn MPI_Abort(comm: Handle<Comm>, errorcode: i32) -> Result<()> {
+    if engine::get().is_ok_and(|engine| engine.launcher().tolerates_failures())
+        && comm.get("comm").is_ok_and(|comm| comm.size() == 1 && !comm.is_inter())
+    {
+        fatal::end_alone(errorcode, format_args!("MPI_Abort: the program ends this rank with error code {errorcode}"))
+    }
     fatal::abort(errorcode, format_args!("MPI_Abort: the program ends the job with error code {errorcode}"))
 }
 

@@ -56,10 +56,10 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
-#[cfg_attr(any(feature = "standard-abi", feature = "open-mpi-abi"), expect(dead_code, reason = "no hook declares one"))]
+#[cfg_attr(feature = "standard-abi", expect(dead_code, reason = "no hook declares one"))]
 mod convention;
 mod ffi;
-#[cfg(not(any(feature = "standard-abi", feature = "open-mpi-abi")))]
+#[cfg(not(feature = "standard-abi"))]
 mod languages;
 mod names;
 mod startup;
@@ -68,6 +68,7 @@ mod trace;
 pub mod attribute;
 pub mod collective;
 pub mod comm;
+pub mod dynamic;
 pub mod environment;
 pub mod errhandler;
 pub mod errors;
@@ -80,6 +81,8 @@ pub mod name;
 pub mod operators;
 pub mod p2p;
 pub mod packing;
+pub mod publish;
+pub mod recovery;
 pub mod request;
 pub mod rma;
 pub mod session;
@@ -90,7 +93,6 @@ pub mod topology;
 pub mod type_constructors;
 pub mod type_contents;
 pub mod type_queries;
-pub mod unsupported;
 
 /// What every file of entry points needs.
 pub mod prelude {

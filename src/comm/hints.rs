@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::setup::SetupChannel;
 use super::{Comm, everyone, plane};
 use crate::base::error::Result;
-use crate::object::{Info, MEMORY_KINDS};
+use crate::object::Info;
 use crate::worker::block_on;
 
 const NO_ANY_TAG: u8 = 1;
@@ -51,11 +51,13 @@ impl Comm {
     }
 
     pub(super) async fn agree_on(&self, asserted: u8) -> Result<()> {
-        let setup = SetupChannel::new(self.channel.context(), plane::MEMBERS, 0)?;
+        let setup = SetupChannel::of(self, plane::MEMBERS, 0)?;
         let agreed = setup.common_bits(&everyone(&self.group, self.remote.as_ref()), asserted & SPREADING).await?;
         self.hints.own.store(asserted & !SPREADING, Relaxed);
         self.hints.agreed.store(agreed, Relaxed);
-        self.channel.rebind(&self.channel.spread(agreed & NO_ANY_TAG != 0, agreed & NO_ANY_SOURCE != 0));
+        if !self.spans_jobs() {
+            self.channel.rebind(&self.channel.spread(agreed & NO_ANY_TAG != 0, agreed & NO_ANY_SOURCE != 0));
+        }
         Ok(())
     }
 
@@ -66,7 +68,6 @@ impl Comm {
     /// The hints in force.
     pub fn info(&self) -> Info {
         let hints = self.hints.own.load(Relaxed) | self.hints.agreed.load(Relaxed);
-        let assertions = KEYS.iter().map(|&(key, bit)| (key, if hints & bit == 0 { "false" } else { "true" }));
-        assertions.chain([MEMORY_KINDS]).collect()
+        KEYS.iter().map(|&(key, bit)| (key, if hints & bit == 0 { "false" } else { "true" })).collect()
     }
 }

@@ -16,6 +16,12 @@ pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
 }
 
+/// The name of a process's program, fit to print.
+pub fn program(pid: u32) -> String {
+    let name = std::fs::read(format!("/proc/{pid}/comm")).unwrap_or_default();
+    String::from_utf8_lossy(&name).trim_end().replace(char::is_control, "?")
+}
+
 /// How a row names a peer of all its ranks.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum PeerName {

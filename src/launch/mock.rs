@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::hosts::HostId;
 use super::node_map::NodeMap;
-use super::pmi1::pieces;
+use super::pieces::pieces;
 use super::rank::Rank;
 use super::{Launcher, Protocol, never_put};
 use crate::base::error::Result;
@@ -69,7 +69,7 @@ impl MockJob {
         let puts = (0..size).map(|_| Vec::new()).collect();
         let server = Arc::new(Mutex::new(Server { size, mapping, puts, fences_ended: 0, requests: 0, fences: 0 }));
         let turn = |(rank, &host): (usize, &u32)| {
-            let launcher = Launcher(Box::new(Client { me: Rank(rank as u32), host, server: server.clone() }));
+            let launcher = Launcher(Arc::new(Client { me: Rank(rank as u32), host, server: server.clone() }));
             let mut heap = Usage::default();
             let result = heap::charge(&mut heap, || work(&launcher));
             let server = &mut *server.lock();

@@ -1,33 +1,42 @@
-//! The link to whatever started the job: this process's rank, the job's size, an exchange of keys, and abort.
+//! The link to whatever started the job: this process's rank, the job's size, an exchange of keys, spawn and abort.
 //!
 //! The launcher is detected from the environment, never configured. As little as possible is asked of it,
 //! because each question is a round trip that start-up waits for.
 
 pub mod fatal;
 mod hosts;
+mod kind;
 mod mapping;
 #[cfg(test)]
 pub mod mock;
 mod node_map;
+mod pieces;
 mod placement;
 mod pmi1;
 mod pmix;
 mod rank;
 mod reduction;
 mod singleton;
+mod spawn;
 pub mod wire;
 
 use std::env;
 use std::os::fd::BorrowedFd;
+use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use node_map::NodeMap;
 pub use placement::Placement;
 pub use rank::Rank;
 pub use reduction::{Reduction, Summary};
+pub use spawn::Program;
+use spawn::messages::Command;
+use spawn::{Independents, Spawner};
 
 use crate::base::call::{self, Ending};
 use crate::base::error::{Error, Result};
+use crate::base::settings::{self, Switch};
 use crate::error;
 use crate::sys::{exit, flush, inherited};
 
@@ -54,19 +63,44 @@ trait Protocol: Send + Sync {
     fn lifeline(&self) -> Option<BorrowedFd<'_>> {
         None
     }
+    /// Fails if nobody can start another job.
+    fn spawner(&self) -> Result<Spawner> {
+        Err(spawn::unsupported("this launcher"))
+    }
+    /// Has the launcher run `volley` with each of `commands`, as one job. Only for [`Spawner::Launcher`].
+    fn spawn(&self, _volley: &Path, _commands: &[Command], _port: &str) -> Result<()> {
+        Err(spawn::unsupported("this launcher"))
+    }
+    /// Has Volley's `mpiexec` take over the socket to the one that runs a spawned job.
+    fn adopt(&self, _pid: u32, _socket: BorrowedFd) -> Result<()> {
+        Err(spawn::unsupported("this launcher"))
+    }
+    /// Where spawned jobs are noted if there is no launcher to adopt them.
+    fn independents(&self) -> Option<&Independents> {
+        None
+    }
+    fn parent_port(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+    fn tolerates_failures(&self) -> bool {
+        is_tolerance_set()
+    }
+    fn note_running(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
-pub struct Launcher(Box<dyn Protocol>);
+pub struct Launcher(Arc<dyn Protocol>);
 
 impl Launcher {
     /// Finds the launcher and greets it.
     pub fn connect() -> Result<Launcher> {
-        let protocol: Box<dyn Protocol> = match pmi1::Client::detect() {
-            Ok(Some(client)) => Box::new(client),
+        let protocol: Arc<dyn Protocol> = match pmi1::Client::detect() {
+            Ok(Some(client)) => Arc::new(client),
             // A launcher that was itself started by another may pass on that one's PMI_FD, without the socket.
             pmi1 => match pmix::Client::detect()? {
-                Some(client) => Box::new(client),
-                None => Box::new(pmi1.and_then(|_| singleton::Singleton::new(&variable))?),
+                Some(client) => Arc::new(client),
+                None => Arc::new(pmi1.and_then(|_| singleton::Singleton::new(&variable))?),
             },
         };
         Ok(Launcher(protocol))
@@ -134,7 +168,18 @@ impl Launcher {
         self.0.lifeline()
     }
 
-    /// Tells the launcher that this process may now exit.
+    /// Whether the job goes on when a rank dies. All processes first ask this at the same point of their start-up,
+    /// since it may take a fence if they have had none.
+    pub fn tolerates_failures(&self) -> bool {
+        self.0.tolerates_failures()
+    }
+
+    /// Tells the launcher that the other ranks can now survive this one's death.
+    pub fn note_running(&self) -> Result<()> {
+        self.0.note_running()
+    }
+
+    /// Tells the launcher that this process may now exit. With no launcher, it waits a moment for spawned jobs to end.
     pub fn finalize(&self) -> Result<()> {
         self.0.finalize()
     }
@@ -153,6 +198,10 @@ impl Launcher {
 
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn is_tolerance_set() -> bool {
+    settings::get().is_ok_and(|settings| settings.fault_tolerance == Switch::On)
 }
 
 pub fn damaged(from: Rank, key: &str) -> Error {

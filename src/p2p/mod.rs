@@ -2,13 +2,11 @@
 
 mod buffered;
 mod channel;
-mod context;
 mod observed;
 mod probe;
 
 pub use buffered::SendBuffer;
 pub use channel::Channel;
-pub use context::Context;
 pub use probe::Message;
 
-pub use crate::protocol::Mode;
+pub use crate::protocol::{Context, Mode};

@@ -1,13 +1,12 @@
 //! Looking at messages before receiving them.
 
 use super::channel::Channel;
-use super::context::Context;
 use crate::base::call;
 use crate::base::error::Result;
 use crate::base::events::{Event, Need};
 use crate::completion::Status;
 use crate::datatype::Buffer;
-use crate::protocol::{Arrival, Endpoint, Pattern};
+use crate::protocol::{Arrival, Context, Endpoint, Pattern};
 use crate::request::Request;
 use crate::worker::{WorkerSet, pool};
 
@@ -61,14 +60,19 @@ impl Channel {
         let ((worker, from, pattern), mut has_progressed) = (self.pattern(self.context(), source, tag), false);
         loop {
             let mut endpoint = self.pool.lock(worker);
+            endpoint.may_probe(pattern)?;
             let found = look(&mut endpoint, worker, pattern);
-            if found.is_some() || (has_progressed && !block) {
+            if found.is_some() {
                 self.pool.unlock(endpoint);
-                if call::is_observed() && found.is_none() {
-                    let rank = source.map_or(Status::ANY, |rank| rank as i32);
-                    call::tell(Event::Polled(Need::Sender { context: pattern.context(), rank }));
-                }
-                return if found.is_some() { Ok(found) } else { self.pool.peers().health(from).map(|()| None) };
+                return Ok(found);
+            }
+            endpoint.may_await(from)?;
+            if has_progressed && !block {
+                drop(endpoint);
+                let rank = source.map_or(Status::ANY, |rank| rank as i32);
+                call::note(|| Event::Polled(Need::Sender { context: pattern.context(), rank }));
+                let health = self.health().filter(|_| source.is_none());
+                return health.map_or(Ok(()), |health| health.may_await_anyone()).map(|()| None);
             }
             let arrival = block.then(|| Request::from(endpoint.await_arrival(from, pattern)));
             drop(endpoint);

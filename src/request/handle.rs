@@ -7,10 +7,11 @@ use std::task::{self, Poll};
 
 use super::observed;
 use crate::base::call;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::events::Event;
 use crate::completion::{Awaited, Key, Outcome, Pending as Promise, Record, Status, Waiter, Watched, find};
 use crate::error;
+use crate::recovery::interruption;
 use crate::worker::{Goal, WorkerSet, pool};
 
 /// What a request that is more than its record does differently.
@@ -140,12 +141,23 @@ impl Request {
         self
     }
 
-    /// Progresses everything until the request is complete.
+    /// Progresses everything until the request is complete. A receive that is [interrupted](Self::interruption) fails.
     #[inline(always)]
     pub fn settle(&self) {
         if let Some(record) = self.awaited().filter(|record| !record.is_complete()) {
             await_record(record);
         }
+    }
+
+    /// The same, but such a receive stays as it is, and this returns the error.
+    #[inline(always)]
+    pub fn settle_unless_interrupted(&self) -> Result<()> {
+        self.awaited().filter(|record| !record.is_complete()).map_or(Ok(()), await_unless_interrupted)
+    }
+
+    /// Fails for a receive from any source that is not complete, while a process that might send to it has failed.
+    pub fn interruption(&self) -> Result<()> {
+        self.awaited().and_then(interruption).map_or(Ok(()), |cause| Err(still_pending(&cause)))
     }
 
     /// Comes before the program's call concludes this request. For observers, it waits and notes what was received.
@@ -159,8 +171,9 @@ impl Request {
     #[cold]
     #[inline(never)]
     fn await_and_note(&self) {
-        self.settle();
-        self.awaited().into_iter().for_each(observed::note_received);
+        if self.settle_unless_interrupted().is_ok() {
+            self.awaited().into_iter().for_each(observed::note_received);
+        }
     }
 
     /// Progresses once if the request is not complete, and returns whether it is now.
@@ -228,6 +241,7 @@ impl Request {
     pub fn poll_complete(&self, task: &task::Context) -> bool {
         let Some(record) = self.awaited().filter(|record| !record.is_complete()) else { return true };
         if let Some(waiter) = Waiter::of(task.waker()) {
+            give_up_if_interrupted(record);
             return !pool().watch(record, waiter);
         }
         record.worker().inspect(|&worker| _ = pool().progress(worker));
@@ -272,7 +286,7 @@ impl Goal for Completion {
     }
 
     fn watch(&mut self, waiter: &'static Waiter) -> bool {
-        pool().watch(self.0, waiter)
+        pool().watch(self.0, waiter) && interruption(self.0).is_none()
     }
 
     fn awaited(&self) -> Vec<(u64, Awaited)> {
@@ -280,20 +294,42 @@ impl Goal for Completion {
     }
 }
 
-#[inline(always)]
+fn still_pending(cause: &Error) -> Error {
+    error!(ProcFailedPending, "the receive from any source is still pending, but {}", cause.message())
+}
+
+fn give_up_if_interrupted(record: &Record) {
+    if let Some((cause, worker)) = interruption(record).zip(record.worker()) {
+        pool().lock(worker).fail_receive(record, &cause);
+    }
+}
+
+#[inline(never)]
 fn await_record(record: &'static Record) {
+    while await_unless_interrupted(record).is_err() {
+        give_up_if_interrupted(record);
+    }
+}
+
+#[inline(always)]
+fn await_unless_interrupted(record: &'static Record) -> Result<()> {
     if call::is_observed() { await_observed(record) } else { await_unobserved(record) }
 }
 
 #[inline(never)]
-fn await_unobserved(record: &'static Record) {
-    pool().wait(WorkerSet::of(record.worker()), &mut Completion(record));
+fn await_unobserved(record: &'static Record) -> Result<()> {
+    loop {
+        pool().wait(WorkerSet::of(record.worker()), &mut Completion(record));
+        if record.is_complete() {
+            return Ok(());
+        }
+        interruption(record).map_or(Ok(()), |cause| Err(still_pending(&cause)))?;
+    }
 }
 
 #[cold]
 #[inline(never)]
-fn await_observed(record: &'static Record) {
+fn await_observed(record: &'static Record) -> Result<()> {
     call::tell(Event::Awaits(observed::need(record)));
-    await_unobserved(record);
-    call::tell(observed::served(record));
+    await_unobserved(record).inspect(|()| call::tell(observed::served(record)))
 }

@@ -7,6 +7,7 @@ use super::observed;
 use crate::base::call;
 use crate::base::events::Event;
 use crate::completion::{Awaited, Record, Waiter};
+use crate::recovery::interruption;
 use crate::worker::{Goal, WorkerSet, pool};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,13 +43,15 @@ impl AnyOf {
         self.pending.is_empty()
     }
 
-    /// With `block`, waits until one of the noted requests is complete. Without, progresses once.
+    /// With `block`, waits until one of the noted requests is complete or interrupted. Without, progresses once.
     pub fn advance(&mut self, block: bool) {
         match block {
             _ if self.is_empty() => {}
             true => {
                 call::note(|| Event::Awaits(observed::need_of_any(self.records())));
-                pool().wait(self.workers, self);
+                while self.completed().chain(self.interrupted()).next().is_none() {
+                    pool().wait(self.workers, self);
+                }
                 call::if_observed(|| self.complete_record().map(observed::served).into_iter().for_each(call::tell));
             }
             false => {
@@ -73,6 +76,12 @@ impl AnyOf {
         self.pending.iter().filter(|(_, record)| record.is_complete()).map(|&(index, _)| index)
     }
 
+    /// Those that are [interrupted](Request::interruption).
+    pub fn interrupted(&self) -> impl Iterator<Item = usize> {
+        let pending = if pool().peers().any_failed() { &self.pending[..] } else { &[] };
+        pending.iter().filter(|(_, record)| interruption(record).is_some()).map(|&(index, _)| index)
+    }
+
     pub fn all_completed(&self) -> bool {
         self.pending.iter().all(|(_, record)| record.is_complete())
     }
@@ -86,7 +95,7 @@ impl Goal for AnyOf {
     }
 
     fn watch(&mut self, waiter: &'static Waiter) -> bool {
-        self.pending.iter().all(|(_, record)| pool().watch(record, waiter))
+        self.pending.iter().all(|(_, record)| pool().watch(record, waiter) && interruption(record).is_none())
     }
 
     fn awaited(&self) -> Vec<(u64, Awaited)> {

@@ -1,6 +1,6 @@
 //! Whole calls in a simulated job, whose rank 0 dies while the others wait for it in each possible way.
 
-use super::state::lock_denied;
+use super::region::lock_denied;
 use super::{FlushKind, Hints, LockKind, TargetBuffer, Window};
 use crate::base::error::Result;
 use crate::datatype::{Buffer, Predefined};
@@ -31,7 +31,11 @@ fn outlive_rank_zero(rank: &Rank, wait: impl FnOnce(&Window, usize) -> Result<()
     world.team().barrier().unwrap();
     let _may_end_either_way = world.channel.isend(&Buffer::empty(), 0, 0, Mode::Standard).wait();
     let error = wait(&window, len).unwrap_err();
-    assert!(["rank 0 has died", lock_denied("rank 1").message()].contains(&error.message()), "{}", error.message());
+    assert!(
+        ["rank 0 has died", "rank 0 has failed", lock_denied("rank 1").message()].contains(&error.message()),
+        "{}",
+        error.message()
+    );
 }
 
 /// Repeats an access that may succeed while rank 0 still lives.

@@ -3,22 +3,27 @@
 //!
 //! The first of those ranks allocates the region, and the last one to drop it frees it.
 
+use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::AcqRel;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::Ordering::{AcqRel, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicU64};
 
 use crossbeam_utils::CachePadded;
 
 use super::gate::{Gate, GateHandle, InFlight};
 use super::lock::{Release, TicketLock, Waiter};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::datatype::Buffer;
+use crate::error;
 use crate::job::{Peers, Process};
-use crate::node::Node;
+use crate::node::{Neighbour, Node};
+use crate::recovery::tolerates_failures;
 use crate::sys::segment::{Mapping, Shared, page_size};
 use crate::sys::spin::spin_until;
 use crate::sys::threads::threaded;
+
+const INTERESTS: usize = 32;
 
 /// One rank's synchronization state. Different processes write its parts, so those have separate cache lines.
 #[repr(C)]
@@ -29,6 +34,10 @@ pub struct ControlBlock {
     in_flight: CachePadded<[InFlight; 2]>,
     /// How many processes of other nodes wait for this rank's lock.
     pub remote_waiters: AtomicU32,
+    /// Whether one of those has failed while it held the lock or waited for it.
+    lock_is_lost: AtomicBool,
+    /// If failures are tolerated, how many locks of the node this rank holds or waits for, by local index modulo the length.
+    interests: [AtomicU16; INTERESTS],
     /// How many ranks have dropped the region. Only the first block's is used.
     left: AtomicU32,
     /// The address of the rank's memory in its own process.
@@ -51,12 +60,17 @@ pub struct SharedRegion {
     /// By local index. They lie close together, because a release reads them all.
     waiters: &'static [Waiter],
     index: usize,
-    /// By local index.
+    /// By local index, as is the next.
     processes: Box<[Process]>,
-    node: &'static Node,
+    members: Box<[Neighbour]>,
     membarrier: bool,
     offset: u64,
     mapping: Arc<Mapping>,
+}
+
+/// The error for a lock that its `target` has given up waiting for, and for the accesses that it was to protect.
+pub fn lock_denied(target: impl Display) -> Error {
+    error!(ProcFailed, "{target} cannot grant its lock: a process that may hold it has failed")
 }
 
 impl SharedRegion {
@@ -74,7 +88,9 @@ impl SharedRegion {
         len: usize,
         share: Range<usize>,
     ) -> Result<Self> {
-        let mapping = Arc::new(node.memory.map(offset, len)?);
+        let member = |&process| node.neighbour(process).ok_or_else(|| error!(ProcFailed, "{process} has ended"));
+        let members: Box<[Neighbour]> = processes.iter().map(member).collect::<Result<_>>()?;
+        let mapping = Arc::new(members[0].memory().map(offset, len)?);
         if !share.is_empty() {
             node.memory.commit(&mapping, share)?;
         }
@@ -90,8 +106,9 @@ impl SharedRegion {
             waiters,
             index,
             processes,
-            node,
-            membarrier: node.doorbells.uses_membarrier(),
+            // All members must choose alike.
+            membarrier: node.doorbells.uses_membarrier() && !members.iter().any(Neighbour::is_foreign),
+            members,
             offset,
             mapping,
         })
@@ -99,6 +116,10 @@ impl SharedRegion {
 
     pub fn mapping(&self) -> &Arc<Mapping> {
         &self.mapping
+    }
+
+    pub fn member(&self, index: usize) -> Option<&Neighbour> {
+        self.members.get(index)
     }
 
     pub fn block(&self, index: usize) -> &ControlBlock {
@@ -137,23 +158,55 @@ impl SharedRegion {
         concurrent: bool,
     ) -> GateHandle<'a, impl Iterator<Item = &'a InFlight> + Clone> {
         let all = self.gate_users.iter().flat_map(|block| block.in_flight.iter());
-        GateHandle { gate: &block.gate, own, concurrent, membarrier: self.membarrier, all }
+        GateHandle { gate: &block.gate, own, user: 1 + self.index as u32, concurrent, membarrier: self.membarrier, all }
     }
 
-    /// Fails once a process has failed that could keep a gate busy for ever.
-    pub fn gate_health(&self, peers: &Peers) -> Result<()> {
-        if self.gate_users.len() > 1 { self.health(peers) } else { Ok(()) }
+    /// The error of a process of the region that has failed, and whose local index is `guilty`.
+    #[cold]
+    fn blame(&self, peers: &Peers, guilty: impl Fn(usize) -> bool) -> Result<()> {
+        peers.health_of_all(|process| self.processes.iter().position(|&member| member == process).is_some_and(&guilty))
     }
 
-    /// Fails once one of the region's processes has failed.
-    pub fn health(&self, peers: &Peers) -> Result<()> {
-        peers.health_of_all(|process| self.processes.contains(&process))
+    /// Fails if a process has failed in the middle of an update, and so keeps the gate of local index `index` busy.
+    pub fn gate_health(&self, peers: &Peers, index: usize) -> Result<()> {
+        let is_inside = |user: usize| {
+            self.blocks[index].gate.is_locked_by(1 + user as u32)
+                || !self.blocks[user].in_flight.iter().all(InFlight::is_zero)
+        };
+        if peers.any_failed() && self.gate_users.len() > 1 { self.blame(peers, is_inside) } else { Ok(()) }
     }
 
-    /// Repeats a try at a gate until it succeeds, or until waiting is hopeless. Not for the default worker.
+    /// Repeats a try at that gate until it succeeds, or until waiting is hopeless. Not for the default worker.
     #[inline(always)]
-    pub fn retry_at_gate(&self, peers: &Peers, attempt: impl Fn() -> Option<()>) -> Result<()> {
-        spin_until(|| attempt().map(Ok).or_else(|| self.gate_health(peers).err().map(Err)))
+    pub fn retry_at_gate(&self, peers: &Peers, index: usize, attempt: impl Fn() -> Option<()>) -> Result<()> {
+        spin_until(|| attempt().map(Ok).or_else(|| self.gate_health(peers, index).err().map(Err)))
+    }
+
+    /// Comes before this process asks for the lock of local index `index`, if failures are tolerated.
+    pub fn show_interest(&self, index: usize) {
+        self.own.interests[index % INTERESTS].fetch_add(1, SeqCst);
+    }
+
+    /// Comes after it has released that.
+    pub fn withdraw_interest(&self, index: usize) {
+        self.own.interests[index % INTERESTS].fetch_sub(1, SeqCst);
+    }
+
+    /// A process of another node will never release this rank's lock.
+    pub fn note_lost_lock(&self) {
+        if !self.own.lock_is_lost.swap(true, SeqCst) {
+            self.members.iter().for_each(|member| member.doorbell().notify());
+        }
+    }
+
+    /// Fails if the lock of local index `index` may never be free, since its owner has failed, or one who had asked for it.
+    pub fn lock_health(&self, peers: &Peers, index: usize) -> Result<()> {
+        if self.blocks[index].lock_is_lost.load(SeqCst) {
+            return Err(lock_denied(self.processes[index]));
+        }
+        let has_asked = |member: usize| self.blocks[member].interests[index % INTERESTS].load(SeqCst) > 0;
+        let is_guilty = |member| member == index || !tolerates_failures() || has_asked(member);
+        if peers.any_failed() { self.blame(peers, is_guilty) } else { Ok(()) }
     }
 
     pub fn own_waiter(&self) -> &Waiter {
@@ -166,9 +219,9 @@ impl SharedRegion {
 
     /// Wakes the ranks of this node that are next in line for the lock of local index `index`.
     pub fn wake_next(&self, index: usize, release: Release) {
-        for (waiter, &process) in self.waiters.iter().zip(&self.processes) {
+        for (waiter, member) in self.waiters.iter().zip(&self.members) {
             if waiter.is_due(index, release) {
-                self.node.local_rank_of(process).inspect(|&local_rank| self.node.doorbells.of(local_rank).notify());
+                member.doorbell().notify();
             }
         }
     }
@@ -177,7 +230,7 @@ impl SharedRegion {
 impl Drop for SharedRegion {
     fn drop(&mut self) {
         if self.blocks[0].left.fetch_add(1, AcqRel) as usize + 1 == self.blocks.len() {
-            drop(self.node.memory.adopt(self.offset, self.mapping.size()));
+            self.members[0].memory().release(self.offset, self.mapping.size());
         }
     }
 }

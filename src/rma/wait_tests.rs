@@ -76,7 +76,7 @@ impl Rank {
 
     fn lose_other(&self) {
         let peers = self.router.peers();
-        peers.fail(peers.process(self.other), error!(ProcAborted, "lost"));
+        peers.fail(peers.process(self.other), error!(ProcFailed, "lost"));
     }
 }
 
@@ -104,7 +104,7 @@ fn a_failure_ends_the_wait_for_room() {
     assert_eq!(origin.step(), Activity::Stalled);
 
     origin.lose_other();
-    assert_eq!(origin.service.check(origin.other).unwrap_err().class(), Class::ProcAborted);
+    assert_eq!(origin.service.check(origin.other).unwrap_err().class(), Class::ProcFailed);
     assert_eq!((origin.step(), origin.service.origin.incomplete()), (Activity::Idle, &[][..]));
 }
 
@@ -151,6 +151,6 @@ fn a_gate_that_a_failed_rank_keeps_busy_gives_errors() {
     assert_eq!(Frame::decode(refused.encode()), Some(refused));
 
     let region = &target.state.region;
-    let direct = region.retry_at_gate(target.router.peers(), || region.gate(1).try_exclusive(false, || ()));
+    let direct = region.retry_at_gate(target.router.peers(), 1, || region.gate(1).try_exclusive(false, || ()));
     assert_eq!((direct.unwrap_err().message(), target.memory.to_vec()), ("lost", vec![0; SIZE]));
 }

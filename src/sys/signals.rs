@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::ptr;
-use std::thread::{Builder, JoinHandle};
+use std::thread::{Builder, JoinHandle, Scope};
 
 use super::thread_sanitizer;
 use crate::base::error::Result;
@@ -11,6 +11,13 @@ use crate::error;
 /// Starts a thread that takes no signals.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
     while_blocked(|| Builder::new().name(name.into()).spawn(|| thread_sanitizer::hide(work)))
+        .map_err(|cause| error!(Other, "cannot start a thread: {cause}"))
+}
+
+/// The same, for one that ends with its `scope`.
+pub fn spawn_scoped<'a>(scope: &'a Scope<'a, '_>, name: &str, work: impl FnOnce() + Send + 'a) -> Result<()> {
+    while_blocked(|| Builder::new().name(name.into()).spawn_scoped(scope, || thread_sanitizer::hide(work)))
+        .map(drop)
         .map_err(|cause| error!(Other, "cannot start a thread: {cause}"))
 }
 
@@ -35,6 +42,17 @@ pub fn keeping_handlers<T>(load: impl FnOnce() -> T) -> T {
     // SAFETY: this is the stack that the thread had, or none.
     unsafe { libc::sigaltstack(stack.as_ptr(), ptr::null_mut()) };
     loaded
+}
+
+/// Keeps `signal` from ending this process, and leaves alone a handler that the program has.
+pub fn ignore_unless_caught(signal: libc::c_int) {
+    // SAFETY: all zeroes is a valid action, the first call only asks, and ignoring a signal runs no code.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        if libc::sigaction(signal, ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_DFL {
+            libc::signal(signal, libc::SIG_IGN);
+        }
+    }
 }
 
 /// Runs `work` with all signals blocked, which a thread that it starts inherits.

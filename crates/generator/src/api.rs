@@ -30,8 +30,6 @@ const ANYTIME: [&str; 15] = [
 pub struct Api {
     /// Sorted by name.
     pub functions: Vec<Function>,
-    /// The standard's functions that no entry point defines.
-    pub missing: Vec<&'static str>,
 }
 
 /// One function of the C interface.
@@ -104,19 +102,17 @@ impl Api {
                 return Err(format!("{name} is defined twice, or is not in the generator's functions.txt").into());
             }
         }
-        Ok(Api { functions, missing: missing.into_iter().collect() })
+        match missing.first() {
+            Some(name) => Err(format!("{name} is in the generator's functions.txt, but is not defined").into()),
+            None => Ok(Api { functions }),
+        }
     }
 }
 
 impl Function {
     /// Whether it works while MPI is not initialized.
     pub fn anytime(&self) -> bool {
-        ANYTIME.iter().any(|start| self.name.starts_with(start))
-    }
-
-    /// Whether it exists only to raise `MPI_ERR_UNSUPPORTED_OPERATION`.
-    pub fn unsupported(&self) -> bool {
-        self.topic == "unsupported"
+        self.topic != "recovery" && ANYTIME.iter().any(|start| self.name.starts_with(start))
     }
 
     /// The argument whose error handler sees the function's errors, and its kind.

@@ -15,15 +15,6 @@ use super::{Ending, FromC, FromHandle, Handle, Launch, Load, lifetime, null_poin
 pub fn wrappers(api: &Api) -> String {
     let mut text = String::from(IMPORTS);
     text.extend(api.functions.iter().map(wrapper));
-    for name in &api.missing {
-        let body = match name.starts_with("MPI_T_") {
-            true => "MPI_T_ERR_NOT_SUPPORTED".into(),
-            false => format!(
-                "report(crate::error!(UnsupportedOperation, \"Volley lacks this function\"), {name:?}, Kind::Comm, 0)"
-            ),
-        };
-        text += &observable(name, "", "", vec![("general".into(), body)], None);
-    }
     text
 }
 

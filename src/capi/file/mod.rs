@@ -2,13 +2,14 @@
 
 pub mod access;
 pub mod collective_access;
+pub mod datarep;
 pub mod manipulation;
 
 use super::prelude::*;
 use crate::base::call;
 use crate::base::events::Event;
 use crate::datatype::Datatype;
-use crate::io::{File, FileAccess, FilePosition, IoDirection};
+use crate::io::{File, FileAccess, FilePosition, IoDirection, Memory};
 use crate::request::Status;
 
 // SAFETY: no other type is of this kind.
@@ -29,9 +30,9 @@ fn at(offset: Offset) -> FilePosition {
 }
 
 fn reading(position: FilePosition, buf: Address, count: Count, datatype: &Arc<Datatype>) -> Result<FileAccess> {
-    let buffer = buf.buffer(count, datatype)?;
-    call::note(|| Event::Moved { bytes: buffer.len() });
-    Ok(FileAccess { direction: IoDirection::Read, position, buffer, datatype: datatype.clone() })
+    let memory = Memory { buffer: buf.buffer(count, datatype)?, datatype: datatype.clone(), address: buf.origin() };
+    call::note(|| Event::Moved { bytes: memory.buffer.len() });
+    Ok(FileAccess { direction: IoDirection::Read, position, memory })
 }
 
 fn writing(position: FilePosition, buf: ConstAddress, count: Count, datatype: &Arc<Datatype>) -> Result<FileAccess> {

@@ -19,7 +19,7 @@ use super::outgoing::Written;
 use super::record::Head;
 use super::shared::{Delivery, Shared};
 use crate::base::collections::HashMap;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::job::Process;
@@ -52,6 +52,8 @@ pub struct TcpPort {
     watch: Watch,
     connections: Vec<Connection>,
     indices: HashMap<Process, usize>,
+    /// The places of those to other jobs' processes that have gone, which new ones take.
+    vacant: Vec<usize>,
     /// The connections that may have something to read, and those with something to write and maybe room.
     readable: VecDeque<usize>,
     writable: VecDeque<usize>,
@@ -90,6 +92,7 @@ impl TcpPort {
             writable,
             speaker,
             polls,
+            vacant: Vec::new(),
             blocked: 0,
             is_armed: false,
             bursts,
@@ -103,10 +106,16 @@ impl TcpPort {
     #[inline]
     fn index_of(&mut self, process: Process) -> usize {
         *self.indices.entry(process).or_insert_with(|| {
-            self.shared.wanted.lock().push_back(Link { rank: process.rank(), port: self.number });
+            self.shared.wanted.lock().push_back(Link { process, port: self.number });
             self.shared.wake_connector();
-            self.connections.push(Connection::new(process));
-            self.connections.len() - 1
+            let index = self.vacant.pop().unwrap_or(self.connections.len());
+            let Some(former) = self.connections.get_mut(index) else {
+                self.connections.push(Connection::new(process));
+                return index;
+            };
+            let (is_readable, is_writable) = (former.is_readable, former.is_writable);
+            *former = Connection { is_readable, is_writable, ..Connection::new(process) };
+            index
         })
     }
 
@@ -115,6 +124,9 @@ impl TcpPort {
         self.stage.resize(STAGE, 0);
         for (process, outcome) in self.mailbox.take() {
             let index = self.index_of(process);
+            if self.connections[index].failure.is_some() {
+                continue;
+            }
             let added = outcome.map_err(io::Error::other).and_then(|stream| {
                 epoll::add(&self.epoll, &stream, EventData::new_u64(index as u64), EventFlags::IN)?;
                 (self.connections[index].stream, self.speaker) = (Some(stream), Some(index));
@@ -129,17 +141,22 @@ impl TcpPort {
 
     #[cold]
     fn lose(&mut self, index: usize, cause: io::Error) {
-        let (connection, Shared { config, directory, .. }) = (&mut self.connections[index], self.shared);
-        self.blocked -= usize::from(mem::take(&mut connection.is_blocked));
-        // A forked child may keep the socket open.
-        connection.stream.iter().for_each(|stream| _ = epoll::delete(&self.epoll, stream));
+        let Shared { config, directory, .. } = self.shared;
         let cause = match (cause.kind(), config.timeout) {
             (ErrorKind::TimedOut | ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable, Some(timeout)) => {
                 heartbeat::silence(timeout)
             }
             _ => cause.to_string(),
         };
-        connection.fail(directory.unreachable(connection.process, &cause), &mut self.events);
+        self.close(index, directory.unreachable(self.connections[index].process, &cause));
+    }
+
+    fn close(&mut self, index: usize, cause: Error) {
+        let connection = &mut self.connections[index];
+        self.blocked -= usize::from(mem::take(&mut connection.is_blocked));
+        // A forked child may keep the socket open.
+        connection.stream.iter().for_each(|stream| _ = epoll::delete(&self.epoll, stream));
+        connection.fail(cause, &mut self.events);
     }
 
     fn write(&mut self, index: usize) {
@@ -147,6 +164,10 @@ impl TcpPort {
             None | Some(Ok(Written::All)) => {}
             Some(Ok(Written::Some)) => self.write_later(index),
             Some(Ok(Written::Blocked)) => self.set_blocked(index, true),
+            Some(Err(cause)) if matches!(cause.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => {
+                self.connections[index].is_broken = true;
+                self.read_later(index);
+            }
             Some(Err(cause)) => self.lose(index, cause),
         }
     }
@@ -246,7 +267,7 @@ impl TcpPort {
             flow = Some(match arrival {
                 Arrival::Frame(header, payload) => handle(*process, header, payload.into()),
                 Arrival::Offer(header, id, len) => {
-                    let offer = Offer { len, handle: [index as u64, id] };
+                    let offer = Offer { len, handle: [process.to_bits(), id] };
                     let flow = handle(*process, header, offer.encode()[..].into());
                     // The fetch comes after the poll.
                     if incoming.has_preview() { Flow::Pause } else { flow }
@@ -268,8 +289,9 @@ impl TcpPort {
 
     /// Answers an offer. A buffer with a token receives it.
     fn answer(&mut self, offer: Offer, buffer: Buffer, token: Option<Token>) -> Option<()> {
-        let (index, id, len) = (offer.handle[0] as usize, offer.handle[1], offer.len.min(buffer.len()));
-        let Connection { incoming, outgoing, .. } = self.connections.get_mut(index)?;
+        let (from, id, len) = (Process::from_bits(offer.handle[0]), offer.handle[1], offer.len.min(buffer.len()));
+        let index = *self.indices.get(&from)?;
+        let Connection { incoming, outgoing, .. } = &mut self.connections[index];
         let (offset, token) = match token {
             Some(token) if len > 0 => (incoming.fetch(id, buffer.slice(0, len), token)?, None),
             _ => (0, token),
@@ -287,6 +309,14 @@ impl Port for TcpPort {
 
     fn connect(&mut self, process: Process) {
         self.index_of(process);
+    }
+
+    fn abandon(&mut self, process: Process, cause: Error) {
+        let Some(&index) = self.indices.get(&process) else { return };
+        self.close(index, cause);
+        if process.job().is_foreign() {
+            self.vacant.extend(self.indices.remove(&process));
+        }
     }
 
     /// The kernel may take part of a frame, and only a token would then keep somebody polling for the rest.

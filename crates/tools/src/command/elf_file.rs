@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use elf::ElfStream;
-use elf::abi::{DF_STATIC_TLS, DT_FLAGS, DT_NEEDED, PT_INTERP, PT_TLS};
+use elf::abi::{DF_STATIC_TLS, DT_FLAGS, DT_NEEDED, DT_SONAME, PT_INTERP, PT_TLS};
 use elf::endian::AnyEndian;
 
 use crate::{Failure, Result};
@@ -17,6 +17,7 @@ pub struct ElfFile {
     /// Of the dynamic symbols, those whose names have to do with MPI.
     pub imported: BTreeSet<String>,
     pub defined: BTreeSet<String>,
+    pub soname: Option<String>,
     /// It needs no shared library.
     pub is_static: bool,
     /// An MPI library is linked into the file.
@@ -38,6 +39,8 @@ impl ElfFile {
             read.static_tls = tls.map_or(0, |segment| segment.p_memsz.saturating_add(segment.p_align));
         }
         if let Some((table, names)) = elf.dynamic_symbol_table().map_err(damaged)? {
+            let soname = dynamic.iter().find(|it| it.d_tag == DT_SONAME);
+            read.soname = soname.and_then(|it| Some(names.get(it.d_val() as usize).ok()?.into()));
             for symbol in table.iter() {
                 let name = names.get(symbol.st_name as usize).map_err(damaged)?;
                 if ["mpi", "pmpi", "ompi_"].iter().any(|start| name.to_ascii_lowercase().starts_with(start)) {
@@ -67,8 +70,18 @@ pub fn interpreter(path: &Path) -> Option<PathBuf> {
 
 /// Whether a library is some installation's Volley, as the names of its settings show. `None` if it cannot be read.
 pub fn is_volley(path: &Path) -> Option<bool> {
-    const SETTING: &[u8] = b"VOLLEY_TRANSPORT";
+    has_text(path, b"VOLLEY_TRANSPORT")
+}
+
+/// Whether this is a static program with no sign of an MPI library in it, as `pixi` or `busybox` may be.
+pub fn is_static_without_mpi(path: &Path) -> bool {
+    let is_static = matches!(ElfFile::read(path), Ok(Some(ElfFile { is_static: true, contains_mpi: false, .. })));
+    // Even a stripped library has the name of this communicator.
+    is_static && has_text(path, b"MPI_COMM_WORLD") == Some(false)
+}
+
+fn has_text(path: &Path, text: &[u8]) -> Option<bool> {
     let mut elf = open(path)?;
     let constants = *elf.section_header_by_name(".rodata").ok()??;
-    Some(elf.section_data(&constants).ok()?.0.windows(SETTING.len()).any(|bytes| bytes == SETTING))
+    Some(elf.section_data(&constants).ok()?.0.windows(text.len()).any(|bytes| bytes == text))
 }

@@ -5,27 +5,34 @@
 
 use std::ffi::{CStr, OsStr, OsString};
 use std::fs::File;
-use std::os::fd::AsRawFd;
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
+
 use super::program::Needs;
-use crate::libraries::{AUDIT_MODULE, Library, RANKS_ONLY};
+use crate::libraries::{AUDIT_MODULE, Library, OPEN_MPI, OPEN_MPI_FORTRAN, RANKS_ONLY, open_mpi_fortran};
 use crate::mpiexec::Program;
 use crate::{Result, paths};
 
 /// Built from `crates/audit/children.c`. As it loads, each variable with this prefix replaces the one without.
 const CHILDREN_MODULE: &str = "volley/children.so";
 const CHILD_PREFIX: &str = "_VOLLEY_CHILD_";
+/// That module also loads the library that this variable names, without making its names global.
+const FOR_PLUGINS: &str = "_VOLLEY_FOR_PLUGINS";
 /// Hides from valgrind a fault that glibc has only in an audited process.
 const SUPPRESSIONS: &str = "volley/valgrind.supp";
 /// Static TLS for the libraries of programs that a script starts, in bytes. It is enough for jemalloc.
 const SPARE_STATIC_TLS: u64 = 4096;
+/// Shell scripts use the descriptors below this.
+const LOWEST_DESCRIPTOR: i32 = 10;
 
 /// It must last as long as the job.
 #[derive(Default)]
 pub struct Environment {
-    open_folders: Vec<(PathBuf, File)>,
+    open_folders: Vec<(PathBuf, OwnedFd)>,
 }
 
 impl Environment {
@@ -39,8 +46,13 @@ impl Environment {
             preloads
                 .push(self.folder(path.parent().unwrap_or(path))?.join(path.file_name().unwrap_or_default()).into());
         }
-        for name in needs.libraries.iter().map(|library| library.soname).chain([CHILDREN_MODULE]) {
+        let sonames = needs.libraries.iter().map(|library| library.soname);
+        let fortran = OPEN_MPI_FORTRAN.into_iter().filter(|_| needs.open_mpi_fortran);
+        for name in sonames.chain(fortran).chain([CHILDREN_MODULE]) {
             preloads.push(self.ours(name)?);
+        }
+        if let Some(name) = fortran_beside(needs.libraries[0]).last() {
+            set(program, FOR_PLUGINS, self.ours(name)?);
         }
         for (name, value) in self.auditing(program, needs)?.into_iter().chain([("LD_PRELOAD", users)]) {
             set(program, &format!("{CHILD_PREFIX}{name}"), value);
@@ -58,12 +70,20 @@ impl Environment {
 
     /// For a script or an interpreter whose library the user has named, and all that it starts.
     pub fn preload_everywhere(&mut self, program: &mut Program, library: &Library) -> Result<()> {
-        let preloads = [program.variable("LD_PRELOAD").unwrap_or_default(), self.ours(library.soname)?];
+        let mut preloads = vec![program.variable("LD_PRELOAD").unwrap_or_default()];
+        for name in [library.soname].into_iter().chain(fortran_beside(library)) {
+            preloads.push(self.ours(name)?);
+        }
         set(program, "LD_PRELOAD", list(preloads));
         // AddressSanitizer wants to come first, lest another library replace `malloc`. Volley's does not.
         let options = ["verify_asan_link_order=0".into(), program.variable("ASAN_OPTIONS").unwrap_or_default()];
         set(program, "ASAN_OPTIONS", list(options));
         Ok(())
+    }
+
+    /// For when this process is to become the program.
+    pub fn keep_across_exec(&self) -> io::Result<()> {
+        Ok(self.open_folders.iter().try_for_each(|(_, file)| fcntl_setfd(file, FdFlags::empty()))?)
     }
 
     fn auditing(&mut self, program: &Program, needs: &Needs) -> Result<Vec<(&'static str, OsString)>> {
@@ -100,10 +120,29 @@ impl Environment {
         let known = self.open_folders.iter().position(|(open, _)| open == path);
         let (_, file) = match known {
             Some(at) => &self.open_folders[at],
-            None => self.open_folders.push_mut((path.into(), File::open(path)?)),
+            None => {
+                let file = fcntl_dupfd_cloexec(File::open(path)?, LOWEST_DESCRIPTOR).map_err(io::Error::from)?;
+                self.open_folders.push_mut((path.into(), file))
+            }
         };
         Ok(format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into())
     }
+}
+
+/// The MPI library that the program would inherit as a preload.
+pub fn preloaded(program: &Program) -> Option<&'static Library> {
+    program.variable("LD_PRELOAD")?.as_bytes().split(|byte| b": /".contains(byte)).find_map(Library::of_file)
+}
+
+/// Whether the program would inherit the audit module.
+pub fn is_audited(program: &Program) -> bool {
+    let modules = program.variable("LD_AUDIT").unwrap_or_default();
+    modules.as_bytes().split(|&byte| byte == b':').any(|module| module.ends_with(AUDIT_MODULE.as_bytes()))
+}
+
+/// The Fortran libraries that this installation has in place of those that come with `library`.
+fn fortran_beside(library: &Library) -> impl Iterator<Item = &'static str> {
+    OPEN_MPI_FORTRAN.into_iter().filter(move |name| library == OPEN_MPI && paths::library(name).is_ok())
 }
 
 /// Takes out the MPI library that an enclosing job has chosen, which may be wrong for this one.
@@ -113,7 +152,7 @@ pub fn forget_earlier_choice(program: &mut Program) {
     }
     let is_choice = |entry: &&[u8]| {
         let name = entry.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        Library::of_file(name).is_some() || entry.ends_with(AUDIT_MODULE.as_bytes())
+        Library::of_file(name).is_some() || open_mpi_fortran(name).is_some() || entry.ends_with(AUDIT_MODULE.as_bytes())
     };
     for (name, separators) in [("LD_PRELOAD", &b": "[..]), ("LD_AUDIT", b":")] {
         let value = program.variable(name).unwrap_or_default();

@@ -15,6 +15,8 @@ pub mod wrong_library;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
+pub use run::prepare_spawned;
+
 use crate::{Result, VERSION, say};
 
 const HELP: &str = "\
@@ -22,6 +24,7 @@ Usage: volley COMMAND
   run [OPTION...] PROGRAM [ARGUMENT...]
                   Runs on Volley a program or a script that was made for another MPI library. The options are
                   mpiexec's, and --library NAME, which preloads that library in all that a script starts.
+                  With no other option, it can also be what another launcher starts: srun volley run PROGRAM.
   check PROGRAM   Lists the MPI functions that a program imports and Volley does not implement.
   status [--watch | --pids] [PID...]
                   Shows where the ranks of your running jobs spend a second and what they wait for, or of those that a

@@ -29,9 +29,9 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     }
     match (has("--pids"), has("--watch")) {
         (true, true) => Err("--pids and --watch do not go together".to_string().into()),
-        (true, false) => {
-            say(Vec::from_iter(jobs.iter().map(|job| job.heading() + "\n" + &job.pid_list())).join("\n").trim_end())
-        }
+        (true, false) => say(Vec::from_iter(jobs.iter().map(|job| job.heading(&jobs) + "\n" + &job.pid_list()))
+            .join("\n")
+            .trim_end()),
         (false, false) => say(describe(&mut jobs)),
         (false, true) => {
             let (before, after) = if io::stdout().is_terminal() { (CLEAR, "") } else { ("", "\n") };
@@ -46,7 +46,7 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
 
 /// Takes a second.
 fn describe(jobs: &mut [Job]) -> String {
-    let headings = Vec::from_iter(jobs.iter().map(Job::heading));
+    let headings = Vec::from_iter(jobs.iter().map(|job| job.heading(jobs)));
     let activities = activity::watch(jobs);
     let texts = jobs.iter_mut().zip(headings).zip(activities).map(|((job, heading), activity)| {
         if job.has_ended() {

@@ -18,13 +18,16 @@ mod thread_status;
 
 pub mod activity;
 
-use rank_status::{JOB_SIZE, MAGIC, PROCESSES, RankStatus, WORDS};
+use rank_status::{JOB, JOB_SIZE, MAGIC, PROCESSES, RankStatus, WORDS};
 use thread_status::PAGE_WORDS;
 
 /// The part of a job that runs on this machine.
 pub struct Job {
-    /// The processes that hold its memory, as this command sees them.
-    pub pids: Vec<u32>,
+    name: u64,
+    /// Its processes, as this command sees them.
+    pids: Vec<u32>,
+    /// The processes of connected jobs, which hold its memory too.
+    visitors: Vec<u32>,
     size: u64,
     memory: File,
     /// How many it has here.
@@ -33,7 +36,7 @@ pub struct Job {
     statuses: Vec<(usize, RankStatus)>,
 }
 
-/// Each of our jobs that has a process for which `wanted` holds.
+/// Each of our jobs that has a process for which `wanted` holds, or is connected to one.
 pub fn jobs(wanted: impl Fn(u32) -> bool) -> Vec<Job> {
     let mut memories = BTreeMap::<u64, (PathBuf, Vec<u32>)>::new();
     let pids = fs::read_dir("/proc")
@@ -56,20 +59,36 @@ pub fn jobs(wanted: impl Fn(u32) -> bool) -> Vec<Job> {
     memories.filter_map(|(path, pids)| Job::read(File::open(path).ok()?, pids)).collect()
 }
 
-/// One table for the `parts` of a job.
+/// One table for the `parts` of a job. Those of several jobs get one each, with a heading.
 pub fn table(parts: &[Job]) -> String {
-    let mut statuses = Vec::from_iter(parts.iter().flat_map(|part| &part.statuses).map(|(_, status)| status.clone()));
-    statuses.sort_by_key(|status| status.process);
-    table::render(&statuses, table::now())
+    let mut by_name = BTreeMap::<u64, Vec<&Job>>::new();
+    parts.iter().for_each(|part| by_name.entry(part.name).or_default().push(part));
+    let mut jobs = Vec::from_iter(by_name.into_values());
+    jobs.sort_by_key(|parts| parts[0].pids[0]);
+    let table = |parts: &Vec<&Job>| {
+        let mut statuses = Vec::from_iter(parts.iter().flat_map(|part| &part.statuses).map(|(_, it)| it.clone()));
+        statuses.sort_by_key(|status| status.process);
+        let heading = if jobs.len() > 1 { parts[0].title() + ":\n" } else { String::new() };
+        heading + &table::render(&statuses, table::now())
+    };
+    jobs.iter().map(table).collect()
+}
+
+/// The last number in a field of a process's status in `/proc`.
+fn field(pid: u32, name: &str) -> Option<u32> {
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    let value = |line: &str| line.strip_prefix(name)?.split_whitespace().last()?.parse().ok();
+    String::from_utf8_lossy(&status).lines().find_map(value)
 }
 
 /// Whether `pid` is `ancestor`, or was started by it or by one of its descendants.
 pub fn descends(pid: u32, ancestor: u32) -> bool {
-    let parent = |pid: &u32| {
-        let status = fs::read(format!("/proc/{pid}/status")).ok()?;
-        String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
-    };
-    std::iter::successors(Some(pid), parent).any(|pid| pid == ancestor)
+    ancestry(pid).any(|pid| pid == ancestor)
+}
+
+/// `pid`, its parent, and so on.
+pub fn ancestry(pid: u32) -> impl Iterator<Item = u32> {
+    std::iter::successors(Some(pid), |&pid| field(pid, "PPid:"))
 }
 
 /// Reads a status page until two readings agree, since its rank may be writing it.
@@ -84,12 +103,17 @@ fn page(memory: &File, index: u64) -> Option<[u64; WORDS]> {
 }
 
 impl Job {
-    fn read(memory: File, pids: Vec<u32>) -> Option<Job> {
+    /// `None` also for a job that has ended, whose memory only connected jobs still hold.
+    fn read(memory: File, holders: Vec<u32>) -> Option<Job> {
         let header = page(&memory, 0).filter(|header| header[0] == MAGIC)?;
-        let processes = header[PROCESSES].min(u16::MAX.into()) as usize;
-        let mut job = Job { pids, size: header[JOB_SIZE], memory, processes, statuses: Vec::new() };
+        let (name, size, processes) = (header[JOB], header[JOB_SIZE], header[PROCESSES].min(u16::MAX.into()) as usize);
+        let (pids, visitors, statuses) = Default::default();
+        let mut job = Job { name, pids, visitors, size, memory, processes, statuses };
         job.refresh();
-        Some(job)
+        // A rank knows its id in the innermost namespace.
+        let is_rank = |id| job.statuses.iter().any(|(_, status)| status.pid == id);
+        (job.pids, job.visitors) = holders.into_iter().partition(|&pid| is_rank(field(pid, "NSpid:").unwrap_or(pid)));
+        (!job.pids.is_empty()).then_some(job)
     }
 
     /// Reads the statuses anew.
@@ -106,10 +130,16 @@ impl Job {
         self.statuses.iter().any(|(_, status)| status.wait.is_some())
     }
 
-    pub fn heading(&self) -> String {
-        let program = fs::read(format!("/proc/{}/comm", self.pids[0])).unwrap_or_default();
-        let program = String::from_utf8_lossy(&program).trim_end().replace(char::is_control, "?");
-        format!("{program} (process {}): {} of its {} ranks run here", self.pids[0], self.statuses.len(), self.size)
+    fn title(&self) -> String {
+        format!("{} (process {})", table::program(self.pids[0]), self.pids[0])
+    }
+
+    /// It names those of `all` that the job is connected to.
+    pub fn heading(&self, all: &[Job]) -> String {
+        let connected = all.iter().filter(|other| other.pids.iter().any(|pid| self.visitors.contains(pid)));
+        let connected = Vec::from_iter(connected.map(Job::title)).join(", ");
+        let suffix = if connected.is_empty() { connected } else { format!("; it is connected to {connected}") };
+        format!("{}: {} of its {} ranks run here{suffix}", self.title(), self.statuses.len(), self.size)
     }
 
     pub fn pid_list(&self) -> String {
