@@ -50,6 +50,18 @@ ends "VOLLEY_TIMEOUT" 124 "it timed out" env VOLLEY_TIMEOUT=2 "${profiled[@]}" -
 meanwhile "a deadlock" 1 "ranks 0-2 waiting for each other, in MPI_Recv at $(line deadlock)" \
   "${profiled[@]}" -n 3 "$causes" deadlock
 await_all
+# survives RANK: the others finish without this rank, and there is one summary, of them all.
+survives() {
+  "${profiled[@]}" --with-ft ulfm -n 4 "$causes" death $(($1 + 1)) 2> log || true
+  grep -c "profile of" log && cat log
+}
+for dead in 0 2; do
+  meanwhile "rank $dead dies, and the job goes on" 0 "^1.*4 ranks on 1 host.*waiting for rank $dead, in MPI_Barrier" survives $dead
+done
+"$build/bin/mpicc" "$root/tests/launchers/spawn.c" -o spawn
+spawns() { "${profiled[@]}" -n 2 "$scratch/spawn" spawn 3 "$scratch/spawn" universe 2>&1 | grep -o "spawn: [0-9]* ranks" | sort; }
+meanwhile "a spawned job has its own" 0 "^spawn: 2 ranks.spawn: 3 ranks$" spawns
+await_all
 for launcher in mpiexec.hydra "mpiexec.openmpi --oversubscribe -x VOLLEY_PROFILE"; do
   has "${launcher%% *}" "${launcher%% *}" || continue
   meanwhile "${launcher%% *}" 0 "" finds imbalance 2 imbalance 1.8 $launcher -n 3 "$causes" imbalance

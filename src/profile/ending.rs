@@ -46,7 +46,7 @@ pub fn watch(run: &'static Run) -> Result<()> {
     let handle = signals::spawn("volley/profile", move || {
         while WATCHED.load(Acquire) != 0 {
             if let Some(&ending) = ENDING.get() {
-                return write(run, ending);
+                return once_on_node(run, || write(run, ending));
             }
             thread::park_timeout((began.elapsed() / 8).clamp(INTERVALS[0], INTERVALS[1]));
             look_at_cpus();
@@ -83,11 +83,17 @@ pub fn write_before(ending: Ending) {
     }
 }
 
-fn write(run: &Run, ending: Ending) {
-    let (progress, me) = (run.node.status.profile_of_node(), run.job.me);
-    if progress.compare_exchange(0, WRITING, AcqRel, Acquire).is_err() {
-        return;
+/// Runs `write`, unless a process of this node has already begun to write a profile.
+pub fn once_on_node(run: &Run, write: impl FnOnce()) {
+    let progress = run.node.status.profile_of_node();
+    if progress.compare_exchange(0, WRITING, AcqRel, Acquire).is_ok() {
+        write();
+        progress.store(WRITTEN, Release);
     }
+}
+
+fn write(run: &Run, ending: Ending) {
+    let me = run.job.me;
     let (why, others) = match ending {
         Ending::Abort { status } => (format!("{me} ended it with status {status}"), Others::Maybe),
         Ending::TimeOut => ("it timed out".into(), Others::Too),
@@ -99,5 +105,4 @@ fn write(run: &Run, ending: Ending) {
     profile.stopped = Some(why);
     output::deliver(run, profile, others);
     inherited::wait_for_reader();
-    progress.store(WRITTEN, Release);
 }

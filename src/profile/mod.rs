@@ -106,13 +106,17 @@ pub fn finish() {
     let clock = if run.events > 0 { run.tree.align(run.job, run.clock).ok() } else { None };
     let scale = clock.unwrap_or(run.clock).scale();
     if let Some(mut profile) = run.tree.gather(snapshot::of_ranks(run, [run.node.local_rank()], scale, end)) {
-        if !profile.is_whole() {
-            // What a local rank recorded before it died is still there.
-            let is_missing = |&local: &usize| profile.position(run.node.processes()[local].rank()).is_none();
-            let missing = Vec::from_iter((0..run.node.processes().len()).filter(is_missing));
-            let _of_the_same_run = profile.join([snapshot::of_ranks(run, missing, scale, end)]);
+        // Where ranks have died, others get a result too. One of them speaks for each node, and that is rank 0 if it can.
+        let defers = run.job.me.rank() != 0 && run.node.processes()[0].rank() == 0 && !run.tree.has_failed(0);
+        if !defers {
+            ending::once_on_node(run, || {
+                // What a local rank recorded before it died is still there.
+                let is_missing = |&local: &usize| profile.position(run.node.processes()[local].rank()).is_none();
+                let missing = Vec::from_iter((0..run.node.processes().len()).filter(is_missing));
+                let _of_the_same_run = profile.join([snapshot::of_ranks(run, missing, scale, end)]);
+                output::deliver(run, profile, output::Others::Never);
+            });
         }
-        output::deliver(run, profile, output::Others::Never);
     }
     ending::stop_watching();
 }

@@ -32,6 +32,10 @@ impl Tree {
         (0..me.trailing_zeros()).map(|bit| me + (1 << bit)).take_while(|&child| child < size).collect()
     }
 
+    pub fn has_failed(&self, rank: usize) -> bool {
+        self.0.pool().peers().health(self.0.peer(rank)).is_err()
+    }
+
     fn send(&self, bytes: Vec<u8>, to: usize, tag: i32) -> Result<()> {
         self.0.isend(&Buffer::from_vec(bytes), to, tag, Mode::Standard).wait().map(drop)
     }
@@ -79,8 +83,11 @@ impl Tree {
         };
         let _of_the_same_run = profile.join(self.children().into_iter().filter_map(part));
         let mut bytes = Vec::new();
-        let is_passed_on =
-            |parent| file::encode(&profile, &mut bytes).is_ok() && self.send(bytes, parent, PROFILE).is_ok();
+        let is_passed_on = |parent| {
+            !self.has_failed(parent)
+                && file::encode(&profile, &mut bytes).is_ok()
+                && self.send(bytes, parent, PROFILE).is_ok()
+        };
         (!self.parent().is_some_and(is_passed_on)).then_some(profile)
     }
 }

@@ -160,6 +160,14 @@ static void ending(const char *how) {
   MPI_Barrier(WORLD); /* ending */
 }
 
+/* In a job that tolerates failures, the others finish without the rank whose number is one below ROUNDS. */
+static void death(void) {
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+  if (rank == rounds - 1) work(5 * LATE), raise(SIGKILL);
+  MPI_Barrier(WORLD);
+  rounds = 0;
+}
+
 static void deadlock(void) {
   MPI_Recv(large, 8, MPI_CHAR, (rank + 1) % size, 0, WORLD, NO_STATUS); /* deadlock */
 }
@@ -169,7 +177,7 @@ int main(int argc, char **argv) {
       {"balanced", balanced}, {"imbalance", imbalance}, {"late-sender", late_sender}, {"late-receiver", late_receiver},
       {"chain", chain}, {"requests", requests}, {"nonblocking", nonblocking}, {"polling", polling}, {"threads", threads},
       {"tiny", tiny}, {"unexpected", unexpected}, {"shared-core", shared_core}, {"crowded-threads", crowded_threads},
-      {"bulk", bulk}, {"deadlock", deadlock}};
+      {"bulk", bulk}, {"death", death}, {"deadlock", deadlock}};
   void (*round)(void) = NULL;
   int level;
   for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
