@@ -13,9 +13,9 @@ const ALLREDUCE: u16 = 2;
 const WRITE: u16 = 3;
 
 /// A thread that is in each of the `phases` for a second.
-fn thread(size: u32, phases: &[(State, u16, Option<u32>)]) -> Thread {
+fn thread(phases: &[(State, u16, Option<u32>)]) -> Thread {
     let ended = phases.len() as u64 * SECOND;
-    let level = (0..).find(|&level| sampling::slots(level, ended) <= sampling::capacity(size) as u64).unwrap();
+    let level = (0..).find(|&level| sampling::slots(level, ended) <= 128).unwrap();
     let instants = (0..).map(|index| sampling::instant(level, index)).take_while(|&time| time < ended);
     let samples = instants.map(|time| phases[(time / SECOND) as usize]);
     let samples = samples.map(|(state, call, rank)| Sample(state, Some(call), rank)).collect();
@@ -35,7 +35,7 @@ fn job(size: u32, phases: impl Fn(u32) -> Vec<(State, u16, Option<u32>)>) -> Pro
         line: Some(line),
         ..Site::default()
     };
-    let rank = |rank| Rank { rank, threads: vec![thread(size, &phases(rank))], ..Rank::default() };
+    let rank = |rank| Rank { rank, threads: vec![thread(&phases(rank))], ..Rank::default() };
     let (sites, ranks) = (FUNCTIONS.into_iter().zip(10..).map(site).collect(), (0..size).map(rank).collect());
     Profile { program: "a".into(), size, sites, ranks, ..Profile::default() }
 }
