@@ -8,6 +8,7 @@
 #define OMPI_HAVE_MPI_EXT_FTMPI 1
 #define OMPI_HAVE_MPIX_COMM_ACK_FAILED 1
 #define OMPI_HAVE_MPIX_COMM_GET_FAILED 1
+#define OMPI_HAVE_MPIX_COMM_ISHRINK 1
 
 #ifdef OPEN_MPI
 /* Buffers may not lie in the memory of a GPU, so both queries give 0. */

@@ -18,6 +18,8 @@ static void afterwards(MPI_Comm comm) {
   OK(MPIX_Comm_revoke(comm));
   CHECK_ERROR(MPI_Send(out, 1, MPI_CHAR, 0, 0, comm), REVOKED);
   CHECK_ERROR(MPI_Recv(in, 1, MPI_CHAR, MPI_ANY_SOURCE, 0, comm, MPI_STATUS_IGNORE), REVOKED);
+  CHECK_ERROR(MPI_Send(out, 0, MPI_CHAR, MPI_PROC_NULL, 0, comm), REVOKED);
+  CHECK_ERROR(MPI_Recv(in, 0, MPI_CHAR, MPI_PROC_NULL, 0, comm, MPI_STATUS_IGNORE), REVOKED);
   CHECK_ERROR(MPI_Probe(0, 0, comm, MPI_STATUS_IGNORE), REVOKED);
   CHECK_ERROR(MPI_Allreduce(out, in, 1, MPI_INT, MPI_SUM, comm), REVOKED);
   CHECK_ERROR(MPI_Comm_dup(comm, &other), REVOKED);

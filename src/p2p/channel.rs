@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::base::error::Result;
 use crate::completion::{Outcome, Status};
 use crate::datatype::{Buffer, Span};
 use crate::job::{Members, Peer, PeerCache, Route};
@@ -213,7 +214,21 @@ impl Channel {
     /// A receive from the null process, which is complete at once.
     pub fn receive_from_nobody(&self) -> Request {
         let (worker, _, pattern) = self.pattern(self.context(), None, None);
-        self.pool.lock(worker).finished(pattern.context(), Status::FROM_NOBODY).into()
+        let outcome = self.check_not_revoked().map(|()| Status::FROM_NOBODY);
+        self.pool.lock(worker).finished(pattern.context(), outcome).into()
+    }
+
+    /// A send to it.
+    #[inline]
+    pub fn send_to_nobody(&self) -> Request {
+        let failed = |cause| Request::finished(Err(cause)).in_context(self.context().to_bits());
+        self.check_not_revoked().map_or_else(failed, |()| Request::done())
+    }
+
+    /// For an operation with the null process, which no worker sees.
+    #[inline]
+    pub fn check_not_revoked(&self) -> Result<()> {
+        self.health.as_ref().map_or(Ok(()), |health| health.check_not_revoked())
     }
 }
 

@@ -186,6 +186,7 @@ impl Health {
         self.check_not_revoked().is_err()
     }
 
+    #[inline]
     pub fn check_not_revoked(&self) -> Result<()> {
         match self.is_troubled.load(Acquire).then(|| self.state.lock().bar().cloned()).flatten() {
             Some(Bar::All(cause)) => Err(cause),

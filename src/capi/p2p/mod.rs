@@ -88,7 +88,7 @@ impl Outgoing {
 
     #[inline(always)]
     fn start(&self, channel: &Channel, mode: Mode) -> Request {
-        let Some(dest) = self.dest else { return Request::done() };
+        let Some(dest) = self.dest else { return channel.send_to_nobody() };
         let (tag, bytes) = (self.tag, self.buffer.len());
         call::note(move || channel.sent(dest, tag, bytes));
         channel.isend(&self.buffer, dest, tag, mode)
@@ -155,7 +155,9 @@ impl Incoming {
     /// Receives, as the call `name`.
     #[inline(always)]
     fn complete(self, name: &'static str, channel: &Channel, status: Option<&mut MPI_Status>) -> Result<()> {
-        let Some(Selector { source, tag }) = self.selector else { return deliver(Status::FROM_NOBODY.into(), status) };
+        let Some(Selector { source, tag }) = self.selector else {
+            return deliver(channel.check_not_revoked().map(|()| Status::FROM_NOBODY).into(), status);
+        };
         let outcome = channel.receive(self.buffer, source, tag, |request| settle(name, request));
         call::note(move || channel.received(outcome.status));
         deliver(outcome, status)
