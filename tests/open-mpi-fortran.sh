@@ -21,8 +21,8 @@ names() {
   nm -D --defined-only "$1"/libmpi{,_mpifh,_usempi_ignore_tkr,_usempif08}.so.40 |
     awk '$3 ~ /^(p?mpix?_[a-z0-9_]*_|P?MPIX?_[A-Z0-9_]*|__mpi_.*|ompi_f08_.*)$/ { print $3 }' | sort -u
 }
-# Volley lacks fault tolerance. The others are private to Open MPI, or misspelt.
-excused='^p?mpix_comm_|_session_set_info|_f90|_ineighbor_alltoallv_init'
+# These are private to Open MPI, or misspelt.
+excused='_session_set_info|_f90|_ineighbor_alltoallv_init'
 lacking() { comm -13 <(names "$build/lib") <(names "$1") | { ! grep -viE "$excused"; }; }
 
 # The constants of mpif.h in a folder that Volley's has with another value.
