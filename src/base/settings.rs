@@ -99,7 +99,7 @@ settings! {
     /// at the sender.
     VOLLEY_UNEXPECTED_LIMIT => unexpected_limit: usize = "32M", Bytes;
     /// What follows when a deadlock is certain. `abort` reports it and ends the job, `pause` reports it and leaves the
-    /// job waiting for a debugger, and `ignore` does neither.
+    /// job waiting for a debugger, and `ignore` does neither. It also silences the notice of a likely hang.
     VOLLEY_DEADLOCK => on_deadlock: OnDeadlock = "abort", OneOf(OnDeadlock::ALL);
     /// The seconds from `MPI_Init` after which each node prints what its ranks wait for and the job ends with status
     /// 124, or 0 for no limit.

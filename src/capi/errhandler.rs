@@ -85,8 +85,8 @@ fn get(object: &Meta, errhandler: Out<Arc<Errhandler>>) -> Result<()> {
 
 fn call(object: &Meta, errorcode: i32) -> Result<()> {
     let text = explain(errorcode).map_or_else(|_| "unknown error".into(), |(_, text)| text);
-    let message = format!("{}: errorcode is {errorcode}: {text}", crate::base::call::current());
-    raise(&Blame { errhandler: object.errhandler(), handle: object.handle() }, errorcode, &message);
+    let (call, message) = (crate::base::call::current(), format!("errorcode is {errorcode}: {text}"));
+    raise(&Blame { errhandler: object.errhandler(), handle: object.handle() }, errorcode, call, &message);
     Ok(())
 }
 

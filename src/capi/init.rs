@@ -17,6 +17,7 @@ use crate::engine;
 use crate::job;
 use crate::launch::fatal;
 use crate::object::Value;
+use crate::sys::stack;
 
 /// The levels of thread support, ascending.
 pub const LEVELS: [(i32, &str); 4] = [
@@ -124,12 +125,16 @@ pub fn MPI_Finalize() -> Result<()> {
 
 /// Ends every process of the job, with `errorcode` as its exit status. With fault tolerance, `MPI_COMM_SELF` ends only this.
 pub fn MPI_Abort(comm: Handle<Comm>, errorcode: i32) -> Result<()> {
+    let place = stack::place_of("MPI_Abort");
     if engine::get().is_ok_and(|engine| engine.launcher().tolerates_failures())
         && comm.get("comm").is_ok_and(|comm| comm.size() == 1 && !comm.is_inter())
     {
-        fatal::end_alone(errorcode, format_args!("MPI_Abort: the program ends this rank with error code {errorcode}"))
+        fatal::end_alone(
+            errorcode,
+            format_args!("MPI_Abort: the program ends this rank with error code {errorcode}{place}"),
+        )
     }
-    fatal::abort(errorcode, format_args!("MPI_Abort: the program ends the job with error code {errorcode}"))
+    fatal::abort(errorcode, format_args!("MPI_Abort: the program ends the job with error code {errorcode}{place}"))
 }
 
 /// Tells whether `MPI_Init` has been called.

@@ -11,15 +11,15 @@ use crate::base::settings::{self, ProfileMode, Switch};
 use crate::engine::{self, Engine};
 use crate::launch::fatal;
 use crate::profile::Profiler;
-use crate::sys::{exit, inherited, last_thread};
+use crate::sys::{exit, inherited, last_thread, stack};
 
 /// Starts the engine, for the world model or a session. From then on a panic ends the whole job.
 pub fn start(multiple: bool) -> Result<&'static Engine> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         std::panic::set_hook(Box::new(|panic| {
-            let trace = std::backtrace::Backtrace::capture();
-            fatal::fatal(format_args!("{}: a fault in Volley itself: {panic}\n{trace}", call::current()))
+            let (program, trace) = (stack::backtrace(4), std::backtrace::Backtrace::capture());
+            fatal::fatal(format_args!("{}: a fault in Volley itself: {panic}\n{program}{trace}", call::current()))
         }));
         last_thread::watch();
     });

@@ -2,9 +2,11 @@
 
 use std::fmt::Write;
 
+use super::callers;
 use super::rank_status::{NAMED_PEERS, PEER, RankWait, WaitsFor};
 use crate::completion::{Awaited, Status};
 use crate::p2p::{Channel, Context};
+use crate::protocol::Statistics;
 use crate::worker::{Pool, Sleeper};
 
 const THREADS_SHOWN: usize = 4;
@@ -33,7 +35,8 @@ pub fn needs(sleepers: &[Sleeper], names: &dyn ObjectNames) -> WaitsFor {
     let mut processes = Vec::new();
     for sleeper in sleepers {
         match sleeper.awaited.iter().map(peer).collect::<Option<Vec<_>>>() {
-            Some(peers) if !peers.is_empty() => processes.extend(peers),
+            // A thread that polls may test other things in turn.
+            Some(peers) if !peers.is_empty() && sleeper.polling.is_none() => processes.extend(peers),
             _ => return WaitsFor::Anyone,
         }
     }
@@ -43,8 +46,7 @@ pub fn needs(sleepers: &[Sleeper], names: &dyn ObjectNames) -> WaitsFor {
 }
 
 /// The status for `sleepers`, as yet without a time or a proof.
-pub fn describe(sleepers: &[Sleeper], pool: &Pool, names: &dyn ObjectNames) -> RankWait {
-    let statistics = pool.statistics();
+pub fn describe(sleepers: &[Sleeper], pool: &Pool, statistics: &Statistics, names: &dyn ObjectNames) -> RankWait {
     let wait =
         RankWait { posted: statistics.posted as u64, unexpected: statistics.unexpected as u64, ..RankWait::default() };
     let mut writer = Writer { names, wait };
@@ -115,9 +117,11 @@ impl Writer<'_> {
                 .object(sleeper.call.subject)
                 .map_or(String::new(), |name| format!(" on {}", printable(&name))),
         };
+        let (polls, place) =
+            (if sleeper.polling.is_some() { "polling with " } else { "" }, callers::mark(call, sleeper.callers()));
         match sleeper.awaited.len() {
-            0 | 1 => self.line(format_args!("{call}{what}{}", sleeper.terms)),
-            requests => self.line(format_args!("{call}{what}, or {} more", requests - 1)),
+            0 | 1 => self.line(format_args!("{polls}{call}{what}{}{place}", sleeper.terms)),
+            requests => self.line(format_args!("{polls}{call}{what}, or {} more{place}", requests - 1)),
         }
     }
 

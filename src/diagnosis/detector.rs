@@ -5,7 +5,7 @@
 //! rounds in a row give the same sums, and as much has ended as was begun, then between the rounds every node slept and
 //! nothing was under way. A last wave has each node send its statuses to the first.
 
-use super::rank_status::{RankStatus, WORDS};
+use super::rank_status::{RankStatus, TEXT};
 use crate::coll::{to_bytes, to_words};
 use crate::transport::heartbeat::{Destination, Listener};
 
@@ -18,6 +18,8 @@ const STATUSES: u64 = 2;
 pub trait LocalNode: Send {
     /// The statuses of all the node's processes, if at one moment all their proofs held.
     fn asleep(&self) -> Option<Vec<RankStatus>>;
+    /// Gives the node's statuses their source lines, which another node may lack the files for.
+    fn with_places(&self, statuses: Vec<RankStatus>) -> Vec<RankStatus>;
     /// The whole job is deadlocked. Only the first node gets the statuses, which are all the job's in order.
     fn conclude(&self, statuses: Option<&[RankStatus]>);
 }
@@ -51,7 +53,12 @@ impl<S: LocalNode> Detector<S> {
             }
             [COUNT, begun, ended] => self.wave = Some(Wave::Count([begun, ended])),
             [GATHER] if !self.is_first => self.wave = Some(Wave::Gather),
-            [STATUSES, ref pages @ ..] => self.gather(pages.as_chunks::<WORDS>().0.iter().map(RankStatus::decode)),
+            [STATUSES, ref pages @ ..] => {
+                let mut rest = pages;
+                self.gather(std::iter::from_fn(|| {
+                    rest.split_off(..RankStatus::length(rest.get(..TEXT)?)).map(RankStatus::decode)
+                }))
+            }
             _ => {}
         }
     }
@@ -74,9 +81,10 @@ impl<S: LocalNode> Detector<S> {
         }
         let mut messages = vec![(Destination::Next, to_bytes([GATHER]))];
         if self.is_first {
-            self.gather(statuses);
+            self.gather(self.node.with_places(statuses));
         } else {
             self.node.conclude(None);
+            let statuses = self.node.with_places(statuses);
             let pages = statuses.iter().flat_map(RankStatus::encode);
             messages.push((Destination::First, to_bytes([STATUSES].into_iter().chain(pages))));
         }
@@ -147,8 +155,12 @@ mod tests {
                 traffic: job.traffic[self.1],
                 connected: Vec::new(),
             });
-            let wait = Some(RankWait { proof, ..RankWait::default() });
+            let wait = Some(RankWait { proof, text: "x".repeat(self.1 % 20), ..RankWait::default() });
             (!job.awake[self.1]).then(|| vec![RankStatus { process: self.1 as u32, pid: 1, wait }])
+        }
+
+        fn with_places(&self, statuses: Vec<RankStatus>) -> Vec<RankStatus> {
+            statuses
         }
 
         fn conclude(&self, statuses: Option<&[RankStatus]>) {

@@ -1,17 +1,20 @@
-//! What a sleeping thread does at intervals: it updates its process's status page, and looks for a deadlock on its node.
+//! What a thread that sleeps or polls does at intervals: it updates its process's status page, and looks for a hang on its node.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::deadlock::Deadlock;
 use super::describe::{ObjectNames, describe, needs};
-use super::node_status::NodeStatus;
+use super::notice::Notifier;
 use super::rank_status::{NAMED_JOBS, Proof, WaitsFor};
 use super::report::Reporter;
+use super::standstill::Standstill;
 use super::table;
+use crate::job::Process;
+use crate::protocol::Statistics;
 use crate::recovery::{connected_jobs, tolerates_failures};
 use crate::sys::threads;
 use crate::sys::threads::threaded;
@@ -22,11 +25,14 @@ const REPORT_AFTER: Duration = Duration::from_secs(1);
 /// Where there are other nodes, it waits longer, so that the detector's report of the whole job can come first.
 const REPORT_AFTER_AMONG_NODES: Duration = Duration::from_secs(3);
 
+/// How long the suspicion of a sleeping process holds. One that has been stopped does not renew it.
+const SUSPICION_HOLDS: Duration = Duration::from_secs(2);
+
 static FINISHING: AtomicBool = AtomicBool::new(false);
 
 pub struct WaitMonitor {
     /// Locked while this process's status is worked out and written.
-    pages: Mutex<NodeStatus>,
+    standstill: Mutex<Option<Standstill>>,
     pool: &'static Pool,
     names: &'static dyn ObjectNames,
     reporter: Reporter,
@@ -34,8 +40,7 @@ pub struct WaitMonitor {
 
 impl WaitMonitor {
     pub fn start(pool: &'static Pool, names: &'static dyn ObjectNames, reporter: Reporter) {
-        let pages = Mutex::new(reporter.pages);
-        pool.sleepers.set_monitor(Box::new(WaitMonitor { pages, pool, names, reporter }));
+        pool.sleepers.set_monitor(Box::new(WaitMonitor { standstill: Mutex::new(None), pool, names, reporter }));
     }
 
     /// The program will start no more communication.
@@ -43,15 +48,10 @@ impl WaitMonitor {
         FINISHING.store(true, Relaxed);
     }
 
-    /// A proof that this process does nothing until its doorbell is woken, if there is one. The sleepers are checked
-    /// last: if they still sleep, everything read before was true while they slept.
-    fn prove(&self, sleepers: &[Sleeper]) -> Option<Proof> {
-        let event_count = self.pool.node().doorbells.own().armed()?;
-        let finishing = FINISHING.load(Relaxed);
-        // Below MPI_THREAD_MULTIPLE, and after MPI_Finalize, no other thread may call.
-        let all_threads = !threaded() || finishing || threads::count_programs() == Some(sleepers.len());
+    /// A proof but for its event count, and for the threads that are not among `sleepers`.
+    fn evidence(&self, sleepers: &[Sleeper]) -> Option<Proof> {
         let needs = match () {
-            _ if finishing => WaitsFor::Nothing,
+            _ if FINISHING.load(Relaxed) => WaitsFor::Nothing,
             // Any process may revoke the communicator.
             _ if tolerates_failures() => WaitsFor::Anyone,
             _ => needs(sleepers, self.names),
@@ -61,40 +61,85 @@ impl WaitMonitor {
             return None;
         }
         let traffic = self.pool.traffic()?;
-        let holds = all_threads && sleepers.iter().all(Sleeper::is_undisturbed);
-        holds.then(|| Proof {
-            event_count: event_count.to_bits(),
-            needs,
-            traffic: [traffic.begun, traffic.ended],
-            connected,
-        })
+        Some(Proof { event_count: 0, needs, traffic: [traffic.begun, traffic.ended], connected })
+    }
+
+    /// A proof that this process does nothing until its doorbell is woken, if there is one. The sleepers are checked
+    /// last: if they still sleep, everything read before was true while they slept.
+    fn prove(&self, sleepers: &[Sleeper]) -> Option<Proof> {
+        let event_count = self.pool.node().doorbells.own().armed()?;
+        // Below MPI_THREAD_MULTIPLE, and after MPI_Finalize, no other thread may call.
+        let all_threads = !threaded() || FINISHING.load(Relaxed) || threads::count_programs() == Some(sleepers.len());
+        let proof = Proof { event_count: event_count.to_bits(), ..self.evidence(sleepers)? };
+        (all_threads && sleepers.iter().all(Sleeper::is_undisturbed)).then_some(proof)
+    }
+
+    fn suspect(&self, sleepers: &[Sleeper], statistics: &Statistics, standstill: &mut Standstill) -> Option<Proof> {
+        let evidence = self.evidence(sleepers)?;
+        let counts = [statistics.sent, statistics.received, evidence.traffic[0], evidence.traffic[1]];
+        // At any thread level, a thread that polls may be waiting for the others too.
+        let others_count = !FINISHING.load(Relaxed) && (threaded() || sleepers.iter().any(|it| it.polling.is_some()));
+        standstill.has_lasted(sleepers, counts, others_count).then_some(evidence)
+    }
+
+    /// A process that has departed will start nothing.
+    fn unless_departed(&self, process: Process, read: impl FnOnce() -> Option<Proof>) -> Option<Proof> {
+        match self.pool.peers().has_departed(process) {
+            true => Some(Proof { event_count: 0, needs: WaitsFor::Nothing, traffic: [0; 2], connected: Vec::new() }),
+            false => read(),
+        }
+    }
+
+    /// Looks for a hang that holds this process, whose threads have all `waited` so long.
+    fn search(&self, waited: Duration) {
+        let (pages, notifier) = (self.reporter.pages, Notifier(self.reporter));
+        let (me, is_whole) = (pages.node.me(), pages.node.processes().len() == self.reporter.job_size);
+        let proof_of = |process| self.unless_departed(process, || pages.proof_of(process));
+        if self.reporter.is_wanted()
+            && waited >= if is_whole { REPORT_AFTER } else { REPORT_AFTER_AMONG_NODES }
+            && let Some(deadlock) = Deadlock::find(me, |job| pages.size_of(job), proof_of)
+        {
+            self.reporter.report_nearby(&deadlock);
+        }
+        // Among several nodes this is the listener's task.
+        if is_whole
+            && notifier.is_wanted()
+            && let Some(hang) =
+                notifier.find(me, |process| self.unless_departed(process, || pages.suspicion_of(process)))
+            && let Some(findings) = notifier.claim_nearby(&hang)
+        {
+            notifier.notify(&findings);
+        }
     }
 }
 
 impl SleepMonitor for WaitMonitor {
     fn still_asleep(&self) {
-        let pages = self.pages.lock();
+        let mut standstill = self.standstill.lock();
         let sleepers = self.pool.sleepers.list();
         let waited = || sleepers.iter().map(|sleeper| sleeper.since.elapsed());
         let (Some(shortest), Some(longest)) = (waited().min(), waited().max()) else { return };
-        let mut wait = describe(&sleepers, self.pool, self.names);
+        let statistics = self.pool.statistics();
+        let mut wait = describe(&sleepers, self.pool, &statistics, self.names);
         (wait.since, wait.proof) = (table::now().saturating_sub(longest.as_secs()), self.prove(&sleepers));
-        pages.write(Some(wait));
-
-        let proof_of = |process| match self.pool.peers().has_departed(process) {
-            true => Some(Proof { event_count: 0, needs: WaitsFor::Nothing, traffic: [0; 2], connected: Vec::new() }),
-            false => pages.read_if_asleep(process)?.wait?.proof,
-        };
-        let (me, job_size) = (pages.node.me(), self.reporter.job_size);
-        if self.reporter.is_wanted()
-            && shortest >= if pages.node.processes().len() < job_size { REPORT_AFTER_AMONG_NODES } else { REPORT_AFTER }
-            && let Some(deadlock) = Deadlock::find(me, |job| pages.size_of(job), proof_of)
-        {
-            self.reporter.report_nearby(&deadlock);
+        if Notifier(self.reporter).is_wanted() {
+            wait.suspicion = self.suspect(&sleepers, &statistics, standstill.get_or_insert_with(Standstill::begin));
         }
+        let holds = |sleeper: &Sleeper| {
+            sleeper
+                .polling
+                .as_ref()
+                .map_or(SUSPICION_HOLDS, |polling| polling.end.saturating_duration_since(Instant::now()))
+        };
+        wait.until = table::now() + sleepers.iter().map(holds).min().unwrap_or_default().as_secs() + 1;
+        wait.is_polling = sleepers.iter().any(|sleeper| sleeper.polling.is_some());
+        self.reporter.pages.write(Some(wait));
+        self.search(shortest);
     }
 
     fn awake(&self) {
-        self.pages.lock().write(None);
+        let mut standstill = self.standstill.lock();
+        *standstill = None;
+        self.reporter.pages.write(None);
     }
 }

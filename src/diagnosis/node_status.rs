@@ -5,16 +5,20 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::fence;
 
-use super::rank_status::{JOB, JOB_SIZE, MAGIC, PROCESSES, RankStatus, RankWait, WORDS};
+use super::rank_status::{JOB, JOB_SIZE, MAGIC, PROCESSES, Proof, RankStatus, RankWait, TEXT, WORDS};
+use super::{callers, table};
 use crate::job::{JobId, Process};
-use crate::node::{Neighbour, Node, PAGE_WORDS};
+use crate::node::{Neighbour, Node, PROFILE};
+use crate::sys::stack;
 
-const _: () = assert!(WORDS == PAGE_WORDS / 2);
+const _: () = assert!(WORDS == PROFILE);
 
 /// A report that only one process of a node prints. The number is the word of the node's page that claims it.
+#[derive(Clone, Copy)]
 pub enum ReportKind {
     Deadlock = 3,
     TimeOut = 4,
+    Notice = 6,
 }
 
 #[derive(Clone, Copy)]
@@ -54,40 +58,57 @@ impl NodeStatus {
     }
 
     /// The status of a local process, unless it is being written.
-    fn try_read(&self, process: Process) -> Option<RankStatus> {
+    fn try_read(&self, process: Process, with_text: bool) -> Option<RankStatus> {
         let neighbour = self.node.neighbour(process)?;
         let page = neighbour.status_page();
         let count = page[0].load(Acquire);
-        let words = std::array::from_fn(|index| page[index].load(Relaxed));
+        let mut words = Vec::from_iter(page[..TEXT].iter().map(|word| word.load(Relaxed)));
+        if with_text {
+            words.extend(page[TEXT..RankStatus::length(&words)].iter().map(|word| word.load(Relaxed)));
+        }
         fence(Acquire);
         (count % 2 == 0 && page[0].load(Relaxed) == count).then(|| RankStatus::decode(&words))
     }
 
     /// The status of `process`. One that is on another node, or was descheduled in mid-write, is not known to wait.
     pub fn read(&self, process: Process) -> RankStatus {
+        self.read_some(process, true).as_of(table::now())
+    }
+
+    fn read_some(&self, process: Process, with_text: bool) -> RankStatus {
         const ATTEMPTS: usize = 100;
-        let status = (0..ATTEMPTS).find_map(|_| self.try_read(process)).unwrap_or_default();
+        let status = (0..ATTEMPTS).find_map(|_| self.try_read(process, with_text)).unwrap_or_default();
         RankStatus { process: process.rank(), ..status }
     }
 
-    pub fn read_all(&self) -> Vec<RankStatus> {
-        self.node.processes().iter().map(|&process| self.read(process)).collect()
+    /// The statuses of a job's processes on this machine, fit to print. The job may be another than ours.
+    pub fn read_job(&self, job: JobId) -> Vec<RankStatus> {
+        let member = self.member_of(job);
+        Self::with_places(member.iter().flat_map(Neighbour::processes).map(|&process| self.read(process)).collect())
     }
 
-    /// Those of a job's processes on this machine, which may be another than ours.
-    pub fn read_job(&self, job: JobId) -> Vec<RankStatus> {
-        self.member_of(job).iter().flat_map(Neighbour::processes).map(|&process| self.read(process)).collect()
+    /// Gives statuses of this machine their source lines, which reads the program's debug information.
+    pub fn with_places(statuses: Vec<RankStatus>) -> Vec<RankStatus> {
+        stack::resolving(move |resolver| callers::resolve(statuses.clone(), resolver))
     }
 
     /// The status of a process on this machine, if it has a proof that holds now.
-    pub fn read_if_asleep(&self, process: Process) -> Option<RankStatus> {
-        let status = self.read(process);
+    fn read_if_asleep(&self, process: Process, with_text: bool) -> Option<RankStatus> {
+        let status = self.read_some(process, with_text);
         (self.node.neighbour(process)?.doorbell().armed()?.to_bits() == status.proof()?.event_count).then_some(status)
+    }
+
+    pub fn proof_of(&self, process: Process) -> Option<Proof> {
+        self.read_if_asleep(process, false)?.wait?.proof
+    }
+
+    pub fn suspicion_of(&self, process: Process) -> Option<Proof> {
+        self.read_some(process, false).as_of(table::now()).wait?.suspicion
     }
 
     /// All statuses, if their proofs held at one moment. They did if two passes in a row find the same proofs.
     pub fn read_all_if_asleep(&self) -> Option<Vec<RankStatus>> {
-        let pass = || self.node.processes().iter().map(|&process| self.read_if_asleep(process)).collect();
+        let pass = || self.node.processes().iter().map(|&process| self.read_if_asleep(process, true)).collect();
         let (first, second): (Option<Vec<_>>, Option<Vec<_>>) = (pass(), pass());
         first?.iter().map(RankStatus::proof).eq(second.as_ref()?.iter().map(RankStatus::proof)).then_some(second)?
     }
@@ -97,10 +118,10 @@ impl NodeStatus {
         self.node.status.of_node()[kind as usize].swap(1, AcqRel) == 0
     }
 
-    /// Claims the report of a deadlock in all these `jobs`, whose order is the same for every caller. True for the first.
-    pub fn claim_among(&self, jobs: impl Iterator<Item = JobId>) -> bool {
+    /// Claims a report in all these `jobs`, whose order is the same for every caller. True for the first.
+    pub fn claim_among(&self, kind: ReportKind, jobs: impl Iterator<Item = JobId>) -> bool {
         let mut members = jobs.filter_map(|job| self.member_of(job));
-        members.all(|member| member.node_status_page()[ReportKind::Deadlock as usize].swap(1, AcqRel) == 0)
+        members.all(|member| member.node_status_page()[kind as usize].swap(1, AcqRel) == 0)
     }
 
     pub fn is_claimed(&self, kind: ReportKind) -> bool {

@@ -2,11 +2,11 @@
 //!
 //! The `volley` command compiles this file too, and reads the pages of a running job from outside.
 
-/// The words of a status, which is the first half of a page. The shared memory begins with the node's page, the header,
+/// The most words of a status, with which a page begins. The shared memory begins with the node's page, the header,
 /// and then has one for each process.
-pub const WORDS: usize = 128;
+pub const WORDS: usize = 384;
 /// The first word of the header. Its last byte is the version of this layout, which lasts only as long as a job.
-pub const MAGIC: u64 = u64::from_le_bytes(*b"volley\0\x02");
+pub const MAGIC: u64 = u64::from_le_bytes(*b"volley\0\x03");
 /// The words of the header that hold the numbers of the node's processes and of the job's.
 pub const PROCESSES: usize = 1;
 pub const JOB_SIZE: usize = 2;
@@ -16,10 +16,15 @@ pub const JOB: usize = 5;
 pub const PEER: char = '\u{1}';
 
 /// The first word of a status is the sequence lock's count, and the text follows the numbers.
-const TEXT: usize = PEERS + NAMED_PEERS;
-const PEERS: usize = CONNECTED + 1 + NAMED_JOBS;
+pub const TEXT: usize = PEERS + NAMED_PEERS;
+const PEERS: usize = SUSPICION + PROOF_WORDS;
+const SUSPICION: usize = PROOF + PROOF_WORDS;
+const PROOF: usize = 9;
+const TEXT_BYTES: usize = 8;
+// The words of a proof.
+const PROOF_WORDS: usize = CONNECTED + 1 + NAMED_JOBS;
 const CONNECTED: usize = TRAFFIC + 2;
-const TRAFFIC: usize = 8 + NAMED_NEEDS;
+const TRAFFIC: usize = 2 + NAMED_NEEDS;
 const NAMED_NEEDS: usize = 4;
 pub const NAMED_JOBS: usize = 8;
 pub const NAMED_PEERS: usize = 6;
@@ -43,6 +48,12 @@ pub struct RankWait {
     pub posted: u64,
     pub unexpected: u64,
     pub proof: Option<Proof>,
+    /// What the proof would be, for a process that has long stood still but might go on. Its event count means nothing.
+    pub suspicion: Option<Proof>,
+    /// The last second in which the suspicion holds, unless the status is written again.
+    pub until: u64,
+    /// Whether a thread polls. It may stop without a word, so the whole wait holds only as long.
+    pub is_polling: bool,
 }
 
 /// Evidence that a process is blocked: it does nothing while its doorbell still has `event_count`, and only the
@@ -67,66 +78,88 @@ pub enum WaitsFor {
     Anyone,
 }
 
+impl Proof {
+    fn encode(&self) -> [u64; PROOF_WORDS] {
+        let mut words = [0; PROOF_WORDS];
+        words[0] = u64::from(self.event_count);
+        words[1] = match &self.needs {
+            WaitsFor::Nothing => 1,
+            WaitsFor::OneOf(processes) if (1..=NAMED_NEEDS).contains(&processes.len()) => {
+                words[2..][..processes.len()].copy_from_slice(processes);
+                2 + processes.len() as u64
+            }
+            _ => 2,
+        };
+        words[TRAFFIC..CONNECTED].copy_from_slice(&self.traffic);
+        words[CONNECTED] = self.connected.len() as u64;
+        words[CONNECTED + 1..][..self.connected.len()].copy_from_slice(&self.connected);
+        words
+    }
+
+    fn decode(words: &[u64]) -> Option<Proof> {
+        let needs = match words[1] {
+            0 => return None,
+            1 => WaitsFor::Nothing,
+            2 => WaitsFor::Anyone,
+            count => WaitsFor::OneOf(words[2..TRAFFIC].iter().take(count as usize - 2).copied().collect()),
+        };
+        let connected = words[CONNECTED + 1..].iter().take(words[CONNECTED] as usize).copied().collect();
+        Some(Proof { event_count: words[0] as u32, needs, traffic: [words[TRAFFIC], words[TRAFFIC + 1]], connected })
+    }
+}
+
 impl RankStatus {
     pub fn proof(&self) -> Option<&Proof> {
         self.wait.as_ref()?.proof.as_ref()
     }
 
-    /// A text that is too long is cut short.
-    pub fn encode(&self) -> [u64; WORDS] {
-        let mut words = [0; WORDS];
+    /// Without what has expired by the second `now`.
+    pub fn as_of(mut self, now: u64) -> RankStatus {
+        self.wait.take_if(|wait| wait.is_polling && wait.until < now);
+        self.wait.iter_mut().filter(|wait| wait.until < now).for_each(|wait| wait.suspicion = None);
+        self
+    }
+
+    /// It takes from [`TEXT`] to [`WORDS`] words. A text that is too long is cut short.
+    pub fn encode(&self) -> Vec<u64> {
+        let mut words = vec![0; TEXT];
         words[1] = u64::from(self.process) << 32 | u64::from(self.pid);
         let Some(wait) = &self.wait else { return words };
-        for (word, &[peer, own]) in words[PEERS..TEXT].iter_mut().zip(&wait.peers) {
+        let text = &wait.text[..wait.text.floor_char_boundary(8 * (WORDS - TEXT))];
+        words[2..6].copy_from_slice(&[wait.since.max(1), wait.peers.len() as u64, wait.posted, wait.unexpected]);
+        words[6..PROOF].copy_from_slice(&[wait.until, wait.is_polling.into(), text.len() as u64]);
+        for (place, proof) in [(PROOF, &wait.proof), (SUSPICION, &wait.suspicion)] {
+            proof.iter().for_each(|proof| words[place..][..PROOF_WORDS].copy_from_slice(&proof.encode()));
+        }
+        for (word, &[peer, own]) in words[PEERS..].iter_mut().zip(&wait.peers) {
             *word = u64::from(peer as u32) << 32 | u64::from(own as u32);
         }
-        words[2..6].copy_from_slice(&[wait.since.max(1), wait.peers.len() as u64, wait.posted, wait.unexpected]);
-        if let Some(Proof { event_count, needs, traffic, connected }) = &wait.proof {
-            words[TRAFFIC..CONNECTED].copy_from_slice(traffic);
-            words[CONNECTED] = connected.len() as u64;
-            words[CONNECTED + 1..PEERS][..connected.len()].copy_from_slice(connected);
-            words[6] = u64::from(*event_count);
-            words[7] = match needs {
-                WaitsFor::Nothing => 1,
-                WaitsFor::OneOf(processes) if (1..=NAMED_NEEDS).contains(&processes.len()) => {
-                    words[8..][..processes.len()].copy_from_slice(processes);
-                    2 + processes.len() as u64
-                }
-                _ => 2,
-            };
-        }
-        for (word, bytes) in words[TEXT..].iter_mut().zip(wait.text.as_bytes().chunks(8)) {
-            *word = u64::from_le_bytes(std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)));
-        }
+        let word =
+            |bytes: &[u8]| u64::from_le_bytes(std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)));
+        words.extend(text.as_bytes().chunks(8).map(word));
         words
     }
 
-    pub fn decode(words: &[u64; WORDS]) -> RankStatus {
-        let needs = match words[7] {
-            0 => None,
-            1 => Some(WaitsFor::Nothing),
-            2 => Some(WaitsFor::Anyone),
-            count => Some(WaitsFor::OneOf(words[8..TRAFFIC].iter().take(count as usize - 2).copied().collect())),
-        };
+    /// How many words a status takes, given at least its first [`TEXT`].
+    pub fn length(words: &[u64]) -> usize {
+        (TEXT + words[TEXT_BYTES].div_ceil(8) as usize).min(WORDS)
+    }
+
+    /// The first [`TEXT`] words are enough for all but the text.
+    pub fn decode(words: &[u64]) -> RankStatus {
         let wait = (words[2] != 0).then(|| {
-            let text: Vec<u8> =
-                words[TEXT..].iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+            let text = words[TEXT..].iter().flat_map(|word| word.to_le_bytes()).take(words[TEXT_BYTES] as usize);
+            let peers = words[PEERS..TEXT].iter().take(words[3] as usize);
             RankWait {
                 since: words[2],
-                text: String::from_utf8_lossy(&text).into_owned(),
-                peers: words[PEERS..TEXT]
-                    .iter()
-                    .take(words[3] as usize)
-                    .map(|&word| [(word >> 32) as i32, word as i32])
-                    .collect(),
+                text: String::from_utf8_lossy(&Vec::from_iter(text)).into_owned(),
+                peers: peers.map(|&word| [(word >> 32) as i32, word as i32]).collect(),
                 posted: words[4],
                 unexpected: words[5],
-                proof: needs.map(|needs| Proof {
-                    event_count: words[6] as u32,
-                    needs,
-                    traffic: [words[TRAFFIC], words[TRAFFIC + 1]],
-                    connected: words[CONNECTED + 1..PEERS].iter().take(words[CONNECTED] as usize).copied().collect(),
-                }),
+                proof: Proof::decode(&words[PROOF..SUSPICION]),
+                suspicion: Proof::decode(&words[SUSPICION..PEERS]),
+                until: words[6],
+                is_polling: words[7] != 0,
             }
         });
         RankStatus { process: (words[1] >> 32) as u32, pid: words[1] as u32, wait }
@@ -147,7 +180,10 @@ mod tests {
                 peers: vec![[-1, 2], [3, 4]],
                 posted: 3,
                 unexpected: 4,
+                suspicion: proof.clone().map(|proof| Proof { event_count: 0, ..proof }),
                 proof,
+                until: 14,
+                is_polling: true,
             };
             RankStatus { process: 7, pid: 8, wait: Some(wait) }
         };
@@ -155,5 +191,6 @@ mod tests {
             assert_eq!(RankStatus::decode(&status(needs.clone()).encode()), status(needs));
         }
         assert_eq!(RankStatus::decode(&status(WaitsFor::OneOf((0..5).collect())).encode()), status(WaitsFor::Anyone));
+        assert_eq!([14, 15].map(|now| status(WaitsFor::Anyone).as_of(now).wait.is_some()), [true, false]);
     }
 }

@@ -1,9 +1,7 @@
 //! What follows when a deadlock is certain. A node prints one report at most.
 
-use std::fmt;
-
 use super::deadlock::Deadlock;
-use super::detector::{Detector, LocalNode};
+use super::detector::LocalNode;
 use super::node_status::{NodeStatus, ReportKind};
 use super::rank_status::RankStatus;
 use super::table;
@@ -11,7 +9,6 @@ use crate::base::settings::OnDeadlock;
 use crate::job::Job;
 use crate::launch::fatal;
 use crate::node::Node;
-use crate::transport::heartbeat::Listener;
 
 #[derive(Clone, Copy)]
 pub struct Reporter {
@@ -29,21 +26,20 @@ impl Reporter {
         Reporter { pages: NodeStatus::open(node, job.size()), job_size: job.size(), reaction }
     }
 
-    /// This node's part in finding a deadlock among all nodes.
-    pub fn detector(self) -> Box<dyn Listener> {
-        Box::new(Detector::new(self, self.pages.node.me().rank() == 0, self.job_size))
-    }
-
     pub(super) fn is_wanted(&self) -> bool {
         self.reaction != OnDeadlock::Ignore && !self.pages.is_claimed(ReportKind::Deadlock)
     }
 
     /// Reports one that this process has found on its machine.
     pub(super) fn report_nearby(&self, deadlock: &Deadlock) {
-        if !self.pages.claim_among(deadlock.jobs().into_iter()) {
-            return;
+        if self.pages.claim_among(ReportKind::Deadlock, deadlock.jobs().into_iter()) {
+            self.report(&self.findings_nearby(deadlock));
         }
-        let mut tables = table::render(&self.pages.read_all(), table::now());
+    }
+
+    /// The cause of a hang on this machine, and the tables of its jobs.
+    pub(super) fn findings_nearby(&self, deadlock: &Deadlock) -> String {
+        let mut tables = table::render(&self.pages.read_job(self.pages.node.me().job()), table::now());
         for job in deadlock.jobs().into_iter().filter(|job| job.is_foreign()) {
             let statuses = self.pages.read_job(job);
             let Some(&RankStatus { pid, .. }) = statuses.first() else { continue };
@@ -52,10 +48,18 @@ impl Reporter {
         }
         let is_whole = self.pages.node.processes().len() == self.job_size;
         let scope = if is_whole { String::new() } else { format!(". On {}:", host()) };
-        self.report(format_args!("{}{scope}\n{tables}", deadlock.cause()));
+        format!("{}{scope}\n{tables}", deadlock.cause())
     }
 
-    fn report(&self, findings: fmt::Arguments) {
+    /// The same for the whole job, whose `statuses` all have proofs.
+    pub(super) fn findings_of_job(&self, statuses: &[RankStatus]) -> String {
+        let job = self.pages.node.me().job();
+        let proofs = statuses.iter().filter_map(|status| Some((job.process(status.process), status.proof()?.clone())));
+        format!("{}\n{}", Deadlock(proofs.collect()).cause(), table::render(statuses, table::now()))
+    }
+
+    /// Every certain deadlock ends here.
+    fn report(&self, findings: &str) {
         let report = format!("deadlock: {findings}");
         if self.reaction == OnDeadlock::Abort {
             fatal::fatal(format_args!("{report}To keep such a job for a debugger, set VOLLEY_DEADLOCK=pause."));
@@ -75,10 +79,13 @@ impl LocalNode for Reporter {
         is_alone.then_some(statuses)
     }
 
+    fn with_places(&self, statuses: Vec<RankStatus>) -> Vec<RankStatus> {
+        NodeStatus::with_places(statuses)
+    }
+
     fn conclude(&self, statuses: Option<&[RankStatus]>) {
-        let Some(statuses) = self.pages.claim(ReportKind::Deadlock).then_some(statuses).flatten() else { return };
-        let job = self.pages.node.me().job();
-        let proofs = statuses.iter().filter_map(|status| Some((job.process(status.process), status.proof()?.clone())));
-        self.report(format_args!("{}\n{}", Deadlock(proofs.collect()).cause(), table::render(statuses, table::now())));
+        if let Some(statuses) = self.pages.claim(ReportKind::Deadlock).then_some(statuses).flatten() {
+            self.report(&self.findings_of_job(statuses));
+        }
     }
 }

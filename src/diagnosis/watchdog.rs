@@ -111,7 +111,7 @@ impl WatchdogState {
             fatal::abort(TIMED_OUT, format_args!("{heading}, still waiting for the other ranks to start"))
         };
         if pages.claim(ReportKind::TimeOut) {
-            let table = table::render(&pages.read_all(), table::now());
+            let table = table::render(&pages.read_job(pages.node.me().job()), table::now());
             fatal::report(format_args!("{heading}. On {}:\n{}", host(), table.trim_end()));
             call::note_ending(Ending::TimeOut);
             thread::sleep(GRACE);

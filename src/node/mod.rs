@@ -32,7 +32,7 @@ pub use roster::Fate;
 use roster::Roster;
 use single_copy::SingleCopy;
 use status::StatusPages;
-pub use thread_status::{PAGE_WORDS, TESTS_PER_POLL, ThreadStatus};
+pub use thread_status::{PROFILE, ThreadStatus};
 
 use crate::base::error::Result;
 use crate::base::settings;

@@ -6,10 +6,10 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// The words of a status page. Its first half is for waits that have gone to sleep.
-pub const PAGE_WORDS: usize = 256;
+/// The words of a status page. Those before [`PROFILE`] are for waits that have gone to sleep.
+pub const PAGE_WORDS: usize = 512;
 /// The word with which a profile finds its records.
-pub const PROFILE: usize = PAGE_WORDS / 2;
+pub const PROFILE: usize = 384;
 /// Where the threads' lines begin. If there are more threads than lines, some share one.
 pub const THREADS: usize = PROFILE + LINE_WORDS;
 pub const LINE_WORDS: usize = 8;
@@ -17,7 +17,6 @@ pub const LINE_WORDS: usize = 8;
 pub const IS_WAITING: usize = 0;
 /// About how many tests have found nothing. One in so many adds that number.
 pub const POLLS: usize = 1;
-pub const TESTS_PER_POLL: u32 = 32;
 /// The address of the call's name, by which the thread knows that it need not write the name again.
 const NAME_ADDRESS: usize = 2;
 pub const NAME: usize = 3;
@@ -45,8 +44,8 @@ impl ThreadStatus {
         self.0[IS_WAITING].store(0, Relaxed);
     }
 
-    pub fn count_poll(self, call: &'static str) {
+    pub fn count_poll(self, call: &'static str, tests: u32) {
         self.name(call);
-        self.0[POLLS].store(self.0[POLLS].load(Relaxed).wrapping_add(TESTS_PER_POLL.into()), Relaxed);
+        self.0[POLLS].store(self.0[POLLS].load(Relaxed).wrapping_add(tests.into()), Relaxed);
     }
 }

@@ -78,7 +78,7 @@ impl Channel {
             if let Some(found) = arrival.map(Request::wait).transpose()?.and_then(&arrived) {
                 return Ok(Some(found));
             }
-            self.pool.test(WorkerSet::of(Some(worker)));
+            self.pool.poll(WorkerSet::of(Some(worker)), || vec![(pattern.context(), pattern.awaited())]);
             has_progressed = true;
         }
     }

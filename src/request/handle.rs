@@ -179,7 +179,7 @@ impl Request {
     /// Progresses once if the request is not complete, and returns whether it is now.
     pub fn test(&self) -> bool {
         if let Some(record) = self.awaited().filter(|record| !record.is_complete()) {
-            pool().test(WorkerSet::of(record.worker()));
+            pool().poll(WorkerSet::of(record.worker()), move || vec![(record.context(), record.awaited())]);
             if call::is_observed() && !record.is_complete() {
                 call::tell(Event::Polled(observed::need(record)));
             }

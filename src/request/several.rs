@@ -55,7 +55,7 @@ impl AnyOf {
                 call::if_observed(|| self.complete_record().map(observed::served).into_iter().for_each(call::tell));
             }
             false => {
-                pool().test(self.workers);
+                pool().poll(self.workers, || self.awaited());
                 if call::is_observed() && self.complete_record().is_none() {
                     call::tell(Event::Polled(observed::need_of_any(self.records())));
                 }

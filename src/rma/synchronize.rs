@@ -187,7 +187,7 @@ impl Window {
     /// Ends the exposure epoch if that takes no waiting, and says whether it did.
     pub fn test(&self) -> Result<bool> {
         self.epochs.end_exposure(false)?;
-        pool().test(WorkerSet::ALL);
+        pool().poll(WorkerSet::ALL, Vec::new);
         let over = self.completions.lock().iter().all(Request::is_complete);
         if over { self.wait().map(|()| true) } else { Ok(false) }
     }

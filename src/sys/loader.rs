@@ -1,9 +1,10 @@
 //! What follows from the other libraries that the process has loaded.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{self, PathBuf};
-use std::{env, fmt, fs, mem, ptr};
+use std::path::{self, Path, PathBuf};
+use std::{env, fmt, fs, mem, ptr, slice};
 
 use parking_lot::Mutex;
 
@@ -38,14 +39,56 @@ pub fn has(library: &str) -> bool {
     loaded().iter().any(|path| path.to_string_lossy().contains(library))
 }
 
-/// The file of this library. The kernel's name for it is absolute and free of links, which the loader's need not be.
+/// The file of this library.
 pub fn own_file() -> Option<PathBuf> {
-    let (address, maps) = (own_file as fn() -> _ as usize, fs::read("/proc/self/maps").ok()?);
-    maps.split(|&byte| byte == b'\n').find_map(|line| {
-        let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
-        let mut bounds = str::from_utf8(fields).ok()?.split(['-', ' ']).map(|hex| usize::from_str_radix(hex, 16).ok());
-        (bounds.next()??..bounds.next()??).contains(&address).then(|| OsStr::from_bytes(path).into())
-    })
+    CodeFiles::read().own().map(PathBuf::from)
+}
+
+/// The files whose code is mapped. The kernel's names for them are absolute and free of links, which the loader's need
+/// not be. The name of one that has been removed or replaced ends in ` (deleted)`.
+pub struct CodeFiles(Vec<(Range<usize>, PathBuf)>);
+
+impl CodeFiles {
+    pub fn read() -> CodeFiles {
+        let mapping = |line: &[u8]| {
+            let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
+            let mut fields = str::from_utf8(fields).ok()?.split(' ');
+            let ((start, end), permissions) = (fields.next()?.split_once('-')?, fields.next()?);
+            let addresses = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+            permissions.contains('x').then(|| (addresses, OsStr::from_bytes(path).into()))
+        };
+        let maps = fs::read("/proc/self/maps").unwrap_or_default();
+        CodeFiles(maps.split(|&byte| byte == b'\n').filter_map(mapping).collect())
+    }
+
+    pub fn at(&self, address: usize) -> Option<&Path> {
+        self.0.iter().find(|(addresses, _)| addresses.contains(&address)).map(|(_, file)| file.as_path())
+    }
+
+    /// That of this library.
+    pub fn own(&self) -> Option<&Path> {
+        self.at(own_file as fn() -> _ as usize)
+    }
+}
+
+/// An address as the file that holds it has it. Unlike [`locate`], it does not wait for another thread's `dlopen`.
+pub fn offset_of(mut address: usize) -> Option<usize> {
+    unsafe extern "C" fn shift(library: *mut libc::dl_phdr_info, _: usize, address: *mut c_void) -> c_int {
+        // SAFETY: the loader describes a library with its segments, and passes on the address below.
+        let (library, segments, address) = unsafe {
+            let segments = slice::from_raw_parts((*library).dlpi_phdr, (*library).dlpi_phnum.into());
+            (&*library, segments, &mut *address.cast::<usize>())
+        };
+        let offset = (*address as u64).wrapping_sub(library.dlpi_addr);
+        let holds = |it: &libc::Elf64_Phdr| it.p_type == libc::PT_LOAD && offset.wrapping_sub(it.p_vaddr) < it.p_memsz;
+        let is_found = segments.iter().any(holds);
+        if is_found {
+            *address = offset as usize;
+        }
+        is_found.into()
+    }
+    // SAFETY: the argument is the address that the callback expects.
+    (unsafe { libc::dl_iterate_phdr(Some(shift), (&raw mut address).cast()) } != 0).then_some(address)
 }
 
 /// The paths of the loaded libraries, in the order of loading.

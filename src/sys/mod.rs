@@ -21,6 +21,7 @@ pub mod last_thread;
 pub mod loader;
 pub mod membarrier;
 pub mod memory;
+pub mod places;
 pub mod pmix;
 pub mod segment;
 #[cfg(test)]
@@ -28,6 +29,7 @@ pub mod shared_mappings;
 pub mod signals;
 pub mod source_lines;
 pub mod spin;
+pub mod stack;
 pub mod sync;
 pub mod thread_sanitizer;
 pub mod threads;

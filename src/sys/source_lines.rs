@@ -1,6 +1,6 @@
 //! From an address in a program or a library to the function and the source line, by its debug information or its symbols.
 //!
-//! [`locate`](super::loader::locate) gives the file and the address in it. The look-up may be in another process.
+//! The look-up may be in another process. The `volley` command compiles this file too.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -22,34 +22,25 @@ pub struct SourceLines(HashMap<PathBuf, Option<Loader>>);
 impl SourceLines {
     /// Leaves out what cannot be found. For a call, give an address within the instruction, not the return address.
     pub fn find(&mut self, object: &Path, address: u64) -> Source {
-        let Some(loader) = self.0.entry(object.into()).or_insert_with(|| Loader::new(object).ok()) else {
-            return Source::default();
-        };
-        let frame = loader.find_frames(address).ok().and_then(|mut frames| frames.next().ok()?);
-        let (function, location) = frame.map_or((None, None), |frame| (frame.function, frame.location));
-        let symbol = || Some(addr2line::demangle_auto(loader.find_symbol(address)?.into(), None).into_owned());
-        Source {
-            function: function.and_then(|name| Some(name.demangle().ok()?.into_owned())).or_else(symbol),
-            file: location.as_ref().and_then(|location| location.file).map(String::from),
-            line: location.and_then(|location| location.line),
-        }
+        self.find_inlined(object, address).swap_remove(0)
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::sys::loader;
-
-    #[test]
-    fn a_function_is_found_with_its_line() {
-        #[rustfmt::skip]
-        fn own_line() -> u32 { line!() }
-        let (function, line) = (own_line as fn() -> u32, own_line());
-        let location = loader::locate(function as usize).unwrap();
-        let source = SourceLines::default().find(&location.path, location.offset as u64);
-        assert!(source.file.unwrap().ends_with(file!()) && source.function.is_some());
-        assert_eq!(source.line, Some(line));
-        assert!(SourceLines::default().find("/no/such/file".as_ref(), 1).function.is_none());
+    /// The same, followed by the call of each function that was inlined there, from the innermost.
+    pub fn find_inlined(&mut self, object: &Path, address: u64) -> Vec<Source> {
+        let Some(loader) = self.0.entry(object.into()).or_insert_with(|| Loader::new(object).ok()) else {
+            return vec![Source::default()];
+        };
+        let mut frames = loader.find_frames(address).ok();
+        let sources = std::iter::from_fn(|| frames.as_mut()?.next().ok()?).map(|frame| Source {
+            function: frame.function.and_then(|name| Some(name.demangle().ok()?.into_owned())),
+            file: frame.location.as_ref().and_then(|location| location.file).map(String::from),
+            line: frame.location.and_then(|location| location.line),
+        });
+        let mut sources = Vec::from_iter(sources);
+        let mut outermost = sources.pop().unwrap_or_default();
+        let symbol = || Some(addr2line::demangle_auto(loader.find_symbol(address)?.into(), None).into_owned());
+        outermost.function = outermost.function.or_else(symbol);
+        sources.push(outermost);
+        sources
     }
 }

@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 use std::ffi::CStr;
 use std::fs;
+use std::ops::Sub;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use rustix::thread::Pid;
+use rustix::time::{ClockId, clock_gettime};
 
 use super::cores;
 
@@ -70,11 +73,83 @@ pub fn scheduling() -> HashMap<u32, Scheduling> {
     tasks().into_iter().flatten().flatten().filter(|task| !task.is_ours).filter_map(of).collect()
 }
 
+/// What a thread has used of the processor.
+#[derive(Clone, Copy)]
+pub struct Usage {
+    pub time: Duration,
+    /// How often it has blocked, and how often it has left its core to another though it could run.
+    pub sleeps: u32,
+    pub yields: u32,
+}
+
+impl Usage {
+    pub fn of_this_thread() -> Usage {
+        // SAFETY: it is plain integers, and the call fills it.
+        let counts = unsafe {
+            let mut counts = std::mem::zeroed();
+            libc::getrusage(libc::RUSAGE_THREAD, &mut counts);
+            counts
+        };
+        let time = clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default();
+        Usage { time, sleeps: counts.ru_nvcsw as u32, yields: counts.ru_nivcsw as u32 }
+    }
+}
+
+impl Sub for Usage {
+    type Output = Usage;
+
+    fn sub(self, earlier: Usage) -> Usage {
+        Usage {
+            time: self.time.saturating_sub(earlier.time),
+            sleeps: self.sleeps.wrapping_sub(earlier.sleeps),
+            yields: self.yields.wrapping_sub(earlier.yields),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Load {
+    /// For how long the thread has run, to a tick of the clock.
+    pub time: Duration,
+    /// Whether it now runs, is ready to, or waits for a disk.
+    pub is_busy: bool,
+}
+
+/// That of each of the program's threads that has not ended, by its id.
+pub fn loads() -> HashMap<u32, Load> {
+    let tasks = tasks().into_iter().flatten().flatten();
+    tasks.filter(|task| !task.is_ours && !task.has_ended).map(|task| (task.id, task.load)).collect()
+}
+
+/// What a thread is blocked on.
+pub enum Blocked {
+    /// The standard input.
+    OnInput,
+    OnChild,
+    /// A lock, a condition, or the end of a thread.
+    OnThread,
+    Otherwise,
+}
+
+/// `None` if the thread is in no system call, or the kernel does not tell.
+pub fn blocked(id: u32) -> Option<Blocked> {
+    let call = fs::read_to_string(format!("/proc/self/task/{id}/syscall")).ok()?;
+    let mut fields = call.split(' ');
+    match (fields.next()?.parse().ok()?, fields.next()?) {
+        (..0, _) => None,
+        (libc::SYS_read | libc::SYS_readv, "0x0") => Some(Blocked::OnInput),
+        (libc::SYS_wait4 | libc::SYS_waitid, _) => Some(Blocked::OnChild),
+        (libc::SYS_futex, _) => Some(Blocked::OnThread),
+        _ => Some(Blocked::Otherwise),
+    }
+}
+
 struct Task {
     id: u32,
     is_ours: bool,
     /// After `pthread_exit`, the main thread stays as a zombie until the process ends.
     has_ended: bool,
+    load: Load,
 }
 
 /// This process's threads. One that ends meanwhile is `None`.
@@ -83,10 +158,16 @@ fn tasks() -> Option<impl Iterator<Item = Option<Task>>> {
         // It reads "id (name) state ...", and the name may hold any byte.
         let stat = fs::read(task.path().join("stat")).ok()?;
         let (open, close) = (stat.iter().position(|&byte| byte == b'(')?, stat.iter().rposition(|&byte| byte == b')')?);
+        // The times in user and in kernel mode are the eleventh and twelfth fields after the state.
+        let mut fields = str::from_utf8(&stat[close + 1..]).ok()?.split_whitespace();
+        let state = fields.next()?;
+        let ticks = fields.skip(10).take(2).map(|ticks| ticks.parse::<u64>().ok()).sum::<Option<u64>>()?;
+        let time = Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
         Some(Task {
             id: task.file_name().to_str()?.parse().ok()?,
             is_ours: stat[open + 1..].starts_with(OURS.to_bytes()),
-            has_ended: stat[close..].starts_with(b") Z"),
+            has_ended: state == "Z",
+            load: Load { time, is_busy: state == "R" || state == "D" },
         })
     };
     Some(fs::read_dir("/proc/self/task").ok()?.map(move |task| describe(task.ok()?)))

@@ -24,6 +24,12 @@ const SHORT_SLEEP: [Duration; 2] = [Duration::from_micros(50), Duration::from_mi
 thread_local! {
     /// How many of this thread's last waits that slept have ended soon after.
     static BRIEF_SLEEPS: Cell<u32> = const { Cell::new(0) };
+    static STALLS: Cell<u32> = const { Cell::new(0) };
+}
+
+/// How often this thread's waits have outlasted their first spins.
+pub fn stalls() -> u32 {
+    STALLS.get()
 }
 
 /// How long a wait that has a core to itself stays awake.
@@ -71,6 +77,7 @@ impl Backoff {
     fn after_spins(&mut self, node: &Node) -> Pace {
         if self.shown.is_none() {
             self.shown.insert(node.own_thread_status()).begin_wait(call::current());
+            STALLS.set(STALLS.get().wrapping_add(1));
             call::note(|| Event::Stalled);
         }
         let now = clock::now();
@@ -116,6 +123,11 @@ impl Backoff {
     /// How long to sleep before looking again: a small part of the time already waited.
     pub fn short_sleep(&mut self) -> Duration {
         (self.idle() / 16).clamp(SHORT_SLEEP[0], SHORT_SLEEP[1])
+    }
+
+    /// When the stretch began.
+    pub fn idle_since(&mut self) -> Instant {
+        *self.since.get_or_insert_with(clock::now)
     }
 
     fn idle(&mut self) -> Duration {

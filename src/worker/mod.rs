@@ -9,6 +9,7 @@ mod default;
 #[expect(unsafe_code, reason = "a lock")]
 mod lock;
 mod poller;
+mod polls;
 mod pool;
 mod presence;
 mod progress_thread;
@@ -19,6 +20,7 @@ mod yields;
 
 pub use backoff::{SPINS, spin_briefly};
 pub use default::{Server, Service};
+pub use polls::LONGEST_GAP;
 pub use pool::{Config, Pool, WorkerSet, pool};
 pub use presence::LONG_TRANSFER;
 pub use progress_thread::on_programs_threads;

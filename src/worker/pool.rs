@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::default::{DefaultWorker, Server, Service};
 use super::lock::{Guard, Lock};
 use super::poller::Election;
+use super::polls::Polls;
 use super::presence::{Presence, ProgressThread};
 use super::sleepers::Sleepers;
 use super::tasks::Tasks;
@@ -90,6 +91,7 @@ pub struct Pool {
     pub(super) waiter: &'static Waiter,
     pub(super) election: Election,
     pub sleepers: Sleepers,
+    pub(super) polls: Polls,
     pub(super) spans_nodes: AtomicBool,
     attendant: OnceLock<fn() -> Activity>,
     pub(super) presence: Presence,
@@ -118,6 +120,7 @@ impl Pool {
             waiter: Waiter::of_thread(|| node.doorbells.own().wake()),
             election: Election::default(),
             sleepers: Sleepers::default(),
+            polls: Polls::default(),
             spans_nodes: AtomicBool::new(false),
             attendant: OnceLock::new(),
             presence: Presence::default(),

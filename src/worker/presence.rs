@@ -4,7 +4,7 @@
 //! costs it more than a load or a store, except for a long transfer, where it also times how long it stays away.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -48,21 +48,12 @@ pub struct Presence {
     /// When the program started a long transfer, in nanoseconds, if it has not made progress since. Otherwise zero.
     left_at: AtomicU64,
     urgent_left: AtomicU8,
-    tests: AtomicU32,
 }
 
 impl Presence {
     #[inline(always)]
     pub fn note_progress(&self) {
         self.progressed.store(u8::MAX, Relaxed);
-    }
-
-    /// Returns how many there have been, for a program with one thread.
-    #[inline(always)]
-    pub fn count_test(&self) -> u32 {
-        let count = self.tests.load(Relaxed).wrapping_add(1);
-        self.tests.store(count, Relaxed);
-        count
     }
 
     /// Whether the program has made progress since the last call for this role.

@@ -11,9 +11,7 @@ use super::backoff::{Backoff, Pace};
 use super::poller::Candidate;
 use super::pool::{Pool, WorkerSet, pool};
 use super::sleepers::LongWait;
-use crate::base::call;
 use crate::completion::{Awaited, Waiter};
-use crate::node::TESTS_PER_POLL;
 use crate::sys::doorbell::Doorbell;
 use crate::sys::sync::yield_now;
 use crate::sys::threads::threaded;
@@ -127,6 +125,7 @@ impl Pool {
         backoff: &mut Backoff,
     ) -> Option<Activity> {
         let (wait, candidate) = slept.get_or_insert_with(|| (LongWait::new(&self.sleepers), None));
+        wait.idle_since = backoff.idle_since();
         // A thread that is already ending has no doorbell of its own, and listens to the process's.
         if G::BY_REQUESTS
             && threaded()
@@ -135,7 +134,7 @@ impl Pool {
             let (mut _listing, mut pending) = (None, true);
             let watch = || {
                 pending = goal.watch(waiter);
-                _listing = pending.then(|| wait.list(goal.awaited(), own, own.armed()));
+                _listing = pending.then(|| wait.list_follower(goal.awaited(), own));
                 pending
             };
             if candidate.get_or_insert_with(|| Candidate::new(&self.election, own)).follow(watch) {
@@ -157,22 +156,33 @@ impl Pool {
         Some(activity)
     }
 
-    /// The progress of a call that does not block. A program that loops on such calls is waiting, so it too moves
-    /// every worker, and yields to others that need the core.
+    /// The progress of a call that asks whether something has happened, which is one of `awaited` if that is not empty.
+    #[inline(always)]
+    pub fn poll(&self, workers: WorkerSet, awaited: impl Fn() -> Vec<(u64, Awaited)>) {
+        if self.step_and_yield(workers) == Activity::Moved {
+            self.polls.note_move();
+        } else if self.polls.count() {
+            self.note_polls(&awaited);
+        }
+    }
+
+    /// The progress of any other call that does not block. It may have done work that no transport sees.
     pub fn test(&self, workers: WorkerSet) {
+        self.polls.note_move();
+        self.poll(workers, Vec::new);
+    }
+
+    /// A program that loops on calls that do not block is waiting, so it too moves every worker, and yields to others
+    /// that need the core.
+    fn step_and_yield(&self, workers: WorkerSet) -> Activity {
         self.presence.note_return();
         let (activity, may_yield) =
             if threaded() { self.step(workers) } else { (self.sweep(), self.node().cores.oversubscribed()) };
         self.attend();
-        // Threads would fight over one count, but they have each counted their steps.
-        let tests = if threaded() { STEPS.get() } else { self.presence.count_test() };
-        if tests.is_multiple_of(TESTS_PER_POLL) && activity != Activity::Moved {
-            std::hint::cold_path();
-            self.node().own_thread_status().count_poll(call::current());
-        }
         if may_yield && activity != Activity::Moved {
             self.node().cores.while_away(yield_now);
         }
+        activity
     }
 }
 

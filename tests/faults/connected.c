@@ -23,6 +23,8 @@ int main(int argc, char **argv) {
     MPI_Barrier(other);
   } else if (!strcmp(argv[1], "gone")) {
     if (!is_child) MPI_Recv(&value, 1, MPI_INT, 1, 7, other, MPI_STATUS_IGNORE);
+  } else if (!strcmp(argv[1], "polling")) {
+    for (; !value; usleep(10000)) MPI_Iprobe(0, 7, other, &value, MPI_STATUS_IGNORE);
   } else if (!strcmp(argv[1], "slow-end")) {
     if (is_child) sleep(5);
   }

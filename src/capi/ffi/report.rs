@@ -1,5 +1,6 @@
 //! What happens to an error on its way back to the program: it gets a code, and an error handler sees it.
 
+use std::fmt::Display;
 use std::sync::{Arc, LazyLock};
 
 use super::Handle;
@@ -7,6 +8,7 @@ use crate::abi::{self, Kind, PinnedMeta, Word};
 use crate::base::error::Error;
 use crate::base::settings::{self, Handler};
 use crate::object::{Blame, Errhandler, Meta, Reaction};
+use crate::sys::stack;
 
 /// Holds the error handler of `MPI_FILE_NULL`, which new files inherit.
 pub static FILE_DEFAULTS: LazyLock<Meta> = LazyLock::new(|| {
@@ -45,12 +47,13 @@ pub fn blame(kind: Kind, handle: Word) -> Blame {
     }
 }
 
-/// Runs an error handler. `message` is for the user, if the job ends.
-pub fn raise(blame: &Blame, code: i32, message: &str) {
+/// Runs an error handler. If the job ends, the user sees `call`, `message` and the place of the call.
+pub fn raise(blame: &Blame, code: i32, call: &str, message: &dyn Display) {
     match blame.errhandler.as_ref().map_or(&Reaction::Abort, |errhandler| &errhandler.reaction) {
         Reaction::Abort => {
             let class = abi::explain(code).map(|(class, _)| class).filter(|&class| class != abi::MPI_SUCCESS);
-            crate::launch::fatal::abort(class.unwrap_or(abi::MPI_ERR_OTHER), format_args!("{message}"))
+            let place = stack::place_of(call);
+            crate::launch::fatal::abort(class.unwrap_or(abi::MPI_ERR_OTHER), format_args!("{call}: {message}{place}"))
         }
         Reaction::Return => {}
         Reaction::Call(_, callback) => callback(blame.handle, code),
@@ -63,6 +66,6 @@ pub fn raise(blame: &Blame, code: i32, message: &str) {
 pub fn report(error: Error, call: &str, kind: Kind, handle: Word) -> i32 {
     let code = abi::error_code(&error, call);
     let blame = Blame::of(&error).cloned().unwrap_or_else(|| blame(kind, handle));
-    raise(&blame, code, &format!("{call}: {error}"));
+    raise(&blame, code, call, &error);
     code
 }

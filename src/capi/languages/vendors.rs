@@ -45,7 +45,7 @@ extern "C" fn MPIR_Err_create_code(_last: i32, _fatal: i32, _call: *const c_char
 unsafe extern "C" fn MPIR_Err_return_comm(_comm: *const c_void, call: *const c_char, code: i32) -> i32 {
     // SAFETY: the library names the call that failed.
     let call = unsafe { CStr::from_ptr(call) }.to_string_lossy();
-    raise(&blame(Kind::Comm, 0), code, &format!("{call}: the Fortran library failed with error code {code}"));
+    raise(&blame(Kind::Comm, 0), code, &call, &format!("the Fortran library failed with error code {code}"));
     code
 }
 

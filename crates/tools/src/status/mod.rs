@@ -8,8 +8,16 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
 #[allow(dead_code, reason = "only the library writes statuses")]
+#[path = "../../../../src/diagnosis/callers.rs"]
+mod callers;
+#[path = "../../../../src/sys/places.rs"]
+mod places;
+#[allow(dead_code, reason = "only the library writes statuses")]
 #[path = "../../../../src/diagnosis/rank_status.rs"]
 mod rank_status;
+#[allow(dead_code, reason = "only the library records profiles")]
+#[path = "../../../../src/sys/source_lines.rs"]
+mod source_lines;
 #[path = "../../../../src/diagnosis/table.rs"]
 mod table;
 #[allow(dead_code, reason = "only the library writes statuses")]
@@ -18,7 +26,9 @@ mod thread_status;
 
 pub mod activity;
 
+use places::Resolver;
 use rank_status::{JOB, JOB_SIZE, MAGIC, PROCESSES, RankStatus, WORDS};
+use source_lines::SourceLines;
 use thread_status::PAGE_WORDS;
 
 /// The part of a job that runs on this machine.
@@ -65,11 +75,12 @@ pub fn table(parts: &[Job]) -> String {
     parts.iter().for_each(|part| by_name.entry(part.name).or_default().push(part));
     let mut jobs = Vec::from_iter(by_name.into_values());
     jobs.sort_by_key(|parts| parts[0].pids[0]);
+    let mut resolver = Resolver(Some(SourceLines::default()));
     let table = |parts: &Vec<&Job>| {
         let mut statuses = Vec::from_iter(parts.iter().flat_map(|part| &part.statuses).map(|(_, it)| it.clone()));
         statuses.sort_by_key(|status| status.process);
         let heading = if jobs.len() > 1 { parts[0].title() + ":\n" } else { String::new() };
-        heading + &table::render(&statuses, table::now())
+        heading + &table::render(&callers::resolve(statuses, &mut resolver), table::now())
     };
     jobs.iter().map(table).collect()
 }
@@ -118,7 +129,9 @@ impl Job {
 
     /// Reads the statuses anew.
     pub fn refresh(&mut self) {
-        let status = |local_rank| Some((local_rank, RankStatus::decode(&page(&self.memory, 1 + local_rank as u64)?)));
+        let status = |local_rank| {
+            Some((local_rank, RankStatus::decode(&page(&self.memory, 1 + local_rank as u64)?).as_of(table::now())))
+        };
         self.statuses = (0..self.processes).filter_map(status).filter(|(_, status)| status.pid != 0).collect();
     }
 

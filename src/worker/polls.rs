@@ -1,0 +1,160 @@
+//! Tells a thread that only polls, and in vain, from one that works between its tests.
+//!
+//! A test that finds nothing only counts down. Twice a second the thread looks back: if nothing has moved, and its
+//! processor time is no more than its tests and sleeps account for, it is listed among the [sleepers](super::sleepers).
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::{Duration, Instant};
+
+use super::backoff;
+use super::pool::Pool;
+use crate::base::call;
+use crate::completion::Awaited;
+use crate::sys::clock;
+use crate::sys::threads::{Usage, threaded};
+use crate::transport::Activity;
+
+/// A thread that tests often is noted at one test in so many. Any other is noted at each, for it may sleep between them.
+const STRIDE: u32 = 32;
+/// It tests often if it does so this many times between two looks.
+const OFTEN: u32 = 256;
+const LOOK_INTERVAL: Duration = Duration::from_millis(500);
+/// A thread that stays away for longer is not polling.
+pub const LONGEST_GAP: Duration = Duration::from_secs(6);
+
+/// The processor time that is no work: for the loop around a test, even in an interpreter, and for a switch of threads.
+const LOOP_COST: Duration = Duration::from_micros(3);
+const YIELD_COST: Duration = Duration::from_micros(10);
+const SLEEP_COST: Duration = Duration::from_micros(50);
+/// A test may take as long as so many sweeps.
+const SWEEPS_PER_TEST: u32 = 4;
+/// After a long sleep the caches are cold, so a thread that sleeps may also use one part in so many of the time.
+const SLEEPERS_SHARE: u32 = 200;
+
+#[derive(Default)]
+pub struct Polls {
+    /// For a program with one thread in the library. Several would fight over it, so each has its own.
+    countdown: AtomicU32,
+    has_moved: AtomicBool,
+    /// How many looks have found that set.
+    moves: AtomicU32,
+}
+
+#[derive(Clone, Copy)]
+struct Look {
+    at: Instant,
+    usage: Usage,
+    /// The process's moves and the thread's stalls.
+    events: [u32; 2],
+    was_often: bool,
+    /// Since when the thread has only polled, if it has.
+    polls_since: Option<Instant>,
+}
+
+thread_local! {
+    static COUNTDOWN: Cell<u32> = const { Cell::new(0) };
+    /// What the countdown stands for, and the tests since the last look.
+    static TESTS: Cell<(u32, u32)> = const { Cell::new((1, 0)) };
+    static LAST_LOOK: Cell<Option<Look>> = const { Cell::new(None) };
+}
+
+impl Polls {
+    /// Counts a test that has found nothing. Returns whether [`Pool::note_polls`] is due.
+    #[inline(always)]
+    pub fn count(&self) -> bool {
+        if threaded() {
+            return COUNTDOWN.with(|left| left.replace(left.get().wrapping_sub(1))) == 0;
+        }
+        let left = self.countdown.load(Relaxed);
+        self.countdown.store(left.wrapping_sub(1), Relaxed);
+        left == 0
+    }
+
+    #[inline(always)]
+    pub fn note_move(&self) {
+        if !self.has_moved.load(Relaxed) {
+            self.has_moved.store(true, Relaxed);
+        }
+    }
+
+    fn restart(&self, stride: u32) {
+        if threaded() { COUNTDOWN.set(stride - 1) } else { self.countdown.store(stride - 1, Relaxed) }
+    }
+
+    fn moves(&self) -> u32 {
+        let new = u32::from(self.has_moved.swap(false, Relaxed));
+        self.moves.fetch_add(new, Relaxed).wrapping_add(new)
+    }
+}
+
+/// Whether `tests`, each with a sweep that takes `sweep`, account for what a thread has `used` while some time has `passed`.
+fn is_only_polling(used: Usage, passed: Duration, tests: u32, sweep: Duration) -> bool {
+    let cold = if used.sleeps > 0 { passed / SLEEPERS_SHARE } else { Duration::ZERO };
+    let switches = SLEEP_COST * used.sleeps + YIELD_COST * used.yields + cold;
+    used.time <= (LOOP_COST + sweep * SWEEPS_PER_TEST) * tests + switches
+}
+
+impl Pool {
+    /// Comes when the countdown has run out.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn note_polls(&self, awaited: &dyn Fn() -> Vec<(u64, Awaited)>) {
+        let ((stride, earlier), last) = (TESTS.get(), LAST_LOOK.get());
+        let tests = earlier.saturating_add(stride);
+        self.node().own_thread_status().count_poll(call::current(), stride);
+        let stride = if tests >= OFTEN || last.is_some_and(|last| last.was_often) { STRIDE } else { 1 };
+        self.polls.restart(stride);
+        let is_due = self.sleepers.is_monitored() && last.is_none_or(|last| clock::now() - last.at >= LOOK_INTERVAL);
+        TESTS.set((stride, if is_due { 0 } else { tests }));
+        if is_due {
+            self.look_back(last, tests, awaited);
+        }
+    }
+
+    fn look_back(&self, last: Option<Look>, tests: u32, awaited: &dyn Fn() -> Vec<(u64, Awaited)>) {
+        let (at, usage, events) = (clock::now(), Usage::of_this_thread(), [self.polls.moves(), backoff::stalls()]);
+        let mut look = Look { at, usage, events, was_often: tests >= OFTEN, polls_since: None };
+        // A sweep may run a callback that tests in turn.
+        LAST_LOOK.set(Some(look));
+        let Some(last) = last else { return };
+        let passed = at - last.at;
+        if events == last.events
+            && passed <= LONGEST_GAP
+            && self.time_idle_sweep().is_some_and(|sweep| is_only_polling(usage - last.usage, passed, tests, sweep))
+        {
+            let since = *look.polls_since.insert(last.polls_since.unwrap_or(last.at));
+            let next_by = at + 2 * passed + LOOK_INTERVAL;
+            self.sleepers.note_poller(awaited(), since, at..next_by, self.node().doorbells.own());
+            LAST_LOOK.set(Some(Look { usage: Usage::of_this_thread(), ..look }));
+        } else if last.polls_since.is_some() {
+            self.sleepers.note_poller_at_work();
+        }
+    }
+
+    /// The least time of a few, since the thread may lose its core in one. `None` if something moves.
+    fn time_idle_sweep(&self) -> Option<Duration> {
+        (0..3).try_fold(Duration::MAX, |least, _| {
+            let began = clock::now();
+            (self.sweep() != Activity::Moved).then(|| least.min(clock::now() - began))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spinning_and_sleeping_are_no_work() {
+        let second = |micros, tests, sleeps, yields| {
+            let used = Usage { time: Duration::from_micros(micros), sleeps, yields };
+            is_only_polling(used, Duration::from_secs(1), tests, Duration::from_nanos(50))
+        };
+        assert!(second(1_000_000, 5_000_000, 0, 3) && second(250_000, 50_000, 0, 50_000));
+        assert!(second(30_000, 900, 900, 0) && second(800, 1, 1, 0));
+        // Computing for 20 µs between tests, for a millisecond on a crowded core, and for a millisecond between sleeps.
+        assert!(!second(1_000_000, 50_000, 0, 3) && !second(2_000, 2, 0, 2) && !second(500_000, 500, 500, 0));
+    }
+}
