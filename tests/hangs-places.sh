@@ -62,10 +62,10 @@ in_fortran() {
 }
 has "Volley's Fortran" "$build/bin/mpifort" gfortran && in_fortran "Volley's Fortran" "$build/bin/mpifort"
 has "Fortran in Open MPI's ABI" "$build/bin/mpifort_ompi" gfortran && in_fortran "Fortran in Open MPI's ABI" "$build/bin/mpifort_ompi"
-if has "MPICH's bindings" "$peers/mpich/lib/libmpifort.so" "$peers/mpich/lib/libmpicxx.so" gfortran c++; then
-  with_mpich=(-I"$peers/mpich/include" -L"$peers/mpich/lib" -Wl,-rpath,"$peers/mpich/lib",--no-as-needed -lmpi)
-  in_fortran "MPICH's Fortran" gfortran "${with_mpich[@]}" -lmpifort
-  c++ -g -O2 "$sources/places.cpp" "${with_mpich[@]}" -lmpicxx -o binding
+has "Open MPI's Fortran" mpifort.openmpi "$build/lib/libmpi.so.40" && in_fortran "Open MPI's Fortran" mpifort.openmpi
+if has "MPICH's bindings" mpifort.mpich mpicxx.mpich gfortran c++; then
+  in_fortran "MPICH's Fortran" mpifort.mpich
+  mpicxx.mpich -g -O2 "$sources/places.cpp" -o binding
   meanwhile "MPICH's C++" 1 "$(at places.cpp binding) main" "$build/bin/volley" run -n 1 "$scratch/binding"
 fi
 await_all

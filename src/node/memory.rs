@@ -17,7 +17,7 @@ use crate::sys::segment::{Mapping, Segment, Shared, page_size};
 /// How many [well-known](SharedMemory::well_known) regions each owner has. There are no more owners than processes.
 pub const WELL_KNOWN: usize = 32;
 /// The file's header takes at most so many bytes for the node, and as many for each process.
-const HEADER_SHARE: usize = 3072;
+const HEADER_SHARE: usize = 5120;
 /// The file is [viewed](SharedMemory::view) through so many mappings, which start and end at multiples of this.
 const VIEWS: usize = 32;
 const VIEW_UNIT: u64 = 16 << 20;

@@ -8,6 +8,7 @@ mod backoff;
 mod default;
 #[expect(unsafe_code, reason = "a lock")]
 mod lock;
+mod poll_counts;
 mod poller;
 mod polls;
 mod pool;

@@ -4,8 +4,6 @@
 //! processor time is no more than its tests and sleeps account for, it is listed among the [sleepers](super::sleepers).
 
 use std::cell::Cell;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
 use super::backoff;
@@ -13,7 +11,7 @@ use super::pool::Pool;
 use crate::base::call;
 use crate::completion::Awaited;
 use crate::sys::clock;
-use crate::sys::threads::{Usage, threaded};
+use crate::sys::threads::Usage;
 use crate::transport::Activity;
 
 /// A thread that tests often is noted at one test in so many. Any other is noted at each, for it may sleep between them.
@@ -33,15 +31,6 @@ const SWEEPS_PER_TEST: u32 = 4;
 /// After a long sleep the caches are cold, so a thread that sleeps may also use one part in so many of the time.
 const SLEEPERS_SHARE: u32 = 200;
 
-#[derive(Default)]
-pub struct Polls {
-    /// For a program with one thread in the library. Several would fight over it, so each has its own.
-    countdown: AtomicU32,
-    has_moved: AtomicBool,
-    /// How many looks have found that set.
-    moves: AtomicU32,
-}
-
 #[derive(Clone, Copy)]
 struct Look {
     at: Instant,
@@ -54,39 +43,9 @@ struct Look {
 }
 
 thread_local! {
-    static COUNTDOWN: Cell<u32> = const { Cell::new(0) };
     /// What the countdown stands for, and the tests since the last look.
     static TESTS: Cell<(u32, u32)> = const { Cell::new((1, 0)) };
     static LAST_LOOK: Cell<Option<Look>> = const { Cell::new(None) };
-}
-
-impl Polls {
-    /// Counts a test that has found nothing. Returns whether [`Pool::note_polls`] is due.
-    #[inline(always)]
-    pub fn count(&self) -> bool {
-        if threaded() {
-            return COUNTDOWN.with(|left| left.replace(left.get().wrapping_sub(1))) == 0;
-        }
-        let left = self.countdown.load(Relaxed);
-        self.countdown.store(left.wrapping_sub(1), Relaxed);
-        left == 0
-    }
-
-    #[inline(always)]
-    pub fn note_move(&self) {
-        if !self.has_moved.load(Relaxed) {
-            self.has_moved.store(true, Relaxed);
-        }
-    }
-
-    fn restart(&self, stride: u32) {
-        if threaded() { COUNTDOWN.set(stride - 1) } else { self.countdown.store(stride - 1, Relaxed) }
-    }
-
-    fn moves(&self) -> u32 {
-        let new = u32::from(self.has_moved.swap(false, Relaxed));
-        self.moves.fetch_add(new, Relaxed).wrapping_add(new)
-    }
 }
 
 /// Whether `tests`, each with a sweep that takes `sweep`, account for what a thread has `used` while some time has `passed`.

@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 
 use super::default::{DefaultWorker, Server, Service};
 use super::lock::{Guard, Lock};
+use super::poll_counts::PollCounts;
 use super::poller::Election;
-use super::polls::Polls;
 use super::presence::{Presence, ProgressThread};
 use super::sleepers::Sleepers;
 use super::tasks::Tasks;
@@ -91,7 +91,7 @@ pub struct Pool {
     pub(super) waiter: &'static Waiter,
     pub(super) election: Election,
     pub sleepers: Sleepers,
-    pub(super) polls: Polls,
+    pub(super) polls: PollCounts,
     pub(super) spans_nodes: AtomicBool,
     attendant: OnceLock<fn() -> Activity>,
     pub(super) presence: Presence,
@@ -120,7 +120,7 @@ impl Pool {
             waiter: Waiter::of_thread(|| node.doorbells.own().wake()),
             election: Election::default(),
             sleepers: Sleepers::default(),
-            polls: Polls::default(),
+            polls: PollCounts::default(),
             spans_nodes: AtomicBool::new(false),
             attendant: OnceLock::new(),
             presence: Presence::default(),

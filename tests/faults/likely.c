@@ -20,7 +20,10 @@ static void probe(void) {
 }
 
 static void test_until_done(MPI_Request request, int microseconds) {
-  for (int flag = 0; !flag; microseconds && usleep(microseconds)) MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
+  for (int flag = 0; !flag;) {
+    MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
+    if (microseconds) usleep(microseconds);
+  }
 }
 
 static void *idle(void *unused) { return pause(), unused; }
