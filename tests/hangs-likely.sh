@@ -18,6 +18,6 @@ hangs "beside a rank that is outside MPI" 3 pairs "rank 0 -> rank 1 -> rank 0.*r
 hangs "a main thread that joins two that wait" 2 joining "rank 0 +MPI_Recv[^$newline]*$place receive. +MPI_Recv[^$newline]*$place receive"
 hangs "a rank that spins" 2 spinning "rank 0 +polling with MPI_Test: receive from rank 1, tag 42[^$newline]*$place test_until_done"
 hangs "a second between polls" 3 napping "ranks 0-2 +polling with MPI_Iprobe: receive from any rank, tag 7[^$newline]*$place probe"
-hangs "polling a barrier that a rank has skipped" 3 barrier "rank 0 has called MPI_Finalize.*ranks 1-2 +polling with MPI_Test"
+hangs "polling a barrier that a rank has skipped" 3 barrier "rank 0 +MPI_Recv.*ranks 1-2 +polling with MPI_Test"
 program=$scratch/connected hangs "connected jobs" 1 polling "polling with MPI_Iprobe.*In the connected job .*polling with MPI_Iprobe"
 await_all

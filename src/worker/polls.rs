@@ -28,8 +28,8 @@ const YIELD_COST: Duration = Duration::from_micros(10);
 const SLEEP_COST: Duration = Duration::from_micros(50);
 /// A test may take as long as so many sweeps.
 const SWEEPS_PER_TEST: u32 = 4;
-/// After a long sleep the caches are cold, so a thread that sleeps may also use one part in so many of the time.
-const SLEEPERS_SHARE: u32 = 200;
+/// After a sleep the caches are cold, so a thread that sleeps may also use one part in so many of the time.
+const SLEEPERS_SHARE: u32 = 20;
 
 #[derive(Clone, Copy)]
 struct Look {

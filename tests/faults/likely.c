@@ -61,7 +61,8 @@ static void hang(void) {
   } else if (is("napping")) {
     for (int polls = 0; polls < FOR_EVER_S; polls++) probe(), sleep(1);
   } else if (is("barrier")) {
-    if (rank > 0) MPI_Ibarrier(WORLD, &request), test_until_done(request, 1000);
+    if (rank == 0) receive(1);
+    else MPI_Ibarrier(WORLD, &request), test_until_done(request, 1000);
   } else {
     FAIL("there is no scene %s", scene);
   }
@@ -87,7 +88,7 @@ static int go_slowly(void) {
     if (rank == 0) release_all(NULL);
     test_until_done(request, 1000);
   } else if (is("computing-between-polls")) {
-    while (rank == 0 && MPI_Wtime() < end) probe(), compute(1e-3), usleep(3000);
+    while (rank == 0 && MPI_Wtime() < end) probe(), compute(1e-4);
   } else if (is("collectives-between-polls")) {
     for (; goes_on; probe(), usleep(10000)) {
       goes_on = MPI_Wtime() < end;

@@ -34,6 +34,7 @@ eventually() {
 
 # noticed COMMAND...: runs a job until a little after its first notice of a likely hang. Prints how many it has had, and its output.
 noticed() {
+  touch log
   timeout 60 "$@" > log 2>&1 &
   local job=$!
   while kill -0 $job && ! grep -q "likely hang" log; do sleep 0.2; done
