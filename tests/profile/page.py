@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-HOSTILE = "</script><img src=x onerror=\"document.body.remove()\">&amp;"
+HOSTILE = '</script><img src=x onerror="document.body.remove()">&amp;'
 SECOND = 10**9
 
 READER = """<script>
@@ -63,7 +63,14 @@ def invent(size: int, late: int) -> bytes:
         sent = [[(number + way * step) % size, 10, 10**6 // step] for step in (1, 10, 100) for way in (1, -1)]
         cpus = {"busy_threads": 1, "cpus": [number % 100], "ran": SECOND, "delayed": 0}
         sizes = [0] * 10 + [20, 0, 0, 0, 20, 0, 0, 20]
-        return {"rank": number, "host": f"node{number // 100}", "sent": sent, "sizes": sizes, "threads": [thread], **cpus}
+        return {
+            "rank": number,
+            "host": f"node{number // 100}",
+            "sent": sent,
+            "sizes": sizes,
+            "threads": [thread],
+            **cpus,
+        }
 
     profile = {"program": HOSTILE, "started": 0, "size": size, "sites": sites, "ranks": list(map(rank, range(size)))}
     return b"volley-profile 1\n" + gzip.compress(json.dumps(profile).encode(), 1)
