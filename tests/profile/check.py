@@ -3,8 +3,8 @@
     check.py finding KIND RANKS LOCATION SECONDS    the first finding of --json. SECONDS may be `any`.
     check.py timeline MESSAGES                      the arrows of --trace.
 
-Times may be off by TOLERANCE, such as 0.05 on a quiet machine. Without that they may be 40% short and any amount too long,
-since a loaded machine makes a late rank later.
+Times may be off by TOLERANCE, such as 0.05 on a quiet machine. Without that they may be 40% short and any
+amount too long, since a loaded machine makes a late rank later.
 """
 
 import json
@@ -12,12 +12,13 @@ import os
 import sys
 from typing import Any
 
+Json = dict[str, Any]
 TOLERANCE = float(os.environ.get("TOLERANCE", "0.4"))
 # A loaded machine delays the messages by which clocks are aligned, and the quickest of the others. In microseconds.
 CLOCK_ERROR = 2_000 if "TOLERANCE" in os.environ else 500_000
 
 
-def finding(report: Any, kind: str, ranks: str, location: str, seconds: str) -> None:
+def finding(report: Json, kind: str, ranks: str, location: str, seconds: str) -> None:
     first = report["findings"][0]
     found = first["kind"], ",".join(map(str, first["ranks"])), report["sites"][first["site"]]["location"]
     assert found == (kind, ranks, location) and location in first["headline"], first
@@ -27,12 +28,12 @@ def finding(report: Any, kind: str, ranks: str, location: str, seconds: str) -> 
         assert error >= -TOLERANCE and (error <= TOLERANCE or "TOLERANCE" not in os.environ)
 
 
-def timeline(trace: Any, messages: str) -> None:
+def timeline(trace: Json, messages: str) -> None:
     events = trace["traceEvents"]
     starts, ends = ({event["id"]: event for event in events if event["ph"] == phase} for phase in "sf")
     assert len(starts) == int(messages) and starts.keys() == ends.keys(), (len(starts), len(ends))
 
-    def call_at(point: Any) -> str:
+    def call_at(point: Json) -> str:
         slices = (event for event in events if event["ph"] == "X" and event["tid"] == point["tid"])
         (name,) = (event["name"] for event in slices if event["ts"] <= point["ts"] <= event["ts"] + event["dur"])
         return str(name)

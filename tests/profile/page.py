@@ -1,7 +1,6 @@
 """page.py VOLLEY PROFILE [FOLDER]: opens the page of a profile in Chromium, and that of an invented job of 1,000 ranks.
 
-A script that is added to the page uses it as a reader would, and leaves what it saw in the title. With FOLDER, the pages
-and their screenshots stay there.
+With FOLDER, the pages and their screenshots stay there.
 """
 
 import gzip
@@ -17,32 +16,8 @@ from typing import Any
 
 HOSTILE = '</script><img src=x onerror="document.body.remove()">&amp;'
 SECOND = 10**9
-
-READER = """<script>
-const all = (selector) => [...document.querySelectorAll(selector)], texts = (selector) => all(selector).map((node) => node.textContent);
-const click = (selector, text) => all(selector).find((node) => node.textContent === text).click();
-const column = (number) => texts(`#sites td:nth-child(${number})`);
-function hover(node, x, y) {
-  const box = node.getBoundingClientRect();
-  node.dispatchEvent(new PointerEvent("pointermove", { clientX: box.left + x * box.width, clientY: box.top + y * box.height }));
-  return texts("#tip")[0];
-}
-const seen = { program: texts("h1")[0], findings: texts(".headline"), sizes: texts("#sizes span"), costliest: column(1)[0] };
-click("th button", "Function");
-seen.ascending = column(1);
-click("th button", "Function");
-seen.descending = column(1);
-click("#findings button", "Show the call site");
-seen.chosen = texts("tr.chosen td")[0];
-Object.assign(all("#filter")[0], { value: " RECV " }).dispatchEvent(new Event("input"));
-seen.filtered = column(1);
-click("#rank-order button", "Waited for");
-seen.late = hover(all("#ranks .bar, #ranks canvas")[0], 62.2 / all("#ranks")[0].clientWidth, 0.5);
-seen.cell = hover(all("#matrix canvas")[0], 0.67, 0.8);
-seen.colours = all("canvas").map((node) => new Set(new Uint32Array(node.getContext("2d").getImageData(0, 0, node.width, node.height).data.buffer)).size);
-seen.loaded = all("img, link, iframe, [src], [href]").length + performance.getEntriesByType("resource").length;
-document.title = JSON.stringify(seen);
-</script>"""
+READER = f"<script>{Path(__file__).with_name('reader.js').read_text()}</script>"
+Json = dict[str, Any]
 
 
 def invent(size: int, late: int) -> bytes:
@@ -53,7 +28,7 @@ def invent(size: int, late: int) -> bytes:
         for line, name in enumerate(functions, 212)
     ]
 
-    def rank(number: int) -> Any:
+    def rank(number: int) -> Json:
         stalled = 0 if number == late else SECOND // 2 - number % 100 * SECOND // 1000
         times = [(stalled, stalled, SECOND * 9 // 10 - stalled), (SECOND // 20, 0, 0), (SECOND // 20, 0, 0)]
         fixed = {"count": 60, "operations": 60, "bytes": 60_000, "queued": 0, "longest_queue": 0}
@@ -85,13 +60,13 @@ def chromium(page: Path, *arguments: str) -> str:
         return subprocess.run(command, check=True, capture_output=True, text=True, timeout=100).stdout
 
 
-def read(volley: str, profile: Path, page: Path, keeps: bool) -> Any:
+def read(volley: str, profile: Path, page: Path, keeps: bool) -> Json:
     subprocess.run([volley, "report", "--html", "-o", page, profile], check=True)
     if keeps:
         chromium(page, f"--screenshot={page.with_suffix('.png')}")
     used = page.with_suffix(".used.html")
     used.write_text(page.read_text().replace("</body>", READER + "</body>"))
-    seen = json.loads(html.unescape(re.findall("<title>(.*?)</title>", chromium(used, "--dump-dom"))[0]))
+    seen: Json = json.loads(html.unescape(re.findall("<title>(.*?)</title>", chromium(used, "--dump-dom"))[0]))
     assert seen["ascending"] == sorted(seen["ascending"], key=str.lower) == seen["descending"][::-1], seen
     assert seen["filtered"] == ["MPI_Recv"] and seen["loaded"] == 0 and min(seen["colours"]) > 3, seen
     return seen
