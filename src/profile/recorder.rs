@@ -423,13 +423,13 @@ impl Recorder {
         if index as u64 == fixed.call_count.get() {
             let has_room = index < SITES - 1;
             // The byte before the return address is in the call instruction, and so on the call's source line.
-            let location = site.return_address.checked_sub(1).filter(|_| has_room).and_then(loader::locate);
+            let location = site.return_address.checked_sub(1).filter(|_| has_room).and_then(loader::object_and_offset);
             let mut text = |text: &str| *self.texts.entry(text.into()).or_insert_with(|| fixed.add_text(text));
             let records = &fixed.calls[index];
             records.function.set(text(if has_room { site.function } else { "other calls" }));
-            if let Some(location) = location {
-                records.object.set(text(&location.path.to_string_lossy()));
-                records.address.set(location.offset as u64);
+            if let Some((path, address)) = location {
+                records.object.set(text(&path.to_string_lossy()));
+                records.address.set(address);
             }
             fixed.call_count.set(index as u64 + 1);
         }

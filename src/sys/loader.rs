@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, PathBuf};
-use std::{env, fmt, fs, mem, ptr};
+use std::{env, fmt, fs, mem, ptr, slice};
 
 use parking_lot::Mutex;
 
@@ -71,11 +71,9 @@ fn depends_on_mpi(path: &CStr) -> bool {
 
 /// Where an address lies in the program or in one of its libraries.
 pub struct Location {
-    /// As it was named when it was loaded, and as any process of the node can open it.
     file: String,
-    pub path: PathBuf,
     /// The address as the file itself has it, which is what `addr2line` takes.
-    pub offset: usize,
+    offset: usize,
     /// The loader knows only the functions that the file exports.
     function: Option<String>,
 }
@@ -91,8 +89,7 @@ impl fmt::Display for Location {
 pub fn locate(address: usize) -> Option<Location> {
     const RTLD_DL_LINKMAP: c_int = 2;
     // SAFETY: the loader only compares the address, and all zeroes is a valid `Dl_info`. If it finds a file, it gives
-    // names that are strings or null, and the file's `link_map`, whose first fields are how far loading has shifted
-    // it and its name, which for the program is empty.
+    // names that are strings or null, and the file's `link_map`, whose first field is how far loading has shifted it.
     unsafe {
         let (mut info, mut map) = (mem::zeroed::<libc::Dl_info>(), ptr::null_mut());
         if libc::dladdr1(ptr::without_provenance(address), &mut info, &mut map, RTLD_DL_LINKMAP) == 0 {
@@ -100,8 +97,31 @@ pub fn locate(address: usize) -> Option<Location> {
         }
         let text = |name: *const c_char| (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned());
         let offset = address.wrapping_sub(*map.cast::<usize>());
-        let name = text(*map.cast::<*const c_char>().add(1)).filter(|name| !name.is_empty());
-        let path = name.map_or_else(env::current_exe, path::absolute).unwrap_or_default();
-        Some(Location { file: text(info.dli_fname)?, path, offset, function: text(info.dli_sname) })
+        Some(Location { file: text(info.dli_fname)?, offset, function: text(info.dli_sname) })
     }
+}
+
+/// The absolute path of the file that holds `address`, and the address as that file has it. Unlike [`locate`] it searches
+/// no symbols, of which a large library has tens of thousands.
+pub fn object_and_offset(address: usize) -> Option<(PathBuf, u64)> {
+    type Search = (u64, Option<(CString, u64)>);
+    unsafe extern "C" fn look(library: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+        // SAFETY: the loader describes a library, with its name and its segments, and passes on the pair below.
+        unsafe {
+            let (library, (address, found)) = (&*library, &mut *search.cast::<Search>());
+            let offset = address.wrapping_sub(library.dlpi_addr);
+            let mut segments = slice::from_raw_parts(library.dlpi_phdr, library.dlpi_phnum.into()).iter();
+            if segments.any(|it| it.p_type == libc::PT_LOAD && offset.wrapping_sub(it.p_vaddr) < it.p_memsz) {
+                *found = Some((CStr::from_ptr(library.dlpi_name).into(), offset));
+            }
+            found.is_some().into()
+        }
+    }
+    let mut search: Search = (address as u64, None);
+    // SAFETY: the argument is the pair that the callback expects.
+    unsafe { libc::dl_iterate_phdr(Some(look), (&raw mut search).cast()) };
+    let (name, offset) = search.1?;
+    // The program itself has no name here.
+    let path = if name.is_empty() { env::current_exe() } else { path::absolute(OsStr::from_bytes(name.as_bytes())) };
+    Some((path.ok()?, offset))
 }

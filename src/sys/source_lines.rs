@@ -1,6 +1,6 @@
 //! From an address in a program or a library to the function and the source line, by its debug information or its symbols.
 //!
-//! [`locate`](super::loader::locate) gives the file and the address in it. The look-up may be in another process.
+//! [`super::loader::object_and_offset`] gives the file and the address in it. The look-up may be in another process.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -46,8 +46,8 @@ mod tests {
         #[rustfmt::skip]
         fn own_line() -> u32 { line!() }
         let (function, line) = (own_line as fn() -> u32, own_line());
-        let location = loader::locate(function as usize).unwrap();
-        let source = SourceLines::default().find(&location.path, location.offset as u64);
+        let (path, address) = loader::object_and_offset(function as usize).unwrap();
+        let source = SourceLines::default().find(&path, address);
         assert!(source.file.unwrap().ends_with(file!()) && source.function.is_some());
         assert_eq!(source.line, Some(line));
         assert!(SourceLines::default().find("/no/such/file".as_ref(), 1).function.is_none());
