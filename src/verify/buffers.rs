@@ -94,7 +94,7 @@ impl InUse {
     }
 }
 
-fn checksum(buffer: &Buffer) -> u64 {
+pub fn checksum(buffer: &Buffer) -> u64 {
     let (mut hasher, mut stage) = (FxBuildHasher.build_hasher(), vec![0; buffer.len().min(16 << 10)]);
     for start in (0..buffer.len()).step_by(stage.len().max(1)) {
         let piece = &mut stage[..(buffer.len() - start).min(16 << 10)];

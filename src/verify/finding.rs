@@ -33,6 +33,9 @@ kinds! {
     NeedsBuffering "needs-buffering",
     EarlyReadySend "early-ready-send",
     Disagreement "disagreement",
+    Conflict "conflict",
+    Assertion "assertion",
+    SplitCollective "split-collective",
     NeverReceived "never-received",
     NeverCompleted "never-completed",
 }

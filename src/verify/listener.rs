@@ -4,7 +4,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
 use super::post::{self, PIECE, Topic};
-use super::{holds, pairing, summary};
+use super::{holds, pairing, partitions, summary, windows};
 use crate::base::collections::HashMap;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
@@ -45,6 +45,8 @@ async fn listen() -> Result<Status> {
             Some(Topic::Note) => pairing::add_note(decode(letter, from)),
             Some(Topic::Unpaired) => pairing::give_up(decode(letter, from)),
             Some(Topic::Release) => holds::release_all(),
+            Some(Topic::Window) => windows::read(decode(letter, from)),
+            Some(Topic::Partitions) => partitions::add_note(decode(letter, from)),
             Some(Topic::Receipt) | None => {}
         }
     }

@@ -9,6 +9,7 @@
 mod buffers;
 mod call;
 mod collectives;
+mod files;
 mod finding;
 mod holds;
 mod ledger;
@@ -16,11 +17,13 @@ mod listener;
 mod messages;
 mod operand;
 mod pairing;
+mod partitions;
 mod post;
 mod requests;
 mod signature;
 mod site;
 mod summary;
+mod windows;
 
 use call::Call;
 
@@ -38,9 +41,13 @@ impl Observer for Checker {
         }
         // SAFETY: these are the program's arguments, and the call lasts no longer than this function.
         let call = unsafe { Call::new(site, arguments, body) };
+        windows::end_quiet(&call);
         collectives::meet_for_object(&call);
-        let rules = [messages::check, requests::check, collectives::check];
-        rules.iter().find_map(|rule| rule(&call)).unwrap_or_else(|| requests::run_other(&call, Vec::new()))
+        let rules =
+            [messages::check, requests::check, collectives::check, windows::check, files::check, partitions::check];
+        let code = rules.iter().find_map(|rule| rule(&call)).unwrap_or_else(|| requests::run_other(&call, Vec::new()));
+        windows::follow(&call, code);
+        code
     }
 
     fn note(&self, event: Event) {
@@ -61,6 +68,8 @@ impl Observer for Checker {
         post::flush();
         requests::report_pending();
         pairing::report_unreceived();
+        files::finish();
+        windows::finish();
         ledger::send_counts();
         post::flush();
         summary::finish();

@@ -87,7 +87,7 @@ struct Pairing {
 
 static PAIRING: LazyLock<Mutex<Pairing>> = LazyLock::new(Mutex::default);
 
-fn compare(note: &Note, Room { site, datatype, bytes }: &Room, has_come_first: bool) {
+pub fn compare(note: &Note, Room { site, datatype, bytes }: &Room, has_come_first: bool) {
     let with_sides = |finding: Finding| {
         let detail = format!("has room for {}", Signature::of(datatype, *bytes));
         finding.side(note.sender, &note.site, note.describe()).side(post::me(), site, detail).report()

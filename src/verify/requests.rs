@@ -12,6 +12,7 @@ use super::operand::Operand;
 use super::pairing::{self, Ticket};
 use super::post::{self, Topic};
 use super::site::Site;
+use super::windows;
 use crate::abi::MPI_SUCCESS;
 use crate::base::collections::HashMap;
 use crate::capi::prelude::RequestHandle;
@@ -56,7 +57,9 @@ pub fn site_of(key: Key) -> Option<Site> {
 /// The program is told that the operation is complete. A receive's `status` has no source unless it got a message.
 pub fn conclude(key: Key, status: Status) {
     let Some(Operation { site, claim, role }) = OPERATIONS.lock().remove(&key.0) else { return };
-    claim.into_iter().for_each(|claim| claim.end(&CONCLUDING.with_borrow(Clone::clone).unwrap_or(site.clone())));
+    let end = CONCLUDING.with_borrow(Clone::clone).unwrap_or(site);
+    claim.into_iter().for_each(|claim| claim.end(&end));
+    windows::conclude(key, &end);
     if let Role::Receive(ticket) = role {
         pairing::conclude(ticket, status);
     }
@@ -111,6 +114,7 @@ fn inspect(call: &Call) -> i32 {
     for (_, request) in call.requests().into_iter().filter(|(_, request)| request.is_complete()) {
         let claim = request.operation().and_then(|key| OPERATIONS.lock().get_mut(&key.0)?.claim.take());
         claim.into_iter().for_each(|claim| claim.end(&call.site()));
+        request.operation().and_then(|key| windows::conclude(key, &call.site()));
     }
     code
 }
@@ -120,6 +124,7 @@ fn free(call: &Call) -> i32 {
     for (handle, request) in call.requests() {
         drop(handle.key().and_then(|key| PERSISTENT.lock().remove(&key)));
         let Some(key) = request.operation() else { continue };
+        windows::abandon(key);
         let operation = OPERATIONS.lock().remove(&key.0);
         match operation.map(|operation| operation.role) {
             Some(Role::Receive(ticket)) if request.is_complete() => pairing::conclude(ticket, request.peek().status),
