@@ -206,7 +206,7 @@ SCENE(put_after_fence_without_puts, 2, error, "assertion", "MPI_MODE_NOPUT") {
   open_window();
   MPI_Win_fence(rank == !wrong ? MPI_MODE_NOPUT : 0, win); /* HERE */
   if (rank) MPI_Put(in, 1, MPI_INT, 0, 0, 1, MPI_INT, win); /* HERE */
-  else MPI_Get(out, 1, MPI_INT, 1, 0, 1, MPI_INT, win);
+  else MPI_Get(out, 1, MPI_INT, 1, 0, 1, MPI_INT, win), MPI_Put(in, 0, MPI_INT, 1, 0, 0, MPI_INT, win);
   close_fenced();
 }
 

@@ -74,6 +74,11 @@ impl Access {
         self.datatype.size().saturating_mul(self.count)
     }
 
+    /// How many bytes of the target it touches.
+    pub fn bytes(&self) -> usize {
+        self.sent.as_ref().or(self.fetched.as_ref()).map_or(0, |operand| operand.buffer.len()).min(self.size())
+    }
+
     /// Data that moves is compared with the start of its room, as in a send and its receive.
     pub fn compare_signatures(&self, call: &Call) {
         for operand in self.sent.iter().chain(&self.fetched).filter(|it| !Arc::ptr_eq(&it.datatype, &self.datatype)) {
@@ -94,7 +99,6 @@ impl Access {
         // A dynamic window has no unit to ask for.
         let unit = window.query(Some(self.target as i32)).map_or(1, |(_, unit)| unit);
         let (base, layout) = (self.displacement.checked_mul(unit as isize)?, self.datatype.layout_of(self.count).ok()?);
-        let len = self.sent.as_ref().or(self.fetched.as_ref())?.buffer.len().min(layout.size());
         let (written, mut position) = (self.sent.as_ref().filter(|_| self.action == Action::Put), 0);
         let run = |(offset, len): (isize, usize)| {
             let start = base.wrapping_add(offset) as usize;
@@ -102,6 +106,6 @@ impl Access {
             position += len;
             Run { bytes: start..start.saturating_add(len), value }
         };
-        (len > 0).then(|| layout.runs(0..len).take(most).map(run).collect())
+        Some(layout.runs(0..self.bytes()).take(most).map(run).collect())
     }
 }

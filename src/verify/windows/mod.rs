@@ -145,7 +145,7 @@ fn access(call: &Call, window: &Window) -> Option<i32> {
     })?;
     let claims = if room > 0 { access.claim(call) } else { Vec::new() };
     let code = requests::run_other(call, Vec::new());
-    if code != MPI_SUCCESS {
+    if code != MPI_SUCCESS || access.bytes() == 0 {
         return Some(code);
     }
     access.compare_signatures(call);
