@@ -104,6 +104,7 @@ audit:
 	@install -C -D $(TARGET)/release/libvolley_audit.so build/lib/volley/audit.so
 	@install -C -m 644 crates/audit/valgrind.supp build/lib/volley
 	$(CC) $(LINK_FLAGS) -O2 -fPIC -shared -Wall -Wextra -Werror crates/audit/children.c -ldl -o build/lib/volley/children.so
+	$(CC) $(LINK_FLAGS) -O2 -fPIC -shared -Wall -Wextra -Werror crates/audit/blocks.c -ldl -o build/lib/volley/blocks.so
 
 tools: audit
 	$(CARGO) rustc --profile $(PROFILE) -p volley-tools --bin volley -- $(LINK_FLAGS:%=-C link-arg=%)

@@ -21,7 +21,9 @@ use std::sync::{Arc, Once};
 use parking_lot::Mutex;
 
 use super::{Kind, Word, named, place};
+use crate::base::call;
 use crate::base::error::Result;
+use crate::base::events::Event;
 use crate::error;
 use crate::object::Meta;
 
@@ -335,7 +337,11 @@ pub fn publish<T: Object>(object: Arc<T>) -> Result<Word> {
     };
     if let Some(slot) = known {
         slot.holds.store(slot.holds.load(Relaxed).saturating_add(1), Relaxed);
-        return Ok(slot.handle.load(Relaxed));
+        let handle = slot.handle.load(Relaxed);
+        if !table.predefined.as_ptr_range().contains(&std::ptr::from_ref(slot)) {
+            call::note(|| Event::Published { kind: T::KIND as u8, handle });
+        }
+        return Ok(handle);
     }
     let full = spare.used == 1 << INDEX_BITS;
     let last = if full || spare.freed.len() > RESTING {
@@ -356,6 +362,7 @@ pub fn publish<T: Object>(object: Arc<T>) -> Result<Word> {
     let handle = bits as i32 as Word;
     // SAFETY: the slot is new or has been vacated, and the lock is held.
     unsafe { table.numbered(handle).expect("its chunk exists").fill(handle, object) };
+    call::note(|| Event::Published { kind: T::KIND as u8, handle });
     Ok(handle)
 }
 
@@ -365,15 +372,17 @@ pub fn release<T: Object>(handle: Word, last: impl FnOnce() -> Result<()>) -> Re
     let Some(slot) = table::<T>().numbered(handle).filter(|slot| handle != 0 && slot.answers_to(handle)) else {
         return Ok(false);
     };
-    let spare = &SPARE[T::KIND as usize];
+    let (spare, released) = (&SPARE[T::KIND as usize], || Event::Released { kind: T::KIND as u8, handle });
     {
         let _spare = spare.lock();
         if slot.holds.load(Relaxed) > 1 {
             slot.holds.fetch_sub(1, Relaxed);
+            call::note(released);
             return Ok(true);
         }
     }
     last()?;
+    call::note(released);
     let spare = spare.lock();
     let handles_pin = (slot.answers_to(handle) && slot.holds.fetch_sub(1, Relaxed) == 1).then(|| {
         slot.handle.store(0, Release);

@@ -2,6 +2,8 @@
 //!
 //! No fast path has an event. Elsewhere one costs the test of a flag, unless somebody observes.
 
+use super::leniency::Bending;
+
 /// A message as its receive sees it: the bits of its context, and its source's rank there.
 #[derive(Clone, Copy, Hash)]
 pub struct Envelope {
@@ -45,6 +47,19 @@ pub enum Event {
         source: i32,
         tag: i32,
     },
+    /// It is given a handle that it has to free, or has freed one. The kind is the ABI layer's number for it.
+    Published {
+        kind: u8,
+        handle: isize,
+    },
+    Released {
+        kind: u8,
+        handle: isize,
+    },
+    /// Its call bends the standard.
+    Bent(Bending),
+    /// Its call has failed, and the error is about to go to a handler.
+    Raised,
     /// It has started a collective, or an access to a window or a file.
     Moved {
         bytes: usize,

@@ -2,6 +2,9 @@
 //!
 //! Real programs do these things, and other MPI libraries deliver. Every place that lets one pass calls [`accept`].
 
+use super::call;
+use super::events::Event;
+
 /// Something that the standard forbids and Volley accepts.
 #[derive(Clone, Copy, Debug)]
 pub enum Bending {
@@ -23,8 +26,16 @@ pub enum Bending {
     NegativeColor,
     /// An array has room for fewer than all dimensions of a grid.
     FewDimensions,
+    /// An attribute key is freed again while attributes have it.
+    FreedKey,
 }
 
 /// Marks the place where a call is found to bend the standard, and goes on.
+///
+/// Observers are told, except of the two that every call would have to test for. The checker finds those by itself.
 #[inline(always)]
-pub fn accept(_: Bending) {}
+pub fn accept(bending: Bending) {
+    if !matches!(bending, Bending::RoomyCount | Bending::NullStatus) {
+        call::note(|| Event::Bent(bending));
+    }
+}

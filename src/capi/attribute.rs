@@ -10,6 +10,7 @@ use super::errors::LAST_USED_CODE;
 use super::prelude::*;
 use crate::abi::*;
 use crate::base::collections::HashMap;
+use crate::base::leniency::{self, Bending};
 use crate::datatype::Datatype;
 use crate::object::{Keyval, Owner, Value};
 
@@ -75,7 +76,11 @@ fn free(owner: Owner, key: InOut<Handle<Keyval>>) -> Result<()> {
     let number = key.get()?.0;
     if let Err(error) = live_keyval(owner, number as i32) {
         let in_use = FREED.lock().get(&number).is_some_and(|keyval| keyval.strong_count() > 0);
-        return if in_use { key.set(Handle::null()) } else { Err(error) };
+        if !in_use {
+            return Err(error);
+        }
+        leniency::accept(Bending::FreedKey);
+        return key.set(Handle::null());
     }
     let keyval = key.free()?;
     let mut freed = FREED.lock();

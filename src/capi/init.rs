@@ -63,7 +63,11 @@ fn init(required: i32) -> Result<i32> {
     Ok(level)
 }
 
-fn level() -> Result<i32> {
+pub fn is_main_thread() -> bool {
+    IS_MAIN.get()
+}
+
+pub fn level() -> Result<i32> {
     LEVEL.get().copied().ok_or_else(|| lifetime::no_world("this call"))
 }
 

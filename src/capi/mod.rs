@@ -94,6 +94,8 @@ pub mod type_constructors;
 pub mod type_contents;
 pub mod type_queries;
 
+pub use startup::keeps_engine as has_had_sessions;
+
 /// What every file of entry points needs.
 pub mod prelude {
     pub use std::ffi::CStr;

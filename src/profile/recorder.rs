@@ -269,6 +269,7 @@ impl Recorder {
     fn apply_rarer(&mut self, event: Event) {
         match event {
             Event::Concluded { .. } => {}
+            Event::Published { .. } | Event::Released { .. } | Event::Bent(_) | Event::Raised => {}
             Event::Queued(length) if length >= LONG_QUEUE => {
                 self.call.met_long_queue = true;
                 self.sums().longest_queue.set(self.sums().longest_queue.get().max(length as u64));

@@ -7,7 +7,7 @@ use std::{mem, ptr};
 /// Those by which a launcher, a batch system or a user ends a job.
 const FROM_OUTSIDE: [(c_int, &str); 4] =
     [(libc::SIGTERM, "SIGTERM"), (libc::SIGINT, "SIGINT"), (libc::SIGHUP, "SIGHUP"), (libc::SIGXCPU, "SIGXCPU")];
-const CRASHES: [(c_int, &str); 5] = [
+pub const CRASHES: [(c_int, &str); 5] = [
     (libc::SIGABRT, "SIGABRT"),
     (libc::SIGSEGV, "SIGSEGV"),
     (libc::SIGBUS, "SIGBUS"),

@@ -8,6 +8,7 @@ pub mod copy;
 pub mod cores;
 #[cfg(test)]
 pub mod coroutine;
+pub mod crashes;
 pub mod cross_memory;
 pub mod doorbell;
 pub mod exit;
@@ -16,6 +17,7 @@ pub mod file;
 pub mod flush;
 pub mod fork;
 pub mod handover;
+pub mod heap;
 pub mod inherited;
 pub mod last_thread;
 pub mod loader;

@@ -122,6 +122,7 @@ pub struct Claim {
 impl Claim {
     /// Reports a conflict with an operation that is under way. The `operands` are not compared with each other.
     pub fn new(site: Site, operands: &[Operand]) -> Claim {
+        super::bounds::check(&site, operands);
         let uses = operands.iter().filter_map(|&Operand { name, access, ref buffer, .. }| {
             let runs = buffer.runs().map(|(start, len)| start.addr()..start.addr().saturating_add(len));
             let mut runs = Vec::from_iter(runs.take(MOST_RUNS + 1));

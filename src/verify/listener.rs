@@ -4,7 +4,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
 use super::post::{self, PIECE, Topic};
-use super::{holds, pairing, summary};
+use super::{holds, leaks, pairing, summary};
 use crate::base::collections::HashMap;
 use crate::base::error::Result;
 use crate::datatype::Buffer;
@@ -44,6 +44,7 @@ async fn listen() -> Result<Status> {
             Some(Topic::Counts) => summary::add_counts(decode(letter, from)),
             Some(Topic::Note) => pairing::add_note(decode(letter, from)),
             Some(Topic::Unpaired) => pairing::give_up(decode(letter, from)),
+            Some(Topic::Lasting) => leaks::cede(decode(letter, from)),
             Some(Topic::Release) => holds::release_all(),
             Some(Topic::Receipt) | None => {}
         }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use parking_lot::{Mutex, ReentrantMutex};
 
+use super::bounds::{self, Excess};
 use super::buffers::Claim;
 use super::call::{Call, Form};
 use super::holds;
@@ -115,7 +116,8 @@ impl Selector {
 }
 
 fn room(site: Site, operand: &Operand) -> Option<Room> {
-    Some(Room { site, datatype: operand.datatype.clone(), bytes: operand.buffer.len() })
+    let excess = Excess::of(&site, operand);
+    Some(Room { site, datatype: operand.datatype.clone(), bytes: operand.buffer.len(), excess })
 }
 
 #[derive(Clone)]
@@ -139,10 +141,13 @@ impl Receive {
         let claim = Some(Claim::new(site.clone(), std::slice::from_ref(operand)));
         // A ready send that has come by now is early.
         pool().sweep();
+        let room = room(site.clone(), operand);
+        let excess = room.as_ref().and_then(|room| room.excess.as_ref());
+        let buffer = excess.map_or_else(|| operand.buffer.clone(), Excess::harmless_part);
         let _order = ORDER.lock();
-        let ticket = post::covers(comm).then(|| pairing::post(selector.pattern(comm), room(site.clone(), operand)));
+        let ticket = post::covers(comm).then(|| pairing::post(selector.pattern(comm), room));
         let operation = Operation { site: site.clone(), claim, role: ticket.map_or(Role::Other, Role::Receive) };
-        requests::begin(comm.channel.irecv(operand.buffer.clone(), source, tag), operation)
+        requests::begin(comm.channel.irecv(buffer, source, tag), operation)
     }
 }
 
@@ -189,8 +194,9 @@ fn exchange(call: &Call) -> Option<i32> {
         if call.form() == Form::Blocking { (call.status()?, None) } else { (None, Some(call.request()?)) };
     let mut claim = None;
     match &mut send {
-        Some(Send { operand: Operand { buffer, .. }, .. }) if call.name().ends_with("_replace") => {
-            *buffer = Buffer::from_vec(buffer.to_vec());
+        Some(Send { site, operand, .. }) if call.name().ends_with("_replace") => {
+            bounds::check(site, std::slice::from_ref(operand));
+            operand.buffer = Buffer::from_vec(operand.buffer.to_vec());
         }
         Some(send) => claim = send.claim(call.form()),
         None => {}

@@ -6,11 +6,15 @@
 //!
 //! A correct program must get no error. So a check gives up wherever it is not certain, as between different jobs.
 
+mod bendings;
+mod bounds;
 mod buffers;
 mod call;
 mod collectives;
+mod crash;
 mod finding;
 mod holds;
+mod leaks;
 mod ledger;
 mod listener;
 mod messages;
@@ -18,9 +22,11 @@ mod operand;
 mod pairing;
 mod post;
 mod requests;
+mod running;
 mod signature;
 mod site;
 mod summary;
+mod threads;
 
 use call::Call;
 
@@ -28,6 +34,7 @@ use crate::base::call::{Arguments, CallSite, Ending, Observer};
 use crate::base::error::Result;
 use crate::base::events::Event;
 use crate::request::{Key, Status};
+use crate::sys::exit;
 
 pub struct Checker;
 
@@ -38,12 +45,19 @@ impl Observer for Checker {
         }
         // SAFETY: these are the program's arguments, and the call lasts no longer than this function.
         let call = unsafe { Call::new(site, arguments, body) };
-        collectives::meet_for_object(&call);
-        let rules = [messages::check, requests::check, collectives::check];
-        rules.iter().find_map(|rule| rule(&call)).unwrap_or_else(|| requests::run_other(&call, Vec::new()))
+        running::follow(&call, || {
+            collectives::meet_for_object(&call);
+            let rules = [messages::check, requests::check, collectives::check];
+            rules.iter().find_map(|rule| rule(&call)).unwrap_or_else(|| requests::run_other(&call, Vec::new()))
+        })
+    }
+
+    fn end(&self, site: CallSite, _code: i32) {
+        running::end(site);
     }
 
     fn note(&self, event: Event) {
+        running::note(event);
         if let Event::Concluded { request, source, tag } = event {
             requests::conclude(Key(request), Status { source, tag, ..Status::EMPTY });
         }
@@ -53,6 +67,7 @@ impl Observer for Checker {
         post::open()?;
         listener::start();
         summary::start();
+        crash::start()?;
         holds::start()
     }
 
@@ -61,13 +76,18 @@ impl Observer for Checker {
         post::flush();
         requests::report_pending();
         pairing::report_unreceived();
+        leaks::report();
         ledger::send_counts();
         post::flush();
         summary::finish();
         listener::stop();
+        crash::finish();
     }
 
     fn job_ends(&self, ending: Ending) {
+        if exit::clean_up_is_due() {
+            leaks::report_sessions();
+        }
         ledger::save(matches!(ending, Ending::Abort { .. }));
     }
 }

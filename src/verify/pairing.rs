@@ -10,6 +10,7 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::bounds::Excess;
 use super::finding::{Finding, Kind};
 use super::post;
 use super::signature::Signature;
@@ -57,6 +58,7 @@ pub struct Room {
     pub site: Site,
     pub datatype: Arc<Datatype>,
     pub bytes: usize,
+    pub excess: Option<Excess>,
 }
 
 /// A receive's place in the order of posting. Notes are numbered by the same clock.
@@ -87,11 +89,14 @@ struct Pairing {
 
 static PAIRING: LazyLock<Mutex<Pairing>> = LazyLock::new(Mutex::default);
 
-fn compare(note: &Note, Room { site, datatype, bytes }: &Room, has_come_first: bool) {
+fn compare(note: &Note, Room { site, datatype, bytes, excess }: &Room, has_come_first: bool) {
     let with_sides = |finding: Finding| {
         let detail = format!("has room for {}", Signature::of(datatype, *bytes));
         finding.side(note.sender, &note.site, note.describe()).side(post::me(), site, detail).report()
     };
+    if let Some(excess) = excess {
+        excess.compare(note.signature.bytes, |finding| finding.side(note.sender, &note.site, note.describe()));
+    }
     let received = Signature::of(datatype, note.signature.bytes.min(*bytes));
     note.signature.compare(&received, "a send and its receive").into_iter().for_each(with_sides);
     if note.is_ready_mode && has_come_first {

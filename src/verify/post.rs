@@ -31,12 +31,15 @@ pub enum Topic {
     Note,
     Unpaired,
     Release,
+    Lasting,
 }
 
 impl Topic {
     pub fn of(tag: i32) -> Option<Topic> {
         use Topic::*;
-        [Receipt, Stop, Finding, Counts, Note, Unpaired, Release].into_iter().find(|&topic| topic as i32 == tag)
+        [Receipt, Stop, Finding, Counts, Note, Unpaired, Release, Lasting]
+            .into_iter()
+            .find(|&topic| topic as i32 == tag)
     }
 }
 

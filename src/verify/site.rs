@@ -36,17 +36,28 @@ pub struct Place {
 }
 
 impl Site {
-    pub fn of(CallSite { function, return_address }: CallSite) -> Site {
+    pub fn of(origin @ CallSite { function, return_address }: CallSite) -> Site {
         static KNOWN: LazyLock<Mutex<HashMap<(&str, usize), Site>>> = LazyLock::new(Mutex::default);
         let key = (function, return_address);
         if let Some(site) = KNOWN.lock().get(&key) {
             return site.clone();
         }
-        // The byte before the return address is in the call instruction. The loader has a lock, so ours is not held.
+        // The loader has a lock, so ours is not held.
+        let site = Site::locate(origin);
+        KNOWN.lock().entry(key).or_insert(site).clone()
+    }
+
+    /// The same, without keeping it.
+    pub fn locate(CallSite { function, return_address }: CallSite) -> Site {
+        // The byte before the return address is in the call instruction.
         let location = return_address.checked_sub(1).and_then(loader::locate);
         let (object, offset) = location.map_or_else(Default::default, |it| (it.path.display().to_string(), it.offset));
-        let site = Site(Arc::new(Address { call: function.into(), object, offset: offset as u64 }));
-        KNOWN.lock().entry(key).or_insert(site).clone()
+        Site(Arc::new(Address { call: function.into(), object, offset: offset as u64 }))
+    }
+
+    /// The function's name.
+    pub fn call(&self) -> &str {
+        &self.0.call
     }
 
     pub fn place(&self, lines: &mut SourceLines) -> Place {

@@ -59,6 +59,7 @@ struct Summary {
     /// In the order of their discovery.
     faults: Vec<Fault>,
     indices: BTreeMap<Identity, usize>,
+    is_finished: bool,
 }
 
 static SUMMARY: LazyLock<Mutex<Summary>> = LazyLock::new(Mutex::default);
@@ -120,7 +121,10 @@ impl Summary {
         }
         self.faults.push(Fault { severity, kind, summary, count: more, calls, advice });
         fatal::print(&self.faults[index].render());
-        self.write_json(false);
+        match post::me() == 0 && !self.is_finished {
+            true => self.write_json(false),
+            false => _ = json_file().map(|path| append_json(path, &self.faults[index])),
+        }
     }
 
     fn count(&self, severity: Severity) -> usize {
@@ -128,7 +132,7 @@ impl Summary {
     }
 
     fn write_json(&self, complete: bool) {
-        let Some(path) = json_file() else { return };
+        let Some(path) = json_file().filter(|_| post::me() == 0) else { return };
         let (errors, warnings) = (self.count(Severity::Error), self.count(Severity::Warning));
         let document = Document { version: VERSION, complete, errors, warnings, findings: &self.faults };
         if let Err(cause) = fs::write(path, serde_json::to_string_pretty(&document).expect("it is plain data") + "\n") {
@@ -138,10 +142,21 @@ impl Summary {
     }
 }
 
+/// Adds a fault that rank 0 has not heard of, if this rank can reach its file.
+fn append_json(path: &str, fault: &Fault) -> Option<()> {
+    let file = fs::File::open(path).ok()?;
+    let _not_all_file_systems_have_locks = file.lock();
+    let mut document: serde_json::Value = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
+    document.get_mut("findings")?.as_array_mut()?.push(serde_json::to_value(fault).ok()?);
+    let total = document.get_mut(format!("{}s", fault.severity.word()))?;
+    *total = (total.as_u64()? + 1).into();
+    fs::write(path, format!("{document:#}\n")).ok()
+}
+
 /// The file of rank 0. A spawned job has its name in that, so that it does not replace its parent's.
 fn json_file() -> Option<&'static str> {
     static FILE: LazyLock<Option<String>> = LazyLock::new(|| {
-        let path = Some(&settings::get().ok()?.verify_json).filter(|path| *path != "none" && post::me() == 0)?;
+        let path = Some(&settings::get().ok()?.verify_json).filter(|path| *path != "none")?;
         let path = std::path::absolute(path).ok()?.display().to_string();
         let is_spawned = engine::get().ok()?.launcher().parent_port().ok()?.is_some();
         Some(if is_spawned { format!("{path}.{:010x}", job::get().ok()?.me.job().0) } else { path })
@@ -150,7 +165,12 @@ fn json_file() -> Option<&'static str> {
 }
 
 pub fn start() {
+    static STARTED: AtomicU32 = AtomicU32::new(0);
+    STARTED.store(process::id(), Relaxed);
     exit::at_the_very_end(|status| {
+        if STARTED.load(Relaxed) == process::id() && !post::is_open() {
+            super::leaks::report_lasting();
+        }
         if status == 0 && FAILING.load(Relaxed) == process::id() {
             exit::flush_streams();
             inherited::wait_for_reader();
@@ -173,6 +193,7 @@ pub fn add_counts(counts: Vec<(Finding, u64)>) {
 pub fn finish() {
     let mut summary = SUMMARY.lock();
     summary.write_json(true);
+    summary.is_finished = true;
     summary.lines = SourceLines::default();
     if summary.faults.is_empty() {
         return;

@@ -95,7 +95,7 @@ fn main() -> ExitCode {
             mpiexec::run_child(&arguments[1..])
         }
         None if arguments == [messages::AS_AGENT] => mpiexec::run_agent(command::prepare_spawned()),
-        None if name == "mpiexec" || name == "mpirun" => mpiexec::run(arguments, command::wrong_library::before_start),
+        None if name == "mpiexec" || name == "mpirun" => command::mpiexec(arguments),
         None => command::run(arguments),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use super::Handle;
 use crate::abi::{self, Kind, PinnedMeta, Word};
 use crate::base::error::Error;
+use crate::base::events::Event;
 use crate::base::settings::{self, Handler};
 use crate::object::{Blame, Errhandler, Meta, Reaction};
 
@@ -61,6 +62,7 @@ pub fn raise(blame: &Blame, code: i32, message: &str) {
 #[cold]
 #[inline(never)]
 pub fn report(error: Error, call: &str, kind: Kind, handle: Word) -> i32 {
+    crate::base::call::note(|| Event::Raised);
     let code = abi::error_code(&error, call);
     let blame = Blame::of(&error).cloned().unwrap_or_else(|| blame(kind, handle));
     raise(&blame, code, &format!("{call}: {error}"));

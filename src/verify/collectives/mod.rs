@@ -96,6 +96,12 @@ pub fn meet_for_object(call: &Call) -> Option<()> {
     Some(())
 }
 
+/// The handle of the communicator on which a call is collective.
+pub fn comm_of(call: &Call) -> Option<abi::Word> {
+    let comm = call.word(call.which(&["comm", "comm_old", "local_comm", "intercomm"])?)?;
+    (blocks::Pattern::of(call).is_some() || CONSTRUCTORS.contains(&call.name())).then_some(comm)
+}
+
 pub fn check(call: &Call) -> Option<i32> {
     let subject = call.which(&["comm", "comm_old", "local_comm", "intercomm"])?;
     if matches!(call.name(), "Comm_free" | "Comm_disconnect") {

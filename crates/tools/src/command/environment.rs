@@ -22,6 +22,8 @@ const CHILDREN_MODULE: &str = "volley/children.so";
 const CHILD_PREFIX: &str = "_VOLLEY_CHILD_";
 /// That module also loads the library that this variable names, without making its names global.
 const FOR_PLUGINS: &str = "_VOLLEY_FOR_PLUGINS";
+/// Built from `crates/audit/blocks.c`. It tells the checker the bounds of heap blocks.
+const BLOCKS_MODULE: &str = "volley/blocks.so";
 /// Hides from valgrind a fault that glibc has only in an audited process.
 const SUPPRESSIONS: &str = "volley/valgrind.supp";
 /// Static TLS for the libraries of programs that a script starts, in bytes. It is enough for jemalloc.
@@ -75,9 +77,17 @@ impl Environment {
             preloads.push(self.ours(name)?);
         }
         set(program, "LD_PRELOAD", list(preloads));
-        // AddressSanitizer wants to come first, lest another library replace `malloc`. Volley's does not.
-        let options = ["verify_asan_link_order=0".into(), program.variable("ASAN_OPTIONS").unwrap_or_default()];
-        set(program, "ASAN_OPTIONS", list(options));
+        let_sanitizer_come_later(program);
+        Ok(())
+    }
+
+    /// For a program that the checker will see. It comes after all other preloads.
+    pub fn watch_heap(&mut self, program: &mut Program) -> Result<()> {
+        let preloads = program.variable("LD_PRELOAD").unwrap_or_default();
+        if program.is_on("VOLLEY_VERIFY") && !preloads.to_string_lossy().contains(BLOCKS_MODULE) {
+            set(program, "LD_PRELOAD", list([preloads, self.ours(BLOCKS_MODULE)?]));
+            let_sanitizer_come_later(program);
+        }
         Ok(())
     }
 
@@ -127,6 +137,12 @@ impl Environment {
         };
         Ok(format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into())
     }
+}
+
+/// AddressSanitizer wants to come first, lest another library take the calls of `malloc`. It gets them all the same.
+fn let_sanitizer_come_later(program: &mut Program) {
+    let options = ["verify_asan_link_order=0".into(), program.variable("ASAN_OPTIONS").unwrap_or_default()];
+    set(program, "ASAN_OPTIONS", list(options));
 }
 
 /// The MPI library that the program would inherit as a preload.

@@ -15,7 +15,7 @@ pub mod wrong_library;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-pub use run::prepare_spawned;
+pub use run::{mpiexec, prepare_spawned};
 
 use crate::{Result, VERSION, say};
 

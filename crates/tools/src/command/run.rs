@@ -56,9 +56,20 @@ fn execute(mut program: Program, mut environment: Environment) -> Result<Failure
 pub fn prepare_spawned() -> impl FnMut(&mut Program) -> Result<()> {
     let mut environment = Environment::default();
     move |program| match environment::preloaded(program) {
-        None if !environment::is_audited(program) => wrong_library::before_start(program),
+        None if !environment::is_audited(program) => prepare_plain(program, &mut environment),
         preloaded => prepare(program, &mut environment, preloaded),
     }
+}
+
+/// `mpiexec` leaves each program its own library.
+pub fn mpiexec(arguments: Vec<OsString>) -> Result<()> {
+    let mut environment = Environment::default();
+    mpiexec::run(arguments, |program| prepare_plain(program, &mut environment))
+}
+
+fn prepare_plain(program: &mut Program, environment: &mut Environment) -> Result<()> {
+    wrong_library::before_start(program)?;
+    environment.watch_heap(program)
 }
 
 /// `inherited` is preloaded in a program that names no library, where the user has named none either.
@@ -83,7 +94,8 @@ fn prepare(program: &mut Program, environment: &mut Environment, inherited: Opti
                 None => environment.audit(program, &needs),
             }
         }
-    }
+    }?;
+    environment.watch_heap(program)
 }
 
 fn library_called(name: &OsStr) -> Result<&'static Library> {

@@ -36,8 +36,13 @@ impl Program {
 
     /// Whether its ranks go on when another dies.
     pub fn tolerates_failures(&self) -> bool {
+        self.is_on("VOLLEY_FAULT_TOLERANCE")
+    }
+
+    /// Whether its ranks have that setting switched on.
+    pub fn is_on(&self, setting: &str) -> bool {
         let is_on = |value: OsString| value.to_string_lossy().trim().eq_ignore_ascii_case(&Switch::On.to_string());
-        self.variable("VOLLEY_FAULT_TOLERANCE").is_some_and(is_on)
+        self.variable(setting).is_some_and(is_on)
     }
 
     /// Fails if a variable names a folder that this process holds open, which is of no use to another launcher's ranks.

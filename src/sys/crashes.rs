@@ -1,0 +1,189 @@
+//! Has a function see a crash, with the thread's backtrace, before the signal takes its course.
+//!
+//! A handler of the program's may well recover, as a JVM's does all the time, so a signal that has one is left alone. Those
+//! of Fortran's run-time libraries and our [other one](super::fatal_signals) always end the process, and run afterwards.
+
+use std::ffi::{c_int, c_void};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicI32, AtomicUsize};
+use std::time::Duration;
+use std::{mem, process, ptr, thread};
+
+use super::fatal_signals::CRASHES;
+use super::loader;
+
+const FRAMES: usize = 48;
+const STACK_BYTES: usize = 256 << 10;
+/// So many faults in a row at one address show that a later handler, which passes them on to ours, does not recover.
+const HOPELESS: usize = 10_000;
+const FATAL_HANDLERS: [&str; 2] = ["/libgfortran", "/libifcore"];
+
+#[derive(Clone, Copy)]
+pub struct Crash {
+    pub signal: &'static str,
+    /// The memory whose access has failed.
+    pub address: Option<usize>,
+    /// The instruction that the signal has interrupted.
+    pub instruction: usize,
+    trace: [usize; FRAMES],
+}
+
+impl Crash {
+    /// The return addresses of the calls that have led to the instruction, from the innermost.
+    pub fn callers(&self) -> impl Iterator<Item = usize> {
+        let ours = self.trace.iter().position(|&address| address == self.instruction).map_or(FRAMES, |at| at + 1);
+        self.trace.into_iter().skip(ours).take_while(|&address| address != 0)
+    }
+}
+
+struct Watch {
+    hook: fn(Crash),
+    process: u32,
+    before: [libc::sigaction; CRASHES.len()],
+}
+
+static WATCH: OnceLock<Watch> = OnceLock::new();
+/// The first thread to crash, and what it knows before it unwinds its stack. That may be damaged, and crash it again.
+static CRASHED: AtomicI32 = AtomicI32::new(0);
+static FIRST: OnceLock<(usize, Crash)> = OnceLock::new();
+static TRACE: [AtomicUsize; FRAMES] = [const { AtomicUsize::new(0) }; _];
+
+fn action(signal: c_int, new: Option<&libc::sigaction>) -> libc::sigaction {
+    // SAFETY: zeroes are a valid action, and a new one is ours or was there before. The library is never unloaded.
+    unsafe {
+        let mut old = mem::zeroed();
+        libc::sigaction(signal, new.map_or(ptr::null(), ptr::from_ref), &mut old);
+        old
+    }
+}
+
+fn ours() -> libc::sighandler_t {
+    handle as unsafe extern "C" fn(_, _, _) as libc::sighandler_t
+}
+
+fn unwind() {
+    // SAFETY: there is room for so many addresses, and no other thread is writing them.
+    unsafe { libc::backtrace(TRACE.as_ptr().cast_mut().cast(), FRAMES as c_int) };
+}
+
+fn is_hopeless(address: usize) -> bool {
+    static LAST: AtomicUsize = AtomicUsize::new(0);
+    static REPEATS: AtomicUsize = AtomicUsize::new(0);
+    if LAST.swap(address, Relaxed) != address {
+        REPEATS.store(0, Relaxed);
+    }
+    REPEATS.fetch_add(1, Relaxed) >= HOPELESS
+}
+
+unsafe extern "C" fn handle(number: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    let Some((watch, mut index)) = WATCH.get().zip(CRASHES.iter().position(|&(it, _)| it == number)) else { return };
+    // SAFETY: the kernel gives both to a handler with `SA_SIGINFO`, and another handler passes them on.
+    let (info, context) = unsafe { (info.as_ref(), context.cast::<libc::ucontext_t>().as_ref()) };
+    // SAFETY: a signal that the kernel has raised for a fault has an address.
+    let address = info.filter(|info| info.si_code > 0).map(|info| unsafe { info.si_addr() }.addr());
+    if ![ours(), libc::SIG_DFL].contains(&action(number, None).sa_sigaction) && !address.is_some_and(is_hopeless) {
+        return;
+    }
+    if watch.process == process::id() {
+        let me = rustix::thread::gettid().as_raw_pid();
+        match CRASHED.compare_exchange(0, me, SeqCst, SeqCst) {
+            Ok(_) => {
+                let instruction = context.map_or(0, |context| {
+                    cfg_select! {
+                        target_arch = "x86_64" => context.uc_mcontext.gregs[libc::REG_RIP as usize] as usize,
+                        target_arch = "aarch64" => context.uc_mcontext.pc as usize,
+                    }
+                });
+                let is_access = matches!(number, libc::SIGSEGV | libc::SIGBUS);
+                let address = address.filter(|_| is_access && info.is_some_and(|it| it.si_code != libc::SI_KERNEL));
+                FIRST.get_or_init(|| (index, Crash { signal: CRASHES[index].1, address, instruction, trace: [0; _] }));
+                unwind();
+            }
+            Err(first) if first == me => {}
+            // The first thread ends the process.
+            Err(_) => thread::sleep(Duration::from_secs(60)),
+        }
+        if let Some(&(first, crash)) = FIRST.get() {
+            index = first;
+            (watch.hook)(Crash { trace: TRACE.each_ref().map(|address| address.load(Relaxed)), ..crash });
+        }
+    }
+    release();
+    let number = CRASHES[index].0;
+    action(number, Some(&watch.before[index]));
+    // Blocked, the signal comes as this handler returns, so a core dump or the next handler sees the program's own stack.
+    super::signals::Mask::all().apply();
+    // SAFETY: this has no preconditions.
+    unsafe { libc::raise(number) };
+}
+
+/// `hook` runs in a signal handler, so it may neither allocate nor lock. A forked child does not run it.
+pub fn intercept(hook: fn(Crash)) {
+    // The first use loads the unwinder.
+    unwind();
+    TRACE.iter().for_each(|address| address.store(0, Relaxed));
+    let before = CRASHES.map(|(number, _)| action(number, None));
+    WATCH.get_or_init(|| Watch { hook, process: process::id(), before });
+    let own = loader::locate(ours()).map(|it| it.path);
+    let is_fatal = |path: std::path::PathBuf| {
+        FATAL_HANDLERS.iter().any(|name| path.to_string_lossy().contains(name)) || Some(path) == own
+    };
+    for ((number, _), mut new) in CRASHES.into_iter().zip(before) {
+        if new.sa_sigaction == libc::SIG_DFL || loader::locate(new.sa_sigaction).is_some_and(|it| is_fatal(it.path)) {
+            (new.sa_sigaction, new.sa_flags) = (ours(), libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER);
+            // SAFETY: this is a set.
+            unsafe { libc::sigemptyset(&mut new.sa_mask) };
+            action(number, Some(&new));
+        }
+    }
+}
+
+pub fn release() {
+    for (&(number, _), before) in WATCH.get().into_iter().flat_map(|watch| CRASHES.iter().zip(&watch.before)) {
+        if action(number, None).sa_sigaction == ours() {
+            action(number, Some(before));
+        }
+    }
+}
+
+/// A thread's stack for handlers, which is in use unless it had one.
+struct Stack(Vec<u8>);
+
+fn exchange_stack(new: Option<libc::stack_t>) -> libc::stack_t {
+    // SAFETY: zeroes are a valid description. A new stack is taken back before it is freed.
+    unsafe {
+        let mut old = mem::zeroed();
+        libc::sigaltstack(new.as_ref().map_or(ptr::null(), ptr::from_ref), &mut old);
+        old
+    }
+}
+
+impl Stack {
+    fn install() -> Stack {
+        if exchange_stack(None).ss_flags & libc::SS_DISABLE == 0 {
+            return Stack(Vec::new());
+        }
+        let mut room = Vec::<u8>::with_capacity(STACK_BYTES);
+        exchange_stack(Some(libc::stack_t { ss_sp: room.as_mut_ptr().cast(), ss_flags: 0, ss_size: STACK_BYTES }));
+        Stack(room)
+    }
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        let current = exchange_stack(None);
+        if current.ss_flags & libc::SS_ONSTACK != 0 {
+            // A handler is calling `exit`.
+            mem::forget(mem::take(&mut self.0));
+        } else if current.ss_sp == self.0.as_mut_ptr().cast() {
+            exchange_stack(Some(libc::stack_t { ss_flags: libc::SS_DISABLE, ..current }));
+        }
+    }
+}
+
+/// Lets the handler run in this thread even if its stack has overflowed.
+pub fn prepare_thread() {
+    thread_local!(static STACK: Stack = Stack::install());
+    let _the_thread_may_be_ending = STACK.try_with(|_| ());
+}

@@ -1,0 +1,69 @@
+//! The bounds of the program's heap blocks, as far as its allocator tells them.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ops::Range;
+use std::sync::LazyLock;
+use std::{mem, ptr};
+
+use super::memory;
+
+pub struct Block {
+    /// What the program has asked for.
+    pub range: Range<usize>,
+    /// The end of the padding behind that. A write beyond it damages something else.
+    pub padded_end: usize,
+}
+
+/// # Safety
+/// `F` is the type of a pointer to the function of that name.
+unsafe fn function<F: Copy>(name: &CStr) -> Option<F> {
+    // SAFETY: a look-up runs no code, and the caller's promise.
+    unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        (!address.is_null()).then(|| mem::transmute_copy::<*mut c_void, F>(&address))
+    }
+}
+
+/// In `crates/audit/blocks.c`.
+type BlockAt = extern "C" fn(usize, &mut usize) -> usize;
+/// In AddressSanitizer.
+type FirstPoisoned = extern "C" fn(usize, usize) -> usize;
+type Locate = unsafe extern "C" fn(usize, *mut c_char, usize, &mut usize, &mut usize) -> *const c_char;
+
+// SAFETY: those are their types.
+static NOTES: LazyLock<Option<BlockAt>> = LazyLock::new(|| unsafe { function(c"volley_block_at") });
+static SANITIZER: LazyLock<Option<(FirstPoisoned, Locate)>> =
+    // SAFETY: as above.
+    LazyLock::new(|| unsafe { function(c"__asan_region_is_poisoned").zip(function(c"__asan_locate_address")) });
+
+/// The block in which `bytes` begin. It may be left out if they also end there.
+pub fn block_of(bytes: &Range<usize>) -> Option<Block> {
+    noted(bytes).or_else(|| sanitized(bytes))
+}
+
+fn noted(bytes: &Range<usize>) -> Option<Block> {
+    const WORD: usize = size_of::<usize>();
+    let mut start = 0;
+    let size = Some((*NOTES)?(bytes.start, &mut start)).filter(|&size| size != usize::MAX)?;
+    let range = start..start + size;
+    if bytes.end <= range.end {
+        return Some(Block { padded_end: range.end, range });
+    }
+    // A library that binds directly to the C library's `free` leaves a note behind, so the block's header has to agree.
+    // SAFETY: the word is mapped, and the block is one that the program is passing to MPI.
+    let read = || unsafe { ptr::with_exposed_provenance::<usize>(start - WORD).read_volatile() };
+    let header = memory::is_mapped(start - WORD..start).then(read)?;
+    let (overhead, most_padding) = if header & 2 == 0 { (WORD, 128) } else { (2 * WORD, 2 << 20) };
+    let padding = (header & !7).checked_sub(size + overhead).filter(|&padding| padding <= most_padding)?;
+    Some(Block { padded_end: range.end + padding, range })
+}
+
+fn sanitized(bytes: &Range<usize>) -> Option<Block> {
+    let (_, locate) = SANITIZER.filter(|(first_poisoned, _)| first_poisoned(bytes.start, bytes.len()) != 0)?;
+    let (mut start, mut size) = (0, 0);
+    // SAFETY: it takes any address, needs no room for a name, and returns a constant string or null.
+    let kind = unsafe { locate(bytes.start, ptr::null_mut(), 0, &mut start, &mut size).as_ref() }?;
+    // SAFETY: as above.
+    let is_there = unsafe { CStr::from_ptr(kind) } == c"heap" && (start..start + size).contains(&bytes.start);
+    is_there.then_some(Block { range: start..start + size, padded_end: start + size })
+}
