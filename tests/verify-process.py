@@ -59,12 +59,12 @@ class Process(unittest.TestCase):
         for job in self.job("write"), self.job("busy"), self.job("write", before="mpiexec -n 2 --profile"):
             self.expect(job, 139, writes)
             self.assertRegex(job.stderr, r"called 3 times\n.*in main\n.*SIGSEGV at crashes.c:\d+ in crash .* 0x2000")
-        self.assertTrue(list(self.folder.glob("*prof*")), "the profile is saved too")
+        self.assertTrue(list(self.folder.glob("*.volley")), "the profile is saved too")
         self.expect(self.job("all", before="mpiexec -n 3"), 139, writes)
         self.expect(self.job("heap"), 134, ("crash", ["meets", "calls", "frees"]))
         self.expect(self.job("send"), 139, ("buffer-unmapped", ["sends"]), ("crash", ["meets", "sends", "calls", "sends"]))
         self.assertIn("descends", self.job("overflow").findings[0][1])
-        self.assertEqual(self.job("jump").findings[0][1][0], "meets")
+        self.expect(self.job("jump"), 139, ("crash", ["meets", "calls", "jumps"]))
         self.expect(self.job("recover"), 0)
         self.expect(self.job("child"), 0)
 

@@ -26,14 +26,16 @@ pub struct Crash {
     pub address: Option<usize>,
     /// The instruction that the signal has interrupted.
     pub instruction: usize,
+    /// Where the program's part of the trace begins. It is the instruction, unless that could not be fetched.
+    innermost: usize,
     trace: [usize; FRAMES],
 }
 
 impl Crash {
     /// The return addresses of the calls that have led to the instruction, from the innermost.
     pub fn callers(&self) -> impl Iterator<Item = usize> {
-        let ours = self.trace.iter().position(|&address| address == self.instruction).map_or(FRAMES, |at| at + 1);
-        self.trace.into_iter().skip(ours).take_while(|&address| address != 0)
+        let trace = self.trace.into_iter().skip_while(|&address| address != self.innermost);
+        trace.skip(usize::from(self.innermost == self.instruction)).take_while(|&address| address != 0)
     }
 }
 
@@ -67,6 +69,47 @@ fn unwind() {
     unsafe { libc::backtrace(TRACE.as_ptr().cast_mut().cast(), FRAMES as c_int) };
 }
 
+/// # Safety
+/// The `context` is that of the signal which this thread is handling.
+unsafe fn record(index: usize, address: Option<usize>, context: Option<&mut libc::ucontext_t>) {
+    let crash = Crash { signal: CRASHES[index].1, address, instruction: 0, innermost: 0, trace: [0; _] };
+    let Some(libc::ucontext_t { uc_mcontext: registers, .. }) = context else {
+        FIRST.get_or_init(|| (index, crash));
+        return;
+    };
+    let (before, instruction) = (*registers, *counter(registers) as usize);
+    // After a call to a bad address, the unwinder is shown the state before that call.
+    if address == Some(instruction) {
+        cfg_select! {
+            target_arch = "x86_64" => {
+                let top = registers.gregs[libc::REG_RSP as usize];
+                if super::memory::is_mapped(top as usize..top as usize + 8) {
+                    // SAFETY: the top of the stack is mapped.
+                    *counter(registers) = unsafe { (top as *const i64).read_unaligned() };
+                    registers.gregs[libc::REG_RSP as usize] += 8;
+                }
+            }
+            target_arch = "aarch64" => { registers.pc = registers.regs[30]; }
+        }
+    }
+    FIRST.get_or_init(|| (index, Crash { instruction, innermost: *counter(registers) as usize, ..crash }));
+    unwind();
+    *registers = before;
+}
+
+cfg_select! {
+    target_arch = "x86_64" => {
+        fn counter(registers: &mut libc::mcontext_t) -> &mut i64 {
+            &mut registers.gregs[libc::REG_RIP as usize]
+        }
+    }
+    target_arch = "aarch64" => {
+        fn counter(registers: &mut libc::mcontext_t) -> &mut u64 {
+            &mut registers.pc
+        }
+    }
+}
+
 fn is_hopeless(address: usize) -> bool {
     static LAST: AtomicUsize = AtomicUsize::new(0);
     static REPEATS: AtomicUsize = AtomicUsize::new(0);
@@ -78,8 +121,8 @@ fn is_hopeless(address: usize) -> bool {
 
 unsafe extern "C" fn handle(number: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let Some((watch, mut index)) = WATCH.get().zip(CRASHES.iter().position(|&(it, _)| it == number)) else { return };
-    // SAFETY: the kernel gives both to a handler with `SA_SIGINFO`, and another handler passes them on.
-    let (info, context) = unsafe { (info.as_ref(), context.cast::<libc::ucontext_t>().as_ref()) };
+    // SAFETY: the kernel gives it and the context to a handler with `SA_SIGINFO`, and another handler passes them on.
+    let info = unsafe { info.as_ref() };
     // SAFETY: a signal that the kernel has raised for a fault has an address.
     let address = info.filter(|info| info.si_code > 0).map(|info| unsafe { info.si_addr() }.addr());
     if ![ours(), libc::SIG_DFL].contains(&action(number, None).sa_sigaction) && !address.is_some_and(is_hopeless) {
@@ -89,16 +132,10 @@ unsafe extern "C" fn handle(number: c_int, info: *mut libc::siginfo_t, context: 
         let me = rustix::thread::gettid().as_raw_pid();
         match CRASHED.compare_exchange(0, me, SeqCst, SeqCst) {
             Ok(_) => {
-                let instruction = context.map_or(0, |context| {
-                    cfg_select! {
-                        target_arch = "x86_64" => context.uc_mcontext.gregs[libc::REG_RIP as usize] as usize,
-                        target_arch = "aarch64" => context.uc_mcontext.pc as usize,
-                    }
-                });
                 let is_access = matches!(number, libc::SIGSEGV | libc::SIGBUS);
                 let address = address.filter(|_| is_access && info.is_some_and(|it| it.si_code != libc::SI_KERNEL));
-                FIRST.get_or_init(|| (index, Crash { signal: CRASHES[index].1, address, instruction, trace: [0; _] }));
-                unwind();
+                // SAFETY: as above, and the context is this thread's.
+                unsafe { record(index, address, context.cast::<libc::ucontext_t>().as_mut()) };
             }
             Err(first) if first == me => {}
             // The first thread ends the process.

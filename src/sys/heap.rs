@@ -1,4 +1,4 @@
-//! The bounds of the program's heap blocks, as far as its allocator tells them.
+//! The process's heap: the bounds of the program's blocks, as far as its allocator tells them.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ops::Range;
@@ -39,6 +39,15 @@ static SANITIZER: LazyLock<Option<(FirstPoisoned, Locate)>> =
 /// The block in which `bytes` begin. It may be left out if they also end there.
 pub fn block_of(bytes: &Range<usize>) -> Option<Block> {
     noted(bytes).or_else(|| sanitized(bytes))
+}
+
+/// Has this thread allocate only from its own arena, for when another's is locked for good. The C library would first hand
+/// out the small blocks that the thread has freed, wherever they came from. They are used up, and lost.
+pub fn keep_to_own_arena() {
+    const CACHED_OF_A_SIZE: usize = 16;
+    for size in (24..=1032).step_by(16) {
+        (0..CACHED_OF_A_SIZE).for_each(|_| _ = std::hint::black_box(Vec::<u8>::with_capacity(size).leak()));
+    }
 }
 
 fn noted(bytes: &Range<usize>) -> Option<Block> {

@@ -19,7 +19,7 @@ use crate::base::call::CallSite;
 use crate::base::error::Result;
 use crate::sys::crashes::{self, Crash};
 use crate::sys::source_lines::SourceLines;
-use crate::sys::{inherited, loader, signals};
+use crate::sys::{heap, inherited, loader, signals};
 
 const CALLS_KEPT: usize = 5;
 const FRAMES_SHOWN: usize = 16;
@@ -105,7 +105,7 @@ fn frames(crash: &Crash) -> Vec<Frame> {
 }
 
 fn finding(crash: &Crash, frames: &[Frame]) -> Finding {
-    let advice = "These are the rank's last MPI calls and then its stack, each with the latest last.";
+    let advice = "These are the rank's last MPI calls, and then its stack from the outside in.";
     let mut finding = Finding::error(Kind::Crash, format!("a rank has crashed with {}", crash.signal), advice);
     let calls = CALLS.try_lock_for(Duration::from_millis(100)).map(|calls| calls.clone());
     for (site, count) in calls.into_iter().flatten() {
@@ -127,6 +127,7 @@ fn finding(crash: &Crash, frames: &[Frame]) -> Finding {
 }
 
 fn report(crash: &Crash) {
+    heap::keep_to_own_arena();
     let frames = frames(crash);
     let finding = finding(crash, &frames);
     // Rank 0 prints one report for all ranks. But writing to it takes the engine and the heap, which may be broken.

@@ -22,7 +22,7 @@ static int descend(int depth) {
 static void crash(const char *how) {
   if (!strcmp(how, "write") || !strcmp(how, "all") || !strcmp(how, "busy")) *nowhere = 1; /* writes */
   if (!strcmp(how, "overflow")) descend(0);
-  if (!strcmp(how, "jump")) nothing();
+  if (!strcmp(how, "jump")) nothing(); /* jumps */
   if (!strcmp(how, "send")) MPI_Send(nowhere, 4, MPI_INT, 0, 0, MPI_COMM_WORLD); /* sends */
   if (!strcmp(how, "heap")) {
     char *volatile block = malloc(100000);
