@@ -121,6 +121,14 @@ pub trait Observer: Sync {
     /// Stands for all of the above, for a call that has succeeded on its fast path.
     fn passed(&self, _site: CallSite, _event: Event) {}
 
+    /// Whether it makes an operation of this process wait that need not.
+    fn is_holding(&self) -> bool {
+        false
+    }
+
+    /// The hang that `findings` describe may come from such a wait in that `rank` of this job, which it has to end.
+    fn relieve(&self, _rank: u32, _is_certain: bool, _findings: &str) {}
+
     /// All ranks call these two together, while they can send messages.
     fn engine_started(&self) -> Result<()> {
         Ok(())

@@ -49,6 +49,16 @@ impl Deadlock {
         self.0.keys().map(|process| process.job()).collect()
     }
 
+    /// The process that is most likely to end it if its observer lets it go: one on a cycle, if there is such.
+    pub fn held(&self) -> Option<Process> {
+        let is_held = |process: &Process| self.0[process].is_held && !process.job().is_foreign();
+        let next = |process: &Process| match &self.0[process].needs {
+            WaitsFor::OneOf(others) => Some(Process::from_bits(others[0])),
+            _ => None,
+        };
+        std::iter::successors(self.0.keys().copied().find(is_held), next).take(self.0.len()).filter(is_held).last()
+    }
+
     /// The plainest explanation, in words. It does not depend on which process has found the deadlock.
     pub fn cause(&self) -> String {
         let mut seen = BTreeSet::new();
@@ -86,7 +96,7 @@ mod tests {
     use super::*;
 
     fn proof(needs: WaitsFor, connected: &[u64]) -> Proof {
-        Proof { event_count: 1, needs, traffic: [0; 2], connected: connected.to_vec() }
+        Proof { event_count: 1, needs, traffic: [0; 2], connected: connected.to_vec(), is_held: false }
     }
 
     /// `None` is a process that runs.

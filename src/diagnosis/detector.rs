@@ -20,8 +20,9 @@ pub trait LocalNode: Send {
     fn asleep(&self) -> Option<Vec<RankStatus>>;
     /// Gives the node's statuses their source lines, which another node may lack the files for.
     fn with_places(&self, statuses: Vec<RankStatus>) -> Vec<RankStatus>;
-    /// The whole job is deadlocked. Only the first node gets the statuses, which are all the job's in order.
-    fn conclude(&self, statuses: Option<&[RankStatus]>);
+    /// The whole job is deadlocked. Only the first node gets the statuses, which are all the job's in order. Returns
+    /// whether the job has been set going again.
+    fn conclude(&self, statuses: Option<&[RankStatus]>) -> bool;
 }
 
 #[derive(Clone, Copy)]
@@ -67,7 +68,9 @@ impl<S: LocalNode> Detector<S> {
         self.gathered.extend(statuses);
         if self.gathered.len() == self.job_size {
             self.gathered.sort_by_key(|status| status.process);
-            self.node.conclude(Some(&self.gathered));
+            if self.node.conclude(Some(&std::mem::take(&mut self.gathered))) {
+                (self.wave, self.last_round) = (Some(Wave::Count([0; 2])), None);
+            }
         }
     }
 
@@ -154,6 +157,7 @@ mod tests {
                 needs: WaitsFor::Anyone,
                 traffic: job.traffic[self.1],
                 connected: Vec::new(),
+                is_held: false,
             });
             let wait = Some(RankWait { proof, text: "x".repeat(self.1 % 20), ..RankWait::default() });
             (!job.awake[self.1]).then(|| vec![RankStatus { process: self.1 as u32, pid: 1, wait }])
@@ -163,13 +167,14 @@ mod tests {
             statuses
         }
 
-        fn conclude(&self, statuses: Option<&[RankStatus]>) {
+        fn conclude(&self, statuses: Option<&[RankStatus]>) -> bool {
             let mut job = self.0.lock();
             assert!(job.is_stuck());
             if let Some(statuses) = statuses {
                 assert!(statuses.iter().map(|status| status.process as usize).eq(0..job.awake.len()));
                 job.reports += 1;
             }
+            false
         }
     }
 

@@ -13,6 +13,7 @@ use super::rank_status::{NAMED_JOBS, Proof, WaitsFor};
 use super::report::Reporter;
 use super::standstill::Standstill;
 use super::table;
+use crate::base::call;
 use crate::job::Process;
 use crate::protocol::Statistics;
 use crate::recovery::{connected_jobs, tolerates_failures};
@@ -60,8 +61,8 @@ impl WaitMonitor {
         if self.pool.sleepers.any_waits_outside() || connected.len() > NAMED_JOBS {
             return None;
         }
-        let traffic = self.pool.traffic()?;
-        Some(Proof { event_count: 0, needs, traffic: [traffic.begun, traffic.ended], connected })
+        let (traffic, is_held) = (self.pool.traffic()?, call::observers().iter().any(|observer| observer.is_holding()));
+        Some(Proof { event_count: 0, needs, traffic: [traffic.begun, traffic.ended], connected, is_held })
     }
 
     /// A proof that this process does nothing until its doorbell is woken, if there is one. The sleepers are checked
@@ -85,7 +86,13 @@ impl WaitMonitor {
     /// A process that has departed will start nothing.
     fn unless_departed(&self, process: Process, read: impl FnOnce() -> Option<Proof>) -> Option<Proof> {
         match self.pool.peers().has_departed(process) {
-            true => Some(Proof { event_count: 0, needs: WaitsFor::Nothing, traffic: [0; 2], connected: Vec::new() }),
+            true => Some(Proof {
+                event_count: 0,
+                needs: WaitsFor::Nothing,
+                traffic: [0; 2],
+                connected: Vec::new(),
+                is_held: false,
+            }),
             false => read(),
         }
     }
@@ -95,17 +102,20 @@ impl WaitMonitor {
         let (pages, notifier) = (self.reporter.pages, Notifier(self.reporter));
         let (me, is_whole) = (pages.node.me(), pages.node.processes().len() == self.reporter.job_size);
         let proof_of = |process| self.unless_departed(process, || pages.proof_of(process));
+        // A process that is held finds the hang too, and then needs no other to describe it.
+        let is_ours = |hang: &Deadlock| hang.held().is_none_or(|held| held == me);
         if self.reporter.is_wanted()
             && waited >= if is_whole { REPORT_AFTER } else { REPORT_AFTER_AMONG_NODES }
-            && let Some(deadlock) = Deadlock::find(me, |job| pages.size_of(job), proof_of)
+            && let Some(deadlock) = Deadlock::find(me, |job| pages.size_of(job), proof_of).filter(is_ours)
         {
             self.reporter.report_nearby(&deadlock);
         }
         // Among several nodes this is the listener's task.
         if is_whole
             && notifier.is_wanted()
-            && let Some(hang) =
-                notifier.find(me, |process| self.unless_departed(process, || pages.suspicion_of(process)))
+            && let Some(hang) = notifier
+                .find(me, |process| self.unless_departed(process, || pages.suspicion_of(process)))
+                .filter(is_ours)
             && let Some(findings) = notifier.claim_nearby(&hang)
         {
             notifier.notify(&findings);

@@ -36,9 +36,12 @@ impl Notifier {
         pages.node.processes().iter().copied().filter(is_narrow).find_map(|start| self.find(start, suspicion_of))
     }
 
-    /// The findings for a notice of a `hang` on this machine, unless another process has got there first.
+    /// The findings for a notice of a `hang` on this machine, unless it can be relieved or another process is first.
     pub fn claim_nearby(&self, hang: &Deadlock) -> Option<String> {
-        self.0.pages.claim_among(ReportKind::Notice, hang.jobs().into_iter()).then(|| self.0.findings_nearby(hang))
+        let findings = || self.0.findings_nearby(hang);
+        (!self.0.relieve(hang, false, findings)
+            && self.0.pages.claim_among(ReportKind::Notice, hang.jobs().into_iter()))
+        .then(findings)
     }
 
     /// Prints what another node has found, unless the job has had its notice.
@@ -75,9 +78,7 @@ impl LocalNode for Notifier {
         NodeStatus::with_places(statuses)
     }
 
-    fn conclude(&self, statuses: Option<&[RankStatus]>) {
-        if let Some(statuses) = self.0.pages.claim(ReportKind::Notice).then_some(statuses).flatten() {
-            self.notify(&self.0.findings_of_job(statuses));
-        }
+    fn conclude(&self, statuses: Option<&[RankStatus]>) -> bool {
+        self.0.conclude_as(ReportKind::Notice, statuses, |findings| self.notify(findings))
     }
 }

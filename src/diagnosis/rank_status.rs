@@ -66,6 +66,8 @@ pub struct Proof {
     pub traffic: [u64; 2],
     /// The names of the other jobs with which it has a communicator, at most [`NAMED_JOBS`].
     pub connected: Vec<u64>,
+    /// Whether an observer makes it wait for something, and could let it go.
+    pub is_held: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,7 +83,7 @@ pub enum WaitsFor {
 impl Proof {
     fn encode(&self) -> [u64; PROOF_WORDS] {
         let mut words = [0; PROOF_WORDS];
-        words[0] = u64::from(self.event_count);
+        words[0] = u64::from(self.is_held) << 32 | u64::from(self.event_count);
         words[1] = match &self.needs {
             WaitsFor::Nothing => 1,
             WaitsFor::OneOf(processes) if (1..=NAMED_NEEDS).contains(&processes.len()) => {
@@ -104,7 +106,13 @@ impl Proof {
             count => WaitsFor::OneOf(words[2..TRAFFIC].iter().take(count as usize - 2).copied().collect()),
         };
         let connected = words[CONNECTED + 1..].iter().take(words[CONNECTED] as usize).copied().collect();
-        Some(Proof { event_count: words[0] as u32, needs, traffic: [words[TRAFFIC], words[TRAFFIC + 1]], connected })
+        Some(Proof {
+            event_count: words[0] as u32,
+            needs,
+            traffic: [words[TRAFFIC], words[TRAFFIC + 1]],
+            connected,
+            is_held: words[0] >> 32 != 0,
+        })
     }
 }
 
@@ -173,7 +181,8 @@ mod tests {
     #[test]
     fn a_status_survives_encoding_and_many_needs_become_anyone() {
         let status = |needs| {
-            let proof = Some(Proof { event_count: 9, needs, traffic: [10, 11], connected: vec![12, 13] });
+            let proof =
+                Some(Proof { event_count: 9, needs, traffic: [10, 11], connected: vec![12, 13], is_held: true });
             let wait = RankWait {
                 since: 5,
                 text: "MPI_Recv é".into(),

@@ -5,7 +5,8 @@ use super::detector::LocalNode;
 use super::node_status::{NodeStatus, ReportKind};
 use super::rank_status::RankStatus;
 use super::table;
-use crate::base::settings::OnDeadlock;
+use crate::base::call;
+use crate::base::settings::{self, OnDeadlock, Switch};
 use crate::job::Job;
 use crate::launch::fatal;
 use crate::node::Node;
@@ -32,7 +33,9 @@ impl Reporter {
 
     /// Reports one that this process has found on its machine.
     pub(super) fn report_nearby(&self, deadlock: &Deadlock) {
-        if self.pages.claim_among(ReportKind::Deadlock, deadlock.jobs().into_iter()) {
+        if !self.relieve(deadlock, true, || self.findings_nearby(deadlock))
+            && self.pages.claim_among(ReportKind::Deadlock, deadlock.jobs().into_iter())
+        {
             self.report(&self.findings_nearby(deadlock));
         }
     }
@@ -51,11 +54,33 @@ impl Reporter {
         format!("{}{scope}\n{tables}", deadlock.cause())
     }
 
-    /// The same for the whole job, whose `statuses` all have proofs.
-    pub(super) fn findings_of_job(&self, statuses: &[RankStatus]) -> String {
+    /// Has the observers let go of a process that they hold in `hang`. Returns whether there is one.
+    pub(super) fn relieve(&self, hang: &Deadlock, is_certain: bool, findings: impl FnOnce() -> String) -> bool {
+        let Some(held) = hang.held() else { return false };
+        let findings = findings();
+        call::observers().iter().for_each(|observer| observer.relieve(held.rank(), is_certain, &findings));
+        true
+    }
+
+    /// Ends a search of all nodes, whose `statuses` all have proofs. Unless the job can be relieved, it gives the findings
+    /// to `report`.
+    pub(super) fn conclude_as(&self, kind: ReportKind, statuses: Option<&[RankStatus]>, report: impl Fn(&str)) -> bool {
+        let Some(statuses) = statuses else {
+            // The other nodes keep silent from now on, unless the first may yet find a process that is held.
+            if settings::get().is_ok_and(|settings| settings.verify == Switch::Off) {
+                self.pages.claim(kind);
+            }
+            return false;
+        };
         let job = self.pages.node.me().job();
         let proofs = statuses.iter().filter_map(|status| Some((job.process(status.process), status.proof()?.clone())));
-        format!("{}\n{}", Deadlock(proofs.collect()).cause(), table::render(statuses, table::now()))
+        let hang = Deadlock(proofs.collect());
+        let findings = format!("{}\n{}", hang.cause(), table::render(statuses, table::now()));
+        let is_relieved = self.relieve(&hang, matches!(kind, ReportKind::Deadlock), || findings.clone());
+        if !is_relieved && self.pages.claim(kind) {
+            report(&findings);
+        }
+        is_relieved
     }
 
     /// Every certain deadlock ends here.
@@ -83,9 +108,7 @@ impl LocalNode for Reporter {
         NodeStatus::with_places(statuses)
     }
 
-    fn conclude(&self, statuses: Option<&[RankStatus]>) {
-        if let Some(statuses) = self.pages.claim(ReportKind::Deadlock).then_some(statuses).flatten() {
-            self.report(&self.findings_of_job(statuses));
-        }
+    fn conclude(&self, statuses: Option<&[RankStatus]>) -> bool {
+        self.conclude_as(ReportKind::Deadlock, statuses, |findings| self.report(findings))
     }
 }

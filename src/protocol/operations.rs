@@ -143,10 +143,10 @@ impl Operations {
         self.0.iter().filter(|(_, send)| send.is_held).map(|(_, send)| send.pending.key())
     }
 
-    /// Completes the requests of the held sends with these `keys`. Each goes on under a `substitute`.
-    pub fn release(&mut self, keys: &[Key], mut substitute: impl FnMut(u64) -> Pending) {
+    /// Completes the requests of the held sends with these `keys`. Each goes on under a `substitute` for its own.
+    pub fn release(&mut self, keys: &[Key], mut substitute: impl FnMut(&Pending) -> Pending) {
         for (_, send) in self.0.iter_mut().filter(|(_, send)| send.is_held && keys.contains(&send.pending.key())) {
-            let substitute = substitute(send.pending.context());
+            let substitute = substitute(&send.pending);
             send.is_held = false;
             std::mem::replace(&mut send.pending, substitute).complete(Status::EMPTY);
         }

@@ -61,8 +61,15 @@ impl Endpoint {
         self.matcher.operations.held()
     }
 
-    pub fn release_held(&mut self, keys: &[Key]) {
-        self.matcher.operations.release(keys, |context| self.records.begin(context, Awaited::Other).1);
+    /// Gives each key with what completes once that send has been matched after all.
+    pub fn release_held(&mut self, keys: &[Key]) -> Vec<(Key, Watched)> {
+        let mut released = Vec::new();
+        self.matcher.operations.release(keys, |held| {
+            let (watched, pending) = self.records.begin(held.context(), Awaited::Other);
+            released.push((held.key(), watched));
+            pending
+        });
+        released
     }
 
     #[inline(never)]

@@ -71,26 +71,6 @@ impl CodeFiles {
     }
 }
 
-/// An address as the file that holds it has it. Unlike [`locate`], it does not wait for another thread's `dlopen`.
-pub fn offset_of(mut address: usize) -> Option<usize> {
-    unsafe extern "C" fn shift(library: *mut libc::dl_phdr_info, _: usize, address: *mut c_void) -> c_int {
-        // SAFETY: the loader describes a library with its segments, and passes on the address below.
-        let (library, segments, address) = unsafe {
-            let segments = slice::from_raw_parts((*library).dlpi_phdr, (*library).dlpi_phnum.into());
-            (&*library, segments, &mut *address.cast::<usize>())
-        };
-        let offset = (*address as u64).wrapping_sub(library.dlpi_addr);
-        let holds = |it: &libc::Elf64_Phdr| it.p_type == libc::PT_LOAD && offset.wrapping_sub(it.p_vaddr) < it.p_memsz;
-        let is_found = segments.iter().any(holds);
-        if is_found {
-            *address = offset as usize;
-        }
-        is_found.into()
-    }
-    // SAFETY: the argument is the address that the callback expects.
-    (unsafe { libc::dl_iterate_phdr(Some(shift), (&raw mut address).cast()) } != 0).then_some(address)
-}
-
 /// The paths of the loaded libraries, in the order of loading.
 fn loaded() -> Vec<CString> {
     unsafe extern "C" fn note(library: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
@@ -145,7 +125,7 @@ pub fn locate(address: usize) -> Option<Location> {
 }
 
 /// The absolute path of the file that holds `address`, and the address as that file has it. Unlike [`locate`] it searches
-/// no symbols, of which a large library has tens of thousands.
+/// no symbols, of which a large library has tens of thousands, and does not wait for another thread's `dlopen`.
 pub fn object_and_offset(address: usize) -> Option<(PathBuf, u64)> {
     type Search = (u64, Option<(CString, u64)>);
     unsafe extern "C" fn look(library: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {

@@ -62,7 +62,7 @@ fn is_named(file: &Path, beginnings: &[&str]) -> bool {
 }
 
 fn frame(file: &Path, address: usize) -> Option<Frame> {
-    Some(Frame { object: file.into(), offset: loader::offset_of(address)? as u64, version: places::version(file) })
+    Some(Frame { object: file.into(), offset: loader::object_and_offset(address)?.1, version: places::version(file) })
 }
 
 /// The few frames that have led to the MPI call that this thread is in. It reads no debug information.

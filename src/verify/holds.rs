@@ -1,40 +1,54 @@
 //! Finds the programs that work only because a send is buffered, or because a collective does not synchronize.
 //!
 //! The checker takes the freedom that the standard gives: it *holds* a standard send until its receive has matched, and a
-//! blocking collective until all ranks have come. If that leads to a deadlock, the holds are released and the program goes
-//! on. Their sites are not held again.
+//! blocking collective until all ranks have come. If that leads to a hang, it releases one hold, and its site is not held again.
+//! The hold was to blame if what it waited for then happens with no further release.
 
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
-use super::finding::Finding;
+use super::finding::{Finding, Kind, Severity};
+use super::post::{self, Topic};
 use super::requests;
 use super::site::Site;
 use crate::base::collections::{HashMap, HashSet};
 use crate::base::error::Result;
-use crate::request::{Key, Promise, Request, Status};
+use crate::request::{self, Key, Promise, Request, Status};
 use crate::sys::signals;
 use crate::worker::pool;
 
-/// A hold ends after so long even if no deadlock can be proved, as in a program that polls while it computes.
+/// A hold ends after so long even if no hang is found, as in a program that computes between its polls.
 const LONGEST: Duration = Duration::from_secs(20);
-/// A release may lead straight into a true deadlock, which is then what the user needs to hear of.
-const PROBATION: Duration = Duration::from_secs(10);
+/// No hang is found sooner. So a younger hold is not part of it, and an earlier release was for the same hang.
+const SHORTEST: Duration = Duration::from_millis(500);
 
-/// What a held collective waits for. Its check completes it, or else a release.
-pub type Gate = Arc<Mutex<Option<Promise>>>;
+#[derive(Serialize, Deserialize)]
+pub struct Hang {
+    pub is_certain: bool,
+    /// Its cause, and the table of what the ranks wait for.
+    pub findings: String,
+}
+
+pub struct Hold {
+    /// That of the request which waits for it.
+    key: Key,
+    site: Site,
+    since: Instant,
+}
 
 #[derive(Default)]
 struct Holds {
     exempt: HashSet<Site>,
-    /// By the keys of the requests that wait for them.
-    gates: HashMap<u32, (Site, Gate)>,
-    on_probation: Vec<(Instant, Finding)>,
+    /// Those of collectives, by their keys.
+    gates: HashMap<u32, (Site, Instant, Promise)>,
+    /// The hold that this rank has released last, and when.
+    suspect: Option<(Key, Instant, Finding)>,
 }
 
 static HOLDS: LazyLock<Mutex<Holds>> = LazyLock::new(Mutex::default);
@@ -45,58 +59,95 @@ pub fn applies(site: &Site) -> bool {
     !IS_OVER.load(Relaxed) && !HOLDS.lock().exempt.contains(site)
 }
 
-pub fn open(gate: &Gate) {
-    let promise = gate.lock().take();
-    promise.into_iter().for_each(|promise| promise.complete(Status::EMPTY));
+/// What a held collective waits for. Its key may be in use again if the hold has been released, so the time goes with it.
+pub struct Gate(Key, Instant);
+
+impl Gate {
+    /// All ranks have come.
+    pub fn pass(self) {
+        let mut holds = HOLDS.lock();
+        let is_held = holds.gates.get(&self.0.0).is_some_and(|gate| gate.1 == self.1);
+        let waiting = is_held.then(|| holds.gates.remove(&self.0.0)).flatten();
+        drop(holds);
+        waiting.map_or_else(|| convict(self.0), |(.., promise)| promise.complete(Status::EMPTY));
+    }
 }
 
-/// Waits until the gate that `start` is given has been opened.
+/// Waits until the gate that `start` is given has been passed.
 pub fn wait_at_gate(site: Site, start: impl FnOnce(Gate)) {
-    let (request, promise) = Request::promise();
-    let (gate, key) = (Arc::new(Mutex::new(Some(promise))), request.operation().map_or(0, |key| key.0));
-    HOLDS.lock().gates.insert(key, (site, gate.clone()));
-    start(gate);
+    let ((request, promise), since) = (Request::promise(), Instant::now());
+    let key = request.operation().expect("it is not persistent");
+    HOLDS.lock().gates.insert(key.0, (site, since, promise));
+    start(Gate(key, since));
     request.settle();
-    HOLDS.lock().gates.remove(&key);
 }
 
-fn held() -> Vec<Key> {
-    let gates = Vec::from_iter(HOLDS.lock().gates.keys().map(|&key| Key(key)));
-    [pool().held(), gates].concat()
+pub fn held() -> Vec<Hold> {
+    let send = |key| requests::origin_of(key).map(|(site, since)| Hold { key, site, since });
+    let mut holds = Vec::from_iter(pool().held().into_iter().filter_map(send));
+    let gate = |(&key, (site, since, _)): (&u32, &(Site, Instant, _))| Hold {
+        key: Key(key),
+        site: site.clone(),
+        since: *since,
+    };
+    holds.extend(HOLDS.lock().gates.iter().map(gate));
+    holds
 }
 
-fn release(keys: &[Key]) {
-    for &key in keys {
-        let (site, gate) = HOLDS.lock().gates.get(&key.0).cloned().unzip();
-        let site = site.or_else(|| requests::site_of(key));
-        HOLDS.lock().exempt.extend(site);
-        gate.inspect(open);
+/// What a hold that has been released was waiting for has happened.
+fn convict(key: Key) {
+    let suspect = HOLDS.lock().suspect.take_if(|suspect| suspect.0 == key);
+    suspect.into_iter().for_each(|(.., finding)| finding.report());
+}
+
+fn release(is_wanted: impl Fn(&Hold) -> bool) {
+    let mut keys = Vec::new();
+    for Hold { key, site, .. } in held().into_iter().filter(is_wanted) {
+        HOLDS.lock().exempt.insert(site);
+        let gate = HOLDS.lock().gates.remove(&key.0);
+        gate.map_or_else(|| keys.push(key), |(.., promise)| promise.complete(Status::EMPTY));
     }
-    pool().release_held(keys);
-}
-
-pub fn release_all() {
-    release(&held());
-}
-
-fn report_older_than(age: Duration) {
-    let due = Vec::from_iter(HOLDS.lock().on_probation.extract_if(.., |(found, _)| found.elapsed() >= age));
-    due.into_iter().for_each(|(_, finding)| finding.report());
-}
-
-fn keep_time() {
-    const TICK: Duration = Duration::from_secs(1);
-    let mut seen = HashMap::<u32, Instant>::default();
-    while !IS_OVER.load(Relaxed) {
-        let since = |key: Key| (key.0, seen.get(&key.0).copied().unwrap_or_else(Instant::now));
-        seen = held().into_iter().map(since).collect();
-        release(&Vec::from_iter(seen.iter().filter(|(_, since)| since.elapsed() >= LONGEST).map(|(&key, _)| Key(key))));
-        report_older_than(PROBATION);
-        thread::park_timeout(TICK);
+    let suspect = HOLDS.lock().suspect.as_ref().map(|suspect| suspect.0);
+    for (key, matched) in pool().release_held(&keys).into_iter().filter(|&(key, _)| Some(key) == suspect) {
+        drop(request::spawn(0, async move { Request::from(matched).await.inspect(|_| convict(key)) }));
     }
+}
+
+/// Some rank has found that a hang may come from the holds of this site.
+pub fn release_site(site: &Site) {
+    let mut holds = HOLDS.lock();
+    holds.suspect.take_if(|(_, released, _)| released.elapsed() >= SHORTEST);
+    holds.exempt.insert(site.clone());
+    drop(holds);
+    release(|hold| hold.site == *site);
+}
+
+/// This rank is in a hang. Of its holds, the last is the likeliest to be what it waits for.
+pub fn relieve(Hang { is_certain, findings }: Hang) {
+    let candidates = held().into_iter().filter(|hold| hold.since.elapsed() >= SHORTEST);
+    let Some(Hold { key, site, .. }) = candidates.max_by_key(|hold| hold.since) else { return };
+    let (severity, summary) = match is_certain {
+        true => (Severity::Error, "the program deadlocks unless this call returns early"),
+        false => (Severity::Warning, "the program seems to hang unless this call returns early"),
+    };
+    let advice = format!(
+        "While it waited for its peers, {findings}A send need not be buffered, and a collective may synchronize. Post the \
+         receive first, or use MPI_Sendrecv or a nonblocking call."
+    );
+    let finding = Finding::new(severity, Kind::NeedsBuffering, summary, advice).side(post::me(), &site, "");
+    HOLDS.lock().suspect = Some((key, Instant::now(), finding));
+    let others = (0..post::channel().peers().len() as u32).filter(|&rank| rank != post::me());
+    others.for_each(|rank| post::send(rank, Topic::Release, &site));
+    release_site(&site);
 }
 
 pub fn start() -> Result<()> {
+    let keep_time = || {
+        while !IS_OVER.load(Relaxed) {
+            thread::park_timeout(LONGEST / 4);
+            release(|hold| hold.since.elapsed() >= LONGEST);
+        }
+    };
     *THREAD.lock() = Some(signals::spawn("volley/verify", keep_time)?);
     Ok(())
 }
@@ -104,6 +155,5 @@ pub fn start() -> Result<()> {
 pub fn finish() {
     IS_OVER.store(true, Relaxed);
     THREAD.lock().take().inspect(|handle| handle.thread().unpark()).map(JoinHandle::join);
-    release_all();
-    report_older_than(Duration::ZERO);
+    release(|_| true);
 }

@@ -6,12 +6,16 @@
 //!
 //! A correct program must get no error. So a check gives up wherever it is not certain, as between different jobs.
 
+mod bendings;
+mod bounds;
 mod buffers;
 mod call;
 mod collectives;
+mod crash;
 mod files;
 mod finding;
 mod holds;
+mod leaks;
 mod ledger;
 mod listener;
 mod messages;
@@ -20,9 +24,11 @@ mod pairing;
 mod partitions;
 mod post;
 mod requests;
+mod running;
 mod signature;
 mod site;
 mod summary;
+mod threads;
 mod windows;
 
 use call::Call;
@@ -31,6 +37,7 @@ use crate::base::call::{Arguments, CallSite, Ending, Observer};
 use crate::base::error::Result;
 use crate::base::events::Event;
 use crate::request::{Key, Status};
+use crate::sys::exit;
 
 pub struct Checker;
 
@@ -41,25 +48,42 @@ impl Observer for Checker {
         }
         // SAFETY: these are the program's arguments, and the call lasts no longer than this function.
         let call = unsafe { Call::new(site, arguments, body) };
-        windows::end_quiet(&call);
-        collectives::meet_for_object(&call);
-        let rules =
-            [messages::check, requests::check, collectives::check, windows::check, files::check, partitions::check];
-        let code = rules.iter().find_map(|rule| rule(&call)).unwrap_or_else(|| requests::run_other(&call, Vec::new()));
-        windows::follow(&call, code);
-        code
+        running::follow(&call, || {
+            windows::end_quiet(&call);
+            collectives::meet_for_object(&call);
+            let rules =
+                [messages::check, requests::check, collectives::check, windows::check, files::check, partitions::check];
+            let code = rules.iter().find_map(|rule| rule(&call));
+            let code = code.unwrap_or_else(|| requests::run_other(&call, Vec::new()));
+            windows::follow(&call, code);
+            code
+        })
+    }
+
+    fn end(&self, site: CallSite, _code: i32) {
+        running::end(site);
     }
 
     fn note(&self, event: Event) {
+        running::note(event);
         if let Event::Concluded { request, source, tag } = event {
             requests::conclude(Key(request), Status { source, tag, ..Status::EMPTY });
         }
+    }
+
+    fn is_holding(&self) -> bool {
+        post::is_open() && !holds::held().is_empty()
+    }
+
+    fn relieve(&self, rank: u32, is_certain: bool, findings: &str) {
+        post::send(rank, post::Topic::Relief, &holds::Hang { is_certain, findings: findings.into() });
     }
 
     fn engine_started(&self) -> Result<()> {
         post::open()?;
         listener::start();
         summary::start();
+        crash::start()?;
         holds::start()
     }
 
@@ -70,13 +94,18 @@ impl Observer for Checker {
         pairing::report_unreceived();
         files::finish();
         windows::finish();
+        leaks::report();
         ledger::send_counts();
         post::flush();
         summary::finish();
         listener::stop();
+        crash::finish();
     }
 
     fn job_ends(&self, ending: Ending) {
+        if exit::clean_up_is_due() {
+            leaks::report_sessions();
+        }
         ledger::save(matches!(ending, Ending::Abort { .. }));
     }
 }

@@ -30,15 +30,17 @@ pub enum Topic {
     Counts,
     Note,
     Unpaired,
+    Relief,
     Release,
     Window,
     Partitions,
+    Lasting,
 }
 
 impl Topic {
     pub fn of(tag: i32) -> Option<Topic> {
         use Topic::*;
-        [Receipt, Stop, Finding, Counts, Note, Unpaired, Release, Window, Partitions]
+        [Receipt, Stop, Finding, Counts, Note, Unpaired, Relief, Release, Window, Partitions, Lasting]
             .into_iter()
             .find(|&topic| topic as i32 == tag)
     }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::sync::LazyLock;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
@@ -22,8 +23,13 @@ use crate::worker::pool;
 /// What else has to be known of a point-to-point operation.
 pub enum Role {
     Other,
-    /// With the name of its context, and the address of the rank that has a note of it.
-    Send(u64, u32),
+    Send {
+        /// Its name.
+        context: u64,
+        /// The rank that has a note of it.
+        receiver: u32,
+        since: Instant,
+    },
     Receive(Ticket),
 }
 
@@ -50,8 +56,12 @@ pub fn begin(request: Request, operation: Operation) -> Request {
     request
 }
 
-pub fn site_of(key: Key) -> Option<Site> {
-    Some(OPERATIONS.lock().get(&key.0)?.site.clone())
+/// Where and when a send has begun.
+pub fn origin_of(key: Key) -> Option<(Site, Instant)> {
+    match OPERATIONS.lock().get(&key.0)? {
+        Operation { site, role: Role::Send { since, .. }, .. } => Some((site.clone(), *since)),
+        _ => None,
+    }
 }
 
 /// The program is told that the operation is complete. A receive's `status` has no source unless it got a message.
@@ -129,7 +139,7 @@ fn free(call: &Call) -> i32 {
         match operation.map(|operation| operation.role) {
             Some(Role::Receive(ticket)) if request.is_complete() => pairing::conclude(ticket, request.peek().status),
             Some(Role::Receive(ticket)) => pairing::abandon(ticket),
-            Some(Role::Send(..)) => pool().release_held(&[key]),
+            Some(Role::Send { .. }) => drop(pool().release_held(&[key])),
             _ => {}
         }
     }
@@ -139,7 +149,7 @@ fn free(call: &Call) -> i32 {
 /// A message that is taken back leaves its note behind.
 fn cancel(call: &Call) -> i32 {
     for key in call.requests().into_iter().filter_map(|(_, request)| request.operation()) {
-        if let Some(&Operation { role: Role::Send(context, receiver), .. }) = OPERATIONS.lock().get(&key.0) {
+        if let Some(&Operation { role: Role::Send { context, receiver, .. }, .. }) = OPERATIONS.lock().get(&key.0) {
             post::send(receiver, Topic::Unpaired, &context);
         }
     }

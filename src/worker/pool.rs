@@ -311,10 +311,13 @@ impl Pool {
         keys
     }
 
-    pub fn release_held(&self, keys: &[Key]) {
+    /// See [`Endpoint::release_held`].
+    pub fn release_held(&self, keys: &[Key]) -> Vec<(Key, Watched)> {
+        let mut released = Vec::new();
         if !keys.is_empty() {
-            self.on_endpoints(|endpoint| endpoint.release_held(keys));
+            self.on_endpoints(|endpoint| released.append(&mut endpoint.release_held(keys)));
         }
+        released
     }
 
     /// See [`Endpoint::bar`].

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use super::Handle;
 use crate::abi::{self, Kind, PinnedMeta, Word};
 use crate::base::error::Error;
+use crate::base::events::Event;
 use crate::base::settings::{self, Handler};
 use crate::object::{Blame, Errhandler, Meta, Reaction};
 use crate::sys::stack;
@@ -64,6 +65,7 @@ pub fn raise(blame: &Blame, code: i32, call: &str, message: &dyn Display) {
 #[cold]
 #[inline(never)]
 pub fn report(error: Error, call: &str, kind: Kind, handle: Word) -> i32 {
+    crate::base::call::note(|| Event::Raised);
     let code = abi::error_code(&error, call);
     let blame = Blame::of(&error).cloned().unwrap_or_else(|| blame(kind, handle));
     raise(&blame, code, call, &error);

@@ -63,7 +63,7 @@ fn meet(call: &Call, subject: &str, comm: &Comm, blocks: &Blocks) {
     let start = |gate: Option<holds::Gate>| {
         drop(request::spawn(0, async move {
             let _ends_with_a_revocation = meeting.hold(terms, pairs).await;
-            gate.inspect(holds::open);
+            gate.into_iter().for_each(holds::Gate::pass);
             Ok(Status::EMPTY)
         }))
     };
@@ -94,6 +94,12 @@ pub fn meet_for_object(call: &Call) -> Option<()> {
         _ => {}
     }
     Some(())
+}
+
+/// The handle of the communicator on which a call is collective.
+pub fn comm_of(call: &Call) -> Option<abi::Word> {
+    let comm = call.word(call.which(&["comm", "comm_old", "local_comm", "intercomm"])?)?;
+    (blocks::Pattern::of(call).is_some() || CONSTRUCTORS.contains(&call.name())).then_some(comm)
 }
 
 pub fn check(call: &Call) -> Option<i32> {
