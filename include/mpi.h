@@ -190,6 +190,7 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count, MPI_T_event_registration
 #define MPI_APPNUM 0x6440000d
 #define MPI_LASTUSEDCODE 0x6440000b
 #define MPI_UNIVERSE_SIZE 0x64400009
+#define MPIX_FT 0x6440000f
 #define MPI_DISPLACEMENT_CURRENT (-54278278)
 #define MPI_MAX_DATAREP_STRING 128
 #define MPI_MAX_ERROR_STRING 512

@@ -175,6 +175,7 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count, MPI_T_event_registration
 #define MPI_APPNUM 505
 #define MPI_LASTUSEDCODE 506
 #define MPI_UNIVERSE_SIZE 507
+#define MPIX_FT 599
 #define MPI_DISPLACEMENT_CURRENT (-1)
 #define MPI_ABI_VERSION 1
 #define MPI_ABI_SUBVERSION 0

@@ -34,6 +34,8 @@ pub fn error_code(error: &Error, call: &str) -> i32 {
     static SERIAL: AtomicU32 = AtomicU32::new(0);
     // The standard has programs compare these two classes with the codes themselves.
     let bare = matches!(error.class(), Class::InStatus | Class::Pending);
+    // Programs that recover were mostly written for Open MPI, where every code is a class, and do the same with these.
+    let bare = bare || matches!(error.class(), Class::ProcFailed | Class::ProcFailedPending | Class::Revoked);
     let serial = SERIAL.fetch_add(1, Relaxed).checked_rem(SERIALS.max(0) as u32).filter(|_| !bare);
     let code = class_code(error.class()) + serial.map_or(0, |serial| FIRST_DETAILED + serial as i32 * CLASSES);
     let mut recent = RECENT.lock();

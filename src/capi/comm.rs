@@ -51,7 +51,7 @@ fn without_parent(
         if stringtag.len() > most {
             return Err(error!(Arg, "stringtag has {} characters, but may have {most}", stringtag.len()));
         }
-        construct(stringtag)?.map(|comm| comm.with_hints(info.map(Arc::as_ref))).transpose()
+        construct(stringtag)?.map(|comm| comm.with_hints(None, info.map(Arc::as_ref))).transpose()
     };
     let made = made().map_err(|error| meta.blame(error))?;
     give(made.inspect(|comm| comm.meta.set_errhandler(errhandler.clone())), newcomm)
@@ -114,7 +114,7 @@ pub fn MPI_Comm_dup(comm: &Arc<Comm>, newcomm: Out<Arc<Comm>>) -> Result<()> {
 
 /// Duplicates a communicator, with hints.
 pub fn MPI_Comm_dup_with_info(comm: &Arc<Comm>, info: Option<&Arc<Info>>, newcomm: Out<Arc<Comm>>) -> Result<()> {
-    give_duplicate(comm, Arc::new(comm.dup()?.with_hints(info.map(Arc::as_ref))?), newcomm)
+    give_duplicate(comm, Arc::new(comm.dup()?.with_hints(Some(comm), info.map(Arc::as_ref))?), newcomm)
 }
 
 fn start_duplicate(comm: &Comm, info: Option<&Info>, newcomm: Out<Arc<Comm>>, request: Out<Request>) -> Result<()> {

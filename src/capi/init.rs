@@ -47,8 +47,7 @@ fn init(required: i32) -> Result<i32> {
     for (key, value) in [(abi::MPI_APPNUM, launcher.appnum()), (abi::MPI_UNIVERSE_SIZE, launcher.universe_size())] {
         value.into_iter().for_each(|value| ENVIRONMENT.predefine(key, Value::int(value)));
     }
-    #[cfg(feature = "open-mpi-abi")]
-    ENVIRONMENT.predefine(abi::MPI_FT, Value::int(launcher.tolerates_failures().into()));
+    ENVIRONMENT.predefine(abi::MPIX_FT, Value::int(launcher.tolerates_failures().into()));
     let environment = Handle::<Info>::named("MPI_INFO_ENV").get("info")?;
     environment.set("maxprocs", &job.size().to_string());
     environment.set("thread_level", name);

@@ -43,7 +43,7 @@ fn adjacency(comm: &Comm, degree: usize, ranks: &Array<i32>, weights: &Weights) 
 
 fn give_graph(comm: &Comm, graph: DistributedGraph, info: Option<&Arc<Info>>, newcomm: Out<Arc<Comm>>) -> Result<()> {
     let made = comm.arrange(Shape::DistributedGraph(graph), comm.size())?;
-    give(made.map(|made| made.with_hints(info.map(Arc::as_ref))).transpose()?, newcomm)
+    give(made.map(|made| made.with_hints(Some(comm), info.map(Arc::as_ref))).transpose()?, newcomm)
 }
 
 fn write_some(values: &[i32], most: usize, array: &ArrayOut<i32>) -> Result<()> {

@@ -21,12 +21,13 @@ impl Comm {
         let agreed = self.team().start_new_context();
         let copy = Arc::new(self.copy(Context::allocate()));
         let (pending, asserted) = (copy.clone(), info.map(|info| copy.hints.asserted(info)));
+        let parent = self.health().clone();
         let request = request::spawn(0, async move {
             let context = agreed.await?.fitted(pending.spans_jobs());
             pending.channel.rebind(&pending.channel.with_context(context));
             pending.health().rebind(context);
             if let Some(asserted) = asserted {
-                pending.agree_on(asserted).await?;
+                pending.agree_on(Some(&parent), asserted).await?;
             }
             Ok(Status::EMPTY)
         });

@@ -3,13 +3,16 @@
 //! Two of them let its messages spread over several workers. That changes where both ends look for a message, so it
 //! happens only if all members give the hint when the communicator is made, and then it is for good.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::setup::SetupChannel;
 use super::{Comm, everyone, plane};
-use crate::base::error::Result;
+use crate::base::error::{Class, Result};
+use crate::error;
 use crate::object::Info;
+use crate::recovery::{Health, Tie};
 use crate::worker::block_on;
 
 const NO_ANY_TAG: u8 = 1;
@@ -45,14 +48,21 @@ impl CommHints {
 
 impl Comm {
     /// Gives a new communicator its hints. Every member calls this, with an `info` or without.
-    pub fn with_hints(self, info: Option<&Info>) -> Result<Comm> {
-        block_on(self.agree_on(info.map_or(0, |info| self.hints.asserted(info))))?;
+    pub fn with_hints(self, parent: Option<&Comm>, info: Option<&Info>) -> Result<Comm> {
+        block_on(self.agree_on(parent.map(Comm::health), info.map_or(0, |info| self.hints.asserted(info))))?;
         Ok(self)
     }
 
-    pub(super) async fn agree_on(&self, asserted: u8) -> Result<()> {
-        let setup = SetupChannel::of(self, plane::MEMBERS, 0)?;
-        let agreed = setup.common_bits(&everyone(&self.group, self.remote.as_ref()), asserted & SPREADING).await?;
+    pub(super) async fn agree_on(&self, parent: Option<&Arc<Health>>, asserted: u8) -> Result<()> {
+        let _tie = parent.map(|parent| Tie::new(parent, self.health()));
+        let all = everyone(&self.group, self.remote.as_ref());
+        let agreed = async { SetupChannel::of(self, plane::MEMBERS, 0)?.common_bits(&all, asserted & SPREADING).await };
+        let agreed = agreed.await.map_err(|error| match error.class() {
+            Class::Revoked if parent.is_some_and(|parent| !parent.is_revoked()) => {
+                error!(ProcFailed, "a process of the communicator has failed")
+            }
+            _ => error,
+        })?;
         self.hints.own.store(asserted & !SPREADING, Relaxed);
         self.hints.agreed.store(agreed, Relaxed);
         if !self.spans_jobs() {

@@ -11,6 +11,7 @@ use crate::group::Group;
 use crate::job::Process;
 use crate::object::Meta;
 use crate::p2p::Context;
+use crate::recovery::Tie;
 use crate::worker::block_on;
 
 /// The leader of the other side, and the peer communicator and the tag by which to reach it.
@@ -43,6 +44,15 @@ impl RemoteLeader {
     }
 }
 
+/// A leader that gives up swaps no bytes, to say so. After that, or any other error, the `way` is closed.
+fn swap_by(way: &mut Result<Swap>, bytes: &[u8]) -> Result<Vec<u8>> {
+    let theirs = way.as_mut().map_err(|error| error.clone())?(bytes).and_then(|theirs| match theirs.is_empty() {
+        true => Err(error!(ProcFailed, "the call has failed in the other group")),
+        false => Ok(theirs),
+    });
+    theirs.inspect_err(|error| *way = Err(error.clone()))
+}
+
 impl Comm {
     /// Joins this group to another. Only `leader` calls `reach_remote`; if that fails, so do all of its side.
     pub fn connect<'a>(
@@ -53,10 +63,11 @@ impl Comm {
     ) -> Result<Comm> {
         let mut way = (self.rank() == leader).then(reach_remote);
         let offer = way.as_ref().map_or(0, |_| Context::allocate().to_bits());
+        // The leader goes on even if its group has not heard, so that it stays in step with the other leader.
         let mut swap = |bytes: &[u8], keep: &dyn Fn(&mut Vec<u8>)| {
-            let theirs =
-                way.as_mut().map(|way| way.as_mut().map_err(|error| error.clone()).and_then(|swap| swap(bytes)));
-            self.bcast_result(theirs.map(|theirs| theirs.map(|mut theirs| (keep(&mut theirs), theirs).1)), leader)
+            let theirs = way.as_mut().map(|way| swap_by(way, bytes).map(|mut theirs| (keep(&mut theirs), theirs).1));
+            let told = self.bcast_result(theirs.clone(), leader);
+            theirs.unwrap_or(told)
         };
         let members = self.group.members().iter().take(if offer == 0 { 0 } else { self.size() }).map(Process::to_bits);
         // The side that goes first has its offer taken.
@@ -70,10 +81,12 @@ impl Comm {
         require_disjoint(&self.group, &remote)?;
         let spans_jobs = self.group.members().has_foreign() || remote.members().has_foreign();
         if spans_jobs {
-            introducer.introduce(self, &mut |bytes| swap(bytes, &|_| ()))?;
+            let introduced = introducer.introduce(self, &mut |bytes| swap(bytes, &|_| ()));
+            introduced.inspect_err(|_| _ = way.as_mut().map(|way| swap_by(way, &[])))?;
         }
         let inter =
             Comm::new(Context::from_bits(words[0]), self.rank(), self.group.clone(), Some(remote), self.meta.inherit());
+        let _tie = spans_jobs.then(|| Tie::new(self.health(), inter.health()));
         if spans_jobs { introducer.greet(&inter).map(|()| inter) } else { Ok(inter) }
     }
 

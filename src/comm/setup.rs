@@ -7,6 +7,8 @@ use std::future::poll_fn;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::task::Poll;
 
+use rustc_hash::FxHasher;
+
 use super::Comm;
 use crate::base::error::Result;
 use crate::coll::{to_bytes, to_words};
@@ -96,16 +98,25 @@ impl SetupChannel {
         self.sendrecv(bytes, other, (word(&len) as usize, other), None).await
     }
 
+    /// The channel of this `group` alone. A call that has failed leaves messages behind, which no later one may take:
+    /// it has another group, or else fails here.
+    fn among(&self, group: &Group) -> Result<SetupChannel> {
+        pool().peers().health_of_all(|process| group.contains(process))?;
+        let mut hasher = FxHasher::default();
+        group.members().iter().for_each(|process| hasher.write_u64(process.to_bits()));
+        Ok(SetupChannel { tag: (self.tag ^ hasher.finish() as i32) & i32::MAX, ..*self })
+    }
+
     /// A context that the first of `group` allocates and sends down a binomial tree. This process is in `group`.
     pub async fn new_context(&self, group: &Group) -> Result<Context> {
-        let (members, rank) = (group.members(), self.rank_in(group));
+        let (members, rank, setup) = (group.members(), self.rank_in(group), self.among(group)?);
         let bytes = match rank {
             0 => to_bytes([Context::allocate().to_bits()]),
-            _ => self.receive(size_of::<u64>(), members.process(rank & (rank - 1)), Some(group)).await?,
+            _ => setup.receive(size_of::<u64>(), members.process(rank & (rank - 1)), Some(group)).await?,
         };
         let children = (0..rank.trailing_zeros().min(u32::BITS)).rev().map(|level| rank + (1 << level));
         for child in children.filter(|&child| child < members.len()) {
-            self.send(&bytes, members.process(child)).await?;
+            setup.send(&bytes, members.process(child)).await?;
         }
         Ok(Context::from_bits(word(&bytes)))
     }

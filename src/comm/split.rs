@@ -97,7 +97,7 @@ impl Comm {
         if let (Some(info), Some(resource)) = (info, level) {
             info.set(RESOURCE_KEY, &resource.name);
         }
-        self.split(color, key)?.map(|part| part.with_hints(info)).transpose()
+        self.split(color, key)?.map(|part| part.with_hints(Some(self), info)).transpose()
     }
 
     /// A number that only the processes which share memory with this one have.

@@ -160,11 +160,8 @@ impl Introducer for Jobs {
         let (rank, size, remote, peers) = (inter.rank(), inter.size(), inter.peers(), self.pool.peers());
         let contact = rank % remote.len();
         peers.health(inter.channel.peer(contact))?;
-        let receives = (rank..remote.len()).step_by(size).map(|from| (from, Buffer::empty())).collect();
-        inter
-            .team()
-            .run(Kind::Internal, &Collective::Exchange { sends: vec![(contact, Buffer::empty())], receives })?;
         recovery::add_contact(remote, contact);
-        Ok(())
+        let receives = (rank..remote.len()).step_by(size).map(|from| (from, Buffer::empty())).collect();
+        inter.team().run(Kind::Internal, &Collective::Exchange { sends: vec![(contact, Buffer::empty())], receives })
     }
 }

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 
 use super::introduction::Jobs;
-use super::outside::wait_outside;
+use super::outside::{wait_outside, wait_unless_stopped};
 use crate::base::error::Result;
 use crate::comm::{Comm, Swap};
 use crate::error;
@@ -49,7 +49,7 @@ pub(super) fn through(mut call: PortCall) -> Swap<'static> {
 pub fn accept(jobs: &Jobs, comm: &Comm, root: usize, name: impl FnOnce() -> Result<String>) -> Result<Comm> {
     comm.connect(root, jobs, || {
         let port = PORTS.lock().get(name()?.trim()).cloned().map_or_else(not_open, Ok)?;
-        Ok(through(wait_outside(|| port.lock().accept(None))?.expect("nothing else ends the wait")))
+        wait_unless_stopped(comm.health(), |given_up| port.lock().accept(Some(given_up))).map(through)
     })
 }
 
@@ -62,7 +62,7 @@ pub fn connect(
 ) -> Result<Comm> {
     comm.connect(root, jobs, || {
         let (name, limit) = port()?;
-        wait_outside(|| PortCall::connect(&name, limit)).map(through)
+        wait_unless_stopped(comm.health(), |given_up| PortCall::connect(&name, limit, Some(given_up))).map(through)
     })
 }
 
@@ -101,7 +101,8 @@ pub fn join(jobs: &Jobs, alone: &Comm, socket: BorrowedFd) -> Result<Comm> {
             }
             std::cmp::Ordering::Greater => {
                 transfer(socket, PollFlags::IN, &mut name)?;
-                PortCall::connect(String::from_utf8_lossy(&name).trim_end_matches('\0'), None)
+                let call = PortCall::connect(String::from_utf8_lossy(&name).trim_end_matches('\0'), None, None)?;
+                Ok(call.expect("nothing else ends the wait"))
             }
         }
     };

@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::base::call;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Class, Error, Result};
 use crate::base::settings::{self, Settings, SingleCopy, Switch};
 use crate::comm::Comm;
 use crate::datatype::Buffer;
@@ -69,6 +69,15 @@ fn end_job(launcher: &Launcher, cause: &Error) -> ! {
     fatal::report(format_args!("{}", cause.message()));
     std::thread::sleep(LAUNCHER_FIRST);
     launcher.abort(1)
+}
+
+/// Ends a spawned process whose parents' call has failed for a death. They go on without it, so its end counts as one more
+/// death, and not as a failure of the job. Any other `cause` is given back.
+fn die_out(launcher: &Launcher, cause: Error) -> Error {
+    if matches!(cause.class(), Class::ProcFailed | Class::Revoked) && launcher.note_running().is_ok() {
+        fatal::end_alone(1, format_args!("the spawn has failed, so this process ends: {}", cause.message()));
+    }
+    cause
 }
 
 /// A barrier on a context of its own. A launcher's fence cannot do this waiting: Slurm fails one that takes five minutes,
@@ -162,7 +171,8 @@ impl Engine {
         liveness.watch()?;
         WaitMonitor::start(pool, names, reporter);
         engine.watchdog.get_mut().iter().for_each(|watchdog| watchdog.note_running(reporter));
-        engine.parent = Mutex::new(dynamic::connect_to_parent(jobs)?);
+        let parent = dynamic::connect_to_parent(jobs);
+        engine.parent = Mutex::new(parent.map_err(|cause| if is_tolerant { die_out(launcher, cause) } else { cause })?);
         profile::start((launcher, job, node), settings, names, || engine.networks?.idle_device())?;
         if is_tolerant {
             launcher.note_running()?;

@@ -51,7 +51,9 @@ impl FileComm {
     pub fn new(comm: &Comm) -> Result<FileComm> {
         let latest = Mutex::new(Request::done());
         let default_aggregators = places_on_nodes(comm).filter(|&place| place < AGGREGATORS_PER_NODE).count();
-        Ok(FileComm { inner: comm.dup()?, candidates: OnceLock::new(), default_aggregators, latest })
+        let inner = comm.dup()?;
+        inner.health().make_fragile();
+        Ok(FileComm { inner, candidates: OnceLock::new(), default_aggregators, latest })
     }
 
     /// The rank of the aggregator that has this `index`.

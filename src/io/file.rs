@@ -18,6 +18,7 @@ use crate::datatype::Datatype;
 use crate::error;
 use crate::group::Group;
 use crate::object::{Info, Meta};
+use crate::recovery::Tie;
 use crate::request::Status;
 use crate::worker;
 
@@ -50,18 +51,21 @@ pub fn delete(filename: &[u8]) -> Result<()> {
 impl File {
     /// Collective. A rank with an invalid mode passes the error, so that all ranks fail.
     pub fn open(
-        comm: &Comm,
+        parent: &Comm,
         filename: &[u8],
         mode: Result<AccessMode>,
         info: Option<&Info>,
         meta: Meta,
     ) -> Result<File> {
-        comm.require_intra()?;
-        let comm = FileComm::new(comm)?;
+        parent.require_intra()?;
+        let comm = FileComm::new(parent)?;
+        let tie = Tie::new(parent.health(), comm.inner.health());
         let mut hints = FileHints::new(comm.default_aggregators);
         info.inspect(|info| hints.update(info, comm.size()));
         let (mode, storage, start) = worker::block_on(async {
             let mode = comm.agree(mode).await?;
+            // All ranks have the file's communicator now.
+            drop(tie);
             let open = || Storage::open(storage::path_of(filename), mode, hints.permissions, comm.is_root());
             // The root opens the file first, since it may have to create it.
             let mut at_root = None;

@@ -90,10 +90,12 @@ impl RangeLocks {
         };
         let (rows, row) = (Buffer::from_vec(vec![0; comm.size() * LockedRange::SIZE]), Buffer::from_vec(row.encode()));
         self.table.lock(0, Some(LockKind::Exclusive))?;
-        self.table.get::<()>(&rows, at(0, &rows))?;
-        self.table.flush(0, FlushKind::Local)?;
-        self.table.put::<()>(&row, at(comm.rank(), &row))?;
-        self.table.unlock(0)?;
+        let exchange = || {
+            self.table.get::<()>(&rows, at(0, &rows))?;
+            self.table.flush(0, FlushKind::Local)?;
+            self.table.put::<()>(&row, at(comm.rank(), &row))
+        };
+        exchange().and(self.table.unlock(0))?;
         let rows = rows.to_vec();
         let conflicts = |&(rank, row): &(usize, _)| rank != comm.rank() && LockedRange::decode(row).conflicts_with(own);
         Ok(rows.as_chunks().0.iter().enumerate().filter(conflicts).map(|(rank, _)| rank).collect())

@@ -11,7 +11,7 @@ use crate::completion::{Outcome, Status};
 use crate::datatype::{Buffer, Span};
 use crate::job::{Members, Peer, PeerCache, Route};
 use crate::protocol::{Context, Destination, Envelope, Mode, Pattern};
-use crate::recovery::Health;
+use crate::recovery::{self, Health};
 use crate::request::Request;
 use crate::worker::{Pool, pool, spin_briefly};
 
@@ -138,8 +138,11 @@ impl Channel {
     pub fn isend_in(&self, context: Context, data: &Buffer, dest: usize, tag: i32, mode: Mode) -> Request {
         let to = Destination { peer: self.peer(dest), rank: dest as i32 };
         let mut endpoint = self.pool.lock(context.worker(self.rank, to.rank, tag));
-        let watched = endpoint.send(to, Envelope::new(context.to_bits(), self.rank, tag), data, mode);
+        let (watched, must_listen) = endpoint.send(to, Envelope::new(context.to_bits(), self.rank, tag), data, mode);
         self.pool.unlock(endpoint);
+        if must_listen {
+            recovery::listen();
+        }
         watched.into()
     }
 

@@ -11,6 +11,8 @@ use crate::transport::{Body, INLINE, Token};
 
 /// A sender that never has to wait still looks at what has come after this many sends that were not injected.
 const SENDS_PER_POLL: u32 = 32;
+/// And after this many, at what has come for the other workers. That may cost their threads the bias of a lock.
+const SENDS_PER_LISTEN: u32 = 1024;
 /// About how many bytes of eager messages may wait to leave for one peer. They would arrive whatever the receiver's flow
 /// control says later, so further ones are offered.
 const MOST_BLOCKED: usize = 4 << 20;
@@ -39,20 +41,26 @@ impl Endpoint {
     }
 
     /// Starts a send. One that leaves at once needs no request of its own.
+    ///
+    /// Also returns whether the caller is to listen for news, since a rank that only sends must learn of a revocation too.
     #[inline(always)]
-    pub fn send(&mut self, to: Destination, envelope: Envelope, data: &Buffer, mode: Mode) -> Watched {
+    pub fn send(&mut self, to: Destination, envelope: Envelope, data: &Buffer, mode: Mode) -> (Watched, bool) {
         if mode == Mode::Standard && data.span().is_some_and(|span| self.inject(to.peer, envelope, span)) {
-            return Watched::done();
+            return (Watched::done(), false);
         }
-        self.send_in_general(to, envelope, data, mode)
+        (self.sent, self.slow_sends) = (self.sent + 1, self.slow_sends.wrapping_add(1));
+        let must_listen = self.slow_sends.is_multiple_of(SENDS_PER_POLL) && self.poll_between_sends();
+        (self.send_in_general(to, envelope, data, mode), must_listen)
+    }
+
+    #[cold]
+    fn poll_between_sends(&mut self) -> bool {
+        self.progress();
+        self.router.peers().news.is_raised() || self.slow_sends.is_multiple_of(SENDS_PER_LISTEN)
     }
 
     #[inline(never)]
     fn send_in_general(&mut self, to: Destination, envelope: Envelope, data: &Buffer, mode: Mode) -> Watched {
-        (self.sent, self.slow_sends) = (self.sent + 1, self.slow_sends.wrapping_add(1));
-        if self.slow_sends.is_multiple_of(SENDS_PER_POLL) {
-            self.progress();
-        }
         if let Err(cause) = self.matcher.bars.check(envelope.context) {
             return self.finished(envelope.context, Err(cause));
         }

@@ -12,6 +12,7 @@ use super::agreement::{Agreements, Tree};
 use super::gossip::Gossip;
 use super::health::Health;
 use super::message::{Message, Notice, Vote};
+use super::tie::Tie;
 use crate::base::collections::{HashMap, HashSet};
 use crate::base::error::Error;
 use crate::base::per_process::PerProcess;
@@ -71,6 +72,8 @@ struct Dispatcher {
     /// How many failures it has acted on, and how many peers all workers have retired.
     failures_seen: usize,
     retired: usize,
+    /// Of those, how many have had all their messages acted on.
+    heard_out: usize,
 }
 
 /// Comes once the pool runs.
@@ -93,6 +96,7 @@ pub fn start(job: &'static Job, is_tolerant: bool, on_finished: Box<dyn Fn(JobId
             assemblies,
             failures_seen: 0,
             retired: 0,
+            heard_out: 0,
         })
     });
     pool().set_attendant(|| dispatcher().try_lock().map_or(Activity::Stalled, |mut dispatcher| dispatcher.attend()));
@@ -120,6 +124,13 @@ fn act<T>(change: impl FnOnce(&mut Dispatcher) -> T) -> T {
 pub fn attend_now() {
     pool().sweep();
     act(|_| ());
+}
+
+/// Takes in the news, for a thread that never waits. Unlike a sweep, it runs no task and no user code.
+#[cold]
+pub fn listen() {
+    pool().progress(WORKER);
+    pool().attend();
 }
 
 /// Ends the communicator's operations in all its processes, and has all later ones fail.
@@ -177,7 +188,7 @@ impl Dispatcher {
         has_moved |= self.note_failures();
         self.claim_notices();
         self.damaged.extend(Health::take_new());
-        if gone > self.retired {
+        if gone > std::mem::replace(&mut self.heard_out, self.retired) {
             Vec::from_iter(self.assemblies.keys().copied()).into_iter().for_each(|name| self.advance(name));
         }
         for (peer, notices) in self.gossip.spread(self.job, peers, tolerates_failures()) {
@@ -190,7 +201,9 @@ impl Dispatcher {
             (self.retired, has_moved) = (gone, true);
         }
         self.review_communicators();
-        let has_more = gone > self.retired || !self.damaged.is_empty();
+        let orphans = Tie::orphans();
+        orphans.iter().for_each(|health| self.announce(health, Notice::Revoked(health.name())));
+        let has_more = gone > self.heard_out || !self.damaged.is_empty() || !orphans.is_empty();
         if has_more {
             peers.news.raise();
         }
@@ -320,11 +333,15 @@ impl Dispatcher {
         let (peers, mut outgoing) = (self.pool.peers(), Vec::new());
         let Some(Assembly { agreements, voters: Some(voters) }) = self.assemblies.get_mut(&name) else { return };
         let Voters { members, me, gone, gone_seen, .. } = voters;
-        for peer in peers.gone_since(*gone_seen) {
-            gone.extend(members.position(peers.process(peer)).map(|rank| rank as u32));
-            *gone_seen += 1;
+        // One that has departed may have left with a decision, so its last messages count.
+        for (index, peer) in (*gone_seen..).zip(peers.gone_since(*gone_seen)) {
+            if index < self.heard_out || peers.has_failed(peer) {
+                gone.extend(members.position(peers.process(peer)).map(|rank| rank as u32));
+            }
         }
+        *gone_seen = self.heard_out;
         gone.sort_unstable();
+        gone.dedup();
         let (tree, members) = (Tree { me: *me, size: members.len() as u32, gone }, members.clone());
         let decided = agreements.advance(&tree, |rank, ballot| outgoing.push((rank, ballot)));
         for (rank, ballot) in outgoing {

@@ -52,6 +52,7 @@ pub struct Health {
     remote: Option<Members>,
     /// Whether collectives are broken or stopped. It spares all other communicators the lock.
     is_troubled: AtomicBool,
+    is_fragile: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -92,7 +93,7 @@ impl State {
 impl Health {
     pub fn new(context: Context, local: Members, remote: Option<Members>) -> Arc<Health> {
         let state = Mutex::new(State { contexts: smallvec![context], ..State::default() });
-        let health = Arc::new(Health { local, remote, is_troubled: false.into(), state });
+        let health = Arc::new(Health { local, remote, is_troubled: false.into(), is_fragile: false.into(), state });
         health.register(context);
         health
     }
@@ -143,6 +144,12 @@ impl Health {
         if let Some(bar @ Bar::All(_)) = state.bar() {
             pool().bar(context, bar);
         }
+    }
+
+    /// Has its messages stop with its collectives. That is for a communicator of the library, which the program cannot
+    /// revoke, and whose ranks may be waiting for messages from one that has given up.
+    pub fn make_fragile(&self) {
+        self.is_fragile.store(true, Release);
     }
 
     pub fn set_collectives(&self, collectives: &Arc<dyn Collectives>) {
@@ -220,6 +227,10 @@ impl Health {
     /// Unless a stronger one is in force.
     pub(super) fn impose(&self, bar: Bar) {
         self.close_shortcuts();
+        let bar = match bar {
+            Bar::Collectives(cause) if self.is_fragile.load(Acquire) => Bar::All(cause),
+            bar => bar,
+        };
         let mut state = self.state.lock();
         if !matches!((state.bar(), &bar), (Some(Bar::All(_)), _) | (Some(_), Bar::Collectives(_))) {
             state.contexts.iter().for_each(|&context| pool().bar(context, &bar));

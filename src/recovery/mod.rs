@@ -12,8 +12,12 @@ mod gossip;
 mod health;
 mod liveness;
 mod message;
+mod tie;
 
-pub use dispatcher::{add_contact, agree, attend_now, break_collectives, finish, revoke, start, tolerates_failures};
+pub use dispatcher::{
+    add_contact, agree, attend_now, break_collectives, finish, listen, revoke, start, tolerates_failures,
+};
 pub use health::{Collectives, Health, connected_jobs, interruption};
 pub use liveness::Liveness;
 pub use message::Vote;
+pub use tie::Tie;

@@ -23,6 +23,7 @@ use crate::group::Layout;
 use crate::job::Process;
 use crate::node::Region;
 use crate::op::Builtin;
+use crate::recovery::{self, Tie};
 use crate::worker::pool;
 
 /// Fails if the reduced word shows that a rank has.
@@ -144,6 +145,7 @@ impl Window {
     fn new(parent: &Comm, flavor: Flavor, shape: Shape, given: Option<Memory>, hints: Hints) -> Result<Window> {
         parent.require_intra()?;
         let (node, comm, allocates) = (pool().node(), parent.dup()?, given.is_none());
+        let _tie = Tie::new(parent.health(), comm.health());
         let (id, contiguous) = (comm.channel.context().to_bits(), flavor == Flavor::Shared && !hints.noncontiguous());
         let in_heap = match &given {
             // Each job has a heap of its own.
@@ -202,7 +204,11 @@ impl Window {
         };
         let ((map, state, views), shapes) = agree().inspect_err(|error: &Error| match error.class() {
             // Other ranks may have the window all the same.
-            Class::ProcFailed | Class::Revoked => with_service(|service, _| service.target.abandon(id)),
+            Class::ProcFailed => with_service(|service, _| service.target.abandon(id)),
+            Class::Revoked => {
+                recovery::revoke(comm.health());
+                with_service(|service, _| service.target.abandon(id))
+            }
             _ => close(id),
         })?;
         // The last rank to drop its `SharedRegion` frees the memory.
@@ -241,7 +247,7 @@ impl Window {
     pub fn free(&self) -> Result<()> {
         self.health().and_then(|()| self.epochs.require_closed()).and_then(|()| self.free_together()).inspect_err(
             |error| {
-                if error.class() == Class::ProcFailed {
+                if matches!(error.class(), Class::ProcFailed | Class::Revoked) {
                     with_service(|service, _| service.target.abandon(self.state.id));
                 }
             },

@@ -277,7 +277,7 @@ impl Pool {
     }
 
     #[inline]
-    pub(super) fn attend(&self) -> Activity {
+    pub fn attend(&self) -> Activity {
         if self.peers.news.is_raised() {
             self.attendant.get().map_or(Activity::Idle, |attend| attend())
         } else {

@@ -45,6 +45,7 @@ pub const MPI_WTIME_IS_GLOBAL: i32 = 504;
 pub const MPI_APPNUM: i32 = 505;
 pub const MPI_LASTUSEDCODE: i32 = 506;
 pub const MPI_UNIVERSE_SIZE: i32 = 507;
+pub const MPIX_FT: i32 = 599;
 pub const MPI_DISPLACEMENT_CURRENT: i64 = -1;
 pub const MPI_ABI_VERSION: i32 = 1;
 pub const MPI_ABI_SUBVERSION: i32 = 0;

@@ -135,7 +135,7 @@ pub fn MPI_Win_detach(win: &Arc<Window>, base: ConstAddress) -> Result<()> {
 pub fn MPI_Win_free(win: InOut<Handle<Window>>) -> Result<()> {
     let window = win.object()?;
     match window.free().map_err(|error| window.meta().blame(error)) {
-        Err(error) if error.class() != Class::ProcFailed => Err(error),
+        Err(error) if !matches!(error.class(), Class::ProcFailed | Class::Revoked) => Err(error),
         freed => win.free().and(freed),
     }
 }

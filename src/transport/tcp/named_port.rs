@@ -7,7 +7,7 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::SocketAddr;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use ring::digest::{SHA256, digest};
@@ -55,6 +55,17 @@ fn wait(polled: &mut [PollFd], deadline: Option<Instant>) -> io::Result<()> {
     }
     let _looked_at_again_if_interrupted = poll(polled, left.and_then(|left| Timespec::try_from(left).ok()).as_ref());
     Ok(())
+}
+
+/// The same, which returns false if `given_up` is readable.
+fn wait_unless<'a>(
+    given_up: Option<BorrowedFd<'a>>,
+    polled: impl Iterator<Item = PollFd<'a>>,
+    deadline: Option<Instant>,
+) -> io::Result<bool> {
+    let mut all = Vec::from_iter(given_up.map(|file| PollFd::from_borrowed_fd(file, PollFlags::IN)));
+    all.extend(polled);
+    wait(&mut all, deadline).map(|()| given_up.is_none() || all[0].revents().is_empty())
 }
 
 /// One connection to a port.
@@ -122,14 +133,16 @@ impl PortCall {
         swapped.map_err(|cause| error!(ProcFailed, "the root of the other group is out of reach: {cause}"))
     }
 
-    /// Calls the port of this `name`, and returns once that has accepted the call.
-    pub fn connect(name: &str, limit: Option<Duration>) -> Result<PortCall> {
+    /// Calls the port of this `name`, and returns once that has accepted the call. `None` if `given_up` becomes readable
+    /// first.
+    pub fn connect(name: &str, limit: Option<Duration>, given_up: Option<BorrowedFd>) -> Result<Option<PortCall>> {
         let (secret, addresses) = parse(name.trim())?;
         let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
         let was_turned_away = |cause: &io::Error| {
             matches!(cause.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe)
         };
-        let mut calls = (1..=MOST_CALLS).map(|number| (number, PortCall::call(&secret, &addresses, deadline)));
+        let mut calls =
+            (1..=MOST_CALLS).map(|number| (number, PortCall::call(&secret, &addresses, deadline, given_up)));
         let (_, last) = calls
             .find(|(number, call)| *number == MOST_CALLS || !call.as_ref().is_err_and(was_turned_away))
             .expect("the last call is taken");
@@ -140,7 +153,12 @@ impl PortCall {
     }
 
     /// Calls at all addresses at once, and answers the first on which the port offers a turn.
-    fn call(secret: &Secret, addresses: &[SocketAddr], deadline: Option<Instant>) -> io::Result<PortCall> {
+    fn call(
+        secret: &Secret,
+        addresses: &[SocketAddr],
+        deadline: Option<Instant>,
+        given_up: Option<BorrowedFd>,
+    ) -> io::Result<Option<PortCall>> {
         let (identity, mut failure) = (identity(secret)?, io::Error::from(ErrorKind::ConnectionRefused));
         let dial = |address| Socket::connect(address).and_then(|socket| socket.watch(SILENCE).map(|()| socket));
         let sockets = match Socket::connect_locally(&unix_address(secret)?) {
@@ -162,13 +180,13 @@ impl PortCall {
         while !calls.is_empty() {
             for mut call in std::mem::take(&mut calls) {
                 match call.try_read(&mut [0]) {
-                    Ok(_) => return call.write_all(&[1]).map(|()| call),
+                    Ok(_) => return call.write_all(&[1]).map(|()| Some(call)),
                     Err(cause) if cause.kind() == ErrorKind::WouldBlock => calls.push(call),
                     Err(cause) => failure = cause,
                 }
             }
-            if !calls.is_empty() {
-                wait(&mut Vec::from_iter(calls.iter().map(PortCall::polled)), deadline)?;
+            if !calls.is_empty() && !wait_unless(given_up, calls.iter().map(PortCall::polled), deadline)? {
+                return Ok(None);
             }
         }
         Err(failure)
@@ -256,11 +274,9 @@ impl NamedPort {
                     return Ok(Some(caller));
                 }
             }
-            let files = given_up.into_iter().chain(self.listeners.iter().map(OwnedFd::as_fd));
-            let mut polled = Vec::from_iter(files.map(|file| PollFd::from_borrowed_fd(file, PollFlags::IN)));
-            polled.extend(self.callers.iter().map(PortCall::polled));
-            wait(&mut polled, None).map_err(cannot("wait at"))?;
-            if given_up.is_some() && !polled[0].revents().is_empty() {
+            let listeners = self.listeners.iter().map(|listener| PollFd::new(listener, PollFlags::IN));
+            let polled = listeners.chain(self.callers.iter().map(PortCall::polled));
+            if !wait_unless(given_up, polled, None).map_err(cannot("wait at"))? {
                 return Ok(None);
             }
             (0..self.listeners.len())
@@ -288,6 +304,7 @@ impl NamedPort {
 
 #[cfg(test)]
 mod tests {
+    use std::os::fd::AsFd;
     use std::thread;
 
     use super::*;
@@ -305,7 +322,9 @@ mod tests {
         let stranger = |_| Socket::connect_locally(&unix_address(&secret).unwrap()).unwrap();
         let mut strangers = Vec::from_iter((0..2 * MOST_UNPROVEN).map(stranger));
         strangers[MOST_UNPROVEN + 1].write_all(b"GET / HTTP/1.0\r\n\r\n").unwrap();
-        let caller = thread::spawn(move || PortCall::connect(&format!(" {name}\r\n"), None)?.swap(&vec![1; 3 << 20]));
+        let caller = thread::spawn(move || {
+            PortCall::connect(&format!(" {name}\r\n"), None, None)?.unwrap().swap(&vec![1; 3 << 20])
+        });
         assert!(port.accept(None).unwrap().unwrap().swap(&vec![2; 2 << 20]).unwrap() == vec![1; 3 << 20]);
         assert!(caller.join().unwrap().unwrap() == vec![2; 2 << 20]);
     }
@@ -326,7 +345,7 @@ mod tests {
     fn a_port_that_is_closed_silent_or_misspelt_is_an_error() {
         let (silent, closed) = (open(), open().name);
         for name in [&silent.name, &closed, "volley-0.0.0:00@", "a port", ""] {
-            let call = PortCall::connect(name, Some(Duration::from_millis(20)));
+            let call = PortCall::connect(name, Some(Duration::from_millis(20)), None);
             assert_eq!(call.err().map(|error| error.class()), Some(Class::Port));
         }
     }
