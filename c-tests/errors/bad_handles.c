@@ -36,7 +36,7 @@ static void removals(void) {
 }
 
 int main(void) {
-  char version[MPI_MAX_LIBRARY_VERSION_STRING], port[MPI_MAX_PORT_NAME];
+  char version[MPI_MAX_LIBRARY_VERSION_STRING];
   MPI_Comm world = MPI_COMM_WORLD;
   MPI_Errhandler for_windows;
   void *block;
@@ -50,7 +50,6 @@ int main(void) {
   CHECK_ERROR(MPI_Comm_size(MPI_INT, &size), MPI_ERR_COMM);
   CHECK_ERROR(MPI_Comm_size(0, &size), MPI_ERR_COMM);
   CHECK_ERROR(MPI_Comm_free(&world), MPI_ERR_COMM);
-  CHECK_ERROR(MPI_Open_port(MPI_INFO_NULL, port), MPI_ERR_UNSUPPORTED_OPERATION);
   CHECK_ERROR(MPI_Alloc_mem((MPI_Aint)1 << 62, MPI_INFO_NULL, &block), MPI_ERR_NO_MEM);
   CHECK_ERROR(MPI_Free_mem(&size), MPI_ERR_BASE);
   MPI_Win_create_errhandler(ignore, &for_windows);

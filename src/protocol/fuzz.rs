@@ -74,7 +74,7 @@ fn fuzz_frames_of_messages() {
             let (to, envelope) = (1 - from as i32, Envelope::new(0, from as i32, rng.i32(0..TAGS)));
             memory.inside().write(0, &vec![0xff; memory.inside().len()]);
             let to = Destination { peer: Peer::at(to as usize), rank: to };
-            requests.push((from, endpoints[from].send(to, envelope, &buffer(rng, memory), mode)));
+            requests.push((from, endpoints[from].send(to, envelope, &buffer(rng, memory), mode).0));
         }
         // While the real peer is silent, operations stay in flight for forged frames to name.
         let (mut in_flight, mut is_alive) = (Vec::new(), [true, rng.bool()]);

@@ -37,12 +37,8 @@ fn exchange(endpoints: &mut [Endpoint], messages: &[(usize, usize, usize, bool)]
     for (id, &(from, to, len, synchronous)) in messages.iter().enumerate() {
         let (envelope, buffer) = (Envelope::new(0, from as i32, id as i32), Buffer::from_vec(payload(id, len)));
         let mode = if synchronous { Mode::Synchronous } else { Mode::Standard };
-        requests.push(endpoints[from].send(
-            Destination { peer: Peer::at(to), rank: to as i32 },
-            envelope,
-            &buffer,
-            mode,
-        ));
+        let to = Destination { peer: Peer::at(to), rank: to as i32 };
+        requests.push(endpoints[from].send(to, envelope, &buffer, mode).0);
         let step = *steps.next().unwrap();
         endpoints[step % endpoints.len()].progress();
         for _ in 0..step % 5 / 2 {
