@@ -92,7 +92,8 @@ unsafe fn record(index: usize, address: Option<usize>, context: Option<&mut libc
             target_arch = "aarch64" => { registers.pc = registers.regs[30]; }
         }
     }
-    FIRST.get_or_init(|| (index, Crash { instruction, innermost: *counter(registers) as usize, ..crash }));
+    let crash = Crash { instruction, innermost: *counter(registers) as usize, ..crash };
+    FIRST.get_or_init(|| (index, crash));
     unwind();
     *registers = before;
 }

@@ -21,7 +21,9 @@ use crate::sys::heap::{self, Block};
 use crate::sys::memory;
 
 /// Of a buffer that may lie in several blocks, so many runs are looked up.
-const MOST_RUNS: usize = 64;
+const MOST_LOOKED_UP: usize = 64;
+/// A buffer of so many runs is not checked. It may be that of a receive with a vast count, which gets little.
+const MOST_RUNS: usize = 1 << 22;
 
 /// The sizes of the blocks of `MPI_Alloc_mem`, by their starts.
 static BLOCKS: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
@@ -93,14 +95,17 @@ impl Shortfall {
             let harmless = if harmless == part.len() { buffer.len() } else { harmless };
             Some(Shortfall { block: Some(block.range), present, harmless })
         };
-        let span = runs(buffer).reduce(|span, run| span.start.min(run.start)..span.end.max(run.end))?;
+        let join = |(span, _): (Range<usize>, _), (run, count): (Range<usize>, _)| {
+            (span.start.min(run.start)..span.end.max(run.end), count)
+        };
+        let (span, _) = runs(buffer).zip(1..=MOST_RUNS).reduce(join).filter(|&(_, count)| count < MOST_RUNS)?;
         match block_of(&span, datatype) {
             Some(block) if span.end <= block.range.end => return None,
             Some(block) if is_one_array(operand, span.start, &block.range) => return past(0, buffer.len(), block),
             _ => {}
         }
         let placed = || runs(buffer).scan(0, |bytes, run| Some((std::mem::replace(bytes, *bytes + run.len()), run)));
-        for (first, run) in placed().take(MOST_RUNS) {
+        for (first, run) in placed().take(MOST_LOOKED_UP) {
             if let Some(block) = block_of(&run, datatype).filter(|block| run.end > block.range.end) {
                 return past(first, run.len(), block);
             }
