@@ -23,10 +23,10 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(500);
 pub const LONGEST_GAP: Duration = Duration::from_secs(6);
 
 /// The processor time that is no work: for the loop around a test, even in an interpreter, and for a switch of threads.
-const LOOP_COST: Duration = Duration::from_micros(3);
+const LOOP_COST: Duration = Duration::from_micros(5);
 const YIELD_COST: Duration = Duration::from_micros(10);
 const SLEEP_COST: Duration = Duration::from_micros(50);
-/// A test may take as long as so many sweeps.
+/// A test may take as long as so many sweeps, and as one more for each of its requests.
 const SWEEPS_PER_TEST: u32 = 4;
 /// After a sleep the caches are cold, so a thread that sleeps may also use one part in so many of the time.
 const SLEEPERS_SHARE: u32 = 20;
@@ -48,11 +48,11 @@ thread_local! {
     static LAST_LOOK: Cell<Option<Look>> = const { Cell::new(None) };
 }
 
-/// Whether `tests`, each with a sweep that takes `sweep`, account for what a thread has `used` while some time has `passed`.
-fn is_only_polling(used: Usage, passed: Duration, tests: u32, sweep: Duration) -> bool {
+/// Whether `tests`, which take `each` in the library, account for what a thread has `used` while some time has `passed`.
+fn is_only_polling(used: Usage, passed: Duration, tests: u32, each: Duration) -> bool {
     let cold = if used.sleeps > 0 { passed / SLEEPERS_SHARE } else { Duration::ZERO };
     let switches = SLEEP_COST * used.sleeps + YIELD_COST * used.yields + cold;
-    used.time <= (LOOP_COST + sweep * SWEEPS_PER_TEST) * tests + switches
+    used.time <= (LOOP_COST + each) * tests + switches
 }
 
 impl Pool {
@@ -81,11 +81,13 @@ impl Pool {
         let passed = at - last.at;
         if events == last.events
             && passed <= LONGEST_GAP
-            && self.time_idle_sweep().is_some_and(|sweep| is_only_polling(usage - last.usage, passed, tests, sweep))
+            && let awaited = awaited()
+            && let Some(sweep) = self.time_idle_sweep()
+            && is_only_polling(usage - last.usage, passed, tests, sweep * (SWEEPS_PER_TEST + awaited.len() as u32))
         {
             let since = *look.polls_since.insert(last.polls_since.unwrap_or(last.at));
             let next_by = at + 2 * passed + LOOK_INTERVAL;
-            self.sleepers.note_poller(awaited(), since, at..next_by, self.node().doorbells.own());
+            self.sleepers.note_poller(awaited, since, at..next_by, self.node().doorbells.own());
             LAST_LOOK.set(Some(Look { usage: Usage::of_this_thread(), ..look }));
         } else if last.polls_since.is_some() {
             self.sleepers.note_poller_at_work();
@@ -109,7 +111,7 @@ mod tests {
     fn spinning_and_sleeping_are_no_work() {
         let second = |micros, tests, sleeps, yields| {
             let used = Usage { time: Duration::from_micros(micros), sleeps, yields };
-            is_only_polling(used, Duration::from_secs(1), tests, Duration::from_nanos(50))
+            is_only_polling(used, Duration::from_secs(1), tests, Duration::from_nanos(250))
         };
         assert!(second(1_000_000, 5_000_000, 0, 3) && second(250_000, 50_000, 0, 50_000));
         assert!(second(30_000, 900, 900, 0) && second(800, 1, 1, 0));
