@@ -39,6 +39,8 @@ pub mod plane {
     /// Between the leaders of the two sides of an intercommunicator that is being made.
     pub(super) const LEADERS: u8 = 6;
     pub const PARTITIONED: u8 = 7;
+    /// The checker's contexts are its own. Reports of hangs leave out their messages, as on all planes but the program's.
+    pub const CHECKER: u8 = 7;
 }
 
 pub struct Comm {

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::base::collections::HashSet;
 use crate::base::error::Result;
-use crate::comm::Comm;
+use crate::comm::{Comm, plane};
 use crate::datatype::Buffer;
 use crate::job::{self, Process};
 use crate::p2p::{Channel, Context, Mode};
@@ -69,7 +69,11 @@ pub fn open() -> Result<()> {
             return Err(error!(Other, "VOLLEY_VERIFY is on here, but not at rank {rank}: {remedy}"));
         }
     }
-    let channel = Channel::new(Context::named(u64::from_le_bytes(*b"verify\0\0")), me, job.world.clone());
+    let channel = Channel::new(
+        Context::named(u64::from_le_bytes(*b"verify\0\0")).on_plane(plane::CHECKER),
+        me,
+        job.world.clone(),
+    );
     POST.get_or_init(|| Post { channel, unflushed: Mutex::default() });
     IS_OPEN.store(true, Release);
     Ok(())
@@ -123,8 +127,10 @@ pub fn receipt(from: u32) -> Request {
 pub fn flush() {
     let ranks = std::mem::take(&mut *post().unflushed.lock());
     Vec::from_iter(ranks.into_iter().map(receipt)).into_iter().for_each(|receipt| _ = receipt.wait());
-    let (channel, size) =
-        (channel().with_context(Context::named(u64::from_le_bytes(*b"flush\0\0\0"))), channel().peers().len());
+    let (channel, size) = (
+        channel().with_context(Context::named(u64::from_le_bytes(*b"flush\0\0\0")).on_plane(plane::CHECKER)),
+        channel().peers().len(),
+    );
     for distance in (0..).map(|round| 1 << round).take_while(|&distance| distance < size) {
         let sent = channel.isend(&Buffer::empty(), (channel.rank() + distance) % size, 0, Mode::Standard);
         let heard = channel.irecv(Buffer::empty(), Some((channel.rank() + size - distance) % size), Some(0));

@@ -28,6 +28,8 @@ SCENE(received_in_another_order, 3, error, "needs-buffering", "MPI_Recv: receive
 }
 
 SCENE(broadcast_before_a_send, 2, error, "needs-buffering", "rank 0: MPI_Bcast") {
+  /* The first collective synchronizes anyway. */
+  MPI_Barrier(WORLD);
   if (rank == 1 && wrong) MPI_Recv(&in, 1, MPI_INT, 0, 0, WORLD, NO_STATUS);
   MPI_Bcast(&in, 1, MPI_INT, 0, WORLD); /* HERE */
   if (rank == 1 && !wrong) MPI_Recv(&in, 1, MPI_INT, 0, 0, WORLD, NO_STATUS);

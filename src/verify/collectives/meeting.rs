@@ -15,7 +15,7 @@ use super::blocks::Pairs;
 use super::terms::Terms;
 use crate::base::collections::HashMap;
 use crate::base::error::Result;
-use crate::comm::Comm;
+use crate::comm::{Comm, plane};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::job::Members;
@@ -50,7 +50,10 @@ impl Meeting {
             let members = Members::from_iter(groups.into_iter().flat_map(Members::iter));
             let context = Context::named(FxBuildHasher.hash_one(("verify", comm.channel.context().name())));
             let rank = members.position(comm.me()).expect("a rank is in its own group");
-            Meeting { channel: comm.channel.among(rank, members).join_branch(context), first_tag: 0 }
+            Meeting {
+                channel: comm.channel.among(rank, members).join_branch(context).internal(plane::CHECKER),
+                first_tag: 0,
+            }
         };
         (comm.size() > 1 || comm.is_inter()).then(|| {
             let mut meetings = MEETINGS.lock();
