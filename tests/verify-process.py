@@ -4,6 +4,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -32,7 +33,7 @@ def comment(file: str | None, line: int | None) -> str:
 class Process(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(tempfile.mkdtemp())
-        self.addCleanup(subprocess.run, ["rm", "-rf", self.folder])
+        self.addCleanup(shutil.rmtree, self.folder)
 
     def build(self, source: str, *flags: str) -> None:
         compiler = [str(BIN / "mpicc"), "-pthread", "-Wall", "-Wextra", "-Werror"]
@@ -62,11 +63,15 @@ class Process(unittest.TestCase):
         self.assertTrue(list(self.folder.glob("*.volley")), "the profile is saved too")
         self.expect(self.job("all", before="mpiexec -n 3"), 139, writes)
         self.expect(self.job("heap"), 134, ("crash", ["meets", "calls", "frees"]))
-        self.expect(self.job("send"), 139, ("buffer-unmapped", ["sends"]), ("crash", ["meets", "sends", "calls", "sends"]))
+        self.expect(
+            self.job("send"), 139, ("buffer-unmapped", ["sends"]), ("crash", ["meets", "sends", "calls", "sends"])
+        )
         self.assertIn("descends", self.job("overflow").findings[0][1])
         self.expect(self.job("jump"), 139, ("crash", ["meets", "calls", "jumps"]))
         self.expect(self.job("recover"), 0)
         self.expect(self.job("child"), 0)
+        self.build("crashes.c", "-O2")
+        self.assertRegex(self.job("write").stderr, r"in crash, inlined at crashes.c:\d+ in main")
 
     def test_heap_blocks_are_known_however_the_program_is_started(self) -> None:
         self.build("heap.c")

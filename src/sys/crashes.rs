@@ -4,6 +4,7 @@
 //! of Fortran's run-time libraries and our [other one](super::fatal_signals) always end the process, and run afterwards.
 
 use std::ffi::{c_int, c_void};
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicI32, AtomicUsize};
@@ -11,7 +12,7 @@ use std::time::Duration;
 use std::{mem, process, ptr, thread};
 
 use super::fatal_signals::CRASHES;
-use super::loader;
+use super::{loader, stack};
 
 const FRAMES: usize = 48;
 const STACK_BYTES: usize = 256 << 10;
@@ -26,16 +27,13 @@ pub struct Crash {
     pub address: Option<usize>,
     /// The instruction that the signal has interrupted.
     pub instruction: usize,
-    /// Where the program's part of the trace begins. It is the instruction, unless that could not be fetched.
-    innermost: usize,
     trace: [usize; FRAMES],
 }
 
 impl Crash {
     /// The return addresses of the calls that have led to the instruction, from the innermost.
     pub fn callers(&self) -> impl Iterator<Item = usize> {
-        let trace = self.trace.into_iter().skip_while(|&address| address != self.innermost);
-        trace.skip(usize::from(self.innermost == self.instruction)).take_while(|&address| address != 0)
+        self.trace.into_iter().take_while(|&address| address != 0)
     }
 }
 
@@ -64,20 +62,30 @@ fn ours() -> libc::sighandler_t {
     handle as unsafe extern "C" fn(_, _, _) as libc::sighandler_t
 }
 
-fn unwind() {
-    // SAFETY: there is room for so many addresses, and no other thread is writing them.
-    unsafe { libc::backtrace(TRACE.as_ptr().cast_mut().cast(), FRAMES as c_int) };
+/// Notes the return addresses from the interrupted frame on. That has one too if it `has_called`.
+fn unwind(has_called: bool) {
+    let (mut places, mut has_begun) = (TRACE.iter(), false);
+    stack::unwind(&mut |address, is_interrupted| {
+        let is_first = is_interrupted && !mem::replace(&mut has_begun, true);
+        if has_begun && (has_called || !is_first) {
+            let Some(place) = places.next() else { return Break(()) };
+            place.store(address.wrapping_add(usize::from(!is_first)), Relaxed);
+        }
+        Continue(())
+    });
 }
 
 /// # Safety
 /// The `context` is that of the signal which this thread is handling.
 unsafe fn record(index: usize, address: Option<usize>, context: Option<&mut libc::ucontext_t>) {
-    let crash = Crash { signal: CRASHES[index].1, address, instruction: 0, innermost: 0, trace: [0; _] };
+    let crash = Crash { signal: CRASHES[index].1, address, instruction: 0, trace: [0; _] };
     let Some(libc::ucontext_t { uc_mcontext: registers, .. }) = context else {
         FIRST.get_or_init(|| (index, crash));
         return;
     };
     let (before, instruction) = (*registers, *counter(registers) as usize);
+    let crash = Crash { instruction, ..crash };
+    FIRST.get_or_init(|| (index, crash));
     // After a call to a bad address, the unwinder is shown the state before that call.
     if address == Some(instruction) {
         cfg_select! {
@@ -92,9 +100,7 @@ unsafe fn record(index: usize, address: Option<usize>, context: Option<&mut libc
             target_arch = "aarch64" => { registers.pc = registers.regs[30]; }
         }
     }
-    let crash = Crash { instruction, innermost: *counter(registers) as usize, ..crash };
-    FIRST.get_or_init(|| (index, crash));
-    unwind();
+    unwind(address == Some(instruction));
     *registers = before;
 }
 
@@ -158,9 +164,6 @@ unsafe extern "C" fn handle(number: c_int, info: *mut libc::siginfo_t, context: 
 
 /// `hook` runs in a signal handler, so it may neither allocate nor lock. A forked child does not run it.
 pub fn intercept(hook: fn(Crash)) {
-    // The first use loads the unwinder.
-    unwind();
-    TRACE.iter().for_each(|address| address.store(0, Relaxed));
     let before = CRASHES.map(|(number, _)| action(number, None));
     WATCH.get_or_init(|| Watch { hook, process: process::id(), before });
     let own = loader::object_and_offset(ours()).map(|it| it.0);

@@ -64,6 +64,18 @@ fn field(text: &str, name: &str) -> Option<usize> {
         .ok()
 }
 
+/// Whether all these addresses belong to some mapping of this process. Valgrind would take `msync` for a read of them.
+pub fn is_mapped(range: Range<usize>) -> bool {
+    let (page, mut answers) = (rustix::param::page_size(), [std::mem::MaybeUninit::<u8>::uninit(); 2048]);
+    let most = answers.len() * page;
+    (range.start & !(page - 1)..range.end).step_by(most).all(|start| {
+        let (address, len) = (std::ptr::without_provenance_mut(start), most.min(range.end - start));
+        // SAFETY: the kernel only looks the range up, and there is room for an answer about each page.
+        let outcome = unsafe { libc::mincore(address, len, answers.as_mut_ptr().cast()) };
+        outcome == 0 || std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -85,12 +97,4 @@ mod tests {
         write("sys/fs/cgroup/memory/old/memory.usage_in_bytes", "700\n");
         assert_eq!(write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "600\n"), Some(0));
     }
-}
-
-/// Whether all these addresses belong to some mapping of this process.
-pub fn is_mapped(range: Range<usize>) -> bool {
-    let start = range.start & !(rustix::param::page_size() - 1);
-    // SAFETY: with this flag the kernel only looks the range up.
-    let outcome = unsafe { libc::msync(std::ptr::without_provenance_mut(start), range.end - start, libc::MS_ASYNC) };
-    outcome == 0 || std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
 }

@@ -42,7 +42,7 @@ unsafe extern "C" {
 }
 
 /// Gives `visit` an address within each frame's instruction, from the innermost, and whether a signal has interrupted it.
-fn unwind(mut visit: Visit) {
+pub(super) fn unwind(mut visit: Visit) {
     unsafe extern "C" fn step(context: *mut c_void, visit: *mut c_void) -> c_int {
         const END_OF_STACK: c_int = 5;
         let mut is_interrupted = 0;

@@ -18,7 +18,7 @@ use super::{ledger, post, summary};
 use crate::base::call::CallSite;
 use crate::base::error::Result;
 use crate::sys::crashes::{self, Crash};
-use crate::sys::source_lines::SourceLines;
+use crate::sys::source_lines::{Source, SourceLines};
 use crate::sys::{heap, inherited, loader, signals};
 
 const CALLS_KEPT: usize = 5;
@@ -81,9 +81,20 @@ pub fn finish() {
 struct Frame {
     site: Site,
     function: Option<String>,
-    has_line: bool,
+    /// The function, where the place does not show it, and those into which it was inlined.
+    within: Option<String>,
     is_ours: bool,
     is_libc: bool,
+}
+
+/// Such as `in step, inlined at solver.c:9 in main`.
+fn nesting(sources: &[Source]) -> String {
+    let clause = |(depth, Source { function, file, line }): (usize, &Source)| {
+        let file = file.as_deref().and_then(|file| file.rsplit('/').next()).filter(|_| depth > 0);
+        let inlined = file.zip(*line).map_or(String::new(), |(file, line)| format!("inlined at {file}:{line} "));
+        format!("{inlined}in {}", function.as_deref().unwrap_or("?"))
+    };
+    Vec::from_iter(sources.iter().enumerate().map(clause)).join(", ").replace(char::is_control, "?")
 }
 
 /// From the innermost, without the C library's that come before the program's first.
@@ -94,8 +105,9 @@ fn frames(crash: &Crash) -> Vec<Frame> {
         let site = Site::locate(CallSite { function, return_address });
         let place = site.place(&mut lines);
         let is_ours = own.as_deref() == Some(Path::new(&place.object)) || place.object.contains("/libvolleyfort.");
-        let (is_libc, has_line) = (place.object.contains("/libc.so"), place.line.is_some());
-        Frame { site, function: place.function, has_line, is_ours, is_libc }
+        let (is_libc, within) =
+            (place.object.contains("/libc.so"), place.line.map(|_| nesting(&site.sources(&mut lines))));
+        Frame { site, function: place.function, within, is_ours, is_libc }
     };
     let callers = crash.callers().map(|address| ("a call", address));
     let mut frames =
@@ -113,10 +125,7 @@ fn finding(crash: &Crash, frames: &[Frame]) -> Finding {
         let detail = if count == 1 { "was called".into() } else { format!("was called {count} times") };
         finding = finding.side(post::me(), &site, detail);
     }
-    let within = |frame: &Frame| {
-        let function = frame.function.as_ref().filter(|_| frame.has_line);
-        function.map(|name| format!("in {}", name.replace(char::is_control, "?")))
-    };
+    let within = |frame: &Frame| frame.within.clone();
     let is_shown = |&depth: &usize| !frames[depth].is_ours && frames[depth].site != frames[depth - 1].site;
     for depth in Vec::from_iter((1..frames.len()).filter(is_shown).take(FRAMES_SHOWN)).into_iter().rev() {
         let into_mpi = frames[depth - 1].is_ours.then(|| "enters MPI".to_string());

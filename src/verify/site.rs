@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::call::CallSite;
 use crate::base::collections::HashMap;
 use crate::sys::loader;
-use crate::sys::source_lines::SourceLines;
+use crate::sys::source_lines::{Source, SourceLines};
 
 /// Cloning one is cheap.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -57,6 +57,11 @@ impl Site {
     /// The function's name.
     pub fn call(&self) -> &str {
         &self.0.call
+    }
+
+    /// The site's own line, and then the call of each function that was inlined there.
+    pub fn sources(&self, lines: &mut SourceLines) -> Vec<Source> {
+        lines.find_inlined(self.0.object.as_ref(), self.0.offset)
     }
 
     pub fn place(&self, lines: &mut SourceLines) -> Place {
