@@ -13,14 +13,13 @@ use super::operand::Operand;
 use super::pairing::{self, Ticket};
 use super::post::{self, Topic};
 use super::site::Site;
-use super::windows;
 use crate::abi::MPI_SUCCESS;
 use crate::base::collections::HashMap;
 use crate::capi::prelude::RequestHandle;
 use crate::request::{Key, Request, Status};
 use crate::worker::pool;
 
-/// What else has to be known of a point-to-point operation.
+/// What else has to be known of an operation.
 pub enum Role {
     Other,
     Send {
@@ -31,6 +30,8 @@ pub enum Role {
         since: Instant,
     },
     Receive(Ticket),
+    /// A one-sided access, with what to do at the call that shows it complete.
+    Access(Box<dyn FnOnce(&Site) + Send>),
 }
 
 pub struct Operation {
@@ -69,10 +70,16 @@ pub fn conclude(key: Key, status: Status) {
     let Some(Operation { site, claim, role }) = OPERATIONS.lock().remove(&key.0) else { return };
     let end = CONCLUDING.with_borrow(Clone::clone).unwrap_or(site);
     claim.into_iter().for_each(|claim| claim.end(&end));
-    windows::conclude(key, &end);
-    if let Role::Receive(ticket) = role {
-        pairing::conclude(ticket, status);
+    match role {
+        Role::Receive(ticket) => pairing::conclude(ticket, status),
+        Role::Access(complete) => complete(&end),
+        _ => {}
     }
+}
+
+/// Gives the operation another `role`, if its own is one that it `replaces`. Returns that one.
+pub fn replace_role(key: Key, replaces: fn(&Role) -> bool, role: Role) -> Option<Role> {
+    OPERATIONS.lock().get_mut(&key.0).filter(|it| replaces(&it.role)).map(|it| std::mem::replace(&mut it.role, role))
 }
 
 pub fn concluding<T>(call: &Call, work: impl FnOnce() -> T) -> T {
@@ -124,7 +131,10 @@ fn inspect(call: &Call) -> i32 {
     for (_, request) in call.requests().into_iter().filter(|(_, request)| request.is_complete()) {
         let claim = request.operation().and_then(|key| OPERATIONS.lock().get_mut(&key.0)?.claim.take());
         claim.into_iter().for_each(|claim| claim.end(&call.site()));
-        request.operation().and_then(|key| windows::conclude(key, &call.site()));
+        let access = |key| replace_role(key, |role| matches!(role, Role::Access(_)), Role::Other);
+        if let Some(Role::Access(complete)) = request.operation().and_then(access) {
+            complete(&call.site());
+        }
     }
     code
 }
@@ -134,7 +144,6 @@ fn free(call: &Call) -> i32 {
     for (handle, request) in call.requests() {
         drop(handle.key().and_then(|key| PERSISTENT.lock().remove(&key)));
         let Some(key) = request.operation() else { continue };
-        windows::abandon(key);
         let operation = OPERATIONS.lock().remove(&key.0);
         match operation.map(|operation| operation.role) {
             Some(Role::Receive(ticket)) if request.is_complete() => pairing::conclude(ticket, request.peek().status),

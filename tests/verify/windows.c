@@ -112,7 +112,10 @@ SCENE(two_origins_of_one_post, 3, error, "conflict", "two one-sided accesses") {
 SCENE(get_after_put, 2, error, "conflict", "writes bytes 0 to 3.*reads bytes 0 to 3") {
   open_locked();
   MPI_Rget(out, 1, MPI_INT, !rank, 0, 1, MPI_INT, win, &request), MPI_Wait(&request, NO_STATUS);
+  MPI_Rget(out, 1, MPI_INT, !rank, 0, 1, MPI_INT, win, &request);
+  for (int is_done = 0; !is_done;) MPI_Request_get_status(request, &is_done, NO_STATUS);
   MPI_Put(&one, 1, MPI_INT, !rank, 0, 1, MPI_INT, win); /* HERE */
+  MPI_Wait(&request, NO_STATUS);
   if (!wrong) MPI_Win_flush_all(win);
   MPI_Get(out, 1, MPI_INT, !rank, 0, 1, MPI_INT, win); /* HERE */
   close_locked();

@@ -52,8 +52,7 @@ impl Access {
                 (Action::Accumulate(atomic), sent, result)
             }
         };
-        let (expected, displacement) =
-            (operand(["compare_addr", "", ""], Use::Read), call.word("target_disp")? as isize);
+        let (expected, displacement) = (operand(["compare_addr", "", ""], Use::Read), call.word("target_disp")?);
         Some(Access { target, action, displacement, count, datatype, sent, expected, fetched })
     }
 

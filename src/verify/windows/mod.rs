@@ -22,14 +22,14 @@ pub use target::read;
 use target::{Opening, broken};
 
 use super::call::Call;
+use super::requests::{self, Role};
 use super::site::Site;
-use super::{buffers, post, requests};
+use super::{buffers, post};
 use crate::abi::{self, MPI_SUCCESS};
 use crate::base::collections::HashMap;
 use crate::comm::Comm;
 use crate::group::Group;
 use crate::job::Process;
-use crate::request::Key;
 use crate::rma::{Flavor, Window};
 use crate::sys::threads::threaded;
 use crate::worker::pool;
@@ -43,8 +43,6 @@ struct Windows {
     origins: HashMap<u64, Origin>,
     /// Those whose last barrier has left this rank quiet.
     quiet: Vec<u64>,
-    /// By the keys of their requests: the window, the target and the number of an access.
-    requests: HashMap<u32, (u64, usize, u64)>,
 }
 
 /// It is never held while a thread waits.
@@ -56,7 +54,7 @@ fn with<T>(window: &Window, work: impl FnOnce(&mut Origin) -> T) -> Option<T> {
 
 /// Comes after a call in which all ranks have met, for the windows that `have_met`. Other threads might hear news unseen.
 fn begin_quiet(have_met: impl Fn(&Window) -> bool) {
-    let Windows { origins, quiet, .. } = &mut *WINDOWS.lock();
+    let Windows { origins, quiet } = &mut *WINDOWS.lock();
     for (&name, origin) in origins.iter_mut().filter(|(_, origin)| !threaded() && have_met(&origin.window)) {
         origin.begin_quiet();
         quiet.push(name);
@@ -73,7 +71,7 @@ fn brings_no_news(call: &Call) -> bool {
 
 /// Comes before any call.
 pub fn end_quiet(call: &Call) {
-    let Windows { origins, quiet, .. } = &mut *WINDOWS.lock();
+    let Windows { origins, quiet } = &mut *WINDOWS.lock();
     if !quiet.is_empty() && !brings_no_news(call) {
         quiet.drain(..).for_each(|name| _ = origins.get_mut(&name).map(Origin::end_quiet));
     }
@@ -151,22 +149,14 @@ fn access(call: &Call, window: &Window) -> Option<i32> {
     access.compare_signatures(call);
     let runs = call.within("win", || access.runs(window, room)).unwrap_or_default();
     let number = with(window, |origin| origin.add(call.site(), &access, runs, claims));
-    let key = call.requests().pop().and_then(|(_, request)| request.operation());
-    let request = key.zip(number).map(|(key, number)| (key.0, (name_of(window), access.target, number)));
-    WINDOWS.lock().requests.extend(request);
+    if let Some((key, number)) = call.requests().pop().and_then(|(_, request)| request.operation()).zip(number) {
+        let (name, target) = (name_of(window), access.target);
+        let complete = move |end: &Site| {
+            WINDOWS.lock().origins.get_mut(&name).and_then(|origin| origin.pending.complete_one(target, number, end));
+        };
+        requests::replace_role(key, |_| true, Role::Access(Box::new(complete)));
+    }
     Some(code)
-}
-
-/// The program learns at `end` that the request with that `key` is complete.
-pub fn conclude(key: Key, end: &Site) -> Option<()> {
-    let Windows { origins, requests, .. } = &mut *WINDOWS.lock();
-    let (window, target, number) = requests.remove(&key.0)?;
-    origins.get_mut(&window)?.pending.complete_one(target, number, end)
-}
-
-/// The program has freed the request. Its access ends with its epoch, or with a flush.
-pub fn abandon(key: Key) {
-    WINDOWS.lock().requests.remove(&key.0);
 }
 
 /// That of the start of this rank's memory, unless it can change by way of another window or another rank's stores.
