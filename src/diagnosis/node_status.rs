@@ -72,7 +72,7 @@ impl NodeStatus {
 
     /// The status of `process`. One that is on another node, or was descheduled in mid-write, is not known to wait.
     pub fn read(&self, process: Process) -> RankStatus {
-        self.read_some(process, true).as_of(table::now())
+        self.read_some(process, true).drop_expired(table::now())
     }
 
     fn read_some(&self, process: Process, with_text: bool) -> RankStatus {
@@ -103,7 +103,7 @@ impl NodeStatus {
     }
 
     pub fn suspicion_of(&self, process: Process) -> Option<Proof> {
-        self.read_some(process, false).as_of(table::now()).wait?.suspicion
+        self.read_some(process, false).drop_expired(table::now()).wait?.suspicion
     }
 
     /// All statuses, if their proofs held at one moment. They did if two passes in a row find the same proofs.

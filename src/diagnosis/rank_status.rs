@@ -114,7 +114,7 @@ impl RankStatus {
     }
 
     /// Without what has expired by the second `now`.
-    pub fn as_of(mut self, now: u64) -> RankStatus {
+    pub fn drop_expired(mut self, now: u64) -> RankStatus {
         self.wait.take_if(|wait| wait.is_polling && wait.until < now);
         self.wait.iter_mut().filter(|wait| wait.until < now).for_each(|wait| wait.suspicion = None);
         self
@@ -191,6 +191,6 @@ mod tests {
             assert_eq!(RankStatus::decode(&status(needs.clone()).encode()), status(needs));
         }
         assert_eq!(RankStatus::decode(&status(WaitsFor::OneOf((0..5).collect())).encode()), status(WaitsFor::Anyone));
-        assert_eq!([14, 15].map(|now| status(WaitsFor::Anyone).as_of(now).wait.is_some()), [true, false]);
+        assert_eq!([14, 15].map(|now| status(WaitsFor::Anyone).drop_expired(now).wait.is_some()), [true, false]);
     }
 }

@@ -130,7 +130,10 @@ impl Job {
     /// Reads the statuses anew.
     pub fn refresh(&mut self) {
         let status = |local_rank| {
-            Some((local_rank, RankStatus::decode(&page(&self.memory, 1 + local_rank as u64)?).as_of(table::now())))
+            Some((
+                local_rank,
+                RankStatus::decode(&page(&self.memory, 1 + local_rank as u64)?).drop_expired(table::now()),
+            ))
         };
         self.statuses = (0..self.processes).filter_map(status).filter(|(_, status)| status.pid != 0).collect();
     }
