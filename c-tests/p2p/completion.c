@@ -85,7 +85,7 @@ static void cancelling(void) {
   MPI_Waitall(3, requests, statuses);
   CHECK(!was_cancelled(&statuses[0]) && was_cancelled(&statuses[1]) && !was_cancelled(&statuses[2]));
 
-  MPI_Issend(&flag, 1, MPI_INT, 0, 5, WORLD, &requests[0]);
+  MPI_Issend(&rank, 1, MPI_INT, 0, 5, WORLD, &requests[0]);
   MPI_Probe(0, 5, WORLD, MPI_STATUS_IGNORE);
   MPI_Cancel(&requests[0]);
   MPI_Request_get_status(requests[0], &flag, statuses);

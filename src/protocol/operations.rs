@@ -143,12 +143,12 @@ impl Operations {
         self.0.iter().filter(|(_, send)| send.is_held).map(|(_, send)| send.pending.key())
     }
 
-    /// Completes the requests of the held sends with these `keys`. Each goes on under a `substitute` for its own.
-    pub fn release(&mut self, keys: &[Key], mut substitute: impl FnMut(&Pending) -> Pending) {
-        for (_, send) in self.0.iter_mut().filter(|(_, send)| send.is_held && keys.contains(&send.pending.key())) {
-            let substitute = substitute(&send.pending);
+    /// Completes the request of a send that is held, if `record` still is its `key`'s. It goes on under a `substitute`.
+    pub fn release(&mut self, (key, record): (Key, &Record), substitute: impl FnOnce() -> Pending) {
+        let send = record.position().and_then(|send| self.0.get_mut(send as usize));
+        if let Some(send) = send.filter(|send| send.is_held && send.pending.key() == key) {
             send.is_held = false;
-            std::mem::replace(&mut send.pending, substitute).complete(Status::EMPTY);
+            std::mem::replace(&mut send.pending, substitute()).complete(Status::EMPTY);
         }
     }
 

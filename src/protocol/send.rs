@@ -4,7 +4,7 @@ use super::endpoint::Endpoint;
 use super::envelope::Envelope;
 use super::frames::{EAGER, Frame};
 use super::operations::Protocol;
-use crate::completion::{Awaited, Key, Watched};
+use crate::completion::{Awaited, Key, Record, Watched};
 use crate::datatype::{Buffer, Span};
 use crate::job::Peer;
 use crate::transport::{Body, INLINE, Token};
@@ -73,15 +73,15 @@ impl Endpoint {
         self.matcher.operations.held()
     }
 
-    /// Gives each key with what completes once that send has been matched after all.
-    pub fn release_held(&mut self, keys: &[Key]) -> Vec<(Key, Watched)> {
-        let mut released = Vec::new();
-        self.matcher.operations.release(keys, |held| {
-            let (watched, pending) = self.records.begin(held.context(), Awaited::Other);
-            released.push((held.key(), watched));
+    /// If that send was held, this gives what completes once it has been matched after all.
+    pub fn release_held(&mut self, key: Key, record: &Record) -> Option<Watched> {
+        let mut matched = None;
+        self.matcher.operations.release((key, record), || {
+            let (watched, pending) = self.records.begin(record.context(), Awaited::Other);
+            matched = Some(watched);
             pending
         });
-        released
+        matched
     }
 
     #[inline(never)]

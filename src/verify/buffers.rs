@@ -104,11 +104,21 @@ pub fn checksum(buffer: &Buffer) -> u64 {
     hasher.finish()
 }
 
+fn runs(buffer: &Buffer) -> impl Iterator<Item = Range<usize>> {
+    buffer.runs().map(|(start, len)| start.addr()..start.addr().saturating_add(len))
+}
+
+fn hull(a: Range<usize>, b: Range<usize>) -> Range<usize> {
+    a.start.min(b.start)..a.end.max(b.end)
+}
+
+fn span(buffer: &Buffer) -> Option<Range<usize>> {
+    runs(buffer).reduce(hull)
+}
+
 /// Whether the checker can read it. Most buffers lie in one mapping, which takes one system call to find out.
 pub fn is_mapped(buffer: &Buffer) -> bool {
-    let runs = || buffer.runs().map(|(start, len)| start.addr()..start.addr().saturating_add(len));
-    let span = runs().reduce(|span, run| span.start.min(run.start)..span.end.max(run.end));
-    span.is_none_or(memory::is_mapped) || runs().all(memory::is_mapped)
+    span(buffer).is_none_or(memory::is_mapped) || runs(buffer).all(memory::is_mapped)
 }
 
 /// An operation's claim on its buffers, which lasts until this is dropped.
@@ -124,8 +134,7 @@ impl Claim {
     pub fn new(site: Site, operands: &[Operand]) -> Claim {
         super::bounds::check(&site, operands);
         let uses = operands.iter().filter_map(|&Operand { name, access, ref buffer, .. }| {
-            let runs = buffer.runs().map(|(start, len)| start.addr()..start.addr().saturating_add(len));
-            let mut runs = Vec::from_iter(runs.take(MOST_RUNS + 1));
+            let mut runs = Vec::from_iter(runs(buffer).take(MOST_RUNS + 1));
             runs.sort_unstable_by_key(|run| run.start);
             (1..=MOST_RUNS).contains(&runs.len()).then(|| Use { site: site.clone(), name, access, runs })
         });
@@ -148,7 +157,13 @@ impl Claim {
     /// The same for an operation that goes on while the program runs, which must leave alone the buffers that it reads.
     pub fn lasting(site: Site, operands: &[Operand]) -> Claim {
         let mut claim = Claim::new(site, operands);
-        let read = operands.iter().filter(|operand| operand.access == Access::Read && is_mapped(&operand.buffer));
+        // A call may have its results in what it sends, and then changes that itself.
+        let spans = |access| {
+            operands.iter().filter(move |it| it.access == access).filter_map(|it| Some((it, span(&it.buffer)?)))
+        };
+        let written = spans(Access::Write).map(|(_, span)| span).reduce(hull).unwrap_or(0..0);
+        let is_apart = |span: &Range<usize>| span.end <= written.start || written.end <= span.start;
+        let read = spans(Access::Read).filter(|(it, span)| is_apart(span) && is_mapped(&it.buffer)).map(|(it, _)| it);
         claim.unchanging = read.map(|operand| (operand.clone(), checksum(&operand.buffer))).collect();
         claim
     }

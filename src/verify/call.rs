@@ -134,10 +134,15 @@ impl<'a> Call<'a> {
         (0..len).map(|index| unsafe { self.element(name, index) }).collect()
     }
 
-    /// The place of a request that the call makes or acts on.
+    /// The place of a handle that the call makes or acts on.
+    pub fn result<T>(&self, name: &str) -> Option<Out<T>> {
+        let (parameter, word) = self.find(name).filter(|(it, _)| usize::from(it.width) == size_of::<abi::CHandle>())?;
+        // SAFETY: as for an address, and it points to something of that size.
+        unsafe { Out::from_c(word as *mut abi::CHandle, parameter.name) }.ok()
+    }
+
     pub fn request(&self) -> Option<InOut<RequestHandle>> {
-        // SAFETY: as for an address.
-        unsafe { InOut::from_c(self.word("request")? as *mut abi::MPI_Request, "request") }.ok()
+        self.result("request")
     }
 
     /// The live requests that the call acts on, or has just made.

@@ -101,15 +101,16 @@ fn convict(key: Key) {
 }
 
 fn release(is_wanted: impl Fn(&Hold) -> bool) {
-    let mut keys = Vec::new();
     for Hold { key, site, .. } in held().into_iter().filter(is_wanted) {
-        HOLDS.lock().exempt.insert(site);
-        let gate = HOLDS.lock().gates.remove(&key.0);
-        gate.map_or_else(|| keys.push(key), |(.., promise)| promise.complete(Status::EMPTY));
-    }
-    let suspect = HOLDS.lock().suspect.as_ref().map(|suspect| suspect.0);
-    for (key, matched) in pool().release_held(&keys).into_iter().filter(|&(key, _)| Some(key) == suspect) {
-        drop(request::spawn(0, async move { Request::from(matched).await.inspect(|_| convict(key)) }));
+        let mut holds = HOLDS.lock();
+        holds.exempt.insert(site);
+        let (gate, is_suspect) = (holds.gates.remove(&key.0), holds.suspect.as_ref().is_some_and(|it| it.0 == key));
+        drop(holds);
+        if let Some((.., promise)) = gate {
+            promise.complete(Status::EMPTY);
+        } else if let Some(matched) = pool().release_held(key).filter(|_| is_suspect) {
+            drop(request::spawn(0, async move { Request::from(matched).await.inspect(|_| convict(key)) }));
+        }
     }
 }
 

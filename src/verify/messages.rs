@@ -239,7 +239,15 @@ fn take_by_probe(call: &Call) -> Option<i32> {
             }
         }
     };
-    let code = call.run();
+    // Another thread may have freed the communicator's handle by now.
+    let code = match call.has("flag") {
+        true => call.run(),
+        false => {
+            let (message, status) = (call.result("message")?, call.status()?);
+            let (source, tag) = (call.int("source")?, call.int("tag")?);
+            call.replace(|| probe::MPI_Mprobe(source, tag, &comm, message, status))
+        }
+    };
     // SAFETY: a probe that succeeds writes its handle.
     let handle = (code == abi::MPI_SUCCESS).then(|| unsafe { call.element("message", 0) }).flatten();
     if let Some((handle, status)) =

@@ -139,7 +139,7 @@ fn free(call: &Call) -> i32 {
         match operation.map(|operation| operation.role) {
             Some(Role::Receive(ticket)) if request.is_complete() => pairing::conclude(ticket, request.peek().status),
             Some(Role::Receive(ticket)) => pairing::abandon(ticket),
-            Some(Role::Send { .. }) => drop(pool().release_held(&[key])),
+            Some(Role::Send { .. }) => drop(pool().release_held(key)),
             _ => {}
         }
     }

@@ -128,6 +128,16 @@ impl Signature {
         let (severity, how, advice) = self.difference(other)?;
         Some(Finding::new(severity, FindingKind::Signature, format!("{parties} {how}"), advice))
     }
+
+    /// The same for a block that a collective sends. Volley lets pass one that has more `room` than it needs.
+    pub fn compare_with_room(&self, room: &Signature, parties: &str) -> Option<Finding> {
+        let is_roomy = self.bytes < room.bytes && (self.bytes == 0 || self.stretches == room.stretches);
+        let advice = "A collective has to receive exactly what is sent. Make the counts agree.";
+        let roomy = || {
+            Finding::new(Severity::Warning, FindingKind::Signature, format!("{parties} differ in their counts"), advice)
+        };
+        is_roomy.then(roomy).or_else(|| self.compare(room, parties))
+    }
 }
 
 /// Such as `4 MPI_INT`, or `3 x (MPI_INT, 2 MPI_DOUBLE)`.

@@ -15,7 +15,7 @@ use super::sleepers::Sleepers;
 use super::tasks::Tasks;
 use crate::base::error::{Error, Result};
 use crate::base::per_process::PerProcess;
-use crate::completion::{Awaited, Key, Pending, Record, Records, Status, Waiter, Watched};
+use crate::completion::{Awaited, Key, Pending, Record, Records, Status, Waiter, Watched, find};
 use crate::job::{Peers, Process};
 use crate::node::Node;
 use crate::protocol::{Bar, Context, Endpoint, Statistics};
@@ -312,12 +312,12 @@ impl Pool {
     }
 
     /// See [`Endpoint::release_held`].
-    pub fn release_held(&self, keys: &[Key]) -> Vec<(Key, Watched)> {
-        let mut released = Vec::new();
-        if !keys.is_empty() {
-            self.on_endpoints(|endpoint| released.append(&mut endpoint.release_held(keys)));
-        }
-        released
+    pub fn release_held(&self, key: Key) -> Option<Watched> {
+        let record = find(key)?;
+        let mut endpoint = self.lock(record.worker()?);
+        let matched = endpoint.release_held(key, record);
+        self.unlock(endpoint);
+        matched
     }
 
     /// See [`Endpoint::bar`].

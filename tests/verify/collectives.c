@@ -12,6 +12,14 @@ SCENE(broadcast_as_float, 3, error, "signature", "2 MPI_INT.*2 MPI_FLOAT|2 MPI_F
   MPI_Bcast(in, 2, errs() ? MPI_FLOAT : MPI_INT, 0, WORLD); /* HERE */
 }
 
+SCENE(too_much_room, 2, warning, "signature", "sends 2 MPI_INT") {
+  MPI_Bcast(in, errs() ? 3 : 2, MPI_INT, 0, WORLD); /* HERE */
+}
+
+SCENE(too_little_room, 2, error, "signature", "receives 1 MPI_INT") {
+  MPI_Bcast(in, errs() ? 1 : 2, MPI_INT, 0, WORLD); /* HERE */
+}
+
 SCENE(one_block_as_float, 3, error, "signature", "rank 2: MPI_Alltoallw .* sends 1 MPI_FLOAT.*rank 1: .* receives 1 MPI_INT") {
   int counts[] = {1, 1, 1}, at[] = {0, 4, 8};
   MPI_Datatype ints[] = {MPI_INT, MPI_INT, MPI_INT}, sent[] = {MPI_INT, errs() ? MPI_FLOAT : MPI_INT, MPI_INT};

@@ -250,7 +250,7 @@ impl Blocks {
     /// Compares the two halves of a uniform call.
     pub fn compare_own(&self, call: &Call) {
         if let (true, [sent], [received]) = (self.is_uniform, &self.send.signatures[..], &self.receive.signatures[..])
-            && let Some(finding) = sent.compare(received, "the blocks that a collective sends and receives")
+            && let Some(finding) = sent.compare_with_room(received, "the blocks that a collective sends and receives")
         {
             finding
                 .side(post::me(), &call.site(), format!("sends {sent}, and receives {received} from each rank"))

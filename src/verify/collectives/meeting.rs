@@ -101,7 +101,7 @@ impl Meeting {
         for (rank, ours) in &received {
             let Some(from) = index(*rank) else { continue };
             let (their_site, theirs): (Site, Signature) = self.hear(from, PAIRS).await?;
-            if let Some(finding) = theirs.compare(ours, "a block of a collective call and its receive") {
+            if let Some(finding) = theirs.compare_with_room(ours, "a block of a collective call and its receive") {
                 let finding = finding.side(*rank, &their_site, format!("sends {theirs} to the other"));
                 finding.side(post::me(), &site, format!("receives {ours} from it")).report();
             }

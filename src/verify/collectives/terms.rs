@@ -177,7 +177,12 @@ impl Terms {
         let describe = |(signature, sends): &(Signature, bool)| {
             format!("{} {signature}", if *sends { "sends" } else { "receives" })
         };
-        let finding = ours.0.compare(&theirs.0, "the data of two ranks in a collective call");
+        // A sender comes first. Of two senders or two receivers, the longer may be the one that has too much room.
+        let mut both = [ours, theirs];
+        both.sort_by_key(|(signature, sends)| (!sends, signature.bytes));
+        let is_reduction = self.terms.iter().any(|term| term.name == "op");
+        let compare = if is_reduction { Signature::compare } else { Signature::compare_with_room };
+        let finding = compare(&both[0].0, &both[1].0, "the data of two ranks in a collective call");
         finding.is_some_and(|finding| report(finding, describe(theirs), describe(ours)))
     }
 }
