@@ -43,3 +43,6 @@ mod transport;
 #[expect(unsafe_code, reason = "the program's pointers")]
 mod verify;
 mod worker;
+
+/// The checker stands on the C interface, which starts it knowing only that it is an observer.
+const CHECKER: &dyn base::call::Observer = &verify::Checker;

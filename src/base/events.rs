@@ -2,8 +2,6 @@
 //!
 //! No fast path has an event. Elsewhere one costs the test of a flag, unless somebody observes.
 
-use super::leniency::Bending;
-
 /// A message as its receive sees it: the bits of its context, and its source's rank there.
 #[derive(Clone, Copy, Hash)]
 pub struct Envelope {
@@ -25,6 +23,31 @@ pub enum Need {
     },
     /// An operation of several steps, which says for itself what it [needs](Event::AwaitsMember).
     Operation,
+}
+
+/// Something that the standard forbids and Volley accepts.
+#[derive(Clone, Copy, Debug)]
+pub enum Bending {
+    /// A collective's receive count is larger than what is sent.
+    RoomyCount,
+    /// The send buffer and the receive buffer of a collective or a reduction share memory, without `MPI_IN_PLACE`.
+    AliasedBuffers,
+    /// A graph has `MPI_PROC_NULL` as a neighbour.
+    NullNeighbour,
+    /// A count of zero comes with a datatype that is null, invalid or not committed.
+    NoDatatype,
+    /// `MPI_Reduce` is given `MPI_IN_PLACE` away from the root.
+    InPlaceAwayFromRoot,
+    /// A null pointer stands for `MPI_STATUS_IGNORE` or `MPI_STATUSES_IGNORE`.
+    NullStatus,
+    /// A rank is excluded from a group twice.
+    RepeatedRank,
+    /// The color of a split is negative.
+    NegativeColor,
+    /// An array has room for fewer than all dimensions of a grid.
+    FewDimensions,
+    /// An attribute key is freed again while attributes have it.
+    FreedKey,
 }
 
 /// A process is given as the bits of its name.

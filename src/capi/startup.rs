@@ -12,7 +12,6 @@ use crate::engine::{self, Engine};
 use crate::launch::fatal;
 use crate::profile::Profiler;
 use crate::sys::{exit, inherited, last_thread, stack};
-use crate::verify::Checker;
 
 /// Starts the engine, for the world model or a session. From then on a panic ends the whole job.
 pub fn start(multiple: bool) -> Result<&'static Engine> {
@@ -34,7 +33,7 @@ pub fn start(multiple: bool) -> Result<&'static Engine> {
         let all: [(bool, &dyn Observer); _] = [
             (settings.trace == Switch::On, &Trace),
             (settings.profile != ProfileMode::Off, &Profiler),
-            (settings.verify == Switch::On, &Checker),
+            (settings.verify == Switch::On, crate::CHECKER),
         ];
         call::set_observers(all.into_iter().filter_map(|(is_on, observer)| is_on.then_some(observer)).collect());
     }

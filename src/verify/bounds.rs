@@ -12,9 +12,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 
 use super::finding::{Finding, Kind, Severity};
-use super::operand::{Access, Operand};
+use super::operand::{Access, Operand, is_mapped};
 use super::site::Site;
-use super::{buffers, ledger, post};
+use super::{ledger, post};
 use crate::base::collections::HashSet;
 use crate::datatype::{Buffer, Constructor, Datatype, Unit};
 use crate::sys::heap::{self, Block};
@@ -110,7 +110,7 @@ impl Shortfall {
                 return past(first, run.len(), block);
             }
         }
-        if buffers::is_mapped(buffer) {
+        if is_mapped(buffer) {
             return None;
         }
         let (first, run) = placed().find(|(_, run)| !memory::is_mapped(run.clone()))?;

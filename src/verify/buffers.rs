@@ -9,11 +9,10 @@ use rustc_hash::FxBuildHasher;
 use slab::Slab;
 
 use super::finding::{Finding, Kind};
-use super::operand::{Access, Operand};
+use super::operand::{Access, Operand, hull, is_mapped, runs, span};
 use super::post;
 use super::site::Site;
 use crate::datatype::Buffer;
-use crate::sys::memory;
 
 /// A buffer of more runs is not checked for overlaps.
 const MOST_RUNS: usize = 1 << 16;
@@ -102,23 +101,6 @@ pub fn checksum(buffer: &Buffer) -> u64 {
         hasher.write(piece);
     }
     hasher.finish()
-}
-
-fn runs(buffer: &Buffer) -> impl Iterator<Item = Range<usize>> {
-    buffer.runs().map(|(start, len)| start.addr()..start.addr().saturating_add(len))
-}
-
-fn hull(a: Range<usize>, b: Range<usize>) -> Range<usize> {
-    a.start.min(b.start)..a.end.max(b.end)
-}
-
-fn span(buffer: &Buffer) -> Option<Range<usize>> {
-    runs(buffer).reduce(hull)
-}
-
-/// Whether the checker can read it. Most buffers lie in one mapping, which takes one system call to find out.
-pub fn is_mapped(buffer: &Buffer) -> bool {
-    span(buffer).is_none_or(memory::is_mapped) || runs(buffer).all(memory::is_mapped)
 }
 
 /// An operation's claim on its buffers, which lasts until this is dropped.

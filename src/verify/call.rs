@@ -2,7 +2,7 @@
 //!
 //! Nothing has been checked yet. So an accessor gives `None` for a bad argument, and the call itself then reports that.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::ManuallyDrop;
 
@@ -24,13 +24,14 @@ pub struct Call<'a> {
     arguments: Arguments<'a>,
     body: &'a dyn Fn() -> i32,
     site: OnceCell<Site>,
+    has_lent_status: Cell<bool>,
 }
 
 impl<'a> Call<'a> {
     /// # Safety
     /// The `arguments` are those of a call that is under way, and so are what the standard requires or else null.
     pub unsafe fn new(origin: CallSite, arguments: Arguments<'a>, body: &'a dyn Fn() -> i32) -> Self {
-        Call { origin, arguments, body, site: OnceCell::new() }
+        Call { origin, arguments, body, site: OnceCell::new(), has_lent_status: Cell::new(false) }
     }
 
     /// The function's name without `MPI_`, and without the `_c` of a large-count form.
@@ -160,9 +161,10 @@ impl<'a> Call<'a> {
         handles.filter_map(|handle| Some((handle, handle.held("").ok()?))).collect()
     }
 
-    /// The place of the status, which may be ignored.
-    pub fn status(&self) -> Option<Option<&mut MPI_Status>> {
-        // SAFETY: as for an address. Only one rule asks for it, once.
+    /// The place of the status, which may be ignored. It is given only once.
+    pub fn status(&self) -> Option<Option<&'a mut MPI_Status>> {
+        (!self.has_lent_status.replace(true)).then_some(())?;
+        // SAFETY: as for an address, and there is no other reference to it.
         unsafe { FromC::from_c(self.word("status")? as *mut MPI_Status, "status") }.ok()
     }
 }

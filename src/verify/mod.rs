@@ -82,7 +82,7 @@ impl Observer for Checker {
     fn engine_started(&self) -> Result<()> {
         post::open()?;
         listener::start();
-        summary::start();
+        summary::start(leaks::report_lasting);
         crash::start()?;
         holds::start()
     }

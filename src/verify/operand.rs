@@ -1,9 +1,12 @@
 //! The data that a call reads or writes.
 
+use std::ops::Range;
+
 use super::call::Call;
 use super::signature::Signature;
 use crate::capi::prelude::*;
 use crate::datatype::{Buffer, Datatype};
+use crate::sys::memory;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -43,4 +46,22 @@ impl Operand {
     pub fn signature(&self) -> Signature {
         Signature::of(&self.datatype, self.buffer.len())
     }
+}
+
+/// The addresses of a buffer's bytes.
+pub fn runs(buffer: &Buffer) -> impl Iterator<Item = Range<usize>> {
+    buffer.runs().map(|(start, len)| start.addr()..start.addr().saturating_add(len))
+}
+
+pub fn hull(a: Range<usize>, b: Range<usize>) -> Range<usize> {
+    a.start.min(b.start)..a.end.max(b.end)
+}
+
+pub fn span(buffer: &Buffer) -> Option<Range<usize>> {
+    runs(buffer).reduce(hull)
+}
+
+/// Whether the checker can read it. Most buffers lie in one mapping, which takes one system call to find out.
+pub fn is_mapped(buffer: &Buffer) -> bool {
+    span(buffer).is_none_or(memory::is_mapped) || runs(buffer).all(memory::is_mapped)
 }

@@ -40,10 +40,12 @@ pub struct Operation {
     pub role: Role,
 }
 
+type Recipe = (Site, Vec<Operand>);
+
 /// By the key of the request that has to complete, which for a persistent one is that of its round.
 static OPERATIONS: LazyLock<Mutex<HashMap<u32, Operation>>> = LazyLock::new(Mutex::default);
 /// The operands of the persistent requests that the checker has not made itself, by their own keys.
-static PERSISTENT: LazyLock<Mutex<HashMap<u32, (Site, Vec<Operand>)>>> = LazyLock::new(Mutex::default);
+static PERSISTENT: LazyLock<Mutex<HashMap<u32, Recipe>>> = LazyLock::new(Mutex::default);
 
 thread_local! {
     /// The innermost call of this thread that may conclude requests.

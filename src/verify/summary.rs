@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{LazyLock, OnceLock};
 use std::{fs, process};
 
 use parking_lot::Mutex;
@@ -164,13 +164,15 @@ fn json_file() -> Option<&'static str> {
     FILE.as_deref()
 }
 
-pub fn start() {
-    static STARTED: AtomicU32 = AtomicU32::new(0);
-    STARTED.store(process::id(), Relaxed);
+/// `at_exit` may add findings once the engine has finished.
+pub fn start(at_exit: fn()) {
+    static STARTED: OnceLock<(u32, fn())> = OnceLock::new();
+    STARTED.get_or_init(|| (process::id(), at_exit));
     exit::at_the_very_end(|status| {
-        if STARTED.load(Relaxed) == process::id() && !post::is_open() {
-            super::leaks::report_lasting();
-        }
+        STARTED
+            .get()
+            .filter(|started| started.0 == process::id() && !post::is_open())
+            .inspect(|(_, at_exit)| at_exit());
         if status == 0 && FAILING.load(Relaxed) == process::id() {
             exit::flush_streams();
             inherited::wait_for_reader();

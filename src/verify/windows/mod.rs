@@ -171,7 +171,7 @@ fn checksum(window: &Window) -> Option<u64> {
         others.all(|(_, it)| span(&it.window).is_some_and(|it| it.end <= ours.start || ours.end <= it.start));
     let watched = window.memory_of(window.rank())?.slice(0, ours.len().min(WATCHED));
     let is_known = is_alone && window.flavor() != Flavor::Shared && post::covers(window.comm());
-    (is_known && buffers::is_mapped(&watched)).then(|| buffers::checksum(&watched))
+    (is_known && super::operand::is_mapped(&watched)).then(|| buffers::checksum(&watched))
 }
 
 /// Makes a call that opens or closes an active epoch.
