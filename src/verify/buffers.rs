@@ -9,11 +9,10 @@ use rustc_hash::FxBuildHasher;
 use slab::Slab;
 
 use super::finding::{Finding, Kind};
-use super::operand::{Access, Operand};
+use super::operand::{Access, Operand, hull, is_mapped, runs, span};
 use super::post;
 use super::site::Site;
 use crate::datatype::Buffer;
-use crate::sys::memory;
 
 /// A buffer of more runs is not checked for overlaps.
 const MOST_RUNS: usize = 1 << 16;
@@ -104,13 +103,6 @@ pub fn checksum(buffer: &Buffer) -> u64 {
     hasher.finish()
 }
 
-/// Whether the checker can read it. Most buffers lie in one mapping, which takes one system call to find out.
-pub fn is_mapped(buffer: &Buffer) -> bool {
-    let runs = || buffer.runs().map(|(start, len)| start.addr()..start.addr().saturating_add(len));
-    let span = runs().reduce(|span, run| span.start.min(run.start)..span.end.max(run.end));
-    span.is_none_or(memory::is_mapped) || runs().all(memory::is_mapped)
-}
-
 /// An operation's claim on its buffers, which lasts until this is dropped.
 pub struct Claim {
     site: Site,
@@ -124,8 +116,7 @@ impl Claim {
     pub fn new(site: Site, operands: &[Operand]) -> Claim {
         super::bounds::check(&site, operands);
         let uses = operands.iter().filter_map(|&Operand { name, access, ref buffer, .. }| {
-            let runs = buffer.runs().map(|(start, len)| start.addr()..start.addr().saturating_add(len));
-            let mut runs = Vec::from_iter(runs.take(MOST_RUNS + 1));
+            let mut runs = Vec::from_iter(runs(buffer).take(MOST_RUNS + 1));
             runs.sort_unstable_by_key(|run| run.start);
             (1..=MOST_RUNS).contains(&runs.len()).then(|| Use { site: site.clone(), name, access, runs })
         });
@@ -148,7 +139,13 @@ impl Claim {
     /// The same for an operation that goes on while the program runs, which must leave alone the buffers that it reads.
     pub fn lasting(site: Site, operands: &[Operand]) -> Claim {
         let mut claim = Claim::new(site, operands);
-        let read = operands.iter().filter(|operand| operand.access == Access::Read && is_mapped(&operand.buffer));
+        // A call may have its results in what it sends, and then changes that itself.
+        let spans = |access| {
+            operands.iter().filter(move |it| it.access == access).filter_map(|it| Some((it, span(&it.buffer)?)))
+        };
+        let written = spans(Access::Write).map(|(_, span)| span).reduce(hull).unwrap_or(0..0);
+        let is_apart = |span: &Range<usize>| span.end <= written.start || written.end <= span.start;
+        let read = spans(Access::Read).filter(|(it, span)| is_apart(span) && is_mapped(&it.buffer)).map(|(it, _)| it);
         claim.unchanging = read.map(|operand| (operand.clone(), checksum(&operand.buffer))).collect();
         claim
     }
