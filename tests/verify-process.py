@@ -70,8 +70,7 @@ class Process(unittest.TestCase):
         self.expect(self.job("jump"), 139, ("crash", ["meets", "calls", "jumps"]))
         self.expect(self.job("recover"), 0)
         self.expect(self.job("child"), 0)
-        self.build("crashes.c", "-O2")
-        self.assertRegex(self.job("write").stderr, r"in crash, inlined at crashes.c:\d+ in main")
+        self.assertRegex(self.job("inlined").stderr, r"in poke, inlined at crashes.c:\d+ in crash")
 
     def test_heap_blocks_are_known_however_the_program_is_started(self) -> None:
         self.build("heap.c")

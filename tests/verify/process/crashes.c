@@ -19,8 +19,11 @@ static int descend(int depth) {
   return depth == bottom ? 0 : descend(depth + 1) + room[0]; /* descends */
 }
 
+static inline __attribute__((always_inline)) void poke(void) { *nowhere = 1; }
+
 static void crash(const char *how) {
   if (!strcmp(how, "write") || !strcmp(how, "all") || !strcmp(how, "busy")) *nowhere = 1; /* writes */
+  if (!strcmp(how, "inlined")) poke();
   if (!strcmp(how, "overflow")) descend(0);
   if (!strcmp(how, "jump")) nothing(); /* jumps */
   if (!strcmp(how, "send")) MPI_Send(nowhere, 4, MPI_INT, 0, 0, MPI_COMM_WORLD); /* sends */
