@@ -40,9 +40,4 @@ mod testing;
 mod topology;
 #[expect(unsafe_code, reason = "memory that peers share, and the C libraries of networks")]
 mod transport;
-#[expect(unsafe_code, reason = "the program's pointers")]
-mod verify;
 mod worker;
-
-/// The checker stands on the C interface, which starts it knowing only that it is an observer.
-const CHECKER: &dyn base::call::Observer = &verify::Checker;

@@ -16,7 +16,6 @@ ROOT = Path(__file__).resolve().parent.parent
 
 # The folders of src/, from the top. Each may import those in its own row and in the rows below.
 LAYERS = [
-    "verify",
     "capi abi",
     "engine diagnosis profile",
     "io rma partitioned dynamic",

@@ -44,13 +44,20 @@ def fault_of(scene: Scene, is_wrong: bool, transport: str) -> str:
         settings = {"VOLLEY_TRANSPORT": transport, "VOLLEY_TCP_INTERFACE": "lo", "VOLLEY_VERIFY_JSON": "found.json"}
         command = [str(ROOT / "build/bin/mpiexec"), "--verify", "--timeout", "60", "-n", scene.ranks]
         command += [str(scene.program), scene.name, *["wrong"] * is_wrong]
-        job = subprocess.run(command, cwd=folder, env=os.environ | settings, capture_output=True, text=True, check=False)
+        job = subprocess.run(
+            command, cwd=folder, env=os.environ | settings, capture_output=True, text=True, check=False
+        )
         found = json.loads(Path(folder, "found.json").read_text())["findings"]
     reported = [(it["severity"], it["kind"], {call["line"] for call in it["calls"]}) for it in found]
     wanted = [(scene.severity, scene.kind, scene.lines)] * is_wrong
     is_worded = re.search(scene.pattern, job.stderr, re.DOTALL) if is_wrong else not job.stderr
     is_once = job.stderr.count(f"[{scene.kind}]") == len(wanted)
-    if reported == wanted and is_worded and is_once and bool(job.returncode) == (is_wrong and scene.severity == "error"):
+    if (
+        reported == wanted
+        and is_worded
+        and is_once
+        and bool(job.returncode) == (is_wrong and scene.severity == "error")
+    ):
         return ""
     return f"wanted {wanted}, got {reported}, status {job.returncode} and:\n{job.stderr[-3000:]}"
 

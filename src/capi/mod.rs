@@ -64,6 +64,7 @@ mod languages;
 mod names;
 mod startup;
 mod trace;
+mod verify;
 
 pub mod attribute;
 pub mod collective;
@@ -95,6 +96,19 @@ pub mod type_contents;
 pub mod type_queries;
 
 pub use startup::keeps_engine as has_had_sessions;
+
+use crate::base::call::Observer;
+use crate::base::settings::{ProfileMode, Settings, Switch};
+
+/// The observers that the settings ask for. The checker is the last, since it goes around the call itself.
+fn observers(settings: &Settings) -> Vec<&'static dyn Observer> {
+    let all: [(bool, &dyn Observer); _] = [
+        (settings.trace == Switch::On, &trace::Trace),
+        (settings.profile != ProfileMode::Off, &crate::profile::Profiler),
+        (settings.verify == Switch::On, &verify::Checker),
+    ];
+    all.into_iter().filter_map(|(is_on, observer)| is_on.then_some(observer)).collect()
+}
 
 /// What every file of entry points needs.
 pub mod prelude {

@@ -5,12 +5,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Once, OnceLock};
 
 use super::prelude::*;
-use super::trace::Trace;
-use crate::base::call::{self, Observer};
-use crate::base::settings::{self, ProfileMode, Switch};
+use crate::base::call;
+use crate::base::settings;
 use crate::engine::{self, Engine};
 use crate::launch::fatal;
-use crate::profile::Profiler;
 use crate::sys::{exit, inherited, last_thread, stack};
 
 /// Starts the engine, for the world model or a session. From then on a panic ends the whole job.
@@ -29,14 +27,7 @@ pub fn start(multiple: bool) -> Result<&'static Engine> {
     inherited::reserve_closed_streams();
     abi::admit_program()?;
     // The engine reports a bad setting, once it knows the rank.
-    if let Ok(settings) = settings::get() {
-        let all: [(bool, &dyn Observer); _] = [
-            (settings.trace == Switch::On, &Trace),
-            (settings.profile != ProfileMode::Off, &Profiler),
-            (settings.verify == Switch::On, crate::CHECKER),
-        ];
-        call::set_observers(all.into_iter().filter_map(|(is_on, observer)| is_on.then_some(observer)).collect());
-    }
+    settings::get().into_iter().for_each(|settings| call::set_observers(super::observers(settings)));
     engine::start(multiple, &super::names::Handles).inspect(|_| observe::stop_unless_observed())
 }
 
