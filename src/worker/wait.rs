@@ -159,9 +159,7 @@ impl Pool {
     /// The progress of a call that asks whether something has happened, which is one of `awaited` if that is not empty.
     #[inline(always)]
     pub fn poll(&self, workers: WorkerSet, awaited: impl Fn() -> Vec<(u64, Awaited)>) {
-        if self.step_and_yield(workers) == Activity::Moved {
-            self.polls.note_move();
-        } else if self.polls.count() {
+        if self.step_and_count(workers) {
             self.note_polls(&awaited);
         }
     }
@@ -173,16 +171,20 @@ impl Pool {
     }
 
     /// A program that loops on calls that do not block is waiting, so it too moves every worker, and yields to others
-    /// that need the core.
-    fn step_and_yield(&self, workers: WorkerSet) -> Activity {
+    /// that need the core. Returns whether the count of tests that find nothing has run out.
+    fn step_and_count(&self, workers: WorkerSet) -> bool {
         self.presence.note_return();
         let (activity, may_yield) =
             if threaded() { self.step(workers) } else { (self.sweep(), self.node().cores.oversubscribed()) };
         self.attend();
-        if may_yield && activity != Activity::Moved {
+        if activity == Activity::Moved {
+            self.polls.note_move();
+            return false;
+        }
+        if may_yield {
             self.node().cores.while_away(yield_now);
         }
-        activity
+        self.polls.count()
     }
 }
 
