@@ -169,16 +169,15 @@ fresh:
 
 test:
 	scripts/prerequisites
-	$(MAKE) fresh
-	@# An optimized library is compiled on one core, so the unoptimized checks run beside it.
-	$(MAKE) all & $(MAKE) lint unit-test; checked=$$?; wait $$! && exit $$checked
-	$(MAKE) loom c-test script-test
+	@# An optimized library is compiled on one core, so the other checks run beside it. Each of those builds once.
+	$(MAKE) all & CARGO_INCREMENTAL=0 nice $(MAKE) fresh lint unit-test loom; checked=$$?; wait $$! && exit $$checked
+	$(MAKE) c-test script-test
 
 unit-test:
 	$(CARGO) test --workspace --exclude volley-models
 
 loom:
-	$(CARGO) test --release -p volley-models
+	$(CARGO) test --profile quick -p volley-models
 
 # Ten minutes each for the launcher's replies, the transports' frames and TCP's records.
 fuzz:

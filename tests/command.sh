@@ -41,8 +41,8 @@ if has "the standard ABI" "$peers/mpich/bin/mpicc_abi" "$build/lib/libmpi_abi.so
   expect "run a program built for the standard ABI" 0 "$greeting" "$volley" run -n 3 ./standard
 fi
 
-needing libmpi.so.12 lacking MPI_Init MPI_Comm_spawn MPIX_Teleport mpi_open_port_
-expect "check lists what is lacking" 1 "^MPIX_Teleport.MPI_Comm_spawn.mpi_open_port_.volley: .*lacks these 3" "$volley" check ./lacking
+needing libmpi.so.12 lacking MPI_Init MPI_Comm_spawn MPIX_Teleport PMPI_Undo mpi_open_port_
+expect "check lists what is lacking" 1 "^MPIX_Teleport.PMPI_Undo.volley: .*imports 5 .*lacks these 2" "$volley" check ./lacking
 needing libmpi.so.20 old MPI_Init
 expect "an ABI that Volley lacks" 2 "needs libmpi.so.20, an ABI that Volley lacks" "$volley" run ./old
 echo 'int PMPI_Init(void) { return 0; } int main(void) { return PMPI_Init(); }' > static.c

@@ -1,5 +1,7 @@
 """When a rank or the launcher dies, every rank soon ends, the first cause is named, and nothing is left behind."""
 
+# Runs alone: it takes any new file in /dev/shm for a leak.
+
 import os
 import random
 import re

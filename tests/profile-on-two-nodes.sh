@@ -1,4 +1,5 @@
 # A profile follows waits from node to node, even if their clocks differ, and a job that ends early leaves parts that join.
+# Runs alone: it compares times.
 source "$(dirname "$0")/common.bash"
 source "$root/tests/nodes/setup.bash"
 source "$root/tests/profile/setup.bash"

@@ -1,4 +1,5 @@
 # A profile names each planted cause, also of a job that ends early, and `volley report` and `volley status` show it.
+# Runs alone: it compares times.
 source "$(dirname "$0")/common.bash"
 source "$root/tests/profile/setup.bash"
 run=("$mpiexec" -timeout 90 --kill-after 30)

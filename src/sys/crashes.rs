@@ -76,32 +76,42 @@ fn unwind(has_called: bool) {
 }
 
 /// # Safety
-/// The `context` is that of the signal which this thread is handling.
-unsafe fn record(index: usize, address: Option<usize>, context: Option<&mut libc::ucontext_t>) {
+/// The `context` is null, or that of the signal which this thread is handling.
+unsafe fn record(index: usize, address: Option<usize>, context: *mut libc::ucontext_t) {
     let crash = Crash { signal: CRASHES[index].1, address, instruction: 0, trace: [0; _] };
-    let Some(libc::ucontext_t { uc_mcontext: registers, .. }) = context else {
+    if context.is_null() {
         FIRST.get_or_init(|| (index, crash));
         return;
-    };
-    let (before, instruction) = (*registers, *counter(registers) as usize);
+    }
+    // SAFETY: the caller's promise. The unwinder reads the registers through the stack, so no reference to them is held.
+    let (registers, mut before) = unsafe { (&raw mut (*context).uc_mcontext, (*context).uc_mcontext) };
+    let instruction = *counter(&mut before) as usize;
     let crash = Crash { instruction, ..crash };
     FIRST.get_or_init(|| (index, crash));
-    // After a call to a bad address, the unwinder is shown the state before that call.
-    if address == Some(instruction) {
-        cfg_select! {
-            target_arch = "x86_64" => {
-                let top = registers.gregs[libc::REG_RSP as usize];
-                if super::memory::is_mapped(top as usize..top as usize + 8) {
-                    // SAFETY: the top of the stack is mapped.
-                    *counter(registers) = unsafe { (top as *const i64).read_unaligned() };
-                    registers.gregs[libc::REG_RSP as usize] += 8;
-                }
-            }
-            target_arch = "aarch64" => { registers.pc = registers.regs[30]; }
-        }
+    let has_called = address == Some(instruction);
+    if has_called {
+        // SAFETY: as above.
+        unsafe { registers.write(before_the_call(before)) };
     }
-    unwind(address == Some(instruction));
-    *registers = before;
+    unwind(has_called);
+    // SAFETY: as above.
+    unsafe { registers.write(before) };
+}
+
+/// What the unwinder is shown after a call to a bad address.
+fn before_the_call(mut registers: libc::mcontext_t) -> libc::mcontext_t {
+    cfg_select! {
+        target_arch = "x86_64" => {
+            let top = registers.gregs[libc::REG_RSP as usize];
+            if super::memory::is_mapped(top as usize..top as usize + 8) {
+                // SAFETY: the top of the stack is mapped.
+                *counter(&mut registers) = unsafe { (top as *const i64).read_unaligned() };
+                registers.gregs[libc::REG_RSP as usize] += 8;
+            }
+        }
+        target_arch = "aarch64" => { registers.pc = registers.regs[30]; }
+    }
+    registers
 }
 
 cfg_select! {
@@ -142,7 +152,7 @@ unsafe extern "C" fn handle(number: c_int, info: *mut libc::siginfo_t, context: 
                 let is_access = matches!(number, libc::SIGSEGV | libc::SIGBUS);
                 let address = address.filter(|_| is_access && info.is_some_and(|it| it.si_code != libc::SI_KERNEL));
                 // SAFETY: as above, and the context is this thread's.
-                unsafe { record(index, address, context.cast::<libc::ucontext_t>().as_mut()) };
+                unsafe { record(index, address, context.cast()) };
             }
             Err(first) if first == me => {}
             // The first thread ends the process.

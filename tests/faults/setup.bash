@@ -40,7 +40,8 @@ noticed() {
   while kill -0 $job && ! grep -q "likely hang" log; do sleep 0.2; done
   sleep 2
   kill $job && echo "notices: $(grep -c "likely hang" log)"
-  wait $job || cat log
+  wait $job || true
+  cat log
 }
 
 slow_scenes=(stopped-receiver stopped-sender lock file thread callback)

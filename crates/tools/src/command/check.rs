@@ -1,7 +1,6 @@
 //! `volley check`: the MPI functions that a program imports and Volley does not implement. It fails if there are any.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path};
 
@@ -10,9 +9,6 @@ use super::loader::Search;
 use super::program::Needs;
 use crate::libraries::Library;
 use crate::{Failure, Result, paths, say};
-
-/// Below the prefix: the functions that the libraries export only to raise an error, one a line.
-const UNIMPLEMENTED: &str = "share/volley/unimplemented";
 
 pub fn run(name: &OsStr) -> Result<()> {
     let is_bare = !name.as_bytes().contains(&b'/') && !Path::new(name).is_file();
@@ -23,16 +19,11 @@ pub fn run(name: &OsStr) -> Result<()> {
         return Err(format!("{name} names no MPI library; if it loads one later, check the module that does").into());
     };
     let exported = ElfFile::read(&paths::library(library)?)?.unwrap_or_default().defined;
-    let list = paths::prefix()?.join(UNIMPLEMENTED);
-    let list = fs::read_to_string(&list).map_err(|cause| format!("cannot read {}: {cause}", list.display()))?;
 
     let is_c = |symbol: &str| ["MPI_", "MPIX_", "PMPI_", "PMPIX_"].iter().any(|start| symbol.starts_with(start));
     let is_fortran = |symbol: &str| symbol.trim_start_matches('p').starts_with("mpi_") && symbol.ends_with('_');
     let calls: Vec<_> = needs.imported.iter().filter(|symbol| is_c(symbol) || is_fortran(symbol)).collect();
-    let lacking = calls.iter().filter(|symbol| {
-        let function = standard_name(symbol);
-        (is_c(symbol) && !exported.contains(**symbol)) || list.lines().any(|line| line.eq_ignore_ascii_case(function))
-    });
+    let lacking = calls.iter().filter(|symbol| is_c(symbol) && !exported.contains(**symbol));
     let lacking: Vec<&str> = lacking.map(|symbol| symbol.as_str()).collect();
 
     let imports = format!("{name} imports {} MPI functions from {library} ({abi} ABI)", calls.len());
@@ -42,10 +33,4 @@ pub fn run(name: &OsStr) -> Result<()> {
     say(lacking.join("\n"))?;
     let message = format!("{imports}, and Volley lacks these {}. It runs unless it calls one.", lacking.len());
     Err(Failure { message, status: 1 })
-}
-
-/// `MPI_Send` for `PMPI_Send`, and `mpi_send` for `mpi_send_f08ts_`.
-fn standard_name(symbol: &str) -> &str {
-    let name = symbol.trim_start_matches(['p', 'P']).trim_end_matches('_');
-    name.split("_f08").next().unwrap_or(name)
 }
