@@ -17,12 +17,13 @@
 #include <unistd.h>
 
 /* Blocks start at multiples of 16 bytes, and at least CELL bytes apart. One that is longer than a TILE is large. */
-enum { CELL = 32, TILE = 8192, REGION = 1 << 28, REGIONS = 1 << 20, LARGE = TILE + 1 };
+enum { CELL = 32, TILE = 8192, REGION = 1 << 28, REGIONS = 1 << 20, LARGE = TILE + 1, WATCHED = 1 << 15 };
 #define LARGEST ((size_t)1 << 36)
 #define UNKNOWN SIZE_MAX
 
 struct region {
-  /* 0, or for the block that starts in a cell: 1 more than its size or than LARGE, doubled, plus 1 in the upper half. */
+  /* 0, or for the block that starts in a cell: 1 more than its size or than LARGE, doubled, plus 1 in the upper half.
+   * WATCHED may be added. */
   _Atomic uint16_t marks[REGION / CELL];
   /* The last large block that has held a tile's first byte. Only the block's first such tile has its end. */
   struct tile {
@@ -71,7 +72,7 @@ static void *note(void *block, size_t size) {
 
 static size_t size_at(uintptr_t start) {
   struct region *region = region_of(start);
-  unsigned mark = region ? *MARK(region, start) : 0;
+  unsigned mark = region ? *MARK(region, start) & ~WATCHED : 0;
   if (!mark || mark % 2 != start / 16 % 2) return UNKNOWN;
   if (mark / 2 - 1 != LARGE) return mark / 2 - 1;
   return TILE_OF(region_of(next_tile(start)), next_tile(start))->end - start;
@@ -95,6 +96,35 @@ size_t volley_block_at(uintptr_t address, uintptr_t *start) {
   for (uintptr_t back = 0; back <= TILE; back += 16)
     if ((size = size_at(*start = address / 16 * 16 - back)) != UNKNOWN) break;
   return address - *start <= size ? size : UNKNOWN;
+}
+
+/* The checker's question, and the process that it is for: a child of a fork has no checker. */
+static bool (*_Atomic is_in_use)(uintptr_t start, size_t size, void *caller);
+static _Atomic pid_t asker;
+
+void volley_ask_before_freeing(bool (*question)(uintptr_t, size_t, void *)) {
+  is_in_use = question;
+  asker = getpid();
+}
+
+void volley_watch(uintptr_t address) {
+  uintptr_t start;
+  if (volley_block_at(address, &start) == UNKNOWN) return;
+  _Atomic uint16_t *mark = MARK(region_of(start), start);
+  uint16_t seen = *mark;
+  if (seen && !(seen & WATCHED)) atomic_compare_exchange_strong(mark, &seen, seen | WATCHED);
+}
+
+/* Whether MPI may yet read or write the block. It is then never freed, so that the program can go on. */
+static bool must_stay(void *block, void *caller) {
+  uintptr_t start = (uintptr_t)block;
+  struct region *region = region_of(start);
+  if (!region || !(*MARK(region, start) & WATCHED) || asker != getpid()) return false;
+  int saved = errno;
+  size_t size = size_at(start);
+  bool stays = size != UNKNOWN && is_in_use(start, size, caller);
+  errno = saved;
+  return stays;
 }
 
 /* The function that this one hides. Looking it up may allocate, and does without if that fails. */
@@ -131,6 +161,11 @@ int posix_memalign(void **block, size_t alignment, size_t size) {
 void *realloc(void *old, size_t size) {
   __auto_type hidden = NEXT(realloc);
   if (!is_noting) return hidden ? hidden(old, size) : NULL;
+  if (must_stay(old, __builtin_return_address(0))) {
+    size_t kept = size_at((uintptr_t)old);
+    void *copy = malloc(size);
+    return copy ? memcpy(copy, old, kept < size ? kept : size) : NULL;
+  }
   size_t old_size = forget(old);
   void *new = hidden(old, size);
   if (!new && size) note(old, old_size);
@@ -139,6 +174,7 @@ void *realloc(void *old, size_t size) {
 
 void free(void *block) {
   __auto_type hidden = NEXT(free);
+  if (must_stay(block, __builtin_return_address(0))) return;
   forget(block);
   if (hidden) hidden(block);
 }

@@ -17,12 +17,13 @@ use crate::worker::block_on;
 
 const NO_ANY_TAG: u8 = 1;
 const NO_ANY_SOURCE: u8 = 2;
+const EXACT_LENGTH: u8 = 4;
 const SPREADING: u8 = NO_ANY_TAG | NO_ANY_SOURCE;
 
 const KEYS: [(&str, u8); 5] = [
     ("mpi_assert_no_any_tag", NO_ANY_TAG),
     ("mpi_assert_no_any_source", NO_ANY_SOURCE),
-    ("mpi_assert_exact_length", 4),
+    ("mpi_assert_exact_length", EXACT_LENGTH),
     ("mpi_assert_allow_overtaking", 8),
     ("mpi_assert_strict_persistent_collective_ordering", 16),
 ];
@@ -73,6 +74,10 @@ impl Comm {
 
     pub fn set_info(&self, info: &Info) {
         self.hints.own.store(self.hints.asserted(info), Relaxed);
+    }
+
+    pub fn asserts_exact_length(&self) -> bool {
+        self.hints.own.load(Relaxed) & EXACT_LENGTH != 0
     }
 
     /// The hints in force.

@@ -26,12 +26,17 @@ unsafe fn function<F: Copy>(name: &CStr) -> Option<F> {
 
 /// In `crates/audit/blocks.c`.
 type BlockAt = extern "C" fn(usize, &mut usize) -> usize;
+type Watch = extern "C" fn(usize);
+/// Takes a block's start and size, and the return address of the call that frees it.
+pub type IsInUse = extern "C" fn(usize, usize, usize) -> bool;
 /// In AddressSanitizer.
 type FirstPoisoned = extern "C" fn(usize, usize) -> usize;
 type Locate = unsafe extern "C" fn(usize, *mut c_char, usize, &mut usize, &mut usize) -> *const c_char;
 
 // SAFETY: those are their types.
 static NOTES: LazyLock<Option<BlockAt>> = LazyLock::new(|| unsafe { function(c"volley_block_at") });
+// SAFETY: as above.
+static WATCH: LazyLock<Option<Watch>> = LazyLock::new(|| unsafe { function(c"volley_watch") });
 static SANITIZER: LazyLock<Option<(FirstPoisoned, Locate)>> =
     // SAFETY: as above.
     LazyLock::new(|| unsafe { function(c"__asan_region_is_poisoned").zip(function(c"__asan_locate_address")) });
@@ -39,6 +44,18 @@ static SANITIZER: LazyLock<Option<(FirstPoisoned, Locate)>> =
 /// The block in which `bytes` begin. It may be left out if they also end there.
 pub fn block_of(bytes: &Range<usize>) -> Option<Block> {
     noted(bytes).or_else(|| sanitized(bytes))
+}
+
+/// From now on, a block that is [watched](watch) is freed only if it is not in use.
+pub fn ask_before_freeing(is_in_use: IsInUse) {
+    // SAFETY: that is its type.
+    let ask = unsafe { function::<extern "C" fn(IsInUse)>(c"volley_ask_before_freeing") };
+    ask.inspect(|ask| ask(is_in_use));
+}
+
+/// Watches the block that holds `address`, if there is one, for the rest of its life.
+pub fn watch(address: usize) {
+    WATCH.inspect(|watch| watch(address));
 }
 
 /// Has this thread allocate only from its own arena, for when another's is locked for good. The C library would first hand

@@ -1,4 +1,4 @@
-/* Buffers that run past their heap blocks. */
+/* Buffers that run past their heap blocks, or outlive them. */
 #include <malloc.h>
 #include <sys/mman.h>
 
@@ -53,6 +53,60 @@ SCENE(several_blocks, 2, error, "buffer-overrun", "block of 12 bytes") {
   if (rank == 0) MPI_Send(first, 1, both, 1, 0, WORLD); /* HERE */
   receive_at_1();
   MPI_Type_free(&both);
+}
+
+SCENE(extent_between_blocks, 2, error, "buffer-overrun", "block of 36 bytes") {
+  int *first = calloc(10, sizeof(int)), *second = calloc(10 - wrong, sizeof(int));
+  MPI_Datatype ten, leaping;
+  MPI_Type_contiguous(10, MPI_INT, &ten);
+  MPI_Type_create_resized(ten, 0, (MPI_Aint)second - (MPI_Aint)first, &leaping);
+  MPI_Type_commit(&leaping);
+  if (rank == 0) MPI_Send(first, 2, leaping, 1, 0, WORLD); /* HERE */
+  receive_at_1();
+  MPI_Type_free(&leaping);
+  MPI_Type_free(&ten);
+}
+
+SCENE(packed_past_the_block, 1, error, "buffer-overrun", "writes 20 MPI_BYTE at outbuf.*16 of those 20 bytes") {
+  char *packed = malloc(20);
+  MPI_Pack(room, 4 + wrong, MPI_INT, packed, 100, &(int){4}, WORLD); /* HERE */
+}
+
+SCENE(reduced_past_the_block, 1, error, "buffer-overrun", "reads 5 MPI_INT at inbuf") {
+  MPI_Reduce_local(calloc(4, sizeof(int)), room, 4 + wrong, MPI_INT, MPI_SUM); /* HERE */
+}
+
+SCENE(window_past_the_block, 2, warning, "buffer-overrun", "may write 400 MPI_BYTE at base") {
+  MPI_Win window;
+  MPI_Win_create(calloc(10, sizeof(int)), wrong ? 400 : 40, 4, MPI_INFO_NULL, WORLD, &window); /* HERE */
+  MPI_Win_free(&window);
+}
+
+SCENE(attached_past_the_block, 1, warning, "buffer-overrun", "1000 of those 1001 bytes") {
+  MPI_Buffer_attach(malloc(1000), 1000 + wrong); /* HERE */
+  MPI_Buffer_detach(&(void *){NULL}, &(int){0});
+}
+
+SCENE(freed_too_early, 2, error, "buffer-freed", "MPI_Irecv .* writes buf.*frees the block of 1048576 bytes") {
+  int *data = malloc(sizeof room);
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (rank == 1) MPI_Irecv(data, 1 << 18, MPI_INT, 0, 0, WORLD, &request); /* HERE */
+  if (wrong) free(data); /* HERE */
+  MPI_Barrier(WORLD);
+  if (rank == 0) MPI_Send(room, 1 << 18, MPI_INT, 1, 0, WORLD);
+  MPI_Wait(&request, NO_STATUS);
+  if (!wrong) free(data);
+}
+
+SCENE(grown_too_early, 2, error, "buffer-freed", "MPI_Isend .* reads buf.*frees the block of 40 bytes") {
+  int *data = calloc(10, sizeof *data);
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (rank == 0) MPI_Isend(data + 5, 5, MPI_INT, 1, 0, WORLD, &request); /* HERE */
+  if (!wrong) MPI_Wait(&request, NO_STATUS);
+  data = realloc(data, 4000); /* HERE */
+  receive_at_1();
+  MPI_Wait(&request, NO_STATUS);
+  free(data);
 }
 
 SCENE(large_count, 2, warning, "buffer-overrun", "the count is so large.*may write 1000 MPI_INT") {

@@ -77,3 +77,23 @@ SCENE(result_in_use, 2, error, "buffer-overlap", "writes recvbuf.*reads buffer")
   MPI_Bcast(wrong && rank == 0 ? out : out + 4, 1, MPI_INT, 0, WORLD); /* HERE */
   MPI_Wait(&request, NO_STATUS);
 }
+
+SCENE(gathered_twice, 2, error, "buffer-overlap", "would write twice to recvbuf") {
+  MPI_Gatherv(in, 2, MPI_INT, out, (int[]){2, 2}, (int[]){0, 2 - wrong}, MPI_INT, 0, WORLD); /* HERE */
+}
+
+SCENE(not_the_same_size, 2, error, "disagreement", "size = 8.*size = 16|size = 16.*size = 8") {
+  MPI_Info info;
+  MPI_Win window;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, "same_size", wrong ? "true" : "false");
+  MPI_Win_create(in, 8 + 8 * rank, 4, info, WORLD, &window); /* HERE */
+  MPI_Win_free(&window);
+  MPI_Info_free(&info);
+}
+
+SCENE(another_file, 2, warning, "disagreement", "opens .one.*opens .other|opens .other.*opens .one") {
+  MPI_File file;
+  const char *name = errs() ? "other" : rank ? "./one" : "one";
+  if (!MPI_File_open(WORLD, name, MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file)) MPI_File_close(&file); /* HERE */
+}

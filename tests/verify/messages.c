@@ -109,3 +109,23 @@ SCENE(never_completed, 2, error, "never-completed", "never-completed, 2 times") 
   MPI_Irecv(ints, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request); /* HERE */
   if (!wrong) MPI_Cancel(&request), MPI_Wait(&request, NO_STATUS);
 }
+
+SCENE(received_twice, 1, error, "buffer-overlap", "would write twice to recvbuf") {
+  int sent[4] = {0}, received[4];
+  MPI_Datatype pairs;
+  MPI_Type_vector(2, 2, 2 - wrong, MPI_INT, &pairs);
+  MPI_Type_commit(&pairs);
+  MPI_Sendrecv(sent, 1, pairs, 0, 0, received, 1, pairs, 0, 0, WORLD, NO_STATUS); /* HERE */
+  MPI_Type_free(&pairs);
+}
+
+SCENE(inexact_length, 2, error, "assertion", "mpi_assert_exact_length.*sends 1 MPI_INT.*room for 2 MPI_INT") {
+  int pair[2] = {0};
+  MPI_Info info;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, "mpi_assert_exact_length", "true");
+  MPI_Comm_set_info(WORLD, info);
+  MPI_Info_free(&info);
+  if (rank == 0) MPI_Send(pair, 2 - wrong, MPI_INT, 1, 0, WORLD); /* HERE */
+  else MPI_Recv(pair, 2, MPI_INT, 0, 0, WORLD, NO_STATUS); /* HERE */
+}

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 
 use super::finding::{Finding, Kind, Severity};
-use super::operand::{Access, Operand, is_mapped};
+use super::operand::{Access, Operand, is_mapped, runs};
 use super::site::Site;
 use super::{ledger, post};
 use crate::base::collections::HashSet;
@@ -49,10 +49,6 @@ fn block_of(bytes: &Range<usize>, datatype: &Datatype) -> Option<Block> {
     }
 }
 
-fn runs(buffer: &Buffer) -> impl Iterator<Item = Range<usize>> {
-    buffer.runs().map(|(start, len)| start.addr()..start.addr().saturating_add(len))
-}
-
 /// Whether a buffer that begins at `start` is meant to lie in one array. Displacements may well lead from block to block.
 fn is_one_array(Operand { buffer, datatype, .. }: &Operand, start: usize, block: &Range<usize>) -> bool {
     let is_regular = |datatype: &Datatype| match *datatype.constructor() {
@@ -61,7 +57,8 @@ fn is_one_array(Operand { buffer, datatype, .. }: &Operand, start: usize, block:
         _ => true,
     };
     let mut nesting = std::iter::successors(Some(&**datatype), |outer| Some(&**outer.olds().first()?));
-    let holds_an_element = datatype.extent() > 0 && datatype.true_extent() as usize <= block.end - start;
+    let holds_an_element =
+        datatype.extent() > 0 && datatype.extent().max(datatype.true_extent()) as usize <= block.end - start;
     (holds_an_element && buffer.len() > datatype.size())
         || (runs(buffer).take(2).all(|run| block.contains(&run.start)) && nesting.all(is_regular))
 }
@@ -174,6 +171,11 @@ pub fn check(site: &Site, operands: &[Operand]) {
     if IS_URGENT.swap(false, Relaxed) {
         ledger::save(true);
     }
+}
+
+/// Memory that the program lends to a window or to buffered sends, of which they may never use all.
+pub fn check_lent(site: &Site, memory: &Operand) {
+    Shortfall::of(memory).filter(|it| it.block.is_some()).inspect(|shortfall| shortfall.warn(site, memory));
 }
 
 /// The part of a receive's count for which there is no room. It is a warning when it is dropped, unless it was an error.

@@ -1,4 +1,5 @@
-//! The buffers of the operations that are under way. No other call may write them, nor read one that is being written.
+//! The buffers of the operations that are under way. No other call may write them, nor read one that is being written,
+//! and the program may not free them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, Hasher};
@@ -12,7 +13,9 @@ use super::finding::{Finding, Kind};
 use super::operand::{Access, Operand, hull, is_mapped, runs, span};
 use super::post;
 use super::site::Site;
+use crate::base::call::CallSite;
 use crate::datatype::Buffer;
+use crate::sys::heap;
 
 /// A buffer of more runs is not checked for overlaps.
 const MOST_RUNS: usize = 1 << 16;
@@ -93,6 +96,37 @@ impl InUse {
     }
 }
 
+pub fn start() {
+    heap::ask_before_freeing(is_in_use);
+}
+
+/// The program is about to free a block in which a buffer has begun. One that is still in use is reported, and kept.
+extern "C" fn is_in_use(start: usize, size: usize, return_address: usize) -> bool {
+    let site = Site::of(CallSite { function: "free", return_address });
+    let block = Use { site, name: "the block", access: Access::Write, runs: vec![start..start + size; 1] };
+    let in_use = IN_USE.lock();
+    let Some((old, _)) = in_use.conflict(&block).filter(|_| post::is_open()) else { return false };
+    let advice = "Complete the operation first. In Fortran, the compiler frees its copy of an array section.";
+    Finding::error(Kind::BufferFreed, "a buffer is freed before its operation is complete", advice)
+        .side(post::me(), &old.site, old.describe())
+        .side(post::me(), &block.site, format!("frees the block of {size} bytes at {start:#x}"))
+        .report();
+    true
+}
+
+/// No byte of a call's results may be written twice.
+fn check_results(site: &Site, uses: &[Use]) -> Option<()> {
+    let results = uses.iter().filter(|it| it.access == Access::Write);
+    let mut runs = Vec::from_iter(results.flat_map(|it| it.runs.iter().map(|run| (run, it.name))));
+    runs.sort_unstable_by_key(|(run, _)| run.start);
+    let &[_, (run, name)] = runs.array_windows().find(|[(before, _), (run, _)]| run.start < before.end)?;
+    let advice = "Check the displacements of the call, and the strides and extents of its datatype.";
+    Finding::error(Kind::BufferOverlap, "a buffer that is written overlaps itself", advice)
+        .side(post::me(), site, format!("would write twice to {name}, at {:#x}", run.start))
+        .report();
+    Some(())
+}
+
 pub fn checksum(buffer: &Buffer) -> u64 {
     let (mut hasher, mut stage) = (FxBuildHasher.build_hasher(), vec![0; buffer.len().min(16 << 10)]);
     for start in (0..buffer.len()).step_by(stage.len().max(1)) {
@@ -112,7 +146,7 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// Reports a conflict with an operation that is under way. The `operands` are not compared with each other.
+    /// Reports a conflict with an operation that is under way. What the call reads is not compared with what it writes.
     pub fn new(site: Site, operands: &[Operand]) -> Claim {
         super::bounds::check(&site, operands);
         let uses = operands.iter().filter_map(|&Operand { name, access, ref buffer, .. }| {
@@ -120,7 +154,10 @@ impl Claim {
             runs.sort_unstable_by_key(|run| run.start);
             (1..=MOST_RUNS).contains(&runs.len()).then(|| Use { site: site.clone(), name, access, runs })
         });
-        let (uses, mut in_use) = (Vec::from_iter(uses), IN_USE.lock());
+        let uses = Vec::from_iter(uses);
+        check_results(&site, &uses);
+        uses.iter().for_each(|it| heap::watch(it.runs[0].start));
+        let mut in_use = IN_USE.lock();
         if let Some((new, (old, common))) = uses.iter().find_map(|new| Some((new, in_use.conflict(new)?))) {
             let advice = "Complete the first operation before the second begins, or give each a buffer of its own.";
             Finding::error(Kind::BufferOverlap, "a buffer overlaps that of an operation which is not complete", advice)

@@ -29,6 +29,7 @@ macro_rules! kinds {
 kinds! {
     Signature "signature",
     BufferChanged "buffer-changed",
+    BufferFreed "buffer-freed",
     BufferOverlap "buffer-overlap",
     BufferOverrun "buffer-overrun",
     BufferUnmapped "buffer-unmapped",

@@ -18,6 +18,7 @@ mod holds;
 mod leaks;
 mod ledger;
 mod listener;
+mod local;
 mod messages;
 mod operand;
 mod pairing;
@@ -50,6 +51,7 @@ impl Observer for Checker {
         let call = unsafe { Call::new(site, arguments, body) };
         running::follow(&call, || {
             windows::end_quiet(&call);
+            local::check(&call);
             collectives::meet_for_object(&call);
             let rules =
                 [messages::check, requests::check, collectives::check, windows::check, files::check, partitions::check];
@@ -83,6 +85,7 @@ impl Observer for Checker {
         post::open()?;
         listener::start();
         summary::start(leaks::report_lasting);
+        buffers::start();
         crash::start()?;
         holds::start()
     }

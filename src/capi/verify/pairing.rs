@@ -58,6 +58,8 @@ pub struct Room {
     pub site: Site,
     pub datatype: Arc<Datatype>,
     pub bytes: usize,
+    /// Whether the program has promised that the message fills it.
+    pub is_exact: bool,
     pub excess: Option<Excess>,
 }
 
@@ -89,7 +91,7 @@ struct Pairing {
 
 static PAIRING: LazyLock<Mutex<Pairing>> = LazyLock::new(Mutex::default);
 
-pub fn compare(note: &Note, Room { site, datatype, bytes, excess }: &Room, has_come_first: bool) {
+pub fn compare(note: &Note, Room { site, datatype, bytes, is_exact, excess }: &Room, has_come_first: bool) {
     let with_sides = |finding: Finding| {
         let detail = format!("has room for {}", Signature::of(datatype, *bytes));
         finding.side(note.sender, &note.site, note.describe()).side(post::me(), site, detail).report()
@@ -99,6 +101,10 @@ pub fn compare(note: &Note, Room { site, datatype, bytes, excess }: &Room, has_c
     }
     let received = Signature::of(datatype, note.signature.bytes.min(*bytes));
     note.signature.compare(&received, "a send and its receive").into_iter().for_each(with_sides);
+    if *is_exact && note.signature.bytes < *bytes {
+        let (summary, advice) = ("the program breaks its promise mpi_assert_exact_length", "Leave that hint out.");
+        with_sides(Finding::error(Kind::Assertion, summary, advice));
+    }
     if note.is_ready_mode && has_come_first {
         let advice = "Use MPI_Send, or have the receiver tell the sender once it has posted the receive.";
         with_sides(Finding::error(Kind::EarlyReadySend, "a ready send came before its receive was posted", advice));

@@ -62,8 +62,13 @@ pub fn check(call: &Call) -> Option<i32> {
     let _order = ORDER.lock();
     let code = requests::run_other(call, Vec::new());
     if code == MPI_SUCCESS && peer == "source" {
-        let room =
-            operand.map(|Operand { datatype, buffer, .. }| Room { site, datatype, bytes: buffer.len(), excess: None });
+        let room = operand.map(|Operand { datatype, buffer, .. }| Room {
+            site,
+            datatype,
+            bytes: buffer.len(),
+            is_exact: false,
+            excess: None,
+        });
         add(envelope(rank), |unpaired| unpaired.rooms.push_back(room));
     } else if code == MPI_SUCCESS {
         // One with no data needs no datatype.

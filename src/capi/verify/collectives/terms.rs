@@ -16,6 +16,7 @@ use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::group::Group;
 use crate::job::Process;
+use crate::object::Info;
 use crate::op::Op;
 
 /// So many elements of an array are shown.
@@ -44,6 +45,8 @@ pub struct Terms {
     pub is_paired: bool,
     /// The group of `MPI_Comm_create`, and whether that has the next rank.
     group: Option<(Term, bool)>,
+    /// The last part of the file's name in `MPI_File_open`. Ranks may well reach its folder by different paths.
+    file: Option<String>,
 }
 
 fn term(name: &str, value: impl ToString) -> Term {
@@ -87,6 +90,7 @@ fn particulars(call: &Call, comm: &Comm) -> Vec<Option<Term>> {
     let flags = |name, len| Some(list(name, &Vec::from_iter(array(name, len)?.iter().map(|&flag| flag != 0))));
     let weights = |name| Some(term("MPI_UNWEIGHTED", call.word(name)? == abi::UNWEIGHTED));
     let assertion = |name, bit: i32| Some(term(name, call.word("assert")? & bit as Word != 0));
+    let promised = |hint, name| call.object::<Info>("info")?.flag(hint)?.then(|| number(name))?;
     match call.name() {
         "Cart_create" => {
             vec![numbers("dims", call.count("ndims")), flags("periods", call.count("ndims")), flag("reorder")]
@@ -100,6 +104,9 @@ fn particulars(call: &Call, comm: &Comm) -> Vec<Option<Term>> {
         "Dist_graph_create_adjacent" => vec![weights("sourceweights"), flag("reorder")],
         "Comm_split_type" => vec![number("split_type").filter(|_| call.int("split_type") != Some(abi::MPI_UNDEFINED))],
         "Intercomm_create" => vec![number("local_leader")],
+        "Win_allocate" | "Win_allocate_shared" | "Win_create" => {
+            vec![promised("same_size", "size"), promised("same_disp_unit", "disp_unit")]
+        }
         "Win_fence" => vec![
             assertion("MPI_MODE_NOPRECEDE", abi::MPI_MODE_NOPRECEDE),
             assertion("MPI_MODE_NOSUCCEED", abi::MPI_MODE_NOSUCCEED),
@@ -143,6 +150,7 @@ impl Terms {
             signature: blocks.common(),
             is_paired: blocks.is_paired,
             group,
+            file: call.text("filename").and_then(|path| Some(path.rsplit(['/', ':']).next()?.into())),
         }
     }
 
@@ -157,6 +165,12 @@ impl Terms {
             let advice = "All ranks must make the same collective calls on it, in the same order.";
             let summary = "ranks make different collective calls on one communicator, window or file";
             return report(Finding::error(Kind::Disagreement, summary, advice), String::new(), String::new());
+        }
+        if let Some((ours, theirs)) = self.file.as_ref().zip(before.file.as_ref()).filter(|(a, b)| a != b) {
+            let advice = "All must name one file. For a file of its own, a rank opens it on MPI_COMM_SELF.";
+            let finding =
+                Finding::new(Severity::Warning, Kind::Disagreement, "ranks open files of different names", advice);
+            report(finding, format!("opens {theirs:?}"), format!("opens {ours:?}"));
         }
         let is_local = self.side == before.side;
         let groups = self.group.iter().zip(&before.group).filter(|(_, (_, has_us))| is_local && *has_us);
