@@ -52,7 +52,7 @@ for launcher in mpiexec.hydra "$peers/impi/bin/mpiexec.hydra" "$peers/openmpi/bi
 done
 expect "a script on MPICH" failure "Volley-started-this-rank-but-it-is-on-MPICH" "$mpiexec" "${hosts[@]}" sh -c ./on-mpich
 has "-x" orterun && expect "-x names a variable of this host" 0 "^:7$" env MPIEXEC_LAUNCHER=orterun DISPLAY=:7 \
-  "$mpiexec" --host 192.0.2.2 -launcher-exec "$root/tests/nodes/rsh" -x DISPLAY printenv DISPLAY
+  "$mpiexec" --host 192.0.2.2 -launcher-exec "$root/tests/nodes/rsh" -n 1 -x DISPLAY printenv DISPLAY
 expect "binding and tags" 0 "rank 1 on node2 is bound to CPU.*\[1\] Cpus_allowed_list:.[0-9]+($|[^-,0-9])" \
   bash -c '"$@" 2>&1 | LC_ALL=C sort -r' - "$mpiexec" "${hosts[@]}" -N 1 --bind-to hwthread --report-bindings -l \
   grep Cpus_allowed_list /proc/self/status

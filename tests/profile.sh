@@ -79,7 +79,8 @@ meanwhile "C++" 0 "$late $(line late late.cpp)" built mpicxx -g "$sources/late.c
 meanwhile "no debug information" 0 "$late void solver::reduce<double>\(double&\) \(program\+0x" built mpicxx "$sources/late.cpp"
 meanwhile "no symbols" 0 "$late program\+0x" built mpicxx -s "$sources/late.cpp"
 if has "Fortran" "$build/bin/mpifort" gfortran; then
-  meanwhile "Fortran" 0 "$late $(line late late.f90)" built mpifort -g "$sources/late.f90"
+  meanwhile "Fortran" 0 "$late $(line late late.f90)" built mpifort -cpp -g "$sources/late.f90"
+  meanwhile "a crash in Fortran" 139 "rank 1 got SIGSEGV.*Backtrace for this error" built mpifort -cpp -DCRASH "$sources/late.f90"
 fi
 await_all
 
@@ -99,7 +100,7 @@ twice() {
   "$volley" report causes.volley | diff - <(sed '1s/volley: rank 0: //' summary | head -n -2)
 }
 meanwhile "a second run, and the summary again" 0 "The profile is causes.2.volley" twice
-meanwhile "a file of the user's" 0 "The profile is my run.prof" env VOLLEY_PROFILE_FILE="my run.prof" "${profiled[@]}" "${short[@]}"
+meanwhile "a file of the user's" 0 "The profile is 'my run.prof'" env VOLLEY_PROFILE_FILE="my run.prof" "${profiled[@]}" "${short[@]}"
 meanwhile "a folder that is not there" failure "VOLLEY_PROFILE_FILE .* cannot be written" \
   env VOLLEY_PROFILE_FILE=no/such/file "${profiled[@]}" "${short[@]}"
 meanwhile "not all ranks profile" failure "is on here, but not at rank 0" \

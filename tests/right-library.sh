@@ -67,10 +67,10 @@ expect "a preloaded profiler" 0 "^barrier.barrier$" "${run[@]}" -n 2 -x LD_PRELO
 mpicc.mpich "${strict[@]}" "$sources/starter.c" -o starter
 expect "a child of another ABI" 0 "1 of 1 ranks on Open M" "${run[@]}" ./parent ./openmpi
 expect "a program that the rank executes before MPI_Init" 0 "$greeting" "${run[@]}" -n 3 ./starter ./openmpi
-expect "a child keeps the user's preload alone" 0 "^libm.so.6$" "${run[@]}" -x LD_PRELOAD=libm.so.6 ./parent "printenv LD_PRELOAD"
+expect "a child keeps the user's preload alone" 0 "^libm.so.6$" "${run[@]}" -n 1 -x LD_PRELOAD=libm.so.6 ./parent "printenv LD_PRELOAD"
 printf -v nested '%q ' "${run[@]}" -n 3 ./openmpi
 expect "a job within a job" 0 "$greeting" "${run[@]}" ./parent "$nested"
-expect "a job within a preload" 0 "$greeting" "$mpiexec" -x LD_PRELOAD="$build/lib/libmpich.so.12" ./parent "$nested"
+expect "a job within a preload" 0 "$greeting" "$mpiexec" -n 1 -x LD_PRELOAD="$build/lib/libmpich.so.12" ./parent "$nested"
 
 for sanitizer in address thread; do
   mpicc.mpich -fsanitize=$sanitizer "$hello" -o $sanitizer

@@ -38,6 +38,7 @@ impl Channel {
     #[inline(always)]
     pub fn probe(&self, source: Option<usize>, tag: Option<i32>, block: bool) -> Result<Option<Status>> {
         self.search(source, tag, block, |endpoint, _, pattern| endpoint.probe(pattern), Some)
+            .inspect(|found| self.note_sender(source, || *found))
     }
 
     /// Like [`probe`](Self::probe), but no other receive can get the message any more.
@@ -45,6 +46,15 @@ impl Channel {
         let take =
             |endpoint: &mut Endpoint, worker, pattern| Some(Message { arrival: endpoint.take(pattern)?, worker });
         self.search(source, tag, block, take, |_| None)
+            .inspect(|found| self.note_sender(source, || found.as_ref().map(Message::status)))
+    }
+
+    /// Earlier probes for any `source`, which were in vain, have waited for this sender.
+    #[inline(always)]
+    fn note_sender(&self, source: Option<usize>, found: impl FnOnce() -> Option<Status>) {
+        if let Some(status) = source.is_none().then(found).flatten() {
+            call::note(|| Event::Served { context: self.context().to_bits(), rank: status.source });
+        }
     }
 
     /// Has `look` search the unexpected messages. A message that arrives during a wait may stay in the transport, so its

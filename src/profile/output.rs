@@ -35,7 +35,11 @@ pub fn deliver(run: &Run, mut profile: Profile, others: Others) {
     let path = create(&wanted, |to| file::encode(&profile, to));
     let mut notes = match &path {
         Ok(_) if is_part => {
-            vec![format!("To join the nodes' parts of the profile: volley report {}", short(&part("*")))]
+            vec![format!(
+                "To join the nodes' parts of the profile: volley report {}.*.{}",
+                short(&run_name),
+                file::EXTENSION
+            )]
         }
         Ok(path) => vec![format!("The profile is {0}. For a page: volley report --html {0}", short(path))],
         Err(cause) => vec![format!("The profile could not be written to {}: {cause}", short(&wanted))],
@@ -73,7 +77,8 @@ fn create(wanted: &Path, fill: impl Fn(&mut dyn Write) -> io::Result<()>) -> io:
 /// As a user would type it.
 fn short(path: &Path) -> String {
     let relative = env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
-    printable(&relative.unwrap_or(path).to_string_lossy())
+    let name = printable(&relative.unwrap_or(path).to_string_lossy());
+    shlex::try_quote(&name).map_or_else(|_| name.clone(), String::from)
 }
 
 /// Adds the parts whose paths begin with `run_name`, as they appear on a shared file system.

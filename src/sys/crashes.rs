@@ -11,14 +11,13 @@ use std::sync::atomic::{AtomicI32, AtomicUsize};
 use std::time::Duration;
 use std::{mem, process, ptr, thread};
 
-use super::fatal_signals::CRASHES;
-use super::{loader, stack};
+use super::fatal_signals::{CRASHES, action, exchange, is_fatal};
+use super::stack;
 
 const FRAMES: usize = 48;
 const STACK_BYTES: usize = 256 << 10;
 /// So many faults in a row at one address show that a later handler, which passes them on to ours, does not recover.
 const HOPELESS: usize = 10_000;
-const FATAL_HANDLERS: [&str; 2] = ["/libgfortran", "/libifcore"];
 
 #[derive(Clone, Copy)]
 pub struct Crash {
@@ -48,15 +47,6 @@ static WATCH: OnceLock<Watch> = OnceLock::new();
 static CRASHED: AtomicI32 = AtomicI32::new(0);
 static FIRST: OnceLock<(usize, Crash)> = OnceLock::new();
 static TRACE: [AtomicUsize; FRAMES] = [const { AtomicUsize::new(0) }; _];
-
-fn action(signal: c_int, new: Option<&libc::sigaction>) -> libc::sigaction {
-    // SAFETY: zeroes are a valid action, and a new one is ours or was there before. The library is never unloaded.
-    unsafe {
-        let mut old = mem::zeroed();
-        libc::sigaction(signal, new.map_or(ptr::null(), ptr::from_ref), &mut old);
-        old
-    }
-}
 
 fn ours() -> libc::sighandler_t {
     handle as unsafe extern "C" fn(_, _, _) as libc::sighandler_t
@@ -142,7 +132,7 @@ unsafe extern "C" fn handle(number: c_int, info: *mut libc::siginfo_t, context: 
     let info = unsafe { info.as_ref() };
     // SAFETY: a signal that the kernel has raised for a fault has an address.
     let address = info.filter(|info| info.si_code > 0).map(|info| unsafe { info.si_addr() }.addr());
-    if ![ours(), libc::SIG_DFL].contains(&action(number, None).sa_sigaction) && !address.is_some_and(is_hopeless) {
+    if ![ours(), libc::SIG_DFL].contains(&action(number).sa_sigaction) && !address.is_some_and(is_hopeless) {
         return;
     }
     if watch.process == process::id() {
@@ -165,7 +155,8 @@ unsafe extern "C" fn handle(number: c_int, info: *mut libc::siginfo_t, context: 
     }
     release();
     let number = CRASHES[index].0;
-    action(number, Some(&watch.before[index]));
+    // SAFETY: it was there before.
+    unsafe { exchange(number, Some(&watch.before[index])) };
     // Blocked, the signal comes as this handler returns, so a core dump or the next handler sees the program's own stack.
     super::signals::Mask::all().apply();
     // SAFETY: this has no preconditions.
@@ -174,28 +165,25 @@ unsafe extern "C" fn handle(number: c_int, info: *mut libc::siginfo_t, context: 
 
 /// `hook` runs in a signal handler, so it may neither allocate nor lock. A forked child does not run it.
 pub fn intercept(hook: fn(Crash)) {
-    let before = CRASHES.map(|(number, _)| action(number, None));
+    let before = CRASHES.map(|(number, _)| action(number));
     WATCH.get_or_init(|| Watch { hook, process: process::id(), before });
-    let own = loader::object_and_offset(ours()).map(|it| it.0);
-    let is_fatal = |path: std::path::PathBuf| {
-        FATAL_HANDLERS.iter().any(|name| path.to_string_lossy().contains(name)) || Some(path) == own
-    };
     for ((number, _), mut new) in CRASHES.into_iter().zip(before) {
-        if new.sa_sigaction == libc::SIG_DFL
-            || loader::object_and_offset(new.sa_sigaction).is_some_and(|it| is_fatal(it.0))
-        {
+        if is_fatal(new.sa_sigaction) {
             (new.sa_sigaction, new.sa_flags) = (ours(), libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER);
-            // SAFETY: this is a set.
-            unsafe { libc::sigemptyset(&mut new.sa_mask) };
-            action(number, Some(&new));
+            // SAFETY: the mask is a set, and the action is ours.
+            unsafe {
+                libc::sigemptyset(&mut new.sa_mask);
+                exchange(number, Some(&new));
+            }
         }
     }
 }
 
 pub fn release() {
     for (&(number, _), before) in WATCH.get().into_iter().flat_map(|watch| CRASHES.iter().zip(&watch.before)) {
-        if action(number, None).sa_sigaction == ours() {
-            action(number, Some(before));
+        if action(number).sa_sigaction == ours() {
+            // SAFETY: it was there before.
+            unsafe { exchange(number, Some(before)) };
         }
     }
 }

@@ -1,8 +1,11 @@
-//! Has a function run before a signal ends the process. Signals that the program handles or ignores are left alone.
+//! Has a function run before a signal ends the process. Signals that the program handles or ignores are left alone. The
+//! handlers of Fortran's run-time libraries always end the process, and run afterwards.
 
 use std::ffi::c_int;
 use std::sync::OnceLock;
 use std::{mem, ptr};
+
+use super::loader;
 
 /// Those by which a launcher, a batch system or a user ends a job.
 const FROM_OUTSIDE: [(c_int, &str); 4] =
@@ -15,7 +18,11 @@ pub const CRASHES: [(c_int, &str); 5] = [
     (libc::SIGILL, "SIGILL"),
 ];
 
+const FORTRAN: [&str; 2] = ["/libgfortran", "/libifcore"];
+
 static HOOK: OnceLock<fn(Signal)> = OnceLock::new();
+/// The actions that ours have replaced.
+static BEFORE: OnceLock<Vec<(c_int, Signal, libc::sigaction)>> = OnceLock::new();
 
 #[derive(Clone, Copy)]
 pub struct Signal {
@@ -28,17 +35,29 @@ fn all() -> impl Iterator<Item = (c_int, Signal)> {
     FROM_OUTSIDE.map(signal(false)).into_iter().chain(CRASHES.map(signal(true)))
 }
 
-/// Replaces the handler of `signal` if it is `old`, and returns whether it was.
-fn replace(signal: c_int, old: libc::sighandler_t, new: libc::sighandler_t) -> bool {
-    // SAFETY: zeroes are a valid action, and `new` is the default one or `handle`. The library is never unloaded.
+/// Gives the old action of a signal.
+///
+/// # Safety
+/// A `new` one is one of this library's, or was there before.
+pub unsafe fn exchange(signal: c_int, new: Option<&libc::sigaction>) -> libc::sigaction {
+    // SAFETY: zeroes are a valid action, and the caller's promise. The library is never unloaded.
     unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        if libc::sigaction(signal, ptr::null(), &mut action) != 0 || action.sa_sigaction != old {
-            return false;
-        }
-        (action.sa_sigaction, action.sa_flags) = (new, libc::SA_ONSTACK | libc::SA_RESTART);
-        libc::sigaction(signal, &action, ptr::null_mut()) == 0
+        let mut old = mem::zeroed();
+        libc::sigaction(signal, new.map_or(ptr::null(), ptr::from_ref), &mut old);
+        old
     }
+}
+
+pub fn action(signal: c_int) -> libc::sigaction {
+    // SAFETY: there is no new one.
+    unsafe { exchange(signal, None) }
+}
+
+/// Whether a signal with this handler is sure to end the process.
+pub fn is_fatal(handler: libc::sighandler_t) -> bool {
+    let is_fortran =
+        |(path, _): (std::path::PathBuf, _)| FORTRAN.iter().any(|name| path.to_string_lossy().contains(name));
+    [libc::SIG_DFL, ours()].contains(&handler) || loader::object_and_offset(handler).is_some_and(is_fortran)
 }
 
 fn ours() -> libc::sighandler_t {
@@ -46,12 +65,15 @@ fn ours() -> libc::sighandler_t {
 }
 
 extern "C" fn handle(number: c_int) {
+    let Some((_, signal, before)) = BEFORE.get().into_iter().flatten().find(|it| it.0 == number) else { return };
     // A later handler may call the one that it has replaced, and does not expect that to end the process.
-    if replace(number, ours(), ours()) {
-        HOOK.get().zip(all().find(|&(known, _)| known == number)).inspect(|(hook, (_, signal))| hook(*signal));
-        replace(number, ours(), libc::SIG_DFL);
+    let handler = action(number).sa_sigaction;
+    if handler == ours() {
+        HOOK.get().inspect(|hook| hook(*signal));
+        // SAFETY: it was there before.
+        unsafe { exchange(number, Some(before)) };
     }
-    if replace(number, libc::SIG_DFL, libc::SIG_DFL) {
+    if [ours(), libc::SIG_DFL].contains(&handler) {
         // SAFETY: this has no preconditions. The signal is blocked until the handler returns.
         unsafe { libc::raise(number) };
     }
@@ -60,9 +82,17 @@ extern "C" fn handle(number: c_int) {
 /// `hook` runs in a signal handler, also in forked children, so it may neither allocate nor lock.
 pub fn intercept(hook: fn(Signal)) {
     HOOK.get_or_init(|| hook);
-    all().for_each(|(number, _)| _ = replace(number, libc::SIG_DFL, ours()));
+    let actions = all().map(|(number, signal)| (number, signal, action(number)));
+    for &(number, _, before) in BEFORE.get_or_init(|| actions.filter(|it| is_fatal(it.2.sa_sigaction)).collect()) {
+        let new = libc::sigaction { sa_sigaction: ours(), sa_flags: libc::SA_ONSTACK | libc::SA_RESTART, ..before };
+        // SAFETY: it is ours.
+        unsafe { exchange(number, Some(&new)) };
+    }
 }
 
 pub fn release() {
-    all().for_each(|(number, _)| _ = replace(number, ours(), libc::SIG_DFL));
+    for (number, _, before) in BEFORE.get().into_iter().flatten().filter(|it| action(it.0).sa_sigaction == ours()) {
+        // SAFETY: it was there before.
+        unsafe { exchange(*number, Some(before)) };
+    }
 }

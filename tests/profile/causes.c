@@ -93,7 +93,7 @@ static void nonblocking(void) {
 static void polling(void) {
   int found = 0;
   if (rank == 1) work(LATE), MPI_Send(large, 8, MPI_CHAR, 0, 0, WORLD);
-  while (rank == 0 && !found) MPI_Iprobe(1, 0, WORLD, &found, NO_STATUS); /* polling */
+  while (rank == 0 && !found) MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &found, NO_STATUS); /* polling */
   if (rank == 0) MPI_Recv(large, 8, MPI_CHAR, 1, 0, WORLD, NO_STATUS);
 }
 

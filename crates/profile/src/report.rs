@@ -122,7 +122,7 @@ impl Report {
             .findings
             .iter()
             .any(|finding| matches!(finding.kind, findings::Kind::RanksShareCores | findings::Kind::ThreadsShareCores));
-        let disturbed = (delay >= 0.1 && !is_explained).then(|| {
+        let disturbed = (delay >= 0.1 && self.duration >= 0.1 && !is_explained).then(|| {
             let share = words::percent(delay.min(1.0));
             format!("The machine was busy: ranks were ready to run but had no CPU for {share} of their time.")
         });

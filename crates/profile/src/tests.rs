@@ -96,6 +96,43 @@ fn ranks_that_are_late_alike_share_a_finding() {
 }
 
 #[test]
+fn a_rank_that_is_very_late_does_not_hide_the_others() {
+    let late_ones = [0, 0, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7];
+    let phase =
+        |rank, late| if rank == late { (Outside, ALLREDUCE, None) } else { (AwaitsCollective, ALLREDUCE, Some(late)) };
+    let report = Report::of(&job(8, |rank| late_ones.map(|late| phase(rank, late)).to_vec()));
+    let ranks = Vec::from_iter(report.findings.iter().map(|finding| &finding.ranks[..]));
+    assert_eq!(ranks, [&[1, 2, 3, 4, 5, 6, 7][..], &[0]]);
+}
+
+#[test]
+fn equal_work_at_different_times_is_not_called_more_work() {
+    let profile = job(2, |rank| {
+        let (works, waits) = ((Outside, SEND, None), (AwaitsSender, [RECV, ALLREDUCE][rank as usize], Some(1 - rank)));
+        if rank == 0 { vec![works, waits] } else { vec![waits, works] }
+    });
+    let findings = Report::of(&profile).findings;
+    assert!(findings.len() == 2 && findings.iter().all(|finding| finding.detail.contains("no more work")));
+}
+
+#[test]
+fn a_thread_that_waits_for_its_own_rank_is_no_finding() {
+    let mut profile = job(2, |_| vec![(Outside, ALLREDUCE, None)]);
+    profile.ranks.iter_mut().for_each(|rank| rank.threads.push(thread(&[(AwaitsSender, RECV, Some(rank.rank))])));
+    assert_eq!(headlines(&profile), [""; 0]);
+}
+
+#[test]
+fn a_job_that_is_stopped_while_all_wait_for_any_sender_is_deadlocked() {
+    let mut profile = job(2, |_| vec![(AwaitsSender, RECV, None)]);
+    profile.stopped = Some("it timed out".into());
+    for thread in profile.ranks.iter_mut().flat_map(|rank| &mut rank.threads) {
+        (thread.last, thread.samples) = (Sample(AwaitsSender, Some(RECV), None), Vec::new());
+    }
+    assert_eq!(Report::of(&profile).findings[0].kind, Kind::Deadlock);
+}
+
+#[test]
 fn only_the_delay_that_a_job_causes_itself_is_put_down_to_shared_cores() {
     let on_one_core = |ran| {
         let mut profile = job(2, |_| vec![(Outside, ALLREDUCE, None)]);

@@ -25,7 +25,7 @@ pub enum Cause {
         call: Option<CallsId>,
         is_indirect: bool,
     },
-    /// The chain was a cycle, and lasted until the job was stopped.
+    /// The chain was a cycle or all threads were stalled, and that lasted until the job was stopped.
     Deadlock,
     Unknown,
 }
@@ -71,7 +71,8 @@ pub fn trace(profile: &Profile) -> Stalls {
     let mut stalls = Stalls::default();
     for index in 0..sampling::slots(level, ended) {
         moment.samples = moment.threads.iter().map(|(_, thread)| thread.sample(level, index)).collect();
-        moment.visits = vec![Visit::Not; moment.threads.len()];
+        let visit = if moment.is_standstill() { Visit::Done(Cause::Deadlock, 0) } else { Visit::Not };
+        moment.visits = vec![visit; moment.threads.len()];
         for thread in 0..moment.threads.len() {
             let Sample(state, Some(call), _) = moment.sample(thread) else { continue };
             if !state.is_stalled() {
@@ -92,6 +93,12 @@ pub fn trace(profile: &Profile) -> Stalls {
 impl Moment<'_> {
     fn sample(&self, thread: usize) -> Sample {
         self.samples[thread].0
+    }
+
+    fn is_standstill(&self) -> bool {
+        let is_stuck =
+            |&(Sample(state, ..), is_last): &(Sample, bool)| is_last && (state.is_stalled() || state == State::Absent);
+        self.profile.stopped.is_some() && self.profile.is_whole() && self.samples.iter().all(is_stuck)
     }
 
     fn function(&self, thread: usize) -> Option<&str> {

@@ -101,10 +101,18 @@ impl Search<'_> {
         let ranks = foremost(there().map(|entry| (times.rank(entry), entry.calls.operations as f64)));
         let operations: f64 = there().map(|entry| entry.calls.operations as f64).sum();
         let size = ratio(there().map(|entry| entry.calls.bytes as f64).sum(), operations);
-        let what = format!("goes to many tiny messages from {}, in {}", words::ranks(&ranks), self.label(place));
+        let (things, why) = match times.places[place].function.starts_with("MPI_File_") {
+            true => {
+                ("accesses to a file", "Each costs a system call, so join them with a datatype or make them collective")
+            }
+            false => (
+                "messages",
+                "A message this small costs about as much as one of a few hundred bytes, so pack them into fewer",
+            ),
+        };
+        let what = format!("goes to many tiny {things} from {}, in {}", words::ranks(&ranks), self.label(place));
         let detail = format!(
-            "There are {} of them, of {} on average. A message this small costs about as much as one of a few hundred \
-             bytes, so pack them into fewer.",
+            "There are {} of them, of {} on average. {why}.",
             words::count(operations as u64),
             words::bytes(size)
         );

@@ -11,6 +11,19 @@ use crate::words::{self, percent, ratio};
 /// Waiting is said to be in one place if this share of it is, and otherwise "most" of it.
 const NEARLY_ALL: f64 = 0.9;
 
+/// How the names of calls begin that nobody can be waiting for.
+const LOCAL: [&str; 9] = [
+    "MPI_Cart_",
+    "MPI_Comm_get_",
+    "MPI_Comm_rank",
+    "MPI_Comm_size",
+    "MPI_Comm_test_",
+    "MPI_Get_",
+    "MPI_Group_",
+    "MPI_Info_",
+    "MPI_Type_",
+];
+
 fn total(blames: &[&Blame]) -> f64 {
     blames.iter().map(|blame| blame.seconds).sum()
 }
@@ -32,7 +45,10 @@ impl Search<'_> {
     pub(super) fn late_ranks(&mut self) {
         let mut by_rank = BTreeMap::<u32, Vec<&Blame>>::new();
         for &blame in &self.unclaimed {
-            if let Cause::Late { rank, .. } = blame.cause {
+            // A thread that waits for its own rank is idle by design, as a listener is until it is told to end.
+            if let Cause::Late { rank, .. } = blame.cause
+                && rank != self.times.rank(&self.times.entries[blame.entry])
+            {
                 by_rank.entry(rank).or_default().push(blame);
             }
         }
@@ -41,9 +57,13 @@ impl Search<'_> {
             let place = self.main_place(blames).map(|(place, _)| place);
             place.into_iter().for_each(|place| by_place.entry(place).or_default().push((rank, total(blames))));
         }
-        for ranks in by_place.into_values().map(foremost) {
-            let blames = Vec::from_iter(ranks.iter().flat_map(|rank| &by_rank[rank]).copied());
-            self.report_late(ranks, &blames);
+        for mut rest in by_place.into_values() {
+            while !rest.is_empty() {
+                let ranks = foremost(rest.iter().copied());
+                rest.retain(|(rank, _)| ranks.binary_search(rank).is_err());
+                let blames = Vec::from_iter(ranks.iter().flat_map(|rank| &by_rank[rank]).copied());
+                self.report_late(ranks, &blames);
+            }
         }
     }
 
@@ -60,7 +80,11 @@ impl Search<'_> {
         };
         let late = words::ranks(&ranks);
         let sentences = [
-            if take_turns { Some("no rank is always late, but each in turn.".into()) } else { self.lateness(&ranks) },
+            if take_turns {
+                Some("no rank is always late, but each in turn.".into())
+            } else {
+                self.lateness(&ranks, cost)
+            },
             self.destination(blames, place),
             self.chain(&ranks, blames),
         ];
@@ -70,8 +94,8 @@ impl Search<'_> {
         self.add(kind, cost, (ranks, Some(place)), format!("is waiting for {late}, {whereabouts}"), detail);
     }
 
-    /// What the late ranks do more of than the others.
-    fn lateness(&self, ranks: &[u32]) -> Option<String> {
+    /// What the late ranks do more of than the others, if that explains much of the `waiting`.
+    fn lateness(&self, ranks: &[u32], waiting: f64) -> Option<String> {
         let (all, splits) = (&self.times.profile.ranks, &self.times.ranks);
         let mean = |of_late: bool| {
             let chosen = (0..all.len()).filter(|&at| ranks.binary_search(&all[at].rank).is_ok() == of_late);
@@ -81,6 +105,12 @@ impl Search<'_> {
         };
         let (late, others) = (mean(true)?, mean(false).unwrap_or_default());
         let part = usize::from(late[1] - others[1] > late[0] - others[0]);
+        if 4.0 * (late[part] - others[part]) * ((all.len() * ranks.len()) as f64) < waiting {
+            return Some(format!(
+                "there is no more work at {} than elsewhere, but it comes at other times.",
+                words::ranks(ranks)
+            ));
+        }
         let (verb, each) = if ranks.len() == 1 { ("spends", "") } else { ("spend", " each") };
         let (time, activity) = (words::seconds(late[part]), ["outside MPI", "moving data"][part]);
         let comparison = mean(false).map(|_| format!(", and the others {} on average", words::seconds(others[part])));
@@ -91,7 +121,11 @@ impl Search<'_> {
     fn destination(&self, blames: &[&Blame], waited_in: usize) -> Option<String> {
         let (place, cost) = costliest(blames.iter().filter_map(|blame| {
             let Cause::Late { call, .. } = blame.cause else { return None };
-            Some((self.times.entries[self.times.index(call?)].place, blame.seconds))
+            let entry = &self.times.entries[self.times.index(call?)];
+            let function = &self.times.places[entry.place].function;
+            // A main thread often only waits for the others to end.
+            let is_idle = function == "MPI_Finalize" && self.times.profile.ranks[entry.position].threads.len() > 1;
+            (!is_idle && !LOCAL.iter().any(|start| function.starts_with(start))).then_some((entry.place, blame.seconds))
         }))?;
         (place != waited_in && 2.0 * cost > total(blames)).then(|| format!("the late call is {}.", self.label(place)))
     }

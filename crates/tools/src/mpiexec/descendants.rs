@@ -1,5 +1,6 @@
 //! The processes that ranks have started, such as the program behind a wrapper script.
 
+use std::collections::HashSet;
 use std::fs;
 
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
@@ -43,6 +44,21 @@ pub fn catches(pid: Pid, signal: Signal) -> bool {
     let status = String::from_utf8_lossy(&status);
     let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigCgt:")?.trim(), 16).ok());
     mask.is_some_and(|mask| mask >> (signal.as_raw() - 1) & 1 == 1)
+}
+
+/// Those of the `processes` that only read what others of them write that catch the signal, as `tee` does. The signal would
+/// break the pipe of a program that is writing its checkpoint, and they end by themselves after it.
+pub fn filters(processes: &[Pid], signal: Signal) -> Vec<Pid> {
+    let pipe = |pid: Pid, stream| fs::read_link(format!("/proc/{pid}/fd/{stream}")).ok().filter(|to| to.is_relative());
+    let outputs = |pid| [1, 2].into_iter().filter_map(move |stream| pipe(pid, stream));
+    let (catchers, others): (Vec<_>, Vec<_>) = processes.iter().partition(|&&pid| catches(pid, signal));
+    let mut fed = HashSet::<_>::from_iter(catchers.into_iter().flat_map(outputs));
+    let is_fed = |&pid: &Pid| {
+        let is_fed = pipe(pid, 0).is_some_and(|input| fed.contains(&input));
+        fed.extend(outputs(pid).filter(|_| is_fed));
+        is_fed
+    };
+    others.into_iter().filter(is_fed).collect()
 }
 
 /// Kills what the ranks started, which has passed to this process. `strangers` were its children before the job.

@@ -301,7 +301,8 @@ impl<'a> Job<'a> {
         let tree = |root| if self.adopted.has(root) { vec![root] } else { descendants::tree(root) };
         let processes = Vec::from_iter(roots.into_iter().flat_map(tree));
         if let Some(signal) = signal {
-            send(&processes, signal);
+            let spared = HashSet::<_>::from_iter(descendants::filters(&processes, signal));
+            send(processes.iter().filter(|pid| !spared.contains(pid)), signal);
         }
         self.warned.extend(processes);
         self.next = Some((Instant::now() + self.kill_after.unwrap_or(time), Step::Kill));

@@ -11,8 +11,9 @@ use crate::{assert_fails, assert_gone, finish, folder, lines, mpiexec, run, scri
 #[test]
 fn a_variable_holds_for_all_programs_only_before_the_first() {
     let show = "sh -c 'echo $PMI_RANK $A $B ${C-unset} $D'";
-    let options = "-x A=0 --unset-env 'C*' --prepend-env 'D[:]' a --mca mca_base_env_list 'B=b;HOME'";
-    let mut command = mpiexec(&format!("{options} {show} : -x A=1 --append-env 'D[,]' z {show} : -x C=c {show}"));
+    let options = "-n 1 -x A=0 --unset-env 'C*' --prepend-env 'D[:]' a --mca mca_base_env_list 'B=b;HOME'";
+    let mut command =
+        mpiexec(&format!("{options} {show} : -n 1 -x A=1 --append-env 'D[,]' z {show} : -n 1 -x C=c {show}"));
     command.envs([("C", "inherited"), ("D", "d")]);
     assert_eq!(lines(command), ["0 0 b unset a:d", "1 1 b unset a:d,z", "2 0 b c a:d"]);
 }
@@ -82,7 +83,7 @@ fn output_goes_to_the_files_that_the_options_name() {
             assert_eq!(fs::read_to_string(folder.join(name)).unwrap(), *text, "{options}: {name}");
         }
     }
-    let stamped = lines(mpiexec("--timestamp-output -l echo a")).concat();
+    let stamped = lines(mpiexec("-n 1 --timestamp-output -l echo a")).concat();
     assert_eq!(stamped.replace(|letter: char| letter.is_ascii_digit(), "9"), "[9999-99-99 99:99:99] [9] a");
 }
 
@@ -119,6 +120,31 @@ fn a_program_behind_a_script_gets_sigterm_and_time_for_its_checkpoint() {
     let (status, lines, _) = finish(child);
     assert_eq!((status, lines), (143, vec!["saved".to_string(); 2]));
     assert_gone(&pids);
+}
+
+#[test]
+fn the_filters_behind_a_program_outlast_its_checkpoint() {
+    let program = "trap 'sleep 0.5; echo saved; exit' TERM; sleep 60 & echo \\$\\$; wait";
+    let (child, _) = start(&format!("sh -c \"{program}\" | cat | cat"));
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    assert_eq!(finish(child).1, ["saved", "saved"]);
+}
+
+#[test]
+fn streams_that_name_one_file_share_it() {
+    let log = folder("one-file").join("log");
+    std::fs::write(&log, "before\n").unwrap();
+    let mut command =
+        script("-outfile-pattern ./log -errfile-pattern /dev/stdout", "echo out; sleep 0.1; echo err >&2");
+    command.current_dir(log.parent().unwrap()).stdout(std::fs::File::options().append(true).open(&log).unwrap());
+    assert_eq!((run(command).0, std::fs::read_to_string(log).unwrap().as_str()), (0, "before\nout\nerr\n"));
+}
+
+#[test]
+fn a_bare_name_after_x_gives_the_inherited_value() {
+    let mut command = mpiexec("-n 1 -x A=set printenv A : -n 1 -x A printenv A");
+    command.env("A", "inherited");
+    assert_eq!(lines(command), ["inherited", "set"]);
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod order;
 mod rank;
 mod warning;
 
+use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -81,7 +82,7 @@ fn open_shared_files(options: &Options, command: &mut Command) -> Result<()> {
                 .to_string()
                 .into());
         }
-        let file = files.open(pattern.path(&anyone))?.try_clone()?;
+        let file = files.open(&pattern.path(&anyone))?.as_fd().try_clone_to_owned()?;
         match index {
             0 => command.stdout(file),
             _ => command.stderr(file),

@@ -14,6 +14,10 @@ use crate::mpiexec::hosts::{Dialect, HostList};
 use crate::mpiexec::input::Readers;
 use crate::mpiexec::placement::{Directives, Setting, keyword};
 
+/// Options that show a line to be for Open MPI's `mpirun`, which starts a rank for each core unless it is told a count.
+const ONLY_OPEN_MPI: &str = "allow-run-as-root gmca mca merge-stderr-to-stdout omca output output-filename oversubscribe \
+                             pmixmca prtemca tag-output timestamp-output use-hwthread-cpus x";
+
 #[derive(Default)]
 pub struct Parser {
     pub(super) words: VecDeque<OsString>,
@@ -70,7 +74,7 @@ impl Parser {
                 b"--" | b":" => {}
                 [b'-', rest @ ..] => {
                     let name = rest.strip_prefix(b"-").unwrap_or(rest);
-                    self.is_for_open_mpi |= matches!(name, b"allow-run-as-root" | b"oversubscribe" | b"mca");
+                    self.is_for_open_mpi |= ONLY_OPEN_MPI.split(' ').any(|own| own.as_bytes() == name);
                     self.option(&word)?;
                 }
                 _ => {

@@ -53,9 +53,14 @@ impl Parser {
         match name {
             "env" => self.assignment(flag).map(|change| self.next.changes.push(change))?,
             "genv" => self.assignment(flag).map(|change| self.for_all.push(change))?,
-            // Ranks on this machine inherit the variable anyway.
             "x" if self.words.front().is_some_and(|name| split_at_equals(name).1.is_none()) => {
-                self.value(flag).map(|name| self.options.remote.exported.push(name))?;
+                // Ranks on this machine inherit the variable anyway, unless an earlier option has set it.
+                let name = self.value(flag)?;
+                let is_set = self.for_all.iter().any(|change| matches!(change, Change::Set(set, _) if *set == name));
+                if let Some(value) = env::var_os(&name).filter(|_| is_set) {
+                    self.export(Change::Set(name.clone(), value));
+                }
+                self.options.remote.exported.push(name);
             }
             "x" | "set-env" => self.assignment(flag).map(|change| self.export(change))?,
             "unset-env" => self.value(flag).map(|name| self.export(Change::Unset(name)))?,

@@ -1,10 +1,11 @@
 //! What a rank writes its output to, and where that leads.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
@@ -18,10 +19,13 @@ pub fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
     io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))
 }
 
-/// Where the launcher's output is a terminal, so is a rank's. Programs then write each line at once, and a rank that is
+/// Where a rank's output goes only to the launcher's terminal, it is one too. Programs then write each line at once, and a rank that is
 /// killed leaves none behind in its buffers. A pipe stands in when the system has no more terminals.
-pub fn for_standard_output() -> io::Result<(OwnedFd, OwnedFd)> {
-    io::stdout().is_terminal().then(terminal).and_then(|made| made.ok()).map_or_else(pipe, Ok)
+pub fn for_standard_output(sinks: &[Sink]) -> io::Result<(OwnedFd, OwnedFd)> {
+    (matches!(sinks, [Sink::Output]) && io::stdout().is_terminal())
+        .then(terminal)
+        .and_then(|made| made.ok())
+        .map_or_else(pipe, Ok)
 }
 
 fn terminal() -> rustix::io::Result<(OwnedFd, OwnedFd)> {
@@ -54,19 +58,34 @@ impl AsFd for Sink {
     }
 }
 
-/// The files of a job. Streams that name the same file share it.
-#[derive(Default)]
-pub struct Files(HashMap<PathBuf, Arc<File>>);
+/// The files of a job, by device and inode. Streams that name one file share it, and so do the launcher's own.
+pub struct Files(HashMap<(u64, u64), Sink>);
+
+fn identity(file: impl AsFd) -> io::Result<(u64, u64)> {
+    Ok(rustix::fs::fstat(file).map(|status| (status.st_dev, status.st_ino))?)
+}
+
+impl Default for Files {
+    fn default() -> Files {
+        Files([Sink::Error, Sink::Output].into_iter().filter_map(|sink| Some((identity(&sink).ok()?, sink))).collect())
+    }
+}
 
 impl Files {
     /// Empties the file the first time, and makes its folders.
-    pub fn open(&mut self, path: PathBuf) -> Result<Arc<File>> {
-        if let Some(file) = self.0.get(&path) {
-            return Ok(file.clone());
-        }
-        let file = fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).and_then(|()| File::create(&path));
-        let file = Arc::new(file.map_err(|cause| format!("cannot write {}: {cause}", path.display()))?);
-        self.0.insert(path, file.clone());
-        Ok(file)
+    pub fn open(&mut self, path: &Path) -> Result<Sink> {
+        let mut open = || -> io::Result<Sink> {
+            fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
+            let file = File::options().write(true).create(true).truncate(false).open(path)?;
+            let new = match self.0.entry(identity(&file)?) {
+                Entry::Occupied(known) => return Ok(known.get().clone()),
+                Entry::Vacant(new) => new,
+            };
+            if file.metadata()?.is_file() {
+                file.set_len(0)?;
+            }
+            Ok(new.insert(Sink::File(Arc::new(file))).clone())
+        };
+        Ok(open().map_err(|cause| format!("cannot write {}: {cause}", path.display()))?)
     }
 }

@@ -101,8 +101,8 @@ impl Output {
 
     /// Returns the ends that the rank writes its output and its errors to.
     fn add_rank(&mut self, rank: &Identity) -> Result<[OwnedFd; 2]> {
-        let (reader, output) = channels::for_standard_output()?;
         let sinks = self.sinks(0, Sink::Output, rank)?;
+        let (reader, output) = channels::for_standard_output(&sinks)?;
         self.add(reader, sinks, Some(rank))?;
         if self.routing.merges {
             return Ok([output.try_clone()?, output]);
@@ -116,7 +116,7 @@ impl Output {
     /// Where a rank's output (0) or error (1) goes, of which `ours` is this process's.
     fn sinks(&mut self, stream: usize, ours: Sink, rank: &Identity) -> Result<Vec<Sink>> {
         let Some(pattern) = &self.routing.files[stream] else { return Ok(vec![ours]) };
-        let file = Sink::File(self.files.open(pattern.path(rank))?);
+        let file = self.files.open(&pattern.path(rank))?;
         Ok([file].into_iter().chain(self.routing.copies.then_some(ours)).collect())
     }
 
