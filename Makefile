@@ -17,7 +17,8 @@ FORTRAN_FILES := mpif.h mpi.mod mpi_ext.mod mpi_f08.mod mpi_f08_ext.mod
 LIBRARY := $(CARGO) rustc --profile $(PROFILE) --lib --crate-type staticlib
 # The linker's flags for a library that loads $(1) from its own folder.
 NEEDING = -Wl,--no-as-needed build/lib/$(1) -Wl,--as-needed,-rpath,\$$ORIGIN
-GENERATED := include/mpi.h include/mpi_abi/mpi.h include/ompi/mpi.h docs/functions.md docs/settings.md
+GENERATED := include/mpi.h include/mpi_abi/mpi.h include/ompi/mpi.h docs/functions.md
+GENERATOR := $(CARGO) run --quiet -p volley-generator --features header
 LINTERS := $(TARGET)/linters/bin
 PYTHON_FILES = $(sort $(shell git ls-files '*.py'; git grep -l '^\#!/usr/bin/env python3$$'))
 export PREFIX ?= /usr/local
@@ -148,7 +149,7 @@ wheel: portable
 	packaging/wheel build $(VERSION) $(GLIBC)
 
 header:
-	$(CARGO) run --quiet -p volley-generator --features header
+	$(GENERATOR)
 	$(CARGO) run --quiet -p volley-tools -- info --markdown > docs/settings.md
 
 lint:
@@ -162,19 +163,21 @@ lint:
 	$(LINTERS)/mypy --strict --cache-dir $(TARGET)/mypy $(filter %.py,$(PYTHON_FILES))
 	for script in $(filter-out %.py,$(PYTHON_FILES)); do $(LINTERS)/mypy --strict --cache-dir $(TARGET)/mypy $$script || exit; done
 
-# Fails if `make header` had something to do.
+# Fails if the generator had something to do. tests/command.sh checks the table of settings.
 fresh:
-	@before=$$(cat $(GENERATED) | cksum) && $(MAKE) header && [ "$$before" = "$$(cat $(GENERATED) | cksum)" ] \
+	@before=$$(cat $(GENERATED) | cksum) && $(GENERATOR) && [ "$$before" = "$$(cat $(GENERATED) | cksum)" ] \
 	  || { echo "Generated files were stale: commit what 'make header' has written." >&2; exit 1; }
 
 test:
 	scripts/prerequisites
-	@# An optimized library is compiled on one core, so the other checks run beside it. Each of those builds once.
-	$(MAKE) all & CARGO_INCREMENTAL=0 nice $(MAKE) fresh lint unit-test loom; checked=$$?; wait $$! && exit $$checked
+	@# An optimized library is compiled on one core, so the other checks run beside it. Each of those builds once,
+	@# and for no debugger.
+	$(MAKE) all & CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0 nice $(MAKE) fresh lint unit-test loom; \
+	  checked=$$?; wait $$! && exit $$checked
 	$(MAKE) c-test script-test
 
 unit-test:
-	$(CARGO) test --workspace --exclude volley-models
+	$(CARGO) test --workspace --exclude volley-models --tests
 
 loom:
 	$(CARGO) test --profile quick -p volley-models

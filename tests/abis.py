@@ -51,7 +51,9 @@ def main() -> int:
         flags = ["-isystem", str(folder), "-w"]
         compiler = [os.environ.get("CC", "cc"), *flags, str(library), f"-Wl,-rpath,{library.parent}"]
         others = [argument for argument in sys.argv[1:] if argument not in ABIS]
-        command = [str(ROOT / "c-tests/run"), "--other-abi", "--once", "--cc", shlex.join(compiler), *others]
+        command = [str(ROOT / "c-tests/run"), "--other-abi", "--once", "--cc", shlex.join(compiler)]
+        # These take long, and use nothing of an ABI that others do not.
+        command += others or ["--but", "progress/idle", "--but", "progress/messages", "--but", "p2p/over_2_gib"]
         failures += subprocess.run(command, check=False).returncode
     return failures
 

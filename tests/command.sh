@@ -72,3 +72,4 @@ expect "the plan for one node" 0 "Barrier +Shared.*Bcast +Shared, from [0-9]+ by
 expect "the plan for several" 0 "64 ranks on 4 nodes.*Barrier +TwoLevel.*leaders of 4 nodes.*Dissemination" \
   "$volley" info --plan 64 4
 expect "a plan for more nodes than ranks" 2 'number of nodes is "9", but must be from 1 to 4' "$volley" info --plan 4 9
+expect "docs/settings.md is what 'make header' writes" 0 "" diff "$root/docs/settings.md" <("$build/bin/volley" info --markdown)
