@@ -51,6 +51,14 @@ END
 [[ $FI_PROVIDER == tcp && -n ${libraries[*]} ]] || exit 0
 job=(env VOLLEY_TRANSPORT=ofi VOLLEY_OFI_LIBRARY="${libraries[-1]}" "$build/bin/mpiexec" -n 2)
 expect "random programs with threads" 0 "seeds 93 to 93 passed" "${job[@]}" ./random --threads 3 --seeds 93-93
+cat > universe.c << 'END'
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+int main(void) { return MPI_Init(NULL, NULL), puts(getenv("FI_UNIVERSE_SIZE")), MPI_Finalize(); }
+END
+"$build/bin/mpicc" universe.c -o universe
+expect "a universe that is too small, as a parent's may be, is raised" 0 "^18.18$" "${job[@]}" env FI_UNIVERSE_SIZE=1 ./universe
 expect "a missing library is named" failure "libfabric cannot be loaded on host .*/absent.*VOLLEY_OFI_LIBRARY" \
   "${job[@]}" env VOLLEY_OFI_LIBRARY=/absent ./random
 expect "settings that leave no provider are named" failure "finds no provider .*FI_PROVIDER=tcp, with FI_TCP_IFACE=absent" \

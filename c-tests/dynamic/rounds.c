@@ -62,7 +62,9 @@ int main(int argc, char **argv) {
   run(rounds, second);
   run(rounds, third);
   /* A buffer that is made on first use may come in either half, but a leak shows in both. */
-  for (int i = 0; i < RESOURCES; i++) {
+  /* libfabric's verbs has large pools of buffers, which become resident bit by bit. */
+  int has_pools = getenv("FI_PROVIDER") && !strcmp(getenv("FI_PROVIDER"), "verbs");
+  for (int i = 0; i < (has_pools ? RESIDENT : RESOURCES); i++) {
     long allowed = SLACK[i] + rounds * PER_ROUND[i];
     if (second[i] > first[i] + allowed && third[i] > second[i] + allowed)
       FAIL("twice %d rounds took the %s from %ld to %ld and %ld", rounds, NAMES[i], first[i], second[i], third[i]);

@@ -9,6 +9,8 @@ use crate::transport::network::Scope;
 
 /// RxM makes a completion queue of 256 entries for each expected peer, and a card's holds four million at most.
 const LARGEST_UNIVERSE: usize = 8192;
+/// Over verbs each connection reserves one peer's entries. Sends need what is left, and wait for ever if that is nothing.
+const SPARE_PEERS: usize = 16;
 
 /// Sets those that the user has not, and those on which the promises of `scope` rest. This comes before the loading.
 pub fn prepare(job: Option<&Job>, scope: Scope) {
@@ -19,7 +21,10 @@ pub fn prepare(job: Option<&Job>, scope: Scope) {
         }
     };
     if let Some(job) = job {
-        set("FI_UNIVERSE_SIZE", &job.size().min(LARGEST_UNIVERSE).to_string(), false);
+        // A spawned job has inherited its parent's.
+        let given = env::var("FI_UNIVERSE_SIZE").ok().and_then(|size| size.trim().parse().ok());
+        let universe = (job.size() + SPARE_PEERS).min(LARGEST_UNIVERSE).max(given.unwrap_or(0));
+        set("FI_UNIVERSE_SIZE", &universe.to_string(), true);
         // These keep the packets of different jobs apart. Both providers fold the words, so only one holds the job's name.
         let uuid = format!("{:08x}-766f-6c6c-6579-000000000000", job.me.job().0 as u32);
         set("FI_PSM3_UUID", &uuid, false);
