@@ -170,9 +170,8 @@ fresh:
 
 test:
 	scripts/prerequisites
-	@# An optimized library is compiled on one core, so the other checks run beside it. Each of those builds once,
-	@# and for no debugger.
-	$(MAKE) all & CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0 nice $(MAKE) fresh lint unit-test loom; \
+	@# An optimized library is compiled on one core, so the other checks run beside it. Each of those builds once.
+	$(MAKE) all & CARGO_INCREMENTAL=0 nice $(MAKE) fresh lint unit-test loom; \
 	  checked=$$?; wait $$! && exit $$checked
 	$(MAKE) c-test script-test
 
