@@ -28,7 +28,7 @@ GLIBC_ROOT ?= $(TARGET)/glibc-$(GLIBC)
 # More flags for the C compiler, wherever it links a file of the prefix.
 export LINK_FLAGS ?=
 
-.PHONY: all mpich standard open-mpi fortran open-mpi-fortran audit tools demo bench conformance install uninstall portable dist wheel header lint fresh test test-scale test-verbs unit-test loom fuzz c-test script-test clean
+.PHONY: all mpich standard open-mpi fortran open-mpi-fortran audit tools demo bench conformance install uninstall portable dist wheel header lint fresh test test-scale test-recovery test-verbs unit-test loom fuzz c-test script-test clean
 
 # Cargo leaves each library at the same path.
 .NOTPARALLEL:
@@ -195,6 +195,13 @@ script-test: all
 test-scale: all
 	for name in of_one of_a_hundred profiles_of; do $(CARGO) test --profile quick --lib -- --ignored --nocapture $$name || exit; done
 	bash tests/scale.sh --all
+
+# 100,000 simulated jobs in which ranks die, in processes of 200 each, and 1,000 real ones on each of two transports.
+test-recovery: all
+	$(CARGO) test --profile quick --lib --no-run
+	seq 0 200 99999 | SEEDS=5 xargs -P "$$(nproc)" -I % env FIRST_SEED=% $(CARGO) test -q --profile quick --lib survivors_agree
+	tests/recovery/run 1000
+	VOLLEY_TRANSPORT=tcp VOLLEY_TCP_INTERFACE=lo tests/recovery/run 1000
 
 # The whole C suite over an emulated verbs device. `make test` runs a short part of it.
 test-verbs: all

@@ -187,6 +187,9 @@ mod tests {
         let survivors = Vec::from_iter((0..size).filter(|rank| !dead.contains(rank)));
         let decisions = &ranks[survivors[0] as usize].decisions;
         assert!(survivors.iter().all(|&rank| ranks[rank as usize].decisions == *decisions), "seed {seed} disagrees");
+        for (lost, kept) in ranks.iter().flat_map(|rank| rank.decisions.iter().zip(decisions)) {
+            assert!(lost == kept || lost.context != kept.context, "seed {seed} has two decisions with one context");
+        }
         for Vote { flags: [flags, _], failed, .. } in decisions {
             assert!((0..size).all(|rank| flags & 1 << rank == 0 || failed.contains(&rank)), "seed {seed} lost a vote");
             assert!(failed.iter().all(|rank| dead.contains(rank)));

@@ -16,7 +16,8 @@ pub enum Notice {
 pub struct Vote {
     /// The bits that all have set, in each group of an intercommunicator.
     pub flags: [u32; 2],
-    /// The least of the contexts offered.
+    /// For a new communicator. A decision has that of the root which made it: one that is lost with its root may have been
+    /// acted on, and the messages sent under it must not reach the communicator of the decision that replaces it.
     pub context: u64,
     /// The ranks that any knows to have failed, in ascending order.
     pub failed: Vec<u32>,
@@ -28,7 +29,6 @@ impl Vote {
     /// Adding a vote twice changes nothing, so it may come by two ways.
     pub fn add(&mut self, other: &Vote) {
         self.flags = [0, 1].map(|group| self.flags[group] & other.flags[group]);
-        self.context = self.context.min(other.context);
         self.acknowledged.retain(|rank| other.acknowledged.contains(rank));
         self.add_failed(&other.failed);
     }
