@@ -101,10 +101,22 @@ static void cancelling(void) {
   CHECK(!flag);
 }
 
+/* The standard would allow a test to find only some of them, but programs count on all. */
+static void answered_sends(void) {
+  int flag;
+  for (int i = 0; i < 4; i++) MPI_Issend(&flag, 0, MPI_INT, 0, 6, WORLD, &requests[i]);
+  MPI_Testall(4, requests, &flag, MPI_STATUSES_IGNORE);
+  CHECK(!flag);
+  for (int i = 0; i < 4; i++) MPI_Recv(NULL, 0, MPI_INT, 0, 6, WORLD, MPI_STATUS_IGNORE);
+  MPI_Testall(4, requests, &flag, MPI_STATUSES_IGNORE);
+  CHECK(flag);
+}
+
 int main(void) {
   start(MPI_THREAD_SINGLE);
   arrays();
   persistent();
   cancelling();
+  answered_sends();
   return MPI_Finalize();
 }

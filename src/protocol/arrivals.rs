@@ -172,7 +172,13 @@ impl Matcher {
                 };
                 self.operations.begin_fetch(from, envelope, offer, receive, backlog);
             }
-            Frame::Matched { send } => self.operations.matched(from, send)?,
+            Frame::Matched { send } => {
+                self.operations.matched(from, send)?;
+                // One test finds all the sends that have been answered.
+                if !self.operations.is_empty() {
+                    return Some(Flow::Continue);
+                }
+            }
             Frame::Recall { send } => self.give_back(from, send, backlog),
             Frame::Recalled { send } => self.operations.recalled(from, send, backlog)?,
             Frame::Refuse { send } => backlog.refuse(from, self.recalled.remove(&(from, send))?),
