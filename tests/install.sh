@@ -86,6 +86,8 @@ venv_files > files-before
 sed -n '/^# app.py/,/^```/{/^```/!p}' "$root/docs/using.md" > app.py
 expect "pip install" 0 "" in_venv pip install --no-index volley-*.whl
 expect "mpi4py finds the wheel" 0 "^3 ranks, sum 3 on Volley" in_venv mpiexec --timeout 60 -n 3 python app.py
+sed -n '/^from mpi4py.futures/,/^```/{/^```/!p}' "$root/docs/spawning.md" > pool.py
+expect "a pool of processes with no launcher" 0 "^10000$" in_venv timeout 60 python pool.py
 expect "a CMake project on the wheel" 0 "Found MPI_C: $scratch/a venv.* 0 tests failed out of $languages" \
   without_rust "$scratch/a venv"
 expect "pip uninstall" 0 "" in_venv uninstall_wheel
