@@ -5,7 +5,8 @@ use slab::Slab;
 use super::envelope::Envelope;
 use super::frames::Frame;
 use super::matching::Entry;
-use crate::base::error::{Error, Result};
+use crate::base::collections::HashSet;
+use crate::base::error::{Class, Error, Result};
 use crate::completion::{Key, Outcome, Pending, Record, Status};
 use crate::datatype::Buffer;
 use crate::error;
@@ -67,17 +68,22 @@ struct Operation {
 
 /// An operation's number here is its token with the transport, and its name in frames.
 #[derive(Default)]
-pub struct Operations(Slab<Operation>);
+pub struct Operations {
+    open: Slab<Operation>,
+    /// The peers for whose failure the transport has ended one. It may do so before it reports that, and hand on their last
+    /// answers in between. Those are ignored, since their numbers may be in use again.
+    lost: HashSet<Peer>,
+}
 
 impl Operations {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.open.is_empty()
     }
 
     pub fn begin_send(&mut self, peer: Peer, protocol: Protocol, pending: Pending) -> u32 {
-        pending.set_position(self.0.vacant_key() as u32);
+        pending.set_position(self.open.vacant_key() as u32);
         let (outcome, awaits_answer) = (Status::EMPTY.into(), protocol == Protocol::Synchronous);
-        self.0.insert(Operation {
+        self.open.insert(Operation {
             peer,
             pending,
             outcome,
@@ -102,32 +108,36 @@ impl Operations {
             is_held: false,
             recalled_for: None,
         };
-        backlog.fetch(peer, offer, into.buffer, Token(self.0.insert(fetch) as u32));
+        backlog.fetch(peer, offer, into.buffer, Token(self.open.insert(fetch) as u32));
     }
 
     /// The transport has finished with an operation's buffer.
     pub fn transported(&mut self, Token(number): Token, result: Result<()>) {
-        let operation = &mut self.0[number as usize];
+        let operation = &mut self.open[number as usize];
         operation.awaits_transport = false;
         if let Err(cause) = result {
+            self.lost.extend((cause.class() == Class::ProcFailed).then_some(operation.peer));
             (operation.outcome.error, operation.awaits_answer) = (Some(cause), false);
         }
         self.end_if_over(number);
     }
 
     fn end_if_over(&mut self, number: u32) {
-        if let Operation { awaits_transport: false, awaits_answer: false, .. } = self.0[number as usize] {
-            let Operation { pending, outcome, .. } = self.0.remove(number as usize);
+        if let Operation { awaits_transport: false, awaits_answer: false, .. } = self.open[number as usize] {
+            let Operation { pending, outcome, .. } = self.open.remove(number as usize);
             pending.complete(outcome);
         }
     }
 
     fn send_to(&mut self, peer: Peer, send: u32) -> Option<&mut Operation> {
-        self.0.get_mut(send as usize).filter(|operation| operation.peer == peer && operation.protocol.is_some())
+        self.open.get_mut(send as usize).filter(|operation| operation.peer == peer && operation.protocol.is_some())
     }
 
     /// `None` unless that send awaits this answer.
     pub fn matched(&mut self, by: Peer, send: u32) -> Option<()> {
+        if self.lost.contains(&by) {
+            return Some(());
+        }
         self.send_to(by, send).filter(|operation| operation.awaits_answer)?.awaits_answer = false;
         self.end_if_over(send);
         Some(())
@@ -135,17 +145,17 @@ impl Operations {
 
     /// Marks a synchronous send that owns its data.
     pub fn hold(&mut self, record: &Record) {
-        let send = record.position().and_then(|send| self.0.get_mut(send as usize));
+        let send = record.position().and_then(|send| self.open.get_mut(send as usize));
         send.filter(|send| send.pending.is_for(record)).into_iter().for_each(|send| send.is_held = true);
     }
 
     pub fn held(&self) -> impl Iterator<Item = Key> {
-        self.0.iter().filter(|(_, send)| send.is_held).map(|(_, send)| send.pending.key())
+        self.open.iter().filter(|(_, send)| send.is_held).map(|(_, send)| send.pending.key())
     }
 
     /// Completes the request of a send that is held, if `record` still is its `key`'s. It goes on under a `substitute`.
     pub fn release(&mut self, (key, record): (Key, &Record), substitute: impl FnOnce() -> Pending) {
-        let send = record.position().and_then(|send| self.0.get_mut(send as usize));
+        let send = record.position().and_then(|send| self.open.get_mut(send as usize));
         if let Some(send) = send.filter(|send| send.is_held && send.pending.key() == key) {
             send.is_held = false;
             std::mem::replace(&mut send.pending, substitute()).complete(Status::EMPTY);
@@ -155,7 +165,7 @@ impl Operations {
     /// Asks for the message of a send back, unless it is eager.
     pub fn recall(&self, record: &Record, backlog: &mut Backlog) {
         if let Some(send) = record.position()
-            && let Some(operation) = self.0.get(send as usize).filter(|operation| operation.pending.is_for(record))
+            && let Some(operation) = self.open.get(send as usize).filter(|operation| operation.pending.is_for(record))
             && matches!(operation.protocol, Some(Protocol::Synchronous | Protocol::Rendezvous))
         {
             backlog.notify(operation.peer, Frame::Recall { send }.into());
@@ -164,7 +174,7 @@ impl Operations {
 
     /// The same for all sends in the contexts that have a `cause` for it, with which those then fail.
     pub fn recall_all(&mut self, cause: impl Fn(u64) -> Option<Error>, backlog: &mut Backlog) {
-        for (send, operation) in &mut self.0 {
+        for (send, operation) in &mut self.open {
             if matches!(operation.protocol, Some(Protocol::Synchronous | Protocol::Rendezvous))
                 && operation.recalled_for.is_none()
                 && let Some(cause) = cause(operation.pending.context())
@@ -177,6 +187,9 @@ impl Operations {
 
     /// The receiver has given a message back. `None` if that cannot be.
     pub fn recalled(&mut self, by: Peer, send: u32, backlog: &mut Backlog) -> Option<()> {
+        if self.lost.contains(&by) {
+            return Some(());
+        }
         let operation = self.send_to(by, send).filter(|operation| operation.protocol != Some(Protocol::Eager))?;
         operation.outcome = operation.recalled_for.clone().map_or(Ok(Status::CANCELLED), Err).into();
         if operation.protocol == Some(Protocol::Synchronous) {
@@ -188,10 +201,10 @@ impl Operations {
 
     /// Gives up on the answers of the peers that have a `cause` for it.
     pub fn fail(&mut self, cause: impl Fn(Peer) -> Option<Error>) {
-        let unanswered = self.0.iter().filter(|(_, operation)| operation.awaits_answer);
+        let unanswered = self.open.iter().filter(|(_, operation)| operation.awaits_answer);
         let failed = unanswered.filter_map(|(number, operation)| Some((number, cause(operation.peer)?)));
         for (number, cause) in Vec::from_iter(failed) {
-            (self.0[number].outcome.error, self.0[number].awaits_answer) = (Some(cause), false);
+            (self.open[number].outcome.error, self.open[number].awaits_answer) = (Some(cause), false);
             self.end_if_over(number as u32);
         }
     }

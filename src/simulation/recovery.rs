@@ -61,7 +61,20 @@ fn survive(rank: &Rank) {
 
 #[test]
 fn survivors_agree_whenever_ranks_die() {
-    explore_with(40, |seed| Setup { tolerates_failures: true, ..Setup::random(seed, 2..=9) }, survive);
+    explore_with(40, tolerant, survive);
+}
+
+fn tolerant(seed: u64) -> Setup {
+    Setup { tolerates_failures: true, ..Setup::random(seed, 2..=9) }
+}
+
+/// In the first two a root acts on a decision that dies with it. In the others a dead rank's answer comes after the network
+/// has ended the send.
+#[test]
+fn rare_deaths_are_survived() {
+    for seed in [379, 766, 47_691, 91_494] {
+        tolerant(seed).run(survive);
+    }
 }
 
 fn revoke_what_waits(rank: &Rank) {
