@@ -15,6 +15,9 @@ use crate::transport::frame::{Header, Token};
 const STAGE: usize = 512 << 10;
 /// How much to read without knowing what it is. Data among it takes a second copy.
 const BLIND_READ: usize = 80 << 10;
+/// Where in it reading begins. A large allocation starts a few bytes into a page, and AMD's Zen 3 copies several times more
+/// slowly to such an address from the start of a page, which is where a packet's data often lies.
+const SKEW: usize = 1 << 10;
 const MOST_SPARE: usize = 4;
 
 /// The staging buffers that no connection holds.
@@ -187,9 +190,9 @@ impl Incoming {
         if self.stage.is_empty() {
             self.stage = stages.0.pop().unwrap_or_else(|| vec![0; STAGE]);
         }
-        if self.start == self.end || (self.start > 0 && self.end > self.stage.len() / 2) {
-            self.stage.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
+        if self.start == self.end || (self.start > SKEW && self.end > self.stage.len() / 2) {
+            self.stage.copy_within(self.start..self.end, SKEW);
+            (self.start, self.end) = (SKEW, SKEW + self.end - self.start);
         }
         if self.end == self.stage.len() {
             self.stage.resize(2 * self.end, 0);
