@@ -51,6 +51,10 @@ impl Observer for Checker {
         let call = unsafe { Call::new(site, arguments, body) };
         running::follow(&call, || {
             windows::end_quiet(&call);
+            // Programs that poll make millions of these.
+            if let Some(code) = requests::complete(&call) {
+                return code;
+            }
             local::check(&call);
             collectives::meet_for_object(&call);
             let rules =

@@ -167,14 +167,20 @@ fn cancel(call: &Call) -> i32 {
     call.run()
 }
 
+/// The waits and the tests, to which no other rule applies.
+pub fn complete(call: &Call) -> Option<i32> {
+    let completes = matches!(
+        call.name(),
+        "Wait" | "Waitall" | "Waitany" | "Waitsome" | "Test" | "Testall" | "Testany" | "Testsome"
+    );
+    completes.then(|| concluding(call, || call.run()))
+}
+
 pub fn check(call: &Call) -> Option<i32> {
     Some(match call.name() {
         "Start" | "Startall" => start(call),
         "Request_free" => free(call),
         "Cancel" => cancel(call),
-        "Wait" | "Waitall" | "Waitany" | "Waitsome" | "Test" | "Testall" | "Testany" | "Testsome" => {
-            concluding(call, || call.run())
-        }
         name if name.starts_with("Request_get_status") => inspect(call),
         _ => return None,
     })

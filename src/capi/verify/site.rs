@@ -37,8 +37,8 @@ pub struct Place {
 
 impl Site {
     pub fn of(origin @ CallSite { function, return_address }: CallSite) -> Site {
-        static KNOWN: LazyLock<Mutex<HashMap<(&str, usize), Site>>> = LazyLock::new(Mutex::default);
-        let key = (function, return_address);
+        static KNOWN: LazyLock<Mutex<HashMap<(usize, usize), Site>>> = LazyLock::new(Mutex::default);
+        let key = (function.as_ptr().addr(), return_address);
         if let Some(site) = KNOWN.lock().get(&key) {
             return site.clone();
         }

@@ -105,6 +105,10 @@ fn is_ours() -> bool {
 }
 
 pub fn enter(call: &Call) {
+    let is_only_thread = init::level().is_ok_and(|level| level < abi::MPI_THREAD_SERIALIZED) && init::is_main_thread();
+    if is_only_thread && !capi::has_had_sessions() {
+        return;
+    }
     let report = |finding: Finding| finding.side(post::me(), &call.site(), "is called by another thread").report();
     match level(call) {
         Some((abi::MPI_THREAD_SERIALIZED, _)) if !(capi::has_had_sessions() && is_ours()) => {
