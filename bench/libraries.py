@@ -99,7 +99,8 @@ class Library:
         return TUNING[self.family].get("shares_cores", [{}])
 
     def command(self, ranks: int, bound: bool, settings: Settings) -> list[str]:
-        binding = ["--bind-to", "core" if bound else "none"]
+        # Hydra binds nothing unless asked, and fails to spawn if it is told so.
+        binding = ["--bind-to", "core" if bound else "none"] if bound or self.family != "mpich" else []
         flags = {
             "volley": binding,
             "openmpi": ["--oversubscribe", *binding],

@@ -5,7 +5,15 @@ import argparse
 import re
 import sys
 
-from libraries import VOLLEY, compiled
+from libraries import ENVIRONMENT, VOLLEY, compiled
+
+# What a family needs in order to reach another job. A spawned process gets them from its launcher's environment.
+BETWEEN_JOBS = {
+    "OMPI_MCA_btl": "self,sm,tcp",
+    "OMPI_MCA_btl_tcp_if_include": "lo",
+    "I_MPI_FABRICS": "shm:ofi",
+    "I_MPI_SPAWN": "on",
+}
 
 
 def main() -> None:
@@ -14,6 +22,7 @@ def main() -> None:
     parser.add_argument("--limit", type=float, default=60, help="seconds for one job")
     parser.add_argument("--peers", nargs="*", help="the peers' names (default: all that are installed)")
     options = parser.parse_args()
+    ENVIRONMENT.update(BETWEEN_JOBS)
     print("Milliseconds a round")
     for library in compiled("spawn", options.peers):
         status, printed = library.run(["spawn", str(options.rounds)], 1, False, {}, options.limit)
